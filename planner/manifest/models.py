@@ -1,0 +1,395 @@
+"""The kops fields that Sheerplan applies. An absent field's meaning here never changes."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Network
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from planner.findings import Place
+
+Role = Literal["Master", "Node", "Bastion"]
+SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
+VolumeType = Literal["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, alias_generator=to_camel, defer_build=True, arbitrary_types_allowed=True
+    )
+
+    place: Place = Field(Place(), alias="@place", repr=False)
+
+
+class AdditionalRoute(Part):
+    cidr: str
+    target: str
+
+
+class Subnet(Part):
+    name: str
+    type: SubnetType
+    zone: str = ""  # may be left out for a subnet that is named by ID
+    cidr: IPv4Network | None = None
+    ipv6_cidr: str | None = Field(None, alias="ipv6CIDR")  # a block, or "/64#N" of the VPC's
+    id: str | None = None
+    egress: str | None = None
+    public_ip: str | None = Field(None, alias="publicIP")
+    additional_routes: tuple[AdditionalRoute, ...] = ()
+
+    @property
+    def public(self) -> bool:
+        return self.type in ("Public", "Utility")
+
+
+class AccessLog(Part):
+    bucket: str
+    bucket_prefix: str = ""
+
+
+class BalancerSubnet(Part):
+    name: str
+    allocation_id: str | None = None
+    private_ipv4_address: str | None = Field(None, alias="privateIPv4Address")
+
+
+class ApiBalancer(Part):
+    type: Literal["Public", "Internal"] = "Public"
+    balancer_class: Literal["Network", "Classic"] = Field("Network", alias="class")
+    additional_security_groups: tuple[str, ...] = ()
+    security_group_override: str | None = None
+    ssl_certificate: str | None = None
+    ssl_policy: str | None = None
+    cross_zone_load_balancing: bool = False
+    subnets: tuple[BalancerSubnet, ...] = ()
+    access_log: AccessLog | None = None
+
+
+class Api(Part):
+    dns: Part | None = None
+    load_balancer: ApiBalancer | None = None
+
+
+class BastionBalancer(Part):
+    type: Literal["Public", "Internal"] = "Public"
+    additional_security_groups: tuple[str, ...] = ()
+
+
+class Bastion(Part):
+    bastion_public_name: str | None = None
+    load_balancer: BastionBalancer = BastionBalancer()
+
+
+class Dns(Part):
+    type: Literal["Public", "Private", "None"] = "Public"
+
+
+class Topology(Part):
+    bastion: Bastion | None = None
+    dns: Dns = Dns()
+    masters: Literal["public", "private"] | None = None
+
+
+class EtcdMember(Part):
+    name: str
+    instance_group: str
+    encrypted_volume: bool = True
+    kms_key_id: str | None = None
+    volume_type: VolumeType = "gp3"
+    volume_size: int = 20
+    volume_iops: int | None = None
+    volume_throughput: int | None = None
+
+
+class EtcdCluster(Part):
+    name: str
+    etcd_members: tuple[EtcdMember, ...] = ()
+
+
+class AwsPermissions(Part):
+    policy_arns: tuple[str, ...] = Field((), alias="policyARNs")
+    inline_policy: str | None = None  # JSON: a list of statements
+
+
+class ServiceAccount(Part):
+    name: str
+    namespace: str
+    aws: AwsPermissions = AwsPermissions()
+
+
+class Iam(Part):
+    allow_container_registry: bool = False
+    permissions_boundary: str | None = None
+    service_account_external_permissions: tuple[ServiceAccount, ...] = ()
+
+
+class IssuerDiscovery(Part):
+    discovery_store: str | None = None
+    enable_aws_oidc_provider: bool = Field(False, alias="enableAWSOIDCProvider")
+    additional_audiences: tuple[str, ...] = ()
+
+
+class WarmPool(Part):
+    min_size: int | None = None
+    max_size: int | None = None
+
+
+class Cilium(Part):
+    ipam: str | None = None
+
+
+class Networking(Part):
+    """The providers that change security groups or IAM policies."""
+
+    amazonvpc: Part | None = None
+    calico: Part | None = None
+    cilium: Cilium | None = None
+    kuberouter: Part | None = None
+
+    @property
+    def pods_use_vpc_addresses(self) -> bool:
+        return self.amazonvpc is not None or (self.cilium is not None and self.cilium.ipam == "eni")
+
+
+class ApiServer(Part):
+    service_node_port_range: str = "30000-32767"
+
+
+class Autoscaler(Part):
+    enabled: bool = False
+
+
+class ClusterSpec(Part):
+    cloud_provider: str = "aws"
+    config_base: str | None = None
+    kubernetes_version: str | None = None
+    network_id: str | None = Field(None, alias="networkID")
+    network_cidr: IPv4Network | None = Field(None, alias="networkCIDR")
+    additional_network_cidrs: tuple[IPv4Network, ...] = Field((), alias="additionalNetworkCIDRs")
+    non_masquerade_cidr: str = Field("100.64.0.0/10", alias="nonMasqueradeCIDR")
+    pod_cidr: str | None = Field(None, alias="podCIDR")
+    service_cluster_ip_range: str | None = Field(None, alias="serviceClusterIPRange")
+    subnets: tuple[Subnet, ...] = ()
+    disable_subnet_tags: bool = Field(False, alias="DisableSubnetTags")
+    topology: Topology = Topology()
+    api: Api = Api()
+    dns_zone: str | None = None
+    master_public_name: str | None = None
+    # Each entry is a canonical IPv4 or IPv6 block, or a prefix list's ID.
+    kubernetes_api_access: tuple[str, ...] = ()
+    ssh_access: tuple[str, ...] = ()
+    node_port_access: tuple[str, ...] = ()
+    ssh_key_name: str | None = None  # "" means no key at all
+    etcd_clusters: tuple[EtcdCluster, ...] = ()
+    cloud_labels: dict[str, str] = {}
+    iam: Iam = Iam()
+    additional_policies: dict[str, str] = {}  # "master", "node" or "bastion" -> JSON statements
+    external_policies: dict[str, tuple[str, ...]] = {}
+    service_account_issuer_discovery: IssuerDiscovery = IssuerDiscovery()
+    warm_pool: WarmPool | None = None
+    networking: Networking = Networking()
+    kube_api_server: ApiServer = Field(ApiServer(), alias="kubeAPIServer")
+    cluster_autoscaler: Autoscaler = Autoscaler()
+
+    @property
+    def ipv6_only(self) -> bool:
+        return self.non_masquerade_cidr == "::/0"
+
+    @property
+    def api_balancer(self) -> ApiBalancer | None:
+        """As in kops, a cluster that says nothing gets one if it is private or has DNS "None"."""
+        if self.api.load_balancer or self.api.dns:
+            return self.api.load_balancer
+        implied = self.topology.masters == "private" or self.topology.dns.type == "None"
+        return ApiBalancer.model_validate({"@place": self.place / "api"}) if implied else None
+
+    @property
+    def etcd_members(self) -> tuple[EtcdMember, ...]:
+        """Sheerplan runs one etcd, the one called "main"."""
+        return next((etcd.etcd_members for etcd in self.etcd_clusters if etcd.name == "main"), ())
+
+
+class UserDataPart(Part):
+    name: str
+    type: str
+    content: str
+
+
+class ExtraVolume(Part):
+    device: str
+    size: int
+    type: VolumeType = "gp3"
+    iops: int | None = None
+    throughput: int | None = None
+    encrypted: bool = True
+    key: str | None = None
+    delete_on_termination: bool = True
+
+
+class ExternalBalancer(Part):
+    load_balancer_name: str | None = None
+    target_group_arn: str | None = None
+
+
+class InstanceMetadata(Part):
+    http_tokens: Literal["required", "optional"] = "required"
+    http_put_response_hop_limit: int = 1
+
+
+class Bounds(Part):
+    min: str | None = None  # Kubernetes quantities: "2", "4Gi", "2G"
+    max: str | None = None
+
+
+class InstanceRequirements(Part):
+    cpu: Bounds = Bounds()
+    memory: Bounds = Bounds()
+    excluded_instance_types: tuple[str, ...] = ()
+
+
+class MixedInstances(Part):
+    instances: tuple[str, ...] = ()
+    instance_requirements: InstanceRequirements | None = None
+    on_demand_allocation_strategy: str | None = None
+    on_demand_base: int | None = None
+    on_demand_above_base: int | None = None
+    spot_allocation_strategy: str | None = None
+    spot_instance_pools: int | None = None
+
+
+class GroupIam(Part):
+    profile: str | None = None  # an instance profile's ARN
+
+
+class GroupSpec(Part):
+    role: Role
+    machine_type: str = ""
+    image: str | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    subnets: tuple[str, ...] = ()
+    associate_public_ip: bool | None = None
+    additional_security_groups: tuple[str, ...] = ()
+    security_group_override: str | None = None
+    iam: GroupIam = GroupIam()
+    root_volume_size: int | None = None
+    root_volume_type: VolumeType = "gp3"
+    root_volume_iops: int | None = None
+    root_volume_throughput: int | None = None
+    root_volume_encryption: bool = True
+    root_volume_encryption_key: str | None = None
+    root_volume_optimization: bool | None = None
+    root_volume_delete_on_termination: bool = True
+    volumes: tuple[ExtraVolume, ...] = ()
+    instance_metadata: InstanceMetadata = InstanceMetadata()
+    detailed_instance_monitoring: bool = False
+    cpu_credits: Literal["standard", "unlimited"] | None = None
+    tenancy: Literal["default", "dedicated", "host"] | None = None
+    max_price: str | None = None
+    instance_interruption_behavior: Literal["terminate", "stop", "hibernate"] | None = None
+    mixed_instances_policy: MixedInstances | None = None
+    capacity_rebalance: bool = False
+    warm_pool: WarmPool | None = None
+    suspend_processes: tuple[str, ...] = ()
+    instance_protection: bool = False
+    max_instance_lifetime: str | None = None  # a Go duration: "48h"
+    external_load_balancers: tuple[ExternalBalancer, ...] = ()
+    additional_user_data: tuple[UserDataPart, ...] = ()
+    compress_user_data: bool = False
+    cloud_labels: dict[str, str] = {}
+    node_labels: dict[str, str] = {}
+    taints: tuple[str, ...] = ()
+    autoscale: bool = True
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """Minimum and maximum, with kops' defaults."""
+        default = 2 if self.role == "Node" else 1
+        low = default if self.min_size is None else self.min_size
+        return low, max(low, default) if self.max_size is None else self.max_size
+
+    @property
+    def machine_types(self) -> tuple[str, ...]:
+        """The launch template's type first, then the others of a mixed group."""
+        mixed = self.mixed_instances_policy.instances if self.mixed_instances_policy else ()
+        named = [name.strip() for name in self.machine_type.split(",") if name.strip()]
+        default = "t3.micro" if self.role == "Bastion" else "t3.medium"
+        return tuple(dict.fromkeys([*named, *mixed])) or (default,)
+
+
+class CredentialSpec(Part):
+    public_key: str
+
+
+class Metadata(Part):
+    name: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Document(Part):
+    metadata: Metadata = Metadata()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+
+class Cluster(Document):
+    spec: ClusterSpec = ClusterSpec()
+
+    @property
+    def legacy_tag(self) -> bool:
+        return self.metadata.annotations.get("sheerplan/legacy-cluster-tag", "").lower() != "false"
+
+    @property
+    def uses_route53(self) -> bool:
+        return not self.name.endswith(".k8s.local") and self.spec.topology.dns.type != "None"
+
+    @property
+    def region(self) -> str | None:
+        """Follows from the first zone; Local Zones such as us-west-2-lax-1a count too."""
+        matches = (re.match(r"[a-z]{2,4}(-[a-z]+)+-\d+", s.zone) for s in self.spec.subnets)
+        return next((match[0] for match in matches if match), None)
+
+
+class InstanceGroup(Document):
+    spec: GroupSpec
+
+
+class SshCredential(Document):
+    spec: CredentialSpec
+
+
+@dataclass(frozen=True)
+class Manifest:
+    cluster: Cluster
+    groups: tuple[InstanceGroup, ...] = ()
+    credentials: tuple[SshCredential, ...] = ()
+    # (document, path) of each value that was dropped as invalid. It has its finding already, so
+    # rules say nothing of its absence.
+    dropped: frozenset[tuple[str, str]] = frozenset()
+    # Every document as plain data with scalars as text, unapplied fields too, by "Kind/name".
+    raw: dict[str, dict[str, Any]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.cluster.name
+
+    @property
+    def spec(self) -> ClusterSpec:
+        return self.cluster.spec
+
+    @cached_property
+    def subnets(self) -> dict[str, Subnet]:
+        return {subnet.name: subnet for subnet in self.spec.subnets}
+
+    def with_role(self, role: Role) -> tuple[InstanceGroup, ...]:
+        return tuple(group for group in self.groups if group.spec.role == role)
+
+    def subnets_of(self, group: InstanceGroup) -> tuple[Subnet, ...]:
+        """The group's subnets that the cluster has."""
+        return tuple(self.subnets[name] for name in group.spec.subnets if name in self.subnets)

@@ -1,0 +1,218 @@
+"""A plan as data: what is stored, shown, approved and compared. Nothing here acts on it."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from planner.findings import Finding
+
+FORMAT = 1
+
+Action = Literal["create", "update", "replace", "delete"]
+Ownership = Literal["owned", "shared"]
+Maker = Literal["sheerplan", "kubernetes", "another tool", "someone else"]
+# Where a resource is drawn. "subnets" means inside each of `Item.subnets`; "part" means folded
+# into `Item.parent`; "frame" is the VPC itself; "iam", "dns" and "storage" are the side rail.
+Area = Literal["frame", "network", "subnet", "subnets", "zone", "part", "iam", "dns", "storage"]
+RiskTopic = Literal["data loss", "downtime", "access", "iam", "nodes", "shared", "drift"]
+ErrorCause = Literal["permission", "quota", "capacity", "dependency", "throttling", "other"]
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class FieldChange(Data):
+    name: str
+    before: Any = None
+    after: Any = None
+    # "set": lists of strings; "map": objects, such as tags; "json": a policy; "text": many lines.
+    shape: Literal["value", "set", "map", "json", "text"] = "value"
+    forces_replace: bool = False
+    drift: bool = False  # the account moved, not the manifest; see `api.explain`
+
+
+class Origin(Data):
+    """The part of the manifest that asks for a resource."""
+
+    document: str
+    path: str
+    line: int | None = None
+
+
+class Risk(Data):
+    topic: RiskTopic
+    text: str
+
+
+class Usage(Data):
+    """What AWS bills for: instances by type, GB of a volume type, or a count of the others."""
+
+    meter: Literal["instance", "spot", "volume", "nat", "balancer", "classic", "address"]
+    variant: str = ""
+    quantity: float = 1
+
+
+class Item(Data):
+    """One resource that the cluster has, will have or uses. With an action it is a change."""
+
+    kind: str
+    name: str
+    label: str  # the kind in words: "NAT gateway"
+    id: str | None = None
+    action: Action | None = None
+    ownership: Ownership = "owned"
+    made_by: Maker = "sheerplan"
+    reason: str = ""  # why a destroy would or wouldn't delete it, naming the tag that decides
+    fields: tuple[FieldChange, ...] = ()
+    values: dict[str, Any] = {}  # every field, as wanted; as found for a delete
+    tags: dict[str, str] = {}  # all of them, other people's too, once the change is made
+    needs: tuple[str, ...] = ()  # addresses of the resources that it refers to
+    area: Area = "network"
+    parent: str | None = None
+    zone: str | None = None
+    subnets: tuple[str, ...] = ()  # addresses
+    summary: str = ""  # a few words for its card: "t3.medium, 1 to 3"
+    origin: Origin | None = None
+    drift: bool = False  # made or removed outside Sheerplan; see `api.explain`
+    risks: tuple[Risk, ...] = ()
+    usage_before: tuple[Usage, ...] = ()
+    usage_after: tuple[Usage, ...] = ()
+
+    @property
+    def address(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class PlannedSubnet(Data):
+    name: str
+    zone: str
+    type: str
+    cidr: str | None = None
+    ipv6_cidr: str | None = None
+    id: str | None = None  # given for a subnet that the manifest names by ID
+    address: str | None = None  # of its Item
+
+
+class NeighbourSubnet(Data):
+    id: str
+    name: str
+    zone: str
+    cidr: str
+
+
+class Bystander(Data):
+    """A resource that a destroy leaves in place, or that stands in the way of a delete."""
+
+    label: str
+    name: str
+    id: str | None = None
+    reason: str
+    cluster: str | None = None
+
+
+class Group(Data):
+    name: str
+    role: Literal["control-plane", "node", "bastion"]
+    machine_type: str
+    min_size: int
+    max_size: int
+    subnets: tuple[str, ...]
+
+
+class Endpoints(Data):
+    """Host names; None until they are known."""
+
+    api: str | None = None
+    ssh: str | None = None
+
+
+class Pins(Data):
+    """Look-ups that an apply must repeat with the same result, whatever was published since."""
+
+    images: dict[str, str] = {}  # group name -> image ID
+    cidrs: dict[str, str] = {}  # subnet name -> block
+
+
+class Plan(Data):
+    format: int = FORMAT
+    cluster: str = ""
+    account: str | None = None  # None from `check`, which reads no account
+    region: str | None = None
+    destroy: bool = False
+    manifest_sha256: str = ""
+    kubernetes_version: str | None = None
+    observed: bool = False  # another tool built the cluster, so Sheerplan never writes to it
+    findings: tuple[Finding, ...] = ()
+    vpc_id: str | None = None
+    networks: tuple[str, ...] = ()  # the VPC's IPv4 ranges
+    pod_range: str | None = None
+    service_range: str | None = None
+    subnets: tuple[PlannedSubnet, ...] = ()
+    neighbours: tuple[NeighbourSubnet, ...] = ()
+    groups: tuple[Group, ...] = ()
+    resources: tuple[Item, ...] = ()
+    kept: tuple[Bystander, ...] = ()
+    in_the_way: tuple[Bystander, ...] = ()
+    endpoints: Endpoints = Endpoints()
+    pins: Pins = Pins()
+
+    @property
+    def changes(self) -> tuple[Item, ...]:
+        return tuple(item for item in self.resources if item.action)
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        """The findings that stop Sheerplan from carrying this plan out."""
+        errors = (finding for finding in self.findings if finding.severity == "error")
+        return tuple(f for f in errors if not self.destroy or f.concern in STOP_A_DESTROY)
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 over what the plan does, without wording, so that it stays the same for good."""
+        changes = {
+            item.address: [
+                item.action,
+                item.ownership,
+                item.id,
+                item.values,
+                {field.name: [field.before, field.after] for field in item.fields},
+            ]
+            for item in self.changes
+        }
+        whole = [self.account, self.region, self.cluster, self.destroy, self.manifest_sha256]
+        text = json.dumps([self.format, *whole, changes], sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+STOP_A_DESTROY = ("identity", "ownership")
+
+
+class Failure(Data):
+    cause: ErrorCause
+    code: str  # AWS's, where it gave one
+    message: str
+    fix: str
+    request_id: str | None = None
+
+
+class StepEvent(Data):
+    """News of one change during an apply. A change that gets none was never started."""
+
+    address: str
+    state: Literal["running", "waiting", "done", "failed"]
+    detail: str = ""  # what it waits for
+    id: str | None = None
+    request_ids: tuple[str, ...] = ()
+    failure: Failure | None = None
+
+
+class Outcome(Data):
+    # "blocked": an error finding; "stale": not what was approved; "busy": another writer has the
+    # cluster. Those three wrote nothing. "stopped": asked to stop, with changes left.
+    state: Literal["done", "failed", "stopped", "blocked", "stale", "busy"]
+    plan: Plan  # as worked out for this run
+    steps: tuple[StepEvent, ...] = ()  # the last event of each change that started
+    moved: tuple[str, ...] = ()  # for "stale": what differs from the approved plan, in words
