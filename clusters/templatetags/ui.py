@@ -1,0 +1,145 @@
+"""The small parts that every page is made of."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+from django import template
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from lucide.templatetags.lucide import lucide
+
+register = template.Library()
+
+NAVIGATION = (
+    (
+        "",
+        (
+            ("fleet", "Fleet", "boxes"),
+            ("reviews", "Reviews", "clipboard-check"),
+            ("addresses", "Address space", "chart-gantt"),
+            ("ownership", "Ownership", "tags"),
+            ("audit", "Audit", "scroll-text"),
+        ),
+    ),
+    (
+        "Settings",
+        (
+            ("accounts", "Accounts", "cloud"),
+            ("people", "People", "users"),
+            ("tokens", "API tokens", "key-round"),
+        ),
+    ),
+)
+TONE_ICONS = {
+    "ok": "circle-check",
+    "success": "circle-check",
+    "warning": "triangle-alert",
+    "error": "circle-x",
+}
+
+
+@register.simple_tag(takes_context=True)
+def shell(context: template.RequestContext) -> dict[str, object]:
+    return {
+        "navigation": NAVIGATION,
+        "sandbox": bool(getattr(settings, "SANDBOX_URL", "")),
+        "demo_users": ("engineer", "approver", "auditor"),
+    }
+
+
+@register.filter
+def sidebar(section: str, shell: dict[str, object]) -> str:
+    """A filter, since only a filter can be handed the text of a page's `section` block."""
+    return render_to_string("parts/sidebar.html", {"section": section.strip(), "shell": shell})
+
+
+@cache
+def _svg(name: str) -> SafeString:
+    return mark_safe(lucide(name, size=16, aria_hidden="true", **{"class": "icon"}))
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return _svg(name)
+
+
+@register.simple_tag
+def tone_icon(tone: str) -> SafeString:
+    return _svg(TONE_ICONS.get(tone, "info"))
+
+
+@register.simple_tag
+def badge(text: str, tone: str = "neutral", symbol: str = "") -> SafeString:
+    return format_html('<span class="badge {}">{}{}</span>', tone, symbol and _svg(symbol), text)
+
+
+@register.simple_tag
+def action(name: str, count: int | None = None) -> SafeString:
+    text = name.capitalize() if count is None else f"{count} to {name}"
+    return format_html('<span class="action {}">{}</span>', name, text)
+
+
+@register.simple_tag
+def copy(text: str, limit: int = 0) -> SafeString:
+    return format_html(
+        '<button type="button" class="copy" data-copy="{0}" title="Copy {0}">{1}</button>',
+        text,
+        middle(text, limit) if limit else text,
+    )
+
+
+@register.simple_block_tag
+def notice(content: str, tone: str = "info", symbol: str = "") -> SafeString:
+    mark = _svg(symbol) if symbol else tone_icon(tone)
+    return format_html('<div class="notice {}">{}<div>{}</div></div>', tone, mark, content)
+
+
+@register.simple_block_tag
+def empty(content: str, symbol: str, title: str, tone: str = "neutral") -> SafeString:
+    return format_html(
+        '<div class="empty {}">{}<h2>{}</h2>{}</div>', tone, _svg(symbol), title, content
+    )
+
+
+@register.filter
+def middle(text: str, limit: int = 40) -> str:
+    """Shorten in the middle, since resource names differ at both ends."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}…{text[-((limit - 1) // 2) :]}"
+
+
+@register.filter
+def duration(span: timedelta) -> str:
+    minutes, seconds = divmod(max(int(span.total_seconds()), 0), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+@register.filter
+def utc(moment: datetime | None) -> str:
+    return _time(moment, f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC") if moment else "never"
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """How long ago, or in how long."""
+    if moment is None:
+        return "never"
+    seconds = (timezone.now() - moment).total_seconds()
+    minutes = abs(seconds) / 60
+    if minutes < 1:
+        return _time(moment, "just now" if seconds >= 0 else "in under a minute")
+    if minutes < 60:
+        span = f"{minutes:.0f} min"
+    else:
+        span = f"{minutes / 60:.0f} h" if minutes < 48 * 60 else f"{minutes / 1440:.0f} days"
+    return _time(moment, f"{span} ago" if seconds > 0 else f"in {span}")
+
+
+def _time(moment: datetime, text: str) -> SafeString:
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(timespec="seconds"), text)

@@ -1,0 +1,70 @@
+// What every page does: theme, copying, dialogs, self-submitting filters and failed requests.
+const root = document.documentElement;
+const toast = document.getElementById("toast");
+
+function switchTheme() {
+  const dark = matchMedia("(prefers-color-scheme: dark)").matches;
+  // The first click always changes what is seen; the third goes back to following the system.
+  const order = dark ? ["light", "dark"] : ["dark", "light"];
+  const next = order[order.indexOf(root.dataset.theme) + 1];
+  if (next) {
+    localStorage.theme = root.dataset.theme = next;
+  } else {
+    delete localStorage.theme;
+    delete root.dataset.theme;
+  }
+  document.dispatchEvent(new Event("themechange"));
+}
+
+function complain(text) {
+  toast.querySelector("div").textContent = text;
+  toast.hidden = false;
+}
+
+async function copy(button) {
+  const text = button.dataset.copy || button.parentElement.querySelector("pre").textContent;
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    return complain("The browser refused to copy. Select the text instead.");
+  }
+  button.toggleAttribute("data-copied", true);
+  setTimeout(() => button.removeAttribute("data-copied"), 1200);
+}
+
+function settle(part) {
+  for (const time of part.querySelectorAll("time[datetime]")) {
+    time.title = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
+  }
+  part.querySelector("[data-take-focus]")?.focus();
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest(".theme-switch")) switchTheme();
+  if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
+  if (target.closest("[data-close]")) target.closest("dialog").close();
+  if (target.closest("#toast")) toast.hidden = true;
+  const opener = target.closest("[data-open]");
+  if (opener) document.getElementById(opener.dataset.open).showModal();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.form?.matches("[data-submit-on-change]")) target.form.requestSubmit();
+});
+
+// A swap keeps open whatever was open, as long as it has an ID.
+let unfolded = [];
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  unfolded = [...detail.target.querySelectorAll("details[id][open]")].map((fold) => fold.id);
+});
+document.addEventListener("htmx:afterSwap", () => {
+  for (const id of unfolded) document.getElementById(id)?.toggleAttribute("open", true);
+  toast.hidden = true;
+});
+document.addEventListener("htmx:load", ({ target }) => settle(target));
+document.addEventListener("htmx:sendError", () =>
+  complain("Sheerplan can't be reached, so this page may be out of date."),
+);
+document.addEventListener("htmx:responseError", ({ detail }) =>
+  complain(`The server answered ${detail.xhr.status}, so this page may be out of date. Reload it.`),
+);
