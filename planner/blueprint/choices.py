@@ -1,0 +1,339 @@
+"""The choices for a cluster. Command-line flags and the wizard's fields both derive from them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from planner.findings import Finding, Place
+
+ANYWHERE = ("0.0.0.0/0", "::/0")
+DEFAULT_NETWORK = "172.20.0.0/16"
+DEFAULT_MACHINE = "t3.medium"
+
+VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
+TENANCIES = {"default": "Shared hardware", "dedicated": "Dedicated", "host": "Dedicated host"}
+NETWORKING = {
+    "cilium": "Cilium",
+    "cilium-eni": "Cilium with VPC addresses",
+    "cilium-etcd": "Cilium with its own etcd",
+    "calico": "Calico",
+    "amazonvpc": "Amazon VPC",
+    "flannel": "Flannel",
+    "flannel-udp": "Flannel over UDP",
+    "kindnet": "kindnet",
+    "kube-router": "kube-router",
+    "kopeio": "kopeio",
+    "kubenet": "kubenet",
+    "external": "External",
+    "cni": "Bring your own CNI",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """How a choice is asked for. Its default is the Blueprint's; empty means "work it out"."""
+
+    step: Literal["basics", "network", "access", "machines"]
+    shape: Literal["text", "number", "switch", "list", "map", "groups"]
+    flags: str  # separated by spaces; any after the first is an old spelling
+    label: str
+    help: str
+    path: str = ""  # where it lands: "spec.x" in the Cluster, "Node:spec.x" in groups of that role
+    choices: dict[str, str] = field(default_factory=dict)  # value -> label
+    fixed: bool = False  # can't be changed once the cluster is built
+    advanced: bool = False
+
+    @property
+    def flag(self) -> str:
+        return self.flags.partition(" ")[0]
+
+
+class Choices(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class NodeGroup(Choices):
+    name: str
+    machine_types: tuple[str, ...] = ()  # empty: the Blueprint's node_size
+    min_size: int = 1
+    max_size: int = 1
+    zones: tuple[str, ...] = ()  # empty: every zone of the cluster
+
+
+Words = tuple[str, ...]
+
+
+# fmt: off
+class Blueprint(Choices):
+    name: Annotated[str, Option(
+        "basics", "text", "--name", "Cluster name",
+        "A DNS name. One that ends in .k8s.local needs no hosted zone.",
+        "metadata.name", fixed=True)] = ""
+    kubernetes_version: Annotated[str, Option(
+        "basics", "text", "--kubernetes-version", "Kubernetes version",
+        "The version that the nodes run.", "spec.kubernetesVersion")] = "1.34.3"
+    cloud_labels: Annotated[dict[str, str], Option(
+        "basics", "map", "--cloud-labels", "Tags",
+        "Tags for every resource that the cluster owns, as KEY=VALUE.", "spec.cloudLabels")] = {}
+    state: Annotated[str, Option(
+        "basics", "text", "--state", "State store",
+        "An existing bucket, as s3://BUCKET. Without one, Sheerplan makes a private bucket.",
+        "spec.configBase", fixed=True, advanced=True)] = ""
+    discovery_store: Annotated[str, Option(
+        "basics", "text", "--discovery-store", "OIDC discovery store",
+        "A public bucket, as s3://BUCKET, that lets service accounts assume IAM roles.",
+        "spec.serviceAccountIssuerDiscovery", advanced=True)] = ""
+    kubernetes_feature_gates: Annotated[Words, Option(
+        "basics", "list", "--kubernetes-feature-gates", "Feature gates",
+        "Name or +Name turns a gate on, and -Name turns it off.",
+        "spec.kubelet.featureGates", advanced=True)] = ()
+    channel: Annotated[str, Option(
+        "basics", "text", "--channel", "kops channel",
+        "Kept in the manifest for kops.", "spec.channel", advanced=True)] = "stable"
+
+    zones: Annotated[Words, Option(
+        "network", "list", "--zones", "Availability zones",
+        "Each zone gets a subnet and a group of nodes.", "spec.subnets")] = ()
+    topology: Annotated[str, Option(
+        "network", "text", "--topology", "Topology",
+        "Public unless the cluster uses IPv6. Private nodes have no public address.",
+        "spec.topology", {"public": "Public", "private": "Private"}, fixed=True)] = ""
+    network_id: Annotated[str, Option(
+        "network", "text", "--network-id --vpc", "Existing VPC",
+        "The ID of a VPC to share. Without one, the cluster gets its own.",
+        "spec.networkID", fixed=True)] = ""
+    network_cidr: Annotated[Words, Option(
+        "network", "list", "--network-cidr", "Network ranges",
+        f"The VPC's range, then any further ones. A new VPC gets {DEFAULT_NETWORK}.",
+        "spec.networkCIDR", fixed=True)] = ()
+    subnets: Annotated[Words, Option(
+        "network", "list", "--subnets", "Existing subnets",
+        "IDs of subnets for the machines, one in each zone.", fixed=True)] = ()
+    utility_subnets: Annotated[Words, Option(
+        "network", "list", "--utility-subnets", "Existing utility subnets",
+        "IDs of public subnets for load balancers and NAT gateways, one in each zone.",
+        fixed=True)] = ()
+    subnet_cidrs: Annotated[dict[str, str], Option(
+        "network", "map", "--subnet-cidrs", "Subnet blocks",
+        "Blocks by subnet name, as NAME=CIDR. The others are laid out in free space.",
+        fixed=True)] = {}
+    egress: Annotated[Words, Option(
+        "network", "list", "--egress", "Egress",
+        "The way out of private subnets: a nat-, eipalloc-, i- or tgw- ID, or External. Give one "
+        "for all zones, or one for each in their order. Without any, each gets a NAT gateway.",
+        )] = ()
+    networking: Annotated[str, Option(
+        "network", "text", "--networking", "Pod networking",
+        "The network plug-in.", "spec.networking", NETWORKING, fixed=True)] = "cilium"
+    ipv6: Annotated[bool, Option(
+        "network", "switch", "--ipv6", "IPv6",
+        "Give pods and nodes IPv6 addresses.",
+        "spec.nonMasqueradeCIDR", fixed=True, advanced=True)] = False
+    disable_subnet_tags: Annotated[bool, Option(
+        "network", "switch", "--disable-subnet-tags", "Leave existing subnets untagged",
+        "Load balancer controllers then can't find the subnets by their tags.",
+        "spec.DisableSubnetTags", advanced=True)] = False
+
+    dns: Annotated[str, Option(
+        "access", "text", "--dns", "DNS",
+        "None unless a hosted zone is named. With none, the API has its load balancer's name.",
+        "spec.topology.dns",
+        {"none": "None", "public": "Public hosted zone", "private": "Private hosted zone"})] = ""
+    dns_zone: Annotated[str, Option(
+        "access", "text", "--dns-zone", "Hosted zone",
+        "A Route 53 zone's name or ID. By default, the longest match of the cluster's name.",
+        "spec.dnsZone")] = ""
+    api_loadbalancer_type: Annotated[str, Option(
+        "access", "text", "--api-loadbalancer-type", "API load balancer",
+        "Public by default. A public cluster with a hosted zone has none unless you choose one.",
+        "spec.api", {"public": "Public", "internal": "Internal"})] = ""
+    admin_access: Annotated[Words, Option(
+        "access", "list", "--admin-access", "API sources",
+        "CIDR blocks or prefix lists that may reach the API. The default admits everyone.",
+        "spec.kubernetesApiAccess")] = ANYWHERE
+    ssh_access: Annotated[Words | None, Option(
+        "access", "list", "--ssh-access", "SSH sources",
+        "CIDR blocks or prefix lists that may use SSH. By default, the API's sources.",
+        "spec.sshAccess")] = None
+    bastion: Annotated[bool, Option(
+        "access", "switch", "--bastion", "Bastion",
+        "An SSH jump host behind a load balancer. It needs the private topology.",
+        "spec.topology.bastion")] = False
+    ssh_public_key: Annotated[str, Option(
+        "access", "text", "--ssh-public-key", "SSH public key",
+        "An OpenSSH public key, such as ~/.ssh/id_ed25519.pub.", "spec.publicKey")] = ""
+    api_public_name: Annotated[str, Option(
+        "access", "text", "--api-public-name --master-public-name", "API host name",
+        "By default, api. and the cluster's name.", "spec.masterPublicName", advanced=True)] = ""
+    api_ssl_certificate: Annotated[str, Option(
+        "access", "text", "--api-ssl-certificate", "API certificate",
+        "The ARN of a certificate for the API's load balancer.",
+        "spec.api.loadBalancer.sslCertificate", advanced=True)] = ""
+    authorization: Annotated[str, Option(
+        "access", "text", "--authorization", "Authorization",
+        "How the API decides what a user may do.", "spec.authorization",
+        {"RBAC": "RBAC", "AlwaysAllow": "Always allow"}, advanced=True)] = "RBAC"
+    associate_public_ip: Annotated[bool | None, Option(
+        "access", "switch", "--associate-public-ip", "Public addresses",
+        "Whether machines get a public address. By default, those in public subnets do.",
+        "Node:spec.associatePublicIp", advanced=True)] = None
+
+    control_plane_count: Annotated[int | None, Option(
+        "machines", "number", "--control-plane-count --master-count", "Control-plane nodes",
+        "An odd number. By default one, or one in each control-plane zone.",
+        "spec.etcdClusters")] = None
+    control_plane_size: Annotated[Words, Option(
+        "machines", "list", "--control-plane-size --master-size", "Control-plane machine type",
+        f"{DEFAULT_MACHINE} by default. Several types make a mixed group.",
+        "Master:spec.machineType")] = ()
+    node_count: Annotated[int | None, Option(
+        "machines", "number", "--node-count", "Nodes",
+        "Spread over the zones. By default, one in each.")] = None
+    node_size: Annotated[Words, Option(
+        "machines", "list", "--node-size", "Node machine type",
+        f"{DEFAULT_MACHINE} by default. Several types make a mixed group.")] = ()
+    node_groups: Annotated[tuple[NodeGroup, ...] | None, Option(
+        "machines", "groups", "", "Node groups",
+        "Groups with their own sizes, in place of one group in each zone.", "Node:")] = None
+    control_plane_zones: Annotated[Words, Option(
+        "machines", "list", "--control-plane-zones --master-zones", "Control-plane zones",
+        "By default, the cluster's zones in turn.", "Master:spec.subnets", advanced=True)] = ()
+    image: Annotated[str, Option(
+        "machines", "text", "--image", "Image",
+        "An AMI's ID or OWNER/NAME for every machine. By default, the newest Ubuntu 24.04.",
+        advanced=True)] = ""
+    control_plane_image: Annotated[str, Option(
+        "machines", "text", "--control-plane-image --master-image", "Control-plane image",
+        "In place of the common image.", "Master:spec.image", advanced=True)] = ""
+    node_image: Annotated[str, Option(
+        "machines", "text", "--node-image", "Node image",
+        "In place of the common image.", "Node:spec.image", advanced=True)] = ""
+    bastion_image: Annotated[str, Option(
+        "machines", "text", "--bastion-image", "Bastion image",
+        "In place of the common image.", "Bastion:spec.image", advanced=True)] = ""
+    control_plane_volume_size: Annotated[int | None, Option(
+        "machines", "number", "--control-plane-volume-size --master-volume-size",
+        "Control-plane disk size", "The root volume, in GB.",
+        "Master:spec.rootVolumeSize", advanced=True)] = None
+    control_plane_volume_type: Annotated[str, Option(
+        "machines", "text", "--control-plane-volume-type", "Control-plane disk type",
+        "gp3 by default.", "Master:spec.rootVolumeType", VOLUME_TYPES, advanced=True)] = ""
+    node_volume_size: Annotated[int | None, Option(
+        "machines", "number", "--node-volume-size", "Node disk size",
+        "The root volume, in GB.", "Node:spec.rootVolumeSize", advanced=True)] = None
+    node_volume_type: Annotated[str, Option(
+        "machines", "text", "--node-volume-type", "Node disk type",
+        "gp3 by default.", "Node:spec.rootVolumeType", VOLUME_TYPES, advanced=True)] = ""
+    control_plane_security_groups: Annotated[Words, Option(
+        "machines", "list", "--control-plane-security-groups --master-security-groups",
+        "More control-plane security groups", "IDs of existing security groups.",
+        "Master:spec.additionalSecurityGroups", advanced=True)] = ()
+    node_security_groups: Annotated[Words, Option(
+        "machines", "list", "--node-security-groups", "More node security groups",
+        "IDs of existing security groups.",
+        "Node:spec.additionalSecurityGroups", advanced=True)] = ()
+    control_plane_tenancy: Annotated[str, Option(
+        "machines", "text", "--control-plane-tenancy --master-tenancy", "Control-plane tenancy",
+        "Whether the hardware is shared.", "Master:spec.tenancy", TENANCIES, advanced=True)] = ""
+    node_tenancy: Annotated[str, Option(
+        "machines", "text", "--node-tenancy", "Node tenancy",
+        "Whether the hardware is shared.", "Node:spec.tenancy", TENANCIES, advanced=True)] = ""
+    etcd_clusters: Annotated[Words, Option(
+        "machines", "list", "--etcd-clusters", "etcd clusters",
+        "Their names; main is required.", fixed=True, advanced=True)] = ("main", "events")
+    etcd_storage_type: Annotated[str, Option(
+        "machines", "text", "--etcd-storage-type", "etcd disk type",
+        "gp3 by default.", choices=VOLUME_TYPES, advanced=True)] = ""
+    encrypt_etcd_storage: Annotated[bool, Option(
+        "machines", "switch", "--encrypt-etcd-storage", "Encrypt etcd's disks",
+        "On unless turned off.", fixed=True, advanced=True)] = True
+    instance_manager: Annotated[str, Option(
+        "machines", "text", "--instance-manager", "Instance manager",
+        "Karpenter is written into the manifest for kops; Sheerplan doesn't install it.",
+        "spec.karpenter", {"cloudgroups": "Autoscaling groups", "karpenter": "Karpenter"},
+        fixed=True, advanced=True)] = "cloudgroups"
+
+    # kops' --set and --unset: "PATH=VALUE" and "PATH". They are carried out last.
+    sets: Words = ()
+    unsets: Words = ()
+    # fmt: on
+
+    @property
+    def private(self) -> bool:
+        return self.topology == "private" or (self.ipv6 and not self.topology)
+
+    @property
+    def dns_type(self) -> str:
+        return self.dns or ("public" if self.dns_zone else "none")
+
+    @property
+    def has_records(self) -> bool:
+        return self.dns_type != "none" and not self.name.endswith(".k8s.local")
+
+    @property
+    def all_zones(self) -> list[str]:
+        return sorted({*self.zones, *self.control_plane_zones})
+
+
+OPTIONS: dict[str, Option] = {
+    name: option
+    for name, info in Blueprint.model_fields.items()
+    for option in info.metadata
+    if isinstance(option, Option)
+}
+
+
+@dataclass(frozen=True)
+class Design:
+    """A manifest, and what is wrong with the choices. `check` says what is wrong with the rest."""
+
+    manifest: str | None
+    findings: tuple[Finding, ...] = ()
+
+
+def place_of(choice: str) -> Place:
+    """Where a finding about a choice points: at its flag, as there is no manifest yet."""
+    return Place(path=OPTIONS[choice].flag or choice)
+
+
+@dataclass(frozen=True)
+class Preset:
+    label: str
+    description: str
+    zone_count: int
+    choices: Blueprint
+
+    def blueprint(self, name: str, zones: Words) -> Blueprint:
+        """The preset for a cluster of that name, in the first of the region's zones."""
+        return self.choices.model_copy(
+            update={"name": name, "zones": tuple(zones[: self.zone_count])}
+        )
+
+
+PRESETS = {
+    "private-ha": Preset(
+        "Private, three zones",
+        "Three control-plane nodes, private subnets, a NAT gateway in each zone and a bastion.",
+        3,
+        Blueprint.model_construct(topology="private", control_plane_count=3, bastion=True),
+    ),
+    "public-ha": Preset(
+        "Public, three zones",
+        "Three control-plane nodes in public subnets, with no NAT gateways to pay for.",
+        3,
+        Blueprint.model_construct(topology="public", control_plane_count=3),
+    ),
+    "private-small": Preset(
+        "Private, one zone",
+        "One control-plane node and two nodes behind one NAT gateway.",
+        1,
+        Blueprint.model_construct(topology="private", control_plane_count=1, node_count=2),
+    ),
+    "minimal": Preset(
+        "Smallest",
+        "One control-plane node and one node in a public subnet, for trying things out.",
+        1,
+        Blueprint.model_construct(topology="public", control_plane_count=1),
+    ),
+}
