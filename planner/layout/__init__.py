@@ -1,0 +1,116 @@
+"""Gives each subnet its block, and checks every address range of a cluster."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from planner.findings import Finding, ordered
+from planner.inventory import SeenVpc
+from planner.layout.blocks import SMALLEST, assign, free_blocks, usable
+from planner.layout.ipv6 import check_ipv6
+from planner.layout.networks import check_networks, networks_of
+from planner.layout.ranges import check_ranges, pod_and_service_ranges
+from planner.layout.subnets import check_existing, check_stated, neighbours_of
+from planner.manifest.models import Manifest, Subnet
+from planner.manifest.report import in_doubt, listed
+
+__all__ = ["Layout", "free_blocks", "lay_out"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    networks: tuple[IPv4Network, ...]  # the one that the manifest calls networkCIDR is first
+    cidrs: dict[str, IPv4Network | None]
+    zones: dict[str, str]
+    pod_range: str | None
+    service_range: str | None
+    findings: tuple[Finding, ...]
+
+
+def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Network]) -> Layout:
+    """`vpc` is without the cluster's own subnets, and `built` has the blocks of those."""
+    subnets = manifest.subnets
+    networks = networks_of(manifest, vpc)
+    seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
+    cidrs: dict[str, IPv4Network | None] = {}
+    zones: dict[str, str] = {}
+    for name, subnet in subnets.items():
+        if existing := seen.get(subnet.id or ""):
+            cidrs[name] = IPv4Network(existing.cidr) if existing.cidr else None
+        else:
+            cidrs[name] = subnet.cidr
+        zones[name] = existing.zone if existing else subnet.zone
+
+    waiting = [s for s in subnets.values() if not cidrs[s.name] and _needs_block(manifest, s)]
+    neighbours = neighbours_of(manifest, vpc)
+    cidrs |= _place(manifest, waiting, cidrs, list(neighbours), networks, built)
+    pods, services = pod_and_service_ranges(manifest)
+    findings = [
+        *check_networks(manifest, vpc),
+        *check_existing(manifest, vpc),
+        *check_stated(manifest, vpc, networks, cidrs, built),
+        *_without_room([s for s in waiting if not cidrs[s.name]], networks),
+        *_crowded(manifest, cidrs),
+        *check_ranges(manifest, networks, cidrs),
+        *check_ipv6(manifest, vpc),
+    ]
+    return Layout(
+        networks=networks,
+        cidrs=cidrs,
+        zones=zones,
+        pod_range=pods and str(pods),
+        service_range=services and str(services),
+        findings=ordered(findings),
+    )
+
+
+def _needs_block(manifest: Manifest, subnet: Subnet) -> bool:
+    ipv6_only = subnet.type == "Private" and subnet.ipv6_cidr
+    doubtful = in_doubt(manifest, subnet.place / "cidr", subnet.place / "id")
+    return not (subnet.id or ipv6_only or doubtful)
+
+
+def _place(
+    manifest: Manifest,
+    waiting: list[Subnet],
+    cidrs: Mapping[str, IPv4Network | None],
+    neighbours: list[IPv4Network],
+    networks: tuple[IPv4Network, ...],
+    built: Mapping[str, IPv4Network],
+) -> dict[str, IPv4Network]:
+    subnets = list(manifest.subnets.values())
+    taken = [*neighbours, *(block for block in cidrs.values() if block)]
+    kept = {subnet.name: built[subnet.name] for subnet in waiting if subnet.name in built}
+    taken += [block for name, block in built.items() if name not in kept]
+    # If a first apply stopped half-way, the rest still goes where that apply would have put it.
+    fresh = assign(networks, subnets, waiting, taken)
+    if kept.items() <= fresh.items():
+        return fresh
+    rest = [subnet for subnet in waiting if subnet.name not in kept]
+    return kept | assign(networks, subnets, rest, [*taken, *kept.values()])
+
+
+def _without_room(subnets: list[Subnet], networks: tuple[IPv4Network, ...]) -> Iterator[Finding]:
+    if subnets and networks:
+        yield subnets[0].place.error(
+            "no-room-for-subnet",
+            f"{listed(networks)} has no free /{SMALLEST}, AWS's smallest subnet, left for "
+            f"{listed(subnet.name for subnet in subnets)}.",
+            "Use a larger network, add a range to spec.additionalNetworkCIDRs, or use fewer zones.",
+        )
+
+
+def _crowded(manifest: Manifest, cidrs: Mapping[str, IPv4Network | None]) -> Iterator[Finding]:
+    """Auto Scaling spreads a group evenly over its subnets."""
+    instances = dict.fromkeys(cidrs, 0.0)
+    for group in manifest.groups:
+        for subnet in (subnets := manifest.subnets_of(group)):
+            instances[subnet.name] += group.spec.sizes[1] / len(subnets)
+    for name, block in cidrs.items():
+        if block and block.prefixlen <= SMALLEST and round(instances[name]) > usable(block):
+            yield (manifest.subnets[name].place / "cidr").warning(
+                "subnet-too-crowded",
+                f"{name} ({block}) has {usable(block)} usable addresses, but its groups can grow "
+                f"to {round(instances[name])} instances there.",
+                "Lower the groups' maxSize, or give them more or larger subnets.",
+            )

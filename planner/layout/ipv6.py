@@ -1,0 +1,71 @@
+"""Subnets' IPv6 blocks: written out, or as "/64#N", the Nth /64 of the VPC's range."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv6Interface, IPv6Network
+
+from planner.findings import Finding, Place
+from planner.inventory import SeenVpc
+from planner.layout.subnets import describe
+from planner.manifest.models import Manifest
+from planner.manifest.report import shown
+
+_SIZES = range(44, 65, 4)
+# Stands in for the /56 that AWS gives a VPC, while that isn't known.
+_UNKNOWN_RANGE = IPv6Network("100::/56")
+_EXAMPLE = 'Write "/64#N", with N from 0 to ff, for the Nth /64 of the VPC\'s range.'
+
+
+def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
+    shared = vpc if manifest.spec.network_id else None
+    network = IPv6Network(shared.ipv6_cidr) if shared and shared.ipv6_cidr else _UNKNOWN_RANGE
+    neighbours = shared.subnets if shared else ()
+    holders = {IPv6Network(s.ipv6_cidr): describe(s) for s in neighbours if s.ipv6_cidr}
+    for subnet in manifest.spec.subnets:
+        if not subnet.ipv6_cidr:
+            continue
+        place = subnet.place / "ipv6CIDR"
+        block = _resolve(subnet.ipv6_cidr, network, place)
+        if isinstance(block, Finding):
+            yield block
+        elif subnet.id:
+            found = next((seen for seen in neighbours if seen.id == subnet.id), None)
+            if found and not (found.ipv6_cidr and IPv6Network(found.ipv6_cidr) == block):
+                message = (
+                    f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 block'}, not {subnet.ipv6_cidr}."
+                )
+                fix = "Sheerplan won't change a shared subnet: state its own block, or none."
+                yield place.warning("subnet-cidr-differs", message, fix)
+        elif shared and not shared.ipv6_cidr:
+            fix = "Have the VPC's owner add one, or remove ipv6CIDR."
+            yield place.error("vpc-without-ipv6", f"{shared.id} has no IPv6 range.", fix)
+        elif shared and not block.subnet_of(network):
+            message = f"{block} is outside the VPC's IPv6 range {network}."
+            yield place.error("subnet-outside-network", message, _EXAMPLE)
+        elif holder := next((who for b, who in holders.items() if b.overlaps(block)), None):
+            message = f"{subnet.ipv6_cidr} overlaps the IPv6 block of {holder}."
+            yield place.error("subnet-overlap", message, f"Choose a free block. {_EXAMPLE}")
+        else:
+            holders[block] = f"the subnet {subnet.name}"
+
+
+def _resolve(text: str, network: IPv6Network, place: Place) -> IPv6Network | Finding:
+    if match := re.fullmatch(r"/([0-9]{1,3})#([0-9a-f]{1,8})", text):
+        size, index = int(match[1]), int(match[2], 16)
+        if size not in _SIZES or size < network.prefixlen or index >> (size - network.prefixlen):
+            message = f"A subnet can't be {text} of the VPC's /{network.prefixlen}."
+            return place.error("invalid-ipv6-cidr", message, _EXAMPLE)
+        return IPv6Network((int(network.network_address) + (index << (128 - size)), size))
+    try:
+        interface = IPv6Interface(text)
+    except ValueError:
+        return place.error("invalid-ipv6-cidr", f"{shown(text)} isn't an IPv6 block.", _EXAMPLE)
+    block = interface.network
+    if block.prefixlen not in _SIZES:
+        message = f"{text} has a size that AWS refuses: /44 to /64, in steps of 4."
+        return place.error("invalid-ipv6-cidr", message, "Use a /64.")
+    if interface.ip != block.network_address:
+        message = f"{text} has bits set beyond its mask."
+        finding = place.error("cidr-host-bits", message, f"Write {block}.")
+        return finding.fixed_by(place.set_to(str(block)))
+    return block

@@ -1,0 +1,1 @@
+"""Manifest text in, models and findings out; and edits that keep the rest of the text."""

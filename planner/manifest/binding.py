@@ -1,0 +1,92 @@
+"""Fills the models from typed data, and notes each field that no model takes."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from planner.findings import Place
+from planner.manifest.models import Part
+from planner.manifest.report import Report, listed, within
+from planner.manifest.values import choose, normalise
+
+P = TypeVar("P", bound=Part)
+
+
+@cache
+def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
+    """A model's fields by the names that kops gives them."""
+    fields = model.model_fields.items()
+    return {info.alias or name: info for name, info in fields if name != "place"}
+
+
+def required_type(annotation: Any) -> Any:
+    """X for `X | None`."""
+    if get_origin(annotation) in (Union, UnionType):
+        return next(option for option in get_args(annotation) if option is not NoneType)
+    return annotation
+
+
+@dataclass
+class Binder:
+    report: Report
+    unapplied: list[tuple[Place, Any]] = field(default_factory=list)
+
+    def part(self, model: type[P], data: dict[str, Any], place: Place) -> P | None:
+        """None, and dropped, if a field that it can't do without is missing or bad."""
+        fields = fields_of(model)
+        values: dict[str, Any] = {"@place": place}
+        for name, value in data.items():
+            if name not in fields:
+                self.unapplied.append((place / name, value))
+            elif (bound := self._value(fields[name].annotation, value, place / name)) is not None:
+                values[name] = bound
+        for name, info in fields.items():
+            if name not in values and isinstance(info.default, Part):
+                # An absent block gets a place too, so that findings about it have a line.
+                values[name] = self.part(type(info.default), {}, place / name)
+        missing = [n for n, info in fields.items() if info.is_required() and n not in values]
+        for name in missing:
+            self._report_missing(name, fields[name], place)
+        if missing:
+            self.report.drop(place)
+            return None
+        try:
+            return model.model_validate(values)
+        except ValidationError as error:
+            for problem in error.errors():
+                at = place / str(problem["loc"][0]) if problem["loc"] else place
+                finding = at.error("invalid-value", f"{problem['msg']}.", "Correct the value.")
+                self.report.drop(place, finding)
+            return None
+
+    def _value(self, annotation: Any, value: Any, place: Place) -> Any:
+        annotation = required_type(annotation)
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        if value is None:
+            return None
+        if origin is tuple:
+            items = (self._value(arguments[0], item, place / i) for i, item in enumerate(value))
+            return tuple(item for item in items if item is not None)
+        if origin is dict:
+            pairs = ((k, self._value(arguments[1], v, place / k)) for k, v in value.items())
+            return {key: item for key, item in pairs if item is not None}
+        if isinstance(value, dict):
+            return self.part(annotation, value, place)
+        if not isinstance(value, str):
+            return value
+        text = normalise(value, place, self.report)
+        return choose(text, arguments, place, self.report) if text and origin is Literal else text
+
+    def _report_missing(self, name: str, info: FieldInfo, parent: Place) -> None:
+        place = parent / name
+        dropped = (path for document, path in self.report.dropped if document == place.document)
+        if any(within(path, place.path) for path in dropped):
+            return
+        choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
+        fix = f"Add {name}: {listed(choices, 'or')}." if choices else f"Add {name}."
+        message = f"{parent.path or parent.document} has no {name}."
+        self.report.add(place.error("missing-field", message, fix))

@@ -1,0 +1,223 @@
+"""Files in; one cluster's manifest and all that is wrong with its text out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planner.findings import Finding, Place, ordered
+from planner.manifest import syntax
+from planner.manifest.binding import Binder
+from planner.manifest.conform import conform
+from planner.manifest.identity import check_identity, doubts_identity
+from planner.manifest.models import Cluster, InstanceGroup, Manifest, SshCredential
+from planner.manifest.rendering import document_text, literal
+from planner.manifest.report import Report, shown
+from planner.manifest.schema import KINDS, shape_of
+from planner.manifest.spelling import nearest
+from planner.manifest.syntax import ManifestError, Node
+from planner.manifest.unapplied import unapplied_findings
+
+__all__ = ["ManifestError", "Reading", "Source", "as_text", "read"]
+
+MAX_DOCUMENTS = 1_000
+API_VERSIONS = ("kops.k8s.io/v1alpha2", "kops/v1alpha2")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Reading:
+    manifest: Manifest | None
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class _Document:
+    kind: str
+    place: Place
+    data: dict[str, Any]
+
+
+def read(sources: Sequence[Source]) -> Reading:
+    report = Report()
+    try:
+        manifest = _assemble(sources, report)
+    except ManifestError as error:
+        return Reading(None, ordered(error.findings))
+    findings = (f.about("identity") if doubts_identity(f, manifest) else f for f in report.findings)
+    return Reading(manifest, ordered(findings))
+
+
+def as_text(sources: Sequence[Source]) -> str:
+    """The files as one YAML text. YAML stays as it was written, even if it has faults."""
+    _check_size(sources)
+    text = ""
+    for source in sources:
+        part = _as_yaml(source)
+        if text and part:
+            newline = "\r\n" if "\r\n" in text else "\n"
+            text += "" if text.endswith("\n") else newline
+            if re.match(r"(\s*(#.*)?\n)*%", part):  # a directive must follow a document's end
+                text += f"...{newline}"
+            elif not re.match(r"---\s", part):
+                text += f"---{newline}"
+        text += part
+    return text
+
+
+def _as_yaml(source: Source) -> str:
+    text = syntax.decode(source.name, source.data)
+    try:
+        roots = syntax.parse(source.name, text)
+    except ManifestError:
+        return text
+    found = [entry for root in roots for entry in syntax.documents(root)]
+    if not any(steps or node.style == "flow" for steps, node in found):
+        return text
+    if any(finding for _, node in found for finding in _plain(source.name, node)[2]):
+        return text  # converting would hide a duplicate key
+    return "---\n".join(document_text(literal(node)) for _, node in found)
+
+
+def _check_size(sources: Sequence[Source]) -> None:
+    if sum(len(source.data) for source in sources) > syntax.MAX_BYTES:
+        largest = max(sources, key=lambda source: len(source.data))
+        raise syntax.too_large(largest.name, None, f"{syntax.MAX_BYTES:,} bytes")
+
+
+def _parse_all(sources: Sequence[Source]) -> list[tuple[str, Node]]:
+    _check_size(sources)
+    found: list[tuple[str, Node]] = []
+    refusals: list[Finding] = []
+    for source in sources:
+        try:
+            roots = syntax.parse(source.name, syntax.decode(source.name, source.data))
+        except ManifestError as error:
+            refusals += error.findings
+            continue
+        found += [(source.name, node) for root in roots for _, node in syntax.documents(root)]
+        if len(found) > MAX_DOCUMENTS:
+            raise syntax.too_large(source.name, None, f"{MAX_DOCUMENTS:,} documents")
+        if sum(node.weight for _, node in found) > syntax.MAX_VALUES:
+            raise syntax.too_large(source.name, None, f"{syntax.MAX_VALUES:,} values")
+    if refusals:  # a preview without one of the files would mislead
+        raise ManifestError(*refusals)
+    return found
+
+
+def _plain(file: str, node: Node) -> tuple[Place, Any, list[Finding]]:
+    lines: dict[str, int] = {}
+    findings: list[Finding] = []
+    place = Place(file, syntax.label(node) if node.text_at("kind") else "", "", lines)
+    return place, syntax.to_data(node, place, lines, findings), findings
+
+
+def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]:
+    seen: dict[str, Place] = {}
+    for file, node in _parse_all(sources):
+        place, data, duplicates = _plain(file, node)
+        kind = node.text_at("kind")
+        if data in (None, {}):
+            continue
+        if kind not in KINDS:
+            report.add(_other_kind(kind, data, place))
+            continue
+        for finding in duplicates:
+            report.add(finding)
+        if not _has_known_version(node.text_at("apiVersion"), place, report):
+            continue
+        key = "Cluster" if kind == "Cluster" else place.document
+        if key in seen and kind != "SSHCredential":
+            report.add(_repeated(kind, place, seen[key]))
+            continue
+        seen[key] = place
+        yield _Document(kind, place, data)
+
+
+def _other_kind(kind: str, data: Any, place: Place) -> Finding:
+    if not isinstance(data, dict):
+        message = f"This isn't a kops document: it starts with {shown(data)}."
+        fix = "Remove it, or turn it into a comment with #."
+        return replace(place, document="").error("not-a-document", message, fix)
+    if not kind:
+        fix = "Add kind: Cluster, InstanceGroup or SSHCredential, or remove a stray --- above it."
+        return (place / "kind").error("missing-field", "This document has no kind.", fix)
+    place /= "kind"
+    if meant := nearest(kind, KINDS, 0.85):
+        finding = place.error("unknown-kind", f"kops has no kind {shown(kind)}.", f"Write {meant}.")
+        return finding.fixed_by(place.set_to(meant))
+    message = f"Sheerplan doesn't apply documents of kind {shown(kind)}."
+    fix = "It stays in the manifest. Apply it with the tool that it is meant for."
+    return place.warning("document-not-applied", message, fix)
+
+
+def _has_known_version(version: str, document: Place, report: Report) -> bool:
+    if version in API_VERSIONS:
+        return True
+    place = document / "apiVersion"
+    found = f"is of {shown(version)}" if version else "has no apiVersion"
+    message = f"This document {found}. Sheerplan reads {API_VERSIONS[0]}."
+    if re.search(r"v1alpha[13]$", version) or not re.match(r"kops|$", version):
+        fix = "Give a kops manifest, as a current kops prints it: kops get NAME -o yaml."
+        report.drop(document, place.error("api-version", message, fix))
+        return False
+    finding = place.error("api-version", message, f"Write apiVersion: {API_VERSIONS[0]}.")
+    report.add(finding.fixed_by(place.set_to(API_VERSIONS[0])))
+    return True
+
+
+def _repeated(kind: str, place: Place, first: Place) -> Finding:
+    where = f"line {first.line}" + (f" of {first.file}" if first.file != place.file else "")
+    place = place / "metadata" / "name"
+    if kind == "Cluster":
+        message = f"A manifest holds one Cluster, and {first.document} is on {where} already."
+        fix = "Give each cluster's documents by themselves."
+        return place.error("several-clusters", message, fix).about("identity")
+    message = f"{place.document} is on {where} already."
+    return place.error("duplicate-group", message, "Rename one of the two, or remove it.")
+
+
+def _assemble(sources: Sequence[Source], report: Report) -> Manifest | None:
+    binder = Binder(report)
+    models = {"Cluster": Cluster, "InstanceGroup": InstanceGroup, "SSHCredential": SshCredential}
+    documents = list(_documents(sources, report))
+    parts = [
+        binder.part(models[d.kind], conform(d.data, shape_of(d.kind), d.place, report), d.place)
+        for d in documents
+    ]
+    cluster = next((part for part in parts if isinstance(part, Cluster)), None)
+    if cluster is None:
+        if not any(name.startswith("Cluster/") for name, _ in report.dropped):
+            message = "The manifest has no Cluster document."
+            fix = "Give the Cluster with its instance groups: kops get NAME -o yaml prints them."
+            place = Place(sources[0].name if sources else "", lines={"": 1})
+            report.add(place.error("no-cluster", message, fix))
+        return None
+    groups = [part for part in parts if isinstance(part, InstanceGroup)]
+    credentials = tuple(part for part in parts if isinstance(part, SshCredential))
+    groups = check_identity(cluster, groups, credentials, report)
+    if not cluster.name:
+        return None
+    groups = [_with_default_subnets(group, cluster, report) for group in groups]
+    raw = {document.place.document: document.data for document in documents}
+    manifest = Manifest(cluster, tuple(groups), credentials, frozenset(report.dropped), raw)
+    report.findings += unapplied_findings(manifest, binder.unapplied)
+    return manifest
+
+
+def _with_default_subnets(group: InstanceGroup, cluster: Cluster, report: Report) -> InstanceGroup:
+    """As in kops, bastions default to the utility subnets, and nodes to all the others."""
+    if group.spec.subnets or group.spec.role == "Master":
+        return group
+    place = group.spec.place / "subnets"
+    if any(name == place.document and p.startswith(place.path) for name, p in report.dropped):
+        return group
+    types = ("Private",) if cluster.spec.ipv6_only else ("Private", "Public", "DualStack")
+    wanted = ("Utility",) if group.spec.role == "Bastion" else types
+    names = tuple(subnet.name for subnet in cluster.spec.subnets if subnet.type in wanted)
+    return group.model_copy(update={"spec": group.spec.model_copy(update={"subnets": names})})

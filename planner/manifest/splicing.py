@@ -1,0 +1,184 @@
+"""The cuts that replace, insert and delete one value in a YAML document's text."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from planner.manifest import syntax
+from planner.manifest.rendering import document_text, flow_text, inline_text, literal
+from planner.manifest.syntax import Node
+
+_GAP = r"(?:\s|#[^\n]*+|[&!]\S*+)*+"  # white space, comments, anchors and tags
+_TO_DASH = re.compile(_GAP + "-")
+_TO_COLON = re.compile(_GAP + ":")
+_TO_COMMA = re.compile(_GAP + ",")
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+# After a `|` text, these lines would be taken for more of the text.
+_DEEPER_LINE = re.compile(r"(?:\r?\n)*[ \t]+(?:#|\r?\n|\Z)|\Z")
+
+
+class Splicer:
+    """A trail is the nodes from the root down. Every cut parses anew, which makes trails stale."""
+
+    def __init__(self, text: str, newline: str) -> None:
+        self.newline = newline
+        self._load(text)
+        first = self.root.children[0] if self.root.children else self.root
+        self.is_json = self.root.style == "flow" and first.style in ('"', "flow")
+
+    def replace(self, trail: list[Node], value: Any) -> None:
+        parent, node = trail[-2:]
+        index, end = parent.children.index(node), self._end(node)
+        opening = self._after_mark(parent, index)
+        one_line = self._one_line(value, parent)
+        keeps_brackets = node.style == "flow" and node.children
+        if parent.style or keeps_brackets or not _needs_lines(value):
+            if node.start < node.end and (node.style or node.kind in ("scalar", "alias")):
+                self._cut(node.start, end, self._quoted_like(node, value) or one_line)
+            elif opening is None:  # {key} has neither colon nor value
+                key_end = parent.children[index - 1].end
+                self._cut(key_end, key_end, f": {one_line}")
+            else:
+                self._cut(opening, max(opening, end), f" {one_line}")
+            return
+        assert opening is not None
+        line_end = self._line_end(end)
+        column = self._column(self._entry_start(parent, index))
+        lines = self._lines("key" if parent.kind == "map" else 0, value, column, line_end)
+        head, newline, body = lines.removeprefix("key:").removeprefix("-").partition(self.newline)
+        self._cut(opening, line_end, head + self.text[end:line_end] + newline + body)
+
+    def insert(self, trail: list[Node], step: str | int, value: Any) -> None:
+        """Adds a key after a map's others, or an entry at a list's index."""
+        node = trail[-1]
+        count = step if isinstance(step, int) else len(node.children)
+        if not node.children and len(trail) > 1:
+            self.replace(trail, [value] if isinstance(step, int) else {step: value})
+        elif node.style:
+            entry = self._one_line(value, node)
+            if isinstance(step, str):
+                entry = f"{self._one_line(step, node)}: {entry}"
+            self._insert_in_brackets(node, count, entry)
+        elif count:
+            column = self._column(self._entry_start(node, 0))
+            end = self._line_end(self._end(node.children[count - 1]))
+            lines = self._lines(step, value, column, end)
+            self._cut(end, end, self.newline + " " * column + lines)
+        else:
+            start = self._entry_start(node, 0)
+            column = self._column(start)
+            lines = self._lines(step, value, column, start)
+            self._cut(start, start, lines + self.newline + " " * column)
+
+    def delete(self, trail: list[Node], value: Node) -> None:
+        node = trail[-1]
+        width = 2 if node.kind == "map" else 1
+        index = node.children.index(value)
+        start, end = self._entry_start(node, index), self._end(value)
+        line_start = start - self._column(start)
+        if len(node.children) == width:
+            empty: Any = {} if node.kind == "map" else []
+            if len(trail) > 1:
+                self.replace(trail, empty)
+            else:
+                self._cut(node.start, self._end(node), flow_text(empty))
+        elif not node.style and not self.text[line_start:start].strip():
+            self._cut(line_start, (self.text + "\n").index("\n", end) + 1, "")
+        elif index + 1 == len(node.children):
+            self._cut(node.children[index - width].end, end, "")
+        elif node.style and (comma := _TO_COMMA.match(self.text, end)):
+            self._cut(start, len(self.text) - len(self.text[comma.end() :].lstrip()), "")
+        else:  # the key that shares its line with a list's dash
+            self._cut(start, self._entry_start(node, index + 1), "")
+
+    def expand(self, aliases: Iterable[Node]) -> None:
+        """Writes out what these aliases stand for."""
+        text = self.text
+        for alias in sorted(aliases, key=lambda alias: -alias.start):
+            text = text[: alias.start] + flow_text(literal(alias)) + text[alias.end :]
+        self._load(text)
+
+    def _load(self, text: str) -> None:
+        self.text = text
+        self.root = syntax.parse("", text)[0]
+
+    def _cut(self, start: int, end: int, new: str) -> None:
+        self._load(self.text[:start] + new + self.text[end:])
+
+    def _insert_in_brackets(self, node: Node, count: int, entry: str) -> None:
+        if not node.children:
+            self._cut(node.end - 1, node.end - 1, entry)
+            return
+        first = node.children[0]
+        indent = self.text[first.start - self._column(first.start) : first.start]
+        separator = ", " if indent.strip() else f",{self.newline}{indent}"
+        if count:
+            end = node.children[count - 1].end
+            self._cut(end, end, separator + entry)
+        else:
+            self._cut(first.start, first.start, entry + separator)
+
+    def _one_line(self, value: Any, parent: Node) -> str:
+        if self.is_json:
+            return re.sub(
+                r"[^ -~]",
+                lambda match: match[0] if match[0].isprintable() else json.dumps(match[0])[1:-1],
+                json.dumps(value, ensure_ascii=False),
+            )
+        return flow_text(value) if parent.style else inline_text(value)
+
+    def _quoted_like(self, old: Node, value: Any) -> str | None:
+        if self.is_json or not isinstance(value, str) or not value.isprintable():
+            return None
+        if old.style == "'":
+            return "'" + value.replace("'", "''") + "'"
+        return json.dumps(value, ensure_ascii=False) if old.style == '"' else None
+
+    def _lines(self, step: str | int, value: Any, column: int, before: int) -> str:
+        """An entry in block style, to start at a column and end where `before` is now."""
+        entry = [value] if isinstance(step, int) else {step: value}
+        text = document_text(entry)
+        if re.search(r"\|\d?-?$", text, re.M) and _DEEPER_LINE.match(self.text, before):
+            opening = "-" if isinstance(step, int) else f"{flow_text(step)}:"
+            return f"{opening} {flow_text(value)}"
+        first, *rest = text.removesuffix("\n").split("\n")
+        return self.newline.join([first, *(line and " " * column + line for line in rest)])
+
+    def _end(self, node: Node) -> int:
+        """Where the node's own text ends: that of a `|` text takes in the line breaks after it."""
+        while node.children and not node.style:
+            node = node.children[-1]
+        if node.style not in ("|", ">"):
+            return node.end
+        text = self.text[node.start : node.end]
+        keeps_blank_lines = re.match(r"[^\n#]*[|>]\d?\+", text)
+        return node.start + len(
+            re.sub(r"\r?\n *\Z" if keeps_blank_lines else r"\r?\n\s*\Z", "", text)
+        )
+
+    def _entry_start(self, parent: Node, index: int) -> int:
+        """Where the key or the dash stands."""
+        if parent.kind == "map":
+            return parent.children[index - index % 2].start
+        after_dash = None if parent.style else self._after_mark(parent, index)
+        return parent.children[index].start if after_dash is None else after_dash - 1
+
+    def _after_mark(self, parent: Node, index: int) -> int | None:
+        """Just past the colon or dash that opens a value."""
+        since = self._end(parent.children[index - 1]) if index else parent.start
+        match = (_TO_COLON if parent.kind == "map" else _TO_DASH).match(self.text, since)
+        return match.end() if match else None
+
+    def _column(self, offset: int) -> int:
+        return offset - self.text.rfind("\n", 0, offset) - 1
+
+    def _line_end(self, offset: int) -> int:
+        match = _REST_OF_LINE.match(self.text, offset)
+        return match.end() if match else offset
+
+
+def _needs_lines(value: Any) -> bool:
+    return (
+        "\n" in value if isinstance(value, str) else isinstance(value, dict | list) and bool(value)
+    )

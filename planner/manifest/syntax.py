@@ -1,0 +1,242 @@
+"""YAML or JSON text as a tree that knows where each value stands."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import yaml
+from yaml.reader import Reader, ReaderError
+
+from planner.findings import Finding, Place
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 40
+MAX_VALUES = 100_000  # in one file, counting what aliases stand for
+MAX_ENTRIES = 2_000  # of one list or map
+
+TRUE = frozenset(["true", "yes", "on", "y"])  # kops reads YAML 1.1
+FALSE = frozenset(["false", "no", "off", "n"])
+_NULL = frozenset(["", "~", "null", "Null", "NULL"])
+
+
+class ManifestError(Exception):
+    """The text can't be read or edited; `findings` say why."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(*findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return " ".join(f"{finding.message} {finding.fix}" for finding in self.findings)
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    kind: Literal["scalar", "list", "map", "alias"]
+    start: int  # offsets in the text
+    end: int
+    line: int
+    text: str = ""
+    style: str = ""  # a scalar's quote or block mark; "flow" for a collection in brackets
+    children: list["Node"] = field(default_factory=list)  # a map's keys and values, in turn
+    target: "Node | None" = None  # of an alias
+    users: list["Node"] = field(default_factory=list)  # the aliases of this node
+    weight: int = 1  # values and levels, with aliases expanded
+    height: int = 1
+
+    @property
+    def resolved(self) -> "Node":
+        return self.target or self
+
+    @property
+    def null(self) -> bool:
+        return self.kind == "scalar" and not self.style and self.text in _NULL
+
+    @property
+    def merges(self) -> bool:
+        return self.text == "<<" and not self.style
+
+    def pairs(self) -> list[tuple["Node", "Node"]]:
+        return list(zip(self.children[::2], self.children[1::2], strict=True))
+
+    def entries(self) -> dict[str, tuple["Node", "Node"]]:
+        """A map's keys and values by name, with those that `<<` brings in."""
+        found: dict[str, tuple[Node, Node]] = {}
+        merged: dict[str, tuple[Node, Node]] = {}
+        for key, value in self.pairs() if self.kind == "map" else ():
+            sources = value.resolved.children if value.resolved.kind == "list" else [value]
+            if key.merges and all(source.resolved.kind == "map" for source in sources):
+                for source in sources:
+                    merged = source.resolved.entries() | merged
+            else:
+                found[key.resolved.text] = (key, value)
+        return merged | found
+
+    def get(self, name: str) -> "Node | None":
+        entry = self.entries().get(name)
+        return entry[1].resolved if entry else None
+
+    def text_at(self, *names: str) -> str:
+        node: Node | None = self
+        for name in names:
+            node = node and node.get(name)
+        return node.text.strip() if node and not node.null else ""
+
+
+def decode(name: str, data: bytes) -> str:
+    """UTF-8 or, after a byte order mark, UTF-16: the encodings that YAML has."""
+    if len(data) > MAX_BYTES:
+        raise too_large(name, None, f"{MAX_BYTES:,} bytes")
+    try:
+        return data.decode(Reader(data).encoding or "utf-8").removeprefix("\ufeff")
+    except ReaderError as error:
+        line = data[: error.position].count(b"\n") + 1
+        message = f"The file has a byte or character that isn't UTF-8 text ({error.character:#x})."
+        fix = "Save the file as UTF-8, without control characters."
+        raise _refusal(name, line, "file-encoding", message, fix) from None
+
+
+def parse(name: str, text: str) -> list[Node]:
+    """The root of each YAML document."""
+    try:
+        return list(_roots(name, text))
+    except yaml.MarkedYAMLError as error:
+        raise _explain(name, text, error) from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        message = f"The text isn't YAML: {str(error).splitlines()[0]}."
+        raise _refusal(name, None, "yaml-syntax", message, "Remove that character.") from None
+
+
+def documents(root: Node) -> list[tuple[tuple[str | int, ...], Node]]:
+    """The documents in a root, each with the steps that lead to it: arrays and Lists hold many."""
+    steps: tuple[str | int, ...] = ()
+    if root.text_at("kind").endswith("List") and (items := root.get("items")):
+        steps, root = ("items",), items
+    if root.kind == "list":
+        return [((*steps, index), item.resolved) for index, item in enumerate(root.children)]
+    return [] if root.null else [(steps, root)]
+
+
+def label(document: Node) -> str:
+    return f"{document.text_at('kind')}/{document.text_at('metadata', 'name')}"
+
+
+def to_data(node: Node, place: Place, lines: dict[str, int], findings: list[Finding]) -> Any:
+    """Plain data with scalars as text, so that 1.30 stays 1.30. Fills in `lines` on the way."""
+
+    def walk(node: Node, path: str) -> Any:
+        node = node.resolved
+        if node.kind == "scalar":
+            return None if node.null else node.text
+        if node.kind == "list":
+            lines.update({f"{path}[{i}]": item.line for i, item in enumerate(node.children)})
+            return [walk(item, f"{path}[{i}]") for i, item in enumerate(node.children)]
+        if node.children and node.children[0].kind == "map":  # how YAML sees {{ name }}
+            return "{{ " + " ".join(node.children[0].entries()) + " }}"
+        prefix = f"{path}." if path else ""
+        entries = node.entries()
+        lines.update({prefix + name: key.line for name, (key, _) in entries.items()})
+        for key, _ in node.pairs():
+            name = key.resolved.text
+            if not key.merges and entries[name][0] is not key:
+                findings.append(
+                    (place / (prefix + name)).error(
+                        "duplicate-key",
+                        f"{name} is given twice, on lines {key.line} and {entries[name][0].line}. "
+                        "kops would drop the first without a word.",
+                        f"Keep one {name}, with all that it should hold.",
+                    )
+                )
+        return {name: walk(value, prefix + name) for name, (_, value) in entries.items()}
+
+    lines[""] = node.line
+    return walk(node, "")
+
+
+def too_large(name: str, line: int | None, limit: str) -> ManifestError:
+    message = f"The manifest is past the limit of {limit}."
+    fix = "Give only one cluster's kops documents, with fewer or smaller values."
+    return _refusal(name, line, "manifest-too-large", message, fix)
+
+
+def _roots(name: str, text: str) -> Iterator[Node]:
+    # Events rather than composed nodes: they show where aliases stand, and limits stop them early.
+    anchors: dict[str, Node] = {}
+    open_nodes: list[Node] = []
+    values = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        start, end, line = event.start_mark.index, event.end_mark.index, event.start_mark.line + 1
+        if isinstance(event, yaml.ScalarEvent):
+            style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
+            node = Node("scalar", start, end, line, event.value, style)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            is_map = isinstance(event, yaml.MappingStartEvent)
+            style = "flow" if event.flow_style else ""
+            node = Node("map" if is_map else "list", start, end, line, style=style)
+        elif isinstance(event, yaml.AliasEvent):
+            target = anchors.get(event.anchor or "")
+            if target is None or target in open_nodes:
+                message = f"*{event.anchor} doesn't refer to a finished value above it."
+                fix = f"Define &{event.anchor} earlier in this document, or quote the text."
+                raise _refusal(name, line, "yaml-alias", message, fix)
+            node = Node("alias", start, end, line, target=target)
+            node.weight, node.height = target.weight, target.height
+            target.users.append(node)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            node = open_nodes.pop()
+            node.end = end if node.style else node.children[-1].end
+        else:
+            anchors.clear()
+            continue
+
+        if not isinstance(event, yaml.CollectionEndEvent):
+            values += node.weight
+            if event.anchor and node.kind != "alias":
+                anchors[event.anchor] = node
+        if values > MAX_VALUES:
+            raise too_large(name, line, f"{MAX_VALUES:,} values, with aliases expanded")
+        if len(open_nodes) + node.height > MAX_DEPTH:
+            raise too_large(name, line, f"{MAX_DEPTH} levels of nesting")
+
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append(node)
+        elif open_nodes:
+            parent = open_nodes[-1]
+            parent.children.append(node)
+            parent.weight += node.weight
+            parent.height = max(parent.height, node.height + 1)
+            if len(parent.children) > MAX_ENTRIES * (2 if parent.kind == "map" else 1):
+                raise too_large(name, line, f"{MAX_ENTRIES:,} entries in a list or map")
+        else:
+            yield node
+
+
+_CAUSES = (
+    (r"^ *\t", "is indented with a tab, which YAML forbids", "Indent it with spaces."),
+    (r"^ *\u00a0", "is indented with non-breaking spaces", "Indent it with ordinary spaces."),
+    (r"^\s*```", "is a Markdown code fence", "Remove the lines that hold ```."),
+    (r"^(<{7}|={7}|>{7})", "is a merge conflict's marker", "Resolve the conflict."),
+    (r"\{\{|\$\{", "has a template's placeholder", "Render the template, and give the result."),
+    (r"\*{3}|(?i:redacted)", "has a redacted value", "Put the real value back."),
+)
+
+
+def _explain(name: str, text: str, error: yaml.MarkedYAMLError) -> ManifestError:
+    lines = text.splitlines()
+    numbers = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+    for number in numbers:
+        for pattern, cause, fix in _CAUSES:
+            if number < len(lines) and re.search(pattern, lines[number]):
+                message = f"Line {number + 1} {cause}."
+                return _refusal(name, number + 1, "yaml-syntax", message, fix)
+    line = min(numbers[0] + 1, max(len(lines), 1))
+    context = f" ({error.context} from line {numbers[-1] + 1})" if error.context else ""
+    message = f"The text isn't valid YAML: {error.problem}{context}."
+    fix = f"Check the indentation, colons, quotes and brackets on line {line} and just above it."
+    return _refusal(name, line, "yaml-syntax", message, fix)
+
+
+def _refusal(name: str, line: int | None, code: str, message: str, fix: str) -> ManifestError:
+    place = Place(name, lines={"": line} if line else {})
+    return ManifestError(place.error(code, message, fix).about("identity"))

@@ -1,0 +1,134 @@
+"""Brings the text of an applied field to its one form, or says why it has none."""
+
+import re
+from collections.abc import Sequence
+from ipaddress import IPv4Network, ip_interface
+
+from planner.findings import Finding, Place
+from planner.manifest.report import Report, generic, listed, shown
+from planner.manifest.spelling import nearest
+
+_TEMPLATE = re.compile(r"\{\{|\$\{|^\$[A-Za-z(]")
+_BLANKED = re.compile(r"<[^<>]{1,100}>|\*{3}|…|\.{3}")
+_CROSSED_OUT = re.compile(r"(?i)redacted|(?<![a-z0-9+])x{3,}(?![a-z0-9+])|\bx+\.x+\b")
+
+_FREE_TEXT = re.compile(
+    r"metadata\.|spec\.(cloudLabels|nodeLabels|additionalPolicies)\.|.*\.(content|inlinePolicy)$"
+)
+_NAMES = re.compile(
+    r".*\.(name|namespace|instanceGroup|\w+Name|dnsZone|configBase|bucket\w*|discoveryStore"
+    r"|publicKey|subnets\[\]|taints\[\]|additionalAudiences\[\])$"
+)
+_ACCESS_LISTS = ("spec.sshAccess[]", "spec.kubernetesApiAccess[]", "spec.nodePortAccess[]")
+_DESTINATION = "spec.subnets[].additionalRoutes[].cidr"
+_VPC_BLOCKS = ("spec.networkCIDR", "spec.additionalNetworkCIDRs[]", "spec.subnets[].cidr")
+_CLUSTER_RANGES = ("spec.nonMasqueradeCIDR", "spec.podCIDR", "spec.serviceClusterIPRange")
+_LOWER_CASE = re.compile(
+    r".*\.(zone|machineType|instances\[\]|cloudProvider|networkID|id|egress|target|ipv6CIDR"
+    r"|allocationId|additionalSecurityGroups\[\]|securityGroupOverride|\w+AllocationStrategy)$"
+)
+_HOST_NAMES = ("spec.masterPublicName", "spec.topology.bastion.bastionPublicName")
+_SYNONYMS = {"controlplane": "Master"}
+
+
+def is_placeholder(text: str) -> bool:
+    return any(pattern.search(text) for pattern in (_TEMPLATE, _BLANKED, _CROSSED_OUT))
+
+
+def placeholder(text: str, place: Place) -> Finding:
+    if _TEMPLATE.search(text):
+        message = f"{shown(text)} is a template's placeholder, not a value."
+        return place.error("placeholder", message, "Render the template, or write the value.")
+    message = f"{shown(text)} looks redacted, or is a placeholder."
+    return place.error("placeholder", message, "Put the real value in its place.")
+
+
+def normalise(text: str, place: Place, report: Report) -> str | None:
+    """None if the value is dropped or, as an empty text is for kops, absent."""
+    path = generic(place.path)
+    if _FREE_TEXT.match(path):
+        return text
+    text = text.strip()
+    if not text:
+        if path.endswith("[]"):
+            report.drop(place, place.error("empty-entry", "This entry is empty.", "Remove it."))
+        return "" if path == "spec.sshKeyName" else None
+    # A name may really hold "xxx", and a key's comment anything.
+    judged = " ".join(text.split()[:2]) if path == "spec.publicKey" else text
+    if _TEMPLATE.search(judged) or _BLANKED.search(judged):
+        report.drop(place, placeholder(text, place))
+        return None
+    if _CROSSED_OUT.search(judged):
+        if not _NAMES.match(path):
+            report.drop(place, placeholder(text, place))
+            return None
+        if not path.endswith("publicKey"):
+            message = f"{shown(text)} looks redacted."
+            report.add(place.warning("placeholder", message, "Check that it is the real value."))
+    if path in (*_ACCESS_LISTS, _DESTINATION) and re.fullmatch(r"(?i)pl-[0-9a-z]+", text):
+        return text.lower()
+    if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_BLOCKS, *_CLUSTER_RANGES):
+        return _block(text, path, place, report)
+    if path in _HOST_NAMES:
+        return text.lower().removesuffix(".")
+    if path == "spec.subnets[].egress" and text.lower() == "external":
+        return "External"
+    return text.lower() if _LOWER_CASE.match(path) else text
+
+
+def choose(text: str, choices: Sequence[str], place: Place, report: Report) -> str | None:
+    word = re.sub(r"[-_ ]", "", text.lower())
+    spellings = {choice.lower(): choice for choice in choices}
+    if (choice := spellings.get(word) or _SYNONYMS.get(word)) in choices:
+        return choice
+    if place.path == "spec.role" and word == "apiserver":
+        message = "Sheerplan doesn't build groups that run only API servers."
+        fix = "Remove this group, and give the control plane larger machines if it needs them."
+        report.drop(place, place.error("role-not-supported", message, fix).about("support"))
+        return None
+    message = f"{shown(text)} isn't a value of {place.path.rpartition('.')[2]}."
+    finding = place.error("invalid-choice", message, f"Use {listed(choices, 'or')}.")
+    if close := nearest(text, choices, 0.8):
+        finding = finding.fixed_by(place.set_to(close))
+    report.drop(place, finding)
+    return None
+
+
+def _block(text: str, path: str, place: Place, report: Report) -> str | None:
+    try:
+        interface = ip_interface(text)
+    except ValueError:
+        report.drop(place, _not_a_block(text, path, place))
+        return None
+    block = str(interface.network)
+    if path in _VPC_BLOCKS and not isinstance(interface.network, IPv4Network):
+        fix = "Give an IPv4 block here. A subnet's IPv6 block goes in its ipv6CIDR."
+        report.drop(place, place.error("invalid-cidr", f"{text} isn't an IPv4 block.", fix))
+        return None
+    if "/" not in text:
+        message = f"{text} is an address, and has no mask."
+        if path not in (*_ACCESS_LISTS, _DESTINATION):
+            fix = f"Add the block's size, as in {text}/{24 if interface.version == 4 else 108}."
+            report.drop(place, place.error("cidr-without-mask", message, fix))
+            return None
+        finding = place.error("cidr-without-mask", message, f"Write {block} for this address.")
+        report.add(finding.fixed_by(place.set_to(block)))
+    elif int(interface.ip) != int(interface.network.network_address):
+        message = f"{text} has bits set beyond its mask: the block that holds it is {block}."
+        if path in _ACCESS_LISTS:  # two fixes are plausible, and one admits far more
+            single = f"{interface.ip}/{interface.max_prefixlen}"
+            fix = f"Write {block} for the whole block, or {single} for the one address."
+            report.add(place.error("cidr-host-bits", message, fix))
+        else:
+            finding = place.error("cidr-host-bits", message, f"Write {block}.")
+            report.add(finding.fixed_by(place.set_to(block)))
+    return block
+
+
+def _not_a_block(text: str, path: str, place: Place) -> Finding:
+    if path in _ACCESS_LISTS:
+        message = f"{shown(text)} is neither a CIDR block nor a prefix list's ID."
+        fix = "Give one in each entry, such as 203.0.113.0/24, 2001:db8::/32 or pl-0123abcd."
+        return place.error("invalid-cidr", message, fix)
+    message = f"{shown(text)} isn't a CIDR block."
+    return place.error("invalid-cidr", message, "Write an address and a mask: 172.20.0.0/16.")

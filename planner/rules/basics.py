@@ -1,0 +1,92 @@
+"""The cloud, the Kubernetes version, the state store and Sheerplan's own annotations."""
+
+import re
+from collections.abc import Iterator
+
+from planner.findings import Finding, Place
+from planner.manifest.models import Manifest
+from planner.manifest.report import in_doubt, listed, shown, stated
+from planner.manifest.spelling import nearest
+
+OLDEST_MINOR, NEWEST_MINOR = 32, 36
+BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
+_LEGACY_TAG = "sheerplan/legacy-cluster-tag"
+_SUPPORTED = f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    yield from _cloud(manifest)
+    yield from _version(manifest)
+    yield from _config_base(manifest)
+    yield from _annotations(manifest)
+
+
+def bucket_fault(url: str, place: Place) -> Finding | None:
+    """What is wrong with an address that should be s3://BUCKET or s3://BUCKET/FOLDER."""
+    scheme, _, rest = url.partition("://")
+    bucket = rest.partition("/")[0]
+    if scheme != "s3":
+        finding = place.error(
+            "not-an-s3-address", f"{shown(url)} isn't an S3 address.", "Write s3://BUCKET/FOLDER."
+        )
+        return finding.fixed_by(place.set_to(f"s3://{rest}")) if scheme == "S3" else finding
+    if not BUCKET.fullmatch(bucket) or ".." in bucket:
+        fix = "A bucket's name has 3 to 63 lower-case letters, digits, dots and hyphens."
+        return place.error("invalid-bucket", f"{shown(bucket)} can't be a bucket's name.", fix)
+    return None
+
+
+def _cloud(manifest: Manifest) -> Iterator[Finding]:
+    if (cloud := manifest.spec.cloud_provider) != "aws":
+        yield (manifest.spec.place / "cloudProvider").error(
+            "cloud-not-supported",
+            f"Sheerplan builds clusters only on AWS, not on {shown(cloud)}.",
+            "Set cloudProvider to aws.",
+        )
+
+
+def _version(manifest: Manifest) -> Iterator[Finding]:
+    place, version = manifest.spec.place / "kubernetesVersion", manifest.spec.kubernetes_version
+    example = f"Write a release from {_SUPPORTED} in full, such as 1.34.1."
+    if not version:
+        if not in_doubt(manifest, place):
+            yield place.error("missing-field", "The cluster has no kubernetesVersion.", example)
+        return
+    release = version.rstrip("/").rpartition("/")[2] if "://" in version else version
+    match = re.fullmatch(r"[vV]?([0-9]{1,3})\.([0-9]{1,3})(\.[0-9]+([-+][-+.\w]+)?)?", release)
+    if not match:
+        yield place.error("invalid-version", f"{shown(version)} isn't a version.", example)
+    elif match[1] != "1" or not OLDEST_MINOR <= int(match[2]) <= NEWEST_MINOR:
+        message = f"Sheerplan builds Kubernetes {_SUPPORTED}, not {version}."
+        if len(match[2]) == 1 and not match[3]:
+            message += f" A YAML tool may have read {version}0 as a number, and dropped its zero."
+        yield place.error("version-not-supported", message, example).about("support")
+    elif not match[3]:
+        message = f"{version} names no patch release, and kops can't download it so."
+        yield place.warning("version-without-patch", message, f"Write it in full: {version}.0.")
+
+
+def _config_base(manifest: Manifest) -> Iterator[Finding]:
+    base = manifest.spec.config_base
+    if base and (fault := bucket_fault(base, manifest.spec.place / "configBase")):
+        yield fault.about("identity")
+
+
+def _annotations(manifest: Manifest) -> Iterator[Finding]:
+    for document in (manifest.cluster, *manifest.groups, *manifest.credentials):
+        for key, value in document.metadata.annotations.items():
+            place = document.metadata.place / "annotations" / key
+            if not (key.lower().startswith("sheerplan") or nearest(key, [_LEGACY_TAG], 0.85)):
+                continue
+            if key != _LEGACY_TAG or document is not manifest.cluster:
+                message = f"The annotation {shown(key)} has no effect here."
+                fix = f"Sheerplan reads only {_LEGACY_TAG}, on the Cluster."
+                yield place.warning("unknown-annotation", message, fix)
+            elif value.lower() not in ("true", "false"):
+                message = f"{_LEGACY_TAG} is {shown(value)}."
+                fix = f"Write {listed(map(shown, ('true', 'false')), 'or')}."
+                yield place.error("invalid-choice", message, fix)
+    place = manifest.cluster.metadata.place / "labels" / _LEGACY_TAG
+    if stated(place):
+        message = f"{_LEGACY_TAG} has no effect as a label."
+        yield place.warning("unknown-annotation", message, "Move it to metadata.annotations.")
