@@ -1,0 +1,1 @@
+"""The dashboard: one Django app."""

@@ -1,0 +1,18 @@
+"""RQ's entry points. Each takes a row's ID and does nothing unless that row still waits."""
+
+from clusters.jobs.applying import apply_run
+from clusters.jobs.notices import send_notice
+from clusters.jobs.reading import check_drift, make_plan, read_store, scan, try_connection
+from clusters.workflow.upkeep import refresh, sweep
+
+__all__ = [
+    "apply_run",
+    "check_drift",
+    "make_plan",
+    "read_store",
+    "refresh",
+    "scan",
+    "send_notice",
+    "sweep",
+    "try_connection",
+]

@@ -1,0 +1,15 @@
+import logging
+
+from planner import api
+
+log = logging.getLogger("clusters.jobs")
+
+
+def in_words(error: Exception) -> str:
+    """What a page may say of the exception that ended a job. A bug's details go to the log only."""
+    if isinstance(error, api.AwsError):
+        return f"{error.failure.message} {error.failure.fix}"
+    if isinstance(error, api.ManifestError):
+        return " ".join(f"{finding.message} {finding.fix}" for finding in error.findings)
+    log.error("A job failed", exc_info=error)
+    return f"Sheerplan failed with {type(error).__name__}. The worker's log has the details."

@@ -1,0 +1,83 @@
+"""Jobs that only read AWS. Whatever goes wrong ends up on the row that a page waits for."""
+
+from django.utils import timezone
+
+from clusters.jobs.errors import in_words
+from clusters.models import Account, Cluster, Scan, StoreLookup
+from clusters.workflow import administration, planning, readings
+from planner import api
+
+
+def make_plan(pk: int) -> None:
+    if not (plan := planning.claim_plan(pk)):
+        return
+    access = plan.cluster.account.access(f"sheerplan-plan-{pk}")
+    try:
+        body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
+        body = api.explain(body, plan.cluster.baseline)
+        planning.finish_plan(plan, body, api.estimate(body, _prices(access, body)))
+    except Exception as error:
+        planning.fail_plan(plan, in_words(error))
+
+
+def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
+    if access.sandbox_url or body.errors:
+        return None
+    try:
+        return api.fetch_prices(access, body)
+    except api.AwsError:
+        return None  # the estimate then names the built-in table as its source
+
+
+def check_drift(pk: int) -> None:
+    if not (cluster := Cluster.objects.filter(pk=pk).exclude(check_requested_at=None).first()):
+        return
+    if not cluster.applied or cluster.state != Cluster.State.LIVE:
+        readings.finish_check(cluster, None)
+        return
+    try:
+        found = api.plan(cluster.applied.sources, cluster.account.access("sheerplan-drift"))
+        readings.finish_check(cluster, api.explain(found, cluster.baseline))
+    except Exception as error:
+        readings.finish_check(cluster, None, in_words(error))
+
+
+def scan(pk: int) -> None:
+    if not (row := Scan.objects.filter(pk=pk).exclude(requested_at=None).first()):
+        return
+    try:
+        readings.finish_scan(row, api.scan(row.account.access("sheerplan-scan"), row.region))
+    except Exception as error:
+        readings.finish_scan(row, None, in_words(error))
+
+
+def read_store(pk: int) -> None:
+    if not (lookup := StoreLookup.objects.filter(pk=pk, finished_at=None).first()):
+        return
+    access = lookup.account.access("sheerplan-import")
+    try:
+        for name in api.stored_clusters(access, lookup.url):
+            try:
+                lookup.manifests[name] = api.as_text(api.read_stored(access, lookup.url, name))
+            except (api.AwsError, api.ManifestError) as error:
+                lookup.unreadable[name] = in_words(error)
+    except Exception as error:
+        lookup.error = in_words(error)
+    lookup.finished_at = timezone.now()
+    lookup.save()
+
+
+def try_connection(pk: int) -> None:
+    if not (account := Account.objects.filter(pk=pk).exclude(test_requested_at=None).first()):
+        return
+    problems = []
+    for write in (False, True) if account.write_role else (False,):
+        role = "write" if write else "read"
+        try:
+            found = api.identify(account.access("sheerplan-test", write=write))
+        except Exception as error:
+            problems.append(f"The {role} role: {in_words(error)}")
+        else:
+            if found != account.aws_id:
+                problems.append(f"The {role} role is in account {found}, not {account.aws_id}.")
+    administration.finish_test(account, "\n".join(problems))

@@ -1,0 +1,169 @@
+"""Clusters, the revisions of their manifests, and how they stand in AWS."""
+
+from functools import cached_property
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from clusters.models.accounts import Account
+from planner import api
+
+
+class ClusterQuerySet(models.QuerySet["Cluster"]):
+    def visible_to(self, user: User) -> "ClusterQuerySet":
+        return self.filter(account__in=Account.objects.visible_to(user))
+
+    def listed(self) -> "ClusterQuerySet":
+        """A removed cluster keeps its row, for the evidence pages of its changes."""
+        return self.filter(removed_at=None)
+
+
+class Cluster(models.Model):
+    class State(models.TextChoices):
+        NEW = "new", "Not built"
+        PARTIAL = "partial", "Partly applied"
+        LIVE = "live", "Built"
+        DESTROYED = "destroyed"
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="clusters")
+    name = models.CharField(max_length=253)
+    region = models.CharField(max_length=40, blank=True)
+    state = models.CharField(max_length=20, choices=State, default=State.NEW)
+    observed = models.BooleanField(default=False)  # another tool built it
+    protected = models.BooleanField(default=False)
+    # What an edit starts from, and what the account was last brought to.
+    head = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+    applied = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+    latest_plan = models.ForeignKey("Plan", models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    changed_at = models.DateTimeField(null=True)
+    removed_at = models.DateTimeField(null=True)
+
+    check_requested_at = models.DateTimeField(null=True)  # set while a drift check waits or runs
+    checked_at = models.DateTimeField(null=True)
+    check_error = models.TextField(blank=True)
+    drift_count = models.PositiveIntegerField(default=0)
+
+    # Copied from the picture, for lists.
+    kubernetes_version = models.TextField(blank=True)
+    vpc_id = models.TextField(blank=True)
+    nodes_min = models.BigIntegerField(null=True)
+    nodes_max = models.BigIntegerField(null=True)
+
+    objects = ClusterQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name", "pk"]
+        constraints = [
+            models.UniqueConstraint(
+                "account", "name", condition=models.Q(removed_at=None), name="one_cluster_a_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("cluster", args=[self.pk])
+
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        super().refresh_from_db(*args, **kwargs)
+        for cached in ("picture", "baseline"):
+            vars(self).pop(cached, None)
+
+    @property
+    def built(self) -> bool:
+        return self.state in (self.State.PARTIAL, self.State.LIVE)
+
+    @cached_property
+    def picture(self) -> api.Plan | None:
+        """Its resources and endpoints as last read; as planned, until it is built."""
+        data = Snapshot.objects.filter(cluster=self).values_list("picture", flat=True).first()
+        return api.Plan.model_validate(data) if data else None
+
+    @cached_property
+    def baseline(self) -> api.Plan | None:
+        """The last plan that was applied or found empty, against which drift is told."""
+        data = Snapshot.objects.filter(cluster=self).values_list("baseline", flat=True).first()
+        return api.Plan.model_validate(data) if data else None
+
+
+class Snapshot(models.Model):
+    """A cluster's large values, kept apart so that lists never load them."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True)
+    picture = models.JSONField()
+    baseline = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.cluster)
+
+
+class Revision(models.Model):
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    manifest = models.TextField()
+    reason = models.TextField()
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    author_name = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+    applied_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint("cluster", "number", name="one_revision_a_number")]
+
+    def __str__(self) -> str:
+        return f"revision {self.number}"
+
+    @property
+    def sources(self) -> list[api.Source]:
+        return [api.Source("cluster.yaml", self.manifest.encode())]
+
+
+class Draft(models.Model):
+    """Work in the wizard or the editor that its owner hasn't submitted."""
+
+    owner = models.ForeignKey(User, models.CASCADE, related_name="drafts")
+    account = models.ForeignKey(Account, models.CASCADE, null=True, related_name="+")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, related_name="drafts")
+    base = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
+    name = models.TextField(blank=True)
+    manifest = models.TextField(blank=True)
+    reason = models.TextField(blank=True)
+    form = models.JSONField(default=dict)  # as typed, so that invalid input is kept too
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["-updated_at"]
+
+    def __str__(self) -> str:
+        return self.name or "Unnamed cluster"
+
+    def get_absolute_url(self) -> str:
+        return reverse("design", args=[self.pk])
+
+
+class Drift(models.Model):
+    """One resource that differs from the applied revision."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="drift")
+    address = models.TextField()
+    data = models.JSONField()
+    first_seen = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["first_seen", "address"]
+        constraints = [models.UniqueConstraint("cluster", "address", name="one_drift_an_address")]
+
+    def __str__(self) -> str:
+        return self.address
+
+    @cached_property
+    def item(self) -> api.Item:
+        """The change that would revert it: a field's `before` is found, its `after` expected."""
+        return api.Item.model_validate(self.data)

@@ -1,0 +1,298 @@
+"""Plans, the decisions on them, and the runs that carry them out."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from clusters.models.accounts import Account
+from clusters.models.clusters import Cluster, Revision
+from planner import api
+
+
+class PlanQuerySet(models.QuerySet["Plan"]):
+    def visible_to(self, user: User) -> "PlanQuerySet":
+        return self.filter(cluster__account__in=Account.objects.visible_to(user))
+
+    def open(self) -> "PlanQuerySet":
+        return self.filter(state__in=Plan.OPEN)
+
+    def to_review_by(self, user: User) -> "PlanQuerySet":
+        """Plans that wait for an approval which this person can give."""
+        accounts = Account.objects.where(user, "approver")
+        waiting = self.filter(state="proposed", expires_at__gt=timezone.now())
+        return (
+            waiting.filter(cluster__account__in=accounts, approvals_needed__gt=0)
+            .exclude(authors=user)
+            .exclude(pk__in=Approval.objects.standing().filter(approver=user).values("plan"))
+        )
+
+
+class Plan(models.Model):
+    class Purpose(models.TextChoices):
+        CHANGE = "change"
+        IMPORT = "import"
+        REVERT = "revert", "Revert drift"
+        DESTROY = "destroy"
+        UNPROTECT = "unprotect", "Lift deletion protection"
+
+    class State(models.TextChoices):
+        PLANNING = "planning"
+        PROPOSED = "proposed", "Awaiting review"
+        APPROVED = "approved"
+        APPLYING = "applying"
+        FAILED = "failed"  # its run ended with changes left
+        APPLIED = "applied"
+        EMPTY = "empty", "No changes"
+        IMPORTED = "imported"  # the first look at a cluster that another tool built
+        EXPORTED = "exported", "Handed to kops"
+        ERROR = "error", "Not planned"
+        BLOCKED = "blocked"
+        REJECTED = "rejected", "Changes requested"
+        WITHDRAWN = "withdrawn"
+        SUPERSEDED = "superseded"
+        EXPIRED = "expired"
+        STALE = "stale"
+
+    OPEN = (State.PLANNING, State.PROPOSED, State.APPROVED, State.APPLYING, State.FAILED)
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="plans")
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="plans")
+    # The revision that was applied when this was asked for: the other side of the manifest diff.
+    base = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
+    purpose = models.CharField(max_length=20, choices=Purpose, default=Purpose.CHANGE)
+    state = models.CharField(max_length=20, choices=State, default=State.PLANNING, db_index=True)
+    reason = models.TextField()
+    requester = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    requester_name = models.CharField(max_length=150)
+    # The requester, and whoever wrote a revision that this would apply: none of them approves.
+    authors = models.ManyToManyField(User, related_name="+")
+    approvals_needed = models.PositiveSmallIntegerField(default=1)
+    previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
+    created_at = models.DateTimeField(default=timezone.now)
+    claimed_at = models.DateTimeField(null=True)  # when a worker began to work it out
+    planned_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)  # of the review or, once approved, the approval
+    ended_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    # Copied from the body, for lists.
+    digest = models.CharField(max_length=64, blank=True)
+    creates = models.PositiveIntegerField(default=0)
+    updates = models.PositiveIntegerField(default=0)
+    replaces = models.PositiveIntegerField(default=0)
+    deletes = models.PositiveIntegerField(default=0)
+    needs_typed_name = models.BooleanField(default=False)
+    risk_topics = models.JSONField(default=list)
+    vpc_id = models.TextField(blank=True)
+    blocks = models.JSONField(default=dict)  # name -> CIDR of each subnet that it would create
+
+    objects = PlanQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"plan {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("plan", args=[self.pk])
+
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        super().refresh_from_db(*args, **kwargs)
+        for cached in ("body", "estimate"):
+            vars(self).pop(cached, None)
+
+    @property
+    def destroy(self) -> bool:
+        return self.purpose == self.Purpose.DESTROY
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in self.OPEN
+
+    @property
+    def overdue(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def summary(self) -> str:
+        counts = {
+            "create": self.creates,
+            "update": self.updates,
+            "replace": self.replaces,
+            "delete": self.deletes,
+        }
+        return ", ".join(f"{n} to {verb}" for verb, n in counts.items() if n) or "no change in AWS"
+
+    @property
+    def change_count(self) -> int:
+        return self.creates + self.updates + self.replaces + self.deletes
+
+    @cached_property
+    def body(self) -> api.Plan | None:
+        data = PlanBody.objects.filter(plan=self).values_list("data", flat=True).first()
+        return api.Plan.model_validate(data) if data else None
+
+    @cached_property
+    def estimate(self) -> api.Estimate | None:
+        data = PlanBody.objects.filter(plan=self).values_list("estimate", flat=True).first()
+        return api.Estimate.model_validate(data) if data else None
+
+
+class PlanBody(models.Model):
+    """A plan's large values, kept apart so that lists never load them. Written once."""
+
+    plan = models.OneToOneField(Plan, models.CASCADE, primary_key=True, related_name="+")
+    data = models.JSONField()
+    estimate = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.plan)
+
+
+class ApprovalQuerySet(models.QuerySet["Approval"]):
+    def standing(self) -> "ApprovalQuerySet":
+        return self.filter(withdrawn_at=None, expires_at__gt=timezone.now())
+
+
+class Approval(models.Model):
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="approvals")
+    approver = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    approver_name = models.CharField(max_length=150)
+    digest = models.CharField(max_length=64)
+    confirmed = models.JSONField(default=list)  # the wording of each box that was ticked
+    # False where the policy asks for no second person, and an engineer confirmed the plan.
+    independent = models.BooleanField(default=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    withdrawn_at = models.DateTimeField(null=True)
+
+    objects = ApprovalQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.approver_name} approved {self.plan}"
+
+
+class Comment(models.Model):
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="comments")
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    author_name = models.CharField(max_length=150)
+    text = models.TextField()
+    address = models.TextField(blank=True)  # of the change that it is about
+    asks_for_changes = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: User) -> "RunQuerySet":
+        return self.filter(cluster__account__in=Account.objects.visible_to(user))
+
+    def live(self) -> "RunQuerySet":
+        return self.filter(state__in=Run.LIVE)
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        STOPPED = "stopped"
+        INTERRUPTED = "interrupted"
+        STALE = "stale"  # the account moved; nothing was written
+        REFUSED = "refused"  # a rule no longer held, or another writer was at work; likewise
+
+    LIVE = (State.QUEUED, State.RUNNING)
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="runs")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="runs")
+    state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
+    resume = models.BooleanField(default=False)
+    starter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    starter_name = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    stop_requested = models.BooleanField(default=False)
+    error = models.TextField(blank=True)  # why it ended, where no step says so
+    moved = models.JSONField(default=list)  # for a stale run: what differs, in words
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                "cluster", condition=models.Q(state__in=["queued", "running"]), name="one_live_run"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in self.LIVE
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
+
+    @property
+    def session_name(self) -> str:
+        """Its RoleSessionName, which leads from CloudTrail back to here."""
+        return f"sheerplan-run-{self.pk}"
+
+
+class Step(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending", "Not started"
+        RUNNING = "running"
+        WAITING = "waiting"
+        DONE = "done"
+        FAILED = "failed"
+        UNKNOWN = "unknown"  # under way when its run was interrupted
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="steps")
+    address = models.TextField()
+    action = models.CharField(max_length=10)
+    label = models.TextField()
+    name = models.TextField()
+    area = models.CharField(max_length=20)
+    zone = models.TextField(blank=True)
+    state = models.CharField(max_length=20, choices=State, default=State.PENDING)
+    detail = models.TextField(blank=True)  # what it waits for
+    resource_id = models.TextField(blank=True)
+    request_ids = models.JSONField(default=list)
+    failure = models.JSONField(null=True)  # cause, code, message, fix, request_id
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint("run", "address", name="one_step_an_address")]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.label} {self.name}"
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None

@@ -1,0 +1,51 @@
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.defaults import permission_denied
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+
+from clusters import workflow
+
+
+def _came_from(request: HttpRequest) -> str:
+    page = request.headers.get("Referer", "")
+    return page if url_has_allowed_host_and_scheme(page, request.get_host()) else "/"
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def process_view(
+        self,
+        request: HttpRequest,
+        view_func: Callable[..., HttpResponseBase],
+        view_args: tuple[object, ...],
+        view_kwargs: dict[str, object],
+    ) -> HttpResponseBase | None:
+        if request.resolver_match and request.resolver_match.namespace == "api":
+            return None  # it asks for a token instead
+        if not super().process_view(request, view_func, view_args, view_kwargs):
+            return None
+        # Signing in leads back to a page, never to a fragment or to a route that takes only POST.
+        if "HX-Request" in request.headers:
+            return HttpResponseClientRedirect(redirect_to_login(_came_from(request)).url)
+        page = request.get_full_path() if request.method == "GET" else _came_from(request)
+        return redirect_to_login(page)
+
+
+class ShowRefusals(MiddlewareMixin):
+    """A refusal that a view doesn't handle shows on the page that the person came from."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, workflow.Forbidden):
+            return permission_denied(request, PermissionDenied(str(error)))
+        if not isinstance(error, workflow.Refused):
+            return None
+        messages.error(request, str(error))
+        if "HX-Request" in request.headers:
+            return HttpResponseClientRefresh()
+        return HttpResponseRedirect(_came_from(request))

@@ -1,0 +1,72 @@
+"""Every change of state: its rule, its transition and its event, in one transaction."""
+
+from clusters.workflow.approvals import Confirmations, approvals_missing, confirmations
+from clusters.workflow.audit import record_download
+from clusters.workflow.lifecycle import protect, remove
+from clusters.workflow.planning import blocking
+from clusters.workflow.proposals import (
+    import_cluster,
+    plan_again,
+    plan_destroy,
+    restore,
+    revert_drift,
+    scale,
+    submit,
+    unprotect,
+)
+from clusters.workflow.queue import workers
+from clusters.workflow.readings import check_drift, look_in_store, request_scan
+from clusters.workflow.refusals import BadManifest, Forbidden, Refused, StaleBase
+from clusters.workflow.review import (
+    Handover,
+    approve,
+    approve_and_apply,
+    ask_for_changes,
+    comment,
+    hand_over,
+    kops_commands,
+    withdraw,
+    withdraw_approval,
+)
+from clusters.workflow.rules import obstacles, why_not
+from clusters.workflow.runs import apply, resume, stop
+
+__all__ = [
+    "BadManifest",
+    "Confirmations",
+    "Forbidden",
+    "Handover",
+    "Refused",
+    "StaleBase",
+    "apply",
+    "approvals_missing",
+    "approve",
+    "approve_and_apply",
+    "ask_for_changes",
+    "blocking",
+    "check_drift",
+    "comment",
+    "confirmations",
+    "hand_over",
+    "import_cluster",
+    "kops_commands",
+    "look_in_store",
+    "obstacles",
+    "plan_again",
+    "plan_destroy",
+    "protect",
+    "record_download",
+    "remove",
+    "request_scan",
+    "restore",
+    "resume",
+    "revert_drift",
+    "scale",
+    "stop",
+    "submit",
+    "unprotect",
+    "why_not",
+    "withdraw",
+    "withdraw_approval",
+    "workers",
+]

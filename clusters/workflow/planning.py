@@ -1,0 +1,135 @@
+"""What the planning job reports."""
+
+from collections import Counter
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+from typing import Any
+
+from django.utils import timezone
+
+from clusters.models import Cluster, Event, Plan, PlanBody
+from clusters.workflow import pictures
+from clusters.workflow.approvals import REVIEW_TIME
+from clusters.workflow.audit import exclusively, record
+from clusters.workflow.queue import enqueue
+from clusters.workflow.transitions import move
+from planner import api
+
+
+def claim_plan(pk: int) -> Plan | None:
+    waiting = Plan.objects.filter(pk=pk, state=Plan.State.PLANNING, claimed_at=None)
+    return Plan.objects.get(pk=pk) if waiting.update(claimed_at=timezone.now()) else None
+
+
+def fail_plan(plan: Plan, error: str) -> None:
+    with exclusively():
+        plan.refresh_from_db()
+        if plan.state == Plan.State.PLANNING:
+            move(plan, Plan.State.ERROR, error=error)
+            record(None, "plan", f"couldn't work out {plan}", plan, result="failed", why=error)
+
+
+def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
+    with exclusively():
+        plan.refresh_from_db()
+        if plan.state != Plan.State.PLANNING:
+            return
+        _store(plan, body, estimate)
+        _conclude(plan, plan.body or body)
+
+
+def blocking(body: api.Plan) -> list[api.Finding]:
+    """An observed cluster's own tool applies its edits, so only what would fail there counts."""
+    if body.observed and not body.destroy:
+        return [error for error in body.errors if error.concern in ("design", "identity")]
+    return list(body.errors)
+
+
+def propose(plan: Plan, summary: str, risks: list[str], touches: Any = None) -> None:
+    move(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
+    text = f"put {plan} up for review: {summary}"
+    event = record(None, "plan", text, plan, touches=touches, digest=plan.digest, risks=risks)
+    if plan.approvals_needed:
+        enqueue("send_notice", event.pk)
+
+
+def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
+    created = {item.address for item in body.changes if item.action in ("create", "replace")}
+    plan.blocks = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
+    plan.vpc_id = body.vpc_id or ""
+    body = body.model_copy(update={"findings": (*_clashes(plan, body), *body.findings)})
+    counts = Counter(item.action for item in body.changes)
+    plan.creates, plan.updates = counts["create"], counts["update"]
+    plan.replaces, plan.deletes = counts["replace"], counts["delete"]
+    plan.risk_topics = sorted({risk.topic for item in body.changes for risk in item.risks})
+    plan.needs_typed_name = (
+        plan.destroy or "data loss" in plan.risk_topics or _loses_api_address(plan, body)
+    )
+    plan.digest, plan.planned_at = body.digest, timezone.now()
+    if plan.purpose == Plan.Purpose.IMPORT and not body.observed:
+        plan.purpose = Plan.Purpose.CHANGE
+    plan.save()
+    PlanBody.objects.create(
+        plan=plan,
+        data=body.model_dump(mode="json"),
+        estimate=estimate.model_dump(mode="json") if estimate else None,
+    )
+
+
+def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
+    now = plan.cluster.picture if plan.cluster.built else None
+    removes = plan.deletes or plan.replaces
+    return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
+
+
+def _clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
+    """A block that looks free in AWS may be promised to another open plan. The first keeps it."""
+    rivals = Plan.objects.open().filter(vpc_id=plan.vpc_id).exclude(cluster=plan.cluster)
+    index = {subnet.name: number for number, subnet in enumerate(body.subnets)}
+    for rival in rivals.select_related("cluster") if plan.vpc_id else ():
+        for name, block in plan.blocks.items():
+            taken = (
+                b for b in rival.blocks.values() if IPv4Network(b).overlaps(IPv4Network(block))
+            )
+            if not rival.overdue and (other := next(taken, None)):
+                yield api.Finding(
+                    severity="error",
+                    code="block-claimed-by-open-plan",
+                    message=f"Subnet {name} would take {block}, but {rival} of {rival.cluster} "
+                    f"is open and claims {other} in {plan.vpc_id}.",
+                    fix=f"Give the subnet another cidr, or plan again once {rival} has ended.",
+                    document=f"Cluster/{body.cluster}",
+                    path=f"spec.subnets[{index[name]}].cidr",
+                )
+
+
+def _conclude(plan: Plan, body: api.Plan) -> None:
+    cluster, errors = plan.cluster, blocking(body)
+    # A failed read shows nothing, and so mustn't turn an observed cluster into one of ours.
+    if body.observed or not errors:
+        cluster.observed = body.observed
+        cluster.save(update_fields=["observed"])
+    if not cluster.built:
+        pictures.show(cluster, body)
+    touches = pictures.touched(body.changes)
+    if body.observed and (plan.purpose == Plan.Purpose.IMPORT or not cluster.built):
+        move(plan, Plan.State.IMPORTED)
+        pictures.adopt(plan, body)
+        pictures.note_drift(cluster, body, errors)
+        text = f"found that another tool built {cluster}, and only observes it"
+        record(None, "plan", text, plan, touches=[item.id for item in body.resources])
+    elif errors:
+        move(plan, Plan.State.BLOCKED)
+        why = " ".join(error.message for error in errors[:5])
+        record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
+    elif body.changes or (body.observed and plan.revision != cluster.applied):
+        risks = list(dict.fromkeys(risk.text for item in body.changes for risk in item.risks))
+        propose(plan, plan.summary, risks, touches)
+    else:
+        move(plan, Plan.State.EMPTY)
+        pictures.adopt(plan, body)
+        gone = cluster.state == Cluster.State.DESTROYED
+        found = (
+            f"nothing left of {cluster}" if gone else f"that the account matches {plan.revision}"
+        )
+        record(None, "plan", f"found {found}", plan)

@@ -1,0 +1,24 @@
+"""Sign-ins in the history. They happen inside Django and allauth, which tell of them by signal."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from clusters.models import Event
+from clusters.workflow.audit import record
+
+
+def signed_in(user: User, **kwargs: Any) -> None:
+    record(user, "sign_in", "signed in")
+
+
+def signed_out(user: User | None, **kwargs: Any) -> None:
+    if user:
+        record(user, "sign_out", "signed out")
+
+
+def sign_in_failed(credentials: dict[str, Any], **kwargs: Any) -> None:
+    # An unknown name isn't kept: it is often a password typed into the wrong field.
+    user = User.objects.filter(username__iexact=credentials.get("username", "")).first()
+    text = f"refused a sign-in as {user or 'an unknown person'}"
+    record(None, "sign_in", text, result=Event.Result.REFUSED)

@@ -1,0 +1,187 @@
+"""People, an account, and clusters and plans that went through the real workflow, without AWS."""
+
+import django_rq.queues
+import fakeredis
+import pytest
+from django.contrib.auth.models import User
+
+from clusters import workflow
+from clusters.models import Account
+from clusters.workflow import planning, runs
+from planner import api
+from tests.clusters import examples
+
+
+@pytest.fixture(autouse=True)
+def redis(monkeypatch):
+    connection = fakeredis.FakeRedis()
+    monkeypatch.setattr(django_rq.queues, "get_connection", lambda *args, **kwargs: connection)
+    return connection
+
+
+def make_account(alias, aws_id, **fields):
+    usual = {
+        "environment": "staging",
+        "regions": ["us-east-1"],
+        "read_role": f"arn:aws:iam::{aws_id}:role/sheerplan-read",
+        "write_role": f"arn:aws:iam::{aws_id}:role/sheerplan-write",
+    }
+    return Account.objects.create(alias=alias, aws_id=aws_id, **usual | fields)
+
+
+def make_user(name, account=None, *roles):
+    user = User.objects.create_user(name, f"{name}@example.com")
+    for role in roles:
+        user.grants.create(account=account, role=role)
+    return user
+
+
+@pytest.fixture
+def account(db):
+    return make_account("staging", "111111111111")
+
+
+@pytest.fixture
+def engineer(account):
+    return make_user("engineer", account, "engineer")
+
+
+@pytest.fixture
+def approver(account):
+    return make_user("approver", account, "approver")
+
+
+@pytest.fixture
+def auditor(account):
+    return make_user("auditor", account, "auditor")
+
+
+@pytest.fixture
+def admin(db):
+    return User.objects.create_superuser("admin", "admin@example.com")
+
+
+@pytest.fixture
+def outsider(db):
+    """Holds every role, but in another account."""
+    other = make_account("elsewhere", "222222222222")
+    return make_user("outsider", other, "engineer", "approver", "auditor")
+
+
+class Flow:
+    """Takes a change through the workflow, playing the part of the jobs."""
+
+    def __init__(self, account, engineer, approver):
+        self.account, self.engineer, self.approver = account, engineer, approver
+
+    def submit(self, manifest=examples.MANIFEST, cluster=None, by=None):
+        user = by or self.engineer
+        return workflow.submit(user, self.account, manifest, "For the sale", cluster=cluster)
+
+    def planned(self, plan, body):
+        planning.finish_plan(plan, body, api.estimate(body))
+        plan.refresh_from_db()
+        return plan
+
+    def propose(self, body=None, manifest=examples.MANIFEST, cluster=None, by=None):
+        return self.planned(
+            self.submit(manifest, cluster, by), body or examples.body(*examples.CREATES)
+        )
+
+    def approve(self, plan, by=None):
+        needed = workflow.confirmations(plan)
+        user = by or self.approver
+        workflow.approve(user, plan, plan.digest, list(needed.ticks), needed.typed_name or "")
+        return plan
+
+    def start(self, plan):
+        run = runs.claim_run(workflow.apply(self.engineer, plan).pk)
+        runs.list_steps(run, plan.body)
+        return run
+
+    def finish(self, run):
+        for n, step in enumerate(run.steps.all()):
+            done = api.StepEvent(address=step.address, state="done", request_ids=(f"request-{n}",))
+            runs.note_step(run, done)
+        picture = examples.body(
+            vpc_id="vpc-0a1b2c3d", endpoints=api.Endpoints(api="api.example.com")
+        )
+        runs.end_run(run, "done", picture=picture)
+        run.refresh_from_db()
+        return run
+
+    def fail(self, run):
+        first, second = run.steps.all()[:2]
+        failure = api.Failure(
+            cause="quota",
+            code="SubnetLimitExceeded",
+            message="The VPC has too many subnets.",
+            fix="Ask AWS for a higher quota.",
+            request_id="request-1",
+        )
+        runs.note_step(run, api.StepEvent(address=first.address, state="done", id="vpc-0a1b2c3d"))
+        runs.note_step(run, api.StepEvent(address=second.address, state="failed", failure=failure))
+        runs.end_run(run, "failed")
+        run.refresh_from_db()
+        return run
+
+
+@pytest.fixture
+def flow(account, engineer, approver):
+    return Flow(account, engineer, approver)
+
+
+# Each of these is the one before it, a stage further: a test takes only one of them.
+@pytest.fixture
+def planning_plan(flow):
+    return flow.submit()
+
+
+@pytest.fixture
+def proposed_plan(flow):
+    return flow.propose()
+
+
+@pytest.fixture
+def approved_plan(flow, proposed_plan):
+    return flow.approve(proposed_plan)
+
+
+@pytest.fixture
+def running_run(flow, approved_plan):
+    return flow.start(approved_plan)
+
+
+@pytest.fixture
+def failed_run(flow, running_run):
+    return flow.fail(running_run)
+
+
+@pytest.fixture
+def done_run(flow, running_run):
+    return flow.finish(running_run)
+
+
+@pytest.fixture
+def cluster(done_run):
+    """Built, and in sync with revision 1."""
+    return done_run.cluster
+
+
+@pytest.fixture
+def edit_plan(flow, cluster):
+    """Awaits review: it scales a group of `cluster` and opens SSH."""
+    return flow.propose(examples.body(examples.SCALE, examples.OPEN_SSH), examples.EDITED, cluster)
+
+
+@pytest.fixture
+def destroy_plan(flow, cluster):
+    plan = workflow.plan_destroy(flow.engineer, cluster, "No longer needed")
+    return flow.planned(plan, examples.body(*examples.DELETES, destroy=True))
+
+
+@pytest.fixture
+def observed_cluster(flow):
+    plan = workflow.import_cluster(flow.engineer, flow.account, examples.MANIFEST)
+    found = examples.body(observed=True, findings=(examples.error("ownership", "kops built it."),))
+    return flow.planned(plan, found).cluster
