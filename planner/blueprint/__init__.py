@@ -1,5 +1,23 @@
 """From choices to a manifest, and back."""
 
 from planner.blueprint.choices import OPTIONS, PRESETS, Blueprint, Design, NodeGroup, Option, Preset
+from planner.blueprint.cloning import clone
+from planner.blueprint.design import new, revise
+from planner.blueprint.handover import kops_commands
+from planner.blueprint.reading import blueprint_of, choice_of
 
-__all__ = ["OPTIONS", "PRESETS", "Blueprint", "Design", "NodeGroup", "Option", "Preset"]
+__all__ = [
+    "OPTIONS",
+    "PRESETS",
+    "Blueprint",
+    "Design",
+    "NodeGroup",
+    "Option",
+    "Preset",
+    "blueprint_of",
+    "choice_of",
+    "clone",
+    "kops_commands",
+    "new",
+    "revise",
+]

@@ -1,5 +1,6 @@
 """The choices for a cluster. Command-line flags and the wizard's fields both derive from them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from planner.findings import Finding, Place
 ANYWHERE = ("0.0.0.0/0", "::/0")
 DEFAULT_NETWORK = "172.20.0.0/16"
 DEFAULT_MACHINE = "t3.medium"
+ZONE = re.compile(r"([a-z]{2,4}(?:-[a-z]+)+-\d+)(?:[a-z]|-[-a-z0-9]+)")
 
 VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
 TENANCIES = {"default": "Shared hardware", "dedicated": "Dedicated", "host": "Dedicated host"}
@@ -64,8 +66,8 @@ class NodeGroup(Choices):
 Words = tuple[str, ...]
 
 
-# fmt: off
 class Blueprint(Choices):
+    # fmt: off
     name: Annotated[str, Option(
         "basics", "text", "--name", "Cluster name",
         "A DNS name. One that ends in .k8s.local needs no hosted zone.",
@@ -147,7 +149,7 @@ class Blueprint(Choices):
     api_loadbalancer_type: Annotated[str, Option(
         "access", "text", "--api-loadbalancer-type", "API load balancer",
         "Public by default. A public cluster with a hosted zone has none unless you choose one.",
-        "spec.api", {"public": "Public", "internal": "Internal"})] = ""
+        "spec.api", {"public": "Public", "internal": "Internal", "none": "None"})] = ""
     admin_access: Annotated[Words, Option(
         "access", "list", "--admin-access", "API sources",
         "CIDR blocks or prefix lists that may reach the API. The default admits everyone.",
@@ -272,6 +274,16 @@ class Blueprint(Choices):
         return self.dns_type != "none" and not self.name.endswith(".k8s.local")
 
     @property
+    def api_balancer(self) -> str:
+        by_record = self.has_records and not (self.private or self.api_ssl_certificate)
+        return self.api_loadbalancer_type or ("none" if by_record else "public")
+
+    @property
+    def region(self) -> str | None:
+        matches = (ZONE.fullmatch(zone.strip().lower()) for zone in self.zones)
+        return next((match[1] for match in matches if match), None)
+
+    @property
     def all_zones(self) -> list[str]:
         return sorted({*self.zones, *self.control_plane_zones})
 
@@ -290,6 +302,29 @@ class Design:
 
     manifest: str | None
     findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """From one set of choices to another. A new cluster is a change from nothing."""
+
+    before: Blueprint | None
+    after: Blueprint
+    unbuilt: bool = True  # so subnets and control-plane nodes may still move
+
+    def touches(self, *choices: str) -> bool:
+        return self.before is None or any(
+            getattr(self.before, choice) != getattr(self.after, choice) for choice in choices
+        )
+
+    @property
+    def added_zones(self) -> list[str]:
+        had = self.before.all_zones if self.before else []
+        return [zone for zone in self.after.all_zones if zone not in had]
+
+    @property
+    def removed_zones(self) -> set[str]:
+        return set(self.before.all_zones if self.before else ()) - set(self.after.all_zones)
 
 
 def place_of(choice: str) -> Place:

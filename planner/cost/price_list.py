@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from planner.aws.access import Access
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
 from planner.cost.prices import Prices, rate_key
 from planner.cost.table import built_in_prices
 from planner.plans import Plan
@@ -35,9 +37,6 @@ PRODUCTS = {
 
 def fetch_prices(access: Access, plan: Plan) -> Prices:
     """The built-in table stands in if the account refuses, or the list lacks the region."""
-    from planner.aws.errors import AwsError
-    from planner.aws.reader import Reader
-
     used = {
         (usage.meter, usage.variant)
         for item in plan.resources

@@ -1,0 +1,165 @@
+"""A copy of a cluster that can run beside it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from ipaddress import IPv4Network
+
+from planner.blueprint.choices import Design, place_of
+from planner.blueprint.draft import Draft, Tree, entries, get, put, text, words
+from planner.blueprint.network import write_blocks
+from planner.blueprint.settings import rename
+from planner.findings import Finding
+from planner.inventory import Inventory, SeenSubnet
+from planner.layout import free_blocks
+from planner.manifest.reader import ManifestError
+from planner.manifest.report import listed
+
+PRIVATE_SPACE = ("172.16.0.0/12", "10.0.0.0/8", "192.168.0.0/16")
+DOCKER_BRIDGE = "172.17.0.0/16"  # AWS advises against it for a VPC
+SERVER_FIELDS = ("metadata.creationTimestamp", "metadata.generation")
+# The original's storage, addresses and traffic, which its copy must not take.
+STORES = ("spec.configBase", "spec.configStore", "spec.keyStore", "spec.secretStore")
+NAMED_AFTER_IT = (
+    "spec.masterPublicName",
+    "spec.masterInternalName",
+    "spec.topology.bastion.bastionPublicName",
+    "spec.serviceAccountIssuerDiscovery.discoveryStore",
+)
+IN_ITS_VPC = tuple(
+    f"{owner}.{field}"
+    for owner in ("spec", "spec.api.loadBalancer", "spec.topology.bastion.loadBalancer")
+    for field in ("additionalSecurityGroups", "securityGroupOverride")
+)
+
+
+def clone(
+    manifest: str, name: str, inventory: Inventory | None, reserved: Iterable[str] = ()
+) -> Design:
+    """In a shared VPC, the copy gets free blocks of it. Otherwise it gets a VPC that could peer.
+
+    `reserved` has blocks that the account doesn't show yet, such as those of open plans.
+    """
+    name = name.strip().lower()
+    try:
+        draft = Draft.of(manifest)
+        if name in ("", draft.name):
+            message, fix = "The copy needs a name of its own.", f"Choose another than {draft.name}."
+            return Design(None, (place_of("name").error("invalid-choice", message, fix),))
+        _rename_tags(draft, name)
+        rename(draft, name)
+        findings = list(_leave_behind(draft))
+        if text(draft.spec, "networkID"):
+            _take_free_blocks(draft, inventory, _blocks(reserved))
+        else:
+            findings += _take_free_ranges(draft, inventory, _blocks(reserved))
+        return Design(draft.spliced_into(manifest), tuple(findings))
+    except ManifestError as error:
+        return Design(None, error.findings)
+
+
+def _blocks(cidrs: Iterable[str]) -> list[IPv4Network]:
+    blocks = []
+    for cidr in cidrs:
+        with suppress(ValueError):  # `check` names a faulty block
+            blocks.append(IPv4Network(cidr))
+    return blocks
+
+
+def _rename_tags(draft: Draft, name: str) -> None:
+    for document in draft.documents:
+        tags = get(document, "spec.cloudLabels")
+        for key in list(tags) if isinstance(tags, dict) else ():
+            if key.endswith(f"/{draft.name}"):
+                tags[key.removesuffix(draft.name) + name] = tags.pop(key)
+            elif tags[key] == draft.name:
+                tags[key] = name
+
+
+def _drop(tree: Tree, paths: Iterable[str]) -> list[str]:
+    dropped = []
+    for path in paths:
+        *parents, key = path.split(".")
+        parent = get(tree, ".".join(parents)) if parents else tree
+        if isinstance(parent, dict) and key in parent:
+            del parent[key]
+            dropped.append(key)
+    return dropped
+
+
+def _leave_behind(draft: Draft) -> Iterator[Finding]:
+    own_vpc = not text(draft.spec, "networkID")
+    dropped = _drop(draft.cluster, STORES)
+    for path in NAMED_AFTER_IT:
+        if draft.name not in text(draft.cluster, path):
+            dropped += _drop(draft.cluster, [path])
+    for document in draft.documents:
+        _drop(document, SERVER_FIELDS)
+        dropped += _drop(document, ["spec.externalLoadBalancers", *(IN_ITS_VPC if own_vpc else ())])
+    for etcd in entries(draft.spec, "etcdClusters"):
+        dropped += _drop(etcd, ["backups"])
+    for subnet in entries(draft.spec, "api.loadBalancer.subnets"):
+        dropped += _drop(subnet, ["allocationId", "privateIPv4Address"])
+    for subnet in draft.subnets:
+        dropped += _drop(subnet, ["publicIP"])
+        if text(subnet, "egress").startswith(
+            ("eipalloc-", "nat-", "i-") if own_vpc else "eipalloc-"
+        ):
+            dropped += _drop(subnet, ["egress"])
+    if dropped:
+        fields = listed(dict.fromkeys(dropped), most=20)
+        message = f"The copy leaves out what belongs to the original: {fields}."
+        yield place_of("name").note("left-behind", message, "Give it its own, where it needs them.")
+
+
+def _take_free_blocks(draft: Draft, inventory: Inventory | None, taken: list[IPv4Network]) -> None:
+    own = [subnet for subnet in draft.subnets if "id" not in subnet]
+    taken += _blocks(str(subnet.pop("cidr", "")) for subnet in own)
+    if vpc := inventory and inventory.vpc(text(draft.spec, "networkID")):
+        claimed = tuple(SeenSubnet(id="", zone="", cidr=str(block)) for block in taken)
+        write_blocks(draft, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
+
+
+def _take_free_ranges(
+    draft: Draft, inventory: Inventory | None, taken: list[IPv4Network]
+) -> Iterator[Finding]:
+    """Move each range to a free one of its size; its subnets keep their places in it."""
+    spec = draft.spec
+    ranges = _blocks([text(spec, "networkCIDR"), *words(spec, "additionalNetworkCIDRs")])
+    inner = (text(spec, key) for key in ("nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange"))
+    others = (cidr for vpc in (inventory.vpcs if inventory else ()) for cidr in vpc.cidrs)
+    taken += [*ranges, *_blocks([DOCKER_BRIDGE, *inner, *others])]
+    moves = {}
+    for old in ranges:
+        if (free := _free_range(old, taken)) is None:
+            message = f"No private range as large as {old} is free, so the copy keeps it."
+            yield place_of("network_cidr").warning(
+                "no-free-range", message, "Choose a smaller one."
+            )
+        else:
+            moves[old] = free
+            taken.append(free)
+
+    def moved(cidr: str) -> str:
+        for block in _blocks([cidr]):
+            for old, free in moves.items():
+                if block.subnet_of(old):
+                    offset = int(block.network_address) - int(old.network_address)
+                    return f"{free.network_address + offset}/{block.prefixlen}"
+        return cidr
+
+    put(spec, "networkCIDR", moved(text(spec, "networkCIDR")))
+    if further := words(spec, "additionalNetworkCIDRs"):
+        spec["additionalNetworkCIDRs"] = [moved(cidr) for cidr in further]
+    for subnet in draft.subnets:
+        put(subnet, "cidr", moved(text(subnet, "cidr")))
+
+
+def _free_range(like: IPv4Network, taken: list[IPv4Network]) -> IPv4Network | None:
+    """The next one after the original if there is one, as teams tend to count upwards."""
+    spaces = sorted(_blocks(PRIVATE_SPACE), key=lambda space: not like.subnet_of(space))
+    for space in spaces:
+        fitting = [b for b in free_blocks(space, taken) if b.prefixlen <= like.prefixlen]
+        if fitting:
+            block = min(fitting, key=lambda block: (block < like, block))
+            return next(block.subnets(new_prefix=like.prefixlen))
+    return None

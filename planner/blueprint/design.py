@@ -1,0 +1,138 @@
+"""Writes choices into a manifest: all of them into a new one, the changed ones into a user's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from planner.blueprint.choices import Blueprint, Change, Design, place_of
+from planner.blueprint.draft import Draft, branch, name_of, text, words
+from planner.blueprint.machines import (
+    write_bastion,
+    write_control_plane,
+    write_etcd,
+    write_group_settings,
+)
+from planner.blueprint.network import write_blocks, write_network
+from planner.blueprint.nodes import node_groups_of, write_nodes
+from planner.blueprint.overrides import write_overrides
+from planner.blueprint.settings import write_key, write_settings
+from planner.blueprint.validation import check_choices, shared_vpc, tidy
+from planner.findings import Finding
+from planner.inventory import Inventory, SeenVpc
+from planner.manifest.reader import ManifestError
+from planner.manifest.report import shown
+
+NETWORK_CHOICES = (
+    *("all_zones", "private", "ipv6", "network_id", "network_cidr"),
+    *("subnets", "utility_subnets", "subnet_cidrs"),
+)
+
+
+def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
+    """The manifest that kops would make for the same choices. `inventory` shows a shared VPC."""
+    choices = _with_vpc(tidy(blueprint), inventory)
+    change = Change(None, choices)
+    findings = list(check_choices(change, inventory))
+    if _refused(findings):
+        return Design(None, tuple(findings))
+    draft, vpc = Draft.blank(), shared_vpc(choices, inventory)
+    _write(draft, change, vpc)
+    findings += [*_unknown_subnets(draft, choices), *write_overrides(draft, choices)]
+    if _refused(findings):
+        return Design(None, tuple(findings))
+    write_blocks(draft, vpc)
+    return Design(draft.dump(), tuple(findings))
+
+
+def revise(
+    manifest: str,
+    before: Blueprint,
+    after: Blueprint,
+    inventory: Inventory | None = None,
+    *,
+    unbuilt: bool = False,
+) -> Design:
+    """Change only what the changed choices reach; all else stays byte for byte.
+
+    In an `unbuilt` cluster, a change of zones lays out subnets and the control plane anew.
+    """
+    before, after = tidy(before), tidy(after)
+    if before == after:
+        return Design(manifest)
+    change = Change(before, _with_vpc(_followed_through(before, after), inventory), unbuilt)
+    findings = list(check_choices(change, inventory))
+    if _refused(findings):
+        return Design(None, tuple(findings))
+    vpc = shared_vpc(change.after, inventory)
+    try:
+        draft = Draft.of(manifest)
+        # If a built subnet's block isn't written out, only a plan can tell what is free.
+        blocks_known = unbuilt or all("cidr" in s or "id" in s for s in draft.subnets)
+        _write(draft, change, vpc)
+        if change.touches("sets", "unsets"):
+            findings += write_overrides(draft, change.after)
+        if change.touches(*NETWORK_CHOICES) and blocks_known:
+            write_blocks(draft, vpc)
+        return Design(None if _refused(findings) else draft.spliced_into(manifest), tuple(findings))
+    except ManifestError as error:
+        return Design(None, error.findings)
+
+
+def _refused(findings: list[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def _with_vpc(choices: Blueprint, inventory: Inventory | None) -> Blueprint:
+    vpc = shared_vpc(choices, inventory)
+    return choices.model_copy(update={"network_id": vpc.id}) if vpc else choices
+
+
+def _followed_through(before: Blueprint, after: Blueprint) -> Blueprint:
+    """Let go of the unchanged choices that only described what has now changed."""
+    follows: dict[str, Any] = {}
+    if after.network_id != before.network_id:
+        follows |= {"network_cidr": (), "subnets": (), "utility_subnets": ()}
+    if after.zones != before.zones:
+        gone = set(before.zones) - set(after.zones)
+        follows["control_plane_zones"] = tuple(
+            zone for zone in after.control_plane_zones if zone not in gone
+        )
+    if len(after.control_plane_zones) > (after.control_plane_count or 0):
+        follows["control_plane_count"] = None
+    if before.private and not after.private:
+        follows |= {"utility_subnets": (), "bastion": False}
+        follows["egress"] = tuple(target for target in after.egress[:1] if target == "External")
+    if before.bastion and not after.bastion:
+        follows["bastion_image"] = ""
+    if after.image != before.image:
+        follows |= {"control_plane_image": "", "node_image": "", "bastion_image": ""}
+    unchanged = {k: v for k, v in follows.items() if getattr(before, k) == getattr(after, k)}
+    return after.model_copy(update=unchanged)
+
+
+def _write(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
+    subnets_before = {text(subnet, "name") for subnet in draft.subnets}
+    control_plane = {name_of(g): "".join(draft.zones_of(g)[:1]) for g in draft.groups("Master")}
+    nodes = node_groups_of(draft)
+
+    write_settings(draft, change)
+    write_network(draft, change, vpc)
+    subnets = {text(subnet, "name") for subnet in draft.subnets}
+    for group in draft.of_kind("InstanceGroup"):
+        homes = words(group, "spec.subnets")
+        if gone := set(homes) & (subnets_before - subnets):
+            branch(group, "spec")["subnets"] = [name for name in homes if name not in gone]
+    write_group_settings(draft, change)
+    write_control_plane(draft, change, control_plane)
+    write_etcd(draft, change, set(control_plane))
+    write_nodes(draft, change, nodes)
+    write_bastion(draft, change, subnets - subnets_before)
+    write_key(draft, change)
+
+
+def _unknown_subnets(draft: Draft, choices: Blueprint) -> Iterator[Finding]:
+    names = [text(subnet, "name") for subnet in draft.subnets]
+    for name in choices.subnet_cidrs:
+        if name not in names:
+            message = f"There is a block for {shown(name)}, but no subnet of that name."
+            fix = f"The subnets are {', '.join(names)}."
+            yield place_of("subnet_cidrs").error("invalid-choice", message, fix)

@@ -1,0 +1,177 @@
+"""A manifest as plain data, which choices are written into and read from."""
+
+import re
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.findings import Edit
+from planner.manifest import syntax
+from planner.manifest.editor import edit
+from planner.manifest.reader import ManifestError, Source, read
+from planner.manifest.rendering import document_text, literal
+from planner.manifest.schema import KINDS
+
+API_VERSION = "kops.k8s.io/v1alpha2"
+CLUSTER_LABEL = "kops.k8s.io/cluster"
+ROLES = {"master": "Master", "controlplane": "Master", "control-plane": "Master"}
+
+Tree = dict[str, Any]
+
+
+@dataclass
+class Draft:
+    documents: list[Tree]
+    # Each document as it was read, with the name by which the text knows it.
+    _read: list[tuple[str, Tree]] = field(default_factory=list)
+
+    @classmethod
+    def blank(cls) -> "Draft":
+        return cls([{"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {}, "spec": {}}])
+
+    @classmethod
+    def of(cls, manifest: str) -> "Draft":
+        reading = read([Source("", manifest.encode())])  # also bounds its size and aliases
+        if reading.manifest is None:
+            raise ManifestError(*reading.findings)
+        roots = syntax.parse("", syntax.decode("", manifest.encode()))
+        documents = [literal(node) for root in roots for _, node in syntax.documents(root)]
+        documents = [document for document in documents if get(document, "kind") in KINDS]
+        return cls(documents, [(_label(document), document) for document in documents])
+
+    def spliced_into(self, manifest: str) -> str:
+        """The text that this draft was read from, changed only where the draft has been."""
+        present = {id(document) for document in self.documents}
+        edits = [Edit(label, "", d if id(d) in present else None) for label, d in self._read]
+        known = {id(document) for _, document in self._read}
+        edits += [Edit(_label(d), "", d) for d in self.documents if id(d) not in known]
+        return edit(manifest, edits)
+
+    def dump(self) -> str:
+        return "---\n".join(map(document_text, self.documents))
+
+    def of_kind(self, kind: str) -> list[Tree]:
+        return [document for document in self.documents if document.get("kind") == kind]
+
+    @property
+    def cluster(self) -> Tree:
+        return self.of_kind("Cluster")[0]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.cluster)
+
+    @property
+    def spec(self) -> Tree:
+        return branch(self.cluster, "spec")
+
+    @property
+    def subnets(self) -> list[Tree]:
+        return entries(self.spec, "subnets")
+
+    def groups(self, role: str) -> list[Tree]:
+        return [group for group in self.of_kind("InstanceGroup") if role_of(group) == role]
+
+    def zones_of(self, group: Tree) -> tuple[str, ...]:
+        zones = {text(subnet, "name"): text(subnet, "zone") for subnet in self.subnets}
+        return tuple(dict.fromkeys(filter(None, map(zones.get, words(group, "spec.subnets")))))
+
+    def add(self, kind: str, name: str, spec: Tree) -> Tree:
+        metadata = {"name": name, "labels": {CLUSTER_LABEL: self.name}}
+        document = {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+        self.documents.append(document)
+        return document
+
+    def remove(self, document: Tree) -> None:
+        self.documents = [other for other in self.documents if other is not document]
+
+
+def _label(document: Tree) -> str:
+    return f"{text(document, 'kind')}/{name_of(document)}"
+
+
+def name_of(document: Tree) -> str:
+    return text(document, "metadata.name")
+
+
+def role_of(group: Tree) -> str:
+    role = text(group, "spec.role").lower()
+    return ROLES.get(role, role.capitalize())
+
+
+def get(tree: Any, path: str) -> Any:
+    """None wherever the manifest lacks the path or has something of another shape."""
+    for key in path.split("."):
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return tree
+
+
+def scalar(value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def text(tree: Any, path: str) -> str:
+    return scalar(get(tree, path))
+
+
+def number(tree: Any, path: str) -> int | None:
+    found = text(tree, path)
+    return int(found) if re.fullmatch("[0-9]{1,18}", found) else None
+
+
+def switch(tree: Any, path: str) -> bool | None:
+    found = text(tree, path).lower()
+    return found in syntax.TRUE if found else None
+
+
+def words(tree: Any, path: str) -> tuple[str, ...]:
+    found = get(tree, path)
+    return tuple(map(scalar, found)) if isinstance(found, list) else ()
+
+
+def pairs(tree: Any, path: str) -> dict[str, str]:
+    found = get(tree, path)
+    return {key: scalar(value) for key, value in found.items()} if isinstance(found, dict) else {}
+
+
+def entries(tree: Any, path: str) -> list[Tree]:
+    found = get(tree, path)
+    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+
+
+def branch(tree: Tree, key: str) -> Tree:
+    if not isinstance(tree.get(key), dict):
+        tree[key] = {}
+    found: Tree = tree[key]
+    return found
+
+
+def put(tree: Tree, key: str, value: Any) -> None:
+    """Set a key, or remove it if the value is None or ""."""
+    if value is None or value == "":
+        tree.pop(key, None)
+    else:
+        tree[key] = value
+
+
+def merge(tree: Tree, before: Tree, after: Tree, *, top: bool = True) -> None:
+    """Carry into `tree` what differs between two sets of settings, and nothing else.
+
+    A block that goes, such as a load balancer, takes the user's fields in it along. The spec's own
+    sections, such as `kubelet`, and the feature gates lose only the settings that were ours.
+    """
+    for key in {**before, **after}:
+        old, new = before.get(key), after.get(key)
+        if old == new:
+            continue
+        if isinstance(new, dict):
+            merge(branch(tree, key), old or {}, new, top=False)
+        elif isinstance(old, dict) and (top or key == "featureGates"):
+            merge(branch(tree, key), old, {}, top=False)
+            put(tree, key, tree[key] or None)
+        elif new is None:
+            tree.pop(key, None)
+        else:
+            tree[key] = deepcopy(new)

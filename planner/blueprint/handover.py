@@ -1,0 +1,45 @@
+"""The commands that apply an approved manifest to a cluster that kops runs."""
+
+import re
+import shlex
+
+from planner.blueprint.draft import Draft, name_of, text
+
+
+def kops_commands(manifest: str, previous: str | None) -> str:
+    """For the manifest saved as NAME.yaml. Raises ManifestError if either text can't be read."""
+    draft = Draft.of(manifest)
+    before = Draft.of(previous) if previous else Draft([])
+    base = text(draft.spec, "configBase").rstrip("/")
+    store = base.removesuffix(f"/{draft.name}")
+    state = [f"--state={store}"] if store != base else []
+    cluster = [f"--name={draft.name}", *state]
+    kept = {name_of(group) for group in draft.of_kind("InstanceGroup")}
+    removed = [name for g in before.of_kind("InstanceGroup") if (name := name_of(g)) not in kept]
+    steps = {
+        "Store the manifest; --force also creates its new groups.": [
+            ["replace", "--force", f"--filename={draft.name}.yaml", *state]
+        ],
+        "See what kops would change, then change it.": [
+            ["update", "cluster", *cluster],
+            ["update", "cluster", *cluster, "--yes"],
+        ],
+        "Delete the groups that left the manifest. This ends their instances without a drain.": [
+            ["delete", "instancegroup", *cluster, "--yes", "--", name] for name in removed
+        ],
+        "Replace the nodes that run an older configuration.": [
+            ["rolling-update", "cluster", *cluster, "--yes"]
+        ],
+    }
+    if previous and _minor_version(before) != _minor_version(draft):
+        # From 1.31, kops has to roll the control plane before it updates any node's group.
+        steps["See what kops would change, then change it."][1][0] = "reconcile"
+    return "\n".join(
+        "".join([f"# {purpose}\n", *(f"{shlex.join(['kops', *words])}\n" for words in commands)])
+        for purpose, commands in steps.items()
+        if commands
+    )
+
+
+def _minor_version(draft: Draft) -> list[str]:
+    return re.findall(r"\d+", text(draft.spec, "kubernetesVersion"))[:2]

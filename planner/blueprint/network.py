@@ -1,0 +1,190 @@
+"""The network's ranges and subnets, named and ordered as kops does."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from planner.blueprint.choices import DEFAULT_NETWORK, Blueprint, Change, Words
+from planner.blueprint.draft import Draft, Tree, get, put, text
+from planner.inventory import SeenVpc
+from planner.layout import lay_out
+from planner.manifest.reader import Source, read
+
+MAIN = ("Public", "Private")
+KEY_ORDER = ("name", "zone", "type", "id", "cidr", "ipv6CIDR", "egress")
+
+
+def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
+    choices = change.after
+    had = change.before.network_cidr[1:] if change.before else ()
+    if change.touches("network_id", "network_cidr"):
+        own = () if choices.network_id or choices.subnets else (DEFAULT_NETWORK,)
+        ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
+        put(draft.spec, "networkCIDR", ranges[0] if ranges else None)
+        put(draft.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)
+
+    gone_ranges = set(had) - set(choices.network_cidr)
+    subnets = [
+        subnet
+        for subnet in draft.subnets
+        if text(subnet, "zone") not in change.removed_zones
+        and text(subnet, "cidr") not in gone_ranges
+    ]
+    taken = {text(subnet, "name") for subnet in subnets}
+    added = [s for s in _main_subnets(change, had) if s["name"] not in taken]
+    subnets += added
+    reshaped = change.touches("private", "ipv6")
+    if reshaped:
+        subnets = _reshape(subnets, choices)
+        for legacy in ("masters", "nodes"):
+            if get(draft.spec, f"topology.{legacy}"):
+                del draft.spec["topology"][legacy]
+    subnets += _companions(subnets, subnets if reshaped else added, choices)
+    if subnets != draft.subnets:
+        draft.spec["subnets"] = subnets
+    fresh = [subnet for subnet in subnets if reshaped or text(subnet, "name") not in taken]
+
+    _release_blocks(draft, change)
+    _write_ids(draft, change, vpc)
+    _write_egress(change, subnets if change.touches("egress") else fresh)
+    if choices.ipv6:
+        used = {text(subnet, "ipv6CIDR") for subnet in subnets}
+        free = (block for index in count() if (block := f"/64#{index:x}") not in used)
+        for subnet in fresh:
+            if "ipv6CIDR" not in subnet:
+                subnet["ipv6CIDR"] = next(free)
+
+
+def _main_subnets(change: Change, had: Words) -> Iterator[Tree]:
+    """One for each new zone, and one that fills each new further range, in the zones in turn."""
+    choices = change.after
+    kind = "Private" if choices.private else "Public"
+    for zone in change.added_zones:
+        yield {"name": zone, "zone": zone, "type": kind}
+    for index, cidr in enumerate(choices.network_cidr[1:]):
+        if cidr not in had:
+            zone = choices.zones[index % len(choices.zones)]
+            yield {"name": f"{zone}-{index + 1}", "zone": zone, "type": kind, "cidr": cidr}
+
+
+def _reshape(subnets: list[Tree], choices: Blueprint) -> list[Tree]:
+    for subnet in subnets:
+        if text(subnet, "type") in MAIN:
+            subnet["type"] = "Private" if choices.private else "Public"
+        if not choices.private and text(subnet, "egress") != "External":
+            subnet.pop("egress", None)
+        if not choices.ipv6:
+            subnet.pop("ipv6CIDR", None)
+    return [s for s in subnets if text(s, "type") in (*MAIN, *_companion_types(choices))]
+
+
+def _companion_types(choices: Blueprint) -> Words:
+    if not choices.private:
+        return ()
+    return ("DualStack", "Utility") if choices.ipv6 else ("Utility",)
+
+
+def _companions(subnets: list[Tree], of: list[Tree], choices: Blueprint) -> list[Tree]:
+    """The utility and dual-stack subnets that stand beside each private one."""
+    present = {(text(subnet, "zone"), text(subnet, "type")) for subnet in subnets}
+    return [
+        {"name": f"{kind.lower()}-{text(s, 'name')}", "zone": text(s, "zone"), "type": kind}
+        for kind in _companion_types(choices)
+        for s in of
+        if text(s, "type") == "Private" and (text(s, "zone"), kind) not in present
+    ]
+
+
+def _release_blocks(draft: Draft, change: Change) -> None:
+    """Write the blocks that were chosen, and free those that the change leaves without ground."""
+    choices = change.after
+    had = change.before.subnet_cidrs if change.before else {}
+    primary_moved = change.before and change.before.network_cidr[:1] != choices.network_cidr[:1]
+    start_over = (
+        primary_moved
+        or change.touches("network_id", "private", "ipv6")
+        or (change.unbuilt and change.touches("all_zones") and _laid_out_by_us(draft, change))
+    )
+    for subnet in draft.subnets:
+        name = text(subnet, "name")
+        if had.get(name) != choices.subnet_cidrs.get(name):
+            put(subnet, "cidr", choices.subnet_cidrs.get(name))
+        elif (
+            start_over
+            and "id" not in subnet
+            and text(subnet, "cidr") not in choices.network_cidr[1:]
+        ):
+            subnet.pop("cidr", None)
+
+
+def _laid_out_by_us(draft: Draft, change: Change) -> bool:
+    """Whether the blocks before the change were the ones that `new` gives, not someone's own."""
+    if change.before is None:
+        return True
+    plain = Change(None, change.before.model_copy(update={"subnet_cidrs": {}}))
+    trial = Draft.blank()
+    trial.cluster["metadata"]["name"] = draft.name
+    trial.spec["nonMasqueradeCIDR"] = text(draft.spec, "nonMasqueradeCIDR") or "100.64.0.0/10"
+    write_network(trial, plain, None)
+    write_blocks(trial, None)
+    blocks = {text(s, "name"): text(s, "cidr") for s in trial.subnets if "cidr" in s}
+    return blocks == change.before.subnet_cidrs
+
+
+def _write_ids(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
+    seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
+    for choice, types in (("subnets", MAIN), ("utility_subnets", ("Utility",))):
+        if not change.touches(choice):
+            continue
+        ids: Words = getattr(change.after, choice)
+        # Without the account's word, the IDs are taken to be in the zones' order.
+        in_order = dict(zip(ids, change.after.zones, strict=False))
+        by_zone = {seen[id_].zone if id_ in seen else in_order.get(id_): id_ for id_ in ids}
+        for subnet in first_in_each_zone(draft.subnets, types):
+            id_ = by_zone.get(text(subnet, "zone"), "")
+            if id_ != text(subnet, "id"):
+                put(subnet, "id", id_)
+                put(subnet, "cidr", seen[id_].cidr if id_ in seen else None)
+                put(subnet, "ipv6CIDR", seen[id_].ipv6_cidr if id_ in seen else None)
+
+
+def _write_egress(change: Change, subnets: list[Tree]) -> None:
+    egress = change.after.egress
+    for subnet in subnets:
+        zone = text(subnet, "zone")
+        if len(egress) == 1:
+            target = egress[0]
+        elif change.touches("egress"):
+            target = dict(zip(change.after.zones, egress, strict=False)).get(zone, "")
+        else:
+            continue
+        inside = text(subnet, "type") in ("Private", "DualStack")
+        if inside or (not change.after.private and target in ("External", "")):
+            put(subnet, "egress", target)
+
+
+def first_in_each_zone(subnets: list[Tree], types: Words) -> list[Tree]:
+    first: dict[str, Tree] = {}
+    for subnet in subnets:
+        if text(subnet, "type") in types:
+            first.setdefault(text(subnet, "zone"), subnet)
+    return list(first.values())
+
+
+def write_blocks(draft: Draft, vpc: SeenVpc | None) -> None:
+    """Write out a block for each subnet that has none, where one can be worked out."""
+    if get(draft.spec, "networkID") and vpc is None:
+        return  # its free space is unknown until there is a plan
+    manifest = read([Source("", Draft([draft.cluster]).dump().encode())]).manifest
+    if manifest is None:
+        return
+    if vpc:
+        ours = f"kubernetes.io/cluster/{draft.name}"
+        others = tuple(subnet for subnet in vpc.subnets if subnet.tags.get(ours) != "owned")
+        vpc = vpc.model_copy(update={"subnets": others})
+    blocks = lay_out(manifest, vpc, {}).cidrs
+    for subnet in draft.subnets:
+        if "cidr" not in subnet and (block := blocks.get(text(subnet, "name"))):
+            subnet["cidr"] = str(block)
+        for key in KEY_ORDER:
+            if key in subnet:
+                subnet[key] = subnet.pop(key)

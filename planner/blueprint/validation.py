@@ -1,0 +1,273 @@
+"""Tidies choices as people type them, and finds those that can't be turned into a manifest."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from planner.blueprint.choices import OPTIONS, ZONE, Blueprint, Change, place_of
+from planner.findings import Finding
+from planner.inventory import Inventory, SeenVpc
+from planner.manifest.report import listed, shown
+
+MAX_CONTROL_PLANE = 15
+MAX_ENTRIES = 200
+CASELESS = re.compile(
+    r"name|.*zones|.*subnets|network_id|.*_access|.*_size|.*_security_groups|egress"
+)
+OTHER_SPELLINGS = {
+    "amazon-vpc-routed-eni": "amazonvpc",
+    "flannel-vxlan": "flannel",
+    "kopeio-vxlan": "kopeio",
+    "kuberouter": "kube-router",
+    "external": "External",
+}
+
+
+def tidy(choices: Blueprint) -> Blueprint:
+    return choices.model_copy(
+        update={name: _tidy(name, getattr(choices, name)) for name in OPTIONS}
+    )
+
+
+def _tidy(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(_tidy(name, entry) for entry in value)
+    if not isinstance(value, str):
+        return value
+    value = value.strip()
+    known = {choice.lower(): choice for choice in OPTIONS[name].choices}
+    if value.lower() in known:
+        return known[value.lower()]
+    if name in ("networking", "egress") and value.lower() in OTHER_SPELLINGS:
+        return OTHER_SPELLINGS[value.lower()]
+    return value.lower() if CASELESS.fullmatch(name) else value
+
+
+def shared_vpc(choices: Blueprint, inventory: Inventory | None) -> SeenVpc | None:
+    if inventory is None or choices.network_id:
+        return inventory and inventory.vpc(choices.network_id)
+    named = {*choices.subnets, *choices.utility_subnets}
+    return next((vpc for vpc in inventory.vpcs if named & {s.id for s in vpc.subnets}), None)
+
+
+def check_choices(change: Change, inventory: Inventory | None) -> Iterator[Finding]:
+    """Only what the change touches: the rest is the user's manifest, which `check` judges."""
+    yield from _values(change)
+    if change.touches("zones", "control_plane_zones"):
+        yield from _zones(change.after, inventory)
+    if change.touches("control_plane_count", "control_plane_zones"):
+        yield from _control_plane(change.after)
+    if change.touches("network_id", "subnets", "utility_subnets"):
+        yield from _existing_network(change.after, inventory)
+    if change.touches("egress"):
+        yield from _egress(change.after)
+    if change.touches("node_groups"):
+        yield from _node_groups(change)
+    yield from _clashes(change)
+
+
+def _error(choice: str, code: str, message: str, fix: str) -> Finding:
+    return place_of(choice).error(code, message, fix)
+
+
+def _values(change: Change) -> Iterator[Finding]:
+    for name, option in OPTIONS.items():
+        value = getattr(change.after, name)
+        if not change.touches(name):
+            continue
+        if option.choices and value and value not in option.choices:
+            message = f"{option.label} can't be {shown(value)}."
+            yield _error(
+                name, "invalid-choice", message, f"Use {listed(option.choices, 'or', most=20)}."
+            )
+        elif option.shape == "number" and value is not None and value < 0:
+            yield _error(
+                name, "invalid-choice", f"{option.label} can't be {value}.", "Use 0 or more."
+            )
+        elif isinstance(value, tuple | dict) and len(value) > MAX_ENTRIES:
+            message = f"{option.label} has {len(value)} entries."
+            yield _error(name, "invalid-choice", message, f"Give at most {MAX_ENTRIES}.")
+        elif name in ("state", "discovery_store") and value and not re.match("s3://[^/]", value):
+            message = f"{option.label} must be an S3 bucket, and {shown(value)} isn't one."
+            yield _error(name, "invalid-choice", message, "Write it as s3://BUCKET.")
+    if not change.after.name:
+        yield _error(
+            "name",
+            "missing-choice",
+            "The cluster has no name.",
+            "Give one, such as demo.k8s.local.",
+        )
+    if change.touches("ssh_public_key") and "PRIVATE KEY" in change.after.ssh_public_key:
+        message = "That is a private key, which must never be put in a manifest."
+        yield _error("ssh_public_key", "private-key", message, "Give the .pub file beside it.")
+    for gate in change.after.kubernetes_feature_gates:
+        if change.touches("kubernetes_feature_gates") and not re.fullmatch(r"[+-]?\w+", gate):
+            message, fix = f"{shown(gate)} isn't a feature gate.", "Write Name, +Name or -Name."
+            yield _error("kubernetes_feature_gates", "invalid-choice", message, fix)
+
+
+def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]:
+    if not choices.zones:
+        yield _error(
+            "zones",
+            "missing-choice",
+            "The cluster has no zone.",
+            "Give one or more, such as us-east-1a.",
+        )
+    region = choices.region
+    for name in ("zones", "control_plane_zones"):
+        zones: tuple[str, ...] = getattr(choices, name)
+        for zone in dict.fromkeys(zones):
+            match = ZONE.fullmatch(zone)
+            if not match:
+                fault = f"{shown(zone)} isn't an availability zone.", "Write it like us-east-1a."
+            elif region and match[1] != region:
+                fault = f"{zone} isn't in {region}.", "Use zones of one region."
+            elif inventory and inventory.zones and zone not in inventory.zones:
+                fault = f"The account has no zone {zone}.", f"Use {listed(inventory.zones, 'or')}."
+            elif zones.count(zone) > 1:
+                fault = (
+                    f"{zone} is listed twice.",
+                    "List it once; the counts say how many nodes it gets.",
+                )
+            else:
+                continue
+            yield _error(name, "invalid-zone", *fault)
+
+
+def _control_plane(choices: Blueprint) -> Iterator[Finding]:
+    count, zones = choices.control_plane_count, len(choices.control_plane_zones)
+    if count and count > MAX_CONTROL_PLANE:
+        message = f"{count} control-plane nodes are more than the limit of {MAX_CONTROL_PLANE}."
+        yield _error("control_plane_count", "invalid-choice", message, "Use 1, 3 or 5.")
+    elif count == 0:
+        message = "A cluster needs a control-plane node."
+        yield _error("control_plane_count", "invalid-choice", message, "Use 1, 3 or 5.")
+    elif count and count < zones:
+        message = f"There are {zones} control-plane zones, but the count of nodes is {count}."
+        yield _error(
+            "control_plane_count",
+            "choices-clash",
+            message,
+            f"Ask for {zones} nodes, or name fewer zones.",
+        )
+
+
+def _existing_network(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]:
+    if not (choices.network_id or choices.subnets or choices.utility_subnets):
+        return
+    vpc = shared_vpc(choices, inventory)
+    if choices.utility_subnets and not choices.private:
+        message = "Only a private cluster has utility subnets."
+        yield _error(
+            "utility_subnets",
+            "choices-clash",
+            message,
+            "Choose the private topology, or leave them out.",
+        )
+    if inventory is None:
+        yield from _unchecked_network(choices)
+    elif vpc is None and choices.network_id:
+        message = f"The account has no VPC {shown(choices.network_id)} in {inventory.region}."
+        yield _error(
+            "network_id", "vpc-not-found", message, "Check the ID, the zones and the credentials."
+        )
+    else:
+        for name in ("subnets", "utility_subnets"):
+            yield from _existing_subnets(name, choices, vpc, inventory.region)
+
+
+def _unchecked_network(choices: Blueprint) -> Iterator[Finding]:
+    if not choices.network_id:
+        message = "The subnets' VPC is unknown, as the account hasn't been read."
+        yield _error("network_id", "missing-choice", message, "Give the VPC's ID too.")
+        return
+    for name in ("subnets", "utility_subnets"):
+        if len(getattr(choices, name)) not in (0, len(choices.zones)):
+            message = "The subnets' zones are unknown, as the account hasn't been read."
+            yield _error(
+                name, "choices-clash", message, "Give one ID for each zone, in the zones' order."
+            )
+    message = "The VPC's and subnets' IDs are unchecked, as the account hasn't been read."
+    yield place_of("network_id").note("unchecked-ids", message, "The plan will check them.")
+
+
+def _existing_subnets(
+    name: str, choices: Blueprint, vpc: SeenVpc | None, region: str
+) -> Iterator[Finding]:
+    zone_of = {subnet.id: subnet.zone for subnet in vpc.subnets} if vpc else {}
+    first: dict[str, str] = {}
+    for id_ in getattr(choices, name):
+        zone = zone_of.get(id_)
+        if zone is None:
+            message = f"There is no subnet {shown(id_)} in {vpc.id if vpc else region}."
+            yield _error(name, "subnet-not-found", message, "Check the ID and the VPC.")
+        elif zone not in choices.all_zones:
+            message = f"{id_} is in {zone}, which isn't one of the cluster's zones."
+            yield _error(name, "choices-clash", message, f"Add the zone {zone}, or leave it out.")
+        elif first.setdefault(zone, id_) != id_:
+            message = f"{first[zone]} and {id_} are both in {zone}."
+            yield _error(name, "choices-clash", message, "Give one subnet for each zone.")
+
+
+def _egress(choices: Blueprint) -> Iterator[Finding]:
+    if len(choices.egress) not in (0, 1, len(choices.zones)):
+        message = f"There are {len(choices.egress)} egress targets for {len(choices.zones)} zones."
+        yield _error("egress", "choices-clash", message, "Give one for all zones, or one for each.")
+    if not choices.private and set(choices.egress) - {"External", ""}:
+        message = "Public subnets go out through the internet gateway."
+        yield _error(
+            "egress", "choices-clash", message, "Choose the private topology, or leave egress out."
+        )
+
+
+def _node_groups(change: Change) -> Iterator[Finding]:
+    groups = change.after.node_groups or ()
+    names = [group.name for group in groups]
+    for name in dict.fromkeys(name for name in names if names.count(name) > 1):
+        yield _error(
+            "node_groups", "duplicate-group", f"Two groups are called {shown(name)}.", "Rename one."
+        )
+    if "" in names:
+        yield _error(
+            "node_groups", "missing-choice", "A group has no name.", "Name it, or remove it."
+        )
+    for group in groups:
+        if other := set(group.zones) - {*change.after.all_zones, *change.removed_zones}:
+            message = f"{shown(group.name)} is in {listed(sorted(other))}; the cluster isn't."
+            yield _error("node_groups", "choices-clash", message, "Use the cluster's zones.")
+
+
+def _clashes(change: Change) -> Iterator[Finding]:
+    choices = change.after
+    if change.touches("bastion") and choices.bastion and not choices.private:
+        message = "A bastion needs private subnets to guard, and utility subnets to stand behind."
+        yield _error(
+            "bastion", "choices-clash", message, "Choose the private topology, or no bastion."
+        )
+    if change.touches("bastion_image") and choices.bastion_image and not choices.bastion:
+        message = "There is an image for the bastion, but no bastion."
+        yield _error(
+            "bastion_image", "choices-clash", message, "Add a bastion, or leave its image out."
+        )
+    if (
+        change.touches("networking", "private")
+        and choices.networking == "kubenet"
+        and choices.private
+    ):
+        message = "kubenet needs a single route table, and a private cluster has several."
+        yield _error(
+            "networking", "choices-clash", message, "Choose other networking, such as cilium."
+        )
+    if choices.api_ssl_certificate and choices.api_balancer == "none":
+        message = "The certificate belongs on the API's load balancer, and there is none."
+        yield _error(
+            "api_ssl_certificate", "choices-clash", message, "Add a load balancer, or leave it out."
+        )
+    karpenter = choices.instance_manager == "karpenter"
+    if change.touches("instance_manager") and karpenter and not choices.discovery_store:
+        message = "Karpenter takes its IAM role through a service account."
+        yield _error("discovery_store", "missing-choice", message, "Give an OIDC discovery store.")
+    if change.touches("etcd_clusters") and "main" not in choices.etcd_clusters:
+        message = "Kubernetes keeps its state in the etcd cluster called main."
+        yield _error("etcd_clusters", "invalid-choice", message, "Add main.")

@@ -1,0 +1,172 @@
+"""What each command does. All give the exit status."""
+
+import argparse
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import yaml
+
+from planner import api
+from planner.cli import flags, json_output, text_output
+from planner.cli.terminal import Terminal
+
+READ_LIMIT = 16 * 2**20  # above any manifest's limit, so an endless input ends in that finding
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.command == "new":
+        return _new(options)
+    sources, findings = _read(options.files)
+    if findings:
+        return _report(options, api.Plan(findings=findings))
+    destroy = options.command == "destroy" or getattr(options, "destroy", False)
+    if options.command == "check":
+        return _report(options, api.check(sources))
+    if options.command == "plan":
+        return _report(options, api.plan(sources, api.Access(), destroy=destroy))
+    if options.yes:
+        return _apply(options, sources, destroy)
+    plan = api.plan(sources, api.Access(), destroy=destroy)
+    if plan.errors or not plan.changes:
+        return _report(options, plan)
+    fix = "Run it again with --yes to carry the plan out."
+    _report(options, _with(plan, _error("not-confirmed", "Nothing was written.", fix)))
+    return 2
+
+
+def _read(files: Sequence[str]) -> tuple[list[api.Source], tuple[api.Finding, ...]]:
+    sources, findings = [], []
+    for name in dict.fromkeys(files):
+        try:
+            if name == "-":
+                sources.append(api.Source("<stdin>", sys.stdin.buffer.read(READ_LIMIT)))
+                continue
+            with open(name, "rb") as file:
+                sources.append(api.Source(name, file.read(READ_LIMIT)))
+        except OSError as error:
+            message = f"{name} can't be read: {error.strerror}."
+            finding = _error("unreadable-file", message, "Give the path of a manifest file.")
+            findings.append(replace(finding, file=name, concern="identity"))
+    return sources, tuple(findings)
+
+
+def _error(code: str, message: str, fix: str) -> api.Finding:
+    return api.Finding(severity="error", code=code, message=message, fix=fix)
+
+
+def _with(plan: api.Plan, *findings: api.Finding) -> api.Plan:
+    return plan.model_copy(update={"findings": (*plan.findings, *findings)})
+
+
+def _report(options: argparse.Namespace, plan: api.Plan) -> int:
+    if options.json:
+        json_output.write(json_output.of_plan(plan, changes=options.command != "check"))
+    elif options.command == "check":
+        text_output.show_check(Terminal(sys.stdout), plan)
+    else:
+        prices = api.fetch_prices(api.Access(), plan) if getattr(options, "prices", False) else None
+        text_output.show_plan(Terminal(sys.stdout), plan, prices)
+    return 1 if plan.errors else 0
+
+
+def _new(options: argparse.Namespace) -> int:
+    blueprint, findings = flags.blueprint_from(options)
+    inventory = None
+    shares = blueprint.network_id or blueprint.subnets or blueprint.utility_subnets
+    if shares and blueprint.region and not findings:
+        try:
+            inventory = api.scan(api.Access(), blueprint.region)
+            if not inventory.vpcs:  # perhaps because they couldn't be read
+                findings += inventory.unread
+        except api.AwsError as error:
+            findings.append(_error("aws-error", error.failure.message, error.failure.fix))
+    manifest, plan = None, api.Plan(cluster=blueprint.name)
+    if not any(finding.severity == "error" for finding in findings):
+        design = api.new(blueprint, inventory)
+        findings += design.findings
+        if manifest := design.manifest:
+            plan = api.check([api.Source("", manifest.encode())], inventory)
+    plan = _with(plan, *findings)
+    if options.json:
+        json_output.write(json_output.of_plan(plan, changes=False) | {"manifest": manifest})
+    else:
+        if manifest:
+            sys.stdout.buffer.write(_in_format(manifest, options.output).encode())
+        # `check` repeats the rest, with the lines of the file that this is saved as.
+        worth_saying = (f for f in plan.findings if f.severity != "note" or not f.document)
+        text_output.show_findings(Terminal(sys.stderr), tuple(worth_saying))
+    return 1 if plan.errors else 0
+
+
+def _in_format(manifest: str, output: str) -> str:
+    if output == "yaml":
+        return manifest
+    return json.dumps(list(yaml.safe_load_all(manifest)), indent=2) + "\n"
+
+
+def _apply(options: argparse.Namespace, sources: list[api.Source], destroy: bool) -> int:
+    progress = None if options.json else text_output.Progress(Terminal(sys.stdout))
+    with _stop_on_signal() as stop:
+        outcome = api.apply(
+            sources,
+            api.Access(),
+            destroy=destroy,
+            on_plan=progress and progress.plan,
+            on_step=progress and progress.step,
+            should_stop=stop.is_set,
+        )
+    troubles = tuple(_troubles(outcome))
+    if progress:
+        progress.finish(outcome, troubles)
+    else:
+        json_output.write(json_output.of_outcome(outcome, _with(outcome.plan, *troubles)))
+    return 0 if outcome.state == "done" else 1
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM lets the running steps finish; a second one ends the process."""
+    stop = threading.Event()
+    signals = (signal.SIGINT, signal.SIGTERM)
+
+    def request_stop(*_: object) -> None:
+        stop.set()
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+        with suppress(OSError, RuntimeError):
+            print("\nStopping after the running steps. Once more ends it now.", file=sys.stderr)
+
+    handlers = {number: signal.signal(number, request_stop) for number in signals}
+    try:
+        yield stop
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _troubles(outcome: api.Outcome) -> Iterator[api.Finding]:
+    """Why a run isn't done, as findings, so that a pipeline has one place to look."""
+    items = {item.address: item for item in outcome.plan.resources}
+    failures = [(items.get(step.address), step) for step in outcome.steps if step.failure]
+    for item, step in failures:
+        assert step.failure
+        what = f"{item.action} {item.label} {item.name}" if item else f"change {step.address}"
+        request = f" (request {step.failure.request_id})" if step.failure.request_id else ""
+        message = f"Couldn't {what}: {step.failure.message}{request}"
+        finding = _error("step-failed", message, step.failure.fix)
+        yield replace(finding, **item.origin.model_dump()) if item and item.origin else finding
+    if outcome.state == "busy":
+        message = f"Another run is changing {outcome.plan.cluster}, so nothing was written."
+        yield _error("cluster-busy", message, "Wait for it to end, then run this again.")
+    elif outcome.state == "stopped":
+        yield _error("stopped", "The run stopped with changes left.", "Run it again for the rest.")
+    elif outcome.state == "stale":
+        message = " ".join(["The account moved, so nothing was written.", *outcome.moved])
+        yield _error("stale-plan", message, "Run it again.")
+    elif outcome.state == "failed" and not (failures or outcome.plan.errors):
+        yield _error("run-failed", "The run ended with changes left.", "Run it again for the rest.")

@@ -1,0 +1,34 @@
+"""The one object that --json prints. Keys may be added to it, but never removed or changed."""
+
+import json
+from typing import Any
+
+from planner import api
+
+FINDING_KEYS = ("severity", "code", "file", "document", "path", "line", "message", "fix")
+CHANGE_KEYS = {"action", "kind", "name", "ownership", "id", "made_by", "fields", "origin", "risks"}
+
+
+def write(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def of_plan(plan: api.Plan, *, changes: bool = True) -> dict[str, Any]:
+    result = {
+        "cluster": plan.cluster or None,
+        "region": plan.region,
+        "findings": [{key: getattr(f, key) for key in FINDING_KEYS} for f in plan.findings],
+        "subnets": [s.model_dump(mode="json", exclude={"address"}) for s in plan.subnets],
+    }
+    if not changes:
+        return result
+    return result | {
+        "account": plan.account,
+        "digest": plan.digest,
+        "changes": [item.model_dump(mode="json", include=CHANGE_KEYS) for item in plan.changes],
+        **plan.model_dump(mode="json", include={"kept", "in_the_way", "endpoints"}),
+    }
+
+
+def of_outcome(outcome: api.Outcome, plan: api.Plan) -> dict[str, Any]:
+    return of_plan(plan) | outcome.model_dump(mode="json", include={"state", "steps"})

@@ -1,0 +1,77 @@
+"""Reads the manifests in a kops state store, and nothing else in it: no keys, no secrets."""
+
+import re
+
+from planner.aws.access import Access
+from planner.aws.reader import Reader
+from planner.findings import Place
+from planner.manifest.identity import DNS_NAME
+from planner.manifest.reader import ManifestError, Source
+from planner.manifest.report import shown
+from planner.manifest.syntax import MAX_BYTES
+
+STORE = re.compile(r"s3://([a-z0-9][-a-z0-9._]{1,254})(?:/(.*))?", re.IGNORECASE)
+MAX_ENTRIES = 999  # of one folder; a page of S3's listing holds one more
+
+
+def stored_clusters(access: Access, url: str) -> list[str]:
+    """Raises ManifestError for a bad address or an oversized store, and AwsError."""
+    store = _Store(access, url)
+    folders, files = store.listing("")
+    if "config" in files:
+        message = f"{shown(url)} is one cluster's folder, not a state store."
+        raise _refusal(url, "invalid-store", message, "Leave the cluster's name off the address.")
+    return [name for name in folders if DNS_NAME.fullmatch(name) and store.size(f"{name}/config")]
+
+
+def read_stored(access: Access, url: str, name: str) -> list[Source]:
+    """NAME/config and NAME/instancegroup/*. Raises as `stored_clusters` does."""
+    store = _Store(access, url)
+    config = f"{name}/config"
+    if not DNS_NAME.fullmatch(name) or (size := store.size(config)) is None:
+        message = f"The state store has no cluster {shown(name)}."
+        raise _refusal(url, "not-in-store", message, "Check the name, and the store's address.")
+    _, groups = store.listing(f"{name}/instancegroup/")
+    sizes = {config: size} | {f"{name}/instancegroup/{group}": n for group, n in groups.items()}
+    if sum(sizes.values()) > MAX_BYTES:
+        message = f"The cluster's files are over the limit of {MAX_BYTES:,} bytes."
+        largest = max(sizes, key=sizes.__getitem__)
+        raise _refusal(largest, "too-large", message, f"Check that {largest} is a manifest.")
+    return [Source(key, store.read(key)) for key in sizes]
+
+
+class _Store:
+    def __init__(self, access: Access, url: str) -> None:
+        if not (match := STORE.fullmatch(url.strip())):
+            message = f"{shown(url)} isn't the address of a state store in S3."
+            raise _refusal(url, "invalid-store", message, "Write it as s3://BUCKET[/PREFIX].")
+        self.url, self.bucket = url, match[1]
+        self.root = f"{folder}/" if (folder := (match[2] or "").strip("/")) else ""
+        # S3 redirects to the bucket's own region, and boto3 follows.
+        self.aws = Reader(access, "us-east-1")
+
+    def listing(self, folder: str) -> tuple[list[str], dict[str, int]]:
+        """The folders directly in a folder, and its files with their sizes."""
+        prefix = self.root + folder
+        page = self.aws.page(
+            "s3", "list_objects_v2", Bucket=self.bucket, Prefix=prefix, Delimiter="/"
+        )
+        folders = [row["Prefix"][len(prefix) : -1] for row in page.get("CommonPrefixes", ())]
+        files = {row["Key"][len(prefix) :]: row["Size"] for row in page.get("Contents", ())}
+        if page.get("IsTruncated") or len(folders) + len(files) > MAX_ENTRIES:
+            message = f"s3://{self.bucket}/{prefix} has more than {MAX_ENTRIES} entries."
+            raise _refusal(self.url, "too-large", message, "Check the store's address.")
+        return folders, {name: size for name, size in files.items() if name}
+
+    def size(self, key: str) -> int | None:
+        key = self.root + key
+        page = self.aws.page("s3", "list_objects_v2", Bucket=self.bucket, Prefix=key, MaxKeys=1)
+        return next((row["Size"] for row in page.get("Contents", ()) if row["Key"] == key), None)
+
+    def read(self, key: str) -> bytes:
+        reply = self.aws.page("s3", "get_object", Bucket=self.bucket, Key=self.root + key)
+        return bytes(reply["Body"])
+
+
+def _refusal(file: str, code: str, message: str, fix: str) -> ManifestError:
+    return ManifestError(Place(file).error(code, message, fix))
