@@ -1,5 +1,6 @@
 """Fills the models from typed data, and notes each field that no model takes."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from types import NoneType, UnionType
@@ -11,9 +12,11 @@ from pydantic.fields import FieldInfo
 from planner.findings import Place
 from planner.manifest.models import Part
 from planner.manifest.report import Report, listed, within
-from planner.manifest.values import choose, normalise
+from planner.manifest.values import choose, normalise, normalise_key
 
 P = TypeVar("P", bound=Part)
+
+_BOOKKEEPING = re.compile(r"(apiVersion|kind|status|metadata)\b")
 
 
 @cache
@@ -41,7 +44,8 @@ class Binder:
         values: dict[str, Any] = {"@place": place}
         for name, value in data.items():
             if name not in fields:
-                self.unapplied.append((place / name, value))
+                if not _BOOKKEEPING.match((place / name).path):
+                    self.unapplied.append((place / name, value))
             elif (bound := self._value(fields[name].annotation, value, place / name)) is not None:
                 values[name] = bound
         for name, info in fields.items():
@@ -73,7 +77,7 @@ class Binder:
             return tuple(item for item in items if item is not None)
         if origin is dict:
             pairs = ((k, self._value(arguments[1], v, place / k)) for k, v in value.items())
-            return {key: item for key, item in pairs if item is not None}
+            return {normalise_key(k, place): item for k, item in pairs if item is not None}
         if isinstance(value, dict):
             return self.part(annotation, value, place)
         if not isinstance(value, str):

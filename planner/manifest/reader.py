@@ -34,6 +34,7 @@ class Source:
 class Reading:
     manifest: Manifest | None
     findings: tuple[Finding, ...]
+    unapplied: tuple[Place, ...] = ()  # the topmost fields that kops has and no model takes
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class _Document:
 
 def read(sources: Sequence[Source]) -> Reading:
     report = Report()
+    binder = Binder(report)
     try:
-        manifest = _assemble(sources, report)
+        manifest = _assemble(sources, binder)
     except ManifestError as error:
         return Reading(None, ordered(error.findings))
     findings = (f.about("identity") if doubts_identity(f, manifest) else f for f in report.findings)
-    return Reading(manifest, ordered(findings))
+    return Reading(manifest, ordered(findings), tuple(place for place, _ in binder.unapplied))
 
 
 def as_text(sources: Sequence[Source]) -> str:
@@ -182,8 +184,8 @@ def _repeated(kind: str, place: Place, first: Place) -> Finding:
     return place.error("duplicate-group", message, "Rename one of the two, or remove it.")
 
 
-def _assemble(sources: Sequence[Source], report: Report) -> Manifest | None:
-    binder = Binder(report)
+def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
+    report = binder.report
     models = {"Cluster": Cluster, "InstanceGroup": InstanceGroup, "SSHCredential": SshCredential}
     documents = list(_documents(sources, report))
     parts = [

@@ -10,7 +10,6 @@ from planner.manifest.models import Manifest
 from planner.manifest.report import generic, listed
 
 # Each pattern is matched against "path=value".
-_BOOKKEEPING = re.compile(r"(apiVersion|kind|status|metadata)\b")
 _CHANGES_NOTHING = re.compile(
     r"""spec\.(
         channel | authorization\.rbac | iam\.legacy(?==False) | masterInternalName
@@ -40,8 +39,6 @@ def unapplied_findings(
     waiting: list[Place] = []
     blocks: dict[Place, list[Place]] = {}
     for place, value in unapplied:
-        if _BOOKKEEPING.match(place.path):
-            continue
         for leaf, leaf_value in _leaves(place, value):
             setting = f"{generic(leaf.path)}={leaf_value}"
             if _CHANGES_NOTHING.match(setting):

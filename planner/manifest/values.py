@@ -76,6 +76,13 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
     return text.lower() if _LOWER_CASE.match(path) else text
 
 
+def normalise_key(key: str, place: Place) -> str:
+    """Policies are keyed by a role, which has several spellings."""
+    if place.path not in ("spec.additionalPolicies", "spec.externalPolicies"):
+        return key
+    return _SYNONYMS.get(key.lower().replace("-", ""), key).lower()
+
+
 def choose(text: str, choices: Sequence[str], place: Place, report: Report) -> str | None:
     word = re.sub(r"[-_ ]", "", text.lower())
     spellings = {choice.lower(): choice for choice in choices}

@@ -4,9 +4,20 @@ from collections.abc import Iterator
 
 from planner.findings import Finding
 from planner.manifest.models import Manifest
-from planner.rules import basics
+from planner.rules import (
+    access,
+    basics,
+    control_plane,
+    endpoints,
+    groups,
+    iam,
+    labels,
+    network,
+    scaling,
+    volumes,
+)
 
-_TOPICS = (basics,)
+_TOPICS = (basics, network, endpoints, access, control_plane, groups, scaling, volumes, iam, labels)
 
 
 def check_manifest(manifest: Manifest) -> Iterator[Finding]:

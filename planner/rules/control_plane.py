@@ -1,0 +1,114 @@
+"""The control plane's groups, and the etcd member that each one runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from planner.findings import Finding
+from planner.manifest.identity import LABEL_NAME
+from planner.manifest.models import EtcdCluster, InstanceGroup, Manifest
+from planner.manifest.report import in_doubt, listed, lost_a_group, shown
+from planner.rules.forms import repeats, unknown_name
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    masters, place = manifest.with_role("Master"), manifest.spec.place / "etcdClusters"
+    if not masters and not lost_a_group(manifest):
+        yield place.error(
+            "no-control-plane",
+            "No instance group has the role Master, so the cluster has no control plane.",
+            "Give the cluster's InstanceGroup documents too, or add such a group.",
+        )
+    for group in masters:
+        yield from _group(manifest, group)
+    etcds = manifest.spec.etcd_clusters
+    for etcd in repeats(etcds, lambda etcd: etcd.name):
+        message = f"Two etcd clusters are called {shown(etcd.name)}."
+        yield (etcd.place / "name").error("duplicate-entry", message, "Rename or remove one.")
+    if main := next((etcd for etcd in etcds if etcd.name == "main"), None):
+        yield from _members(manifest, main)
+        yield from _quorum(manifest, main)
+    elif not in_doubt(manifest, place):
+        fix = "Add one named main, with an etcdMembers entry for each control-plane group."
+        yield place.error("missing-field", 'The cluster has no etcd called "main".', fix)
+    if others := [etcd for etcd in etcds if etcd.name != "main"]:
+        yield others[0].place.note(
+            "etcd-not-built",
+            f"Sheerplan builds only the etcd called main, not {listed(e.name for e in others)}.",
+            "Nothing to do: main holds their data too, and they are kept for kops.",
+        )
+
+
+def _group(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
+    spec, (low, high) = group.spec, group.spec.sizes
+    if max(low, high) > 1:
+        yield (spec.place / ("minSize" if low > 1 else "maxSize")).error(
+            "control-plane-size",
+            "A control-plane group has one instance, as it has one etcd volume.",
+            "Set minSize and maxSize to 1. For more instances, add groups and etcd members.",
+        )
+    elif low == 0:
+        message = f"With minSize 0, {group.name} may run no instance, and its etcd member stops."
+        yield (spec.place / "minSize").warning("control-plane-size", message, "Set it to 1.")
+    zones = sorted({subnet.zone for subnet in manifest.subnets_of(group) if subnet.zone})
+    if len(zones) > 1:
+        message = f"{group.name} spans {listed(zones)}, but its etcd volume can't leave its zone."
+        yield (spec.place / "subnets").error("control-plane-zones", message, "Keep one zone.")
+
+
+def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
+    members, groups = etcd.etcd_members, {group.name: group for group in manifest.groups}
+    masters = [group.name for group in manifest.with_role("Master")]
+    for member in repeats(members, lambda member: member.name):
+        message = f"Two members are called {shown(member.name)}."
+        yield (member.place / "name").error("duplicate-entry", message, "Rename one of them.")
+    for member in repeats(members, lambda member: member.instance_group):
+        message = f"{member.instance_group} runs another member already."
+        fix = "Give each member a control-plane group of its own."
+        yield (member.place / "instanceGroup").error("duplicate-entry", message, fix)
+    for member in members:
+        place, name = member.place / "instanceGroup", member.instance_group
+        if not LABEL_NAME.fullmatch(member.name):
+            message = f"{shown(member.name)} isn't a valid name for a member."
+            fix = "Use up to 63 letters, digits and hyphens."
+            yield (member.place / "name").error("invalid-name", message, fix)
+        if name in groups and name not in masters:
+            message = f"{name} has the role {groups[name].spec.role}, and etcd needs Master."
+            yield place.error("etcd-outside-control-plane", message, "Name a control-plane group.")
+        elif name not in groups and masters and not lost_a_group(manifest):
+            yield unknown_name(name, place, "control-plane group", masters)
+    if in_doubt(manifest, etcd.place / "etcdMembers"):
+        return
+    if not members:
+        fix = "Add a member, with a name and an instanceGroup, for each control-plane group."
+        yield (etcd.place / "etcdMembers").error("missing-field", "etcd has no members.", fix)
+    elif all(member.instance_group in masters for member in members):
+        for name in sorted(set(masters) - {member.instance_group for member in members}):
+            yield (etcd.place / "etcdMembers").error(
+                "control-plane-without-etcd",
+                f"The control-plane group {name} has no etcd member.",
+                f"Add a member with instanceGroup: {name}, or remove that group.",
+            )
+
+
+def _quorum(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
+    place, count = etcd.place / "etcdMembers", len(etcd.etcd_members)
+    if not count or in_doubt(manifest, place):
+        return
+    if count % 2 == 0:
+        message = (
+            f"{count} etcd members survive no more failures than {count - 1}, and fail sooner."
+        )
+        fix = f"Use {count - 1} or {count + 1}, each with its own control-plane group."
+        yield place.error("etcd-even-members", message, fix)
+        return
+    hosts = {member.instance_group for member in etcd.etcd_members}
+    placed = (manifest.subnets_of(group) for group in manifest.groups if group.name in hosts)
+    zones = Counter(subnets[0].zone for subnets in placed if subnets and subnets[0].zone)
+    for zone, there in zones.items():
+        if count > 1 and there > count // 2:
+            yield place.warning(
+                "etcd-in-one-zone",
+                f"{there} of the {count} etcd members are in {zone}: if that zone fails, so does "
+                "the API.",
+                "Spread the control plane over three zones, if the cluster must survive that.",
+            )

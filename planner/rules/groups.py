@@ -1,0 +1,155 @@
+"""Instance groups: size, subnets, and what their instances start with."""
+
+import re
+from collections.abc import Iterator
+
+from planner.findings import Finding
+from planner.manifest.models import GroupSpec, InstanceGroup, Manifest
+from planner.manifest.report import entries, in_doubt, listed, lost_a_group, lost_a_subnet, shown
+from planner.rules.forms import (
+    check_arn,
+    check_range,
+    check_region,
+    no_effect,
+    repeats,
+    unknown_name,
+)
+
+_MAX_SIZE = 2**31 - 1
+_USER_DATA_TYPES = (
+    "text/x-shellscript",
+    "text/cloud-config",
+    "text/cloud-config-archive",
+    "text/cloud-boothook",
+    "text/part-handler",
+    "text/upstart-job",
+    "text/x-include-url",
+    "text/x-include-once-url",
+)
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    if manifest.groups and not manifest.with_role("Node") and not lost_a_group(manifest):
+        message = "No instance group has the role Node, so ordinary pods have nowhere to run."
+        yield manifest.spec.place.warning("no-nodes", message, "Add such a group.")
+    for group in manifest.groups:
+        yield from _sizes(manifest, group.spec)
+        yield from _subnets(manifest, group)
+        yield from _machines(manifest, group.spec)
+        yield from _metadata(group.spec)
+        yield from _user_data(group.spec)
+        yield from _external_balancers(manifest, group.spec)
+    yield from _public_addresses(manifest)
+
+
+def _sizes(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
+    low, high = spec.sizes
+    for name, size in (("minSize", spec.min_size), ("maxSize", spec.max_size)):
+        if size is not None and not 0 <= size <= _MAX_SIZE:
+            fix = "Give a number of instances, 0 or more."
+            yield (spec.place / name).error("out-of-range", f"{name} is {size}.", fix)
+    if low > high >= 0 and not in_doubt(manifest, spec.place / "minSize"):
+        default = " by default" if spec.min_size is None else ""
+        message = f"maxSize is {high}, below minSize, which is {low}{default}."
+        fix = f"Raise maxSize to {low} or more, or lower minSize."
+        yield (spec.place / "maxSize").error("max-below-min", message, fix)
+
+
+def _subnets(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
+    place = group.spec.place / "subnets"
+    if lost_a_subnet(manifest) or not manifest.subnets:
+        return
+    if not group.spec.subnets and not in_doubt(manifest, place):
+        fix = f"List some of {listed(manifest.subnets, most=8)}."
+        if group.spec.role == "Bastion":
+            fix = f"Add a Utility subnet for it to stand in. Or: {fix}"
+        yield place.error("missing-field", f"{group.name} has no subnet.", fix)
+    located = list(entries(manifest, place, group.spec.subnets))
+    for at, name in located:
+        if name not in manifest.subnets:
+            yield unknown_name(name, at, "subnet", manifest.subnets)
+    for at, name in repeats(located, lambda entry: entry[1]):
+        finding = at.error("duplicate-entry", f"{name} is listed twice.", "Remove one.")
+        yield finding.fixed_by(at.set_to(None))
+    subnets = manifest.subnets_of(group)
+    if len({subnet.public for subnet in subnets}) > 1:
+        yield place.error(
+            "mixed-subnet-types",
+            f"{group.name} mixes public subnets ({listed(s.name for s in subnets if s.public)}) "
+            "with private ones, but all its instances get a public address, or none.",
+            "Keep one sort, and put the other in a group of its own.",
+        )
+
+
+def _public_addresses(manifest: Manifest) -> Iterator[Finding]:
+    for group in manifest.groups:
+        place, wanted = group.spec.place / "associatePublicIp", group.spec.associate_public_ip
+        subnets = manifest.subnets_of(group)
+        if wanted and subnets and not any(subnet.public for subnet in subnets):
+            message = "associatePublicIp has no effect in a private subnet."
+            yield place.note("field-without-effect", message, "Remove it.")
+        cut_off = any(subnet.public and subnet.egress != "External" for subnet in subnets)
+        if wanted is False and cut_off and group.spec.role != "Bastion":
+            message = f"Without a public address, {group.name} can't reach out of a public subnet."
+            fix = "Remove associatePublicIp, or move the group to Private subnets."
+            yield place.warning("no-way-out", message, fix)
+
+
+def _machines(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
+    place, mixed = spec.place / "machineType", spec.mixed_instances_policy
+    named = [(place, name.strip()) for name in spec.machine_type.split(",") if name.strip()]
+    if mixed:
+        named += entries(manifest, mixed.place / "instances", mixed.instances)
+    for at, name in named:
+        if not re.fullmatch(r"[a-z][-a-z0-9]*\.[-a-z0-9]+", name):
+            fix = "Write one family and size, such as t3.medium."
+            yield at.error("invalid-machine-type", f"{shown(name)} isn't an instance type.", fix)
+    if not (named or (mixed and mixed.instance_requirements) or in_doubt(manifest, place)):
+        message = f"Without machineType, the group gets {spec.machine_types[0]}."
+        yield place.note("default-machine-type", message, "Set it to choose another.")
+    if spec.cpu_credits and not any(re.match(r"t\d", name) for name in spec.machine_types):
+        yield no_effect(spec.place / "cpuCredits", "only the burstable t types have credits")
+
+
+def _metadata(spec: GroupSpec) -> Iterator[Finding]:
+    metadata = spec.instance_metadata
+    place = metadata.place / "httpPutResponseHopLimit"
+    yield from check_range(metadata.http_put_response_hop_limit, place, 1, 64)
+    if 1 < metadata.http_put_response_hop_limit <= 64:
+        message = "With a hop limit above 1, every pod can use the instance's IAM role."
+        fix = "Set it to 1, and give service accounts roles of their own."
+        yield place.note("metadata-loosened", message, fix)
+    if metadata.http_tokens == "optional":
+        message = "With optional tokens, a forged request can read the instance's credentials."
+        fix = "Set httpTokens to required, unless software on the instance still needs IMDSv1."
+        yield (metadata.place / "httpTokens").warning("metadata-loosened", message, fix)
+
+
+def _user_data(spec: GroupSpec) -> Iterator[Finding]:
+    for part in spec.additional_user_data:
+        if part.type not in _USER_DATA_TYPES:
+            message = f"{shown(part.type)} isn't a type of user data that kops takes."
+            fix = f"Use {listed(_USER_DATA_TYPES, 'or')}."
+            yield (part.place / "type").error("invalid-choice", message, fix)
+        if not part.name.isprintable() or re.search(r'["\\/]', part.name):
+            message = f"{shown(part.name)} can't be the part's file name."
+            fix = "Leave out quotes, slashes and line breaks."
+            yield (part.place / "name").error("invalid-name", message, fix)
+    for part in repeats(spec.additional_user_data, lambda part: part.name):
+        message = f"Two parts are called {shown(part.name)}, so one would overwrite the other."
+        yield (part.place / "name").warning("duplicate-entry", message, "Rename one of them.")
+
+
+def _external_balancers(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
+    for entry in spec.external_load_balancers:
+        name, arn = entry.load_balancer_name, entry.target_group_arn
+        if bool(name) == bool(arn) and not in_doubt(manifest, entry.place):
+            message = "An entry takes either loadBalancerName or targetGroupArn."
+            yield entry.place.error("invalid-value", message, "Give exactly one in each entry.")
+        if name and not re.fullmatch(r"[-A-Za-z0-9]{1,32}", name):
+            message = f"{shown(name)} can't be a Classic load balancer's name."
+            fix = "Give its name, or for another sort of balancer its targetGroupArn."
+            yield (entry.place / "loadBalancerName").error("invalid-name", message, fix)
+        place = entry.place / "targetGroupArn"
+        yield from check_arn(arn, place, "elasticloadbalancing", "targetgroup")
+        yield from check_region(arn, place, manifest.cluster.region)

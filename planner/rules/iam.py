@@ -1,0 +1,136 @@
+"""Policies, permission boundaries, instance profiles, and roles for service accounts."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from planner.findings import Finding, Place
+from planner.manifest.models import Manifest, ServiceAccount
+from planner.manifest.report import entries, in_doubt, listed, lost_a_group, shown
+from planner.rules.basics import bucket_fault
+from planner.rules.forms import check_arn, no_effect, repeats
+
+_ROLES = ("master", "node", "bastion")
+_ELEMENTS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition")
+_ATTACHED_QUOTA = 10  # policies on one role, by default
+_EXAMPLE = '[{"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": ["*"]}]'
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    spec = manifest.spec
+    for role, policy in spec.additional_policies.items():
+        place = spec.place / "additionalPolicies" / role
+        yield from _role(manifest, role, place)
+        yield from _policy(policy, place)
+    for role, arns in spec.external_policies.items():
+        place = spec.place / "externalPolicies" / role
+        yield from _role(manifest, role, place)
+        yield from _attached(manifest, arns, place)
+    boundary = spec.iam.place / "permissionsBoundary"
+    yield from check_arn(spec.iam.permissions_boundary, boundary, "iam", "policy")
+    for iam in (group.spec.iam for group in manifest.groups):
+        yield from check_arn(iam.profile, iam.place / "profile", "iam", "instance-profile")
+    yield from _issuer(manifest)
+    accounts = spec.iam.service_account_external_permissions
+    for account in accounts:
+        yield from _service_account(manifest, account)
+    for account in repeats(accounts, lambda account: (account.namespace, account.name)):
+        message = f"{account.namespace}/{account.name} is listed twice."
+        yield account.place.error("duplicate-entry", message, "Join the two entries.")
+
+
+def _role(manifest: Manifest, role: str, place: Place) -> Iterator[Finding]:
+    groups = [group for group in manifest.groups if group.spec.role.lower() == role]
+    if role not in (*_ROLES, "apiserver"):
+        message = f"{shown(role)} isn't a role of instances."
+        yield place.error("invalid-choice", message, f"Use {listed(_ROLES, 'or')}.")
+    elif not groups and manifest.groups and not lost_a_group(manifest):
+        yield no_effect(place, "no instance group has that role")
+    elif groups and all(group.spec.iam.profile for group in groups):
+        fix = "Add the policy to that profile's role yourself."
+        yield no_effect(place, "every such group brings its own iam.profile", fix)
+
+
+def _attached(manifest: Manifest, arns: tuple[str, ...], place: Place) -> Iterator[Finding]:
+    for at, arn in entries(manifest, place, arns):
+        yield from check_arn(arn, at, "iam", "policy")
+    if len(set(arns)) > _ATTACHED_QUOTA:
+        message = f"These are {len(set(arns))} policies; AWS's default quota is {_ATTACHED_QUOTA}."
+        yield place.warning("too-many-policies", message, "Join some, or have the quota raised.")
+
+
+def _policy(text: str, place: Place) -> Iterator[Finding]:
+    fix = f"Write a JSON list of statements: {_EXAMPLE}."
+    try:
+        statements = json.loads(text)
+    except json.JSONDecodeError as error:
+        message = f"The policy isn't JSON, at its line {error.lineno}: {error.msg}."
+        yield place.error("invalid-policy", message, fix)
+        return
+    except (RecursionError, ValueError):
+        yield place.error("invalid-policy", "The policy is too deep, or has a huge number.", fix)
+        return
+    if not isinstance(statements, list):
+        whole = isinstance(statements, dict) and "Statement" in statements
+        message = "This is a whole policy document." if whole else "The policy isn't a list."
+        yield place.error("invalid-policy", message, fix)
+        return
+    for number, statement in enumerate(statements, 1):
+        if fault := _statement_fault(statement):
+            yield place.error("invalid-policy", f"Statement {number} {fault}.", fix)
+
+
+def _statement_fault(statement: Any) -> str | None:
+    if not isinstance(statement, dict):
+        return "isn't a JSON object"
+    if unknown := [key for key in statement if key not in _ELEMENTS]:
+        return f"has {shown(unknown[0])}, and a role's policy takes only {listed(_ELEMENTS)}"
+    if statement.get("Effect") not in ("Allow", "Deny"):
+        return "needs an Effect of Allow or Deny"
+    for name, form in (("Action", r"\*|[-\w]+:\S+"), ("Resource", r"\*|arn:.+")):
+        given = [statement[key] for key in (name, f"Not{name}") if statement.get(key)]
+        if len(given) != 1:
+            return f"needs either {name} or Not{name}"
+        for value in given[0] if isinstance(given[0], list) else given:
+            if not (isinstance(value, str) and re.fullmatch(form, value)):
+                return f"has {shown(value)}, which IAM refuses as {name}"
+    return None
+
+
+def _issuer(manifest: Manifest) -> Iterator[Finding]:
+    issuer = manifest.spec.service_account_issuer_discovery
+    store = issuer.place / "discoveryStore"
+    if in_doubt(manifest, issuer.place):
+        return
+    if issuer.discovery_store:
+        if fault := bucket_fault(issuer.discovery_store, store):
+            yield fault
+    elif issuer.enable_aws_oidc_provider:
+        message = "AWS's OIDC provider needs a public address to find the cluster's keys at."
+        yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
+    if issuer.enable_aws_oidc_provider:
+        return
+    if issuer.additional_audiences:
+        yield no_effect(issuer.place / "additionalAudiences", "enableAWSOIDCProvider isn't true")
+    if manifest.spec.iam.service_account_external_permissions:
+        yield (manifest.spec.iam.place / "serviceAccountExternalPermissions").warning(
+            "no-oidc-provider",
+            "Service accounts can't take these roles without an OIDC provider.",
+            "In serviceAccountIssuerDiscovery, set discoveryStore and enableAWSOIDCProvider: true.",
+        )
+
+
+def _service_account(manifest: Manifest, account: ServiceAccount) -> Iterator[Finding]:
+    for field, name in (("name", account.name), ("namespace", account.namespace)):
+        if not re.fullmatch(r"[-a-z0-9.*]{1,253}", name):
+            message = f"{shown(name)} can't be a service account's {field}."
+            fix = "Use lower-case letters, digits, dots and hyphens, or * as a wildcard."
+            yield (account.place / field).error("invalid-name", message, fix)
+    aws = account.aws
+    yield from _attached(manifest, aws.policy_arns, aws.place / "policyARNs")
+    if aws.inline_policy:
+        yield from _policy(aws.inline_policy, aws.place / "inlinePolicy")
+    elif not aws.policy_arns and not in_doubt(manifest, aws.place):
+        message = f"{account.namespace}/{account.name} is given no permissions."
+        yield aws.place.error("missing-field", message, "Add aws.policyARNs or aws.inlinePolicy.")

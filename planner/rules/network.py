@@ -1,0 +1,199 @@
+"""Subnets' names and zones, and how each reaches the internet. Ranges are the layout's."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network, ip_network
+
+from planner.findings import Finding
+from planner.layout.networks import declared
+from planner.manifest.models import AdditionalRoute, Manifest, Subnet
+from planner.manifest.report import in_doubt, listed, lost_a_subnet, shown
+from planner.rules.forms import check_id, is_id, no_effect, repeats
+
+MAX_SUBNETS = 200  # AWS's quota for one VPC
+_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+"
+_ZONE = re.compile(rf"({_REGION})(?:[a-z]|-[a-z0-9-]+)")
+_EGRESS = ("nat", "eipalloc", "i", "tgw")
+_TARGETS = ("pcx", "i", "nat", "tgw", "igw", "eigw")
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    spec = manifest.spec
+    yield from check_id(spec.network_id, spec.place / "networkID", "a VPC", "vpc")
+    yield from _names(manifest)
+    yield from _zones(manifest)
+    for subnet in spec.subnets:
+        yield from _existing(manifest, subnet)
+        yield from _egress(subnet)
+        yield from _routes(manifest, subnet)
+    for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
+        yield from _zone_routing(manifest, zone)
+    yield from _ipv6(manifest)
+    if spec.disable_subnet_tags and not any(subnet.id for subnet in spec.subnets):
+        yield no_effect(spec.place / "DisableSubnetTags", "no subnet is named by its ID")
+
+
+def _unrouted(subnet: Subnet) -> str | None:
+    """Why the subnet isn't on its zone's private route table, if it isn't."""
+    if subnet.id:
+        return f"{subnet.id} exists already, and keeps its own routes"
+    if subnet.egress == "External":
+        return "with egress: External, Sheerplan makes no route"
+    return f"a {subnet.type} subnet goes through the internet gateway" if subnet.public else None
+
+
+def _names(manifest: Manifest) -> Iterator[Finding]:
+    subnets, place = manifest.spec.subnets, manifest.spec.place / "subnets"
+    if not subnets and not in_doubt(manifest, place):
+        message = "The cluster has no subnets, and so no region."
+        fix = "Add one with a name, a zone and a type to spec.subnets."
+        yield place.error("missing-field", message, fix).about("identity")
+    if len(subnets) > MAX_SUBNETS:
+        message = f"The cluster has {len(subnets)} subnets, and a VPC holds {MAX_SUBNETS}."
+        yield place.error("too-many-subnets", message, "Use fewer, larger subnets.")
+    for subnet in repeats(subnets, lambda subnet: subnet.name):
+        message = f"Two subnets are called {shown(subnet.name)}."
+        yield (subnet.place / "name").error("duplicate-subnet", message, "Rename one of them.")
+    for subnet in repeats((s for s in subnets if s.id), lambda subnet: subnet.id):
+        message = f"{subnet.id} is in the list twice."
+        yield (subnet.place / "id").error("duplicate-subnet", message, "Keep one entry for it.")
+    for subnet in subnets:
+        if not re.fullmatch(r"[-\w.]{1,100}", subnet.name, re.ASCII):
+            message = f"{shown(subnet.name)} isn't a valid name for a subnet."
+            fix = "Use up to 100 letters, digits, dots and hyphens."
+            yield (subnet.place / "name").error("invalid-name", message, fix)
+
+
+def _zones(manifest: Manifest) -> Iterator[Finding]:
+    region = manifest.cluster.region
+    for subnet in manifest.spec.subnets:
+        place, match = subnet.place / "zone", _ZONE.fullmatch(subnet.zone)
+        if match and match[1] != region:
+            message = f"{subnet.zone} is in {match[1]}, and the subnets before it in {region}."
+            fix = "A cluster lives in one region: use that region's zones only."
+            yield place.error("several-regions", message, fix).about("identity")
+        elif not match and subnet.zone:
+            is_region = re.fullmatch(_REGION, subnet.zone)
+            what = "is a region, not a zone" if is_region else "isn't a zone's name"
+            fix = f"Write a name such as {region or 'us-east-1'}a."
+            finding = place.error("invalid-zone", f"{shown(subnet.zone)} {what}.", fix)
+            yield finding if region else finding.about("identity")
+        elif not (match or (subnet.id and region) or in_doubt(manifest, place)):
+            fix = f"Add its zone, such as {region or 'us-east-1'}a. The region follows from it."
+            finding = place.error("missing-field", f"The subnet {subnet.name} has no zone.", fix)
+            yield finding if region else finding.about("identity")
+
+
+def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
+    yield from check_id(subnet.id, subnet.place / "id", "a subnet", "subnet")
+    if manifest.spec.network_id or in_doubt(manifest, manifest.spec.place / "networkID"):
+        return
+    fix = "Set spec.networkID to the VPC that it is in."
+    if subnet.id:
+        message = f"{subnet.id} exists already, so it can't be in the VPC that this cluster makes."
+        yield (subnet.place / "id").error("network-id-missing", message, fix)
+    elif is_id(subnet.egress or "", "nat", "i"):
+        message = f"{subnet.egress} must be in the cluster's VPC, which the cluster makes itself."
+        yield (subnet.place / "egress").warning("network-id-missing", message, fix)
+
+
+def _egress(subnet: Subnet) -> Iterator[Finding]:
+    place, reason = subnet.place / "egress", _unrouted(subnet)
+    if subnet.egress and subnet.egress != "External":
+        if not is_id(subnet.egress, *_EGRESS):
+            fix = (
+                "Give a NAT gateway (nat-), an Elastic IP (eipalloc-), a NAT instance (i-), "
+                "a transit gateway (tgw-) or External."
+            )
+            yield place.error("invalid-egress", f"{shown(subnet.egress)} can't be an egress.", fix)
+        elif subnet.id:  # kops itself writes this down for the subnets that it is given
+            yield place.note("field-without-effect", f"egress has no effect: {reason}.", "Keep it.")
+        elif reason:
+            yield no_effect(place, reason, "Move it to the zone's Private subnet.")
+    if subnet.public_ip:
+        place = subnet.place / "publicIP"
+        try:
+            IPv4Address(subnet.public_ip)
+        except ValueError:
+            fix = "Give the address of an Elastic IP, or put its eipalloc- ID in egress."
+            yield place.error("invalid-address", f"{shown(subnet.public_ip)} isn't an IP.", fix)
+        if reason or subnet.egress:
+            yield no_effect(place, reason or "egress decides the way out")
+
+
+def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
+    """A zone's private subnets share one route table and one NAT gateway."""
+    subnets = [subnet for subnet in manifest.spec.subnets if subnet.zone in (zone, "")]
+    private = [subnet for subnet in subnets if subnet.zone and not _unrouted(subnet)]
+    doubts = (subnet.place / name for subnet in private for name in ("egress", "id", "publicIP"))
+    if not private or in_doubt(manifest, *doubts):
+        return
+    first = private[0]
+    for subnet in private[1:]:
+        if (subnet.egress, subnet.public_ip) != (first.egress, first.public_ip):
+            yield (
+                subnet.place / ("publicIP" if subnet.egress == first.egress else "egress")
+            ).error(
+                "egress-differs-in-zone",
+                f"{first.name} and {subnet.name} share the route table of {zone}, but differ in "
+                "their way out.",
+                "Give them the same egress and publicIP.",
+            )
+    targets: dict[str, str] = {}
+    for route in (route for subnet in private for route in subnet.additional_routes):
+        if targets.setdefault(route.cidr, route.target) != route.target:
+            message = f"{route.cidr} is routed to {targets[route.cidr]} in {zone} already."
+            yield (route.place / "cidr").error("duplicate-route", message, "Keep one of the two.")
+    makes_gateway = not first.egress or is_id(first.egress, "eipalloc")
+    unsure = lost_a_subnet(manifest) or not _ZONE.fullmatch(zone)
+    if makes_gateway and not unsure and not any(subnet.public for subnet in subnets):
+        end = manifest.spec.place / "subnets" / len(manifest.spec.subnets)
+        utility = {"name": f"utility-{zone}", "type": "Utility", "zone": zone}
+        finding = first.place.error(
+            "no-utility-subnet",
+            f"{first.name} needs a NAT gateway, and {zone} has no Utility subnet to put it in.",
+            f"Add a Utility subnet in {zone}, or set egress to an existing gateway or External.",
+        )
+        taken = utility["name"] in manifest.subnets
+        yield finding if taken else finding.fixed_by(end.set_to(utility))
+
+
+def _routes(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
+    if subnet.additional_routes and (reason := _unrouted(subnet)):
+        yield no_effect(subnet.place / "additionalRoutes", reason)
+        return
+    for route in subnet.additional_routes:
+        if not is_id(route.target, *_TARGETS):
+            fix = f"Give an ID that starts with {listed((f'{p}-' for p in _TARGETS), 'or')}."
+            message = f"{shown(route.target)} can't be a route's target."
+            yield (route.place / "target").error("invalid-id", message, fix)
+        if not is_id(route.cidr, "pl"):
+            yield from _destination(manifest, route)
+
+
+def _destination(manifest: Manifest, route: AdditionalRoute) -> Iterator[Finding]:
+    place, block = route.place / "cidr", ip_network(route.cidr)
+    if not isinstance(block, IPv4Network):
+        return
+    if not block.prefixlen:
+        message = "The subnet has a default route already."
+        yield place.error("duplicate-route", message, "Choose its target with egress instead.")
+    elif inside := [network for _, network in declared(manifest) if block.subnet_of(network)]:
+        message = f"{block} is inside the VPC's own range {inside[0]}, which is routed locally."
+        yield place.error("route-inside-network", message, "Route only ranges outside the VPC.")
+    elif is_id(route.target, "eigw"):
+        message = f"An egress-only gateway carries only IPv6, not {block}."
+        yield place.error("invalid-route", message, "Use a NAT gateway for IPv4.")
+
+
+def _ipv6(manifest: Manifest) -> Iterator[Finding]:
+    for subnet in manifest.spec.subnets:
+        place = subnet.place / "ipv6CIDR"
+        if subnet.ipv6_cidr or subnet.id or in_doubt(manifest, place):
+            continue
+        fix = 'Add ipv6CIDR: "/64#N", with a different N for each subnet.'
+        if subnet.type == "DualStack":
+            yield place.error("missing-field", f"{subnet.name} is DualStack, without IPv6.", fix)
+        elif manifest.spec.ipv6_only:
+            message = f"The cluster is IPv6 (nonMasqueradeCIDR ::/0), but {subnet.name} isn't."
+            yield place.warning("subnet-without-ipv6", message, fix)
