@@ -1,0 +1,136 @@
+"""Form fields for a blueprint's choices. Each is typed as one text, and forgives how."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+
+from planner import api
+
+MAX_LENGTH = 20_000
+NOT_KEPT = "A PRIVATE KEY was pasted here. It was not kept."
+# What AWS and DNS read in any case.
+ANY_CASE = {
+    *("name", "zones", "network_id", "network_cidr", "subnets", "utility_subnets"),
+    *("admin_access", "ssh_access", "api_public_name", "control_plane_zones"),
+    *("control_plane_size", "control_plane_security_groups", "node_security_groups"),
+}
+LONG_LISTS = {"admin_access", "ssh_access"}
+# Where the wizard starts from another default than the command line does.
+HELP = {
+    "admin_access": "CIDR blocks or prefix lists that may reach the API. Empty admits nobody.",
+    "ssh_access": "CIDR blocks or prefix lists that may use SSH. Empty admits nobody.",
+    "ssh_public_key": "Paste an OpenSSH public key, such as the line in ~/.ssh/id_ed25519.pub.",
+}
+PLACEHOLDERS = {
+    "name": "shop.example.com",
+    "admin_access": "203.0.113.0/24",
+    "ssh_access": "203.0.113.0/24",
+    "cloud_labels": "team=platform",
+    "network_id": "A new VPC",
+    "control_plane_size": "t3.medium",
+}
+CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
+
+
+def words(text: str) -> list[str]:
+    return [word for word in re.split(r"[,\s]+", text) if word]
+
+
+def typed_as(value: object) -> str:
+    """A choice as its field shows it."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case tuple():
+            return ", ".join(value)
+        case dict():
+            return "\n".join(f"{key}={each}" for key, each in value.items())
+    return str(value).strip()
+
+
+class Text(forms.CharField):
+    def __init__(self, spell: Callable[[str], str] = str, **options: Any) -> None:
+        super().__init__(max_length=MAX_LENGTH, **options)
+        self.spell = spell
+
+    def clean(self, value: Any) -> Any:
+        return self.parse(super().clean(value))
+
+    def parse(self, text: str) -> Any:
+        if "PRIVATE KEY" in text:
+            raise forms.ValidationError("That is a private key. Paste the .pub file instead.")
+        return self.spell(text)
+
+
+class Words(Text):
+    def parse(self, text: str) -> tuple[str, ...]:
+        return tuple(map(self.spell, words(text)))
+
+
+class Pairs(Text):
+    """KEY=VALUE. Alone on its line, a pair may hold spaces and commas."""
+
+    def __init__(self, present: dict[str, str], **options: Any) -> None:
+        super().__init__(**options)
+        self.present = {f"{key}={value}".strip(): (key, value) for key, value in present.items()}
+
+    def parse(self, text: str) -> dict[str, str]:
+        pairs: dict[str, str] = {}
+        for line in filter(None, map(str.strip, text.splitlines())):
+            if line in self.present:
+                pairs.update([self.present[line]])
+                continue
+            several = r"\s*,\s*(?=[^,=]+=)|\s+(?=[^\s,=]+=)" if line.count("=") > 1 else r"\n"
+            for pair in re.split(several, line.strip(", ")):
+                key, equals, value = (part.strip() for part in pair.partition("="))
+                if not (key and equals):
+                    raise forms.ValidationError(f"Write “{pair}” as KEY=VALUE.")
+                if pairs.setdefault(key, value) != value:
+                    raise forms.ValidationError(f"“{key}” has two values. Keep one.")
+        return pairs
+
+
+def _spelling(name: str) -> Callable[[str], str]:
+    if name == "egress":
+        return lambda word: "External" if word.lower() == "external" else word.lower()
+    if name == "dns_zone":
+        return lambda zone: zone.upper() if re.fullmatch(r"(?i)z\w{9,}", zone) else zone
+    return str.lower if name in ANY_CASE else str
+
+
+def field_for(name: str, present: Any) -> forms.Field:
+    """The field for a choice, given the value that it has now."""
+    option, default = api.OPTIONS[name], api.Blueprint.model_fields[name].default
+    common: dict[str, Any] = {
+        "label": option.label,
+        "help_text": HELP.get(name, option.help),
+        "required": False,
+    }
+    attrs = {**CODE, "placeholder": PLACEHOLDERS.get(name, "")}
+    lines = forms.Textarea({**attrs, "rows": 2})
+    if option.choices:
+        choices = {} if default and present else {"": "Automatic"}
+        choices |= option.choices | ({present: present} if present else {}) | option.choices
+        return forms.ChoiceField(choices=list(choices.items()), **common)
+    if option.shape == "switch" and default is None:
+        return forms.NullBooleanField(
+            widget=forms.Select(choices=[("", "Automatic"), ("true", "Yes"), ("false", "No")]),
+            **common,
+        )
+    if option.shape == "switch":
+        return forms.BooleanField(widget=forms.CheckboxInput({"value": "true"}), **common)
+    if option.shape == "number":
+        return forms.IntegerField(min_value=0, max_value=100_000, widget=number_input(), **common)
+    if option.shape == "map":
+        return Pairs(present, widget=lines, **common)
+    widget = lines if name in (*LONG_LISTS, "ssh_public_key") else forms.TextInput(attrs)
+    return (Words if option.shape == "list" else Text)(_spelling(name), widget=widget, **common)
+
+
+def number_input() -> forms.Widget:
+    """Not type=number, which sends nothing at all for what it can't read."""
+    return forms.TextInput({"inputmode": "numeric"})

@@ -1,0 +1,155 @@
+"""The example fleet, built as people would build it: submitted, approved, and run by the queue.
+
+Each part is skipped if it is there already, so a start that was cut short can be finished.
+"""
+
+import time
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from clusters import workflow
+from clusters.models import Account, Cluster, Plan
+from clusters.sandbox import kops, surroundings
+from clusters.sandbox.aws import REGION, client, where
+from clusters.sandbox.drift import cause_drift
+from planner import api
+
+ZONES = tuple(REGION + letter for letter in "abc")
+VPN = "192.0.2.0/24"
+POLL = 0.2  # seconds
+
+
+class Team:
+    """The demo people, at work in one account."""
+
+    def __init__(self, alias: str) -> None:
+        self.account = Account.objects.get(alias=alias)
+        self.engineer = User.objects.get(username="engineer")
+        self.approver = User.objects.get(username="approver")
+        self.aws = partial(client, settings.SANDBOX_URL, account=self.account.aws_id)
+
+    def design(self, preset: str, name: str, **choices: Any) -> str:
+        usual = {"admin_access": (VPN,), "cloud_labels": {"team": name.partition(".")[0]}}
+        blueprint = api.PRESETS[preset].blueprint(name, ZONES).model_copy(update=usual | choices)
+        seen = api.scan(self.account.access(), REGION) if blueprint.network_id else None
+        design = api.new(blueprint, seen)
+        if design.manifest is None:
+            raise api.ManifestError(*design.findings)
+        return design.manifest
+
+    def ask(self, preset: str, name: str, reason: str, **choices: Any) -> Cluster:
+        if cluster := self.account.clusters.filter(name=name).first():
+            return cluster
+        manifest = self.design(preset, name, **choices)
+        return workflow.submit(self.engineer, self.account, manifest, reason).cluster
+
+    def approve(self, cluster: Cluster) -> None:
+        plan = settled(cluster, Plan.State.PLANNING)
+        if plan.state == Plan.State.PROPOSED:
+            workflow.approve_and_apply(self.approver, plan, plan.digest)
+        elif plan.state == Plan.State.FAILED:
+            workflow.resume(self.engineer, plan)
+
+
+def settled(cluster: Cluster, *busy: str) -> Plan:
+    """The cluster's first plan, once the workers are done with it."""
+    while (plan := cluster.plans.earliest("pk")).state in busy:
+        time.sleep(POLL)
+    return plan
+
+
+def built(cluster: Cluster) -> Cluster:
+    plan = settled(cluster, Plan.State.PLANNING, Plan.State.APPLYING)
+    if not plan.cluster.built:
+        raise RuntimeError(f"{cluster} was not built: its {plan} is {plan.state}.")
+    return plan.cluster
+
+
+def build() -> None:
+    production, development = Team("production"), Team("development")
+    shop = _shop(production)
+    web, batch = _two_in_a_shared_vpc(development)
+    _from_kops(production)
+    built(shop)
+    if not built(web).drift_count:
+        cause_drift(web.pk)
+    _edit_to_review(development, built(batch))
+    search = development.ask("private-small", "search.k8s.local", "Try the new search index")
+    for team in (production, development):
+        workflow.request_scan(team.engineer, team.account, REGION)
+    settled(search, Plan.State.PLANNING)
+
+
+def _shop(team: Team) -> Cluster:
+    surroundings.hosted_zone(team.aws("route53"), "example.com")
+    shop = team.ask(
+        "private-ha",
+        "shop.example.com",
+        "A home for the storefront, in three zones",
+        dns="public",
+        network_cidr=("10.10.0.0/16",),
+        admin_access=(surroundings.offices(team.aws("ec2")), VPN),
+        ssh_access=(VPN,),
+        node_groups=(
+            api.NodeGroup(name="web", machine_types=("m5.large",), min_size=3, max_size=9),
+        ),
+    )
+    team.approve(shop)
+    return shop
+
+
+def _two_in_a_shared_vpc(team: Team) -> tuple[Cluster, Cluster]:
+    ec2 = team.aws("ec2")
+    vpc = surroundings.shared_vpc(ec2)
+    surroundings.offices(ec2)
+    surroundings.hosted_zone(team.aws("route53"), "dev.example.com")
+    surroundings.hosted_zone(team.aws("route53"), "internal.example.com", vpc)
+    subnets = ec2.describe_subnets(Filters=where("vpc-id", vpc))["Subnets"]
+    by_name = {tag["Value"]: s["SubnetId"] for s in subnets for tag in s.get("Tags", ())}
+    web = team.ask(
+        "private-small",
+        "web.dev.example.com",
+        "Previews of the storefront, in the network team's subnets",
+        dns="public",
+        network_id=vpc,
+        subnets=(by_name["shared-private-a"],),
+        utility_subnets=(by_name["shared-public-a"],),
+    )
+    batch = team.ask(
+        "minimal",
+        "batch.k8s.local",
+        "Nightly reports, beside the previews",
+        network_id=vpc,
+        subnet_cidrs={ZONES[0]: "10.40.64.0/20"},
+    )
+    team.approve(web)
+    team.approve(batch)
+    return web, batch
+
+
+def _from_kops(team: Team) -> None:
+    name = "billing.k8s.local"
+    manifest = team.design("minimal", name, state=kops.STORE, network_cidr=("10.20.0.0/16",))
+    if not team.account.clusters.filter(name=name).exists():
+        kops.store(team.aws("s3"), name, manifest)
+        kops.build(team.aws, team.account.access(write=True), name, manifest)
+        workflow.import_cluster(team.engineer, team.account, manifest, f"From {kops.STORE}")
+    # kops has this one in its store but hasn't built it: something to try the import on.
+    spare = team.design("minimal", "tools.k8s.local", state=kops.STORE)
+    kops.store(team.aws("s3"), "tools.k8s.local", spare)
+
+
+def _edit_to_review(team: Team, batch: Cluster) -> None:
+    if batch.applied and batch.head == batch.applied:
+        group = f"InstanceGroup/nodes-{ZONES[0]}"
+        edits = [
+            api.Edit(f"Cluster/{batch.name}", "spec.sshAccess", [VPN, "0.0.0.0/0"]),
+            api.Edit(group, "spec.machineType", "c5.xlarge"),
+            api.Edit(group, "spec.maxSize", 6),
+        ]
+        manifest = api.edit(batch.applied.manifest, edits)
+        reason = "Year-end reports need more CPU, and a contractor needs SSH"
+        workflow.submit(team.engineer, team.account, manifest, reason, cluster=batch)

@@ -1,0 +1,64 @@
+"""The sandbox's people and accounts, and when its example clusters are built."""
+
+import logging
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from clusters import jobs
+from clusters.models import Account, Plan, Role, Run
+from clusters.sandbox import BUILDING, BUILT, examples
+from clusters.sandbox.aws import REGION
+from clusters.workflow import administration, runs
+
+ACCOUNTS = {"development": "111122223333", "production": "444455556666"}
+
+log = logging.getLogger(__name__)
+
+
+def prepare() -> bool:
+    """Before any worker starts. Are the example clusters still to be built?"""
+    if not User.objects.exists():
+        _set_up()
+    # The data folder's lock shows that no worker is left, so there's no need to wait for a sweep.
+    for run in Run.objects.filter(state=Run.State.RUNNING):
+        runs.end_run(run, Run.State.INTERRUPTED, "The sandbox was stopped.")
+    Plan.objects.filter(state=Plan.State.PLANNING).update(claimed_at=None)
+    jobs.sweep()
+    if (settings.DATA_DIR / BUILT).exists():
+        return False
+    (settings.DATA_DIR / BUILDING).touch()
+    return True
+
+
+@transaction.atomic
+def _set_up() -> None:
+    admin = User.objects.create_superuser("admin", "admin@example.com", None)
+    for alias, aws_id in ACCOUNTS.items():
+        account = Account(
+            alias=alias,
+            aws_id=aws_id,
+            environment=alias,
+            regions=[REGION, "eu-west-1"] if alias == "development" else [REGION],
+            read_role=f"arn:aws:iam::{aws_id}:role/sheerplan-read",
+            write_role=f"arn:aws:iam::{aws_id}:role/sheerplan-write",
+        )
+        administration.save_account(admin, account)
+    accounts = Account.objects.all()
+    for role in Role.values:
+        user = User(username=role, email=f"{role}@example.com")
+        user.set_unusable_password()
+        administration.save_person(admin, user, [(account, role) for account in accounts])
+    # Destroying a production cluster takes two approvers.
+    administration.save_person(admin, admin, [(account, Role.APPROVER) for account in accounts])
+
+
+def build_examples() -> None:
+    """A stop in the middle leaves the mark as it is, and the next start goes on from there."""
+    mark = settings.DATA_DIR / BUILDING
+    try:
+        examples.build()
+    except Exception:
+        log.exception("Not all example clusters could be built. The sandbox works without them.")
+    mark.rename(settings.DATA_DIR / BUILT)

@@ -1,0 +1,155 @@
+"""Where moto differs from AWS in a way that a user would see, make it do as AWS does.
+
+Importing this module patches moto, so only the emulator's own process does.
+"""
+
+import json
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partialmethod
+from typing import Any
+
+from moto.autoscaling.models import AutoScalingBackend
+from moto.core.utils import utcnow
+from moto.ec2.models import EC2Backend
+from moto.ec2.models.instances import Instance
+from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.nat_gateways import NatGateway
+from moto.ec2.models.subnets import Subnet
+from moto.ec2.responses.dhcp_options import DHCPOptions
+from moto.ec2.responses.launch_templates import LaunchTemplates
+from moto.ec2.utils import add_tag_specification, generic_filter
+from moto.iam.aws_managed_policies import aws_managed_policies_data
+from moto.iam.models import AWSManagedPolicy, IAMBackend
+
+from clusters.sandbox import images
+
+NAT_PENDING = timedelta(seconds=2)  # minutes on AWS; here just long enough to watch
+
+Mend = Callable[..., Any]
+
+
+def around(owner: type, name: str) -> Callable[[Mend], Mend]:
+    """Replace a method. The mend gets the original after `self`."""
+
+    def patch(mend: Mend) -> Mend:
+        setattr(owner, name, partialmethod(mend, getattr(owner, name)))
+        return mend
+
+    return patch
+
+
+@around(EC2Backend, "_load_amis")
+def start_with_ubuntu(ec2: Any, _: Mend) -> None:
+    for name in images.PUBLISHED:
+        images.publish(ec2, name)
+
+
+@around(EC2Backend, "describe_images")
+def find_any_ubuntu_build(ec2: Any, describe: Mend, *args: Any, **named: Any) -> Any:
+    for name in (named.get("filters") or {}).get("name", ()):
+        images.publish(ec2, name)
+    return describe(ec2, *args, **named)
+
+
+@around(LaunchTemplates, "_get_int_param")
+def list_every_template(response: Any, get: Mend, name: str, *args: Any) -> Any:
+    """moto cuts these listings off at the page size, and gives no token for the rest."""
+    return 1_000_000 if name == "MaxResults" else get(response, name, *args)
+
+
+@around(DHCPOptions, "create_dhcp_options")
+def tag_dhcp_options(response: Any, create: Mend) -> Any:
+    reply = create(response)
+    tags = add_tag_specification(response._get_param("TagSpecifications", []))
+    reply.result["DhcpOptions"].add_tags(tags)
+    return reply
+
+
+@around(EC2Backend, "delete_vpc")
+def keep_dhcp_options(ec2: Any, delete: Mend, vpc_id: str) -> Any:
+    before = dict(ec2.dhcp_options_sets)
+    vpc = delete(ec2, vpc_id)
+    ec2.dhcp_options_sets.update(before)
+    return vpc
+
+
+@around(EC2Backend, "delete_subnet")
+def drop_table_association(ec2: Any, delete: Mend, subnet_id: str) -> Any:
+    subnet = delete(ec2, subnet_id)
+    for table in ec2.route_tables.values():
+        table._associations = {k: v for k, v in table._associations.items() if v != subnet_id}
+    return subnet
+
+
+def _remove_interface(ec2: Any, interface: Any) -> None:
+    for address in ec2.addresses:
+        if address.eni is interface:
+            ec2.disassociate_address(address=address.public_ip)
+    ec2.enis.pop(interface.id, None)
+
+
+@around(NatGateway, "__init__")
+def start_pending(gateway: Any, create: Mend, *args: Any, **named: Any) -> None:
+    create(gateway, *args, **named)
+    gateway.state = "pending"
+
+
+@around(EC2Backend, "describe_nat_gateways")
+def settle_and_filter(ec2: Any, describe: Mend, filters: Any, ids: Any) -> Any:
+    for gateway in ec2.nat_gateways.values():
+        if gateway.state == "pending" and utcnow() - gateway._created_at > NAT_PENDING:
+            gateway.state = "available"
+    by_tag = {name: values for name, values in (filters or {}).items() if name.startswith("tag")}
+    return generic_filter(by_tag, describe(ec2, filters, ids))
+
+
+@around(EC2Backend, "delete_nat_gateway")
+def free_address(ec2: Any, delete: Mend, nat_gateway_id: str) -> Any:
+    gateway = delete(ec2, nat_gateway_id)
+    _remove_interface(ec2, gateway._eni)
+    return gateway
+
+
+@around(Instance, "terminate")
+def free_interfaces(instance: Any, terminate: Mend) -> Any:
+    state = terminate(instance)
+    _remove_interface(instance.ec2_backend, instance.nics[0])
+    return state
+
+
+@around(AutoScalingBackend, "delete_auto_scaling_group")
+def end_protected_instances(scaling: Any, delete: Mend, group_name: str) -> None:
+    if group := scaling.autoscaling_groups.get(group_name):
+        for state in group.instance_states:
+            state.protected_from_scale_in = False
+    delete(scaling, group_name)
+
+
+def load_managed_policy(iam: Any, call: Mend, policy_arn: str, *args: Any, **named: Any) -> Any:
+    """Only those that are asked for: all of them would add 28 MB to each snapshot."""
+    name = policy_arn.rpartition("/")[2]
+    if ":iam::aws:policy/" in policy_arn and policy_arn not in iam.managed_policies:
+        data = json.loads(aws_managed_policies_data).get(name)
+        if data:
+            policy = AWSManagedPolicy.from_data(name, iam.account_id, iam.region_name, data)
+            iam.managed_policies[policy.arn] = policy
+    return call(iam, policy_arn, *args, **named)
+
+
+around(IAMBackend, "attach_role_policy")(load_managed_policy)
+around(IAMBackend, "get_policy")(load_managed_policy)
+
+
+def _ipv6_blocks(subnet: Any) -> list[dict[str, Any]]:
+    """moto prints a Python dict as the state."""
+    return [
+        {**block, "ipv6CidrBlockState": {"state": "associated"}}
+        for block in subnet.ipv6_cidr_block_associations.values()
+        if block["ipv6CidrBlockState"]["State"] == "associated"
+    ]
+
+
+Subnet.ipv6_cidr_block_association_set = property(_ipv6_blocks)  # type: ignore[assignment,method-assign]
+# moto copies a template's tags once, when it is made.
+LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]

@@ -1,0 +1,146 @@
+"""Starts the sandbox's processes, keeps them up, and ends them in order."""
+
+import fcntl
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from clusters.sandbox import services
+from clusters.sandbox.processes import Family, SandboxError
+
+__all__ = ["SandboxError", "run"]
+
+LOOPBACK = "127.0.0.1"
+EMULATOR, QUEUE = "emulated account", "queue"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(port: int, folder: Path) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
+    with suppress(KeyboardInterrupt), ExitStack() as held:
+        held.enter_context(_locked(folder))
+        web = held.enter_context(_listen(port))
+        emulator = held.enter_context(_listen(0))
+        _isolate(folder, web, emulator)
+        queue = None
+        if not os.getenv("REDIS_URL"):
+            # Not in the data folder, whose path may be too long for a socket's.
+            private = held.enter_context(TemporaryDirectory(prefix="sheerplan-"))
+            queue = Path(private, "queue")
+            os.environ["REDIS_URL"] = f"unix://{queue}"
+        family = Family()
+        held.callback(_end, family)
+        family.start(EMULATOR, partial(services.emulator, emulator, folder / "account.pickle"))
+        if queue:
+            family.start(QUEUE, partial(services.queue, queue))
+        _serve(family, web, folder)
+
+
+def _serve(family: Family, web: socket.socket, folder: Path) -> None:
+    examples_missing = services.prepare()
+    family.start("web server", partial(services.web, web))
+    family.start("worker that applies", partial(services.manage, "rqworker", "apply", "plan"))
+    family.start("worker that plans", partial(services.manage, "rqworker", "plan", "upkeep"))
+    family.start("scheduler", services.scheduler)
+    if examples_missing:
+        family.start("builder of examples", services.examples, once=True)
+    while not _answers(web):
+        family.revive()
+    print(f"Sheerplan is at {_address(web)}/")
+    print(f"Its AWS account is emulated, and its data is in {folder}. Ctrl-C stops it.", flush=True)
+    while True:
+        time.sleep(0.5)
+        family.revive()
+
+
+def _stop(*_: object) -> None:
+    _ignore_stops()
+    raise KeyboardInterrupt
+
+
+def _ignore_stops() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _end(family: Family) -> None:
+    """The account and the queue go last, since a job that is ending still needs them."""
+    _ignore_stops()
+    family.stop(set(family.children) - {EMULATOR, QUEUE})
+    family.stop(family.children)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Children inherit the lock, so it lasts until the last of them has gone."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "sandbox.lock").open("a+")
+    except OSError as error:
+        raise SandboxError(
+            f"The data folder {folder} can't be used: {error.strerror}. "
+            "Set SHEERPLAN_DATA_DIR to another."
+        ) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise SandboxError(
+                f"Another sandbox (process {lock.read()}) is using {folder}. "
+                "Stop it, or set SHEERPLAN_DATA_DIR to another folder."
+            ) from None
+        lock.truncate(0)
+        lock.write(str(os.getpid()))
+        lock.flush()
+        yield
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port), backlog=128)
+    except OSError as error:
+        raise SandboxError(
+            f"Port {port} can't be used: {os.strerror(error.errno or 0)}. "
+            "Choose another with --port."
+        ) from error
+
+
+def _address(listener: socket.socket) -> str:
+    return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+
+
+def _isolate(folder: Path, web: socket.socket, emulator: socket.socket) -> None:
+    """Leave no process a way to a real account, or to a real installation's database or mail."""
+    for name in list(os.environ):
+        foreign = name.startswith(("AWS_", "BOTO_", "MOTO_", "GUNICORN_", "SHEERPLAN_SECRET"))
+        if foreign or name.lower().endswith("_proxy") or name in ("DATABASE_URL", "EMAIL_URL"):
+            del os.environ[name]
+    os.environ.update(
+        SHEERPLAN_DATA_DIR=str(folder),
+        SHEERPLAN_URL=_address(web),
+        SHEERPLAN_SANDBOX_URL=_address(emulator),
+    )
+    (folder / "account.url").write_text(_address(emulator))
+
+
+def _answers(web: socket.socket) -> bool:
+    connection = HTTPConnection(*web.getsockname(), timeout=2)
+    try:
+        connection.request("GET", "/healthz")
+        status = connection.getresponse().status
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+    if status != 200:
+        raise SandboxError(f"The web server answers {status}; its error is above.")
+    return True

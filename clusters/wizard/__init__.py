@@ -1,0 +1,1 @@
+"""What the wizard works out from a draft. The manifest's text is the truth."""
