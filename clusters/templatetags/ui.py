@@ -4,12 +4,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from django import template
-from django.conf import settings
+from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
+
+from clusters.models import Plan
 
 register = template.Library()
 
@@ -41,19 +43,16 @@ TONE_ICONS = {
 }
 
 
-@register.simple_tag(takes_context=True)
-def shell(context: template.RequestContext) -> dict[str, object]:
-    return {
-        "navigation": NAVIGATION,
-        "sandbox": bool(getattr(settings, "SANDBOX_URL", "")),
-        "demo_users": ("engineer", "approver", "auditor"),
-    }
-
-
 @register.filter
-def sidebar(section: str, shell: dict[str, object]) -> str:
+def sidebar(section: str, user: User) -> str:
     """A filter, since only a filter can be handed the text of a page's `section` block."""
-    return render_to_string("parts/sidebar.html", {"section": section.strip(), "shell": shell})
+    context = {
+        "section": section.strip(),
+        "navigation": NAVIGATION,
+        "reviews": Plan.objects.to_review_by(user).count(),
+        "administrator": user.is_superuser,
+    }
+    return render_to_string("parts/sidebar.html", context)
 
 
 @cache

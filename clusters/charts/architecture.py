@@ -1,0 +1,167 @@
+"""Where each resource of a plan stands in the architecture map."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from planner.api import Item, NeighbourSubnet, Plan, PlannedSubnet
+
+ACTIONS = ("delete", "replace", "update", "create")
+RAIL = {"iam": "IAM", "dns": "DNS", "storage": "Storage"}
+SHELF_SIZE = 6
+
+
+def count_actions(items: Iterable[Item]) -> list[tuple[str, int]]:
+    """Most destructive first."""
+    counts = Counter[str](item.action for item in items if item.action)
+    return [(action, counts[action]) for action in ACTIONS if counts[action]]
+
+
+@dataclass
+class Card:
+    """A drawn resource, with the parts that are folded into it."""
+
+    item: Item
+    title: str
+    parts: list[Item] = field(default_factory=list)
+    needs: list[int] = field(default_factory=list)  # numbers of other cards
+    number: int = 0
+
+    @property
+    def part_counts(self) -> list[tuple[str, int]]:
+        return count_actions(self.parts)
+
+    @property
+    def where(self) -> str:
+        subnets = ", ".join(address.partition("/")[2] for address in self.item.subnets)
+        return subnets or self.item.zone or RAIL.get(self.item.area, "VPC")
+
+
+class Shelf(list[Card]):
+    """Cards that stand together. A crowded shelf shows what changes first, and folds the rest."""
+
+    @property
+    def shown(self) -> list[Card]:
+        return self._split()[0]
+
+    @property
+    def folded(self) -> list[Card]:
+        return self._split()[1]
+
+    @property
+    def folded_counts(self) -> list[tuple[str, int]]:
+        return count_actions(item for card in self.folded for item in (card.item, *card.parts))
+
+    def _split(self) -> tuple[list[Card], list[Card]]:
+        if len(self) <= SHELF_SIZE + 1:
+            return list(self), []
+        ranked = sorted(self, key=_urgency)
+        return ranked[:SHELF_SIZE], ranked[SHELF_SIZE:]
+
+
+def _urgency(card: Card) -> int:
+    counts = count_actions((card.item, *card.parts))
+    return ACTIONS.index(counts[0][0]) if counts else len(ACTIONS)
+
+
+@dataclass
+class SubnetBox:
+    card: Card
+    planned: PlannedSubnet | None
+    shelf: Shelf = field(default_factory=Shelf)
+
+    @property
+    def kind(self) -> str:
+        return f"{self.planned.type} subnet" if self.planned else self.card.item.label
+
+
+@dataclass
+class Zone:
+    name: str
+    public: list[SubnetBox] = field(default_factory=list)
+    private: list[SubnetBox] = field(default_factory=list)
+    shelf: Shelf = field(default_factory=Shelf)
+    neighbours: list[NeighbourSubnet] = field(default_factory=list)
+
+
+@dataclass
+class Drawing:
+    cards: list[Card]
+    frame: Card | None
+    network: Shelf
+    zones: list[Zone]
+    rail: list[tuple[str, Shelf]]
+
+
+def short_name(name: str, cluster: str) -> str:
+    """Without the cluster's name, which nearly every resource repeats."""
+    return name.replace(f".{cluster}", "") if cluster else name
+
+
+def fold(plan: Plan) -> dict[str, Card]:
+    """The card that stands for each address. A part without a parent gets a card of its own."""
+    items = {item.address: item for item in plan.resources}
+    roots = {address: _root(item, items) for address, item in items.items()}
+    cards: dict[str, Card] = {}
+    for address, item in items.items():
+        if roots[address] == address:
+            cards[address] = Card(item, short_name(item.name, plan.cluster), number=len(cards))
+    holders = {address: cards[root] for address, root in roots.items()}
+    for address, item in items.items():
+        if address not in cards:
+            holders[address].parts.append(item)
+    for card in cards.values():
+        needed = (need for item in (card.item, *card.parts) for need in item.needs)
+        numbers = {holders[need].number for need in needed if need in holders}
+        card.needs = sorted(numbers - {card.number})
+    return holders
+
+
+def _root(item: Item, items: dict[str, Item]) -> str:
+    while item.area == "part" and item.parent in items:
+        item = items[item.parent]
+    return item.address
+
+
+def draw(plan: Plan) -> Drawing:
+    cards = [card for address, card in fold(plan).items() if card.item.address == address]
+    planned = {subnet.address: subnet for subnet in plan.subnets}
+    zones: dict[str, Zone] = {}
+
+    def zone(name: str | None) -> Zone:
+        name = name or "Zone not known yet"
+        return zones.setdefault(name, Zone(name))
+
+    boxes = {}
+    for card in (card for card in cards if card.item.area == "subnet"):
+        subnet = planned.get(card.item.address)
+        box = boxes[card.item.address] = SubnetBox(card, subnet)
+        column = zone(card.item.zone or (subnet.zone if subnet else None))
+        public = subnet is not None and subnet.type in ("Public", "Utility")
+        (column.public if public else column.private).append(box)
+
+    frame = next((card for card in cards if card.item.area == "frame"), None)
+    network = Shelf()
+    rail: defaultdict[str, Shelf] = defaultdict(Shelf)
+    for card in cards:
+        item = card.item
+        homes = [boxes[address].shelf for address in item.subnets if address in boxes]
+        if card is frame or item.area == "subnet":
+            continue
+        if item.area in RAIL:
+            homes = [rail[item.area]]
+        elif item.area != "subnets" or not homes:
+            homes = [zone(item.zone).shelf if item.area == "zone" and item.zone else network]
+        for shelf in homes:
+            shelf.append(card)
+    for neighbour in plan.neighbours:
+        if neighbour.zone in zones:
+            zones[neighbour.zone].neighbours.append(neighbour)
+
+    return Drawing(
+        cards=cards,
+        frame=frame,
+        network=network,
+        zones=[zones[name] for name in sorted(zones)],
+        rail=[(title, rail[area]) for area, title in RAIL.items() if area in rail],
+    )

@@ -1,0 +1,107 @@
+"""Before and after as lines: sets by member, maps by key, policies as JSON, text by line."""
+
+import json
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import Any, Literal
+
+from planner.api import FieldChange
+
+Side = Literal["same", "removed", "added"]
+CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class Line:
+    side: Side
+    text: str
+    number: int | None = None  # in the new text; in the old one for a removed line
+
+
+@dataclass(frozen=True)
+class Stretch:
+    lines: list[Line]
+    folded: bool = False
+
+
+def show(value: Any) -> str:
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def show_whole(value: Any) -> str:
+    """A field's value over as many lines as it takes."""
+    if isinstance(value, list) and all(isinstance(member, str) for member in value):
+        return "\n".join(value) or "none"
+    if isinstance(value, dict) and all(isinstance(member, str) for member in value.values()):
+        return "\n".join(_members(value)) or "none"
+    return _pretty(value) if value is not None else "none"
+
+
+def field_diff(change: FieldChange) -> list[Stretch]:
+    if change.shape == "json":
+        return text_diff(_pretty(change.before), _pretty(change.after))
+    if change.shape == "text":
+        return text_diff(change.before or "", change.after or "")
+    before, after = _members(change.before), _members(change.after)
+    changed = [Line("removed", member) for member in before if member not in after]
+    changed += [Line("added", member) for member in after if member not in before]
+    if change.shape == "map":
+        changed.sort(key=lambda line: line.text.partition(" = ")[0])
+    same = [Line("same", member) for member in after if member in before]
+    return [Stretch(changed), *([Stretch(same, folded=len(same) > CONTEXT)] if same else [])]
+
+
+def _members(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key} = {show(member)}" for key, member in sorted(value.items())]
+    if value is None:
+        return []
+    return [show(member) for member in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _pretty(value: Any) -> str:
+    if isinstance(value, str):
+        try:
+            parsed = json.loads(value)
+        except ValueError:
+            return value
+        if not isinstance(parsed, dict | list):
+            return value
+        value = parsed
+    return "" if value is None else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
+
+
+def text_diff(before: str, after: str) -> list[Stretch]:
+    """Every line of both, with long unchanged stretches folded."""
+    old, new = before.splitlines(), after.splitlines()
+    lines = []
+    for what, old_start, old_end, start, end in SequenceMatcher(None, old, new).get_opcodes():
+        if what != "equal":
+            lines += [Line("removed", old[at], at + 1) for at in range(old_start, old_end)]
+        side: Side = "same" if what == "equal" else "added"
+        lines += [Line(side, new[at], at + 1) for at in range(start, end)]
+    near = {
+        at + offset
+        for at, line in enumerate(lines)
+        if line.side != "same"
+        for offset in range(-CONTEXT, CONTEXT + 1)
+    }
+    stretches = []
+    for shown, group in groupby(enumerate(lines), key=lambda pair: pair[0] in near):
+        stretch = [line for _, line in group]
+        stretches.append(Stretch(stretch, folded=not shown and len(stretch) > 1))
+    return stretches
+
+
+def side_by_side(change: FieldChange) -> list[list[tuple[str, bool]]]:
+    """Expected and found, for a change that would revert drift: each line, and if it differs."""
+    lines = [line for stretch in field_diff(change) if not stretch.folded for line in stretch.lines]
+    hidden = sum(len(stretch.lines) for stretch in field_diff(change) if stretch.folded)
+    rest = [(f"and {hidden} more, the same in both", False)] if hidden else []
+    return [
+        [(line.text, line.side == side) for line in lines if line.side in (side, "same")] + rest
+        for side in ("added", "removed")
+    ]

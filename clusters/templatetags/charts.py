@@ -1,0 +1,67 @@
+"""Template tags that draw a plan: its map, address layout, changes, diffs and cost."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from django import template
+from planner.api import Estimate, Item, Plan
+
+from clusters.charts import architecture, changes, diffs, subnets
+
+register = template.Library()
+register.filter("show", diffs.show)
+register.filter("show_whole", diffs.show_whole)
+register.filter("field_diff", diffs.field_diff)
+register.filter("cause", changes.cause)
+register.filter("side_by_side", diffs.side_by_side)
+register.filter("short_name", architecture.short_name)
+
+Context = dict[str, Any]
+
+
+@register.inclusion_tag("charts/assets.html")
+def chart_assets() -> Context:
+    return {}
+
+
+@register.inclusion_tag("charts/map.html")
+def architecture_map(plan: Plan) -> Context:
+    return {"plan": plan, "drawing": architecture.draw(plan)}
+
+
+@register.inclusion_tag("charts/subnets.html")
+def subnet_layout(plan: Plan, table_open: bool = False) -> Context:
+    layout = subnets.lay_out(plan)
+    figures = [(one, subnets.figure(one)) for one in layout.ranges]
+    return {
+        "layout": layout,
+        "figures": [(one, json.dumps(it), it["layout"]["height"]) for one, it in figures],
+        "neighbours": bool(plan.neighbours),
+        "table_open": table_open,
+    }
+
+
+@register.inclusion_tag("charts/changes.html")
+def change_list(plan: Plan, items: Iterable[Item] | None = None, linked: bool = False) -> Context:
+    """With `linked`, a change opens in the page's drawer and its cause links to the manifest."""
+    sections = changes.sections(plan.changes if items is None else items)
+    return {"plan": plan, "sections": sections, "linked": linked}
+
+
+@register.inclusion_tag("charts/diff.html")
+def text_diff(before: str | None, after: str, anchors: bool = False) -> Context:
+    stretches = diffs.text_diff(before or "", after)
+    return {"stretches": stretches, "numbered": True, "anchors": anchors}
+
+
+@register.inclusion_tag("charts/cost.html")
+def cost_summary(estimate: Estimate | None) -> Context:
+    return {"estimate": estimate}
+
+
+@register.filter
+def dollars(amount: float | None, sign: str = "") -> str:
+    if amount is None:
+        return "no price"
+    return f"{'−' if amount < 0 else sign if amount else ''}${abs(amount):,.2f}"

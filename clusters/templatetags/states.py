@@ -1,0 +1,95 @@
+"""One badge for each state of a cluster, plan, run and step, the same on every page."""
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from clusters.charts.changes import RISK_TOPICS
+from clusters.models import Account, Cluster, Plan, Run, Step
+from clusters.templatetags.ui import badge
+
+register = template.Library()
+
+Look = tuple[str, str]  # tone and icon
+BUSY = ("info spinning", "loader-circle")
+GOOD = ("ok", "circle-check")
+BAD = ("error", "circle-x")
+ODD = ("warning", "triangle-alert")
+LOOKS: dict[str, Look] = {
+    **dict.fromkeys(("planning", "applying", "running", "waiting"), BUSY),
+    **dict.fromkeys(("applied", "done", "empty", "exported"), GOOD),
+    **dict.fromkeys(("failed", "error", "blocked", "interrupted", "refused"), BAD),
+    **dict.fromkeys(("rejected", "stale", "stopped"), ODD),
+    "proposed": ("accent", "eye"),
+    "approved": ("ok", "check"),
+    "queued": ("info", "clock"),
+    "pending": ("neutral", "circle-dashed"),
+    "unknown": ("unknown", "circle-question-mark"),
+}
+STANDINGS: dict[str, tuple[str, str, str]] = {
+    "partial": ("Partly applied", *BAD),
+    "drifted": ("Drifted", *ODD),
+    "unknown": ("Unknown", *LOOKS["unknown"]),
+    "new": ("Not built", *LOOKS["pending"]),
+    "synced": ("In sync", *GOOD),
+    "destroyed": ("Destroyed", "neutral", "circle-off"),
+}
+
+
+@register.simple_tag
+def state(of: Plan | Run | Step) -> SafeString:
+    return badge(of.get_state_display(), *LOOKS.get(of.state, ("neutral", "circle-minus")))
+
+
+@register.filter
+def standing(cluster: Cluster) -> str:
+    """How a cluster stands against its revision: a key of STANDINGS."""
+    if cluster.state != Cluster.State.LIVE:
+        return cluster.state
+    if cluster.drift_count:
+        return "drifted"
+    return "unknown" if cluster.check_error or not cluster.checked_at else "synced"
+
+
+@register.simple_tag
+def sync_state(cluster: Cluster) -> SafeString:
+    return badge(*STANDINGS[standing(cluster)])
+
+
+@register.simple_tag
+def environment(account: Account) -> SafeString:
+    tone = "owned" if account.production else "outline"
+    return badge(account.get_environment_display(), tone)
+
+
+@register.filter
+def verb(plan: Plan) -> str:
+    """What a plan does to its cluster, as the start of a title."""
+    return {
+        "import": "Import",
+        "destroy": "Destroy",
+        "revert": "Revert drift in",
+        "unprotect": "Lift deletion protection of",
+    }.get(plan.purpose, "Change" if plan.base_id else "Create")
+
+
+@register.simple_tag
+def plan_counts(plan: Plan) -> SafeString:
+    counts = {
+        "delete": plan.deletes,
+        "replace": plan.replaces,
+        "update": plan.updates,
+        "create": plan.creates,
+    }
+    marks = format_html_join(
+        "",
+        '<span class="action {0}">{1} to {0}</span>',
+        ((action, count) for action, count in counts.items() if count),
+    )
+    return format_html('<span class="counts">{}</span>', marks)
+
+
+@register.simple_tag
+def plan_risks(plan: Plan) -> SafeString:
+    found = ((tone, words) for topic, words, _, tone in RISK_TOPICS if topic in plan.risk_topics)
+    return format_html_join(" ", '<span class="badge {}">{}</span>', found)

@@ -1,0 +1,121 @@
+"""One cluster: how it stands, its groups, map, drift, revisions and settings."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.charts import changes
+from clusters.forms.cluster import ClusterActionForm
+from clusters.models import Cluster, Revision
+from clusters.views.access import person
+from clusters.views.pages import attempt, chosen, download, swaps
+from planner import api
+
+TABS = {
+    "overview": "Overview",
+    "map": "Map",
+    "addresses": "Addresses",
+    "ownership": "Ownership",
+    "drift": "Drift",
+    "revisions": "Revisions",
+    "settings": "Settings",
+}
+
+
+def _fetch(request: HttpRequest, pk: int) -> Cluster:
+    clusters = Cluster.objects.visible_to(person(request))
+    related = clusters.select_related("account", "head", "applied", "latest_plan")
+    return get_object_or_404(related, pk=pk)
+
+
+def cluster(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = _fetch(request, pk)
+    if swaps(request, "checking"):
+        waiting = cluster.check_requested_at
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    if request.method == "POST":
+        form = ClusterActionForm(request.POST)
+        if response := attempt(request, form, lambda: _act(request, cluster, form.cleaned_data)):
+            return response
+        cluster = _fetch(request, pk)
+
+    body = cluster.picture
+    context = {
+        "cluster": cluster,
+        "body": body,
+        "selected": body and changes.detail(body, request.GET.get("resource", "")),
+    }
+    if swaps(request, "drawer"):
+        return render(request, "cluster/_drawer.html", context)
+
+    user, tab = person(request), chosen(request, "tab", TABS)
+    context |= {
+        "tabs": TABS,
+        "tab": tab,
+        "cannot": workflow.obstacles(user, cluster),
+        "cannot_clone": workflow.why_not(user, "design", cluster.account),
+        "last_run": cluster.runs.first(),
+    }
+    if tab == "overview":
+        context |= {
+            "plans": cluster.plans.all()[:8],
+            "estimate": body and body.resources and api.estimate(body),
+        }
+    elif tab == "ownership" and body:
+        query = request.GET.get("q", "")
+        context |= {"query": query, "resources": changes.matching(body.resources, query)}
+    elif tab == "revisions":
+        context |= _revisions(request, cluster)
+    return render(request, "cluster/page.html", context)
+
+
+def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
+    revisions = list(cluster.revisions.defer("manifest"))
+    by_number = {str(revision.number): revision for revision in revisions}
+    newer: Revision | None = by_number.get(request.GET.get("to", ""), next(iter(revisions), None))
+    older = newer and by_number.get(request.GET.get("from", str(newer.number - 1)))
+    return {
+        "revisions": revisions,
+        "page": Paginator(revisions, 10).get_page(request.GET.get("page")),
+        "older": older,
+        "newer": newer,
+    }
+
+
+def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpResponse:
+    user, reason = person(request), given["reason"]
+    match given["act"]:
+        case "scale":
+            sizes = given["min_size"], given["max_size"]
+            return redirect(workflow.scale(user, cluster, given["group"], *sizes, reason))
+        case "restore":
+            revision = get_object_or_404(cluster.revisions, number=given["revision"])
+            return redirect(workflow.restore(user, revision, reason))
+        case "revert_drift":
+            return redirect(workflow.revert_drift(user, cluster, reason))
+        case "unprotect":
+            return redirect(workflow.unprotect(user, cluster, reason))
+        case "plan_destroy":
+            return redirect(workflow.plan_destroy(user, cluster, reason))
+        case "remove":
+            workflow.remove(user, cluster)
+            messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")
+            return redirect("fleet")
+        case "protect":
+            workflow.protect(user, cluster)
+            messages.success(request, "Deletion protection is on.")
+        case "check_drift":
+            workflow.check_drift(user, cluster)
+    return redirect(request.get_full_path())
+
+
+def manifest(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    cluster = _fetch(request, pk)
+    revision = get_object_or_404(cluster.revisions, number=number)
+    workflow.record_download(person(request), cluster, f"the manifest of {revision}")
+    return download(revision.manifest, f"{cluster.name}.yaml", "application/yaml")

@@ -1,0 +1,152 @@
+"""The plan review page."""
+
+import json
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.charts import architecture, changes
+from clusters.forms.plan import DecisionForm
+from clusters.models import Plan
+from clusters.views.access import person
+from clusters.views.pages import attempt, chosen, download, swaps
+from planner import api
+
+TABS = {
+    "changes": "Changes",
+    "map": "Map",
+    "addresses": "Addresses",
+    "ownership": "Ownership",
+    "manifest": "Manifest diff",
+}
+
+
+def _fetch(request: HttpRequest, pk: int) -> Plan:
+    plans = Plan.objects.visible_to(person(request))
+    return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)
+
+
+def plan(request: HttpRequest, pk: int) -> HttpResponse:
+    plan = _fetch(request, pk)
+    if swaps(request, "planning"):
+        planning = plan.state == Plan.State.PLANNING
+        return HttpResponse(status=204) if planning else HttpResponseClientRefresh()
+    if request.method == "POST":
+        form = DecisionForm(request.POST)
+        if response := attempt(request, form, lambda: _decide(request, plan, form.cleaned_data)):
+            return response
+        plan = _fetch(request, pk)
+
+    user, body = person(request), plan.body
+    comments = list(plan.comments.all())
+    address = request.GET.get("resource", "")
+    context = {
+        "plan": plan,
+        "cluster": plan.cluster,
+        "body": body,
+        "cannot": workflow.obstacles(user, plan),
+        "comments": comments,
+        "selected": body and changes.detail(body, address),
+        "selected_comments": [comment for comment in comments if comment.address == address],
+    }
+    if swaps(request, "drawer"):
+        return render(request, "plan/_drawer.html", context)
+
+    waiting = plan.state == Plan.State.PLANNING
+    context |= {
+        "tabs": TABS,
+        "tab": chosen(request, "tab", TABS),
+        "approvals": list(
+            plan.approvals.standing() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
+        ),
+        "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
+        "last_run": plan.runs.first(),
+        "successor": plan.successors.first(),
+        "no_worker": waiting and not workflow.workers("plan"),
+        "ticked": request.POST.getlist("ticks"),
+    }
+    if body:
+        context |= _review(request, plan, body)
+    return render(request, "plan/page.html", context)
+
+
+def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
+    query = request.GET.get("q", "")
+    shown, dropped = list(body.changes), []
+    earlier = _reviewed_before(plan)
+    only_new = earlier is not None and request.GET.get("show") != "all"
+    different: list[api.Item] = []
+    if earlier and earlier.body:
+        different, dropped = changes.since(earlier.body, body)
+    blocking = workflow.blocking(body)
+    handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
+    return {
+        "counts": architecture.count_actions(body.changes),
+        "risks": changes.risk_groups(body),
+        "blocking": blocking,
+        "remarks": [finding for finding in body.findings if finding not in blocking],
+        "query": query,
+        "shown": changes.matching(different if only_new else shown, query),
+        "resources": changes.matching(body.resources, query),
+        "earlier": earlier,
+        "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
+        "only_new": only_new,
+        "different": different,
+        "dropped": dropped,
+        "confirmations": workflow.confirmations(plan),
+        "commands": handing_over and workflow.kops_commands(plan),
+    }
+
+
+def _reviewed_before(plan: Plan) -> Plan | None:
+    """The latest earlier round on which somebody decided, if this is a later round of it."""
+    earlier = plan.previous
+    while earlier and earlier.purpose == plan.purpose:
+        decided = earlier.comments.filter(asks_for_changes=True) or earlier.approvals.all()
+        if decided and earlier.body:
+            return earlier
+        earlier = earlier.previous
+    return None
+
+
+def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResponse:
+    user = person(request)
+    signed = (given["digest"], request.POST.getlist("ticks"), given["typed_name"])
+    match given["act"]:
+        case "comment":
+            workflow.comment(user, plan, given["text"], given["address"])
+            return redirect(request.get_full_path() + ("" if given["address"] else "#comments"))
+        case "ask_for_changes":
+            workflow.ask_for_changes(user, plan, given["text"])
+        case "approve":
+            workflow.approve(user, plan, *signed)
+        case "withdraw":
+            workflow.withdraw(user, plan)
+        case "withdraw_approval":
+            workflow.withdraw_approval(user, plan)
+            messages.success(request, "Your approval is withdrawn.")
+        case "approve_and_apply":
+            return redirect(workflow.approve_and_apply(user, plan, *signed))
+        case "apply":
+            return redirect(workflow.apply(user, plan))
+        case "resume":
+            return redirect(workflow.resume(user, plan))
+        case "plan_again":
+            return redirect(workflow.plan_again(user, plan))
+        case "hand_over":
+            manifest = workflow.hand_over(user, plan).manifest
+            return download(manifest, f"{plan.cluster.name}.yaml", "application/yaml")
+    return redirect(plan)
+
+
+def as_json(request: HttpRequest, pk: int) -> HttpResponse:
+    plan = _fetch(request, pk)
+    if plan.body is None:
+        raise Http404
+    workflow.record_download(person(request), plan, "the plan as JSON")
+    data = {"digest": plan.digest, **plan.body.model_dump(mode="json")}
+    return download(json.dumps(data, indent=2), f"plan-{plan.pk}.json", "application/json")

@@ -1,0 +1,47 @@
+"""The stored scans behind the ownership, address space and search pages."""
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.models import Account, Scan
+from clusters.views.access import person
+from clusters.views.pages import swaps
+
+
+def scans_for(user: User) -> list[Scan]:
+    accounts = Account.objects.visible_to(user)
+    return list(Scan.objects.filter(account__in=accounts).select_related("account"))
+
+
+def rescan(request: HttpRequest) -> HttpResponse | None:
+    """Answers the "Scan again" button and the poll that follows it; None for any other request."""
+    user = person(request)
+    accounts = Account.objects.visible_to(user)
+    if request.method == "POST":
+        for account in accounts:
+            workflow.request_scan(user, account)
+        return redirect(request.get_full_path())
+    if swaps(request, "scanning"):
+        waiting = Scan.objects.filter(account__in=accounts).exclude(requested_at=None).exists()
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    return None
+
+
+def freshness(user: User, scans: list[Scan]) -> dict[str, object]:
+    accounts = list(Account.objects.visible_to(user))
+    read = {(scan.account_id, scan.region) for scan in scans if scan.data or scan.error}
+    return {
+        "accounts": accounts,
+        "scanning": any(scan.requested_at for scan in scans),
+        "oldest": min((scan.scanned_at for scan in scans if scan.scanned_at), default=None),
+        "troubled": [s for s in scans if s.error or (s.inventory and s.inventory.unread)],
+        "unscanned": [
+            f"{account} {region}"
+            for account in accounts
+            for region in account.regions
+            if (account.pk, region) not in read
+        ],
+    }

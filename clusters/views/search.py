@@ -1,0 +1,101 @@
+"""Ctrl-K: jump to a cluster, a plan, a resource ID, an IP address or a CIDR."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import urlencode
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from clusters.models import Cluster, Plan, Scan
+from clusters.templatetags.ui import NAVIGATION
+from clusters.views.access import person
+from clusters.views.addresses import as_network, ranges_for
+from clusters.views.pages import swaps
+from clusters.views.scans import scans_for
+
+MOST = 6
+
+
+@dataclass(frozen=True)
+class Hit:
+    icon: str
+    title: str
+    note: str
+    url: str
+
+
+def _link(route: str, query: str) -> str:
+    return f"{reverse(route)}?{urlencode({'q': query})}"
+
+
+def _clusters(user: User, query: str) -> Iterator[Hit]:
+    clusters = Cluster.objects.visible_to(user).listed().select_related("account")
+    for cluster in clusters.filter(name__icontains=query)[:MOST]:
+        note = f"{cluster.account} · {cluster.account.environment} · {cluster.region}"
+        yield Hit("boxes", cluster.name, note, cluster.get_absolute_url())
+
+
+def _plans(user: User, query: str) -> Iterator[Hit]:
+    if number := re.fullmatch(r"(?:plan ?|#)?([0-9]{1,9})", query):
+        for plan in Plan.objects.visible_to(user).filter(pk=int(number[1])):
+            note = f"{plan.cluster} · {plan.get_state_display()}"
+            yield Hit("clipboard-check", f"Plan {plan.pk}", note, plan.get_absolute_url())
+
+
+def _addresses(user: User, scans: list[Scan], query: str) -> Iterator[Hit]:
+    if sought := as_network(query):
+        url = _link("addresses", query)
+        for one in (one for one in ranges_for(user, scans) if one.network.overlaps(sought)):
+            for block in one.taken:
+                if block.network.overlaps(sought):
+                    yield Hit("chart-gantt", block.name, f"{block.network} in {one.name}", url)
+        yield Hit("search", f"Look up {query}", "in the address space", url)
+
+
+def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
+    seen = set()
+    for scan in scans:
+        if not scan.inventory:
+            continue
+        tagged = [(it.label, it.name, it.id, "ownership") for it in scan.inventory.tagged]
+        vpcs = [("VPC", vpc.name, vpc.id, "addresses") for vpc in scan.inventory.vpcs]
+        subnets = [
+            ("Subnet", subnet.name, subnet.id, "addresses")
+            for vpc in scan.inventory.vpcs
+            for subnet in vpc.subnets
+        ]
+        for label, name, id, route in (*tagged, *vpcs, *subnets):
+            if id not in seen and query in f"{id} {name}".lower():
+                seen.add(id)
+                yield Hit("tags", name or id, f"{label} · {scan.account}", _link(route, id))
+
+
+def _pages(user: User, query: str) -> Iterator[Hit]:
+    for _, links in NAVIGATION:
+        for route, label, icon in links:
+            if query in label.lower() and (route != "people" or user.is_superuser):
+                yield Hit(icon, label, "", reverse(route))
+
+
+def search(request: HttpRequest) -> HttpResponse:
+    user, typed = person(request), request.GET.get("q", "").replace("\0", "").strip()[:200]
+    query = typed.lower()
+    scans = scans_for(user) if len(query) > 2 else []
+    found = {
+        "Plans": _plans(user, query),
+        "Clusters": _clusters(user, query),
+        "Addresses": _addresses(user, scans, query),
+        "Pages": _pages(user, query),
+        "Resources": _resources(scans, query),
+    }
+    groups = {title: hits for title, all in found.items() if (hits := list(islice(all, MOST)))}
+    if swaps(request, "palette-results"):
+        return render(request, "search/_results.html", {"groups": groups, "query": typed})
+    if groups and request.GET.get("jump"):
+        return redirect(next(iter(groups.values()))[0].url)
+    return render(request, "search/page.html", {"groups": groups, "query": typed})
