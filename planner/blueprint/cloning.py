@@ -115,7 +115,7 @@ def _take_free_blocks(draft: Draft, inventory: Inventory | None, taken: list[IPv
     own = [subnet for subnet in draft.subnets if "id" not in subnet]
     taken += _blocks(str(subnet.pop("cidr", "")) for subnet in own)
     if vpc := inventory and inventory.vpc(text(draft.spec, "networkID")):
-        claimed = tuple(SeenSubnet(id="", zone="", cidr=str(block)) for block in taken)
+        claimed = tuple(SeenSubnet(id="reserved", zone="", cidr=str(block)) for block in taken)
         write_blocks(draft, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
 
 

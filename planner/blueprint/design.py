@@ -58,7 +58,9 @@ def revise(
     before, after = tidy(before), tidy(after)
     if before == after:
         return Design(manifest)
-    change = Change(before, _with_vpc(_followed_through(before, after), inventory), unbuilt)
+    if Change(before, after).touches("subnets", "utility_subnets"):
+        after = _with_vpc(after, inventory)
+    change = Change(before, _followed_through(before, after), unbuilt)
     findings = list(check_choices(change, inventory))
     if _refused(findings):
         return Design(None, tuple(findings))

@@ -160,7 +160,7 @@ def merge(tree: Tree, before: Tree, after: Tree, *, top: bool = True) -> None:
     """Carry into `tree` what differs between two sets of settings, and nothing else.
 
     A block that goes, such as a load balancer, takes the user's fields in it along. The spec's own
-    sections, such as `kubelet`, and the feature gates lose only the settings that were ours.
+    sections, such as `kubelet`, the feature gates and the bastion lose only our settings.
     """
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
@@ -168,7 +168,7 @@ def merge(tree: Tree, before: Tree, after: Tree, *, top: bool = True) -> None:
             continue
         if isinstance(new, dict):
             merge(branch(tree, key), old or {}, new, top=False)
-        elif isinstance(old, dict) and (top or key == "featureGates"):
+        elif isinstance(old, dict) and (top or key in ("featureGates", "bastion")):
             merge(branch(tree, key), old, {}, top=False)
             put(tree, key, tree[key] or None)
         elif new is None:

@@ -157,6 +157,7 @@ def write_bastion(draft: Draft, change: Change, added_subnets: set[str]) -> None
             draft.remove(group)
         if isinstance(topology := get(draft.spec, "topology"), dict):
             topology.pop("bastion", None)
+            put(draft.spec, "topology", topology or None)
     elif change.touches("bastion") and not groups:
         add_group(draft, choices, "Bastion", "bastions", homes, None)
     elif added_subnets or change.touches("all_zones", "private", "ipv6"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.blueprint.choices import Blueprint
-from planner.blueprint.draft import Draft, Tree, branch, get, switch
+from planner.blueprint.draft import Draft, Tree, branch, switch
 from planner.findings import Finding, Place
 from planner.manifest.report import shown
 from planner.manifest.schema import ANY, Shape, shape_of
@@ -72,13 +72,16 @@ def _override(draft: Draft, override: str, *, unset: bool) -> None:
         form = "Write only the path." if unset else "Write PATH=VALUE."
         raise _BadOverrideError("this has the wrong form.", form)
     path = path.strip().removeprefix("cluster.")
+    if not path.startswith(("spec.", "metadata.")):
+        raise _BadOverrideError("this isn't a path.", "Write it like spec.subnets[0].cidr.")
     if INVERTED.search(path) and not unset:
         value = str(not _typed(value, Shape("bool")))
     for old, new in RENAMES:
         path = re.sub(rf"^spec\.{old}(?![\w-])", f"spec.{new}", path, flags=re.I)
+    name = draft.name
     _walk(draft.cluster, shape_of("Cluster"), path, None if unset else value)
-    if not (draft.name and get(draft.cluster, "spec")):
-        raise _BadOverrideError("a cluster needs its name and its spec.", "Leave this out.")
+    if draft.name != name:
+        raise _BadOverrideError("the name is a choice of its own.", "Leave this out.")
 
 
 def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:

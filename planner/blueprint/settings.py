@@ -6,7 +6,8 @@ from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Change, Words
 from planner.blueprint.draft import CLUSTER_LABEL, Draft, Tree, branch, get, merge, text
 
 GATED_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler")
-PROVIDERS: dict[str, Tree] = {
+PROVIDERS: dict[str, Tree | None] = {
+    "": None,
     "cilium": {"cilium": {"enableNodePort": True}},
     "cilium-eni": {"cilium": {"enableNodePort": True, "ipam": "eni"}},
     "cilium-etcd": {"cilium": {"enableNodePort": True, "etcdManaged": True}},
@@ -89,7 +90,7 @@ def cluster_settings(choices: Blueprint) -> Tree:
             dns={"type": choices.dns_type.capitalize()},
             bastion=bastion if choices.bastion and choices.has_records else None,
         ),
-        authorization={"rbac" if choices.authorization == "RBAC" else "alwaysAllow": {}},
+        authorization={"alwaysAllow" if choices.authorization == "AlwaysAllow" else "rbac": {}},
         iam=_present(
             allowContainerRegistry=True,
             legacy=False,

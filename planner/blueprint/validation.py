@@ -53,7 +53,7 @@ def shared_vpc(choices: Blueprint, inventory: Inventory | None) -> SeenVpc | Non
 def check_choices(change: Change, inventory: Inventory | None) -> Iterator[Finding]:
     """Only what the change touches: the rest is the user's manifest, which `check` judges."""
     yield from _values(change)
-    if change.touches("zones", "control_plane_zones"):
+    if change.touches("zones", "control_plane_zones", "control_plane_count", "network_cidr"):
         yield from _zones(change.after, inventory)
     if change.touches("control_plane_count", "control_plane_zones"):
         yield from _control_plane(change.after)
