@@ -88,3 +88,6 @@ class Event(models.Model):
     def work_out_hash(self) -> str:
         text = json.dumps(self.hashed(), sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
+
+    def exported(self) -> dict[str, object]:
+        return {"id": self.pk, **self.hashed(), "hash": self.hash}

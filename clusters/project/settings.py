@@ -20,6 +20,7 @@ CHECKOUT = [] if (PACKAGE / "templates").is_dir() else [PACKAGE.parent]
 DATA_DIR = Path(os.environ.get("SHEERPLAN_DATA_DIR") or ".data").resolve()
 SANDBOX_URL = os.environ.get("SHEERPLAN_SANDBOX_URL") or None
 SITE_URL = os.environ.get("SHEERPLAN_URL", "http://127.0.0.1:8000").rstrip("/")
+WORKER_ARN = os.environ.get("SHEERPLAN_WORKER_ARN", "")  # only shown, in the trust policy
 DRIFT_INTERVAL = timedelta(minutes=max(env.int("SHEERPLAN_DRIFT_MINUTES", default=60), 1))
 
 LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]

@@ -10,9 +10,6 @@ from django.views.decorators.http import require_POST, require_safe
 
 from clusters.project.context import DEMO_USERS
 
-# Where only an administrator may be, and so no place to land in another role.
-_ADMINISTRATORS_ONLY = ("/people/", "/accounts/new/")
-
 
 @login_not_required
 @require_POST
@@ -24,9 +21,8 @@ def demo(request: HttpRequest) -> HttpResponse:
         messages.error(request, f"The sandbox has no active person named {name}.")
         return redirect("account_login")
     login(request, user)
-    allowed = user.is_superuser or not page.startswith(_ADMINISTRATORS_ONLY)
     safe = url_has_allowed_host_and_scheme(page, request.get_host())
-    return HttpResponseRedirect(page if allowed and safe else "/")
+    return HttpResponseRedirect(page if safe else "/")
 
 
 @login_not_required

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -29,6 +30,11 @@ def administering(user: User, words: str, account: Account | None = None) -> Ite
         yield
 
 
+def require_administrator(user: User, words: str) -> None:
+    with administering(user, words):
+        pass
+
+
 def save_account(user: User, account: Account) -> None:
     """Store a new or edited account."""
     old = Account.objects.filter(pk=account.pk).first()
@@ -39,14 +45,12 @@ def save_account(user: User, account: Account) -> None:
         if dropped := sorted(in_use - {"", *account.regions}):
             raise Refused(f"Clusters stand in {', '.join(dropped)}. Keep that among the regions.")
         changes = {
-            name: [getattr(old, name, None), getattr(account, name)]
+            name: [_shown(old, name) if old else "", _shown(account, name)]
             for name in _SETTINGS
-            if getattr(old, name, None) != getattr(account, name)
+            if (getattr(old, name) != getattr(account, name) if old else _shown(account, name))
         }
         if not changes:
             return
-        if "webhook_url" in changes:  # such an address is often a secret
-            changes["webhook_url"] = ["set" if url else "" for url in changes["webhook_url"]]
         account.save(update_fields=_SETTINGS if old else None)
         account.scans.exclude(region__in=account.regions).delete()
         text = f"edited the account {account}" if old else f"connected the account {account}"
@@ -54,6 +58,15 @@ def save_account(user: User, account: Account) -> None:
         _tighten(account)
         if not changes.keys().isdisjoint(_CONNECTION):
             _queue_test(account)
+
+
+def _shown(account: Account, name: str) -> str:
+    value = getattr(account, name)
+    if name == "webhook_url" and value:  # the rest of such an address is often a secret
+        return f"an address at {urlsplit(value).hostname}"
+    if name == "approvals":
+        return account.get_approvals_display()
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def _tighten(account: Account) -> None:
@@ -134,6 +147,13 @@ def _differences(old: User | None, person: User, *, new_password: bool) -> Itera
         yield f"changed the email address of {person}"
     if old and new_password:
         yield f"set a new password for {person}"
+
+
+def change_password(user: User, password: str) -> None:
+    with exclusively():
+        user.set_password(password)
+        user.save(update_fields=["password"])
+        record(user, "person", "changed their password")
 
 
 def _sha256(secret: str) -> str:

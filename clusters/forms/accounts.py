@@ -1,0 +1,117 @@
+import re
+from typing import Any
+
+from django import forms
+from django.core.validators import URLValidator, validate_email
+
+from clusters.models import Account
+
+_REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+")
+_ROLE = re.compile(r"(arn:aws[a-z-]*:iam::(?P<account>\d{12}):role/)?[\w+=,.@/-]+", re.ASCII)
+_MONO = {"class": "mono", "spellcheck": "false"}
+
+
+class Words(forms.CharField):
+    """A list, separated by commas, spaces or lines."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        words = re.findall(r"[^\s,]+", super().clean(value))
+        if self.required and not words:
+            raise forms.ValidationError(self.error_messages["required"])
+        return list(dict.fromkeys(words))
+
+
+class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+    aws_id = forms.CharField(label="Account ID", widget=forms.TextInput(_MONO))
+    regions = Words(
+        max_length=1000,
+        widget=forms.TextInput(_MONO),
+        help_text="Where clusters may stand, such as us-east-1, eu-west-1.",
+    )
+    notice_emails = Words(
+        label="Email addresses",
+        max_length=2000,
+        required=False,
+        help_text="They hear of review requests, failed applies and new drift.",
+    )
+    webhook_url = forms.URLField(
+        label="Webhook",
+        max_length=2000,
+        required=False,
+        assume_scheme="https",
+        validators=[URLValidator(["http", "https"])],
+        help_text="Gets the same notices as JSON. A Slack or Mattermost incoming webhook works.",
+    )
+
+    class Meta:
+        model = Account
+        fields = [
+            "alias",
+            "aws_id",
+            "environment",
+            "regions",
+            "read_role",
+            "write_role",
+            "approvals",
+            "notice_emails",
+            "webhook_url",
+        ]
+        labels = {"approvals": "Approval policy"}
+        widgets = {
+            "read_role": forms.TextInput(_MONO),
+            "write_role": forms.TextInput(_MONO),
+            "approvals": forms.RadioSelect,
+        }
+        help_texts = {
+            "alias": "Stands beside each cluster's name. Letters, digits and dashes.",
+            "environment": "In production, clusters start with deletion protection on, and a "
+            "destroy takes two approvals.",
+            "read_role": "A name or an ARN. It needn't exist yet: the account's page has its "
+            "policies to copy.",
+            "write_role": "Used only to apply approved plans. Leave it empty to observe only.",
+            "approvals": "With no second person, an engineer confirms their own plans. A looser "
+            "policy never reaches a plan that is already open.",
+        }
+
+    def clean_aws_id(self) -> str:
+        digits = re.sub(r"[\s-]", "", self.cleaned_data["aws_id"])  # as the console shows it
+        if not re.fullmatch(r"[0-9]{12}", digits):
+            raise forms.ValidationError("An account ID has 12 digits, leading zeros included.")
+        return digits
+
+    def clean_regions(self) -> list[str]:
+        regions = list(dict.fromkeys(name.lower() for name in self.cleaned_data["regions"]))
+        for name in regions:
+            if len(name) > 40 or not _REGION.fullmatch(name):
+                raise forms.ValidationError(f"{name} isn't a region. Write it like us-east-1.")
+        return regions
+
+    def clean_read_role(self) -> str:
+        return self._arn(self.cleaned_data["read_role"])
+
+    def clean_write_role(self) -> str:
+        return self._arn(self.cleaned_data["write_role"])
+
+    def _arn(self, role: str) -> str:
+        if not role or not (aws_id := self.cleaned_data.get("aws_id")):
+            return role
+        if not (match := _ROLE.fullmatch(role)):
+            example = f"arn:aws:iam::{aws_id}:role/NAME"
+            raise forms.ValidationError(f"Give a role's name, or its ARN: {example}.")
+        if match["account"] not in (None, aws_id):
+            raise forms.ValidationError(
+                f"This role belongs to account {match['account']}, not {aws_id}."
+            )
+        return role if match["account"] else f"arn:aws:iam::{aws_id}:role/{role}"
+
+    def clean_notice_emails(self) -> list[str]:
+        addresses: list[str] = self.cleaned_data["notice_emails"]
+        for address in addresses:
+            try:
+                validate_email(address)
+            except forms.ValidationError:
+                raise forms.ValidationError(f"{address} isn't an email address.") from None
+        return addresses

@@ -1,0 +1,59 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+
+from clusters.models import Account, Role
+
+
+class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
+    new_password = forms.CharField(
+        label="Password",
+        strip=False,
+        validators=[validate_password],
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 12 characters. They can change it on the People page.",
+    )
+
+    class Meta:
+        model = User
+        fields = ["username", "email", "is_superuser", "is_active"]
+        labels = {"is_superuser": "Administrator", "is_active": "May sign in"}
+        help_texts = {
+            "username": "The history shows this name, so it can't be changed later.",
+            "is_superuser": "Connects accounts, grants roles and sees everything. The approval "
+            "rules hold for administrators too.",
+            "is_active": "Untick it when someone leaves. Their history stays.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        held = set()
+        if self.instance.pk:
+            held = set(self.instance.grants.values_list("account", "role"))
+            self.fields["username"].disabled = True
+            self.fields["new_password"].required = False
+            self.fields["new_password"].help_text = "Leave it empty to keep the present one."
+        self.accounts = list(Account.objects.all())
+        for account in self.accounts:
+            for role in Role.values:
+                self.fields[f"{role}-{account.pk}"] = forms.BooleanField(
+                    required=False,
+                    initial=(account.pk, role) in held,
+                    widget=forms.CheckboxInput({"aria-label": f"{role} in {account}"}),
+                )
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        others = User.objects.exclude(pk=self.instance.pk)
+        if name.lower() == "sheerplan" or others.filter(username__iexact=name).exists():
+            raise forms.ValidationError("That name is taken.")
+        return name
+
+    def grid(self) -> list[tuple[Account, list[forms.BoundField]]]:
+        return [(a, [self[f"{role}-{a.pk}"] for role in Role.values]) for a in self.accounts]
+
+    def roles(self) -> list[tuple[Account, str]]:
+        pairs = ((account, role) for account in self.accounts for role in Role.values)
+        return [(a, role) for a, role in pairs if self.cleaned_data[f"{role}-{a.pk}"]]

@@ -1,0 +1,24 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from clusters.workflow import audit
+
+
+class Command(BaseCommand):
+    help = "Check the hash chain of the audit history."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--known",
+            default="",
+            metavar="HASH",
+            help="a hash that an earlier check printed, which must still be in the chain",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        verdict = audit.verify(options["known"].strip().lower())
+        if verdict.problem:
+            raise CommandError(verdict.problem)
+        self.stdout.write(f"All {verdict.count} events hold. The chain ends in {verdict.head}")
