@@ -5,6 +5,7 @@ from itertools import count
 
 from planner.blueprint.choices import DEFAULT_NETWORK, Blueprint, Change, Words
 from planner.blueprint.draft import Draft, Tree, get, put, text
+from planner.blueprint.settings import write_settings
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.manifest.reader import Source, read
@@ -43,7 +44,7 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
         draft.spec["subnets"] = subnets
     fresh = [subnet for subnet in subnets if reshaped or text(subnet, "name") not in taken]
 
-    _release_blocks(draft, change)
+    _release_blocks(draft, change, vpc)
     _write_ids(draft, change, vpc)
     _write_egress(change, subnets if change.touches("egress") else fresh)
     if choices.ipv6:
@@ -94,7 +95,7 @@ def _companions(subnets: list[Tree], of: list[Tree], choices: Blueprint) -> list
     ]
 
 
-def _release_blocks(draft: Draft, change: Change) -> None:
+def _release_blocks(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
     """Write the blocks that were chosen, and free those that the change leaves without ground."""
     choices = change.after
     had = change.before.subnet_cidrs if change.before else {}
@@ -102,7 +103,7 @@ def _release_blocks(draft: Draft, change: Change) -> None:
     start_over = (
         primary_moved
         or change.touches("network_id", "private", "ipv6")
-        or (change.unbuilt and change.touches("all_zones") and _laid_out_by_us(draft, change))
+        or (change.unbuilt and change.touches("all_zones") and _laid_out_by_us(change, vpc))
     )
     for subnet in draft.subnets:
         name = text(subnet, "name")
@@ -116,18 +117,22 @@ def _release_blocks(draft: Draft, change: Change) -> None:
             subnet.pop("cidr", None)
 
 
-def _laid_out_by_us(draft: Draft, change: Change) -> bool:
+def _laid_out_by_us(change: Change, vpc: SeenVpc | None) -> bool:
     """Whether the blocks before the change were the ones that `new` gives, not someone's own."""
-    if change.before is None:
+    if change.before is None or not change.before.zones:
         return True
     plain = Change(None, change.before.model_copy(update={"subnet_cidrs": {}}))
     trial = Draft.blank()
-    trial.cluster["metadata"]["name"] = draft.name
-    trial.spec["nonMasqueradeCIDR"] = text(draft.spec, "nonMasqueradeCIDR") or "100.64.0.0/10"
-    write_network(trial, plain, None)
-    write_blocks(trial, None)
-    blocks = {text(s, "name"): text(s, "cidr") for s in trial.subnets if "cidr" in s}
-    return blocks == change.before.subnet_cidrs
+    write_settings(trial, plain)
+    write_network(trial, plain, vpc)
+    write_blocks(trial, vpc)
+    return own_blocks(trial) == change.before.subnet_cidrs
+
+
+def own_blocks(draft: Draft) -> dict[str, str]:
+    return {
+        text(s, "name"): text(s, "cidr") for s in draft.subnets if "cidr" in s and "id" not in s
+    }
 
 
 def _write_ids(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from planner.blueprint.choices import NETWORKING, OPTIONS, Blueprint, Words
@@ -19,7 +20,7 @@ from planner.blueprint.draft import (
     text,
     words,
 )
-from planner.blueprint.network import MAIN, first_in_each_zone
+from planner.blueprint.network import MAIN, first_in_each_zone, own_blocks
 from planner.blueprint.nodes import machine_types, node_groups_of
 from planner.findings import Finding
 from planner.manifest.report import within
@@ -78,9 +79,7 @@ def _network(draft: Draft) -> dict[str, Any]:
         "network_cidr": ranges if ranges[0] else (),
         "subnets": _ids(main),
         "utility_subnets": _ids(first_in_each_zone(subnets, ("Utility",))),
-        "subnet_cidrs": {
-            text(s, "name"): text(s, "cidr") for s in subnets if "cidr" in s and "id" not in s
-        },
+        "subnet_cidrs": own_blocks(draft),
         "egress": egress if len(set(egress)) > 1 else tuple(filter(None, egress[:1])),
         "networking": _networking(spec),
         "ipv6": text(spec, "nonMasqueradeCIDR") == "::/0",
@@ -192,13 +191,16 @@ def choice_of(finding: Finding, manifest: str | None = None) -> str | None:
         return "ssh_public_key"
     if field := re.fullmatch(r"spec\.subnets\[\d+\]\.(cidr|id|egress|type)", finding.path):
         return SUBNET_FIELDS[field[1]]
-    role = ""
-    if kind == "InstanceGroup":
-        groups = Draft.of(manifest).of_kind(kind) if manifest else []
-        role = next((role_of(group) for group in groups if name_of(group) == name), "Node")
+    role = _roles(manifest).get(name, "Node") if kind == "InstanceGroup" else ""
     paths = {option.path: name for name, option in OPTIONS.items() if option.path} | OTHER_PATHS
     for known in sorted(paths, key=len, reverse=True):
         known_role, _, path = known.rpartition(":")
         if known_role == role and (not path or within(finding.path, path)):
             return paths[known]
     return None
+
+
+@lru_cache(maxsize=1)  # a page asks about each finding of one manifest
+def _roles(manifest: str | None) -> dict[str, str]:
+    groups = Draft.of(manifest).of_kind("InstanceGroup") if manifest else []
+    return {name_of(group): role_of(group) for group in groups}

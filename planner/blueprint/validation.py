@@ -10,7 +10,7 @@ from planner.inventory import Inventory, SeenVpc
 from planner.manifest.report import listed, shown
 
 MAX_CONTROL_PLANE = 15
-MAX_ENTRIES = 200
+MAX_ENTRIES = 900  # leaves room below the limit on a manifest's documents
 CASELESS = re.compile(
     r"name|.*zones|.*subnets|network_id|.*_access|.*_size|.*_security_groups|egress"
 )
@@ -44,8 +44,10 @@ def _tidy(name: str, value: Any) -> Any:
 
 
 def shared_vpc(choices: Blueprint, inventory: Inventory | None) -> SeenVpc | None:
-    if inventory is None or choices.network_id:
-        return inventory and inventory.vpc(choices.network_id)
+    if inventory is None:
+        return None
+    if choices.network_id:
+        return inventory.vpc(choices.network_id)
     named = {*choices.subnets, *choices.utility_subnets}
     return next((vpc for vpc in inventory.vpcs if named & {s.id for s in vpc.subnets}), None)
 

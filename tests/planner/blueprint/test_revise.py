@@ -200,3 +200,11 @@ def test_a_faulty_choice_leaves_no_manifest():
 def test_a_finding_leads_to_its_choice(document, path, choice):
     finding = Place(document=document, path=path).error("x", "Wrong.", "Mend it.")
     assert choice_of(finding, HAND_MADE) == choice
+
+
+def test_only_blocks_that_nobody_chose_are_laid_out_anew():
+    shared = made(SHARED, network_id="vpc-0abc").text
+    fresh = made(SHARED, network_id="vpc-0abc", zones=(A, B, C))
+    assert revised(shared, SHARED, unbuilt=True, zones=(A, B, C)).subnets == fresh.subnets
+    chosen = made(subnet_cidrs={A: "172.20.9.0/24"}).text
+    assert revised(chosen, unbuilt=True, zones=(A, B)).subnets[A]["cidr"] == "172.20.9.0/24"
