@@ -50,7 +50,7 @@ def report(account: str, inventory: Inventory, known: Mapping[str, Known]) -> It
                 leftovers.append(f"{what} {claim.cluster}, which was destroyed.")
             elif not cluster and claim.cluster not in standing:
                 leftovers.append(
-                    f"{what} {claim.cluster}, which seems gone: it owns no network or machines here."
+                    f"{what} {claim.cluster}, which seems gone: it has no machines here."
                 )
         claims = [(claim, known.get(claim.cluster)) for claim in resource.claims]
         yield Row(account, inventory.region, resource, claims, leftovers)

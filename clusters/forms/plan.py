@@ -15,7 +15,7 @@ ACTS = (
 
 
 class DecisionForm(forms.Form):
-    """Every button of the plan page. Whether an act has what it needs is for the workflow to say."""
+    """Every button of the plan page. The workflow says whether an act has what it needs."""
 
     act = forms.ChoiceField(label="Action", choices=[(act, act) for act in ACTS])
     digest = forms.CharField(required=False, max_length=64)

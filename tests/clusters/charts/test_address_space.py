@@ -1,0 +1,74 @@
+from ipaddress import IPv4Network
+
+from clusters.charts import address_space
+from clusters.charts.address_space import Where, Wish
+from planner import api
+
+HERE = Where(1, "staging", "us-east-1")
+
+
+def vpc(id, cidr, *blocks, tags=None, foreign=False):
+    subnets = [api.SeenSubnet(id=f"s-{b}", zone="z", cidr=b, tags=tags or {}) for b in blocks]
+    return HERE, api.SeenVpc(id=id, cidrs=(cidr,), owner="1", subnets=subnets), foreign
+
+
+def wish(block, vpc_id="vpc-a"):
+    return Wish(7, "new.k8s.local", HERE, vpc_id, ("10.0.0.0/16",), {"a": block})
+
+
+def test_the_next_free_block_avoids_what_is_used_and_what_a_plan_claims():
+    (one,) = address_space.ranges(
+        [vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [wish("10.0.16.0/20")]
+    )
+
+    assert str(address_space.first_fit(one.free, 20)) == "10.0.32.0/20"
+    assert address_space.first_fit(one.free, 16) is None
+    assert str(address_space.next_free_network([one], 16)) == "10.1.0.0/16"
+    assert not one.clashing
+
+
+def test_a_claim_on_a_used_block_clashes():
+    (one,) = address_space.ranges(
+        [vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [wish("10.0.0.0/20")]
+    )
+
+    assert [block.use for block in one.clashing] == ["used", "planned"]
+
+
+def test_a_subnet_that_the_plan_has_built_already_is_no_clash():
+    tags = {"kubernetes.io/cluster/new.k8s.local": "owned"}
+    seen = vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/20", tags=tags)
+
+    (one,) = address_space.ranges([seen], [wish("10.0.0.0/20")])
+
+    assert [block.use for block in one.taken] == ["used"]
+
+
+def test_a_planned_vpc_overlaps_one_that_exists():
+    found = address_space.ranges(
+        [vpc("vpc-a", "10.0.128.0/17"), vpc("vpc-b", "10.1.0.0/16")], [wish("10.0.0.0/20", "")]
+    )
+
+    assert {one.name: [other.name for other in one.overlaps] for one in found} == {
+        "new.k8s.local": ["vpc-a"],
+        "vpc-a": ["new.k8s.local"],
+        "vpc-b": [],
+    }
+
+
+def test_a_vpc_that_two_accounts_see_is_listed_once_as_its_owner_sees_it():
+    seen = [vpc("vpc-a", "10.0.0.0/16", foreign=True), vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/24")]
+
+    (one,) = address_space.ranges(seen, [])
+
+    assert (one.foreign, len(one.taken), one.overlaps) == (False, 1, [])
+
+
+def test_a_tiny_block_stays_visible_and_zooming_puts_it_to_scale():
+    (one,) = address_space.ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.255.240/28")], [])
+
+    (whole,) = address_space.segments(one, one.network)
+    (zoomed,) = address_space.segments(one, IPv4Network("10.0.255.0/24"))
+
+    assert (whole.start, whole.width) == ("99.600%", "0.400%")
+    assert (zoomed.start, zoomed.width) == ("93.750%", "6.250%")

@@ -1,0 +1,116 @@
+import pytest
+
+from clusters import workflow
+from clusters.models import Cluster, Plan
+from clusters.views.cluster import TABS
+from clusters.workflow import readings
+from planner import api
+from tests.clusters import examples
+from tests.clusters.pages import buttons_of, text_of
+
+
+def look(client, user, cluster, **query):
+    client.force_login(user)
+    return client.get(cluster.get_absolute_url(), query)
+
+
+def press(client, user, cluster, act, **fields):
+    client.force_login(user)
+    return client.post(cluster.get_absolute_url(), {"act": act, **fields})
+
+
+def test_sync_health_and_pending_change_are_three_facts(client, engineer, edit_plan):
+    text = text_of(look(client, engineer, edit_plan.cluster))
+
+    assert "Against its revision In sync Revision 1" in text
+    assert "Health Not checked" in text
+    assert f"Pending change Awaiting review Plan {edit_plan.pk}" in text
+    assert "API https://api.example.com" in text
+
+
+@pytest.mark.parametrize("tab", TABS)
+def test_every_tab_opens_before_anything_is_planned(client, engineer, planning_plan, tab):
+    assert "Not built" in text_of(look(client, engineer, planning_plan.cluster, tab=tab))
+
+
+def test_scaling_in_the_row_changes_only_those_lines(client, engineer, cluster):
+    response = press(client, engineer, cluster, "scale", group="nodes", min_size=2, max_size=5)
+
+    plan = Plan.objects.first()
+    assert response.url == plan.get_absolute_url()
+    assert plan.revision.manifest == examples.EDITED
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "message"),
+    [("9", "3", "no more than the maximum"), ("9", "many", "Maximum: Enter a whole number.")],
+)
+def test_a_bad_size_is_explained_and_kept(client, engineer, cluster, low, high, message):
+    page = press(client, engineer, cluster, "scale", group="nodes", min_size=low, max_size=high)
+
+    assert message in text_of(page)
+    assert 'value="9"' in page.text
+    assert cluster.revisions.count() == 1
+
+
+def test_drift_shows_expected_and_found_and_reverts_by_a_plan(client, engineer, cluster):
+    field = api.FieldChange(name="max_size", before=9, after=2)
+    cluster.refresh_from_db()
+    readings.finish_check(
+        cluster, examples.body(examples.doing("update", examples.GROUP, fields=(field,)))
+    )
+
+    text = text_of(look(client, engineer, cluster, tab="drift"))
+
+    assert "Expected Found max_size 2 9" in text
+    assert "First seen" in text
+    press(client, engineer, cluster, "revert_drift")
+    assert Plan.objects.first().purpose == "revert"
+
+
+def test_a_failed_check_is_unknown_and_not_in_sync(client, engineer, cluster):
+    Cluster.objects.update(check_error="The role can't be assumed.")
+
+    text = text_of(look(client, engineer, cluster, tab="drift"))
+
+    assert "Against its revision Unknown" in text
+    assert "The role can't be assumed." in text
+    assert "No drift" not in text
+
+
+def test_revisions_compare_export_and_restore(client, flow, edit_plan):
+    flow.finish(flow.start(flow.approve(edit_plan)))
+    cluster = edit_plan.cluster
+
+    assert (
+        "maxSize: 5  # for the sale</ins>"
+        in look(client, flow.engineer, cluster, tab="revisions").text
+    )
+    assert client.get(f"{cluster.get_absolute_url()}revisions/1.yaml").text == examples.MANIFEST
+    press(client, flow.engineer, cluster, "restore", revision=1)
+    restored = Plan.objects.first().revision
+    assert (restored.number, restored.manifest) == (3, examples.MANIFEST)
+
+
+def test_protection_stands_in_the_way_of_a_destroy_and_says_so(client, engineer, cluster):
+    assert buttons_of(look(client, engineer, cluster, tab="settings"))["plan_destroy"]
+
+    workflow.protect(engineer, cluster)
+
+    page = look(client, engineer, cluster, tab="settings")
+    assert "plan_destroy" not in buttons_of(page)
+    assert "Deletion protection is on. Lifting it is an approved change" in text_of(page)
+    lifted = client.get(press(client, engineer, cluster, "unprotect", reason="Moving").url)
+    assert "Deletion protection ends." in text_of(lifted)
+
+
+def test_removing_plans_no_destroy(client, engineer, cluster):
+    assert press(client, engineer, cluster, "remove").url == "/"
+
+    assert not Cluster.objects.listed().exists()
+    assert not Plan.objects.filter(purpose="destroy").exists()
+
+
+def test_another_accounts_cluster_is_not_found(client, outsider, cluster):
+    assert look(client, outsider, cluster).status_code == 404
+    assert client.get(f"{cluster.get_absolute_url()}revisions/1.yaml").status_code == 404
