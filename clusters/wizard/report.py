@@ -28,9 +28,10 @@ def field_report(text: str) -> FieldReport:
     if manifest is None or manifest.raw is None:
         return report
     unapplied = {(place.document, place.path) for place in reading.unapplied}
+    faulty = manifest.dropped | {(finding.document, finding.path) for finding in unknown}
 
     def sort(place: Any, value: Any, kept: bool) -> Iterator[tuple[Field, bool]]:
-        if (place.document, place.path) in manifest.dropped:
+        if (place.document, place.path) in faulty:
             return
         kept = kept or (place.document, place.path) in unapplied
         if isinstance(value, dict) and value:
