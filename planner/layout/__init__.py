@@ -58,8 +58,8 @@ def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Net
         networks=networks,
         cidrs=cidrs,
         zones=zones,
-        pod_range=pods and str(pods),
-        service_range=services and str(services),
+        pod_range=str(pods) if pods else None,
+        service_range=str(services) if services else None,
         findings=ordered(findings),
     )
 

@@ -77,7 +77,7 @@ def _against_vpc(
     fix = f"Set {place.path} to a block outside the VPC's ranges."
     # kops long wrote the VPC's own range into nonMasqueradeCIDR for these providers.
     inherited = manifest.spec.networking.pods_use_vpc_addresses and not stated(place)
-    used = subnet or network == networks[0] or network in (b for _, b in declared(manifest))
+    used = subnet or network == networks[0] or network in dict(declared(manifest)).values()
     places = (place, manifest.spec.place / "nonMasqueradeCIDR", manifest.spec.place / "networkCIDR")
     yield next((p for p in places if stated(p)), place).finding(
         "error" if used and not inherited else "warning",

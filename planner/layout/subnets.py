@@ -61,9 +61,9 @@ def check_stated(
     built: Mapping[str, IPv4Network],
 ) -> Iterator[Finding]:
     holders = neighbours_of(manifest, vpc)
-    for name, block in built.items():
+    for name, leaving in built.items():
         if name not in cidrs:
-            holders[block] = f"this cluster's {name}, which is deleted only after the creates"
+            holders[leaving] = f"this cluster's {name}, which is deleted only after the creates"
     taken = [*holders, *built.values(), *(block for block in cidrs.values() if block)]
     # What exists comes first, so that a clash is blamed on the subnet that can still move.
     for subnet in sorted(manifest.subnets.values(), key=lambda s: not (s.id or s.name in built)):

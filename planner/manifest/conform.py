@@ -82,7 +82,7 @@ def _unknown(name: str, value: Any, shape: Shape, parent: Place, report: Report)
         finding = _with_move(finding, place, value, guess)
         if guess.target.path in ("spec.configBase", "metadata.name", "metadata", "spec"):
             finding = finding.about("identity") if _in_cluster(place) else finding
-    report.add(finding)
+    report.drop(place, finding)
 
 
 def _with_move(finding: Finding, place: Place, value: Any, guess: Guess) -> Finding:
@@ -104,7 +104,8 @@ def _mistyped(value: Any, shape: Shape, place: Place) -> Finding:
     if isinstance(lone, str) and is_placeholder(lone):
         return placeholder(lone, place)
     expected, fix = _EXPECTED[shape.type]
-    found = {list: "a list", dict: "a block of fields"}.get(type(value)) or shown(value)
+    collection = "a list" if isinstance(value, list) else "a block of fields"
+    found = shown(value) if isinstance(value, str) else collection
     name = place.path.rpartition(".")[2]
     finding = place.error("wrong-type", f"{name} takes {expected}, not {found}.", fix)
     if shape.type == "list" and shape.item and shape.item.type == "text" and isinstance(value, str):

@@ -21,6 +21,7 @@ from planner.manifest.unapplied import unapplied_findings
 __all__ = ["ManifestError", "Reading", "Source", "as_text", "read"]
 
 MAX_DOCUMENTS = 1_000
+MAX_LISTS = {"subnets": 200, "additionalNetworkCIDRs": 49}  # what one VPC can hold
 API_VERSIONS = ("kops.k8s.io/v1alpha2", "kops/v1alpha2")
 
 
@@ -64,7 +65,7 @@ def as_text(sources: Sequence[Source]) -> str:
         if text and part:
             newline = "\r\n" if "\r\n" in text else "\n"
             text += "" if text.endswith("\n") else newline
-            if re.match(r"(\s*(#.*)?\n)*%", part):  # a directive must follow a document's end
+            if re.match(r"(?:\s|#.*)*+%", part):  # a directive must follow a document's end
                 text += f"...{newline}"
             elif not re.match(r"---\s", part):
                 text += f"---{newline}"
@@ -126,6 +127,7 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
         kind = node.text_at("kind")
         if data in (None, {}):
             continue
+        _check_whole(node, place)
         if kind not in KINDS:
             report.add(_other_kind(kind, data, place))
             continue
@@ -139,6 +141,23 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
             continue
         seen[key] = place
         yield _Document(kind, place, data)
+
+
+def _check_whole(node: Node, place: Place) -> None:
+    """Refuses a document that is really two, or that has more than a VPC can hold."""
+    keys = [key for key, _ in node.pairs()] if node.kind == "map" else []
+    if sum(key.text == "kind" for key in keys) > 1:
+        again = next(key for i, key in enumerate(keys) if key.text in [k.text for k in keys[:i]])
+        place = Place(place.file, lines={"": again.line})
+        message = f"{again.text} is given again, as if another document began here."
+        finding = place.error(
+            "duplicate-key", message, f"Put a line of --- above line {again.line}."
+        )
+        raise ManifestError(finding.about("identity"))
+    spec = node.get("spec")
+    for name, most in MAX_LISTS.items():
+        if (found := spec and spec.get(name)) and len(found.children) > most:
+            raise syntax.too_large(place.file, found.line, f"{most} entries in {name}")
 
 
 def _other_kind(kind: str, data: Any, place: Place) -> Finding:

@@ -10,7 +10,7 @@ from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
 from planner.manifest.syntax import ManifestError, too_large
 
-MAX_ERRORS = 1_000
+MAX_FAULTS = 1_000
 
 T = TypeVar("T")
 
@@ -19,13 +19,11 @@ T = TypeVar("T")
 class Report:
     findings: list[Finding] = field(default_factory=list)
     dropped: set[tuple[str, str]] = field(default_factory=set)
-    errors: int = 0
 
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)
-        self.errors += finding.severity == "error"
-        if self.errors > MAX_ERRORS:
-            refusal = too_large(finding.file, finding.line, f"{MAX_ERRORS:,} errors")
+        if len(self.findings) > MAX_FAULTS:
+            refusal = too_large(finding.file, finding.line, f"{MAX_FAULTS:,} faults")
             raise ManifestError(*refusal.findings, *self.findings)
 
     def drop(self, place: Place, finding: Finding | None = None) -> None:

@@ -14,6 +14,7 @@ MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 100_000  # in one file, counting what aliases stand for
 MAX_ENTRIES = 2_000  # of one list or map
+MAX_PATH = 1_000  # characters of the keys that lead to a value
 
 TRUE = frozenset(["true", "yes", "on", "y"])  # kops reads YAML 1.1
 FALSE = frozenset(["false", "no", "off", "n"])
@@ -127,6 +128,8 @@ def to_data(node: Node, place: Place, lines: dict[str, int], findings: list[Find
 
     def walk(node: Node, path: str) -> Any:
         node = node.resolved
+        if len(path) > MAX_PATH:
+            raise too_large(place.file, node.line, f"{MAX_PATH:,} characters in a field's path")
         if node.kind == "scalar":
             return None if node.null else node.text
         if node.kind == "list":
@@ -166,10 +169,13 @@ def _roots(name: str, text: str) -> Iterator[Node]:
     open_nodes: list[Node] = []
     values = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
+        assert event.start_mark
+        assert event.end_mark
         start, end, line = event.start_mark.index, event.end_mark.index, event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
             node = Node("scalar", start, end, line, event.value, style)
+            node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
         elif isinstance(event, yaml.CollectionStartEvent):
             is_map = isinstance(event, yaml.MappingStartEvent)
             style = "flow" if event.flow_style else ""
@@ -223,6 +229,8 @@ _CAUSES = (
 
 
 def _explain(name: str, text: str, error: yaml.MarkedYAMLError) -> ManifestError:
+    if "nesting depth" in (error.problem or ""):  # the scanner's own limit, met by looking ahead
+        return too_large(name, None, f"{MAX_DEPTH} levels of nesting")
     lines = text.splitlines()
     numbers = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
     for number in numbers:

@@ -131,7 +131,7 @@ def _public_key(credential: SshCredential) -> Iterator[Finding]:
     elif kind not in _KEY_FIELDS or not _is_whole(kind, body):
         message = "This isn't a whole OpenSSH public key: it may be cut short, or redacted."
         yield place.error("invalid-ssh-key", message, fix)
-    elif len(re.findall(r"(?m)^\s*(ssh|ecdsa)-", key)) > 1:
+    elif len(re.findall(r"(?m)^ *(ssh|ecdsa)-", key)) > 1:
         yield place.error("several-ssh-keys", "publicKey holds several keys.", "Keep one.")
 
 

@@ -18,6 +18,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     yield from _cloud(manifest)
     yield from _version(manifest)
     yield from _config_base(manifest)
+    yield from _networking(manifest)
     yield from _annotations(manifest)
 
 
@@ -70,6 +71,23 @@ def _config_base(manifest: Manifest) -> Iterator[Finding]:
     base = manifest.spec.config_base
     if base and (fault := bucket_fault(base, manifest.spec.place / "configBase")):
         yield fault.about("identity")
+
+
+def _networking(manifest: Manifest) -> Iterator[Finding]:
+    """The model has only the providers that matter to AWS, so this looks at the document."""
+    place = manifest.spec.place / "networking"
+    if not (manifest.raw and stated(place)) or in_doubt(manifest, place):
+        return
+    blocks = manifest.raw[place.document]["spec"]["networking"] or {}
+    providers = [name for name, block in blocks.items() if block is not None]
+    if len(providers) > 1:
+        message = f"A cluster has one networking provider, and this has {listed(providers)}."
+        yield (place / providers[1]).error("several-providers", message, "Keep one.")
+    elif blocks and not providers:
+        name = next(iter(blocks))
+        message = f"{name} has no value, so kops takes it as absent."
+        finding = (place / name).warning("field-without-effect", message, f"Write {name}: {{}}.")
+        yield finding.fixed_by((place / name).set_to({}))
 
 
 def _annotations(manifest: Manifest) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME, LABEL_NAME
-from planner.manifest.models import Manifest
+from planner.manifest.models import ClusterSpec, GroupSpec, Manifest
 from planner.manifest.report import entries, listed, shown
 from planner.rules.forms import no_effect, repeats
 
@@ -17,7 +17,8 @@ _LABEL_FIX = "Use up to 63 letters, digits, dots and hyphens; a key may start wi
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
-    for spec in (manifest.spec, *(group.spec for group in manifest.groups)):
+    specs: list[ClusterSpec | GroupSpec] = [manifest.spec, *(g.spec for g in manifest.groups)]
+    for spec in specs:
         for key, value in spec.cloud_labels.items():
             place = spec.place / "cloudLabels" / key
             yield from _tag_text(key, value, place)

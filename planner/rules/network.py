@@ -10,7 +10,6 @@ from planner.manifest.models import AdditionalRoute, Manifest, Subnet
 from planner.manifest.report import in_doubt, listed, lost_a_subnet, shown
 from planner.rules.forms import check_id, is_id, no_effect, repeats
 
-MAX_SUBNETS = 200  # AWS's quota for one VPC
 _REGION = r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+"
 _ZONE = re.compile(rf"({_REGION})(?:[a-z]|-[a-z0-9-]+)")
 _EGRESS = ("nat", "eipalloc", "i", "tgw")
@@ -48,9 +47,6 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
         message = "The cluster has no subnets, and so no region."
         fix = "Add one with a name, a zone and a type to spec.subnets."
         yield place.error("missing-field", message, fix).about("identity")
-    if len(subnets) > MAX_SUBNETS:
-        message = f"The cluster has {len(subnets)} subnets, and a VPC holds {MAX_SUBNETS}."
-        yield place.error("too-many-subnets", message, "Use fewer, larger subnets.")
     for subnet in repeats(subnets, lambda subnet: subnet.name):
         message = f"Two subnets are called {shown(subnet.name)}."
         yield (subnet.place / "name").error("duplicate-subnet", message, "Rename one of them.")

@@ -50,7 +50,7 @@ def _uses_spot(spec: GroupSpec) -> bool:
 
 def _spot(spec: GroupSpec) -> Iterator[Finding]:
     price, place = spec.max_price, spec.place / "maxPrice"
-    if price and not (re.fullmatch(r"[0-9]*\.?[0-9]+", price) and float(price) >= 0.001):
+    if price and not (re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,12}", price) and float(price) >= 0.001):
         fix = 'Give dollars an hour, from 0.001 up: "0.05".'
         yield place.error("invalid-value", f"{shown(price)} isn't a Spot price.", fix)
     if _uses_spot(spec):
