@@ -5,7 +5,8 @@ from rq import cron
 
 from clusters.jobs import refresh, sweep
 
-cron.register(sweep, "upkeep", interval=60, result_ttl=0)
-cron.register(
-    refresh, "upkeep", interval=int(settings.DRIFT_INTERVAL.total_seconds()), result_ttl=0
-)
+_INTERVAL = int(settings.DRIFT_INTERVAL.total_seconds())
+
+# With `ttl`, these don't pile up while no worker runs.
+cron.register(sweep, "plan", interval=60, ttl=60, result_ttl=0)
+cron.register(refresh, "upkeep", interval=_INTERVAL, ttl=_INTERVAL, result_ttl=0)

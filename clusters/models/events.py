@@ -36,12 +36,16 @@ FIRST = "0" * 64
 
 class EventQuerySet(models.QuerySet["Event"]):
     def visible_to(self, user: User) -> "EventQuerySet":
-        """Events of no account, such as sign-ins, show to auditors and to whoever caused them."""
+        """Events of no account, such as sign-ins, show to whoever caused them, and to auditors
+        if that was Sheerplan, an administrator or someone with a role in an audited account."""
         if user.is_superuser:
             return self.all()
-        general = models.Q(account_id=None)
-        if not user.grants.filter(role="auditor").exists():
-            general &= models.Q(actor_id=user.pk)
+        actors = models.Q(actor_id=user.pk)
+        if audited := list(user.grants.filter(role="auditor").values_list("account", flat=True)):
+            people = models.Q(grants__account__in=audited) | models.Q(is_superuser=True)
+            actors |= models.Q(actor_id__in=User.objects.filter(people).values("pk"))
+            actors |= models.Q(actor_id=None)
+        general = models.Q(account_id=None) & actors
         accounts = Account.objects.visible_to(user).values("pk")
         return self.filter(models.Q(account_id__in=accounts) | general)
 

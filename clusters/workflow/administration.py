@@ -131,8 +131,7 @@ def save_person(
         for account, role in sorted(held.keys() - set(roles), key=str):
             held[account, role].delete()
             record(user, "role", f"took the {role} role in {account} from {person}", account)
-        for plan in Plan.objects.filter(state=Plan.State.APPROVED, approvals__approver=person):
-            plan.refresh_from_db()
+        for plan in Plan.objects.open().filter(approvals__approver=person).distinct():
             settle(plan)
 
 

@@ -38,9 +38,15 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
         _conclude(plan, plan.body or body)
 
 
-def blocking(body: api.Plan) -> list[api.Finding]:
+def _observes(body: api.Plan, cluster: Cluster | None) -> bool:
+    """A stray resource of another tool blocks a cluster that Sheerplan built, and no more."""
+    ours = cluster and cluster.built and not cluster.observed
+    return body.observed and not body.destroy and not ours
+
+
+def blocking(body: api.Plan, cluster: Cluster | None = None) -> list[api.Finding]:
     """An observed cluster's own tool applies its edits, so only what would fail there counts."""
-    if body.observed and not body.destroy:
+    if _observes(body, cluster):
         return [error for error in body.errors if error.concern in ("design", "identity")]
     return list(body.errors)
 
@@ -104,15 +110,16 @@ def _clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 
 
 def _conclude(plan: Plan, body: api.Plan) -> None:
-    cluster, errors = plan.cluster, blocking(body)
+    cluster = plan.cluster
+    observed, errors = _observes(body, cluster), blocking(body, cluster)
     # A failed read shows nothing, and so mustn't turn an observed cluster into one of ours.
-    if body.observed or not errors:
-        cluster.observed = body.observed
+    if observed or not errors:
+        cluster.observed = observed
         cluster.save(update_fields=["observed"])
     if not cluster.built:
         pictures.show(cluster, body)
     touches = pictures.touched(body.changes)
-    if body.observed and (plan.purpose == Plan.Purpose.IMPORT or not cluster.built):
+    if observed and (plan.purpose == Plan.Purpose.IMPORT or not cluster.built):
         move(plan, Plan.State.IMPORTED)
         pictures.adopt(plan, body)
         pictures.note_drift(cluster, body, errors)
@@ -122,7 +129,7 @@ def _conclude(plan: Plan, body: api.Plan) -> None:
         move(plan, Plan.State.BLOCKED)
         why = " ".join(error.message for error in errors[:5])
         record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
-    elif body.changes or (body.observed and plan.revision != cluster.applied):
+    elif body.changes or (observed and plan.revision != cluster.applied):
         risks = list(dict.fromkeys(risk.text for item in body.changes for risk in item.risks))
         propose(plan, plan.summary, risks, touches)
     else:

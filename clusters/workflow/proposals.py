@@ -204,8 +204,7 @@ def _open(
     last = cluster.latest_plan
     waiting = last and last.state in ("planning", "proposed", "approved") and not last.overdue
     if last and waiting and not afresh and (last.revision, last.purpose) == (revision, purpose):
-        last.authors.add(user)  # a double click, or a CI job that ran twice
-        return last
+        return last  # a double click, or a CI job that ran twice
     plan = cluster.plans.create(
         revision=revision,
         base=cluster.applied,

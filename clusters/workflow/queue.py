@@ -1,6 +1,8 @@
 """Handing work to RQ. The database is the truth: the sweep enqueues again whatever is lost."""
 
 import logging
+import secrets
+from collections.abc import Iterable
 
 import django_rq
 from django.db import transaction
@@ -20,20 +22,31 @@ QUEUE_OF = {
 }
 
 
-def enqueue(job: str, pk: int, *, unless_queued: bool = False) -> None:
+def enqueue(job: str, pk: int) -> None:
     """Once the transaction commits, enqueue a function of `clusters.jobs` for one row."""
 
     def send() -> None:
-        queue, name = django_rq.get_queue(QUEUE_OF[job]), f"{job}-{pk}"
         try:
-            known = queue.fetch_job(name) if unless_queued else None
-            if known and (known.is_started or name in queue.job_ids):
-                return
-            queue.enqueue(f"clusters.jobs.{job}", pk, job_id=name, result_ttl=0)
+            django_rq.get_queue(QUEUE_OF[job]).enqueue(
+                f"clusters.jobs.{job}",
+                pk,
+                job_id=f"{job}-{pk}-{secrets.token_hex(4)}",
+                result_ttl=0,
+                at_front=job == "send_notice",  # not behind a whole fleet's drift checks
+            )
         except RedisError as error:
-            log.warning("%s is left to the sweep, since the queue is unreachable: %s", name, error)
+            log.warning("Couldn't enqueue %s %s: %s", job, pk, error)
 
     transaction.on_commit(send)
+
+
+def enqueue_lost(job: str, waiting: Iterable[int]) -> None:
+    queue = django_rq.get_queue(QUEUE_OF[job])
+    ids = [*queue.job_ids, *queue.started_job_registry.get_job_ids()]
+    known = {job_id.rpartition("-")[0] for job_id in ids}
+    for pk in waiting:
+        if f"{job}-{pk}" not in known:
+            enqueue(job, pk)
 
 
 def workers(queue: str) -> int | None:

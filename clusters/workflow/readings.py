@@ -69,6 +69,6 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
         if not same or cluster.runs.live().exists():
             return  # it saw an apply at work, which is no drift
         if found:
-            pictures.note_drift(cluster, found, blocking(found))
+            pictures.note_drift(cluster, found, blocking(found, cluster))
         else:
             row.update(check_error=error)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from clusters.models import Account, Cluster, Plan, Run, Scan, StoreLookup
 from clusters.workflow.audit import exclusively, record
 from clusters.workflow.planning import fail_plan
-from clusters.workflow.queue import enqueue
+from clusters.workflow.queue import enqueue_lost
 from clusters.workflow.readings import queue_check, queue_scan
 from clusters.workflow.runs import end_run
 from clusters.workflow.transitions import move
@@ -32,7 +32,7 @@ def sweep() -> None:
             move(plan, Plan.State.EXPIRED)
             record(None, "expire", f"let {what} expire", plan)
         StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
-        _requeue()
+    _requeue()
 
 
 def _requeue() -> None:
@@ -45,8 +45,7 @@ def _requeue() -> None:
         "scan": Scan.objects.exclude(requested_at=None),
     }
     for job, rows in waiting.items():
-        for pk in rows.values_list("pk", flat=True):
-            enqueue(job, pk, unless_queued=True)
+        enqueue_lost(job, rows.values_list("pk", flat=True))
 
 
 def refresh() -> None:

@@ -14,7 +14,7 @@ from tests.clusters import examples
 
 @pytest.fixture(autouse=True)
 def redis(monkeypatch):
-    connection = fakeredis.FakeRedis()
+    connection = fakeredis.FakeRedis(server=fakeredis.FakeServer())
     monkeypatch.setattr(django_rq.queues, "get_connection", lambda *args, **kwargs: connection)
     return connection
 

@@ -1,0 +1,163 @@
+import pytest
+
+from clusters import workflow
+from clusters.models import Cluster, Event, Plan
+from clusters.workflow.transitions import move
+from tests.clusters import examples
+from tests.clusters.examples import EDITED, MANIFEST
+
+
+def test_the_revision_keeps_the_text_byte_for_byte(flow):
+    text = "# ünï\r\n" + MANIFEST.replace("\n", "\r\n")
+    plan = Plan.objects.get(pk=flow.submit(text).pk)
+    assert plan.revision.manifest == text
+    assert (plan.cluster.name, plan.cluster.region) == (examples.NAME, "us-east-1")
+
+
+def test_submitting_twice_makes_one_plan(flow):
+    assert flow.submit() == flow.submit()
+
+
+def test_a_stale_base_is_reported_with_both_edits(flow, cluster):
+    base = cluster.head
+    flow.submit(EDITED, cluster)
+    mine = MANIFEST.replace("minSize: 2", "minSize: 1")
+    with pytest.raises(workflow.StaleBase) as caught:
+        workflow.submit(flow.engineer, flow.account, mine, "Why", cluster=cluster, base=base)
+    assert "+  maxSize: 5" in caught.value.theirs
+    assert "+  minSize: 1" in caught.value.yours
+    assert cluster.revisions.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("manifest", "reason", "message"),
+    [
+        ("kind: [", "Why", "can't be read"),
+        (MANIFEST, " ", "Write a reason"),
+        (MANIFEST, "x" * 4001, "4,001 characters"),
+        (MANIFEST, "a\0b", "NUL"),
+        (MANIFEST.replace("us-east-1", "eu-west-1"), "Why", "set up for us-east-1"),
+    ],
+)
+def test_a_refused_submission_leaves_only_its_event(flow, manifest, reason, message):
+    with pytest.raises(workflow.Refused, match=message):
+        workflow.submit(flow.engineer, flow.account, manifest, reason)
+    assert not Cluster.objects.exists()
+    assert Event.objects.get().result == "refused"
+
+
+def test_a_built_cluster_keeps_its_name_and_region(flow, cluster):
+    flow.account.regions.append("eu-west-1")
+    flow.account.save()
+    with pytest.raises(workflow.Refused, match="renamed"):
+        flow.submit(MANIFEST.replace("shop.", "store."), cluster)
+    with pytest.raises(workflow.Refused, match="can't move"):
+        flow.submit(MANIFEST.replace("us-east-1", "eu-west-1"), cluster)
+    with pytest.raises(workflow.Refused, match="already has a cluster"):
+        flow.submit(EDITED)
+
+
+def test_nothing_is_submitted_during_a_run(flow, running_run):
+    with pytest.raises(workflow.Refused, match="under way"):
+        flow.submit(EDITED, running_run.cluster)
+
+
+def test_scaling_changes_only_the_sizes_and_leaves_a_rejected_edit_out(flow, edit_plan):
+    workflow.ask_for_changes(flow.approver, edit_plan, "No")
+    plan = workflow.scale(flow.engineer, edit_plan.cluster, "nodes", 1, 2)
+    assert plan.revision.manifest == MANIFEST.replace("minSize: 2", "minSize: 1")
+
+
+@pytest.mark.parametrize(
+    ("group", "low", "message"), [("x", 1, "no group"), ("nodes", 9, "minimum")]
+)
+def test_bad_scaling_is_refused(engineer, cluster, group, low, message):
+    with pytest.raises(workflow.Refused, match=message):
+        workflow.scale(engineer, cluster, group, low, 3)
+
+
+def test_one_click_does_not_void_a_colleagues_plan(flow, edit_plan):
+    flow.approver.grants.create(account=flow.account, role="engineer")
+    with pytest.raises(workflow.Refused, match="by engineer, is open"):
+        workflow.revert_drift(flow.approver, edit_plan.cluster)
+
+
+def test_after_a_withdrawal_edits_start_from_the_applied_revision(engineer, edit_plan):
+    workflow.withdraw(engineer, edit_plan)
+    assert Cluster.objects.get().head.number == 1
+
+
+def test_an_empty_plan_needs_no_approval(flow, cluster):
+    plan = flow.propose(examples.body(), MANIFEST + "# a comment\n", cluster)
+    assert (plan.state, plan.cluster.applied) == ("empty", plan.revision)
+
+
+def test_two_open_plans_cannot_claim_one_block(flow):
+    body = examples.body(examples.doing("create", examples.SUBNET), vpc_id="vpc-0a1b2c3d")
+    first = flow.propose(body)
+    second = flow.propose(body, MANIFEST.replace("shop.", "blog."))
+    assert (first.state, second.state) == ("proposed", "blocked")
+    assert (
+        f"{first} of shop.k8s.local is open and claims 10.0.0.0/20" in second.body.errors[0].message
+    )
+    workflow.withdraw(flow.engineer, first)
+    assert flow.planned(workflow.plan_again(flow.engineer, second), body).state == "proposed"
+
+
+def test_the_same_block_in_new_vpcs_is_no_clash(flow, proposed_plan):
+    assert flow.propose(manifest=MANIFEST.replace("shop.", "blog.")).state == "proposed"
+
+
+def test_removing_frees_the_name_and_keeps_the_history(flow, cluster):
+    workflow.remove(flow.engineer, cluster)
+    assert not Cluster.objects.listed().exists()
+    assert flow.submit().cluster != cluster
+    assert Event.objects.filter(cluster_id=cluster.pk, action="approve").exists()
+
+
+def test_a_destroyed_cluster_can_be_built_again(flow, destroy_plan):
+    cluster = flow.finish(flow.start(flow.approve(destroy_plan))).cluster
+    assert (cluster.state, cluster.applied, cluster.picture.resources) == ("destroyed", None, ())
+    assert flow.propose().cluster == cluster
+
+
+def observed(*findings):
+    return examples.body(observed=True, findings=(examples.error("ownership"), *findings))
+
+
+def test_an_observed_clusters_edit_ends_as_a_download(flow, observed_cluster):
+    assert (observed_cluster.observed, observed_cluster.applied.number) == (True, 1)
+    plan = flow.propose(observed(examples.error("support")), EDITED, observed_cluster)
+    with pytest.raises(workflow.Refused, match="1 more approval"):
+        workflow.hand_over(flow.engineer, plan)
+    with pytest.raises(workflow.Refused, match="never writes"):
+        workflow.apply(flow.engineer, flow.approve(plan))
+    handover = workflow.hand_over(flow.engineer, plan)
+    assert handover.manifest == EDITED
+    assert "kops update cluster" in handover.commands
+    assert (plan.state, plan.cluster.applied.number) == ("exported", 2)
+    assert Event.objects.get(action="hand_over", result="ok").details["approvers"] == ["approver"]
+
+
+def test_a_design_error_blocks_an_observed_edit(flow, observed_cluster):
+    assert flow.propose(observed(examples.error()), EDITED, observed_cluster).state == "blocked"
+
+
+def test_a_stray_resource_of_another_tool_blocks_a_cluster_of_ours(flow, cluster):
+    plan = flow.propose(observed(), EDITED, cluster)
+    assert (plan.state, plan.cluster.observed) == ("blocked", False)
+
+
+def test_a_failed_read_leaves_a_cluster_observed(flow, observed_cluster):
+    plan = flow.propose(examples.body(findings=(examples.error(),)), EDITED, observed_cluster)
+    assert plan.cluster.observed
+
+
+@pytest.mark.parametrize("action", ["plan_destroy", "revert_drift"])
+def test_an_observed_cluster_is_never_written_to(engineer, observed_cluster, action):
+    assert "never writes" in workflow.obstacles(engineer, observed_cluster)[action]
+
+
+def test_a_move_outside_the_table_is_a_bug(proposed_plan):
+    with pytest.raises(RuntimeError, match="from proposed to applying"):
+        move(proposed_plan, "applying")
