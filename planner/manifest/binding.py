@@ -80,9 +80,9 @@ class Binder:
             return {normalise_key(k, place): item for k, item in pairs if item is not None}
         if isinstance(value, dict):
             return self.part(annotation, value, place)
-        if not isinstance(value, str):
+        if annotation in (int, bool):
             return value
-        text = normalise(value, place, self.report)
+        text = normalise(str(value), place, self.report)
         return choose(text, arguments, place, self.report) if text and origin is Literal else text
 
     def _report_missing(self, name: str, info: FieldInfo, parent: Place) -> None:

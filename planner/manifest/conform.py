@@ -13,6 +13,7 @@ from planner.manifest.values import is_placeholder, placeholder
 _EXPECTED = {
     "text": ("one value", "Write one value, in quotes if it holds brackets or a colon."),
     "int": ("a whole number", "Write digits only, with no unit and no leading zero."),
+    "amount": ("an amount", "Write one such as 2, 25% or 200m."),
     "bool": ("true or false", "Write true or false."),
     "list": ("a list", 'Start each entry with "- " on a line of its own.'),
     "map": ("a map", 'Write each entry as "key: value", with no dash before it.'),
@@ -50,7 +51,9 @@ def _scalar(text: str, type_: str) -> str | int | bool | None:
         match := re.fullmatch(r"([-+]?(0*[0-7]|[1-9][0-9]{0,17}))(\.0+)?", word)
     ):
         return int(match[1])
-    return text if type_ == "text" else None
+    if type_ == "amount" and re.fullmatch(r"[0-9]{1,18}", word):
+        return int(word)
+    return text if type_ in ("text", "amount") else None
 
 
 def _entry(value: Any, shape: Shape, place: Place, report: Report) -> Any:

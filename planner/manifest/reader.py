@@ -1,6 +1,7 @@
 """Files in; one cluster's manifest and all that is wrong with its text out."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -169,7 +170,7 @@ def _other_kind(kind: str, data: Any, place: Place) -> Finding:
         fix = "Add kind: Cluster, InstanceGroup or SSHCredential, or remove a stray --- above it."
         return (place / "kind").error("missing-field", "This document has no kind.", fix)
     place /= "kind"
-    if meant := nearest(kind, KINDS, 0.85):
+    if meant := nearest(unicodedata.normalize("NFKC", kind), KINDS, 0.85):
         finding = place.error("unknown-kind", f"kops has no kind {shown(kind)}.", f"Write {meant}.")
         return finding.fixed_by(place.set_to(meant))
     message = f"Sheerplan doesn't apply documents of kind {shown(kind)}."
@@ -213,7 +214,8 @@ def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
     ]
     cluster = next((part for part in parts if isinstance(part, Cluster)), None)
     if cluster is None:
-        if not any(name.startswith("Cluster/") for name, _ in report.dropped):
+        unreadable_kind = any(f.path == "kind" and f.severity == "error" for f in report.findings)
+        if not (unreadable_kind or any(name.startswith("Cluster/") for name, _ in report.dropped)):
             message = "The manifest has no Cluster document."
             fix = "Give the Cluster with its instance groups: kops get NAME -o yaml prints them."
             place = Place(sources[0].name if sources else "", lines={"": 1})

@@ -18,7 +18,7 @@ _METADATA = (
 
 @dataclass(frozen=True)
 class Shape:
-    type: str  # text, int, bool, any, object, list or map
+    type: str  # text, int, amount, bool, any, object, list or map
     item: "Shape | None" = None  # of a list or a map
     fields: dict[str, "Shape"] = field(default_factory=dict)  # of an object
 

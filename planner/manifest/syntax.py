@@ -220,7 +220,7 @@ def _roots(name: str, text: str) -> Iterator[Node]:
 
 _CAUSES = (
     (r"^ *\t", "is indented with a tab, which YAML forbids", "Indent it with spaces."),
-    (r"^ *\u00a0", "is indented with non-breaking spaces", "Indent it with ordinary spaces."),
+    (r"\u00a0", "has a non-breaking space", "Type an ordinary space in its place."),
     (r"^\s*```", "is a Markdown code fence", "Remove the lines that hold ```."),
     (r"^(<{7}|={7}|>{7})", "is a merge conflict's marker", "Resolve the conflict."),
     (r"\{\{|\$\{", "has a template's placeholder", "Render the template, and give the result."),
@@ -233,7 +233,7 @@ def _explain(name: str, text: str, error: yaml.MarkedYAMLError) -> ManifestError
         return too_large(name, None, f"{MAX_DEPTH} levels of nesting")
     lines = text.splitlines()
     numbers = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-    for number in numbers:
+    for number in [*numbers, max(numbers[0] - 1, 0)]:  # a fault often shows only on the next line
         for pattern, cause, fix in _CAUSES:
             if number < len(lines) and re.search(pattern, lines[number]):
                 message = f"Line {number + 1} {cause}."

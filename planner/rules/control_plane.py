@@ -29,8 +29,9 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _quorum(manifest, main)
     elif not in_doubt(manifest, place):
         fix = "Add one named main, with an etcdMembers entry for each control-plane group."
-        yield place.error("missing-field", 'The cluster has no etcd called "main".', fix)
-    if others := [etcd for etcd in etcds if etcd.name != "main"]:
+        only = f", only {listed(shown(etcd.name) for etcd in etcds)}" if etcds else ""
+        yield place.error("missing-field", f'The cluster has no etcd called "main"{only}.', fix)
+    if main and (others := [etcd for etcd in etcds if etcd.name != "main"]):
         yield others[0].place.note(
             "etcd-not-built",
             f"Sheerplan builds only the etcd called main, not {listed(e.name for e in others)}.",

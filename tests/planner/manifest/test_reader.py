@@ -109,6 +109,7 @@ def test_booleans_are_those_of_yaml_1_1(word, value):
     ("old", "new", "words"),
     [
         ("  minSize", "\tminSize", "tab"),
+        ("  minSize: 1", "  minSize:\u00a01", "non-breaking"),
         ("  minSize: 1", "  minSize: {{ n }}x", "template"),
         ("  minSize: 1", "  minSize: ***", "redacted"),
         ("  minSize: 1", "  minSize: *nothing", "*nothing"),
@@ -169,6 +170,7 @@ def test_scripts_and_policies_may_hold_what_looks_like_a_placeholder():
     ("old", "new", "code", "path"),
     [
         ("networkCIDR", "networkCidr", "unknown-field", "spec.networkCidr"),
+        ("kind: Cluster", "kind: cluster", "unknown-kind", "kind"),
         ("maxSize", "maxSizes", "unknown-field", "spec.maxSizes"),
         ("role: Node", "Role: Node", "unknown-field", "spec.Role"),
         ("172.20.0.0/16", "172.20.9.1/16", "cidr-host-bits", "spec.networkCIDR"),
@@ -198,6 +200,12 @@ def test_an_unknown_field_names_the_right_one_and_the_schema(path, advice):
     fault = only_fault(changed({path: {"enabled": True}}))
     assert (fault.severity, fault.path, fault.fix) == ("error", f"spec.{path}", advice)
     assert "v1alpha2" in fault.message
+
+
+def test_a_moved_block_keeps_the_types_of_its_values():
+    block = {"maxSurge": 1, "maxUnavailable": "25%", "drainAndTerminate": False}
+    text = changed({"rollingUpdates": block})
+    assert edit(text, only_fault(text).edits) == changed({"rollingUpdate": block})
 
 
 def test_an_unapplied_block_gets_one_warning_that_names_its_fields():

@@ -47,23 +47,51 @@ def with_masters(*names):
         ("DisableSubnetTags", True, "warning field-without-effect"),
         ("subnets[2]", OTHER_ZONE | {"zone": "eu-west-1a"}, "error several-regions"),
         ("subnets[2]", OTHER_ZONE | {"zone": "us-east-1"}, "error invalid-zone"),
-        ("subnets[2]", OTHER_ZONE | {"name": "utility-a", "zone": "us-east-1a", "type": "Utility"}, "error duplicate-subnet"),
-        ("subnets[2]", {"name": "b", "zone": "us-east-1a", "type": "Private", "egress": "tgw-1"}, "error egress-differs-in-zone"),
+        (
+            "subnets[2]",
+            OTHER_ZONE | {"name": "utility-a", "zone": "us-east-1a", "type": "Utility"},
+            "error duplicate-subnet",
+        ),
+        (
+            "subnets[2]",
+            {"name": "b", "zone": "us-east-1a", "type": "Private", "egress": "tgw-1"},
+            "error egress-differs-in-zone",
+        ),
         ("subnets[0].id", "subnet-1", "error network-id-missing"),
         ("subnets[0].egress", "igw-1", "error invalid-egress"),
         ("subnets[1].egress", "tgw-1", "warning field-without-effect"),
         ("subnets[0].publicIP", "eipalloc-1", "error invalid-address"),
         ("subnets[0].type", "DualStack", "error missing-field"),
-        ("subnets[0].additionalRoutes", [{"cidr": "10.0.0.0/8", "target": "vpn"}], "error invalid-id"),
-        ("subnets[0].additionalRoutes", [{"cidr": "0.0.0.0/0", "target": "tgw-1"}], "error duplicate-route"),
-        ("subnets[0].additionalRoutes", [{"cidr": "172.20.1.0/24", "target": "pcx-1"}], "error route-inside-network"),
+        (
+            "subnets[0].additionalRoutes",
+            [{"cidr": "10.0.0.0/8", "target": "vpn"}],
+            "error invalid-id",
+        ),
+        (
+            "subnets[0].additionalRoutes",
+            [{"cidr": "0.0.0.0/0", "target": "tgw-1"}],
+            "error duplicate-route",
+        ),
+        (
+            "subnets[0].additionalRoutes",
+            [{"cidr": "172.20.1.0/24", "target": "pcx-1"}],
+            "error route-inside-network",
+        ),
         (f"{BALANCER}.class", "Classic", "warning classic-balancer"),
         (f"{BALANCER}.sslPolicy", "ELBSecurityPolicy-2016-08", "warning field-without-effect"),
-        (f"{BALANCER}.sslCertificate", "arn:aws:acm:eu-west-1:1:certificate/a", "error arn-of-other-region"),
+        (
+            f"{BALANCER}.sslCertificate",
+            "arn:aws:acm:eu-west-1:1:certificate/a",
+            "error arn-of-other-region",
+        ),
         (f"{BALANCER}.accessLog.bucket", "s3://logs", "error invalid-bucket"),
         (f"{BALANCER}.subnets", [{"name": "nowhere"}], "error unknown-subnet"),
         (f"{BALANCER}.subnets", [{"name": "a"}], "error no-public-subnet"),
-        (f"{BALANCER}.subnets", [{"name": "utility-a", "privateIPv4Address": "172.20.0.9"}], "error balancer-address"),
+        (
+            f"{BALANCER}.subnets",
+            [{"name": "utility-a", "privateIPv4Address": "172.20.0.9"}],
+            "error balancer-address",
+        ),
         ("topology.bastion", {}, "warning field-without-effect"),
         ("dnsZone", "example.org", "error name-outside-zone"),
         ("dnsZone", "ample.com", "error name-outside-zone"),
@@ -73,17 +101,33 @@ def with_masters(*names):
         ("kubeAPIServer.serviceNodePortRange", "32767-30000", "error invalid-port-range"),
         ("etcdClusters", None, "error missing-field"),
         ("etcdClusters[0].etcdMembers[0].instanceGroup", "gone", "error unknown-group"),
-        ("etcdClusters[0].etcdMembers[0].instanceGroup", "nodes", "error etcd-outside-control-plane"),
+        (
+            "etcdClusters[0].etcdMembers[0].instanceGroup",
+            "nodes",
+            "error etcd-outside-control-plane",
+        ),
         ("etcdClusters[0].etcdMembers[0].volumeIops", 20_000, "error volume-speed"),
         ("additionalPolicies.node", "[{", "error invalid-policy"),
         ("additionalPolicies.node", json.dumps({"Statement": [ALLOW]}), "error invalid-policy"),
-        ("additionalPolicies.node", json.dumps([ALLOW | {"Effect": "allow"}]), "error invalid-policy"),
-        ("additionalPolicies.node", json.dumps([ALLOW | {"Resource": "bucket"}]), "error invalid-policy"),
+        (
+            "additionalPolicies.node",
+            json.dumps([ALLOW | {"Effect": "allow"}]),
+            "error invalid-policy",
+        ),
+        (
+            "additionalPolicies.node",
+            json.dumps([ALLOW | {"Resource": "bucket"}]),
+            "error invalid-policy",
+        ),
         ("additionalPolicies.nodes", json.dumps([ALLOW]), "error invalid-choice"),
         ("externalPolicies.bastion", [ARN], "warning field-without-effect"),
         ("externalPolicies.node", ["audit"], "error invalid-arn"),
         ("serviceAccountIssuerDiscovery.enableAWSOIDCProvider", True, "error missing-field"),
-        (ACCOUNTS, [{"name": "a", "namespace": "b", "aws": {"policyARNs": [ARN]}}], "warning no-oidc-provider"),
+        (
+            ACCOUNTS,
+            [{"name": "a", "namespace": "b", "aws": {"policyARNs": [ARN]}}],
+            "warning no-oidc-provider",
+        ),
         ("cloudLabels.team", "R&D", "error invalid-tag"),
         ("cloudLabels.team", "a" * 257, "error invalid-tag"),
         ("cloudLabels", {"team": "a", "Team": "b"}, "error invalid-tag"),
@@ -93,7 +137,7 @@ def with_masters(*names):
         ("cloudLabels.kubernetes.io/cluster/other", "owned", "error reserved-tag"),
     ],
     ids=lambda value: str(value)[:30],
-)  # fmt: skip
+)
 def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
     assert only(changed({path: value})) == expected
 
@@ -112,14 +156,20 @@ def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
         ({"iam.profile": "nodes"}, "error invalid-arn"),
         ({"instanceMetadata.httpTokens": "optional"}, "warning metadata-loosened"),
         ({"instanceMetadata.httpPutResponseHopLimit": 65}, "error out-of-range"),
-        ({"additionalUserData": [{"name": "a", "type": "sh", "content": "b"}]}, "error invalid-choice"),
+        (
+            {"additionalUserData": [{"name": "a", "type": "sh", "content": "b"}]},
+            "error invalid-choice",
+        ),
         ({"externalLoadBalancers": [{}]}, "error invalid-value"),
         ({"rootVolumeSize": 0}, "error volume-size"),
         ({"rootVolumeType": "st1"}, "error invalid-choice"),
         ({"rootVolumeType": "gp2", "rootVolumeIops": 3_000}, "warning field-without-effect"),
         ({"rootVolumeIops": 100}, "warning volume-speed"),
         ({"rootVolumeThroughput": 751}, "error volume-speed"),
-        ({"rootVolumeEncryption": False, "rootVolumeEncryptionKey": "alias/a"}, "error key-without-encryption"),
+        (
+            {"rootVolumeEncryption": False, "rootVolumeEncryptionKey": "alias/a"},
+            "error key-without-encryption",
+        ),
         ({"volumes": [{"device": "/dev/nvme1n1", "size": 20}]}, "error invalid-device"),
         ({"volumes": [{"device": "/dev/xvdd", "size": 20}] * 2}, "error duplicate-entry"),
         ({"maxPrice": "0,05"}, "error invalid-value"),
@@ -127,8 +177,14 @@ def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
         ({"maxPrice": "0.1", "warmPool": {}}, "error warm-pool"),
         ({"warmPool": {"minSize": 3, "maxSize": 2}}, "error out-of-range"),
         ({f"{MIXED}.onDemandAboveBase": 101}, "error out-of-range"),
-        ({MIXED: {"spotAllocationStrategy": "capacity-optimized", "spotInstancePools": 2}}, "error invalid-value"),
-        ({f"{MIXED}.instanceRequirements.memory": {"min": "2Gi", "max": "2G"}}, "error max-below-min"),
+        (
+            {MIXED: {"spotAllocationStrategy": "capacity-optimized", "spotInstancePools": 2}},
+            "error invalid-value",
+        ),
+        (
+            {f"{MIXED}.instanceRequirements.memory": {"min": "2Gi", "max": "2G"}},
+            "error max-below-min",
+        ),
         ({f"{MIXED}.instanceRequirements.memory.min": "2GB"}, "error invalid-value"),
         ({"maxInstanceLifetime": "7d"}, "error invalid-value"),
         ({"maxInstanceLifetime": "23h59m"}, "error out-of-range"),
@@ -137,7 +193,7 @@ def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
         ({"nodeLabels.team": "two words"}, "error invalid-label"),
     ],
     ids=lambda value: str(value)[:30],
-)  # fmt: skip
+)
 def test_a_fault_of_a_group_gives_one_finding(fields, expected):
     assert only(changed(nodes=fields)) == expected
 
