@@ -29,7 +29,15 @@ _WAITS_FOR_BOOT = re.compile(
     )=""",
     re.VERBOSE,
 )
-_SECURITY = re.compile(r"(?i)encrypt|audit|admission|wireguard")
+# Where leaving a field out builds something else than its reader would expect.
+_CONSEQUENCES = {
+    "spec.manager": "The group is built as an Auto Scaling group.",
+    "spec.zones": "A group's zones are those of its subnets.",
+    "spec.volumeMounts": "The volumes are attached, but not formatted or mounted.",
+    "spec.egressProxy": "Instances connect directly, not through the proxy.",
+    "spec.iam.useServiceAccountExternalPermissions": "Add-ons get no IAM roles of their own.",
+}
+_SECURITY = re.compile(r"(?i)encrypt|audit|admission(control|plugins)|wireguard")
 
 
 def unapplied_findings(
@@ -75,6 +83,9 @@ def _block_of(place: Place) -> Place:
 
 
 def _not_applied(block: Place, leaves: list[Place]) -> Finding:
+    consequence = _CONSEQUENCES.get(block.path, "")
+    if any(_SECURITY.search(leaf.path) for leaf in leaves):
+        consequence = "What this says about encryption, audit or admission won't be in force."
     # Findings point as deep as all of the block's fields agree: spec.kubeDNS.nodeLocalDNS.
     inner = [leaf.path.removeprefix(block.path).lstrip(".") for leaf in leaves]
     while len({name.partition(".")[0] for name in inner}) == 1 and all("." in n for n in inner):
@@ -84,9 +95,7 @@ def _not_applied(block: Place, leaves: list[Place]) -> Finding:
         block, subject = leaves[0], leaves[0].path
     else:
         subject = f"these fields of {block.path}: {listed(inner, most=40)}"
-    message = f"Sheerplan doesn't apply {subject}."
-    if any(_SECURITY.search(leaf.path) for leaf in leaves):
-        message += " The protection that this asks for won't be in place."
+    message = f"Sheerplan doesn't apply {subject}. {consequence}".strip()
     fix = "It stays in the manifest for kops. Remove it if you don't need it."
     return block.warning("field-not-applied", message, fix)
 

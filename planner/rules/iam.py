@@ -111,6 +111,9 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
         yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
     if issuer.enable_aws_oidc_provider:
         return
+    if issuer.discovery_store:
+        message = "Without enableAWSOIDCProvider, discoveryStore changes nothing in the account."
+        yield store.note("field-without-effect", message, "Set that to true, or leave it for kops.")
     if issuer.additional_audiences:
         yield no_effect(issuer.place / "additionalAudiences", "enableAWSOIDCProvider isn't true")
     if manifest.spec.iam.service_account_external_permissions:

@@ -28,6 +28,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
         yield from _zone_routing(manifest, zone)
     yield from _ipv6(manifest)
+    yield from _ipv6_only_subnets(manifest)
     if spec.disable_subnet_tags and not any(subnet.id for subnet in spec.subnets):
         yield no_effect(spec.place / "DisableSubnetTags", "no subnet is named by its ID")
 
@@ -182,7 +183,35 @@ def _destination(manifest: Manifest, route: AdditionalRoute) -> Iterator[Finding
         yield place.error("invalid-route", message, "Use a NAT gateway for IPv4.")
 
 
+def _ipv6_only_subnets(manifest: Manifest) -> Iterator[Finding]:
+    for group in manifest.groups:
+        if group.spec.role == "Node" and manifest.spec.ipv6_only:
+            continue
+        for subnet in manifest.subnets_of(group):
+            has_ipv4 = subnet.cidr or subnet.id or in_doubt(manifest, subnet.place / "cidr")
+            if subnet.type == "Private" and subnet.ipv6_cidr and not has_ipv4:
+                yield (group.spec.place / "subnets").warning(
+                    "subnet-without-ipv4",
+                    f"{subnet.name} has only IPv6, and {group.name} needs IPv4 addresses.",
+                    "Put the group in a DualStack subnet, or give this one a cidr.",
+                )
+
+
 def _ipv6(manifest: Manifest) -> Iterator[Finding]:
+    spec = manifest.spec
+    ranges = {"podCIDR": spec.pod_cidr, "serviceClusterIPRange": spec.service_cluster_ip_range}
+    version = ip_network(spec.non_masquerade_cidr).version
+    for name, block in ranges.items():
+        mixed = block and ip_network(block).version != version
+        if mixed and not in_doubt(manifest, spec.place / "nonMasqueradeCIDR"):
+            message = f"{block} isn't IPv{version}, as the cluster's nonMasqueradeCIDR is."
+            fix = "Use one IP version. An IPv6 cluster has nonMasqueradeCIDR: ::/0."
+            yield (spec.place / name).error("mixed-ip-versions", message, fix)
+    if version == 6 and not spec.ipv6_only:
+        place = spec.place / "nonMasqueradeCIDR"
+        message = "An IPv6 cluster's nonMasqueradeCIDR is always ::/0."
+        finding = place.error("invalid-cidr", message, "Write ::/0.")
+        yield finding.fixed_by(place.set_to("::/0"))
     for subnet in manifest.spec.subnets:
         place = subnet.place / "ipv6CIDR"
         if subnet.ipv6_cidr or subnet.id or in_doubt(manifest, place):

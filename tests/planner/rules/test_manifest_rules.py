@@ -43,6 +43,8 @@ def with_masters(*names):
         ("configBase", "s3://My_State/demo", "error invalid-bucket"),
         ("networking", {"cilium": {}, "flannel": {}}, "error several-providers"),
         ("networking", {"cilium": None}, "warning field-without-effect"),
+        ("nonMasqueradeCIDR", "fd00::/8", "error invalid-cidr"),
+        ("serviceClusterIPRange", "fd00::/108", "error mixed-ip-versions"),
         ("networkID", "production", "error invalid-id"),
         ("DisableSubnetTags", True, "warning field-without-effect"),
         ("subnets[2]", OTHER_ZONE | {"zone": "eu-west-1a"}, "error several-regions"),
@@ -235,6 +237,13 @@ def test_a_zone_without_a_utility_subnet_is_offered_one():
     found = {fault.code: fault for fault in faults(text)}
     assert found.keys() == {"no-utility-subnet", "no-public-subnet", "balancer-misses-zone"}
     assert faults(edit(text, found["no-utility-subnet"].edits)) == []
+
+
+def test_in_an_ipv6_cluster_only_nodes_can_do_without_ipv4():
+    six = {"nonMasqueradeCIDR": "::/0", "subnets[0].ipv6CIDR": "/64#0"}
+    (fault,) = faults(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
+    assert (fault.code, fault.document) == ("subnet-without-ipv4", "InstanceGroup/master")
+    assert only(changed(six | {"subnets[0].type": "DualStack"})) == "warning subnet-without-ipv6"
 
 
 def test_a_cluster_without_route_53_is_told_what_that_means():
