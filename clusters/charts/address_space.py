@@ -9,6 +9,7 @@ from typing import Literal
 
 from planner.api import SeenVpc, free_blocks
 
+from clusters.charts.architecture import short_name
 from clusters.charts.subnets import KEPT_BY_AWS
 
 PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
@@ -44,6 +45,10 @@ class Block:
     clusters: tuple[str, ...] = ()
     plan_id: int | None = None
     clashes: list[str] = field(default_factory=list)
+
+    @property
+    def short_name(self) -> str:
+        return short_name(self.name, next(iter(self.clusters), ""))
 
     @property
     def usable(self) -> int:
@@ -89,6 +94,7 @@ class Segment:
     block: Block
     start: str  # in percent, as SVG wants them
     width: str
+    roomy: bool  # wide enough for its name
 
 
 def ranges(vpcs: Iterable[tuple[Where, SeenVpc, bool]], wishes: Iterable[Wish]) -> list[Range]:
@@ -167,5 +173,5 @@ def segments(within: Range, window: IPv4Network) -> list[Segment]:
             share = 100 * block.network.num_addresses / window.num_addresses
             width = min(max(share, THINNEST), 100)
             start = min(100 * offset / window.num_addresses, 100 - width)
-            drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%"))
+            drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%", width > 6))
     return drawn

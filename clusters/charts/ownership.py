@@ -27,6 +27,10 @@ class Row:
         return [*self.resource.conflicts, *self.leftovers]
 
     @property
+    def owner(self) -> str:
+        return next((c.cluster for c in self.resource.claims if c.ownership == "owned"), "")
+
+    @property
     def text(self) -> str:
         it = self.resource
         clusters = " ".join(claim.cluster for claim in it.claims)

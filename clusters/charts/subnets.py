@@ -1,9 +1,11 @@
 """A plan's address ranges as table rows, and as Plotly figures drawn to scale."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from ipaddress import IPv4Network, ip_network
-from typing import Any, Literal
+from itertools import groupby
+from typing import Any, Literal, Protocol
 
 from planner.api import Plan, free_blocks
 
@@ -61,6 +63,23 @@ class Layout:
     @property
     def blocks(self) -> list[Block]:
         return [*(block for one in self.ranges for block in one.blocks), *self.outside]
+
+
+class Placed(Protocol):
+    @property
+    def use(self) -> str: ...
+    @property
+    def usable(self) -> int | None: ...
+
+
+def join_free(blocks: Iterable[Placed]) -> list[tuple[Placed, int, int]]:
+    """Table rows. A free stretch is one: its largest block, how many others, and all addresses."""
+    rows = []
+    for free, group in groupby(blocks, key=lambda block: block.use == "free"):
+        for run in [list(group)] if free else [[block] for block in group]:
+            largest = max(run, key=lambda block: block.usable or 0)
+            rows.append((largest, len(run) - 1, sum(block.usable or 0 for block in run)))
+    return rows
 
 
 def lay_out(plan: Plan) -> Layout:

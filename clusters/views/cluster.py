@@ -82,6 +82,7 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
     return {
         "revisions": revisions,
         "page": Paginator(revisions, 10).get_page(request.GET.get("page")),
+        "pending": cluster.plans.open().values_list("revision", flat=True).first(),
         "older": older,
         "newer": newer,
     }

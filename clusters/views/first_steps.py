@@ -28,26 +28,26 @@ def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
     steps = [
         FirstStep(
             "Design a cluster",
-            "As engineer, from a preset",
+            "As engineer",
             reverse("design-new"),
             plans.filter(base=None, purpose=Plan.Purpose.CHANGE).exists(),
         ),
         FirstStep(
             "Approve its plan",
-            "Switch to approver, above",
+            "As approver",
             reverse("reviews"),
             Approval.objects.filter(created_at__gt=signed_in.at).exists(),
         ),
         FirstStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
         FirstStep(
             "Cause drift",
-            "See it found, and revert it",
+            "Then revert it",
             f"{page}?tab=drift",
             Event.objects.filter(action="drift", at__gt=signed_in.at).exists(),
         ),
         FirstStep(
             "Destroy it",
-            "See what goes and what stays",
+            "The history stays",
             f"{page}?tab=settings",
             applied.filter(purpose=Plan.Purpose.DESTROY).exists(),
         ),

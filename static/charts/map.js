@@ -29,6 +29,9 @@ function edge(from, to) {
   return [shape("path", { d: `M${x1} ${y1}C${bend} ${x2} ${y2}` }), shape("circle", { cx: x2, cy: y2, r: 3 })];
 }
 
+const holds = (box, node) =>
+  box.matches(".heading") && box.parentElement.querySelector(`[data-node="${node.dataset.node}"]`);
+
 function light(map, source = map.querySelector(".node[aria-current]")) {
   const edges = [];
   const distance = (node) => Math.abs(boxIn(map, node).x - boxIn(map, source).x);
@@ -40,7 +43,6 @@ function light(map, source = map.querySelector(".node[aria-current]")) {
     node.classList.toggle("source", same);
     node.classList.toggle("lit", connected);
     // A group is drawn in each of its subnets, but gets one edge. Being inside needs none.
-    const holds = (a, b) => a.matches(".heading") && a.parentElement.contains(b);
     if (!connected || !node.checkVisibility() || holds(node, source) || holds(source, node)) continue;
     if (!nearest.has(number) || distance(node) < distance(nearest.get(number))) nearest.set(number, node);
   }
