@@ -32,6 +32,11 @@ class Card:
         return count_actions(self.parts)
 
     @property
+    def tone(self) -> str:
+        """A change to one of its parts shows as an update of the whole."""
+        return self.item.action or ("update" if self.part_counts else "")
+
+    @property
     def where(self) -> str:
         subnets = ", ".join(address.partition("/")[2] for address in self.item.subnets)
         return subnets or self.item.zone or RAIL.get(self.item.area, "VPC")

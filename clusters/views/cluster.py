@@ -13,7 +13,7 @@ from clusters.charts import changes
 from clusters.forms.cluster import ClusterActionForm
 from clusters.models import Cluster, Revision
 from clusters.views.access import person
-from clusters.views.pages import attempt, chosen, download, swaps
+from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
 from planner import api
 
 TABS = {
@@ -33,6 +33,7 @@ def _fetch(request: HttpRequest, pk: int) -> Cluster:
     return get_object_or_404(related, pk=pk)
 
 
+@with_fragments
 def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _fetch(request, pk)
     if swaps(request, "checking"):
@@ -59,6 +60,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": tab,
         "cannot": workflow.obstacles(user, cluster),
         "cannot_clone": workflow.why_not(user, "design", cluster.account),
+        "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
     if tab == "overview":
@@ -72,6 +74,13 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)
+
+
+def _pending(cluster: Cluster) -> bool:
+    """An edit that was sent back or has lapsed is still what the next edit starts from."""
+    plan = cluster.latest_plan
+    unapplied = cluster.state != Cluster.State.DESTROYED and cluster.head_id != cluster.applied_id
+    return plan is not None and (plan.is_open or (unapplied and plan.state != plan.State.WITHDRAWN))
 
 
 def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:

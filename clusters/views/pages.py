@@ -6,8 +6,12 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
+from django.views.decorators.vary import vary_on_headers
 
 from clusters import workflow
+
+# Or the browser's Back button could show a fragment that it fetched from the page's address.
+with_fragments = vary_on_headers("HX-Target")
 
 
 def chosen(request: HttpRequest, name: str, choices: Collection[str]) -> str:

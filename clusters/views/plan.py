@@ -13,7 +13,7 @@ from clusters.charts import architecture, changes
 from clusters.forms.plan import DecisionForm
 from clusters.models import Plan
 from clusters.views.access import person
-from clusters.views.pages import attempt, chosen, download, swaps
+from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
 from planner import api
 
 TABS = {
@@ -30,6 +30,7 @@ def _fetch(request: HttpRequest, pk: int) -> Plan:
     return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)
 
 
+@with_fragments
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     plan = _fetch(request, pk)
     if swaps(request, "planning"):

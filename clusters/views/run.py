@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from clusters import workflow
 from clusters.models import Run, Step
 from clusters.views.access import person
-from clusters.views.pages import attempt, download, swaps
+from clusters.views.pages import attempt, download, swaps, with_fragments
 
 PHASES = {
     "Network": ("frame", "network", "subnet"),
@@ -38,6 +38,7 @@ def _fetch(request: HttpRequest, pk: int) -> Run:
     return get_object_or_404(runs, pk=pk)
 
 
+@with_fragments
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     user, run = person(request), _fetch(request, pk)
 

@@ -15,7 +15,7 @@ from clusters.models import Cluster, Plan, Scan
 from clusters.templatetags.ui import NAVIGATION
 from clusters.views.access import person
 from clusters.views.addresses import as_network, ranges_for
-from clusters.views.pages import swaps
+from clusters.views.pages import swaps, with_fragments
 from clusters.views.scans import scans_for
 
 MOST = 6
@@ -82,6 +82,7 @@ def _pages(user: User, query: str) -> Iterator[Hit]:
                 yield Hit(icon, label, "", reverse(route))
 
 
+@with_fragments
 def search(request: HttpRequest) -> HttpResponse:
     user, typed = person(request), request.GET.get("q", "").replace("\0", "").strip()[:200]
     query = typed.lower()

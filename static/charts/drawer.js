@@ -11,7 +11,8 @@ function withResource(href, address) {
 
 function mark(address) {
   for (const element of document.querySelectorAll("[data-resource]")) {
-    if (address && element.dataset.resource === address) element.setAttribute("aria-current", "true");
+    const stands = [element.dataset.resource, ...(element.dataset.parts ?? "").split("\n")];
+    if (address && stands.includes(address)) element.setAttribute("aria-current", "true");
     else element.removeAttribute("aria-current");
   }
   document.dispatchEvent(new Event("selectionmoved"));
@@ -28,7 +29,8 @@ async function select(address) {
   }
   await htmx.ajax("GET", url.pathname + url.search, { target: drawer });
   drawer.scrollTop = 0;
-  drawer.querySelector("button")?.focus();
+  drawer.querySelector("button")?.focus({ preventScroll: true });
+  drawer.scrollIntoView({ block: "nearest" });
 }
 
 if (drawer) {

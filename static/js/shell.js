@@ -52,13 +52,22 @@ document.addEventListener("change", ({ target }) => {
   if (target.form?.matches("[data-submit-on-change]")) target.form.requestSubmit();
 });
 
-// A swap keeps open whatever was open, as long as it has an ID.
+// A swap keeps open and scrolled whatever was, as long as it has an ID.
 let unfolded = [];
+let scrolled = [];
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const selection = getSelection();
+  const selecting = !selection.isCollapsed && detail.target.contains(selection.anchorNode);
+  // A poll would take a button from under a click, or undo a selection. The next one will do.
+  if (detail.requestConfig.elt.matches("[hx-trigger^=every]") && (selecting || document.querySelector(":active"))) {
+    detail.shouldSwap = false;
+  }
+  scrolled = [...detail.target.querySelectorAll("[id][tabindex]")].map((box) => [box.id, box.scrollLeft, box.scrollTop]);
   unfolded = [...detail.target.querySelectorAll("details[id][open]")].map((fold) => fold.id);
 });
 document.addEventListener("htmx:afterSwap", () => {
   for (const id of unfolded) document.getElementById(id)?.toggleAttribute("open", true);
+  for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
   toast.hidden = true;
 });
 document.addEventListener("htmx:load", ({ target }) => settle(target));
