@@ -346,6 +346,12 @@ class Cluster(Document):
         return self.metadata.annotations.get("sheerplan/legacy-cluster-tag", "").lower() != "false"
 
     @property
+    def rules_quota(self) -> int | None:
+        """Rules a security group, for accounts whose quota was raised."""
+        text = self.metadata.annotations.get("sheerplan/security-group-rules", "")
+        return int(text) if text.isdecimal() and len(text) < 5 else None
+
+    @property
     def uses_route53(self) -> bool:
         return not self.name.endswith(".k8s.local") and self.spec.topology.dns.type != "None"
 

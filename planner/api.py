@@ -1,0 +1,139 @@
+"""All that the command line and the dashboard call. docs/architecture.md describes it."""
+
+from typing import Any
+
+from planner import survey
+from planner.applying import apply
+from planner.aws.access import Access
+from planner.aws.errors import AwsError
+from planner.blueprint import (
+    OPTIONS,
+    PRESETS,
+    Blueprint,
+    Design,
+    NodeGroup,
+    Option,
+    Preset,
+    blueprint_of,
+    choice_of,
+    clone,
+    kops_commands,
+    new,
+    revise,
+)
+from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
+from planner.engine.review import explain, remainder
+from planner.findings import Edit, Finding, Place
+from planner.inventory import (
+    Claim,
+    Inventory,
+    SeenPrefixList,
+    SeenSubnet,
+    SeenVpc,
+    SeenZone,
+    TaggedResource,
+)
+from planner.kinds import KINDS
+from planner.layout import free_blocks
+from planner.manifest.editor import edit
+from planner.manifest.models import Manifest
+from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
+from planner.manifest.syntax import MAX_BYTES
+from planner.planning import check, plan
+from planner.plans import (
+    Action,
+    Bystander,
+    Endpoints,
+    Failure,
+    FieldChange,
+    Group,
+    Item,
+    NeighbourSubnet,
+    Origin,
+    Outcome,
+    Pins,
+    Plan,
+    PlannedSubnet,
+    Risk,
+    StepEvent,
+    Usage,
+)
+from planner.state_store import read_stored, stored_clusters
+from planner.survey.scan import identify, scan
+
+__all__ = [
+    "MAX_BYTES",
+    "OPTIONS",
+    "PRESETS",
+    "Access",
+    "Action",
+    "AwsError",
+    "Blueprint",
+    "Bystander",
+    "Claim",
+    "CostLine",
+    "Design",
+    "Edit",
+    "Endpoints",
+    "Estimate",
+    "Failure",
+    "FieldChange",
+    "Finding",
+    "Group",
+    "Inventory",
+    "Item",
+    "Manifest",
+    "ManifestError",
+    "NeighbourSubnet",
+    "NodeGroup",
+    "Option",
+    "Origin",
+    "Outcome",
+    "Pins",
+    "Place",
+    "Plan",
+    "PlannedSubnet",
+    "Preset",
+    "Prices",
+    "Reading",
+    "Risk",
+    "SeenPrefixList",
+    "SeenSubnet",
+    "SeenVpc",
+    "SeenZone",
+    "Source",
+    "StepEvent",
+    "TaggedResource",
+    "Usage",
+    "apply",
+    "as_text",
+    "blueprint_of",
+    "check",
+    "choice_of",
+    "clone",
+    "edit",
+    "estimate",
+    "explain",
+    "fetch_prices",
+    "free_blocks",
+    "iam_policy",
+    "identify",
+    "kops_commands",
+    "new",
+    "plan",
+    "read",
+    "read_stored",
+    "remainder",
+    "revise",
+    "scan",
+    "stored_clusters",
+]
+
+
+def iam_policy(write: bool) -> dict[str, Any]:
+    """The policy for the role that reads an account, or for the one that also writes."""
+    actions = [survey.READS, "pricing:GetProducts", *(kind.reads for kind in KINDS)]
+    actions += [kind.writes for kind in KINDS] if write else []
+    allowed = sorted({action for group in actions for action in group.split()})
+    statement = {"Effect": "Allow", "Action": allowed, "Resource": "*"}
+    return {"Version": "2012-10-17", "Statement": [statement]}

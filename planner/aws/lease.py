@@ -1,0 +1,108 @@
+"""One writer a cluster: a short lease in S3, taken and renewed with conditional writes."""
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
+from planner.aws.store import FORMAT, LEASE, Store
+from planner.aws.writer import Writer
+
+LIFETIME = 45.0
+RENEWAL = 10.0
+LONGEST_WAIT = 60.0
+POLL = 1.0
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The lease object at one moment. A writer leaves it behind, released, with a new ETag."""
+
+    etag: str | None = None
+    holder: str = ""  # empty if it is free or has lapsed
+    token: str = ""
+
+
+class Lease:
+    def __init__(self, aws: Reader, store: Store) -> None:
+        self._aws, self._store = aws, store
+        self._token = uuid.uuid4().hex
+        self._etag: str | None = None
+        self.lost = threading.Event()  # set once writing is no longer safe
+
+    def look(self) -> Sighting:
+        reply = self._aws.again().find("s3", "get_object", **self._store.at(LEASE))
+        if reply is None:
+            return Sighting()
+        # Both times are S3's, so this machine's clock doesn't matter.
+        now = reply["ResponseMetadata"]["HTTPHeaders"]["date"].partition("GMT")[0] + "GMT"
+        age = (parsedate_to_datetime(now) - reply["LastModified"]).total_seconds()
+        try:
+            body = json.loads(reply["Body"])
+            holder, token = body["holder"], body["token"]
+        except (ValueError, KeyError, TypeError):
+            holder, token = "an unknown writer", ""
+        return Sighting(reply["ETag"], holder if age < LIFETIME else "", token)
+
+    def take(self, seen: Sighting) -> bool:
+        """Succeeds only if nobody has held the lease since `seen`, so a plan made since holds."""
+        self._etag = seen.etag
+        return self._put(self._aws.clients.access.session_name)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        over = threading.Event()
+        renewing = threading.Thread(target=self._renew_until, args=[over], daemon=True)
+        self._renewed = time.monotonic()
+        renewing.start()
+        try:
+            yield
+        finally:
+            over.set()
+            renewing.join()
+            with suppress(AwsError):  # it lapses by itself
+                self._put("")
+
+    def check(self) -> None:
+        """Give up before the lease lapses, even if a renewal is still hanging."""
+        if time.monotonic() - self._renewed > LIFETIME - RENEWAL / 2:
+            self.lost.set()
+
+    def remove(self) -> None:
+        with suppress(AwsError):
+            self._writer().write("s3", "delete_object", **self._store.at(LEASE), IfMatch=self._etag)
+
+    def _renew_until(self, over: threading.Event) -> None:
+        while not over.wait(RENEWAL):
+            began = time.monotonic()
+            with suppress(AwsError):
+                if not self._put(self._aws.clients.access.session_name):
+                    self.lost.set()
+                    return
+                self._renewed = began
+
+    def _put(self, holder: str) -> bool:
+        body = {"format": FORMAT, "holder": holder, "token": self._token, "n": uuid.uuid4().hex}
+        condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
+        try:
+            self._etag = self._writer().write(
+                "s3", "put_object", **self._store.at(LEASE), Body=json.dumps(body), **condition
+            )["ETag"]
+        except AwsError as error:
+            if error.code not in ("PreconditionFailed", "NoSuchKey"):
+                raise
+            # The repeat of a write whose reply was lost fails on its own first attempt.
+            seen = self.look()
+            if seen.token != self._token:
+                return False
+            self._etag = seen.etag
+        return True
+
+    def _writer(self) -> Writer:
+        return Writer(self._aws, set(), threading.Event())

@@ -1,0 +1,29 @@
+"""How long Sheerplan waits for AWS, in seconds."""
+
+import random
+import time
+from collections.abc import Iterator
+
+ATTEMPTS = 13  # for throttling and 5xx; the pauses add up to about two minutes
+UNREACHABLE_ATTEMPTS = 3
+NEW_ID = 300.0  # until a new resource is known everywhere
+IN_USE = 900.0  # until what was deleted lets go of its subnets, groups and addresses
+READY = 900.0
+LOST_REPLY = 12.0  # until a resource whose create got no answer must have shown up
+FIRST_PAUSE = 0.2
+LONGEST_PAUSE = 15.0
+
+
+def pauses() -> Iterator[float]:
+    """Growing, and jittered so that threads that were throttled together don't return together."""
+    pause = FIRST_PAUSE
+    while True:
+        yield pause * random.uniform(0.7, 1.0)
+        pause = min(pause * 1.8, LONGEST_PAUSE)
+
+
+def polls(limit: float) -> Iterator[float]:
+    """Pauses of a tenth of the time waited so far, so that little is lost after the wait ends."""
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < limit:
+        yield min(max(FIRST_PAUSE, waited / 10), LONGEST_PAUSE)

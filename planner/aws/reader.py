@@ -1,0 +1,116 @@
+"""Reading an account: paged, retried, and shared between all who ask for the same listing."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from planner.aws import patience
+from planner.aws.access import Access
+from planner.aws.clients import CALLS_AT_ONCE, Clients, Reply
+from planner.aws.errors import NOT_FOUND, THROTTLING, AwsError
+
+T = TypeVar("T")
+U = TypeVar("U")
+READS = ("describe_", "get_", "head_", "list_")
+
+
+def tag_map(tags: Iterable[Mapping[str, str]] | None) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in tags or ()}
+
+
+def tag_list(tags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"Key": key, "Value": value} for key, value in sorted(tags.items())]
+
+
+def filters(values: Mapping[str, Iterable[str]]) -> list[dict[str, Any]]:
+    return [{"Name": name, "Values": sorted(wanted)} for name, wanted in values.items()]
+
+
+def worth_another_try(error: AwsError, attempt: int) -> bool:
+    limit = patience.UNREACHABLE_ATTEMPTS if error.code == "Unreachable" else patience.ATTEMPTS
+    return attempt < limit and (error.maybe_done or error.matches(THROTTLING))
+
+
+class Reader:
+    """One look at the account: the same question always gets the same answer. It never writes."""
+
+    def __init__(self, access: Access, region: str, clients: Clients | None = None) -> None:
+        self.clients = clients or Clients(access, region)
+        self.region = region
+        self._answers: dict[str, Future[Reply]] = {}
+        self._lock = threading.Lock()
+
+    def again(self) -> "Reader":
+        return Reader(self.clients.access, self.region, self.clients)
+
+    def read(self, service: str, operation: str, **params: Any) -> Reply:
+        """All pages, merged."""
+        key = json.dumps([service, operation, params], sort_keys=True)
+        with self._lock:
+            first = key not in self._answers
+            answer = self._answers.setdefault(key, Future())
+        if first:
+            try:
+                answer.set_result(self._all_pages(service, operation, params))
+            except BaseException as error:
+                answer.set_exception(error)
+        return answer.result()
+
+    def find(self, service: str, operation: str, **params: Any) -> Reply | None:
+        """None only if AWS says that there is no such thing; a refused read still raises."""
+        try:
+            return self.read(service, operation, **params)
+        except AwsError as error:
+            if error.matches(NOT_FOUND):
+                return None
+            raise
+
+    def page(self, service: str, operation: str, **params: Any) -> Reply:
+        """One page, read anew."""
+        if not operation.startswith(READS):
+            raise PermissionError(f"{service}.{operation} is not a read")
+        pauses, attempt = patience.pauses(), 0
+        while True:
+            try:
+                return self.clients.call(service, operation, params)
+            except AwsError as error:
+                if not worth_another_try(error, attempt := attempt + 1):
+                    raise
+            time.sleep(next(pauses))
+
+    @staticmethod
+    def each(ask: Callable[[T], U], questions: Iterable[T]) -> list[U]:
+        """Ask side by side, so that many reads take one round trip."""
+        with ThreadPoolExecutor(CALLS_AT_ONCE * 2) as pool:
+            return list(pool.map(ask, questions))
+
+    def account(self) -> str:
+        found: str = self.read("sts", "get_caller_identity")["Account"]
+        if (expected := self.clients.access.account) and found != expected:
+            raise AwsError(
+                "WrongAccount",
+                f"The credentials belong to account {found}, not to {expected}.",
+                fix=f"Use a role or credentials of account {expected}.",
+            )
+        return found
+
+    def _all_pages(self, service: str, operation: str, params: dict[str, Any]) -> Reply:
+        # botocore's paginator can't repeat one page, so a throttled page would restart a listing.
+        whole = page = self.page(service, operation, **params)
+        paging = self.clients.paging(service, operation)
+        asks, gives, lists = (
+            [paging[key]] if isinstance(paging.get(key), str) else paging.get(key, [])
+            for key in ("input_token", "output_token", "result_key")
+        )
+        while page.get(paging.get("more_results", ""), True):
+            tokens = {ask: page[key] for ask, key in zip(asks, gives, strict=True) if page.get(key)}
+            if not tokens:
+                break
+            page = self.page(service, operation, **{**params, **tokens})
+            for key in lists:
+                if isinstance(page.get(key), list):
+                    whole.setdefault(key, []).extend(page[key])
+        return whole

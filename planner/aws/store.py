@@ -1,0 +1,79 @@
+"""Where Sheerplan keeps a cluster's own objects in S3, and the claims that it records there."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
+from planner.aws.writer import Writer
+
+FORMAT = 1
+CLAIMS, LEASE = "claims.json", "lease.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    """Claims name what Sheerplan added in places where others also write, and can't be tagged."""
+
+    cluster: str
+    region: str
+    claims: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Store:
+    bucket: str
+    prefix: str
+    # Set for the default bucket, whose name anyone could guess and take first.
+    owner: str | None = None
+
+    @classmethod
+    def of(cls, config_base: str | None, cluster: str, account: str, region: str) -> "Store":
+        if not config_base:
+            return cls(f"sheerplan-{account}-{region}", f"{cluster}/sheerplan/", account)
+        bucket, _, path = config_base.removeprefix("s3://").partition("/")
+        return cls(bucket, f"{path.strip('/')}/sheerplan/".lstrip("/"))
+
+    @property
+    def url(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix}"
+
+    @property
+    def in_bucket(self) -> dict[str, Any]:
+        return {"Bucket": self.bucket} | ({"ExpectedBucketOwner": self.owner} if self.owner else {})
+
+    def at(self, name: str) -> dict[str, Any]:
+        return {**self.in_bucket, "Key": self.prefix + name}
+
+    def bucket_exists(self, aws: Reader) -> bool:
+        try:
+            aws.read("s3", "get_object", **self.at(CLAIMS))
+        except AwsError as error:
+            if error.code not in ("NoSuchBucket", "NoSuchKey"):
+                raise
+            return error.code == "NoSuchKey"
+        return True
+
+    def record(self, aws: Reader) -> Record | None:
+        reply = aws.find("s3", "get_object", **self.at(CLAIMS))
+        if reply is None:
+            return None
+        try:
+            stored = json.loads(reply["Body"])
+            if stored["format"] <= FORMAT:
+                return Record(stored["cluster"], stored["region"], frozenset(stored["claims"]))
+            problem, fix = "was written by a newer Sheerplan", "Upgrade Sheerplan."
+        except (ValueError, KeyError, TypeError):
+            problem = "is damaged"
+            fix = "Restore or delete it. Without it Sheerplan removes less, never more."
+        raise AwsError("UnreadableRecord", f"{self.url}{CLAIMS} {problem}.", fix=fix)
+
+    def save(self, aws: Writer, record: Record) -> None:
+        body = {
+            "format": FORMAT,
+            "cluster": record.cluster,
+            "region": record.region,
+            "claims": sorted(record.claims),
+        }
+        aws.write("s3", "put_object", **self.at(CLAIMS), Body=json.dumps(body, indent=1).encode())

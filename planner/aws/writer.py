@@ -1,0 +1,127 @@
+"""Writing to an account: one Writer a step, which retries only what can succeed."""
+
+import hashlib
+import json
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from planner.aws import patience
+from planner.aws.clients import Reply
+from planner.aws.errors import (
+    ALREADY_DONE,
+    IN_USE,
+    NOT_FOUND,
+    THROTTLING,
+    AwsError,
+    UncertainError,
+)
+from planner.aws.reader import Reader, worth_another_try
+
+# These take no client token and have no unique name, so sending one twice makes two.
+MAKES_TWINS = {
+    "allocate_address",
+    "associate_vpc_cidr_block",
+    "create_dhcp_options",
+    "create_internet_gateway",
+    "create_vpc",
+}
+REMOVES = ("delete_", "detach_", "disassociate_", "release_")
+# Errors of other names that mean "not known here yet".
+NOT_YET = re.compile(
+    r"Invalid IAM Instance Profile|pending delete|Invalid principal|IncorrectState"
+    r"|Invalid(Subnet|SecurityGroup|Target)\b.*(not (be )?found|not exist|not valid)"
+    r"|ValidationError.*(does not exist|may not be valid)"
+)
+
+
+class Writer:
+    def __init__(
+        self,
+        reader: Reader,
+        new_ids: set[str],
+        abort: threading.Event,
+        on_wait: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.reader, self.region = reader, reader.region
+        self.request_ids: list[str] = []
+        self._new_ids, self._abort, self._on_wait = new_ids, abort, on_wait
+        self._lost_a_reply = False
+        self._token_seed = uuid.uuid4().hex
+
+    def write(self, service: str, operation: str, **params: Any) -> Reply:
+        """Parameters that are None are left out."""
+        params = without_none(params)
+        asked = json.dumps(params, sort_keys=True, default=repr)
+        if self.reader.clients.takes_token(service, operation):
+            params["ClientToken"] = hashlib.sha256((self._token_seed + asked).encode()).hexdigest()
+        pauses, start, failures = patience.pauses(), time.monotonic(), 0
+        while True:
+            self.sleep(0)
+            try:
+                reply = self.reader.clients.call(service, operation, params)
+            except AwsError as error:
+                waited = time.monotonic() - start
+                if error.maybe_done and not error.matches(THROTTLING):
+                    self._lost_a_reply = True
+                    if operation in MAKES_TWINS:
+                        raise _uncertain(error) from error
+                if worth_another_try(error, failures + 1):
+                    failures += 1
+                elif reason := self._reason_to_wait(error, operation, asked, waited):
+                    self._on_wait(reason)
+                elif self._lost_a_reply and error.matches(ALREADY_DONE):
+                    raise _uncertain(error) from error
+                else:
+                    raise
+                self.sleep(next(pauses))
+            else:
+                if request_id := reply.get("ResponseMetadata", {}).get("RequestId"):
+                    self.request_ids.append(request_id)
+                return reply
+
+    def look(self, service: str, operation: str, **params: Any) -> Reply | None:
+        """Read anew; None if there is no such thing, or not yet."""
+        return self.reader.again().find(service, operation, **params)
+
+    def wait_until(self, done: Callable[[], bool], waiting_for: str) -> None:
+        for pause in patience.polls(patience.READY):
+            if done():
+                return
+            self._on_wait(waiting_for)
+            self.sleep(pause)
+        raise AwsError(
+            "TimedOut",
+            f"Waited {patience.READY / 60:.0f} minutes for {waiting_for}.",
+            fix="Look at the resource in the AWS console, and plan again.",
+        )
+
+    def sleep(self, seconds: float) -> None:
+        if self._abort.wait(seconds):
+            raise AwsError("Interrupted", "The run was interrupted.", fix="Plan again to go on.")
+
+    def _reason_to_wait(self, error: AwsError, operation: str, asked: str, waited: float) -> str:
+        if operation.startswith(REMOVES):
+            # An address that a deleted NAT gateway still holds answers AuthFailure.
+            held = error.matches(IN_USE) or (operation, error.code) == (
+                "release_address",
+                "AuthFailure",
+            )
+            return "what uses it to let go" if held and waited < patience.IN_USE else ""
+        lagging = error.matches(NOT_FOUND) or NOT_YET.search(str(error))
+        names_new_id = any(f'"{new}"' in asked for new in tuple(self._new_ids))
+        expected = names_new_id or re.search("Instance Profile|pending delete", str(error))
+        return "AWS to catch up" if lagging and expected and waited < patience.NEW_ID else ""
+
+
+def _uncertain(error: AwsError) -> UncertainError:
+    return UncertainError(error.code, str(error), "", error.request_id, fix=error.failure.fix)
+
+
+def without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_none(item) for key, item in value.items() if item is not None}
+    return [without_none(item) for item in value] if isinstance(value, list) else value

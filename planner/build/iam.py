@@ -1,0 +1,102 @@
+"""Roles and profiles for instances, and roles for service accounts."""
+
+import json
+from collections.abc import Iterable
+
+from planner import names
+from planner.build import permissions
+from planner.build.site import Site
+from planner.engine.resource import Json, Ref
+from planner.findings import Place
+from planner.kinds.iam.documents import Statement, policy
+from planner.kinds.iam.oidc import OidcProvider, issuer
+from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+from planner.kinds.iam.roles import InstanceProfile, Role
+from planner.manifest.models import InstanceGroup, ServiceAccount
+
+AUDIENCE = "amazonaws.com"
+
+
+def build(site: Site) -> dict[str, Ref[InstanceProfile]]:
+    """Returns each instance group's profile."""
+    _service_accounts(site)
+    by_role: dict[str, Ref[InstanceProfile]] = {}
+    profiles = {}
+    for group in site.manifest.groups:
+        if arn := group.spec.iam.profile:
+            name, place = arn.rpartition("/")[2], group.spec.iam.place / "profile"
+            profiles[group.name] = site.graph.shared(InstanceProfile, name, place)
+        else:
+            if group.spec.role not in by_role:
+                by_role[group.spec.role] = _instance_profile(site, group)
+            profiles[group.name] = by_role[group.spec.role]
+    return profiles
+
+
+def _instance_profile(site: Site, group: InstanceGroup) -> Ref[InstanceProfile]:
+    spec, graph, place = site.spec, site.graph, group.spec.place / "role"
+    name, key = (
+        names.iam_name(site.cluster, names.IAM_PREFIXES[group.spec.role]),
+        group.spec.role.lower(),
+    )
+    service = "ec2.amazonaws.com.cn" if site.partition == "aws-cn" else "ec2.amazonaws.com"
+    trust = {"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}
+    role = _role(site, name, trust, place)
+    if own := list(permissions.statements(site, group.spec.role)):
+        graph.add(RolePolicy.of(role, name, policy(own)), place)
+    if additional := _parsed(spec.additional_policies.get(key)):
+        stated_at = spec.place / "additionalPolicies" / key
+        graph.add(RolePolicy.of(role, f"additional.{name}", additional), stated_at)
+    _attach(site, role, spec.external_policies.get(key, ()), spec.place / "externalPolicies" / key)
+    return graph.add(InstanceProfile(name=name, role=role, tags=site.iam_tags(name)), place)
+
+
+def _service_accounts(site: Site) -> None:
+    discovery = site.spec.service_account_issuer_discovery
+    if not discovery.discovery_store:
+        return
+    host = issuer(discovery.discovery_store, site.region)
+    if discovery.enable_aws_oidc_provider:
+        audiences = frozenset([AUDIENCE, *discovery.additional_audiences])
+        provider = OidcProvider(name=host, audiences=audiences, tags=site.iam_tags(site.cluster))
+        site.graph.add(provider, discovery.place / "enableAWSOIDCProvider")
+    for account in site.spec.iam.service_account_external_permissions:
+        _service_account(site, account, host)
+
+
+def _service_account(site: Site, account: ServiceAccount, host: str) -> None:
+    subject = f"system:serviceaccount:{account.namespace}:{account.name}"
+    trust = {
+        "Effect": "Allow",
+        "Principal": {
+            "Federated": f"arn:{site.partition}:iam::{site.account}:oidc-provider/{host}"
+        },
+        "Action": "sts:AssumeRoleWithWebIdentity",
+        "Condition": {"StringLike" if "*" in subject else "StringEquals": {f"{host}:sub": subject}},
+    }
+    stem = f"{account.name}.{account.namespace}.sa".replace("*", "wildcard")
+    role = _role(site, names.iam_name(site.cluster, stem), trust, account.place)
+    if inline := _parsed(account.aws.inline_policy):
+        site.graph.add(RolePolicy.of(role, role.name, inline), account.aws.place / "inlinePolicy")
+    _attach(site, role, account.aws.policy_arns, account.aws.place / "policyARNs")
+
+
+def _role(site: Site, name: str, trust: Statement, place: Place) -> Ref[Role]:
+    boundary = site.spec.iam.permissions_boundary or None
+    role = Role(name=name, trust=policy(trust), boundary=boundary, tags=site.iam_tags(name))
+    return site.graph.add(role, place)
+
+
+def _attach(site: Site, role: Ref[Role], arns: Iterable[str], place: Place) -> None:
+    for index, arn in enumerate(arns):
+        site.graph.add(PolicyAttachment.of(role, arn), place / index)
+
+
+def _parsed(text: str | None) -> Json | None:
+    """None also for text that isn't a list of statements, which has its finding."""
+    try:
+        statements = json.loads(text or "[]")
+        fine = isinstance(statements, list) and all(isinstance(s, dict) for s in statements)
+        return policy(statements) if fine and statements else None
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,118 @@
+"""Gateways, route tables and routes for the subnets that the cluster makes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from planner.build.network import Network
+from planner.build.site import Site
+from planner.engine.resource import Ref, Resource
+from planner.findings import Place
+from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
+from planner.kinds.ec2.routing import TARGETS, Association, Route, RouteTable
+from planner.manifest.models import Subnet
+
+ANYWHERE, ANYWHERE_V6, NAT64 = "0.0.0.0/0", "::/0", "64:ff9b::/96"
+Target = Ref[Resource] | str
+
+
+def build(site: Site, network: Network) -> None:
+    routed = [s for s in site.manifest.subnets.values() if not s.id and s.egress != "External"]
+    gateway = _internet_gateway(site, network)
+    tables: dict[str, list[Subnet]] = defaultdict(list)
+    for subnet in routed:
+        if not subnet.public:
+            tables[f"private-{subnet.zone}"].append(subnet)
+        elif site.spec.ipv6_only and subnet.type == "Public" and subnet.ipv6_cidr:
+            tables[f"public-{subnet.zone}"].append(subnet)  # NAT64 goes to the zone's gateway
+        else:
+            tables["public"].append(subnet)
+    for role, subnets in sorted(tables.items()):
+        first = subnets[0]
+        has_ipv6 = any(subnet.ipv6_cidr for subnet in subnets)
+        routes: dict[str, Target | None]
+        if first.public:
+            routes = {ANYWHERE: gateway, ANYWHERE_V6: gateway if has_ipv6 else None}
+            routes[NAT64] = _egress(site, network, first) if role != "public" else None
+        else:
+            routes = {ANYWHERE: _egress(site, network, first)}
+            if site.spec.ipv6_only:
+                routes |= {NAT64: routes[ANYWHERE], ANYWHERE_V6: _egress_only(site, network, first)}
+        _table(site, network, role, subnets, routes)
+
+
+def _table(
+    site: Site,
+    network: Network,
+    role: str,
+    subnets: Sequence[Subnet],
+    routes: dict[str, Target | None],
+) -> None:
+    graph, place = site.graph, subnets[0].place
+    name = site.cluster if role == "public" else f"{role}.{site.cluster}"
+    tags = site.naming_tags(name, {"kubernetes.io/kops/role": role})
+    table = graph.add(RouteTable(name=name, vpc=network.vpc, tags=tags), place)
+    for subnet in subnets:
+        ref = network.subnets[subnet.name]
+        graph.add(Association(name=ref.name, subnet=ref, table=table), subnet.place)
+        for route in subnet.additional_routes:
+            if target := _existing(site, route.target, route.place / "target"):
+                graph.add(Route.of(table, route.cidr, target), route.place)
+    for destination, way in routes.items():
+        if way:
+            graph.add(Route.of(table, destination, way), place / "egress")
+
+
+def _internet_gateway(site: Site, network: Network) -> Target | None:
+    if site.spec.network_id:
+        found = site.vpc and site.vpc.internet_gateway
+        return (
+            site.graph.shared(InternetGateway, found, site.spec.place / "networkID")
+            if found
+            else None
+        )
+    if all(subnet.egress == "External" for subnet in site.spec.subnets):
+        return None
+    gateway = InternetGateway(
+        name=site.cluster, vpc=network.vpc, tags=site.naming_tags(site.cluster)
+    )
+    return site.graph.add(gateway, site.spec.place / "subnets")
+
+
+def _egress_only(site: Site, network: Network, subnet: Subnet) -> Target:
+    live = site.survey.live
+    for one in live.of_kind(EgressOnlyGateway):  # a VPC can have only one
+        if one.resource.vpc == network.vpc and (EgressOnlyGateway, one.id) not in live.names:
+            return site.graph.shared(EgressOnlyGateway, one.id, subnet.place)
+    tags = site.naming_tags(site.cluster)
+    return site.graph.add(
+        EgressOnlyGateway(name=site.cluster, vpc=network.vpc, tags=tags), subnet.place
+    )
+
+
+def _egress(site: Site, network: Network, subnet: Subnet) -> Target | None:
+    graph, place = site.graph, subnet.place / "egress"
+    if subnet.egress and not subnet.egress.startswith("eipalloc-"):
+        return _existing(site, subnet.egress, place)
+    in_zone = [s for s in site.spec.subnets if site.layout.zones.get(s.name) == subnet.zone]
+    homes = sorted((s for s in in_zone if s.public), key=lambda s: s.type != "Utility")
+    if not homes:
+        return None
+    name = f"{subnet.zone}.{site.cluster}"
+    if subnet.egress:
+        address = graph.shared(ElasticIp, subnet.egress, place)
+    elif subnet.public_ip:
+        addresses = {a.resource.public_ip: a.id for a in site.survey.live.of_kind(ElasticIp)}
+        allocation = addresses.get(subnet.public_ip, subnet.public_ip)
+        address = graph.shared(ElasticIp, allocation, subnet.place / "publicIP", subnet.public_ip)
+    else:
+        address = graph.add(ElasticIp(name=name, tags=site.naming_tags(name)), place)
+    home = network.subnets[homes[0].name]
+    gateway = NatGateway(name=name, subnet=home, elastic_ip=address, tags=site.naming_tags(name))
+    return graph.add(gateway, place)
+
+
+def _existing(site: Site, target_id: str, place: Place) -> Target | None:
+    if (prefix := target_id.partition("-")[0]) not in TARGETS:
+        return None
+    kind = TARGETS[prefix][1]
+    return site.graph.shared(kind, target_id, place) if kind else target_id

@@ -1,0 +1,109 @@
+"""Each instance group's launch template, and the key pair that they share."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Mapping
+
+from planner import names
+from planner.build import user_data
+from planner.build.site import Site
+from planner.engine.resource import Ref
+from planner.kinds.ec2.key_pairs import KeyPair
+from planner.kinds.ec2.launch_templates import Disk, LaunchTemplate, price
+from planner.kinds.ec2.security_groups import SecurityGroup
+from planner.kinds.ec2.volumes import performance
+from planner.kinds.iam.roles import InstanceProfile
+from planner.manifest.models import GroupSpec, InstanceGroup
+from planner.survey.machines import Image
+
+ROOT_SIZES = {"Master": 64, "Node": 128, "Bastion": 32}
+USUAL_ROOT_DEVICE = "/dev/sda1"
+
+
+def key_pair(site: Site) -> Ref[KeyPair] | None:
+    if (existing := site.spec.ssh_key_name) is not None:
+        place = site.spec.place / "sshKeyName"
+        return site.graph.shared(KeyPair, existing, place) if existing else None
+    for credential in site.manifest.credentials[:1]:
+        words = credential.spec.public_key.split()
+        try:
+            digest = hashlib.md5(base64.b64decode(words[1]), usedforsecurity=False)
+        except (IndexError, ValueError):  # it has its finding
+            return None
+        name = f"{names.shortened(f'kubernetes.{site.cluster}', 200)}-{digest.digest().hex(':')}"
+        pair = KeyPair(name=name, public_key=" ".join(words[:2]), tags=site.tags(site.cluster))
+        return site.graph.add(pair, credential.spec.place / "publicKey")
+    return None
+
+
+def launch_template(
+    site: Site,
+    group: InstanceGroup,
+    name: str,
+    tags: Mapping[str, str],
+    profile: Ref[InstanceProfile],
+    security_group: Ref[SecurityGroup],
+    key: Ref[KeyPair] | None,
+) -> Ref[LaunchTemplate]:
+    spec, subnets = group.spec, site.manifest.subnets_of(group)
+    image = site.survey.images.get(group.name) or Image(spec.image or "newest Ubuntu 24.04")
+    additional = (
+        site.graph.shared(SecurityGroup, group_id, spec.place / "additionalSecurityGroups" / index)
+        for index, group_id in enumerate(spec.additional_security_groups)
+    )
+    spot = spec.max_price is not None and spec.mixed_instances_policy is None
+    text = user_data.render(spec.additional_user_data)
+    template = LaunchTemplate(
+        name=names.shortened(name, 128),
+        image=image.id,
+        machine_type=spec.machine_types[0],
+        profile=profile,
+        key_pair=key,
+        security_groups=frozenset([security_group, *additional]),
+        public_ip=all(s.public for s in subnets) and spec.associate_public_ip is not False,
+        ipv6=bool(subnets) and all(subnet.ipv6_cidr for subnet in subnets),
+        disks=frozenset(_disks(spec, image.root_device or _built_root_device(site, name, spec))),
+        ebs_optimized=spec.root_volume_optimization,
+        metadata_tokens=spec.instance_metadata.http_tokens,
+        metadata_hops=spec.instance_metadata.http_put_response_hop_limit,
+        monitoring=spec.detailed_instance_monitoring,
+        cpu_credits=spec.cpu_credits,
+        tenancy=spec.tenancy,
+        spot=spot,
+        max_price=price(spec.max_price) if spot else None,
+        interruption=spec.instance_interruption_behavior if spot else None,
+        user_data=text,
+        compressed=spec.compress_user_data and bool(text),
+        instance_tags=tags,
+        tags=tags,
+    )
+    return site.graph.add(template, spec.place)
+
+
+def _built_root_device(site: Site, name: str, spec: GroupSpec) -> str:
+    """An image that was withdrawn can't be asked, but the group's template still knows."""
+    built = site.survey.live.built(LaunchTemplate).get(names.shortened(name, 128))
+    devices = {disk.device for disk in built.resource.disks} if built else set()
+    return min(devices - {volume.device for volume in spec.volumes}, default=USUAL_ROOT_DEVICE)
+
+
+def _disks(spec: GroupSpec, root_device: str) -> Iterator[Disk]:
+    yield Disk(
+        root_device,
+        spec.root_volume_size or ROOT_SIZES[spec.role],
+        spec.root_volume_type,
+        *performance(spec.root_volume_type, spec.root_volume_iops, spec.root_volume_throughput),
+        spec.root_volume_encryption,
+        (spec.root_volume_encryption_key or None) if spec.root_volume_encryption else None,
+        spec.root_volume_delete_on_termination,
+    )
+    for volume in spec.volumes:
+        yield Disk(
+            volume.device,
+            volume.size,
+            volume.type,
+            *performance(volume.type, volume.iops, volume.throughput),
+            volume.encrypted,
+            (volume.key or None) if volume.encrypted else None,
+            volume.delete_on_termination,
+        )

@@ -1,0 +1,55 @@
+"""Claims: what Sheerplan put where others also write, so that it removes that and nothing else."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from planner.engine.resource import Ref, Resource, marks
+from planner.names import LEGACY_TAG, cluster_tag
+
+R = TypeVar("R", bound=Resource)
+
+
+def claims_of(resources: Iterable[Resource], cluster: str) -> Iterator[str]:
+    for resource in resources:
+        if resource.claimed:
+            yield resource.address
+        if not resource.borrowed:  # role tags stay on a shared subnet: neighbours rely on them
+            for name in _joint_fields(resource):
+                for entry in getattr(resource, name):
+                    if not _always_ours(entry, resource, cluster):
+                        yield _claim(resource, name, entry)
+
+
+def our_view(found: R, wanted: R, cluster: str, claims: Container[str]) -> R:
+    """The found resource without what other people added to its joint fields."""
+    trimmed: dict[str, Any] = {}
+    for name in _joint_fields(found):
+        value = getattr(found, name)
+        ours = [
+            entry
+            for entry in value
+            if entry in getattr(wanted, name)
+            or _always_ours(entry, found, cluster)
+            or _claim(found, name, entry) in claims
+        ]
+        trimmed[name] = (
+            {k: value[k] for k in ours} if isinstance(value, Mapping) else frozenset(ours)
+        )
+    return replace(found, **trimmed) if trimmed else found
+
+
+def _joint_fields(resource: Resource) -> list[str]:
+    return [name for name, mark in marks(type(resource)).items() if "joint" in mark]
+
+
+def _claim(resource: Resource, field: str, entry: object) -> str:
+    return f"{field} of {resource.address}: {entry}"
+
+
+def _always_ours(entry: object, resource: Resource, cluster: str) -> bool:
+    if isinstance(entry, Ref):
+        return not entry.is_id
+    if resource.borrowed:
+        return entry == cluster_tag(cluster)
+    return entry in (cluster_tag(cluster), LEGACY_TAG) or str(entry).startswith("sheerplan/")

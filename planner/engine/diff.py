@@ -1,0 +1,153 @@
+"""Wanted against found. A destroy is the same comparison with nothing wanted."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from ipaddress import IPv4Network
+from typing import Any
+
+from planner.engine.claims import our_view
+from planner.engine.graph import Graph, Wanted
+from planner.engine.live import OF_THE_CLUSTER, Judged, Live
+from planner.engine.ownership import Standing
+from planner.engine.resource import Resource, marks, refs_in
+from planner.plans import Action
+
+# Tags that each tool sets in its own way.
+TOOL_TAGS = ("sheerplan/", "k8s.io/", "kops.k8s.io/", "kubernetes.io/", "KubernetesCluster", "Name")
+
+
+@dataclass(frozen=True)
+class Change:
+    """With no action, a resource that stays as it is."""
+
+    action: Action | None
+    new: Resource | None
+    old: Resource | None = None  # as found, without what others added
+    live: Judged[Resource] | None = None
+    fields: tuple[str, ...] = ()
+    wanted: Wanted | None = None
+
+    @property
+    def resource(self) -> Resource:
+        resource = self.new or self.old
+        assert resource is not None
+        return resource
+
+    @property
+    def address(self) -> str:
+        return self.resource.address
+
+
+@dataclass
+class Diff:
+    entries: dict[str, Change] = field(default_factory=dict)  # by address, unchanged ones too
+    twins: list[list[Judged[Resource]]] = field(default_factory=list)  # several at one address
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self.entries.values() if change.action]
+
+
+def compare(graph: Graph, live: Live, destroy: bool, networks: Sequence[IPv4Network] = ()) -> Diff:
+    diff, observed = Diff(), live.observed
+    at_address: dict[str, list[Judged[Resource]]] = defaultdict(list)
+    for one in live.all:
+        if one.standing in OF_THE_CLUSTER or one.found.claimable:
+            at_address[one.resource.address].append(one)
+
+    replaced: set[str] = set()
+    for address, wanted in ({} if destroy else graph.wanted).items():
+        matches = at_address.pop(address, [])
+        if len(matches) > 1:
+            diff.twins.append(matches)
+        if matches:
+            change = _against(wanted.resource, matches[0], live, replaced, observed, networks)
+        elif observed and "*" in wanted.resource.tool_specific:
+            continue
+        else:
+            change = Change("create", wanted.resource)
+        if change.action == "replace":
+            replaced.add(address)
+        diff.entries[address] = replace(change, wanted=wanted)
+
+    for change in _leftovers(at_address, live, destroy):
+        if change.address in diff.entries and change.live:  # twins are told apart by their IDs
+            twin = replace(change.resource, name=f"{change.resource.name} ({change.live.id})")
+            change = replace(change, old=twin)
+        diff.entries[change.address] = change
+    _take_along_additions(diff)
+    return diff
+
+
+def _against(
+    new: Resource,
+    one: Judged[Resource],
+    live: Live,
+    replaced: Container[str],
+    observed: bool,
+    networks: Sequence[IPv4Network],
+) -> Change:
+    old = our_view(one.resource, new, live.cluster, live.claims)
+    old = replace(old, **{name: getattr(new, name) for name in one.found.unreported})
+    if observed:
+        old, new = _as_designed(old, new, networks)
+    kind_marks = marks(type(new))
+    fields = tuple(
+        name
+        for name in kind_marks
+        if getattr(old, name) != getattr(new, name)
+        or (replaced and any(ref.address in replaced for ref in refs_in(getattr(new, name))))
+    )
+    forced = any("replace" in kind_marks[name] for name in fields)
+    return Change("replace" if forced else "update" if fields else None, new, old, one, fields)
+
+
+def _as_designed(
+    old: Resource, new: Resource, networks: Sequence[IPv4Network]
+) -> tuple[Resource, Resource]:
+    """In another tool's cluster, leave out what comes only from how that tool works."""
+    skipped = marks(type(new)) if "*" in new.tool_specific else new.tool_specific
+    same: dict[str, Any] = {name: getattr(old, name) for name in skipped}
+    if "tags" in marks(type(new)) and "tags" not in same:
+        old_tags, new_tags = (getattr(resource, "tags") for resource in (old, new))  # noqa: B009
+        same["tags"] = old_tags | {k: v for k, v in new_tags.items() if not k.startswith(TOOL_TAGS)}
+    return old.comparable(networks), replace(new, **same).comparable(networks)
+
+
+def _leftovers(
+    at_address: dict[str, list[Judged[Resource]]], live: Live, destroy: bool
+) -> Iterator[Change]:
+    """What the cluster has and the manifest doesn't ask for."""
+    for one in (one for matches in at_address.values() for one in matches):
+        resource, found = one.resource, one.found
+        if one.standing not in OF_THE_CLUSTER:
+            continue
+        if resource.borrowed:
+            if one.standing is Standing.OURS:
+                bare: dict[str, Any] = {"tags": {}}
+                change = _against(replace(resource, **bare), one, live, (), False, ())
+                yield from [change] if change.action else []
+            continue
+        match one.standing:
+            case Standing.OURS:
+                goes = destroy or not found.incidental
+            case Standing.KUBERNETES:
+                goes = destroy
+            case Standing.OTHER_TOOL:  # shown as what that tool would do; it is never carried out
+                by_design = not (found.claimable or found.incidental)
+                goes = not destroy and by_design and "*" not in resource.tool_specific
+            case _:
+                goes = False
+        yield Change("delete" if goes and not found.keep_because else None, None, resource, one)
+
+
+def _take_along_additions(diff: Diff) -> None:
+    """What others added inside a resource can't outlive it, so the plan lists it too."""
+    going = {change.address for change in diff.changes if change.action == "delete"}
+    for address, change in diff.entries.items():
+        added = change.new is None and change.live and change.live.standing is Standing.ADDED
+        if added and change.live and not change.live.found.keep_because:
+            parents = (r for r in refs_in(change.old) if r.kind.__name__ in change.resource.part_of)
+            if any(ref.address in going for ref in parents):
+                diff.entries[address] = replace(change, action="delete")

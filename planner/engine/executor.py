@@ -1,0 +1,93 @@
+"""Runs each step as soon as those before it are done. Nothing rolls back."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from graphlib import TopologicalSorter
+from queue import Empty, SimpleQueue
+
+from planner.aws.errors import AwsError
+from planner.aws.writer import Writer
+from planner.engine.diff import Change
+from planner.engine.order import Step, order
+from planner.engine.steps import Workshop
+from planner.plans import StepEvent
+
+STEPS_AT_ONCE = 64  # most of them wait; the clients limit how many call at once
+News = tuple[Step, StepEvent | BaseException]
+
+
+def execute(
+    changes: Sequence[Change],
+    workshop: Workshop,
+    abort: threading.Event,
+    on_step: Callable[[StepEvent], None],
+    should_stop: Callable[[], bool],
+) -> None:
+    """The callbacks run in this thread. If one raises, no further write is sent."""
+    by_address = {change.address: change for change in changes}
+    steps = TopologicalSorter(order(changes))
+    steps.prepare()
+    news: SimpleQueue[News] = SimpleQueue()
+    ready: deque[Step] = deque()
+    running, stopping = 0, False
+    request_ids: dict[str, tuple[str, ...]] = {}
+
+    with ThreadPoolExecutor(STEPS_AT_ONCE, thread_name_prefix="step") as pool:
+        try:
+            while True:
+                stopping = should_stop() or stopping or abort.is_set()
+                ready.extend(steps.get_ready())
+                while ready and not stopping and running < STEPS_AT_ONCE:
+                    step = ready.popleft()
+                    if step.verb == "gate":
+                        steps.done(step)
+                        ready.extend(steps.get_ready())
+                        continue
+                    on_step(StepEvent(address=step.key, state="running"))
+                    pool.submit(_run, step, by_address[step.key], workshop, abort, news)
+                    running += 1
+                if not running:
+                    return
+                try:
+                    step, event = news.get(timeout=1)
+                except Empty:
+                    continue
+                if isinstance(event, BaseException):
+                    raise event
+                if event.state != "waiting":
+                    running -= 1
+                    request_ids[step.key] = request_ids.get(step.key, ()) + event.request_ids
+                    event = event.model_copy(update={"request_ids": request_ids[step.key]})
+                if event.state == "done":
+                    steps.done(step)
+                    if step.verb == "delete" and by_address[step.key].action == "replace":
+                        half = {"state": "waiting", "detail": "its replacement"}
+                        event = event.model_copy(update=half)
+                on_step(event)
+        except BaseException:
+            abort.set()
+            raise
+
+
+def _run(
+    step: Step, change: Change, workshop: Workshop, abort: threading.Event, news: SimpleQueue[News]
+) -> None:
+    reported: set[str] = set()
+
+    def on_wait(detail: str) -> None:
+        if detail not in reported:
+            reported.add(detail)
+            news.put((step, StepEvent(address=step.key, state="waiting", detail=detail)))
+
+    aws = Writer(workshop.search.aws, workshop.new_ids, abort, on_wait)
+    try:
+        resource_id = (workshop.put if step.verb == "put" else workshop.delete)(aws, change)
+        event = StepEvent(address=step.key, state="done", id=resource_id)
+    except AwsError as error:
+        event = StepEvent(address=step.key, state="failed", failure=error.failure)
+    except BaseException as bug:
+        news.put((step, bug))
+        return
+    news.put((step, event.model_copy(update={"request_ids": tuple(aws.request_ids)})))

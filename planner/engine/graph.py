@@ -1,0 +1,52 @@
+"""The resources that a manifest asks for, and the existing ones that it uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from planner.engine.resource import Ref, Resource, refs_in
+from planner.findings import Place
+
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    resource: Resource
+    place: Place
+    field_places: Mapping[str, Place]
+
+
+@dataclass(frozen=True)
+class Used:
+    """Someone else's resource, which the manifest names."""
+
+    ref: Ref[Resource]
+    place: Place
+    summary: str = ""
+    zone: str | None = None
+
+
+@dataclass
+class Graph:
+    wanted: dict[str, Wanted] = field(default_factory=dict)
+    used: dict[str, Used] = field(default_factory=dict)
+
+    def add(self, resource: R, place: Place, **field_places: Place) -> Ref[R]:
+        """The first resource at an address stands; a manifest that asks twice has its finding."""
+        for ref in refs_in(resource):
+            if ref.address not in (self.used if ref.is_id else self.wanted):
+                raise LookupError(f"{resource.address} refers to {ref.address}, not in the graph")
+        self.wanted.setdefault(resource.address, Wanted(resource, place, field_places))
+        return Ref(type(resource), resource.name)
+
+    def shared(
+        self, kind: type[R], aws_id: str, place: Place, summary: str = "", zone: str | None = None
+    ) -> Ref[R]:
+        ref = kind.with_id(aws_id)
+        self.used.setdefault(ref.address, Used(ref, place, summary, zone))
+        return ref
+
+    def of_kind(self, kind: type[R]) -> list[tuple[R, Place]]:
+        pairs = ((wanted.resource, wanted.place) for wanted in self.wanted.values())
+        return [(resource, place) for resource, place in pairs if isinstance(resource, kind)]

@@ -1,0 +1,66 @@
+"""What was found in the account, judged, with refs to the cluster's resources turned into names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from planner.engine.ownership import Standing, judge
+from planner.engine.resource import Found, R_co, Ref, Resource, with_refs
+
+R = TypeVar("R", bound=Resource)
+OF_THE_CLUSTER = (Standing.OURS, Standing.ADDED, Standing.KUBERNETES, Standing.OTHER_TOOL)
+
+
+@dataclass(frozen=True)
+class Judged(Generic[R_co]):
+    found: Found[R_co]
+    standing: Standing
+
+    @property
+    def resource(self) -> R_co:
+        return self.found.resource
+
+    @property
+    def id(self) -> str:
+        return self.found.id
+
+
+class Live:
+    def __init__(
+        self,
+        found: Iterable[Found[Resource]] = (),
+        cluster: str = "",
+        region: str = "",
+        claims: frozenset[str] = frozenset(),
+    ) -> None:
+        self.cluster, self.region, self.claims = cluster, region, claims
+        standings = [(one, judge(one, cluster, region, claims)) for one in found]
+        self.names = {
+            (type(one.resource), one.id): one.resource.name
+            for one, standing in standings
+            if standing in OF_THE_CLUSTER
+        }
+        self.all = [Judged(self.named(one), standing) for one, standing in standings]
+        self._by_id = {(type(one.resource), one.id): one for one in self.all}
+
+    def named(self, found: Found[R]) -> Found[R]:
+        def swap(ref: Ref[Resource]) -> Ref[Resource]:
+            name = self.names.get((ref.kind, ref.name)) if ref.is_id else None
+            return ref if name is None else Ref(ref.kind, name)
+
+        return replace(found, resource=with_refs(found.resource, swap))
+
+    def get(self, kind: type[R], aws_id: str) -> Judged[R] | None:
+        return self._by_id.get((kind, aws_id))  # type: ignore[return-value]
+
+    def of_kind(self, kind: type[R]) -> list[Judged[R]]:
+        return [one for one in self.all if type(one.resource) is kind]  # type: ignore[misc]
+
+    def built(self, kind: type[R]) -> dict[str, Judged[R]]:
+        """The cluster's own, by name, whichever tool built them."""
+        mine = (Standing.OURS, Standing.OTHER_TOOL)
+        return {one.resource.name: one for one in self.of_kind(kind) if one.standing in mine}
+
+    @property
+    def observed(self) -> bool:
+        return any(one.standing is Standing.OTHER_TOOL for one in self.all)

@@ -1,0 +1,59 @@
+"""Which step waits for which."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planner.engine.diff import Change
+from planner.engine.resource import refs_in
+
+
+class Step(NamedTuple):
+    """Either half of a change, or a gate: a point that many steps pass, which saves n² edges."""
+
+    verb: str  # "put", "delete" or "gate"
+    key: str
+
+
+def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
+    """Each step with those that must be done before it."""
+    puts = {c.address: c for c in changes if c.action != "delete"}
+    deletes = {c.address: c for c in changes if c.action in ("delete", "replace")}
+    before: dict[Step, set[Step]] = defaultdict(set)
+
+    for address, change in puts.items():
+        step, kind = Step("put", address), type(change.resource)
+        before[step] |= {Step("put", r.address) for r in refs_in(change.new) if r.address in puts}
+        before[step] |= {Step("gate", f"{other.__name__} made") for other in kind.follows}
+        before[Step("gate", f"{kind.__name__} made")].add(step)
+        before[Step("gate", "all made")].add(step)
+        if kind.foundation:
+            before[Step("gate", "foundation made")].add(step)
+        else:
+            before[step].add(Step("gate", "foundation made"))
+        if address in deletes:
+            before[step].add(Step("delete", address))
+
+    for address, change in deletes.items():
+        before.setdefault(Step("delete", address), set())
+        for ref in refs_in(change.old):
+            if ref.address in deletes and ref.address != address:
+                before[Step("delete", ref.address)].add(Step("delete", address))
+
+    # A replace deletes first, and so does whatever holds on to it. Other deletes come last, so
+    # that a failure leaves the old resources in place.
+    early = [Step("delete", address) for address in deletes if address in puts]
+    for step in early:
+        early += before[step] - set(early)
+    for address, change in deletes.items():
+        step, kind = Step("delete", address), type(change.resource)
+        if step in early:
+            continue
+        before[step] |= {Step("gate", "all made"), Step("gate", f"{kind.__name__} free")}
+        for other in kind.follows:
+            before[Step("gate", f"{other.__name__} free")].add(step)
+        if kind.foundation:
+            before[step].add(Step("gate", "all deleted"))
+        else:
+            before[Step("gate", "all deleted")].add(step)
+    return dict(before)

@@ -1,0 +1,109 @@
+"""Whose a resource is. Nothing else in Sheerplan judges that."""
+
+from collections.abc import Container, Iterator
+from enum import Enum, auto
+
+from planner.engine.resource import Found, Resource, Tags
+from planner.names import (
+    CLUSTER_TAG_PREFIX,
+    CONTROLLER_CLUSTER_TAGS,
+    LEGACY_TAG,
+    MANAGED_TAG,
+    REGION_TAG,
+    cluster_tag,
+    has_controller_tag,
+)
+from planner.plans import Maker
+
+
+class Standing(Enum):
+    OURS = auto()
+    ADDED = auto()  # by someone else, inside a resource of ours: a route, a role's policy
+    KUBERNETES = auto()
+    OTHER_TOOL = auto()
+    OTHER_REGION = auto()  # an IAM resource of a cluster of the same name elsewhere
+    NEIGHBOUR = auto()
+
+
+MAKERS: dict[Standing, Maker] = {
+    Standing.OURS: "sheerplan",
+    Standing.KUBERNETES: "kubernetes",
+    Standing.OTHER_TOOL: "another tool",
+}
+
+
+def judge(found: Found[Resource], cluster: str, region: str, claims: Container[str]) -> Standing:
+    """The legacy tag is never read here: it decides nothing."""
+    tags = found.tags
+    mark = tags.get(cluster_tag(cluster))
+    if mark == "owned" and tags.get(REGION_TAG, region) != region:
+        return Standing.OTHER_REGION
+    if mark == "owned" and owners(tags) != [cluster]:
+        return Standing.NEIGHBOUR
+    if mark == "owned" and tags.get(MANAGED_TAG) == "true":
+        unclaimed = found.claimable and found.resource.address not in claims
+        return Standing.ADDED if unclaimed else Standing.OURS
+    if mark == "owned":
+        return Standing.KUBERNETES if made_by_controller(found) else Standing.OTHER_TOOL
+    if found.claimable and found.resource.address in claims:
+        return Standing.OURS
+    named = any(tags.get(key) == cluster for key in CONTROLLER_CLUSTER_TAGS)
+    return Standing.KUBERNETES if named and not mark and not owners(tags) else Standing.NEIGHBOUR
+
+
+def made_by_controller(found: Found[Resource]) -> bool:
+    return found.aws_name.startswith("k8s-elb-") or has_controller_tag(found.tags)
+
+
+def may_delete(standing: Standing) -> bool:
+    return standing in (Standing.OURS, Standing.ADDED, Standing.KUBERNETES)
+
+
+def may_update(found: Found[Resource], standing: Standing) -> bool:
+    if standing in (Standing.OTHER_TOOL, Standing.OTHER_REGION):
+        return False
+    return standing in (Standing.OURS, Standing.ADDED) or found.claimable
+
+
+def cluster_marks(tags: Tags) -> dict[str, str]:
+    """Each cluster that has tagged the resource, with "owned" or "shared"."""
+    return {
+        key.removeprefix(CLUSTER_TAG_PREFIX): value
+        for key, value in sorted(tags.items())
+        if key.startswith(CLUSTER_TAG_PREFIX) and value in ("owned", "shared")
+    }
+
+
+def owners(tags: Tags) -> list[str]:
+    return [cluster for cluster, mark in cluster_marks(tags).items() if mark == "owned"]
+
+
+def conflicts(tags: Tags) -> Iterator[str]:
+    owned_by, legacy = owners(tags), tags.get(LEGACY_TAG)
+    if len(owned_by) > 1:
+        yield f"Two owners: {' and '.join(owned_by)}."
+    if legacy and legacy not in owned_by:
+        truth = cluster_marks(tags).get(legacy)
+        says = f"its {cluster_tag(legacy)} tag says {truth}" if truth else "no owned tag agrees"
+        yield f"{LEGACY_TAG} names {legacy}, but {says}. Older tools may read that as ownership."
+
+
+def reason(standing: Standing, tags: Tags, cluster: str) -> str:
+    """Why a destroy would or wouldn't delete it."""
+    tag = cluster_tag(cluster)
+    match standing:
+        case Standing.OURS if tags.get(MANAGED_TAG) == "true":
+            return f"Tagged {tag}=owned and {MANAGED_TAG}=true."
+        case Standing.OURS:
+            return "Sheerplan added it, and recorded that in claims.json."
+        case Standing.ADDED:
+            return "Someone added it to a resource of this cluster; it goes only with that."
+        case Standing.KUBERNETES:
+            return "One of the cluster's controllers made it, and tagged it for this cluster."
+        case Standing.OTHER_TOOL:
+            return f"Tagged {tag}=owned without {MANAGED_TAG}, so another tool built it."
+        case Standing.OTHER_REGION:
+            return f"Tagged {REGION_TAG}={tags[REGION_TAG]}, so it belongs to another region."
+    if others := [owner for owner in owners(tags) if owner != cluster]:
+        return f"Tagged {cluster_tag(others[0])}=owned."
+    return f"Tagged {tag}=shared." if tags.get(tag) == "shared" else f"Not tagged {tag}=owned."

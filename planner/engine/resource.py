@@ -1,0 +1,219 @@
+"""A resource is a frozen value. One class describes both what is wanted and what was found."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from ipaddress import IPv4Network
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+
+from planner.aws.reader import Reader
+from planner.aws.store import Store
+from planner.aws.writer import Writer
+from planner.names import MANAGED_TAG, cluster_tag, has_controller_tag
+from planner.plans import Area, Risk, Usage
+
+T = TypeVar("T")
+R_co = TypeVar("R_co", bound="Resource", covariant=True)
+
+# How a field changes. One without a mark is fixed: another value is an error finding.
+InPlace = Annotated[T, "in place"]
+Replace = Annotated[T, "replace"]
+# A set or map to which others also add. Only entries that Sheerplan has claimed are removed.
+Joint = Annotated[T, "in place", "joint"]
+# Needed to write or describe the resource, but neither compared nor shown.
+Aside = Annotated[T, "aside"]
+Tags = Mapping[str, str]
+
+
+class Json(str):
+    """A document in canonical form, so that two that mean the same are equal."""
+
+
+class Lines(str):
+    """Text that is compared line by line."""
+
+
+@dataclass(frozen=True)
+class Ref(Generic[R_co]):
+    """An edge of the graph. Builders get one only from the graph, so none can dangle."""
+
+    kind: type[R_co]
+    name: str
+    is_id: bool = False  # `name` is an AWS ID: the resource isn't one of the cluster's
+
+    @property
+    def address(self) -> str:
+        return f"{self.kind.__name__}/{self.name}"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Found(Generic[R_co]):
+    resource: R_co
+    id: str
+    tags: Tags  # those that say whose it is: its own or, if it can have none, its parent's
+    claimable: bool = False  # tags can't tell whether Sheerplan added it; a claim does
+    incidental: bool = False  # no manifest asks for it, so only a destroy removes it
+    aws_name: str = ""
+    unreported: tuple[str, ...] = ()  # fields that AWS's reply left out
+    keep_because: str = ""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What discovery may ask. Without a cluster it lists the account and reads no details."""
+
+    aws: Reader
+    cluster: str = ""
+    store: Callable[[], Store] | None = None
+    # Addresses that the manifest or the claims name, for kinds that are too costly to list.
+    leads: Callable[[], frozenset[str]] = frozenset
+
+    def concerns(self, tags: Tags) -> bool:
+        return tags.get(cluster_tag(self.cluster)) == "owned"
+
+    def designed(self, tags: Tags) -> bool:
+        """The cluster's, and no controller's: a manifest may describe it, so details matter."""
+        return self.concerns(tags) and (MANAGED_TAG in tags or not has_controller_tag(tags))
+
+    def leads_for(self, kind: type["Resource"]) -> list[str]:
+        prefix = f"{kind.__name__}/"
+        return sorted(lead.removeprefix(prefix) for lead in self.leads() if lead.startswith(prefix))
+
+
+@dataclass(frozen=True)
+class Hands:
+    """What a kind writes with."""
+
+    aws: Writer
+    ids: Mapping[str, str]
+
+    def id(self, ref: "Ref[Resource]") -> str:
+        return ref.name if ref.is_id else self.ids[ref.address]
+
+    def id_list(self, refs: "frozenset[Ref[Resource]]") -> list[str]:
+        return sorted(map(self.id, refs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resource:
+    name: str
+
+    label: ClassVar[str]
+    area: ClassVar[Area] = "network"
+    part_of: ClassVar[tuple[str, ...]] = ()  # kinds into which the map folds it, best first
+    reads: ClassVar[str] = ""  # IAM actions, separated by spaces
+    writes: ClassVar[str] = ""
+    # Kinds that it needs without referring to them: made before it, and deleted after it.
+    follows: ClassVar[tuple[type["Resource"], ...]] = ()
+    foundation: ClassVar[bool] = False  # made before, and deleted after, every other kind
+    claimed: ClassVar[bool] = False  # its address is recorded before it is made
+    borrowed: ClassVar[bool] = False  # someone else's: only ever updated
+    occupant: ClassVar[bool] = False  # read only to see what is in the way of a delete
+    # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
+    tool_specific: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        """Everything of this kind in the region, other people's too, with refs by ID."""
+        raise NotImplementedError
+
+    @classmethod
+    def with_id(cls, resource_id: str) -> Ref[Self]:
+        return Ref(cls, resource_id, is_id=True)
+
+    def create(self, hands: Hands) -> str:
+        """Make it with one write, and return its ID. `update` then finishes it from `fresh()`."""
+        raise NotImplementedError
+
+    def fresh(self) -> Self:
+        """What `create` leaves."""
+        return self
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        """Change the in-place fields, but for the tags."""
+
+    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+        raise NotImplementedError
+
+    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+        """For kinds that take a while after their create."""
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        raise NotImplementedError
+
+    def unique_name(self) -> object:
+        """What no other resource of its kind may have; None if AWS allows twins."""
+        return None
+
+    def comparable(self, networks: Sequence[IPv4Network]) -> Self:
+        """Without the parts of a field that another tool sets differently."""
+        return self
+
+    def summary(self) -> str:
+        return ""
+
+    def usage(self) -> Iterator[Usage]:
+        return iter(())
+
+    def usage_with(self, resources: Mapping[str, "Resource"]) -> Iterator[Usage]:
+        """For kinds whose bill depends on what they refer to."""
+        return self.usage()
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        return iter(())
+
+    @property
+    def address(self) -> str:
+        return f"{type(self).__name__}/{self.name}"
+
+
+@cache
+def marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
+    """The compared fields of a kind, each with its marks."""
+    hints = get_type_hints(kind, include_extras=True)
+    found = {f.name: getattr(hints[f.name], "__metadata__", ()) for f in fields(kind)}
+    return {name: mark for name, mark in found.items() if name != "name" and "aside" not in mark}
+
+
+def refs_in(value: Any) -> Iterator[Ref[Resource]]:
+    if isinstance(value, Ref):
+        yield value
+    elif isinstance(value, frozenset | tuple):
+        for item in value:
+            yield from refs_in(item)
+    elif is_dataclass(value):
+        for item in vars(value).values():
+            yield from refs_in(item)
+
+
+def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:
+    result: Any = value
+    if isinstance(value, Ref):
+        result = swap(value)
+    elif isinstance(value, frozenset | tuple):
+        result = type(value)(with_refs(item, swap) for item in value)
+    elif is_dataclass(value) and not isinstance(value, type) and any(refs_in(value)):
+        result = replace(value, **{k: with_refs(v, swap) for k, v in vars(value).items()})
+    return result  # type: ignore[no-any-return]
+
+
+def plain(value: Any) -> Any:
+    """As JSON, the same for equal values."""
+    if isinstance(value, Json):
+        return json.loads(value)
+    if isinstance(value, frozenset):
+        return sorted(map(str, value))
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return dict(sorted(value.items()))
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def plain_fields(resource: Resource) -> dict[str, Any]:
+    return {name: plain(getattr(resource, name)) for name in marks(type(resource))}

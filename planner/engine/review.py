@@ -1,0 +1,98 @@
+"""Stored plans compared with each other: what an approval covers, and what is drift."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from planner.plans import FieldChange, Item, Plan, Risk
+
+
+def moved(approved: Plan, current: Plan) -> tuple[str, ...]:
+    """How a fresh plan differs from the approved one, in words. Empty if they are the same."""
+    if approved.digest == current.digest:
+        return ()
+    still = {item.address for item in current.changes}
+    needless = (
+        f"{item.label} {item.name} no longer needs to be {item.action}d."
+        for item in approved.changes
+        if item.address not in still
+    )
+    return (*remainder(approved, current), *needless) or ("The account changed after approval.",)
+
+
+def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
+    """The changes of `current` that aren't what is left of `approved`, in words."""
+    for what in ("account", "region", "cluster", "destroy", "manifest_sha256"):
+        if getattr(approved, what) != getattr(current, what):
+            return (f"The approval is for another {what.removesuffix('_sha256')}.",)
+    by_address = {item.address: item for item in approved.changes}
+    deletes = {(item.kind, item.id) for item in approved.changes if item.action == "delete"}
+    return tuple(
+        f"{item.label} {item.name} would be {item.action}d"
+        + (f" ({', '.join(field.name for field in item.fields)})" if item.fields else "")
+        + ", which was not approved in this form."
+        for item in current.changes
+        if not (
+            (item.kind, item.id) in deletes
+            if item.action == "delete"
+            else _covers(by_address.get(item.address), item)
+        )
+    )
+
+
+def _covers(approved: Item | None, item: Item) -> bool:
+    if approved is None or approved.values != item.values:
+        return False
+    if approved.action in ("create", "replace"):
+        return item.action != "replace" or (approved.action, approved.id) == ("replace", item.id)
+    allowed = {field.name: field for field in approved.fields}
+    return (approved.action, approved.id) == (item.action, item.id) and all(
+        field.name in allowed and _part_of(field, allowed[field.name]) for field in item.fields
+    )
+
+
+def _part_of(field: FieldChange, approved: FieldChange) -> bool:
+    if approved.before in (field.before, approved.after):  # equal sides: its target is replaced
+        return True
+    if field.shape not in ("set", "map"):
+        return False
+    # Half done: nothing has come in that wasn't there, and nothing is gone that was to stay.
+    now, was, wanted = map(_entries, (field.before, approved.before, approved.after))
+    return was & wanted <= now <= was | wanted
+
+
+def _entries(value: Any) -> set[Any]:
+    return set(value.items() if isinstance(value, dict) else value or ())
+
+
+def explain(plan: Plan, applied: Plan | None) -> Plan:
+    """Mark what moved in the account since `applied`, the last plan that it was known to match."""
+    if applied is None or applied.destroy or plan.destroy:
+        return plan
+    left = {item.address: item for item in applied.resources if item.action != "delete"}
+    resources = tuple(_explained(item, left.get(item.address)) for item in plan.resources)
+    return plan.model_copy(update={"resources": resources})
+
+
+def _explained(item: Item, left: Item | None) -> Item:
+    if not item.action or left is None or not left.values:
+        return item
+    fields = tuple(
+        field.model_copy(
+            update={"drift": field.before != left.values.get(field.name, field.before)}
+        )
+        for field in item.fields
+    )
+    risks = tuple(Risk(topic="drift", text=text) for text in _undone(item, fields))
+    if not risks:
+        return item
+    return item.model_copy(update={"fields": fields, "drift": True, "risks": item.risks + risks})
+
+
+def _undone(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:
+    if item.action == "create":
+        yield f"Makes {item.label} {item.name} again, which was deleted outside Sheerplan."
+    if drifted := [field.name.replace("_", " ") for field in fields if field.drift]:
+        yield (
+            f"Undoes a change made outside Sheerplan to {item.label} {item.name} "
+            f"({', '.join(drifted)})."
+        )

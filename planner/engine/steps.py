@@ -1,0 +1,108 @@
+"""Carrying out one step, and finding out what happened when a reply is lost."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planner.aws import patience
+from planner.aws.errors import NOT_FOUND, AwsError, UncertainError
+from planner.aws.writer import Writer
+from planner.engine import ownership
+from planner.engine.claims import our_view
+from planner.engine.diff import Change
+from planner.engine.live import Live
+from planner.engine.resource import Found, Hands, Resource, Search, marks
+
+ATTEMPTS = 6
+
+
+@dataclass
+class Workshop:
+    """What all steps of a run share."""
+
+    search: Search
+    live: Live
+    ids: dict[str, str]  # address -> AWS ID
+    new_ids: set[str]
+
+    def put(self, aws: Writer, change: Change) -> str:
+        new, hands = change.resource, Hands(aws, self.ids)
+        old, resource_id = None, ""
+        if change.action == "update" and change.live:
+            if not ownership.may_update(change.live.found, change.live.standing):
+                raise PermissionError(f"{change.address} isn't Sheerplan's to change")
+            old, resource_id = change.old, change.live.id
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                if old is None:
+                    old, resource_id = new.fresh(), self._made(new, new.create(hands))
+                _update(hands, resource_id, old, new, set(change.fields))
+                break
+            except UncertainError:
+                if attempt == ATTEMPTS:
+                    raise
+                if found := self._look_again(aws, new, resource_id):
+                    resource_id = self._made(new, found.id)
+                    old = our_view(found.resource, new, self.live.cluster, self.live.claims)
+        if change.action != "update":
+            new.wait_until_ready(hands, resource_id)
+        return resource_id
+
+    def delete(self, aws: Writer, change: Change) -> str:
+        one = change.live
+        if one is None or one.resource.borrowed or not ownership.may_delete(one.standing):
+            raise PermissionError(f"{change.address} isn't Sheerplan's to delete")
+        resource = one.resource
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                resource.delete(Hands(aws, self.ids), one.id)
+                break
+            except AwsError as error:
+                if not isinstance(error, UncertainError) and not error.matches(NOT_FOUND):
+                    raise
+                # "Not found" may be about a part of it, so only a listing can say that it is gone.
+                aws.sleep(patience.FIRST_PAUSE * 2**attempt)
+                found = self._find(resource, one.id)
+                if found is None:
+                    break
+                if attempt == ATTEMPTS:
+                    raise
+                resource = found.resource
+        return one.id
+
+    def _made(self, resource: Resource, resource_id: str) -> str:
+        self.ids[resource.address] = resource_id
+        self.new_ids.add(resource_id)
+        self.live.names[type(resource), resource_id] = resource.name
+        return resource_id
+
+    def _look_again(self, aws: Writer, new: Resource, known_id: str) -> Found[Resource] | None:
+        pause, waited = patience.FIRST_PAUSE * 5, 0.0
+        while waited < patience.LOST_REPLY:
+            aws.sleep(pause)
+            if found := self._find(new, known_id):
+                return found
+            pause, waited = pause * 2, waited + pause
+        return None
+
+    def _find(self, resource: Resource, known_id: str) -> Found[Resource] | None:
+        live = self.live
+        for found in resource.discover(replace(self.search, aws=self.search.aws.again())):
+            if found.resource.name != resource.name:
+                continue
+            standing = ownership.judge(found, live.cluster, live.region, live.claims)
+            if found.id == known_id or (not known_id and ownership.may_update(found, standing)):
+                return live.named(found)
+        return None
+
+
+def _update(hands: Hands, resource_id: str, old: Resource, new: Resource, stale: set[str]) -> None:
+    """`stale` fields may look equal, yet point at a resource that was replaced."""
+    names = [name for name in marks(type(new)) if name != "tags"]
+    if any(name in stale or getattr(old, name) != getattr(new, name) for name in names):
+        new.update(hands, resource_id, old)
+    old_tags: Any = getattr(old, "tags", {})
+    new_tags: Any = getattr(new, "tags", {})
+    add = {key: value for key, value in new_tags.items() if old_tags.get(key) != value}
+    remove = sorted(old_tags.keys() - new_tags.keys())
+    if add or remove:
+        new.retag(hands, resource_id, add, remove)

@@ -1,0 +1,286 @@
+"""Autoscaling groups. Desired capacity is no field: it belongs to the autoscaler."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from planner.aws.clients import Reply
+from planner.aws.reader import tag_map
+from planner.engine.resource import (
+    Aside,
+    Found,
+    Hands,
+    InPlace,
+    Joint,
+    Json,
+    Ref,
+    Resource,
+    Search,
+    Tags,
+)
+from planner.kinds.ec2.gateways import InternetGateway
+from planner.kinds.ec2.launch_templates import LaunchTemplate, price
+from planner.kinds.ec2.occupants import Instance, NetworkInterface
+from planner.kinds.ec2.routing import Association, Route
+from planner.kinds.ec2.security_rules import SecurityGroupRules
+from planner.kinds.ec2.subnets import Subnet
+from planner.kinds.ec2.volumes import Volume
+from planner.kinds.elb.balancers import ClassicBalancer, LoadBalancer
+from planner.kinds.elb.targets import Listener, TargetGroup
+from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+from planner.plans import Risk, Usage
+
+# AWS leaves a lifetime out of its reply in some cases; this tag then says what was last set.
+LIFETIME_TAG = "sheerplan/max-instance-lifetime"
+ATTACHMENTS_A_CALL = 10
+
+
+@dataclass(frozen=True)
+class WarmPool:
+    min_size: int
+    max_size: int | None
+
+    def __str__(self) -> str:
+        return f"at least {self.min_size}" + (
+            "" if self.max_size is None else f", at most {self.max_size}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoscalingGroup(Resource):
+    min_size: InPlace[int]
+    max_size: InPlace[int]
+    template: InPlace[Ref[LaunchTemplate] | None]
+    template_version: InPlace[str] = "$Latest"
+    subnets: InPlace[frozenset[Ref[Subnet]]]
+    mixed_instances: InPlace[Json | None] = None
+    target_groups: Joint[frozenset[Ref[TargetGroup]]] = frozenset()
+    classic_balancers: Joint[frozenset[Ref[ClassicBalancer]]] = frozenset()
+    suspended: InPlace[frozenset[str]] = frozenset()
+    protected: InPlace[bool] = False
+    capacity_rebalance: InPlace[bool] = False
+    max_lifetime: InPlace[int] = 0  # seconds
+    warm_pool: InPlace[WarmPool | None] = None
+    tags: Joint[Tags] = field(default_factory=dict)
+    desired: Aside[int] = 0
+    machine_type: Aside[str] = ""
+
+    label = "Autoscaling group"
+    area = "subnets"
+    # Instances start once they have a network, rights and volumes. They end before these do, so
+    # that no controller is left to make again what a destroy has just deleted.
+    follows = (
+        *(InternetGateway, Route, Association, SecurityGroupRules, RolePolicy, PolicyAttachment),
+        *(Volume, Listener, LoadBalancer, ClassicBalancer, Instance, NetworkInterface),
+    )
+    tool_specific = ("template_version", "target_groups", "classic_balancers")
+    reads = "autoscaling:DescribeAutoScalingGroups"
+    writes = (
+        "autoscaling:CreateAutoScalingGroup autoscaling:UpdateAutoScalingGroup "
+        "autoscaling:AttachLoadBalancerTargetGroups autoscaling:DetachLoadBalancerTargetGroups "
+        "autoscaling:AttachLoadBalancers autoscaling:DetachLoadBalancers "
+        "autoscaling:SuspendProcesses autoscaling:ResumeProcesses autoscaling:PutWarmPool "
+        "autoscaling:DeleteWarmPool autoscaling:CreateOrUpdateTags autoscaling:DeleteTags "
+        "autoscaling:DeleteAutoScalingGroup ec2:RunInstances iam:PassRole iam:CreateServiceLinkedRole"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        reply = search.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
+        for row in reply["AutoScalingGroups"]:
+            if row.get("Status"):  # only a group that is being deleted has one
+                continue
+            tags, policy = tag_map(row.get("Tags")), row.get("MixedInstancesPolicy")
+            mixed = (policy or {}).get("LaunchTemplate", {})
+            link = mixed.get("LaunchTemplateSpecification") or row.get("LaunchTemplate") or {}
+            template_id = link.get("LaunchTemplateId")
+            lifetime = tags.get(LIFETIME_TAG, "")
+            subnets = filter(None, row.get("VPCZoneIdentifier", "").replace(" ", "").split(","))
+            group = cls(
+                name=row["AutoScalingGroupName"],
+                min_size=row["MinSize"],
+                max_size=row["MaxSize"],
+                template=LaunchTemplate.with_id(template_id) if template_id else None,
+                template_version=link.get("Version", "$Default"),
+                subnets=frozenset(map(Subnet.with_id, subnets)),
+                mixed_instances=policy
+                and mixed_instances(
+                    mixed.get("Overrides", []), policy.get("InstancesDistribution", {})
+                ),
+                target_groups=frozenset(map(TargetGroup.with_id, row.get("TargetGroupARNs", []))),
+                classic_balancers=frozenset(
+                    map(ClassicBalancer.with_id, row.get("LoadBalancerNames", []))
+                ),
+                suspended=frozenset(p["ProcessName"] for p in row.get("SuspendedProcesses", [])),
+                protected=row.get("NewInstancesProtectedFromScaleIn", False),
+                capacity_rebalance=row.get("CapacityRebalance", False),
+                max_lifetime=row.get(
+                    "MaxInstanceLifetime", int(lifetime) if lifetime.isdecimal() else 0
+                ),
+                warm_pool=_warm_pool(row.get("WarmPoolConfiguration")),
+                tags=tags,
+                desired=row["DesiredCapacity"],
+            )
+            unreported = () if "CapacityRebalance" in row else ("capacity_rebalance",)
+            yield Found(group, group.name, tags, unreported=unreported)
+
+    def create(self, hands: Hands) -> str:
+        self._write(
+            hands,
+            "create_auto_scaling_group",
+            **self._settings(hands) | {"MaxInstanceLifetime": self.max_lifetime or None},
+            Tags=self._tag_rows(self.tags),
+            TargetGroupARNs=hands.id_list(self.target_groups) or None,
+            LoadBalancerNames=hands.id_list(self.classic_balancers) or None,
+        )
+        return self.name
+
+    def fresh(self) -> Self:
+        return replace(self, suspended=frozenset(), warm_pool=None)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        # A group can't take spot or mixed instances while it has a warm pool.
+        if old.warm_pool and not self.warm_pool:
+            self._write(hands, "delete_warm_pool", ForceDelete=True)
+        if old._settings(hands) != self._settings(hands):
+            self._write(hands, "update_auto_scaling_group", **self._settings(hands))
+        for noun, parameter, had, wanted in (
+            (
+                "load_balancer_target_groups",
+                "TargetGroupARNs",
+                old.target_groups,
+                self.target_groups,
+            ),
+            ("load_balancers", "LoadBalancerNames", old.classic_balancers, self.classic_balancers),
+        ):
+            for verb, refs in (("attach", wanted - had), ("detach", had - wanted)):
+                ids = hands.id_list(refs)
+                for start in range(0, len(ids), ATTACHMENTS_A_CALL):
+                    batch = ids[start : start + ATTACHMENTS_A_CALL]
+                    self._write(hands, f"{verb}_{noun}", **{parameter: batch})
+        # Given no process, either call would mean all of them.
+        if resumed := old.suspended - self.suspended:
+            self._write(hands, "resume_processes", ScalingProcesses=sorted(resumed))
+        if self.suspended - old.suspended:
+            self._write(hands, "suspend_processes", ScalingProcesses=sorted(self.suspended))
+        if self.warm_pool and old.warm_pool != self.warm_pool:
+            most = -1 if self.warm_pool.max_size is None else self.warm_pool.max_size
+            least = self.warm_pool.min_size
+            self._write(hands, "put_warm_pool", MinSize=least, MaxGroupPreparedCapacity=most)
+
+    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+        if remove:
+            rows = [{"Key": key, **self._tag_target} for key in remove]
+            hands.aws.write("autoscaling", "delete_tags", Tags=rows)
+        if add:
+            hands.aws.write("autoscaling", "create_or_update_tags", Tags=self._tag_rows(add))
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        def gone() -> bool:
+            ask = {"AutoScalingGroupNames": [resource_id]}
+            reply = hands.aws.look("autoscaling", "describe_auto_scaling_groups", **ask)
+            return not (reply and reply["AutoScalingGroups"])
+
+        ask = {"AutoScalingGroupName": resource_id, "ForceDelete": True}
+        hands.aws.write("autoscaling", "delete_auto_scaling_group", **ask)
+        hands.aws.wait_until(gone, "the group's instances to end")
+
+    def unique_name(self) -> object:
+        return self.name
+
+    def summary(self) -> str:
+        size = f"{self.min_size}" + (
+            f" to {self.max_size}" if self.max_size > self.min_size else ""
+        )
+        return ", ".join(filter(None, (self.machine_type, size)))
+
+    def usage_with(self, resources: Mapping[str, Resource]) -> Iterator[Usage]:
+        template = resources.get(self.template.address) if self.template else None
+        if not isinstance(template, LaunchTemplate) or not self.min_size:
+            return
+        on_demand = 0 if template.spot else self.min_size
+        if self.mixed_instances:
+            spread = json.loads(self.mixed_instances)["InstancesDistribution"]
+            base = min(spread["OnDemandBaseCapacity"], self.min_size)
+            share = spread["OnDemandPercentageAboveBaseCapacity"]
+            on_demand = base - (base - self.min_size) * share // 100
+        if on_demand:
+            yield Usage(meter="instance", variant=template.machine_type, quantity=on_demand)
+        if spot := self.min_size - on_demand:
+            yield Usage(meter="spot", variant=template.machine_type, quantity=spot)
+        for disk in sorted(template.disks, key=str):
+            yield Usage(
+                meter="volume", variant=disk.volume_type, quantity=disk.size * self.min_size
+            )
+        if template.public_ip:
+            yield Usage(meter="address", quantity=self.min_size)
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        ending = old.desired - (new.max_size if new else 0) if old else 0
+        if old and ending > 0:
+            count = "1 instance" if ending == 1 else f"{ending} instances"
+            yield Risk(topic="downtime", text=f"AWS ends {count} of {old.name}, without draining.")
+        if old and new and old.subnets - new.subnets:
+            text = f"AWS moves instances of {new.name} out of the subnets that it loses."
+            yield Risk(topic="nodes", text=text)
+
+    def _settings(self, hands: Hands) -> dict[str, Any]:
+        link = {
+            "LaunchTemplateId": self.template and hands.id(self.template),
+            "Version": self.template_version,
+        }
+        launch: dict[str, Any] = {"LaunchTemplate": link}
+        if self.mixed_instances:
+            policy = json.loads(self.mixed_instances)
+            overrides = {"LaunchTemplateSpecification": link, "Overrides": policy.pop("Overrides")}
+            launch = {"MixedInstancesPolicy": {"LaunchTemplate": overrides, **policy}}
+        return launch | {
+            "MinSize": self.min_size,
+            "MaxSize": self.max_size,
+            "VPCZoneIdentifier": ",".join(hands.id_list(self.subnets)),
+            "NewInstancesProtectedFromScaleIn": self.protected,
+            "CapacityRebalance": self.capacity_rebalance,
+            "MaxInstanceLifetime": self.max_lifetime,
+        }
+
+    def _write(self, hands: Hands, operation: str, **params: Any) -> None:
+        hands.aws.write("autoscaling", operation, AutoScalingGroupName=self.name, **params)
+
+    @property
+    def _tag_target(self) -> dict[str, str]:
+        return {"ResourceId": self.name, "ResourceType": "auto-scaling-group"}
+
+    def _tag_rows(self, tags: Tags) -> list[dict[str, Any]]:
+        return [
+            {"Key": key, "Value": value, "PropagateAtLaunch": True, **self._tag_target}
+            for key, value in sorted(tags.items())
+        ]
+
+
+def mixed_instances(overrides: list[Reply], spread: Reply) -> Json:
+    """With the defaults that AWS fills in, so that what is sent equals what is read back."""
+    by_requirements = any("InstanceRequirements" in override for override in overrides)
+    spot_strategy = spread.get("SpotAllocationStrategy") or "lowest-price"
+    distribution = {
+        "OnDemandAllocationStrategy": "lowest-price" if by_requirements else "prioritized",
+        "OnDemandBaseCapacity": 0,
+        "OnDemandPercentageAboveBaseCapacity": 100,
+        "SpotInstancePools": 2,
+        **{key: value for key, value in spread.items() if value is not None},
+        "SpotAllocationStrategy": spot_strategy,
+        # An empty text takes a price away; leaving it out would keep the old one.
+        "SpotMaxPrice": price(spread.get("SpotMaxPrice")) or "",
+    }
+    if spot_strategy != "lowest-price":
+        del distribution["SpotInstancePools"]
+    policy = {"Overrides": overrides, "InstancesDistribution": distribution}
+    return Json(json.dumps(policy, sort_keys=True))
+
+
+def _warm_pool(pool: Reply | None) -> WarmPool | None:
+    if not pool or pool.get("Status"):
+        return None
+    most = pool.get("MaxGroupPreparedCapacity", -1)
+    return WarmPool(pool.get("MinSize", 0), None if most == -1 else most)

@@ -1,0 +1,188 @@
+"""The ways out of a VPC: internet, egress-only and NAT gateways, and their addresses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from planner.aws.errors import AwsError
+from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Search
+from planner.kinds.ec2.base import Ec2Resource, name_in, rows
+from planner.kinds.ec2.subnets import Subnet
+from planner.kinds.ec2.vpc import Vpc
+from planner.plans import Risk, Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class InternetGateway(Ec2Resource):
+    vpc: InPlace[Ref[Vpc] | None]
+
+    label = "Internet gateway"
+    reads = "ec2:DescribeInternetGateways"
+    writes = (
+        "ec2:CreateInternetGateway ec2:AttachInternetGateway ec2:DetachInternetGateway "
+        "ec2:DeleteInternetGateway"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_internet_gateways", "InternetGateways"):
+            gateway_id = row["InternetGatewayId"]
+            vpc = next((Vpc.with_id(link["VpcId"]) for link in row.get("Attachments", [])), None)
+            yield Found(cls(name=name_in(tags, gateway_id), vpc=vpc, tags=tags), gateway_id, tags)
+
+    def create(self, hands: Hands) -> str:
+        tags = self.tagged_as("internet-gateway")
+        reply = hands.aws.write("ec2", "create_internet_gateway", TagSpecifications=tags)
+        return str(reply["InternetGateway"]["InternetGatewayId"])
+
+    def fresh(self) -> Self:
+        return replace(self, vpc=None)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        old._link(hands, "detach_internet_gateway", resource_id)
+        self._link(hands, "attach_internet_gateway", resource_id)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        self._link(hands, "detach_internet_gateway", resource_id)
+        hands.aws.write("ec2", "delete_internet_gateway", InternetGatewayId=resource_id)
+
+    def _link(self, hands: Hands, operation: str, gateway_id: str) -> None:
+        if self.vpc:
+            hands.aws.write(
+                "ec2", operation, InternetGatewayId=gateway_id, VpcId=hands.id(self.vpc)
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EgressOnlyGateway(Ec2Resource):
+    vpc: Ref[Vpc] | None
+
+    label = "Egress-only gateway"
+    reads = "ec2:DescribeEgressOnlyInternetGateways"
+    writes = "ec2:CreateEgressOnlyInternetGateway ec2:DeleteEgressOnlyInternetGateway"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        listing = "describe_egress_only_internet_gateways", "EgressOnlyInternetGateways"
+        for row, tags in rows(search, *listing):
+            gateway_id = row["EgressOnlyInternetGatewayId"]
+            vpc = next((Vpc.with_id(link["VpcId"]) for link in row.get("Attachments", [])), None)
+            yield Found(cls(name=name_in(tags, gateway_id), vpc=vpc, tags=tags), gateway_id, tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "ec2",
+            "create_egress_only_internet_gateway",
+            VpcId=self.vpc and hands.id(self.vpc),
+            TagSpecifications=self.tagged_as("egress-only-internet-gateway"),
+        )
+        return str(reply["EgressOnlyInternetGateway"]["EgressOnlyInternetGatewayId"])
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write(
+            "ec2", "delete_egress_only_internet_gateway", EgressOnlyInternetGatewayId=resource_id
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElasticIp(Ec2Resource):
+    public_ip: Aside[str] = ""
+    interface: Aside[str] = ""  # that has it now
+
+    label = "Elastic IP"
+    part_of = ("NatGateway",)
+    reads = "ec2:DescribeAddresses"
+    writes = "ec2:AllocateAddress ec2:ReleaseAddress"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_addresses", "Addresses"):
+            address = cls(
+                name=name_in(tags, row["AllocationId"]),
+                public_ip=row["PublicIp"],
+                interface=row.get("NetworkInterfaceId", ""),
+                tags=tags,
+            )
+            yield Found(address, row["AllocationId"], tags)
+
+    def create(self, hands: Hands) -> str:
+        tags = self.tagged_as("elastic-ip")
+        reply = hands.aws.write("ec2", "allocate_address", Domain="vpc", TagSpecifications=tags)
+        return str(reply["AllocationId"])
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "release_address", AllocationId=resource_id)
+
+    def summary(self) -> str:
+        return self.public_ip
+
+    def usage(self) -> Iterator[Usage]:
+        yield Usage(meter="address")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NatGateway(Ec2Resource):
+    subnet: Replace[Ref[Subnet] | None]  # a regional gateway has none
+    elastic_ip: Replace[Ref[ElasticIp] | None]
+
+    label = "NAT gateway"
+    area = "subnets"
+    follows = (InternetGateway,)
+    reads = "ec2:DescribeNatGateways"
+    writes = "ec2:CreateNatGateway ec2:DeleteNatGateway"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_nat_gateways", "NatGateways"):
+            if row["State"] in ("pending", "available"):
+                addresses = row.get("NatGatewayAddresses", [])
+                primary = (a.get("AllocationId") for a in addresses if a.get("IsPrimary", True))
+                allocation = next(primary, None)
+                gateway = cls(
+                    name=name_in(tags, row["NatGatewayId"]),
+                    subnet=Subnet.with_id(row["SubnetId"]) if row.get("SubnetId") else None,
+                    elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
+                    tags=tags,
+                )
+                yield Found(gateway, row["NatGatewayId"], tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "ec2",
+            "create_nat_gateway",
+            SubnetId=self.subnet and hands.id(self.subnet),
+            AllocationId=self.elastic_ip and hands.id(self.elastic_ip),
+            TagSpecifications=self.tagged_as("natgateway"),
+        )
+        return str(reply["NatGateway"]["NatGatewayId"])
+
+    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+        def available() -> bool:
+            state, failure = _state(hands, resource_id)
+            if state in ("failed", "deleting", "deleted"):
+                raise AwsError("NatGatewayFailed", f"{resource_id} is {state}. {failure}")
+            return state == "available"
+
+        hands.aws.wait_until(available, "the NAT gateway to become available")
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "delete_nat_gateway", NatGatewayId=resource_id)
+        hands.aws.wait_until(
+            lambda: _state(hands, resource_id)[0] in ("deleted", "failed", "unknown"),
+            "the NAT gateway to be deleted",
+        )
+
+    def usage(self) -> Iterator[Usage]:
+        yield Usage(meter="nat")
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and replaced:
+            text = f"Private subnets behind {old.name} can't reach the internet for some minutes."
+            yield Risk(topic="downtime", text=text)
+
+
+def _state(hands: Hands, gateway_id: str) -> tuple[str, str]:
+    reply = hands.aws.look("ec2", "describe_nat_gateways", NatGatewayIds=[gateway_id]) or {}
+    row = next(iter(reply.get("NatGateways", [])), {})
+    return row.get("State", "unknown"), row.get("FailureMessage", "")

@@ -1,0 +1,135 @@
+"""The cluster's subnets, and its tags on other people's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Network, IPv6Network
+from typing import Self
+
+from planner.aws.errors import AwsError
+from planner.engine.resource import Found, Hands, InPlace, Ref, Search
+from planner.kinds.ec2.base import Ec2Resource, name_in, rows
+from planner.kinds.ec2.vpc import Vpc, VpcRange, ipv6_blocks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subnet(Ec2Resource):
+    vpc: Ref[Vpc]
+    zone: str
+    cidr: IPv4Network | None
+    # "/64#3", counted within the VPC's block, since that isn't known before the VPC has one.
+    ipv6: InPlace[str | None] = None
+    dns64: InPlace[bool] = False
+
+    label = "Subnet"
+    area = "subnet"
+    follows = (VpcRange,)
+    tool_specific = ("dns64",)
+    reads = "ec2:DescribeSubnets"
+    writes = (
+        "ec2:CreateSubnet ec2:ModifySubnetAttribute ec2:AssociateSubnetCidrBlock "
+        "ec2:DisassociateSubnetCidrBlock ec2:DeleteSubnet"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        subnets = list(rows(search, "describe_subnets", "Subnets"))
+        vpc_blocks = {
+            row["VpcId"]: block["Ipv6CidrBlock"]
+            for row, _ in rows(search, "describe_vpcs", "Vpcs")
+            for block in ipv6_blocks(row)[:1]
+        }
+        for row, tags in subnets:
+            ipv6 = next((block["Ipv6CidrBlock"] for block in ipv6_blocks(row)), None)
+            subnet = cls(
+                name=name_in(tags, row["SubnetId"]),
+                vpc=Vpc.with_id(row["VpcId"]),
+                zone=row["AvailabilityZone"],
+                cidr=IPv4Network(row["CidrBlock"], strict=False) if row.get("CidrBlock") else None,
+                ipv6=ipv6 and ipv6_slot(ipv6, vpc_blocks.get(row["VpcId"])),
+                dns64=row.get("EnableDns64", False),
+                tags=tags,
+            )
+            unreported = () if "EnableDns64" in row else ("dns64",)
+            yield Found(subnet, row["SubnetId"], tags, unreported=unreported)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "ec2",
+            "create_subnet",
+            VpcId=hands.id(self.vpc),
+            AvailabilityZone=self.zone,
+            CidrBlock=self.cidr and str(self.cidr),
+            Ipv6CidrBlock=self._ipv6_block(hands),
+            Ipv6Native=None if self.cidr else True,
+            TagSpecifications=self.tagged_as("subnet"),
+        )
+        return str(reply["Subnet"]["SubnetId"])
+
+    def fresh(self) -> Self:
+        return replace(self, dns64=False)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        write = hands.aws.write
+        if old.ipv6 and old.ipv6 != self.ipv6:
+            reply = hands.aws.look("ec2", "describe_subnets", SubnetIds=[resource_id]) or {}
+            for block in (b for row in reply.get("Subnets", []) for b in ipv6_blocks(row)):
+                write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
+        if self.ipv6 and old.ipv6 != self.ipv6:
+            new = self._ipv6_block(hands)
+            write("ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new)
+        if old.dns64 != self.dns64:
+            setting = {"Value": self.dns64}
+            write("ec2", "modify_subnet_attribute", SubnetId=resource_id, EnableDns64=setting)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "delete_subnet", SubnetId=resource_id)
+
+    def summary(self) -> str:
+        return ", ".join(str(block) for block in (self.cidr, self.ipv6) if block)
+
+    def _ipv6_block(self, hands: Hands) -> str | None:
+        if not self.ipv6 or "#" not in self.ipv6:
+            return self.ipv6
+        vpc_id = hands.id(self.vpc)
+        reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
+        blocks = [block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row)]
+        if not blocks:
+            raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 block.", fix="Plan again.")
+        length, index = self.ipv6.removeprefix("/").split("#")
+        start = IPv6Network(blocks[0]["Ipv6CidrBlock"], strict=False).network_address
+        return f"{start + (int(index, 16) << (128 - int(length)))}/{length}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubnetTags(Ec2Resource):
+    subnet: Ref[Subnet]
+
+    label = "Tags"
+    area = "part"
+    part_of = ("Subnet",)
+    claimed = True
+    borrowed = True
+    tool_specific = ("*",)
+    reads = "ec2:DescribeSubnets"
+    writes = "ec2:CreateTags ec2:DeleteTags"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_subnets", "Subnets"):
+            if search.cluster and not search.concerns(tags):
+                subnet_id = row["SubnetId"]
+                found = cls(name=subnet_id, subnet=Subnet.with_id(subnet_id), tags=tags)
+                yield Found(found, subnet_id, tags, claimable=True)
+
+
+def ipv6_slot(block: str, vpc_block: str | None) -> str:
+    """The one way to write an IPv6 block, given in either of kops' forms."""
+    if "#" in block:
+        length, index = block.removeprefix("/").split("#")
+        return f"/{int(length)}#{int(index, 16):x}"
+    network = IPv6Network(block, strict=False)
+    whole = IPv6Network(vpc_block, strict=False) if vpc_block else None
+    if whole is None or not network.subnet_of(whole):
+        return str(network)
+    offset = int(network.network_address) - int(whole.network_address)
+    return f"/{network.prefixlen}#{offset // network.num_addresses:x}"

@@ -1,0 +1,183 @@
+"""The VPC, its further ranges and its DHCP options."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Network
+from typing import Self
+
+from planner.aws.clients import Reply
+from planner.engine.resource import Found, Hands, InPlace, Ref, Replace, Resource, Search
+from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
+
+IPV6 = "IPv6"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DhcpOptions(Ec2Resource):
+    domain: Replace[str]
+
+    label = "DHCP options"
+    part_of = ("Vpc",)
+    reads = "ec2:DescribeDhcpOptions"
+    writes = "ec2:CreateDhcpOptions ec2:DeleteDhcpOptions ec2:CreateTags ec2:DeleteTags"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_dhcp_options", "DhcpOptions"):
+            settings = {s["Key"]: s["Values"] for s in row.get("DhcpConfigurations", [])}
+            domain = " ".join(value["Value"] for value in settings.get("domain-name", []))
+            name = name_in(tags, row["DhcpOptionsId"])
+            yield Found(cls(name=name, domain=domain, tags=tags), row["DhcpOptionsId"], tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "ec2",
+            "create_dhcp_options",
+            DhcpConfigurations=[
+                {"Key": "domain-name", "Values": [self.domain]},
+                {"Key": "domain-name-servers", "Values": ["AmazonProvidedDNS"]},
+            ],
+            TagSpecifications=self.tagged_as("dhcp-options"),
+        )
+        return str(reply["DhcpOptions"]["DhcpOptionsId"])
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "delete_dhcp_options", DhcpOptionsId=resource_id)
+
+    def summary(self) -> str:
+        return self.domain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vpc(Ec2Resource):
+    cidr: IPv4Network
+    dhcp_options: InPlace[Ref[DhcpOptions] | None] = None
+    dns_support: InPlace[bool] = True
+    dns_hostnames: InPlace[bool] = True
+
+    label = "VPC"
+    area = "frame"
+    reads = "ec2:DescribeVpcs ec2:DescribeVpcAttribute"
+    writes = "ec2:CreateVpc ec2:ModifyVpcAttribute ec2:AssociateDhcpOptions ec2:DeleteVpc"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_vpcs", "Vpcs"):
+            vpc_id, options = row["VpcId"], row.get("DhcpOptionsId", "default")
+            vpc = cls(
+                name=name_in(tags, vpc_id),
+                cidr=IPv4Network(row["CidrBlock"], strict=False),
+                dhcp_options=None if options == "default" else DhcpOptions.with_id(options),
+                tags=tags,
+            )
+            if search.concerns(tags):
+                support, hostnames = dns_settings(search, vpc_id)
+                vpc = replace(vpc, dns_support=support, dns_hostnames=hostnames)
+            yield Found(vpc, vpc_id, tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "ec2", "create_vpc", CidrBlock=str(self.cidr), TagSpecifications=self.tagged_as("vpc")
+        )
+        return str(reply["Vpc"]["VpcId"])
+
+    def fresh(self) -> Self:
+        return replace(self, dhcp_options=None, dns_hostnames=False)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        for attribute, was, wanted in (
+            ("EnableDnsSupport", old.dns_support, self.dns_support),
+            ("EnableDnsHostnames", old.dns_hostnames, self.dns_hostnames),
+        ):
+            if was != wanted:
+                setting = {attribute: {"Value": wanted}}
+                hands.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
+        if self.dhcp_options:
+            options = hands.id(self.dhcp_options)
+            hands.aws.write(
+                "ec2", "associate_dhcp_options", VpcId=resource_id, DhcpOptionsId=options
+            )
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "delete_vpc", VpcId=resource_id)
+
+    def summary(self) -> str:
+        return str(self.cidr)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VpcRange(Resource):
+    """A secondary IPv4 range, or the IPv6 block that Amazon chooses."""
+
+    vpc: Ref[Vpc]
+    cidr: str
+
+    label = "VPC range"
+    area = "part"
+    part_of = ("Vpc",)
+    claimed = True
+    reads = "ec2:DescribeVpcs"
+    writes = "ec2:AssociateVpcCidrBlock ec2:DisassociateVpcCidrBlock"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in rows(search, "describe_vpcs", "Vpcs"):
+            vpc, vpc_name = Vpc.with_id(row["VpcId"]), name_if_ours(search, tags, row["VpcId"])
+            blocks = [(b["CidrBlock"], b) for b in ipv4_blocks(row)[1:]]
+            blocks += [(IPV6, block) for block in ipv6_blocks(row)[:1]]
+            for cidr, block in blocks if search.concerns(tags) else ():
+                found = cls(name=f"{cidr} of {vpc_name}", vpc=vpc, cidr=cidr)
+                yield Found(found, block["AssociationId"], tags, claimable=True)
+
+    def create(self, hands: Hands) -> str:
+        wish = (
+            {"AmazonProvidedIpv6CidrBlock": True} if self.cidr == IPV6 else {"CidrBlock": self.cidr}
+        )
+        reply = hands.aws.write("ec2", "associate_vpc_cidr_block", VpcId=hands.id(self.vpc), **wish)
+        link = reply["Ipv6CidrBlockAssociation" if self.cidr == IPV6 else "CidrBlockAssociation"]
+        return str(link["AssociationId"])
+
+    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+        def associated() -> bool:
+            reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[hands.id(self.vpc)]) or {}
+            return any(
+                block["AssociationId"] == resource_id and state_of(block) == "associated"
+                for row in reply.get("Vpcs", [])
+                for block in ipv4_blocks(row) + ipv6_blocks(row)
+            )
+
+        hands.aws.wait_until(associated, f"the range {self.cidr} to be associated")
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("ec2", "disassociate_vpc_cidr_block", AssociationId=resource_id)
+
+    def summary(self) -> str:
+        return self.cidr
+
+
+def dns_settings(search: Search, vpc_id: str) -> tuple[bool, bool]:
+    support, hostnames = search.aws.each(
+        lambda name: search.aws.read(
+            "ec2", "describe_vpc_attribute", VpcId=vpc_id, Attribute=f"enable{name}"
+        )[f"Enable{name}"]["Value"],
+        ("DnsSupport", "DnsHostnames"),
+    )
+    return support, hostnames
+
+
+def state_of(block: Reply) -> str:
+    return str((block.get("CidrBlockState") or block["Ipv6CidrBlockState"])["State"])
+
+
+def ipv4_blocks(vpc: Reply) -> list[Reply]:
+    """The primary range first."""
+    blocks = [b for b in vpc.get("CidrBlockAssociationSet", []) if _in_use(b)]
+    return sorted(blocks, key=lambda block: block["CidrBlock"] != vpc["CidrBlock"])
+
+
+def ipv6_blocks(vpc_or_subnet: Reply) -> list[Reply]:
+    return [b for b in vpc_or_subnet.get("Ipv6CidrBlockAssociationSet", []) if _in_use(b)]
+
+
+def _in_use(block: Reply) -> bool:
+    return state_of(block) in ("associating", "associated")

@@ -1,0 +1,75 @@
+"""The OIDC provider through which service accounts assume roles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from planner.aws.reader import tag_list, tag_map
+from planner.engine.resource import Found, Hands, InPlace, Search
+from planner.kinds.iam.roles import IamResource
+
+
+@dataclass(frozen=True, kw_only=True)
+class OidcProvider(IamResource):
+    """Its name is the issuer's URL without "https://"."""
+
+    audiences: InPlace[frozenset[str]]
+
+    label = "OIDC provider"
+    tagging = "open_id_connect_provider", "OpenIDConnectProviderArn"
+    claimed = True
+    tool_specific = ("*",)
+    reads = "iam:ListOpenIDConnectProviders iam:GetOpenIDConnectProvider"
+    writes = (
+        "iam:CreateOpenIDConnectProvider iam:AddClientIDToOpenIDConnectProvider "
+        "iam:RemoveClientIDFromOpenIDConnectProvider iam:TagOpenIDConnectProvider "
+        "iam:UntagOpenIDConnectProvider iam:DeleteOpenIDConnectProvider"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        # The listing has no tags, and each provider takes a call, so only likely ones are read.
+        listing = search.aws.read("iam", "list_open_id_connect_providers")
+        for arn in (row["Arn"] for row in listing.get("OpenIDConnectProviderList", [])):
+            name = arn.partition(":oidc-provider/")[2]
+            if not search.cluster or not (search.cluster in name or name in search.leads_for(cls)):
+                continue
+            row = search.aws.find(
+                "iam", "get_open_id_connect_provider", OpenIDConnectProviderArn=arn
+            )
+            if row:
+                tags = tag_map(row.get("Tags"))
+                provider = cls(name=name, audiences=frozenset(row["ClientIDList"]), tags=tags)
+                yield Found(provider, arn, tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.write(
+            "iam",
+            "create_open_id_connect_provider",
+            Url=f"https://{self.name}",
+            ClientIDList=sorted(self.audiences),
+            Tags=tag_list(self.tags),
+        )
+        return str(reply["OpenIDConnectProviderArn"])
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        for operation, audiences in (
+            ("add_client_id_to_open_id_connect_provider", self.audiences - old.audiences),
+            ("remove_client_id_from_open_id_connect_provider", old.audiences - self.audiences),
+        ):
+            for audience in sorted(audiences):
+                hands.aws.write(
+                    "iam", operation, OpenIDConnectProviderArn=resource_id, ClientID=audience
+                )
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write(
+            "iam", "delete_open_id_connect_provider", OpenIDConnectProviderArn=resource_id
+        )
+
+
+def issuer(discovery_store: str, region: str) -> str:
+    """The store's public address, without "https://"."""
+    bucket, _, path = discovery_store.removeprefix("s3://").partition("/")
+    domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+    return f"{bucket}.s3.{region}.{domain}/{path}".rstrip("/")

@@ -1,0 +1,112 @@
+"""A role's inline policies, and the managed ones attached to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from planner.engine.resource import Found, Hands, InPlace, Json, Ref, Resource, Search
+from planner.kinds.iam.documents import grants, policy
+from planner.kinds.iam.roles import Role, role_rows
+from planner.plans import Risk
+
+NAMED_ACTIONS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolePolicy(Resource):
+    role: Ref[Role]
+    policy_name: str
+    document: InPlace[Json]
+
+    label = "Inline policy"
+    area = "part"
+    part_of = ("Role",)
+    claimed = True
+    tool_specific = ("*",)
+    reads = "iam:GetAccountAuthorizationDetails"
+    writes = "iam:PutRolePolicy iam:DeleteRolePolicy"
+
+    @classmethod
+    def of(cls, role: Ref[Role], policy_name: str, document: Json) -> Self:
+        name = policy_name if policy_name.endswith(role.name) else f"{policy_name} of {role.name}"
+        return cls(name=name, role=role, policy_name=policy_name, document=document)
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(search):
+            for inline in row.get("RolePolicyList", []) if search.concerns(tags) else ():
+                document = policy(inline["PolicyDocument"]["Statement"])
+                found = cls.of(Role.with_id(row["RoleName"]), inline["PolicyName"], document)
+                yield Found(found, found.name, tags, claimable=True)
+
+    def create(self, hands: Hands) -> str:
+        self.update(hands, self.name, self)
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        hands.aws.write(
+            "iam",
+            "put_role_policy",
+            RoleName=hands.id(self.role),
+            PolicyName=self.policy_name,
+            PolicyDocument=self.document,
+        )
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        role = hands.id(self.role)
+        hands.aws.write("iam", "delete_role_policy", RoleName=role, PolicyName=self.policy_name)
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if new is None:
+            return
+        gained = sorted(
+            {a for a, _ in grants(new.document) - grants(old.document if old else None)}
+        )
+        if gained:
+            rest = len(gained) - NAMED_ACTIONS
+            actions = ", ".join(gained[:NAMED_ACTIONS]) + (f" and {rest} more" if rest > 0 else "")
+            yield Risk(topic="iam", text=f"Allows {new.role} to use {actions}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyAttachment(Resource):
+    role: Ref[Role]
+    arn: str
+
+    label = "Attached policy"
+    area = "part"
+    part_of = ("Role",)
+    claimed = True
+    reads = "iam:GetAccountAuthorizationDetails"
+    writes = "iam:AttachRolePolicy iam:DetachRolePolicy"
+
+    @classmethod
+    def of(cls, role: Ref[Role], arn: str) -> Self:
+        return cls(name=f"{arn} on {role.name}", role=role, arn=arn)
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(search):
+            for attached in row.get("AttachedManagedPolicies", []) if search.concerns(tags) else ():
+                found = cls.of(Role.with_id(row["RoleName"]), attached["PolicyArn"])
+                yield Found(found, found.name, tags, claimable=True)
+
+    def create(self, hands: Hands) -> str:
+        hands.aws.write(
+            "iam", "attach_role_policy", RoleName=hands.id(self.role), PolicyArn=self.arn
+        )
+        return self.name
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write(
+            "iam", "detach_role_policy", RoleName=hands.id(self.role), PolicyArn=self.arn
+        )
+
+    def summary(self) -> str:
+        return self.arn.rpartition("/")[2]
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if new and not old:
+            yield Risk(topic="iam", text=f"Gives {new.role} all that {new.arn} allows.")

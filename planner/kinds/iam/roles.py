@@ -1,0 +1,158 @@
+"""Roles and instance profiles. IAM knows both by name, so a name serves as the ID."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+from planner import names
+from planner.aws.clients import Reply
+from planner.aws.reader import tag_list, tag_map
+from planner.engine.resource import Found, Hands, InPlace, Joint, Json, Ref, Resource, Search, Tags
+from planner.kinds.iam.documents import policy
+from planner.plans import Risk
+
+
+@dataclass(frozen=True, kw_only=True)
+class IamResource(Resource):
+    tags: Joint[Tags] = field(default_factory=dict)
+
+    area = "iam"
+    tagging: ClassVar[tuple[str, str]]  # the operations' noun, and the parameter for the ID
+
+    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+        noun, parameter = self.tagging
+        if remove:
+            hands.aws.write("iam", f"untag_{noun}", **{parameter: resource_id}, TagKeys=[*remove])
+        if add:
+            hands.aws.write("iam", f"tag_{noun}", **{parameter: resource_id}, Tags=tag_list(add))
+
+    def unique_name(self) -> object:
+        return self.name.lower()
+
+
+def role_rows(search: Search) -> Iterator[tuple[Reply, Tags]]:
+    """One listing gives every role with its tags and policies; ListRoles has neither."""
+    reply = search.aws.read(
+        "iam", "get_account_authorization_details", Filter=["Role"], MaxItems=1000
+    )
+    for row in reply.get("RoleDetailList", []):
+        yield row, tag_map(row.get("Tags"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Role(IamResource):
+    trust: InPlace[Json]
+    boundary: InPlace[str | None] = None
+
+    label = "IAM role"
+    tagging = "role", "RoleName"
+    tool_specific = ("*",)
+    reads = "iam:GetAccountAuthorizationDetails"
+    writes = (
+        "iam:CreateRole iam:UpdateAssumeRolePolicy iam:PutRolePermissionsBoundary iam:TagRole "
+        "iam:DeleteRolePermissionsBoundary iam:UntagRole iam:DeleteRole"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(search):
+            trust = row.get("AssumeRolePolicyDocument") if search.concerns(tags) else None
+            role = cls(
+                name=row["RoleName"],
+                trust=policy(trust["Statement"] if trust else []),
+                boundary=row.get("PermissionsBoundary", {}).get("PermissionsBoundaryArn"),
+                tags=tags,
+            )
+            yield Found(role, role.name, tags)
+
+    def create(self, hands: Hands) -> str:
+        hands.aws.write(
+            "iam",
+            "create_role",
+            RoleName=self.name,
+            AssumeRolePolicyDocument=self.trust,
+            PermissionsBoundary=self.boundary,
+            Tags=tag_list(self.tags),
+        )
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        def write(operation: str, **params: str) -> None:
+            hands.aws.write("iam", operation, RoleName=resource_id, **params)
+
+        if old.trust != self.trust:
+            write("update_assume_role_policy", PolicyDocument=self.trust)
+        if self.boundary and old.boundary != self.boundary:
+            write("put_role_permissions_boundary", PermissionsBoundary=self.boundary)
+        elif old.boundary and not self.boundary:
+            write("delete_role_permissions_boundary")
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("iam", "delete_role", RoleName=resource_id)
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and new and old.trust != new.trust:
+            yield Risk(topic="iam", text=f"Changes who may assume the role {new.name}.")
+        if old and new and old.boundary and old.boundary != new.boundary:
+            verb = "Changes" if new.boundary else "Removes"
+            yield Risk(topic="iam", text=f"{verb} the permissions boundary of {new.name}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceProfile(IamResource):
+    role: InPlace[Ref[Role] | None]
+
+    label = "Instance profile"
+    area = "part"
+    part_of = ("Role",)
+    tagging = "instance_profile", "InstanceProfileName"
+    reads = "iam:ListInstanceProfiles iam:GetInstanceProfile"
+    writes = (
+        "iam:CreateInstanceProfile iam:AddRoleToInstanceProfile iam:PassRole "
+        "iam:RemoveRoleFromInstanceProfile iam:TagInstanceProfile iam:UntagInstanceProfile "
+        "iam:DeleteInstanceProfile"
+    )
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        rows = search.aws.read("iam", "list_instance_profiles", MaxItems=1000)["InstanceProfiles"]
+        possible = {names.iam_name(search.cluster, stem) for stem in names.IAM_PREFIXES.values()}
+
+        def tags_of(name: str) -> Tags:
+            reply = search.aws.find("iam", "get_instance_profile", InstanceProfileName=name)
+            return tag_map(reply and reply["InstanceProfile"].get("Tags"))
+
+        ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
+        tags = dict(zip(ours, search.aws.each(tags_of, ours), strict=True))
+        for row in rows:
+            name = row["InstanceProfileName"]
+            role = next((Role.with_id(role["RoleName"]) for role in row.get("Roles", [])), None)
+            yield Found(
+                cls(name=name, role=role, tags=tags.get(name, {})), name, tags.get(name, {})
+            )
+
+    def create(self, hands: Hands) -> str:
+        hands.aws.write(
+            "iam",
+            "create_instance_profile",
+            InstanceProfileName=self.name,
+            Tags=tag_list(self.tags),
+        )
+        return self.name
+
+    def fresh(self) -> Self:
+        return replace(self, role=None)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        old._link(hands, "remove_role_from_instance_profile")
+        self._link(hands, "add_role_to_instance_profile")
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        self._link(hands, "remove_role_from_instance_profile")
+        hands.aws.write("iam", "delete_instance_profile", InstanceProfileName=resource_id)
+
+    def _link(self, hands: Hands, operation: str) -> None:
+        if self.role:
+            role = hands.id(self.role)
+            hands.aws.write("iam", operation, InstanceProfileName=self.name, RoleName=role)

@@ -1,0 +1,189 @@
+"""Records in hosted zones, and a private zone's link to the VPC. The zones are never Sheerplan's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from planner import names
+from planner.aws.clients import Reply
+from planner.aws.errors import NOT_FOUND, AwsError
+from planner.engine.ownership import owners
+from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search
+from planner.kinds.ec2.security_groups import SecurityGroup
+from planner.kinds.ec2.vpc import Vpc
+from planner.kinds.elb.balancers import LoadBalancer, balancer_rows, describe
+from planner.plans import Risk
+
+RECORDS_AT_ONE_NAME = "20"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostedZone(Resource):
+    label = "Hosted zone"
+    area = "dns"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DnsRecord(Resource):
+    """An alias of a load balancer. A record that someone pointed elsewhere is no longer ours."""
+
+    hosted_zone: Ref[HostedZone]
+    host: str
+    record_type: str
+    balancer: InPlace[Ref[LoadBalancer] | str]
+    as_listed: Aside[Any] = None  # a delete must repeat the record exactly
+
+    label = "DNS record"
+    area = "dns"
+    part_of = ("HostedZone",)
+    claimed = True
+    reads = "route53:ListResourceRecordSets"
+    writes = "route53:ChangeResourceRecordSets"
+
+    @staticmethod
+    def name_for(host: str, record_type: str, zone_id: str) -> str:
+        return f"{host} ({record_type} in {zone_id})"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        # A zone may hold thousands of records, so only the names in question are read.
+        leads = [lead.removesuffix(")").replace("(", "").split() for lead in search.leads_for(cls)]
+        places = sorted({(host, zone_id) for host, _, _, zone_id in leads})
+        listings = search.aws.each(lambda place: _records_at(search, *place), places)
+        balancers = {row["DNSName"].lower(): (row, tags) for row, tags in balancer_rows(search)}
+        stems = tuple(f"{names.balancer_name(search.cluster, p)}-" for p in ("api", "bastion"))
+        for (host, zone_id), rows in zip(places, listings, strict=True):
+            for row in rows:
+                alias = row.get("AliasTarget", {}).get("DNSName", "").lower()
+                alias = alias.removeprefix("dualstack.").rstrip(".")
+                balancer, tags = balancers.get(alias, ({}, {}))
+                ours = search.concerns(tags) or (alias.startswith(stems) and not balancer)
+                # Nothing can stand beside a CNAME, so it takes the name from both types.
+                for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
+                    record = cls(
+                        name=cls.name_for(host, record_type, zone_id),
+                        hosted_zone=HostedZone.with_id(zone_id),
+                        host=host,
+                        record_type=record_type,
+                        balancer=LoadBalancer.with_id(balancer["LoadBalancerArn"])
+                        if balancer
+                        else alias,
+                        as_listed=row,
+                    )
+                    plain_alias = ours and "SetIdentifier" not in row
+                    yield Found(
+                        record, record.name, tags if plain_alias else {}, claimable=plain_alias
+                    )
+
+    def create(self, hands: Hands) -> str:
+        self._change(hands, "CREATE", self._record(hands))
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        self._change(hands, "UPSERT", self._record(hands))
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        self._change(hands, "DELETE", self.as_listed)
+
+    def unique_name(self) -> object:
+        return self.name
+
+    def summary(self) -> str:
+        return f"{self.record_type}, alias of {self.balancer}"
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and not new and old.record_type == "A":
+            yield Risk(topic="downtime", text=f"The name {old.host} stops resolving.")
+
+    def _record(self, hands: Hands) -> Reply:
+        assert isinstance(self.balancer, Ref)
+        arn = hands.id(self.balancer)
+        hands.aws.wait_until(lambda: bool(describe(hands, arn)), "the load balancer's address")
+        balancer = describe(hands, arn)
+        alias = {
+            "DNSName": balancer["DNSName"],
+            "HostedZoneId": balancer["CanonicalHostedZoneId"],
+            "EvaluateTargetHealth": False,
+        }
+        return {"Name": f"{self.host}.", "Type": self.record_type, "AliasTarget": alias}
+
+    def _change(self, hands: Hands, action: str, record: Reply) -> None:
+        hands.aws.write(
+            "route53",
+            "change_resource_record_sets",
+            HostedZoneId=hands.id(self.hosted_zone),
+            ChangeBatch={"Changes": [{"Action": action, "ResourceRecordSet": record}]},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZoneAssociation(Resource):
+    hosted_zone: Ref[HostedZone]
+    vpc: Ref[Vpc]
+
+    label = "VPC association"
+    area = "part"
+    part_of = ("HostedZone", "Vpc")
+    claimed = True
+    reads = "route53:GetHostedZone"
+    writes = "route53:AssociateVPCWithHostedZone route53:DisassociateVPCFromHostedZone"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        zone_ids = {lead.partition(" ")[0] for lead in search.leads_for(cls)}
+        vpcs = {vpc.id: vpc for vpc in Vpc.discover(search)} if zone_ids else {}
+        for zone_id in sorted(zone_ids):
+            links = (search.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}).get(
+                "VPCs", []
+            )
+            for vpc in (vpcs[link["VPCId"]] for link in links if link["VPCId"] in vpcs):
+                vpc_name = vpc.resource.name if search.concerns(vpc.tags) else vpc.id
+                link = cls(
+                    name=f"{zone_id} with {vpc_name}",
+                    hosted_zone=HostedZone.with_id(zone_id),
+                    vpc=Vpc.with_id(vpc.id),
+                )
+                keep = "A private zone must keep one VPC." if len(links) == 1 else ""
+                if other := _other_cluster_in(search, vpc.id):
+                    keep = f"The cluster {other} is in the same VPC, and may need the zone."
+                tags = vpc.tags if search.concerns(vpc.tags) else {}
+                yield Found(link, link.name, tags, claimable=True, keep_because=keep)
+
+    def create(self, hands: Hands) -> str:
+        hands.aws.write("route53", "associate_vpc_with_hosted_zone", **self._link(hands))
+        return self.name
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.write("route53", "disassociate_vpc_from_hosted_zone", **self._link(hands))
+
+    def _link(self, hands: Hands) -> dict[str, Any]:
+        vpc = {"VPCId": hands.id(self.vpc), "VPCRegion": hands.aws.region}
+        return {"HostedZoneId": hands.id(self.hosted_zone), "VPC": vpc}
+
+
+def _records_at(search: Search, host: str, zone_id: str) -> list[Reply]:
+    try:
+        # The name is where the listing starts, not a filter.
+        reply = search.aws.page(
+            "route53",
+            "list_resource_record_sets",
+            HostedZoneId=zone_id,
+            StartRecordName=f"{host}.",
+            MaxItems=RECORDS_AT_ONE_NAME,
+        )
+    except AwsError as error:
+        if error.matches(NOT_FOUND):
+            return []
+        raise
+    return [
+        row
+        for row in reply["ResourceRecordSets"]
+        if row["Name"].lower().rstrip(".") == host and row["Type"] in ("A", "AAAA", "CNAME")
+    ]
+
+
+def _other_cluster_in(search: Search, vpc_id: str) -> str:
+    groups = (g for g in SecurityGroup.discover(search) if g.resource.vpc.name == vpc_id)
+    others = {owner for group in groups for owner in owners(group.tags)} - {search.cluster}
+    return min(others, default="")

@@ -1,0 +1,76 @@
+"""The names and tags that kops gives, which users' billing, monitoring and controllers look for."""
+
+import base64
+from collections.abc import Iterable
+
+CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
+LEGACY_TAG = "KubernetesCluster"
+MANAGED_TAG = "sheerplan/managed"
+# People edit the Name tag in the console. This one keeps a renamed resource from being made again.
+NAME_TAG = "sheerplan/name"
+# IAM's names are global, so a cluster of the same name in another region would find these.
+REGION_TAG = "sheerplan/region"
+GROUP_TAG = "kops.k8s.io/instancegroup"
+
+# Tags that the cluster's own controllers put on what they make.
+CONTROLLER_TAGS = (
+    "kubernetes.io/service-name",
+    "kubernetes.io/created-for/",
+    "ebs.csi.aws.com/cluster",
+    "CSIVolumeName",
+    "service.k8s.aws/",
+    "ingress.k8s.aws/",
+    "elbv2.k8s.aws/",
+    "karpenter.sh/node",
+    "karpenter.k8s.aws/",
+    "node.k8s.amazonaws.com/",
+    "io.cilium/",
+)
+# Controllers that name the cluster in a tag of their own, and may not set the usual one.
+CONTROLLER_CLUSTER_TAGS = (
+    "elbv2.k8s.aws/cluster",
+    "cluster.k8s.amazonaws.com/name",
+    "io.cilium/cluster-name",
+)
+
+IAM_PREFIXES = {"Master": "masters", "Node": "nodes", "Bastion": "bastions"}
+
+
+def cluster_tag(cluster: str) -> str:
+    return CLUSTER_TAG_PREFIX + cluster
+
+
+def has_controller_tag(keys: Iterable[str]) -> bool:
+    return any(key.startswith(CONTROLLER_TAGS) or key in CONTROLLER_CLUSTER_TAGS for key in keys)
+
+
+def group_name(cluster: str, group: str, role: str) -> str:
+    return f"{group}.masters.{cluster}" if role == "Master" else f"{group}.{cluster}"
+
+
+def iam_name(cluster: str, prefix: str) -> str:
+    return shortened(f"{prefix}.{cluster}", 64)
+
+
+def balancer_name(cluster: str, prefix: str) -> str:
+    """For load balancers and target groups: 32 characters without dots, always with a hash."""
+    name = f"{prefix}-{cluster.replace('.', '-')}"
+    stem = "-".join(filter(None, name[:25].split("-")))
+    return f"{stem}-{short_hash(name)}"
+
+
+def shortened(name: str, limit: int) -> str:
+    return name if len(name) <= limit else f"{name[: limit - 7]}-{short_hash(name)}"
+
+
+def short_hash(text: str) -> str:
+    """32-bit FNV-1a, so that shortened names equal those of a cluster that kops built."""
+    value = 0x811C9DC5
+    for byte in text.encode():
+        value = (value ^ byte) * 0x01000193 & 0xFFFFFFFF
+    return base64.b32hexencode(value.to_bytes(4)).decode().lower()[:6]
+
+
+def partition(region: str) -> str:
+    prefixes = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}
+    return next((name for prefix, name in prefixes.items() if region.startswith(prefix)), "aws")

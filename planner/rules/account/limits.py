@@ -1,0 +1,157 @@
+"""AWS's limits, against what the graph would send."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from planner import names
+from planner.build.site import Site
+from planner.engine.resource import Ref, Resource
+from planner.findings import Finding
+from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.ec2.gateways import ElasticIp
+from planner.kinds.ec2.launch_templates import LaunchTemplate
+from planner.kinds.ec2.security_rules import OTHER_RULES, Rule, SecurityGroupRules
+from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+
+TAGS, TAG_KEY, TAG_VALUE = 50, 128, 256
+RULES, GROUPS_AN_INTERFACE = 60, 5
+USER_DATA, INLINE_POLICIES, ATTACHED_POLICIES = 16384, 10240, 10
+
+
+def check(site: Site) -> Iterator[Finding]:
+    for rule in (_tags, _rules, _templates, _policies, _addresses, _same_names):
+        yield from rule(site)
+
+
+def _tags(site: Site) -> Iterator[Finding]:
+    found = {one.resource.address: one for one in site.survey.live.all if one.found.tags}
+    labels = site.spec.place / "cloudLabels"
+    # A launch template has its group's tags, so the group's finding serves for both.
+    for wanted in (w for w in site.graph.wanted.values() if type(w.resource) is not LaunchTemplate):
+        resource: Resource = wanted.resource
+        tags: dict[str, str] = getattr(resource, "tags", {})
+        of_group = isinstance(resource, AutoscalingGroup)
+        place = wanted.place / "cloudLabels" if of_group else labels
+        count = len(tags)
+        if resource.borrowed and (one := found.get(resource.address)):
+            count = len(tags.keys() | {key for key in one.found.tags if not key.startswith("aws:")})
+            place = wanted.place
+        if count > TAGS:
+            excess = f"{resource.label} {resource.name} would have {count} tags"
+            if place is labels:
+                excess = "The cluster's resources would have too many tags"
+            yield place.error(
+                "too-many-tags",
+                f"{excess} with the cluster's own. AWS allows {TAGS}.",
+                "Remove some cloudLabels. A group also gets a tag for each node label and taint.",
+            )
+        for key, value in tags.items():
+            if len(key) > TAG_KEY or len(value) > TAG_VALUE:
+                yield (wanted.place if of_group else site.spec.place).error(
+                    "tag-too-long",
+                    f"The tag {key} is too long: AWS allows {TAG_KEY} characters in a key and "
+                    f"{TAG_VALUE} in a value.",
+                    "Shorten the name, label or taint that it is made from.",
+                )
+
+
+def _rules(site: Site) -> Iterator[Finding]:
+    inventory = site.survey.inventory
+    lists = {entry.id: entry for entry in inventory.prefix_lists} if inventory else {}
+
+    def weight(rule: Rule, family: str) -> int:
+        if isinstance(rule.peer, Ref):
+            return 1
+        if entry := lists.get(rule.peer):
+            return entry.weight if entry.family == family else 0
+        return int((":" in rule.peer) == (family == "IPv6"))
+
+    for rules, place in site.graph.of_kind(SecurityGroupRules):
+        theirs = site.survey.live.get(SecurityGroupRules, rules.name + OTHER_RULES)
+        ingress = rules.ingress | (theirs.resource.ingress if theirs else frozenset())
+        built = site.survey.live.built(SecurityGroupRules).get(rules.name)
+        for family in ("IPv4", "IPv6"):
+            total = sum(weight(rule, family) for rule in ingress)
+            quota = site.manifest.cluster.rules_quota or RULES
+            had = sum(weight(rule, family) for rule in built.resource.ingress) if built else 0
+            if total > max(quota, had):
+                yield place.error(
+                    "too-many-rules",
+                    f"The security group {rules.name} would need {total} {family} rules, and AWS "
+                    f"allows {quota}. A prefix list counts as its MaxEntries, and a source of a "
+                    "load balancer also gets an ICMP rule.",
+                    "Merge sources into wider blocks, or lower the list's MaxEntries. If AWS has "
+                    "raised the quota, set the annotation sheerplan/security-group-rules to it.",
+                )
+
+
+def _templates(site: Site) -> Iterator[Finding]:
+    for template, place in site.graph.of_kind(LaunchTemplate):
+        if (size := len(template.user_data_bytes())) > USER_DATA:
+            yield (place / "additionalUserData").error(
+                "user-data-too-long",
+                f"The user data has {size} bytes, and AWS allows {USER_DATA}.",
+                "Shorten it, or fetch the script at boot."
+                if template.compressed
+                else "Shorten it, or set compressUserData: true.",
+            )
+    for holder, place in [*site.graph.of_kind(LaunchTemplate), *site.graph.of_kind(LoadBalancer)]:
+        if len(holder.security_groups) > GROUPS_AN_INTERFACE:
+            yield (place / "additionalSecurityGroups").warning(
+                "too-many-security-groups",
+                f"{holder.name} would have {len(holder.security_groups)} security groups. By "
+                f"default AWS allows {GROUPS_AN_INTERFACE}.",
+                "Use fewer, or have the quota raised first.",
+            )
+
+
+def _policies(site: Site) -> Iterator[Finding]:
+    sizes: Counter[str] = Counter()
+    for inline, place in site.graph.of_kind(RolePolicy):
+        sizes[inline.role.name] += len(re.sub(r"\s", "", inline.document))
+        if sizes[inline.role.name] > INLINE_POLICIES:
+            yield place.error(
+                "policy-too-long",
+                f"The inline policies of {inline.role} would have {sizes[inline.role.name]} "
+                f"characters, and AWS allows {INLINE_POLICIES}.",
+                "Move statements to a managed policy, and name that in externalPolicies.",
+            )
+    counts: Counter[str] = Counter()
+    for attached, place in site.graph.of_kind(PolicyAttachment):
+        counts[attached.role.name] += 1
+        if counts[attached.role.name] == ATTACHED_POLICIES + 1:
+            yield place.warning(
+                "too-many-policies",
+                f"By default AWS attaches at most {ATTACHED_POLICIES} policies to {attached.role}.",
+                "Merge some, or have the quota raised first.",
+            )
+
+
+def _addresses(site: Site) -> Iterator[Finding]:
+    live, quota = site.survey.live, site.survey.address_quota
+    built = live.built(ElasticIp)
+    needed = [
+        place for address, place in site.graph.of_kind(ElasticIp) if address.name not in built
+    ]
+    left = None if quota is None else max(quota - len(live.of_kind(ElasticIp)), 0)
+    if needed and left is not None and len(needed) > left:
+        yield needed[0].warning(
+            "address-quota",
+            f"The NAT gateways need {len(needed)} Elastic IPs, and {left} of the region's {quota} "
+            "are left.",
+            "Release unused addresses, or raise the quota in Service Quotas before you apply.",
+        )
+
+
+def _same_names(site: Site) -> Iterator[Finding]:
+    seen: dict[str, str] = {}
+    for group in site.manifest.groups:
+        name = names.group_name(site.cluster, group.name, group.spec.role)
+        if seen.setdefault(name, group.name) != group.name:
+            yield (group.metadata.place / "name").error(
+                "same-aws-name",
+                f"The groups {seen[name]} and {group.name} would both be called {name} in AWS.",
+                "Rename one of them.",
+            )

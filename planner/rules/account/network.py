@@ -1,0 +1,149 @@
+"""The manifest against the account's inventory: VPC, routes, zones and prefix lists."""
+
+from collections.abc import Iterator
+
+from planner.build.site import Site
+from planner.findings import Finding
+from planner.inventory import Inventory, SeenVpc
+from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.route53 import DnsRecord
+from planner.manifest.report import entries
+from planner.survey import dns
+
+
+def check(site: Site) -> Iterator[Finding]:
+    inventory, spec = site.survey.inventory, site.spec
+    assert inventory
+    for subnet in spec.subnets:
+        if subnet.zone and inventory.zones and subnet.zone not in inventory.zones:
+            yield (subnet.place / "zone").error(
+                "unknown-zone",
+                f"This account has no zone {subnet.zone}.",
+                f"Use one of {', '.join(inventory.zones)}.",
+            )
+    if spec.network_id and site.vpc is None:
+        yield (spec.place / "networkID").error(
+            "vpc-not-found",
+            f"Account {inventory.account} has no VPC {spec.network_id} in {site.region}.",
+            "Correct the ID or the subnets' zones, or remove networkID to get a new VPC.",
+        )
+    elif spec.network_id and site.vpc:
+        yield from _guest(site, site.vpc) if site.guest_in_vpc else _shared_vpc(site, site.vpc)
+        yield from _routes(site, site.vpc)
+    yield from _prefix_lists(site, inventory)
+    if site.manifest.cluster.uses_route53:
+        yield from _hosted_zone(site, inventory)
+
+
+def _guest(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+    for subnet in (subnet for subnet in site.spec.subnets if not subnet.id):
+        yield subnet.place.error(
+            "subnet-in-foreign-vpc",
+            f"Account {vpc.owner} owns {vpc.id}, and only it can make subnets there.",
+            f"Give {subnet.name} the id of a subnet that is shared with this account.",
+        )
+    yield (site.spec.place / "networkID").warning(
+        "vpc-of-another-account",
+        f"Account {vpc.owner} shares {vpc.id}. Its NAT gateways and tags are not visible here, "
+        "and Sheerplan tags none of its subnets and associates no private zone with it.",
+        "Have the subnets tagged for load balancers, or name subnets in each Service.",
+    )
+
+
+def _shared_vpc(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+    place = site.spec.place / "networkID"
+    routed = any(s.public and not s.id and s.egress != "External" for s in site.spec.subnets)
+    facing = any(b.scheme != "internal" for b, _ in site.graph.of_kind(LoadBalancer))
+    if (routed or facing) and not vpc.internet_gateway:
+        yield place.error(
+            "no-internet-gateway",
+            f"{vpc.id} has no internet gateway, which "
+            + ("public subnets need." if routed else "a public load balancer needs."),
+            "Attach one to the VPC; Sheerplan adds none to a VPC that isn't its own. Or use "
+            "private subnets with an egress of their own, and internal load balancers.",
+        )
+    resolves, has_host_names = site.survey.vpc_dns
+    if not (resolves and has_host_names):
+        setting = "enableDnsHostnames" if resolves else "enableDnsSupport"
+        yield place.warning(
+            "vpc-dns-off",
+            f"{vpc.id} has {setting} off, so nodes can't resolve private zones or their own names.",
+            f"Turn {setting} on for the VPC.",
+        )
+
+
+def _routes(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+    existing = {subnet.id: subnet for subnet in vpc.subnets}
+    for subnet in site.spec.subnets:
+        seen = existing.get(subnet.id or "")
+        if seen is None or seen.egress is None or subnet.egress == "External":
+            continue
+        place = subnet.place / "id"
+        if subnet.public and not seen.public:
+            # A route to a firewall or a transit gateway may well lead to the internet.
+            yield place.finding(
+                "warning" if seen.egress and not seen.egress.startswith("nat-") else "error",
+                "subnet-not-public",
+                f"{subnet.name} is a {subnet.type} subnet, but {seen.id} has no route to an "
+                "internet gateway.",
+                "Add that route, choose another subnet, or set egress: External if it needs none.",
+            )
+        elif not subnet.public and (seen.public or not seen.egress):
+            problem = "goes to an internet gateway" if seen.public else "is missing"
+            yield place.warning(
+                "subnet-without-egress",
+                f"The default route of {seen.id} {problem}, so instances with no public address "
+                "can't reach the internet.",
+                "Route it to a NAT or transit gateway, or set egress: External if it needs none.",
+            )
+
+
+def _prefix_lists(site: Site, inventory: Inventory) -> Iterator[Finding]:
+    spec, known = site.spec, {entry.id for entry in inventory.prefix_lists}
+    for field, sources in (
+        ("kubernetesApiAccess", spec.kubernetes_api_access),
+        ("sshAccess", spec.ssh_access),
+        ("nodePortAccess", spec.node_port_access),
+    ):
+        for place, source in entries(site.manifest, spec.place / field, sources):
+            if source.startswith("pl-") and source not in known:
+                yield place.error(
+                    "prefix-list-not-found",
+                    f"Account {inventory.account} has no prefix list {source} in {site.region}.",
+                    "Correct the ID. A prefix list belongs to one region.",
+                )
+
+
+def _hosted_zone(site: Site, inventory: Inventory) -> Iterator[Finding]:
+    spec, zones = site.spec, site.survey.zones
+    place, wanted_type = spec.place / "dnsZone", spec.topology.dns.type
+    if not zones:
+        what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {site.cluster}"
+        yield place.error(
+            "hosted-zone-not-found",
+            f"Account {inventory.account} has no {wanted_type.lower()} hosted zone {what}.",
+            "Create the zone, name another in dnsZone, or change spec.topology.dns.type: Public "
+            "and Private choose between zones, and None needs no zone.",
+        )
+        return
+    if len(zones) > 1:
+        yield place.error(
+            "hosted-zone-ambiguous",
+            f"Several hosted zones are called {zones[0].name}: {', '.join(z.id for z in zones)}.",
+            "Set dnsZone to the ID of the right one.",
+        )
+        return
+    if zones[0].private != (wanted_type == "Private"):
+        actual = "Private" if zones[0].private else "Public"
+        yield place.warning(
+            "hosted-zone-type",
+            f"The zone {zones[0].id} is {actual.lower()}, but the DNS type is {wanted_type}.",
+            f"Set spec.topology.dns.type to {actual}, or name another zone.",
+        )
+    for record, stated_at in site.graph.of_kind(DnsRecord):
+        if not dns.within(record.host, zones[0]):
+            yield stated_at.error(
+                "name-outside-zone",
+                f"The hosted zone {zones[0].name} can't hold {record.host}.",
+                f"Use a name that ends in .{zones[0].name}, or another dnsZone.",
+            )

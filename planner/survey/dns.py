@@ -1,0 +1,50 @@
+"""Which hosted zone a cluster uses, and which names it wants there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
+from planner.inventory import SeenZone
+from planner.manifest.models import Manifest
+
+
+def candidates(manifest: Manifest, zones: Sequence[SeenZone]) -> list[SeenZone]:
+    """The zones that fit the manifest equally well."""
+    stated = (manifest.spec.dns_zone or "").removeprefix("/hostedzone/").rstrip(".")
+    if by_id := [zone for zone in zones if zone.id == stated]:
+        return by_id
+    private = manifest.spec.topology.dns.type == "Private"
+    fitting = [
+        zone
+        for zone in zones
+        if zone.private == private
+        and (zone.name == stated.lower() if stated else within(manifest.name, zone))
+    ]
+    longest = max((len(zone.name) for zone in fitting), default=0)
+    return [zone for zone in fitting if len(zone.name) == longest]
+
+
+def narrowed(aws: Reader, manifest: Manifest, zones: list[SeenZone]) -> list[SeenZone]:
+    """Of several private zones of one name, a VPC can be associated with only one."""
+    if len(zones) > 1 and zones[0].private and manifest.spec.network_id:
+        with suppress(AwsError):  # the finding then asks for the zone's ID
+            for zone in zones:
+                links = aws.read("route53", "get_hosted_zone", Id=zone.id).get("VPCs", [])
+                if any(link["VPCId"] == manifest.spec.network_id for link in links):
+                    return [zone]
+    return zones
+
+
+def within(host: str, zone: SeenZone) -> bool:
+    return f".{host}".endswith(f".{zone.name}")
+
+
+def api_host(manifest: Manifest) -> str:
+    return (manifest.spec.master_public_name or f"api.{manifest.name}").lower().rstrip(".")
+
+
+def bastion_host(manifest: Manifest) -> str | None:
+    bastion = manifest.spec.topology.bastion
+    host = bastion.bastion_public_name if bastion and manifest.with_role("Bastion") else None
+    return host.lower().rstrip(".") if host else None

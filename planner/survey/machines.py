@@ -1,0 +1,147 @@
+"""Instance types, and the image that each group gets."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from planner import names
+from planner.aws.reader import Reader, filters
+from planner.manifest.models import InstanceGroup, Manifest
+
+READS = "ec2:DescribeInstanceTypes ec2:DescribeInstanceTypeOfferings ec2:DescribeImages ssm:GetParameter"
+CANONICAL = "099720109477"
+DEFAULT_IMAGE = CANONICAL + "/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*"
+# The owners that kops lets one write by name.
+OWNERS = {
+    "amazon": "137112412989",
+    "amazon.com": "137112412989",
+    "debian": "136693071363",
+    "debian10": "136693071363",
+    "debian11": "136693071363",
+    "flatcar": "075585003325",
+    "redhat": "309956199498",
+    "redhat.com": "309956199498",
+    "rocky": "792107900819",
+    "ubuntu": CANONICAL,
+}
+VALUES_A_FILTER = 200
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    architecture: str = ""  # unknown for an image that was withdrawn after the group was built
+    root_device: str = ""
+    root_size: int = 0
+
+
+@dataclass(frozen=True)
+class MachineType:
+    architectures: frozenset[str]
+    zones: frozenset[str]
+
+
+def machine_types(aws: Reader, manifest: Manifest) -> dict[str, MachineType]:
+    wanted = {name for group in manifest.groups for name in group.spec.machine_types}
+    types, offerings = aws.each(
+        lambda ask: _filtered(aws, ask[0], ask[1], "instance-type", wanted, **ask[2]),
+        (
+            ("describe_instance_types", "InstanceTypes", {}),
+            (
+                "describe_instance_type_offerings",
+                "InstanceTypeOfferings",
+                {"LocationType": "availability-zone"},
+            ),
+        ),
+    )
+    return {
+        row["InstanceType"]: MachineType(
+            frozenset(row["ProcessorInfo"]["SupportedArchitectures"]),
+            frozenset(o["Location"] for o in offerings if o["InstanceType"] == row["InstanceType"]),
+        )
+        for row in types
+    }
+
+
+def images(
+    aws: Reader,
+    manifest: Manifest,
+    pinned: Mapping[str, str],
+    built: Callable[[], Mapping[str, str]],
+) -> dict[str, Image | None]:
+    """By group; None where there is no such image. `built` gives each launch template's image."""
+    wishes = {g.name: pinned.get(g.name) or g.spec.image or "" for g in manifest.groups}
+    kept = {}
+    if not all(wishes.values()):
+        templates = built()
+        for group in (group for group in manifest.groups if not wishes[group.name]):
+            name = names.group_name(manifest.name, group.name, group.spec.role)
+            if name in templates:
+                kept[group.name] = templates[name]
+    ids = {wish for wish in [*wishes.values(), *kept.values()] if wish.startswith("ami-")}
+    listed = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
+    by_id = {row["ImageId"]: _image(row) for row in listed}
+
+    def choose(group: InstanceGroup) -> Image | None:
+        wish = wishes[group.name]
+        if wish.startswith("ami-"):
+            return by_id.get(wish) or (Image(wish) if wish in built().values() else None)
+        if wish:
+            return _named(aws, wish)
+        machine = machine_types(aws, manifest).get(group.spec.machine_types[0])
+        runs = machine.architectures if machine else {"x86_64"}
+        if image_id := kept.get(group.name):
+            image = by_id.get(image_id, Image(image_id))
+            if image.architecture in ("", *runs):
+                return image
+        return _named(aws, DEFAULT_IMAGE.format("arm64" if "arm64" in runs else "amd64"))
+
+    return dict(zip(wishes, aws.each(choose, _distinct(manifest)), strict=True))
+
+
+def _distinct(manifest: Manifest) -> Iterable[InstanceGroup]:
+    return {group.name: group for group in manifest.groups}.values()
+
+
+def _named(aws: Reader, wish: str) -> Image | None:
+    """kops' forms: "ssm:PARAMETER", "OWNER/NAME", or the name of one of the account's own."""
+    if wish.startswith("ssm:"):
+        reply = aws.find("ssm", "get_parameter", Name=wish.removeprefix("ssm:"))
+        ids = [reply["Parameter"]["Value"]] if reply else []
+        found = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
+    else:
+        owner, _, name = wish.partition("/") if "/" in wish else ("self", "", wish)
+        found = aws.read(
+            "ec2",
+            "describe_images",
+            Owners=[OWNERS.get(owner, owner)],
+            Filters=filters({"name": [name]}),
+            IncludeDeprecated="*" not in name,
+        )["Images"]
+    newest = max(found, key=lambda row: (row.get("CreationDate", ""), row["Name"]), default=None)
+    return _image(newest) if newest else None
+
+
+def _image(row: dict[str, Any]) -> Image:
+    root = row.get("RootDeviceName", "")
+    disks = {m["DeviceName"]: m.get("Ebs", {}) for m in row.get("BlockDeviceMappings", [])}
+    return Image(
+        row["ImageId"], row["Architecture"], root, disks.get(root, {}).get("VolumeSize", 0)
+    )
+
+
+def _filtered(
+    aws: Reader, operation: str, key: str, name: str, values: Iterable[str], **params: Any
+) -> list[dict[str, Any]]:
+    """A filter, since one unknown ID fails a call by ID. No values would mean everything."""
+    ordered = sorted(values)
+    return [
+        row
+        for start in range(0, len(ordered), VALUES_A_FILTER)
+        for row in aws.read(
+            "ec2",
+            operation,
+            Filters=filters({name: ordered[start : start + VALUES_A_FILTER]}),
+            **params,
+        )[key]
+    ]
