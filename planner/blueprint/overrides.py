@@ -154,10 +154,10 @@ def _typed(value: str, shape: Shape) -> Any:
         if value.lower() not in BOOLEANS:
             raise _BadOverrideError("this field is a switch.", "Write true or false.")
         return BOOLEANS[value.lower()]
-    if shape.type == "int":
-        if not re.fullmatch("-?[0-9]{1,18}", value):
-            raise _BadOverrideError("this field is a number.", "Write a whole number.")
+    if shape.type in ("int", "amount") and re.fullmatch("-?[0-9]{1,18}", value):
         return int(value)
+    if shape.type == "int":
+        raise _BadOverrideError("this field is a number.", "Write a whole number.")
     if shape.type == "object":
         raise _BadOverrideError("this field has fields of its own.", "Set one of those.")
     return value

@@ -97,10 +97,13 @@ def _new(options: argparse.Namespace) -> int:
     else:
         if manifest:
             sys.stdout.buffer.write(_in_format(manifest, options.output).encode())
-        # `check` repeats the rest, with the lines of the file that this is saved as.
-        worth_saying = (f for f in plan.findings if f.severity != "note" or not f.document)
-        text_output.show_findings(Terminal(sys.stderr), tuple(worth_saying))
+        text_output.show_findings(Terminal(sys.stderr), [*filter(_about_a_flag, plan.findings)])
     return 1 if plan.errors else 0
+
+
+def _about_a_flag(finding: api.Finding) -> bool:
+    """The other notes hold for any manifest, and `check` gives them."""
+    return finding.severity != "note" or not finding.document or finding.code == "open-to-everyone"
 
 
 def _in_format(manifest: str, output: str) -> str:

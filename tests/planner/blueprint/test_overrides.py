@@ -20,6 +20,8 @@ def spec_after(*sets, **choices):
             ["10.0.0.0/8", "10.1.0.0/16"],
         ),
         ("spec.api.access=10.0.0.0/8", "kubernetesApiAccess", ["0.0.0.0/0", "::/0", "10.0.0.0/8"]),
+        ("spec.rollingUpdate.maxSurge=2", "rollingUpdate.maxSurge", 2),
+        ("spec.rollingUpdate.maxSurge=20%", "rollingUpdate.maxSurge", "20%"),
         ("spec.api.publicName=k8s.example.com", "masterPublicName", "k8s.example.com"),
         ("spec.networking.podCIDR=100.96.0.0/11", "podCIDR", "100.96.0.0/11"),
         ("spec.networking.tagSubnets=false", "DisableSubnetTags", True),

@@ -1,0 +1,53 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.planner.blueprint.helpers import HAND_MADE, NAME
+
+FAULTY = HAND_MADE.replace("10.20.200.0/24", "10.99.0.0/24")
+
+
+def test_a_finding_has_its_file_and_line(sheerplan):
+    Path("shop.yaml").write_text(FAULTY)
+    run = sheerplan("check", "shop.yaml", "--json")
+    (error,) = run.errors
+    assert (run.status, run.json["cluster"], run.err) == (1, NAME, "")
+    assert (error["file"], error["line"], error["path"]) == (
+        "shop.yaml",
+        26,
+        "spec.subnets[2].cidr",
+    )
+    assert run.json["subnets"][0]["cidr"] == "10.20.32.0/19"
+    text = sheerplan("check", "shop.yaml").out
+    assert f"shop.yaml:26: error: {error['message']}" in text
+    assert "8,187" in text  # the usable addresses of a /19
+
+
+def test_files_and_standard_input_make_one_manifest(sheerplan, monkeypatch):
+    cluster, _, groups = HAND_MADE.partition("---\n")
+    Path("cluster.yaml").write_text(cluster)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(groups.encode("utf-16"))))
+    assert sheerplan("check", "-", "--json", "cluster.yaml").errors == []
+
+
+@pytest.mark.parametrize("command", ["check", "plan", "apply", "destroy"])
+def test_unreadable_files_are_findings(sheerplan, command):
+    run = sheerplan(command, "missing.yaml", ".", "--json")
+    assert (run.status, [error["file"] for error in run.errors]) == (1, ["missing.yaml", "."])
+
+
+@pytest.mark.parametrize("argv", [(), ("check",), ("frob",), ("check", "a.yaml", "--yes")])
+def test_wrong_usage_has_its_own_status(sheerplan, argv):
+    assert sheerplan(*argv).status == 2
+
+
+def test_check_loads_none_of_the_slow_libraries():
+    Path("shop.yaml").write_text(HAND_MADE)
+    command = [sys.executable, "-X", "importtime", "-m", "planner", "check", "shop.yaml"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "planner.api" in loaded
+    assert not loaded & {"boto3", "botocore", "django", "cryptography"}
