@@ -119,9 +119,17 @@ def test_blocks_are_valid_and_apart_whenever_there_is_room(prefix, zones, used):
         ({"podCIDR": "172.20.0.0/16"}, "pod-range-overlaps-network", "172.20.0.0/16"),
         ({"networkCIDR": "100.100.0.0/16"}, "pod-range-overlaps-network", "100.96.0.0/11"),
         ({"podCIDR": "100.64.0.0/10"}, "pod-and-service-ranges-overlap", "100.64.0.0/13"),
-        ({"subnets[0].ipv6CIDR": "/64#100"}, "invalid-ipv6-cidr", "/56"),
-        ({"subnets[0].ipv6CIDR": "2001:db8::/63"}, "invalid-ipv6-cidr", "/64"),
-        ({"subnets[0].ipv6CIDR": "/64#1", "subnets[1].ipv6CIDR": "/60#0"}, "subnet-overlap", " a"),
+        ({"subnets[1].ipv6CIDR": "/64#100"}, "invalid-ipv6-cidr", "/56"),
+        ({"subnets[1].ipv6CIDR": "2001:db8::/63"}, "invalid-ipv6-cidr", "/64"),
+        (
+            {
+                "subnets[0].type": "DualStack",
+                "subnets[0].ipv6CIDR": "/64#1",
+                "subnets[1].ipv6CIDR": "/60#0",
+            },
+            "subnet-overlap",
+            " a",
+        ),
     ],
 )
 def test_a_bad_range_is_one_error(fields, code, words):
