@@ -7,13 +7,14 @@ from django.core.exceptions import RequestDataTooBig
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import NinjaAPI, Status, Swagger
+from ninja import NinjaAPI, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from ninja.security import HttpBearer
 
 from clusters import workflow
 from clusters.api import schemas
+from clusters.api.reference import Reference
 from clusters.models import Account, Cluster, Event, Plan, Run
 from clusters.workflow.administration import user_of_token
 from clusters.workflow.proposals import name_in
@@ -36,7 +37,7 @@ api = NinjaAPI(
     description="A token acts with its owner's roles. It can ask for a change, never approve one.",
     urls_namespace="api",
     auth=TokenAuth(),
-    docs=Swagger(settings={"validatorUrl": None}),
+    docs=Reference(),
     docs_decorator=login_required,
 )
 
@@ -62,7 +63,7 @@ def too_big(request: HttpRequest, error: Any) -> HttpResponse:
 def submit_revision(request: Request, submission: schemas.Submission) -> Status[Plan]:
     """Submit a manifest for the cluster that it names, new or not, and get its review link.
 
-    A job works the plan out: read it again until its state is no longer `planning`.
+    A job works the plan out: read it again until its state is no longer "planning".
     """
     named = Q(alias=submission.account) | Q(aws_id=submission.account)
     if not (account := Account.objects.visible_to(request.auth).filter(named).first()):
@@ -132,7 +133,7 @@ def read_run(request: Request, id: int) -> Run:
 def list_events(
     request: Request, after: int = 0, cluster_id: int | None = None, plan_id: int | None = None
 ) -> list[dict[str, object]]:
-    """Oldest first, 500 at a time. For more, pass the last one's ID as `after`."""
+    """Oldest first, 500 at a time. For more, pass the last one's ID as "after"."""
     events = Event.objects.visible_to(request.auth).filter(pk__gt=after).order_by("pk")
     events = events.filter(_given(cluster_id=cluster_id, plan_id=plan_id))
     return [event.exported() for event in events[:EVENTS_AT_ONCE]]

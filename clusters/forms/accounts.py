@@ -26,6 +26,12 @@ class Words(forms.CharField):
 
 class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
     aws_id = forms.CharField(label="Account ID", widget=forms.TextInput(_MONO))
+    environment = forms.ChoiceField(
+        choices=Account.Environment.choices,
+        widget=forms.RadioSelect,
+        help_text="In production, clusters start with deletion protection on, and a destroy takes "
+        "two approvals.",
+    )
     regions = Words(
         max_length=1000,
         widget=forms.TextInput(_MONO),
@@ -43,7 +49,7 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         assume_scheme="https",
         validators=[URLValidator(["http", "https"])],
-        help_text="Gets the same notices as JSON. A Slack or Mattermost incoming webhook works.",
+        help_text="Gets the same notices as JSON, with a “text” key for chat services.",
     )
 
     class Meta:
@@ -67,8 +73,6 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         }
         help_texts = {
             "alias": "Stands beside each cluster's name. Letters, digits and dashes.",
-            "environment": "In production, clusters start with deletion protection on, and a "
-            "destroy takes two approvals.",
             "read_role": "A name or an ARN. It needn't exist yet: the account's page has its "
             "policies to copy.",
             "write_role": "Used only to apply approved plans. Leave it empty to observe only.",

@@ -13,10 +13,14 @@ class EventFilter(forms.Form):
         label="Search",
         required=False,
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Resource ID, CIDR, or words like “port 22”"}),
+        widget=forms.SearchInput({"placeholder": "Resource ID, CIDR, or “port 22”"}),
     )
-    cluster = forms.CharField(required=False, widget=forms.TextInput({"list": "cluster-names"}))
-    person = forms.CharField(required=False, widget=forms.TextInput({"list": "person-names"}))
+    cluster = forms.CharField(
+        required=False, widget=forms.TextInput({"list": "cluster-names", "size": 16})
+    )
+    person = forms.CharField(
+        required=False, widget=forms.TextInput({"list": "person-names", "size": 8})
+    )
     since = forms.DateField(label="From", required=False, widget=_DATE)
     until = forms.DateField(label="To", required=False, widget=_DATE)
     show = forms.ChoiceField(

@@ -59,7 +59,6 @@ INSTALLED_APPS = [
     "django_htmx",
     "django_rq",
     "lucide",
-    "ninja",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -170,7 +170,7 @@ def _announce_end(run: Run, *, wrote: bool) -> None:
 
 def _record_end(run: Run, text: str, result: str) -> Event:
     steps = list(run.steps.exclude(state=Step.State.PENDING))
-    failures = [f"{step}: {step.failure['message']}" for step in steps if step.failure]
+    failures = [f"Couldn't {step}: {step.failure['message']}" for step in steps if step.failure]
     written = [
         {"address": s.address, "state": s.state, "id": s.resource_id, "request_ids": s.request_ids}
         for s in steps

@@ -97,6 +97,7 @@ def test_lists_take_a_fixed_number_of_queries(ci, flow, django_assert_num_querie
 
 def test_the_reference_loads_nothing_from_elsewhere_and_only_submitting_writes(client, engineer):
     client.force_login(engineer)
-    assert "https://" not in client.get(reverse("api:openapi-view")).text
+    page = client.get(reverse("api:openapi-view")).text
+    assert ("https://" in page, "base_revision" in page) == (False, True)
     paths = client.get(reverse("api:openapi-json")).json()["paths"]
     assert [path for path, verbs in paths.items() if set(verbs) != {"get"}] == ["/api/v1/revisions"]

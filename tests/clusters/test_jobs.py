@@ -14,7 +14,7 @@ from clusters.workflow import runs
 from planner import api
 from tests.clusters import examples
 
-DENIED = api.Failure(cause="permission", code="AccessDenied", message="Denied.", fix="Allow it.")
+DENIED = api.AwsError("AccessDenied", "Denied.", fix="Allow it.")
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def planner(monkeypatch):
     calls = Mock()
     for name in ("plan", "apply", "scan", "stored_clusters", "read_stored"):
         monkeypatch.setattr(api, name, getattr(calls, name))
-    monkeypatch.setattr(api, "fetch_prices", Mock(side_effect=api.AwsError(DENIED)))
+    monkeypatch.setattr(api, "fetch_prices", Mock(side_effect=DENIED))
     return calls
 
 
@@ -190,7 +190,7 @@ def test_the_schedule_checks_clusters_that_are_due(cluster):
 
 def test_a_failed_scan_keeps_the_last_inventory(planner, engineer, account):
     inventory = api.Inventory(account=account.aws_id, region="us-east-1")
-    planner.scan.side_effect = [inventory, api.AwsError(DENIED)]
+    planner.scan.side_effect = [inventory, DENIED]
     for _ in range(2):
         [scan] = workflow.request_scan(engineer, account)
         jobs.scan(scan.pk)
@@ -201,7 +201,7 @@ def test_a_failed_scan_keeps_the_last_inventory(planner, engineer, account):
 def test_one_unreadable_cluster_does_not_hide_the_others(planner, engineer, account):
     planner.stored_clusters.return_value = ["a", "b"]
     sources = [api.Source("config", examples.MANIFEST.encode())]
-    planner.read_stored.side_effect = [api.AwsError(DENIED), sources]
+    planner.read_stored.side_effect = [DENIED, sources]
     lookup = workflow.look_in_store(engineer, account, "s3://state")
     jobs.read_store(lookup.pk)
     assert fresh(lookup).unreadable == {"a": "Denied. Allow it."}

@@ -184,6 +184,15 @@ def test_each_kind_of_delete_is_ticked_and_a_destroy_takes_the_name(approver, de
 
 
 @pytest.mark.parametrize(
+    ("others", "tick"), [((), "delete:Route"), (examples.DELETES[1:2], "delete:Subnet")]
+)
+def test_a_part_is_ticked_unless_it_goes_with_its_parent(flow, others, tick):
+    route = api.Item(kind="Route", name="r", label="Route", area="part")
+    route = examples.doing("delete", route, parent=examples.SUBNET.address)
+    assert list(workflow.confirmations(flow.propose(examples.body(route, *others))).ticks) == [tick]
+
+
+@pytest.mark.parametrize(
     ("topic", "address", "typed"),
     [
         ("nodes", "api.example.com", None),
