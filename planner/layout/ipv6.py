@@ -18,7 +18,7 @@ _EXAMPLE = 'Write "/64#N", with N from 0 to ff, for the Nth /64 of the VPC\'s ra
 
 def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
     shared = vpc if manifest.spec.network_id else None
-    network = IPv6Network(shared.ipv6_cidr) if shared and shared.ipv6_cidr else _UNKNOWN_RANGE
+    network = IPv6Network(vpc.ipv6_cidr) if vpc and vpc.ipv6_cidr else _UNKNOWN_RANGE
     neighbours = shared.subnets if shared else ()
     holders = {IPv6Network(s.ipv6_cidr): describe(s) for s in neighbours if s.ipv6_cidr}
     for subnet in manifest.spec.subnets:
@@ -47,6 +47,11 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
             yield place.error("subnet-overlap", message, f"Choose a free block. {_EXAMPLE}")
         else:
             holders[block] = f"the subnet {subnet.name}"
+            if not manifest.spec.network_id and not block.subnet_of(network):
+                message = (
+                    f"AWS chooses the VPC's IPv6 range, and refuses {block} unless it is inside."
+                )
+                yield place.warning("ipv6-range-unknown", message, _EXAMPLE)
 
 
 def _resolve(text: str, network: IPv6Network, place: Place) -> IPv6Network | Finding:

@@ -10,7 +10,6 @@ from planner.manifest.report import entries, in_doubt, listed, shown
 from planner.rules.forms import check_id, no_effect, repeats
 
 _EVERYONE = ("0.0.0.0/0", "::/0")
-_GROUPS_PER_INTERFACE = 5  # AWS's default quota
 _KEY_FIELDS = {"ssh-rsa": 3, "ssh-ed25519": 2}  # the types that EC2 imports
 
 
@@ -79,12 +78,6 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
         place = holder / "additionalSecurityGroups"
         named += entries(manifest, place, additional)
         named += [(holder / "securityGroupOverride", override)] if override else []
-        if len(set(additional)) >= _GROUPS_PER_INTERFACE:
-            message = (
-                f"With the cluster's own, these are {len(set(additional)) + 1} security groups. "
-                f"AWS's default quota is {_GROUPS_PER_INTERFACE} an interface."
-            )
-            yield place.warning("too-many-security-groups", message, "Use fewer, or raise it.")
     for place, group_id in named:
         yield from check_id(group_id, place, "a security group", "sg")
     if named and not (spec.network_id or in_doubt(manifest, spec.place / "networkID")):

@@ -10,7 +10,13 @@ from planner.manifest.spelling import nearest
 
 OLDEST_MINOR, NEWEST_MINOR = 32, 36
 BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
-_LEGACY_TAG = "sheerplan/legacy-cluster-tag"
+_ANNOTATIONS = {
+    "sheerplan/legacy-cluster-tag": ("(?i)true|false", 'Write "true" or "false".'),
+    "sheerplan/security-group-rules": (
+        "[1-9][0-9]{0,2}|1000",
+        'Write the quota of rules for one security group, up to 1000: "120".',
+    ),
+}
 _SUPPORTED = f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
 
 
@@ -92,19 +98,15 @@ def _networking(manifest: Manifest) -> Iterator[Finding]:
 
 def _annotations(manifest: Manifest) -> Iterator[Finding]:
     for document in (manifest.cluster, *manifest.groups, *manifest.credentials):
-        for key, value in document.metadata.annotations.items():
-            place = document.metadata.place / "annotations" / key
-            if not (key.lower().startswith("sheerplan") or nearest(key, [_LEGACY_TAG], 0.85)):
-                continue
-            if key != _LEGACY_TAG or document is not manifest.cluster:
-                message = f"The annotation {shown(key)} has no effect here."
-                fix = f"Sheerplan reads only {_LEGACY_TAG}, on the Cluster."
-                yield place.warning("unknown-annotation", message, fix)
-            elif value.lower() not in ("true", "false"):
-                message = f"{_LEGACY_TAG} is {shown(value)}."
-                fix = f"Write {listed(map(shown, ('true', 'false')), 'or')}."
-                yield place.error("invalid-choice", message, fix)
-    place = manifest.cluster.metadata.place / "labels" / _LEGACY_TAG
-    if stated(place):
-        message = f"{_LEGACY_TAG} has no effect as a label."
-        yield place.warning("unknown-annotation", message, "Move it to metadata.annotations.")
+        metadata = document.metadata
+        for block, keys in (("annotations", metadata.annotations), ("labels", metadata.labels)):
+            for key, value in keys.items():
+                place = metadata.place / block / key
+                if key in _ANNOTATIONS and block == "annotations" and document is manifest.cluster:
+                    form, fix = _ANNOTATIONS[key]
+                    if not re.fullmatch(form, value):
+                        yield place.error("invalid-value", f"{key} is {shown(value)}.", fix)
+                elif key.lower().startswith("sheerplan") or nearest(key, _ANNOTATIONS, 0.85):
+                    fix = f"Sheerplan reads the Cluster's annotations {listed(_ANNOTATIONS)}."
+                    message = f"{shown(key)} has no effect here."
+                    yield place.warning("unknown-annotation", message, fix)

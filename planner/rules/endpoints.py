@@ -66,9 +66,9 @@ def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]
     if chosen:
         standing = [subnet for _, subnet in chosen]
         yield from _uncovered(manifest, "API", balancer.place / "subnets", masters, standing)
-    elif balancer.type == "Public" and not balancer.subnets and manifest.subnets:
-        if public := [subnet for subnet in manifest.spec.subnets if subnet.public]:
-            yield from _uncovered(manifest, "API", balancer.place, masters, public)
+    elif not balancer.subnets and manifest.subnets:
+        if standing := _candidates(manifest, balancer.type):
+            yield from _uncovered(manifest, "API", balancer.place, masters, standing)
         else:
             yield (balancer.place / "type").error(
                 "no-public-subnet",
@@ -105,6 +105,13 @@ def _api_subnet(balancer: ApiBalancer, entry: BalancerSubnet, subnet: Subnet) ->
         yield place.error("balancer-address", message, fix)
 
 
+def _candidates(manifest: Manifest, balancer_type: str) -> Sequence[Subnet]:
+    """An internal load balancer makes do with public subnets if there are no others."""
+    subnets, public = manifest.spec.subnets, balancer_type == "Public"
+    fitting = [subnet for subnet in subnets if subnet.public == public]
+    return fitting if fitting or public else subnets
+
+
 def _uncovered(
     manifest: Manifest,
     what: str,
@@ -121,7 +128,7 @@ def _uncovered(
             "balancer-misses-zone",
             f"The {what}'s load balancer has no subnet to stand in for {listed(sorted(missing))}, "
             "so it can't reach the instances there.",
-            "Give it a subnet in each such zone: a Utility or Public one, if it is public.",
+            "Add a subnet in each such zone: Utility for a public balancer, else Private.",
         )
 
 
@@ -132,9 +139,14 @@ def _api_without_balancer(manifest: Manifest) -> Iterator[Finding]:
     if not manifest.cluster.uses_route53:
         message = "With no load balancer and no DNS zone, the API has no lasting address."
         yield place.warning("api-without-address", message, fix)
-    elif subnets and not any(subnet.public for subnet in subnets):
-        message = "With no load balancer, the private API is reached only from inside the VPC."
-        yield place.note("api-only-inside", message, fix)
+        return
+    message = (
+        "With no load balancer, the API's DNS record is written by the control plane, and "
+        "instances don't boot Kubernetes yet."
+    )
+    if subnets and not any(subnet.public for subnet in subnets):
+        message += " The API is private, so it is reached only from inside the VPC."
+    yield place.note("api-without-balancer", message, fix)
 
 
 def _bastion(manifest: Manifest) -> Iterator[Finding]:
@@ -142,11 +154,11 @@ def _bastion(manifest: Manifest) -> Iterator[Finding]:
     if bastion and not groups and not lost_a_group(manifest):
         fix = "Add an instance group with role: Bastion, or remove this."
         yield no_effect(bastion.place, "no instance group has the role Bastion", fix)
-    internal = bastion and bastion.load_balancer.type == "Internal"
     doubtful = lost_a_subnet(manifest) or in_doubt(manifest, manifest.spec.place / "topology")
-    if groups and not internal and not doubtful:
-        public = [subnet for subnet in manifest.spec.subnets if subnet.public]
-        yield from _uncovered(manifest, "bastion", groups[0].spec.place / "subnets", groups, public)
+    if groups and not doubtful:
+        standing = _candidates(manifest, bastion.load_balancer.type if bastion else "Public")
+        place = groups[0].spec.place / "subnets"
+        yield from _uncovered(manifest, "bastion", place, groups, standing)
 
 
 def _names(manifest: Manifest) -> Iterator[Finding]:

@@ -13,7 +13,6 @@ from planner.rules.forms import check_arn, no_effect, repeats
 
 _ROLES = ("master", "node", "bastion")
 _ELEMENTS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition")
-_ATTACHED_QUOTA = 10  # policies on one role, by default
 _EXAMPLE = '[{"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": ["*"]}]'
 
 
@@ -55,9 +54,6 @@ def _role(manifest: Manifest, role: str, place: Place) -> Iterator[Finding]:
 def _attached(manifest: Manifest, arns: tuple[str, ...], place: Place) -> Iterator[Finding]:
     for at, arn in entries(manifest, place, arns):
         yield from check_arn(arn, at, "iam", "policy")
-    if len(set(arns)) > _ATTACHED_QUOTA:
-        message = f"These are {len(set(arns))} policies; AWS's default quota is {_ATTACHED_QUOTA}."
-        yield place.warning("too-many-policies", message, "Join some, or have the quota raised.")
 
 
 def _policy(text: str, place: Place) -> Iterator[Finding]:
@@ -100,26 +96,32 @@ def _statement_fault(statement: Any) -> str | None:
 
 def _issuer(manifest: Manifest) -> Iterator[Finding]:
     issuer = manifest.spec.service_account_issuer_discovery
-    store = issuer.place / "discoveryStore"
+    store, enabled = issuer.place / "discoveryStore", issuer.enable_aws_oidc_provider
     if in_doubt(manifest, issuer.place):
         return
-    if issuer.discovery_store:
-        if fault := bucket_fault(issuer.discovery_store, store):
-            yield fault
-    elif issuer.enable_aws_oidc_provider:
-        message = "AWS's OIDC provider needs a public address to find the cluster's keys at."
-        yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
-    if issuer.enable_aws_oidc_provider:
+    if not issuer.discovery_store:
+        if enabled:
+            message = "AWS's OIDC provider needs a public address to find the cluster's keys at."
+            yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
+    elif fault := bucket_fault(issuer.discovery_store, store):
+        yield fault
+    else:
+        yield store.warning(
+            "discovery-not-published",
+            "Instances don't boot Kubernetes yet, so nothing is published at discoveryStore, and "
+            "no service account can take an IAM role.",
+            "Nothing to do: the OIDC provider and the roles are built as the manifest asks.",
+        )
+    if enabled:
         return
-    if issuer.discovery_store:
-        message = "Without enableAWSOIDCProvider, discoveryStore changes nothing in the account."
-        yield store.note("field-without-effect", message, "Set that to true, or leave it for kops.")
     if issuer.additional_audiences:
         yield no_effect(issuer.place / "additionalAudiences", "enableAWSOIDCProvider isn't true")
     if manifest.spec.iam.service_account_external_permissions:
         yield (manifest.spec.iam.place / "serviceAccountExternalPermissions").warning(
             "no-oidc-provider",
-            "Service accounts can't take these roles without an OIDC provider.",
+            "Service accounts can't take these roles without an OIDC provider."
+            if issuer.discovery_store
+            else "These roles aren't built: they need an OIDC provider to trust.",
             "In serviceAccountIssuerDiscovery, set discoveryStore and enableAWSOIDCProvider: true.",
         )
 

@@ -27,10 +27,13 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _routes(manifest, subnet)
     for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
         yield from _zone_routing(manifest, zone)
+    yield from _route_clashes(manifest)
     yield from _ipv6(manifest)
     yield from _ipv6_only_subnets(manifest)
-    if spec.disable_subnet_tags and not any(subnet.id for subnet in spec.subnets):
-        yield no_effect(spec.place / "DisableSubnetTags", "no subnet is named by its ID")
+
+
+def _has_own_table(subnet: Subnet) -> bool:
+    return not subnet.id and subnet.egress != "External"
 
 
 def _unrouted(subnet: Subnet) -> str | None:
@@ -136,11 +139,6 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
                 "their way out.",
                 "Give them the same egress and publicIP.",
             )
-    targets: dict[str, str] = {}
-    for route in (route for subnet in private for route in subnet.additional_routes):
-        if targets.setdefault(route.cidr, route.target) != route.target:
-            message = f"{route.cidr} is routed to {targets[route.cidr]} in {zone} already."
-            yield (route.place / "cidr").error("duplicate-route", message, "Keep one of the two.")
     makes_gateway = not first.egress or is_id(first.egress, "eipalloc")
     unsure = lost_a_subnet(manifest) or not _ZONE.fullmatch(zone)
     if makes_gateway and not unsure and not any(subnet.public for subnet in subnets):
@@ -155,9 +153,20 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
         yield finding if taken else finding.fixed_by(end.set_to(utility))
 
 
+def _route_clashes(manifest: Manifest) -> Iterator[Finding]:
+    """Public subnets share one route table, and private ones have one for each zone."""
+    targets: dict[tuple[str, str], str] = {}
+    for subnet in filter(_has_own_table, manifest.spec.subnets):
+        table = "the public subnets" if subnet.public else subnet.zone
+        for route in subnet.additional_routes:
+            if (first := targets.setdefault((table, route.cidr), route.target)) != route.target:
+                message = f"The route table of {table} sends {route.cidr} to {first} already."
+                yield (route.place / "cidr").error("duplicate-route", message, "Keep one of them.")
+
+
 def _routes(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
-    if subnet.additional_routes and (reason := _unrouted(subnet)):
-        yield no_effect(subnet.place / "additionalRoutes", reason)
+    if subnet.additional_routes and not _has_own_table(subnet):
+        yield no_effect(subnet.place / "additionalRoutes", _unrouted(subnet) or "")
         return
     for route in subnet.additional_routes:
         if not is_id(route.target, *_TARGETS):
@@ -165,16 +174,17 @@ def _routes(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
             message = f"{shown(route.target)} can't be a route's target."
             yield (route.place / "target").error("invalid-id", message, fix)
         if not is_id(route.cidr, "pl"):
-            yield from _destination(manifest, route)
+            yield from _destination(manifest, subnet, route)
 
 
-def _destination(manifest: Manifest, route: AdditionalRoute) -> Iterator[Finding]:
+def _destination(manifest: Manifest, subnet: Subnet, route: AdditionalRoute) -> Iterator[Finding]:
     place, block = route.place / "cidr", ip_network(route.cidr)
-    if not isinstance(block, IPv4Network):
-        return
-    if not block.prefixlen:
+    routes_ipv6 = subnet.ipv6_cidr if subnet.public else manifest.spec.ipv6_only
+    if not block.prefixlen and (block.version == 4 or routes_ipv6):
         message = "The subnet has a default route already."
-        yield place.error("duplicate-route", message, "Choose its target with egress instead.")
+        yield place.error("duplicate-route", message, "Remove this one, or choose it with egress.")
+    elif not isinstance(block, IPv4Network):
+        return
     elif inside := [network for _, network in declared(manifest) if block.subnet_of(network)]:
         message = f"{block} is inside the VPC's own range {inside[0]}, which is routed locally."
         yield place.error("route-inside-network", message, "Route only ranges outside the VPC.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from planner.findings import Finding
 from planner.manifest.models import Bounds, GroupSpec, Manifest, MixedInstances, WarmPool
-from planner.manifest.report import entries, shown
+from planner.manifest.report import entries, shown, stated
 from planner.manifest.units import quantity, seconds
 from planner.rules.forms import check_choice, check_range, no_effect
 
@@ -37,6 +37,10 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _lifetime(spec)
         if spec.mixed_instances_policy:
             yield from _mixed(spec, spec.mixed_instances_policy)
+        autoscaled = spec.role == "Node" and manifest.spec.cluster_autoscaler.enabled
+        if stated(place := spec.place / "autoscale") and not autoscaled:
+            message = "autoscale matters only for a Node group, with clusterAutoscaler.enabled."
+            yield place.note("field-without-effect", message, "Enable that, or remove this.")
         processes = entries(manifest, spec.place / "suspendProcesses", spec.suspend_processes)
         for place, process in processes:
             yield from check_choice(process, place, _PROCESSES)
@@ -59,7 +63,10 @@ def _spot(spec: GroupSpec) -> Iterator[Finding]:
             fix = "Run the control plane on demand."
             at = place if price else spec.place / "mixedInstancesPolicy"
             yield at.warning("control-plane-on-spot", message, fix)
-        if spec.instance_interruption_behavior in ("stop", "hibernate"):
+        if spec.instance_interruption_behavior and spec.mixed_instances_policy:
+            at = spec.place / "instanceInterruptionBehavior"
+            yield no_effect(at, "a group of mixed instances always terminates them")
+        elif spec.instance_interruption_behavior in ("stop", "hibernate"):
             message = "Auto Scaling can only terminate a Spot instance that is interrupted."
             at = spec.place / "instanceInterruptionBehavior"
             yield at.warning("spot-interruption", message, "Write terminate, or remove it.")
@@ -87,6 +94,8 @@ def _mixed(spec: GroupSpec, mixed: MixedInstances) -> Iterator[Finding]:
         finding = (place / "spotInstancePools").error("invalid-value", message, "Remove it.")
         yield finding.fixed_by((place / "spotInstancePools").set_to(None))
     if requirements := mixed.instance_requirements:
+        if mixed.instances:
+            yield no_effect(place / "instances", "instanceRequirements chooses the types")
         yield from _bounds(requirements.cpu, "4")
         yield from _bounds(requirements.memory, "8Gi")
 

@@ -71,7 +71,7 @@ def _volumes(manifest: Manifest) -> Iterator[_Volume]:
             spec.place,
             _ROOT,
             spec.root_volume_type,
-            spec.root_volume_size,
+            spec.root_volume_size or None,  # as in kops, 0 asks for the default
             spec.root_volume_iops,
             spec.root_volume_throughput,
             spec.root_volume_encryption_key,

@@ -46,7 +46,12 @@ def with_masters(*names):
         ("nonMasqueradeCIDR", "fd00::/8", "error invalid-cidr"),
         ("serviceClusterIPRange", "fd00::/108", "error mixed-ip-versions"),
         ("networkID", "production", "error invalid-id"),
-        ("DisableSubnetTags", True, "warning field-without-effect"),
+        ("subnets[1].ipv6CIDR", "2001:db8::/64", "warning ipv6-range-unknown"),
+        (
+            "subnets[1].additionalRoutes",
+            [{"cidr": "10.0.0.0/8", "target": f"tgw-{i}"} for i in "12"],
+            "error duplicate-route",
+        ),
         ("subnets[2]", OTHER_ZONE | {"zone": "eu-west-1a"}, "error several-regions"),
         ("subnets[2]", OTHER_ZONE | {"zone": "us-east-1"}, "error invalid-zone"),
         (
@@ -163,7 +168,7 @@ def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
             "error invalid-choice",
         ),
         ({"externalLoadBalancers": [{}]}, "error invalid-value"),
-        ({"rootVolumeSize": 0}, "error volume-size"),
+        ({"rootVolumeSize": 70_000}, "error volume-size"),
         ({"rootVolumeType": "st1"}, "error invalid-choice"),
         ({"rootVolumeType": "gp2", "rootVolumeIops": 3_000}, "warning field-without-effect"),
         ({"rootVolumeIops": 100}, "warning volume-speed"),
@@ -200,7 +205,7 @@ def test_a_fault_of_a_group_gives_one_finding(fields, expected):
     assert only(changed(nodes=fields)) == expected
 
 
-def test_a_rich_manifest_that_would_work_has_no_fault():
+def test_a_rich_manifest_that_would_work_has_no_error():
     cluster = {
         "kubernetesVersion": "v1.36.0-rc.1",
         "networkID": "vpc-1",
@@ -223,7 +228,7 @@ def test_a_rich_manifest_that_would_work_has_no_fault():
         "volumes": [{"device": "/dev/xvdd", "size": 20, "type": "io1", "iops": 1_000}],
     }
     more = [group("bastions", "Bastion", "a"), document("SSHCredential", "admin", publicKey=KEY)]
-    assert faults(changed(cluster, nodes, more=more)) == []
+    assert only(changed(cluster, nodes, more=more)) == "warning discovery-not-published"
 
 
 def test_an_old_version_stops_only_sheerplan_and_a_lost_zero_is_named():
@@ -244,6 +249,12 @@ def test_in_an_ipv6_cluster_only_nodes_can_do_without_ipv4():
     (fault,) = faults(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
     assert (fault.code, fault.document) == ("subnet-without-ipv4", "InstanceGroup/master")
     assert only(changed(six | {"subnets[0].type": "DualStack"})) == "warning subnet-without-ipv6"
+
+
+def test_an_internal_balancer_needs_a_private_subnet_beside_its_instances():
+    cluster = {f"{BALANCER}.type": "Internal", "subnets[0].type": "Public"}
+    assert faults(changed(cluster)) == []
+    assert only(changed(cluster | {"subnets[2]": OTHER_ZONE})) == "error balancer-misses-zone"
 
 
 def test_a_cluster_without_route_53_is_told_what_that_means():
@@ -281,7 +292,9 @@ def test_only_one_whole_public_key_is_taken(keys, code):
 @pytest.mark.parametrize(
     ("annotation", "expected"),
     [
-        ("sheerplan/legacy-cluster-tag: 'off'", "error invalid-choice"),
+        ("sheerplan/legacy-cluster-tag: 'off'", "error invalid-value"),
+        ("sheerplan/security-group-rules: many", "error invalid-value"),
+        ("sheerplan/security-group-rules: 120, sheerplan/x: y", "warning unknown-annotation"),
         ("sheerplan/legacy-tag: 'false'", "warning unknown-annotation"),
     ],
 )
