@@ -10,7 +10,7 @@ from clusters.workflow.approvals import approvals_missing, settle, valid_approva
 from clusters.workflow.audit import exclusively, record
 from clusters.workflow.proposals import renew
 from clusters.workflow.queue import enqueue
-from clusters.workflow.readings import queue_scan
+from clusters.workflow.readings import queue_check, queue_scan
 from clusters.workflow.rules import attempt, require, why_not_start
 from clusters.workflow.transitions import move
 from planner import api
@@ -140,6 +140,7 @@ def end_run(
             pictures.adopt(plan, picture)
         elif state == Run.State.STALE:
             move(plan, Plan.State.STALE)
+            queue_check(plan.cluster)  # what moved is probably drift
         elif wrote or run.resume or state in (Run.State.FAILED, Run.State.INTERRUPTED):
             move(plan, Plan.State.FAILED)
         else:

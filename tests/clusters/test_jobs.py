@@ -99,7 +99,8 @@ def test_a_run_that_wrote_nothing(planner, engineer, approved_plan, outcome, run
     planner.apply.return_value = api.Outcome(state=outcome, plan=approved_plan.body)
     jobs.apply_run(workflow.apply(engineer, approved_plan).pk)
     assert (Run.objects.get().state, fresh(approved_plan).state) == (run_state, plan_state)
-    assert Cluster.objects.get().state == "new"
+    cluster = Cluster.objects.get()
+    assert (cluster.state, bool(cluster.check_requested_at)) == ("new", outcome == "stale")
     assert "nothing was written" in Event.objects.first().text
 
 

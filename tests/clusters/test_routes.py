@@ -68,7 +68,6 @@ def test_another_accounts_user_sees_and_changes_nothing(things, outsider, settin
     client = Client(headers={"Authorization": f"Bearer {secret}"})
     client.force_login(outsider)
     theirs = (f"/accounts/{own.pk}/", f"/tokens/{outsider.tokens.get().pk}/")
-    client.get("/api/v1/plans")
     before = rows()
     for url, of_a_row in addresses(things):
         if url.startswith(theirs):
@@ -77,5 +76,5 @@ def test_another_accounts_user_sees_and_changes_nothing(things, outsider, settin
         for reply in replies:
             assert examples.NAME.encode() not in reply.getvalue(), url
             assert not of_a_row or reply.status_code in (403, 404, 405), url
-    outsider.tokens.update(used_at=before[outsider.tokens.model][0]["used_at"])
+    outsider.tokens.update(used_at=None)
     assert rows() == before
