@@ -67,8 +67,8 @@ def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]
         standing = [subnet for _, subnet in chosen]
         yield from _uncovered(manifest, "API", balancer.place / "subnets", masters, standing)
     elif not balancer.subnets and manifest.subnets:
-        if standing := _candidates(manifest, balancer.type):
-            yield from _uncovered(manifest, "API", balancer.place, masters, standing)
+        if usable := _candidates(manifest, balancer.type):
+            yield from _uncovered(manifest, "API", balancer.place, masters, usable)
         else:
             yield (balancer.place / "type").error(
                 "no-public-subnet",
