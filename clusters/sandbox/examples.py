@@ -56,7 +56,7 @@ class Team:
 
 def settled(cluster: Cluster, *busy: str) -> Plan:
     """The cluster's first plan, once the workers are done with it."""
-    while (plan := cluster.plans.earliest("pk")).state in busy:
+    while (plan := Plan.objects.filter(cluster=cluster).earliest("pk")).state in busy:
         time.sleep(POLL)
     return plan
 
@@ -71,11 +71,13 @@ def built(cluster: Cluster) -> Cluster:
 def build() -> None:
     production, development = Team("production"), Team("development")
     shop = _shop(production)
-    web, batch = _two_in_a_shared_vpc(development)
+    web = _web(development)
     _from_kops(production)
-    built(shop)
+    # Planned any sooner, it would also make the account's bucket, and so go stale.
+    batch = _batch(development, built(web).vpc_id)
     if not built(web).drift_count:
         cause_drift(web.pk)
+    built(shop)
     _edit_to_review(development, built(batch))
     search = development.ask("private-small", "search.k8s.local", "Try the new search index")
     for team in (production, development):
@@ -101,7 +103,7 @@ def _shop(team: Team) -> Cluster:
     return shop
 
 
-def _two_in_a_shared_vpc(team: Team) -> tuple[Cluster, Cluster]:
+def _web(team: Team) -> Cluster:
     ec2 = team.aws("ec2")
     vpc = surroundings.shared_vpc(ec2)
     surroundings.offices(ec2)
@@ -118,6 +120,11 @@ def _two_in_a_shared_vpc(team: Team) -> tuple[Cluster, Cluster]:
         subnets=(by_name["shared-private-a"],),
         utility_subnets=(by_name["shared-public-a"],),
     )
+    team.approve(web)
+    return web
+
+
+def _batch(team: Team, vpc: str) -> Cluster:
     batch = team.ask(
         "minimal",
         "batch.k8s.local",
@@ -125,9 +132,8 @@ def _two_in_a_shared_vpc(team: Team) -> tuple[Cluster, Cluster]:
         network_id=vpc,
         subnet_cidrs={ZONES[0]: "10.40.64.0/20"},
     )
-    team.approve(web)
     team.approve(batch)
-    return web, batch
+    return batch
 
 
 def _from_kops(team: Team) -> None:

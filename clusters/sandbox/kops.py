@@ -28,7 +28,7 @@ def build(aws: Clients, access: api.Access, name: str, manifest: str) -> None:
     if outcome.state != "done" and not outcome.plan.observed:
         raise RuntimeError(f"{name} was not built: {outcome.plan.errors or outcome.steps}")
     ec2, iam, balancers, scaling = map(aws, ("ec2", "iam", "elbv2", "autoscaling"))
-    marks = ["sheerplan/managed", "sheerplan/region"]
+    marks = ["sheerplan/managed", "sheerplan/name", "sheerplan/region"]
     owned = ec2.describe_tags(Filters=where("key", f"kubernetes.io/cluster/{name}"))["Tags"]
     for resource in {tag["ResourceId"] for tag in owned}:
         ec2.delete_tags(Resources=[resource], Tags=[{"Key": key} for key in marks])
