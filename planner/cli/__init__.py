@@ -1,13 +1,18 @@
 """The `sheerplan` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 
-from planner.cli import arguments, commands
-
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.disable()  # loading makes no garbage, and looking for some takes a tenth of a `check`
+    try:
+        from planner.cli import arguments, commands
+    finally:
+        gc.freeze()
+        gc.enable()
     options = arguments.parse(sys.argv[1:] if argv is None else argv)
     try:
         status = commands.run(options)

@@ -119,8 +119,8 @@ def _apply(options: argparse.Namespace, sources: list[api.Source], destroy: bool
             sources,
             api.Access(),
             destroy=destroy,
-            on_plan=progress and progress.plan,
-            on_step=progress and progress.step,
+            on_plan=progress.plan if progress else None,
+            on_step=progress.step if progress else None,
             should_stop=stop.is_set,
         )
     troubles = tuple(_troubles(outcome))

@@ -74,7 +74,7 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
 
 
 def _verdict(plan: api.Plan) -> Iterator[Span]:
-    counts = Counter(item.action for item in plan.changes)
+    counts = Counter(str(item.action) for item in plan.changes)
     if counts:
         parts = (
             f"{counts[action]} to {action}" for action in reversed(ACTIONS) if action in counts
@@ -113,7 +113,7 @@ def _change(out: Terminal, item: api.Item) -> None:
     style, mark = ACTIONS[item.action or ""]
     remarks = (
         item.summary,
-        item.id if item.action != "create" else "",
+        _telling(item.id, item.name),
         "shared" if item.ownership == "shared" else "",
         "made by Kubernetes" if item.made_by == "kubernetes" else "",
     )
@@ -130,6 +130,11 @@ def _change(out: Terminal, item: api.Item) -> None:
         out.line(f"      {field.name}:", forces)
         for line in _diff(field):
             out.line("        ", (DIFF_STYLES.get(line[0], "dim"), line))
+
+
+def _telling(id_: str | None, name: str) -> str:
+    """The ID, unless it only repeats the name, as an ARN does at length."""
+    return "" if not id_ or id_ in name or id_.startswith("arn:") else id_
 
 
 def _value(value: Any) -> str:
@@ -204,7 +209,9 @@ class Progress:
         if event.state == "done":
             style = ACTIONS[item.action][0] if item and item.action else "green"
             done = f"{item.action}d" if item else "done"
-            self.out.line(count, (style, f"{done:8} "), what, ("dim", f"  {event.id or ''}"))
+            self.out.line(
+                count, (style, f"{done:8} "), what, ("dim", f"  {_telling(event.id, what)}")
+            )
         elif event.state == "failed":
             self.out.line(count, ("red", "failed   "), what)
         elif event.state == "waiting" and event.address not in self.waiting:
