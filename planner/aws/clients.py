@@ -1,7 +1,11 @@
 """The only place that makes boto3 clients, and that turns their exceptions into AwsError."""
 
+import gc
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,6 +14,26 @@ from planner.aws.errors import AwsError, iam_action
 
 Reply = dict[str, Any]
 CALLS_AT_ONCE = 32
+
+
+@cache
+def _model_loader() -> Any:
+    """Shared by all sessions, since reading the services' models takes most of a plan's CPU time."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Those models are a great many small objects, and none of them is garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Clients:
@@ -72,7 +96,7 @@ class Clients:
     def client(self, service: str) -> Any:
         if service in self._clients:
             return self._clients[service]
-        with self._lock:
+        with self._lock, _without_garbage_collection():
             if self._session is None:
                 self._session = self._open_session()
             if service not in self._clients:
@@ -90,6 +114,7 @@ class Clients:
             session.set_credentials("sandbox", "sandbox")
         else:
             session = Session()
+        session.register_component("data_loader", _model_loader())
         if self.access.role_arn:
             sts = self._make_client(session, "sts")
             extra = {"RoleSessionName": self.access.session_name}

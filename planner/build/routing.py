@@ -53,7 +53,7 @@ def _table(
     table = graph.add(RouteTable(name=name, vpc=network.vpc, tags=tags), place)
     for subnet in subnets:
         ref = network.subnets[subnet.name]
-        graph.add(Association(name=ref.name, subnet=ref, table=table), subnet.place)
+        graph.add(Association(name=f"table of {ref}", subnet=ref, table=table), subnet.place)
         for route in subnet.additional_routes:
             if target := _existing(site, route.target, route.place / "target"):
                 graph.add(Route.of(table, route.cidr, target), route.place)

@@ -143,7 +143,7 @@ class Association(Resource):
                 if link.get("SubnetId") in subnets and state.startswith("associat"):
                     tags = subnets[link["SubnetId"]]
                     association = cls(
-                        name=name_if_ours(search, tags, link["SubnetId"]),
+                        name=f"table of {name_if_ours(search, tags, link['SubnetId'])}",
                         subnet=Subnet.with_id(link["SubnetId"]),
                         table=RouteTable.with_id(row["RouteTableId"]),
                     )

@@ -1,0 +1,172 @@
+"""Approval, one writer, and faults in mid-run."""
+
+import threading
+from collections import Counter
+from fnmatch import fnmatch
+
+import pytest
+
+from planner import api
+from planner.aws import lease
+from planner.aws.errors import AwsError, iam_action
+from planner.aws.reader import READS
+from planner.kinds import KINDS
+from tests.planner.account.designs import NAME, PRIVATE, design, with_every_kind
+from tests.planner.emulated import REGION, changed
+
+
+class Killed(BaseException):
+    pass
+
+
+def kinds_of(everything):
+    return Counter(kind for kind, _ in everything)
+
+
+def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws):
+    text = with_every_kind(aws)
+    before = aws.everything()
+    for destroy in (False, True):
+        approved = aws.plan(text, destroy=destroy)
+        unplanned = {
+            "Bucket",
+            "SubnetTags",
+            "ClassicBalancer",
+            "NetworkInterface",
+            "Instance",
+            "VpcLink",
+        }
+        assert {item.kind for item in approved.changes} >= {k.__name__ for k in KINDS} - unplanned
+        for _ in range(150):
+            lock, dead = threading.Lock(), []
+
+            def kill(service, operation, send, lock=lock, dead=dead):
+                if operation.startswith(READS) or service == "s3":
+                    return send()
+                with lock:
+                    if not dead:
+                        send()
+                        dead.append(operation)
+                raise Killed
+
+            aws.intercept = kill
+            try:
+                outcome = aws.run(text, destroy=destroy, approved=approved, resume=True)
+                break
+            except Killed:
+                continue
+        aws.intercept = None
+        assert (outcome.state, outcome.moved, outcome.plan.errors) == ("done", (), ())
+        assert aws.plan(text, destroy=destroy).changes == ()
+    assert aws.everything() == before
+
+
+def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
+    text = with_every_kind(aws)
+    before, lost = aws.everything(), set()
+
+    def lose_each_first_reply(service, operation, send):
+        reply = send()
+        # moto fails on a repeat of these two, where AWS says that there is nothing to do.
+        botched = operation in ("remove_role_from_instance_profile", "disassociate_vpc_cidr_block")
+        if operation not in lost and not botched:
+            lost.add(operation)
+            raise AwsError("InternalError", "lost", maybe_done=True)
+        return reply
+
+    aws.intercept = lose_each_first_reply
+    aws.apply(text)
+    made = kinds_of(aws.everything()) - kinds_of(before)
+    assert [
+        made[kind]
+        for kind in ("vpcs", "dhcp_options", "internet_gateways", "addresses", "nat_gateways")
+    ] == [1] * 5
+    api.scan(aws.access, REGION)
+    aws.destroy(text)
+    assert aws.everything() == before
+
+    for service, operation in set(aws.calls):
+        name = getattr(aws, service).meta.method_to_api_mapping[operation]
+        allowed = api.iam_policy(write=not operation.startswith(READS))["Statement"][0]["Action"]
+        assert any(fnmatch(iam_action(service, name), action) for action in allowed), name
+    reads = api.iam_policy(write=False)["Statement"][0]["Action"]
+    assert all(action.partition(":")[2].startswith(("Describe", "Get", "List")) for action in reads)
+
+
+def test_a_plan_that_the_account_has_moved_from_writes_nothing(aws):
+    aws.apply(design())
+    text = design(nodes={"maxSize": 4})
+    approved = aws.plan(text)
+    aws.autoscaling.set_desired_capacity(AutoScalingGroupName=f"nodes.{NAME}", DesiredCapacity=2)
+    assert aws.plan(text).digest == approved.digest
+    aws.autoscaling.update_auto_scaling_group(AutoScalingGroupName=f"nodes.{NAME}", MinSize=2)
+    aws.calls.clear()
+    for resume in (False, True):
+        outcome = aws.run(text, approved=approved, resume=resume)
+        assert (outcome.state, aws.writes) == ("stale", [])
+        assert "min_size" in outcome.moved[0]
+
+
+def test_a_final_error_fails_at_once_and_stops_only_what_depends_on_it(aws):
+    def quota(service, operation, send):
+        if operation == "allocate_address":
+            raise AwsError("AddressLimitExceeded", "Too many.", "ec2:AllocateAddress", "request-1")
+        return send()
+
+    aws.intercept = quota
+    outcome = aws.run(design(subnets=PRIVATE))
+    (failed,) = (step for step in outcome.steps if step.state == "failed")
+    assert (outcome.state, failed.failure.cause, failed.failure.request_id) == (
+        "failed",
+        "quota",
+        "request-1",
+    )
+    assert aws.calls.count(("ec2", "allocate_address")) == 1
+    aws.intercept = None
+    left = {address.partition("/")[0] for _, address in changed(aws.plan(design(subnets=PRIVATE)))}
+    assert left == {"ElasticIp", "NatGateway", "Route", "AutoscalingGroup"}
+
+
+def test_a_second_writer_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
+    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+    rivals, events = [], []
+    outcome = aws.run(
+        design(),
+        on_plan=lambda _: rivals.append(aws.run(design())),
+        on_step=events.append,
+        should_stop=lambda: len(events) > 3,
+    )
+    assert ([rival.state for rival in rivals], outcome.state) == (["busy"], "stopped")
+    assert {step.state for step in outcome.steps} == {"done"}
+
+    monkeypatch.setattr(lease, "LONGEST_WAIT", 60)
+    monkeypatch.setattr(lease, "POLL", 0.1)
+    outcomes = []
+    racers = [threading.Thread(target=lambda: outcomes.append(aws.run(design()))) for _ in range(2)]
+    for racer in racers:
+        racer.start()
+    for racer in racers:
+        racer.join()
+    assert sorted((o.state, bool(o.steps)) for o in outcomes) == [("done", False), ("done", True)]
+
+
+def test_a_dead_writers_lease_lapses(aws, monkeypatch):
+    monkeypatch.setattr(lease.Lease, "check", lambda _: None)
+    monkeypatch.setattr(lease, "LIFETIME", 1)
+    body = b'{"holder": "dead", "token": "x"}'
+    aws.s3.put_object(Bucket="state", Key=f"{NAME}/sheerplan/lease.json", Body=body)
+    assert aws.run(design(), should_stop=lambda: bool(aws.writes)).state == "stopped"
+    assert (
+        b"dead"
+        not in aws.s3.get_object(Bucket="state", Key=f"{NAME}/sheerplan/lease.json")["Body"].read()
+    )
+
+
+def test_credentials_of_another_account_are_refused(aws):
+    role = "arn:aws:iam::111122223333:role/sheerplan-read"
+    assert (
+        api.identify(api.Access(sandbox_url=aws.url, role_arn=role, external_id="secret"))
+        == "111122223333"
+    )
+    with pytest.raises(AwsError, match="belong to account 123456789012"):
+        api.identify(api.Access(sandbox_url=aws.url, account="111122223333"))

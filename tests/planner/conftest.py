@@ -1,0 +1,24 @@
+"""An emulated account that is as strict as AWS, in a process of its own."""
+
+import pytest
+
+from planner.aws import patience
+from planner.aws.clients import Clients
+from tests.planner.emulated import Account, emulator
+
+
+@pytest.fixture(scope="session")
+def emulator_url():
+    with emulator() as url:
+        yield url
+
+
+@pytest.fixture
+def aws(emulator_url, monkeypatch):
+    """An empty account with the bucket "state". `aws.calls` has the planner's calls."""
+    account = Account(emulator_url)
+    account.reset()
+    monkeypatch.setattr(patience, "FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(patience, "LOST_REPLY", 0.05)
+    monkeypatch.setattr(Clients, "call", account.watching(Clients.call))
+    return account

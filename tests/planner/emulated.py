@@ -1,0 +1,189 @@
+"""Running the strict emulator, and working with its account."""
+
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from planner import api
+from planner.aws.clients import Clients
+from planner.aws.reader import READS, filters, tag_list, tag_map
+
+HERE = Path(__file__).parent
+REGION = "us-east-1"
+IMAGE, ARM_IMAGE = "ami-0a2404000000a0002", "ami-0a2404000000b0002"
+
+
+@contextmanager
+def emulator(*flags):
+    command = [sys.executable, "-P", str(HERE / "strict_aws.py"), *flags]
+    env = {"MOTO_AMIS_PATH": str(HERE / "images.json"), "AWS_EC2_METADATA_DISABLED": "true"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+
+
+@cache
+def _clients(url):
+    return Clients(api.Access(sandbox_url=url), REGION)
+
+
+def sources(text):
+    return [api.Source("cluster.yaml", text.encode())]
+
+
+def errors(plan):
+    return [(finding.code, finding.path) for finding in plan.errors]
+
+
+def changed(plan):
+    return {(item.action, item.address) for item in plan.changes}
+
+
+class Account:
+    def __init__(self, url):
+        self.url, self.access = url, api.Access(sandbox_url=url)
+        self.calls = []
+        # Called as intercept(service, operation, send) in place of send(), to cause faults.
+        self.intercept = None
+
+    def __getattr__(self, service):
+        return _clients(self.url).client(service)
+
+    def reset(self):
+        urllib.request.urlopen(f"{self.url}/moto-api/reset", b"").close()
+        self.s3.create_bucket(Bucket="state")
+
+    def watching(self, call):
+        def watched(clients, service, operation, params):
+            self.calls.append((service, operation))
+            if self.intercept:
+                return self.intercept(
+                    service, operation, lambda: call(clients, service, operation, params)
+                )
+            return call(clients, service, operation, params)
+
+        return watched
+
+    @property
+    def writes(self):
+        return [call for call in self.calls if not call[1].startswith(READS)]
+
+    def plan(self, text, **options):
+        return api.plan(sources(text), self.access, **options)
+
+    def run(self, text, **options):
+        return api.apply(sources(text), self.access, **options)
+
+    def apply(self, text, **options):
+        """Must succeed, and leave nothing to do."""
+        outcome = self.run(text, **options)
+        failures = [step.failure for step in outcome.steps if step.failure]
+        assert (outcome.state, outcome.plan.errors, failures) == ("done", (), [])
+        again = self.plan(text, destroy=options.get("destroy", False))
+        assert [(item.address, item.fields) for item in again.changes] == []
+        return outcome.plan
+
+    def destroy(self, text):
+        return self.apply(text, destroy=True)
+
+    def refused(self, text, **options):
+        """Must stop before the first write. Returns the errors."""
+        self.calls.clear()
+        outcome = self.run(text, **options)
+        assert (outcome.state, self.writes) == ("blocked", [])
+        return outcome.plan.errors
+
+    def named(self, what, name):
+        """The one EC2 resource with this Name tag: named("subnets", "a.demo.k8s.local")."""
+        reply = getattr(self.ec2, f"describe_{what}")()
+        rows = next(value for value in reply.values() if isinstance(value, list))
+        live = (row for row in rows if row.get("State") != "deleted")
+        (row,) = (row for row in live if tag_map(row.get("Tags")).get("Name") == name)
+        return row
+
+    def group(self, name):
+        reply = self.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+        return reply["AutoScalingGroups"][0]
+
+    def sources_of(self, group_id, port):
+        rules = self.ec2.describe_security_group_rules(Filters=filters({"group-id": [group_id]}))
+        return {
+            rule.get("CidrIpv4")
+            or rule.get("CidrIpv6")
+            or rule.get("PrefixListId")
+            or rule["ReferencedGroupInfo"]["GroupId"]
+            for rule in rules["SecurityGroupRules"]
+            if rule["FromPort"] == port and not rule["IsEgress"]
+        }
+
+    def tag(self, resource_id, **tags):
+        self.ec2.create_tags(Resources=[resource_id], Tags=tag_list(tags))
+
+    def company_vpc(self):
+        """10.8.0.0/16 with a public subnet, and a private one behind a NAT gateway."""
+        ec2 = self.ec2
+        ids = {"vpc": ec2.create_vpc(CidrBlock="10.8.0.0/16")["Vpc"]["VpcId"]}
+        ec2.modify_vpc_attribute(VpcId=ids["vpc"], EnableDnsHostnames={"Value": True})
+        gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+        ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=ids["vpc"])
+        target = {"GatewayId": gateway}
+        for name, cidr in (("outer", "10.8.0.0/24"), ("inner", "10.8.16.0/20")):
+            subnet = ec2.create_subnet(
+                VpcId=ids["vpc"], CidrBlock=cidr, AvailabilityZone="us-east-1a"
+            )
+            ids[name] = subnet["Subnet"]["SubnetId"]
+            table = ec2.create_route_table(VpcId=ids["vpc"])["RouteTable"]["RouteTableId"]
+            ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", **target)
+            ec2.associate_route_table(RouteTableId=table, SubnetId=ids[name])
+            if name == "outer":
+                address = ec2.allocate_address(Domain="vpc")["AllocationId"]
+                nat = ec2.create_nat_gateway(SubnetId=ids[name], AllocationId=address)
+                ids["nat"] = nat["NatGateway"]["NatGatewayId"]
+                target = {"NatGatewayId": ids["nat"]}
+        return ids
+
+    def everything(self):
+        """What the account holds, by boto3 alone, to compare before and after."""
+        ec2, found = self.ec2, {}
+        for what, key in (
+            ("vpcs", "VpcId"),
+            ("subnets", "SubnetId"),
+            ("dhcp_options", "DhcpOptionsId"),
+            ("internet_gateways", "InternetGatewayId"),
+            ("egress_only_internet_gateways", "EgressOnlyInternetGatewayId"),
+            ("nat_gateways", "NatGatewayId"),
+            ("addresses", "AllocationId"),
+            ("route_tables", "RouteTableId"),
+            ("security_groups", "GroupId"),
+            ("security_group_rules", "SecurityGroupRuleId"),
+            ("key_pairs", "KeyName"),
+            ("launch_templates", "LaunchTemplateName"),
+            ("volumes", "VolumeId"),
+        ):
+            reply = getattr(ec2, f"describe_{what}")()
+            for row in next(value for value in reply.values() if isinstance(value, list)):
+                if row.get("State") != "deleted" and not (what == "volumes" and row["Attachments"]):
+                    found[what, row[key]] = tag_map(row.get("Tags")), row.get("Routes")
+        for rows, key in (
+            (
+                self.autoscaling.describe_auto_scaling_groups()["AutoScalingGroups"],
+                "AutoScalingGroupName",
+            ),
+            (self.elbv2.describe_load_balancers()["LoadBalancers"], "LoadBalancerArn"),
+            (self.elbv2.describe_target_groups()["TargetGroups"], "TargetGroupArn"),
+            (self.elb.describe_load_balancers()["LoadBalancerDescriptions"], "LoadBalancerName"),
+            (self.iam.list_roles()["Roles"], "RoleName"),
+            (self.iam.list_instance_profiles()["InstanceProfiles"], "InstanceProfileName"),
+            (self.iam.list_open_id_connect_providers()["OpenIDConnectProviderList"], "Arn"),
+            (self.s3.list_objects_v2(Bucket="state").get("Contents", []), "Key"),
+        ):
+            found |= {(key, row[key]): None for row in rows}
+        for zone in self.route53.list_hosted_zones()["HostedZones"]:
+            rows = self.route53.list_resource_record_sets(HostedZoneId=zone["Id"])
+            found |= {(row["Name"], row["Type"]): row for row in rows["ResourceRecordSets"]}
+        return found

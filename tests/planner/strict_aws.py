@@ -1,0 +1,475 @@
+"""WSGI middleware that makes moto enforce what AWS does. Run as a script, it prints its address.
+
+Limits, delete order and client tokens always hold. `--faults` adds throttling, 5xx, lost replies,
+short pages, and IDs that aren't visible at first. GET /harsh/calls lists the calls so far.
+"""
+
+import argparse
+import base64
+import io
+import json
+import logging
+import random
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from ipaddress import IPv4Network, ip_network
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+from wsgiref.types import StartResponse, WSGIEnvironment
+from xml.etree import ElementTree as ET
+from xml.sax.saxutils import escape
+
+from botocore.session import get_session
+from moto.backends import get_backend
+from moto.core import DEFAULT_ACCOUNT_ID, exceptions, parse, request, routing, utils
+
+Reply = tuple[str, list[tuple[str, str]], bytes]
+BOTOCORE = get_session()
+BAD, CLASH, INVALID = "InvalidParameterValue", "InvalidParameterCombination", "ValidationError"
+READS = ("Describe", "Get", "Head", "List", "Search", "Lookup", "Simulate", "Valid", "AssumeRole")
+THROTTLES = {"ec2": ("RequestLimitExceeded", 503), "s3": ("SlowDown", 503)}
+THROTTLED, FAILED, LOST = 0.08, 0.11, 0.19  # cumulative shares of calls
+NEVER_LOST = ("RemoveRoleFrom", "DisassociateVpcCidr", "DetachLoadB")  # moto botches their repeat
+PRIVATE = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
+NEW_IDS = {  # operation: the new ID's prefix, and the error until it has propagated
+    "CreateVpc": ("vpc-", "InvalidVpcID.NotFound"),
+    "CreateSubnet": ("subnet-", "InvalidSubnetID.NotFound"),
+    "CreateDhcpOptions": ("dopt-", "InvalidDhcpOptionID.NotFound"),
+    "CreateInternetGateway": ("igw-", "InvalidInternetGatewayID.NotFound"),
+    "CreateRouteTable": ("rtb-", "InvalidRouteTableID.NotFound"),
+    "AllocateAddress": ("eipalloc-", "InvalidAllocationID.NotFound"),
+    "CreateNatGateway": ("nat-", "InvalidNatGatewayID.NotFound"),
+    "CreateSecurityGroup": ("sg-", "InvalidGroup.NotFound"),
+    "CreateLaunchTemplate": ("lt-", "InvalidLaunchTemplateId.NotFound"),
+    "CreateVolume": ("vol-", "InvalidVolume.NotFound"),
+    "CreateNetworkInterface": ("eni-", "InvalidNetworkInterfaceID.NotFound"),
+}
+BLOCKED = "Delete(Vpc|Subnet|SecurityGroup|TargetGroup)|Detach(InternetGateway)|ReleaseAddress"
+IN_USE = {"ReleaseAddress": "InvalidIPAddress.InUse", "DeleteTargetGroup": "ResourceInUse"}
+TEXT, NEVER = r"[a-zA-Z0-9 ._\-:/()#,@\[\]+=&;{}!$*]{0,255}", "(?!)"
+FORMATS = [  # "service:Operation Parameter", what its value must match, and the error
+    (r"ec2:CreateSecurityGroup GroupName", f"(?!sg-){TEXT}", BAD),
+    (r"ec2:\w+SecurityGroup\w* .*Description", TEXT, BAD),
+    (r"ec2:(Create|Allocate|Import|Auth)\w+ .*Tag\.\d+\.Key", r"(?!aws:).{1,128}", BAD),
+    (r"ec2:\w+ .*Tag\.\d+\.Value", r".{0,256}", BAD),
+    (r"ec2:\w+ Filter\.\d+\.Value\.201", NEVER, "FilterLimitExceeded"),
+    (r"ec2:DescribeRouteTables MaxResults", r"\d\d?|100", BAD),
+    (r"ec2:AssociateVpcCidrBlock CidrBlock", r".*/(1[6-9]|2[0-8])", "InvalidVpc.Range"),
+    (r"ec2:CreateSubnet CidrBlock", r".*/(1[6-9]|2[0-8])", "InvalidSubnet.Range"),
+    (r"ec2:\w+ ClientToken", r"[ -~]{1,64}", BAD),
+    (r"ec2:\w+ Launch\w+Name", r"[\w()./-]{3,128}", "InvalidLaunchTemplateName.MalformedException"),
+    (r"autoscaling:Create\w+ AutoScalingGroupName", r"[!-9;-~]{1,255}", INVALID),
+    (r"elb\w*:CreateLoadBalancer \w*Name", r"(?!-|internal-)[a-zA-Z0-9-]{1,32}(?<!-)", INVALID),
+    (r"elb\w*:DescribeTags \w+\.member\.21", NEVER, INVALID),
+    (r"(elb\w*|iam):\w+ Tags\.member\.\d+\.\w+", r"(?!aws:)[\w .:/=+@-]{0,256}", INVALID),
+    (r"iam:\w+ RoleName", r"[a-zA-Z0-9_+=,.@-]{1,64}", INVALID),
+    (r"iam:\w+ (InstanceProfile|Policy)Name", r"[a-zA-Z0-9_+=,.@-]{1,128}", INVALID),
+]
+
+
+@dataclass
+class Call:
+    service: str
+    operation: str
+    mutating: bool
+    start: float  # seconds since the epoch
+    end: float = 0.0
+    outcome: str = "ok"  # or "lost", or the error code
+
+
+@dataclass
+class Ask:
+    region: str
+    service: str
+    operation: str
+    body: bytes = b""
+    form: dict[str, str] = field(default_factory=dict)  # the query protocol's flat parameters
+    params: dict[str, Any] = field(default_factory=dict)  # the same, as boto3 was given them
+
+    def backend(self, service: Any) -> Any:
+        return get_backend(service)[DEFAULT_ACCOUNT_ID]["aws" if service == "iam" else self.region]
+
+
+class AwsError(Exception):
+    """Its arguments are the code, the message and the HTTP status."""
+
+
+def refuse(wrong: object, code: str, message: str, status: int = 400) -> None:
+    if wrong:
+        raise AwsError(code, message, status)
+
+
+def error_reply(service: str, environ: WSGIEnvironment, code: str, text: str, status: int) -> Reply:
+    body = f"<Error><Code>{code}</Code><Message>{escape(text)}</Message></Error>"
+    if "HTTP_X_AMZ_TARGET" in environ:
+        body = json.dumps({"__type": code, "message": text})
+    elif service == "ec2":
+        body = f"<Response><Errors>{body}</Errors><RequestID>harsh</RequestID></Response>"
+    elif service != "s3":
+        body = f"<ErrorResponse>{body}<RequestId>harsh</RequestId></ErrorResponse>"
+    return f"{status} Error", [], body.encode()
+
+
+def read_request(environ: WSGIEnvironment, region: str, service: str) -> Ask:
+    target = environ.get("HTTP_X_AMZ_TARGET", environ["REQUEST_METHOD"].title())
+    ask = Ask(region, service, target.rpartition(".")[2])
+    if service in ("s3", "route53"):
+        with suppress(routing.NotFound):
+            head = request.Request({**environ, "wsgi.input": io.BytesIO()})
+            ask.operation = routing.get_service_router(service).match(head)[0].name
+    elif environ.get("CONTENT_TYPE", "").startswith("application/x-www-form"):
+        ask.body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+        ask.form = dict(parse_qsl(ask.body.decode(), keep_blank_values=True))
+        ask.operation = ask.form.get("Action", "")
+        if service == "elasticloadbalancing":
+            ask.service = "elb" if ask.form["Version"] == "2012-06-01" else "elbv2"
+    return ask
+
+
+def check_form(ask: Ask) -> None:
+    """Apply the limits that need no state, make CIDRs canonical, and fill in `params`."""
+    for key, value in ask.form.items():
+        for where, pattern, code in FORMATS:
+            if re.fullmatch(where, f"{ask.service}:{ask.operation} {key}"):
+                refuse(not re.fullmatch(pattern, value), code, f"Invalid {key}: '{value}'")
+        with suppress(ValueError):  # moto refuses malformed CIDRs and base64 itself
+            if re.search(r"Cidr(Block|Ip|Ipv6)$", key) and re.search(r"/\d+$", value):
+                ask.form[key] = str(ip_network(value, strict=False))
+            long = key.endswith("UserData") and len(base64.b64decode(value)) > 16384
+            refuse(long, "InvalidUserData.Malformed", "User data is limited to 16384 bytes.")
+    model = utils.get_service_model(ask.service).operation_model(ask.operation)
+    parser: Any = parse.EC2QueryParser if ask.service == "ec2" else parse.QueryParser
+    ask.params, ask.body = parser(model).parse({"values": ask.form}), urlencode(ask.form).encode()
+
+
+def in_use(ask: Ask) -> set[str]:
+    """The IDs that can't be deleted, detached or released now."""
+    ec2 = ask.backend("ec2")
+    used = {address.allocation_id for address in ec2.addresses if address.association_id}
+    public = {nic.subnet.vpc_id for nic in ec2.enis.values() if nic.public_ip}
+    for nic in ec2.enis.values():
+        used |= {nic.subnet.id, *(group.id for group in nic.group_set)}
+    for group in ask.backend("autoscaling").autoscaling_groups.values():
+        if group.instance_states and group.ec2_launch_template:
+            used |= set(re.findall(r"sg-\w+", str(group.ec2_launch_template.versions[-1].data)))
+    for service in ("elb", "elbv2"):
+        for lb in ask.backend(service).load_balancers.values():
+            used |= {getattr(subnet, "id", subnet) for subnet in lb.subnets} | {*lb.security_groups}
+            public |= set() if lb.scheme == "internal" else {lb.vpc_id}
+            for listener in lb.listeners.values() if service == "elbv2" else ():
+                used |= {action.data.get("TargetGroupArn") for action in listener.default_actions}
+    for group in (group for groups in ec2.groups.values() for group in groups.values()):
+        rules = group.ingress_rules + group.egress_rules
+        used |= {rule.source_group.get("GroupId") for rule in rules} - {group.id}
+        used |= {group.id if group.name == "default" else group.vpc_id}
+    used |= {gateway.vpc_id for gateway in ec2.egress_only_internet_gateways.values()}
+    return used | set(gateways(ec2)) | {igw for vpc, igw in gateways(ec2).items() if vpc in public}
+
+
+def gateways(ec2: Any) -> dict[str, str]:
+    return {igw.vpc.id: igw.id for igw in ec2.internet_gateways.values() if igw.vpc}
+
+
+def check_state(ask: Ask, ec2: Any, p: dict[str, Any]) -> None:
+    for nat in p.get("NatGatewayIds", [p["NatGatewayId"]] if "NatGatewayId" in p else []):
+        refuse(nat not in ec2.nat_gateways, "InvalidNatGatewayID.NotFound", f"No {nat}")
+    match ask.operation:
+        case "ModifyVpcAttribute" | "ModifySubnetAttribute":
+            refuse(len(p) > 2, CLASH, "Only one attribute can be modified at a time")
+        case "AssociateVpcCidrBlock" if "CidrBlock" in p:
+            first, new = ip_network(ec2.get_vpc(p["VpcId"]).cidr_block), ip_network(p["CidrBlock"])
+            foreign = any(new.overlaps(block) and not first.overlaps(block) for block in PRIVATE)
+            refuse(foreign, "InvalidVpc.Range", f"The CIDR '{new}' is restricted")
+            for block in ec2.get_vpc(p["VpcId"]).cidr_block_association_set:
+                live = block["cidr_block_state"]["state"] == "associated"
+                refuse(live and new.overlaps(ip_network(block["cidr_block"])), "CidrConflict", "")
+        case "AttachInternetGateway" if attached := gateways(ec2).get(p["VpcId"]):
+            refuse(attached != p["InternetGatewayId"], BAD, "The VPC already has a gateway")
+        case "CreateRoute" | "ReplaceRoute" if p.get("GatewayId", "").startswith("igw-"):
+            attached = gateways(ec2).get(ec2.get_route_table(p["RouteTableId"]).vpc_id)
+            refuse(attached != p["GatewayId"], BAD, "The gateway belongs to a different network")
+        case "AssociateRouteTable" if "SubnetId" in p:
+            tables = ec2.describe_route_tables(filters={"association.subnet-id": [p["SubnetId"]]})
+            other = any(table.id != p["RouteTableId"] for table in tables)
+            refuse(other, "Resource.AlreadyAssociated", "The subnet has another route table")
+        case "AuthorizeSecurityGroupIngress":
+            rules = getattr(ec2.get_security_group_from_id(p.get("GroupId")), "ingress_rules", [])
+            named = [name for key, name in ask.form.items() if key.endswith("PrefixListId")]
+            refuse(set(named) - set(ec2.managed_prefix_lists), "InvalidPrefixListID.NotFound", "")
+            named += [rule.prefix_list_id for rule in rules if not rule.cidr_ipv6]
+            lists = map(ec2.managed_prefix_lists.get, named)
+            weight = sum(int(getattr(found, "max_entries", 1) or 1) for found in lists)
+            weight += sum(key.endswith((".CidrIp", ".GroupId")) for key in ask.form)
+            refuse(weight > 60, "RulesPerSecurityGroupLimitExceeded", f"{weight} rules, over 60")
+        case "DeleteTags" if ask.service == "ec2" and not p.get("Tags"):  # no tags means all tags
+            for resource in p["Resources"]:
+                ec2.tags[resource].clear()
+        case "DeleteVpc" if options := ec2.get_vpc(p["VpcId"]).dhcp_options:
+            if len(ec2.describe_route_tables(filters={"vpc-id": p["VpcId"]})) == 1:
+                options.vpc = ec2.get_vpc(p["VpcId"]).dhcp_options = None  # or moto deletes them
+        case "CreateLoadBalancer":
+            ids = p.get("Subnets", []) + [m["SubnetId"] for m in p.get("SubnetMappings", [])]
+            subnets = [ec2.get_subnet(subnet) for subnet in ids]
+            shared = len({subnet.availability_zone for subnet in subnets}) < len(subnets)
+            refuse(shared, "InvalidConfigurationRequest", "Two subnets are in the same zone")
+            closed = subnets and subnets[0].vpc_id not in gateways(ec2)
+            refuse(closed and p.get("Scheme") != "internal", "InvalidSubnet", "No internet gateway")
+        case "PutRolePolicy":
+            others = ask.backend("iam").get_role(p["RoleName"]).policies
+            text = "".join({**others, p["PolicyName"]: p["PolicyDocument"]}.values())
+            refuse(len("".join(text.split())) > 10240, "LimitExceeded", "Over 10240 bytes", 409)
+
+
+def check_group(ask: Ask, ec2: Any, p: dict[str, Any], unseen: set[str]) -> None:
+    group = ask.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
+    refuse(group and "Create" in ask.operation, "AlreadyExists", "The group already exists")
+    busy = group and group.instance_states and not p.get("ForceDelete")
+    refuse(busy and "Delete" in ask.operation, "ResourceInUse", "The group still has instances")
+    low, high = p.get("MinSize", 0), p.get("MaxSize", getattr(group, "max_size", 1e9))
+    refuse(not low <= p.get("DesiredCapacity", low) <= high, INVALID, "Need min <= desired <= max")
+    mixed = p.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    if spec := p.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification"):
+        named = ec2.launch_template_name_to_ids.get(spec.get("LaunchTemplateName"))
+        template = ec2.get_launch_template(spec.get("LaunchTemplateId", named))
+        data = template.get_version(spec.get("Version", "$Default")).data
+        key, image = data.get("KeyName"), data.get("ImageId", "")
+        profile = "".join(data.get("IamInstanceProfile", {}).values()).rpartition("/")[2]
+        known = {found.name for found in ask.backend("iam").instance_profiles.values()} - unseen
+        for wrong, why in (
+            (
+                data.get("SecurityGroupIds") and data.get("NetworkInterfaces"),
+                "Groups go on the ENI",
+            ),
+            (key and key not in ec2.key_pairs, f"The key pair '{key}' does not exist"),
+            (image[:8] != "resolve:" and image not in ec2.amis, f"No image '{image}'"),
+            (profile and profile not in known, f"Invalid IAM Instance Profile name: {profile}"),
+        ):
+            refuse(wrong, INVALID, f"You must use a valid fully-formed launch template. {why}")
+
+
+@dataclass
+class Harsh:
+    app: Any
+    latency_ms: float = 0
+    faults: bool = False
+    seed: int = 0
+    lag: float = 1.0
+    lock: Any = field(default_factory=threading.RLock)  # one call at a time reads moto's state
+
+    def __post_init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.calls: list[Call] = []
+        self.lose: set[str] = set()
+        self._counts: Counter[str] = Counter()
+        self._timers: dict[tuple[str, str], float] = {}
+        self._replies: dict[tuple[str, ...], tuple[dict[str, str], Reply]] = {}
+        self._pages: dict[str | None, tuple[Reply, int]] = {}
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        scope = re.search(r"/([\w-]+)/([\w-]+)/aws4_request", environ.get("HTTP_AUTHORIZATION", ""))
+        if scope:
+            status, headers, body = self._serve(environ, read_request(environ, *scope.groups()))
+        elif environ["PATH_INFO"] == "/harsh/calls":
+            status, headers, body = "200 OK", [], json.dumps([*map(asdict, self.calls)]).encode()
+            self.calls = [] if environ["REQUEST_METHOD"] == "DELETE" else self.calls
+        else:
+            with self.lock:
+                status, headers, body = self._forward(environ, b"")
+                if environ["PATH_INFO"] == "/moto-api/reset":
+                    self.reset()
+        if environ["REQUEST_METHOD"] != "HEAD":
+            headers = [header for header in headers if header[0].lower() != "content-length"]
+            headers.append(("Content-Length", str(len(body))))
+        start_response(status, headers)
+        return [body]
+
+    def _serve(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
+        reads = ask.operation.startswith(READS) or ask.form.get("DryRun") == "true"
+        self.calls.append(call := Call(ask.service, ask.operation, not reads, time.time()))
+        time.sleep(self.latency_ms / 1000)
+        code, status = THROTTLES.get(ask.service, ("Throttling", 400))
+        failure = "InternalError" if ask.service in THROTTLES else "InternalFailure"
+        with self.lock:
+            self._counts[ask.operation] += 1  # so that threads disturb a seed's faults little
+            dice = random.Random(f"{self.seed} {ask.operation} {self._counts[ask.operation]}")
+            roll = dice.random() if self.faults else 1
+            unlucky = roll < LOST and not ask.operation.startswith(NEVER_LOST)
+            try:
+                refuse(roll < THROTTLED, code, "Rate exceeded", status)
+                refuse(roll < FAILED, failure, "An internal error has occurred", 500)
+                strict = ask.service in ("ec2", "autoscaling", "elb", "elbv2", "iam")
+                reply = self._answer(environ, ask) if strict else self._forward(environ, ask.body)
+            except AwsError as error:
+                reply = error_reply(ask.service, environ, *error.args)
+            except Exception as error:  # noqa: BLE001 - a 400, so nobody retries a crash in moto
+                reply = error_reply(ask.service, environ, "EmulatorFailure", repr(error), 400)
+            if "NatGateway" in ask.operation:  # routes and gateways name this error differently
+                reply = *reply[:2], reply[2].replace(b"InvalidNatGatewayID.", b"NatGateway")
+            if reply[0] >= "400":
+                found = re.search(rb'(?:<Code>|"__type": ?")([\w.]+)', reply[2])
+                call.outcome = found[1].decode() if found else reply[0]
+            elif call.mutating and (unlucky or ask.operation in self.lose):
+                self.lose.discard(ask.operation)
+                call.outcome = "lost"
+                reply = error_reply(ask.service, environ, failure, "An internal error", 500)
+        call.end = time.time()
+        return reply
+
+    def _forward(self, environ: WSGIEnvironment, body: bytes) -> Reply:
+        if body:
+            environ = {**environ, "wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+        started: list[Any] = []
+        content = b"".join(self.app(environ, lambda *head: started.extend(head)))
+        return started[0], started[1], content
+
+    def _begin(self, state: str, names: Iterable[str], lags: int) -> None:
+        end = time.monotonic() + lags * self.lag * self.faults
+        self._timers.update({(state, name): end for name in names})
+
+    def _during(self, state: str) -> set[str]:
+        running = (key for key, end in self._timers.items() if end > time.monotonic())
+        return {name for kind, name in running if kind == state and self.faults}
+
+    def _answer(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
+        check_form(ask)
+        ec2, p, operation = ask.backend("ec2"), ask.params, ask.operation
+        token, mismatch = p.get("ClientToken"), "IdempotentParameterMismatch"
+        if ask.service == "elbv2" and re.fullmatch("Create(LoadB.*|Target.*|Listener)", operation):
+            token = p.get("Name") or f"{p['LoadBalancerArn']}:{p.get('Port')}"
+            mismatch = f"Duplicate{operation[6:]}{'Name' if 'Name' in p else ''}"
+        if earlier := self._replies.get((ask.region, operation, str(token))):
+            refuse(earlier[0] != ask.form, mismatch, f"{token} exists with other settings")
+            return earlier[1]
+        named = {v for k, v in ask.form.items() if not re.match("Filter|Tag|Launch.*Data", k)}
+        for name in named & self._during("new") if ask.service == "ec2" else ():
+            for prefix, code in NEW_IDS.values():
+                refuse(name.startswith(prefix), code, f"The ID '{name}' does not exist")
+        if re.fullmatch(BLOCKED, operation):
+            held = {p.get("InternetGatewayId")} if "Detach" in operation else named
+            held &= in_use(ask) | self._during("held")
+            refuse(held, IN_USE.get(operation, "DependencyViolation"), f"{held} is in use")
+        with suppress(exceptions.ServiceException):  # moto will report the unknown ID itself
+            check_state(ask, ec2, p)
+            if re.fullmatch("(Create|Update|Delete)AutoScalingGroup", operation):
+                check_group(ask, ec2, p, self._during("profile"))
+        if operation.startswith(READS):
+            return self._read(environ, ask)
+        if operation == "DeleteAutoScalingGroup" and p.get("ForceDelete"):
+            group = ask.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
+            for instance in group.instance_states if group else ():
+                instance.protected_from_scale_in = False  # moto would leave these running
+        frees = re.fullmatch("Delete(NatG.*|LoadBalancer|AutoSc.*)|TerminateInstances", operation)
+        before = in_use(ask) if frees else set()
+        reply = self._forward(environ, ask.body)
+        if reply[0] < "400":
+            self._follow_up(operation, ec2, p, reply[2].decode())
+            self._begin("held", before - in_use(ask) if frees else (), 2)
+            reply = self._edit(ask, reply)
+            if token:
+                self._replies[ask.region, operation, token] = ask.form, reply
+        return reply
+
+    def _follow_up(self, operation: str, ec2: Any, p: dict[str, Any], reply: str) -> None:
+        """Start the delays that a write sets off, and do the parts of it that moto leaves out."""
+        made = re.findall(f">({NEW_IDS.get(operation, [NEVER])[0]}[0-9a-f]+)<", reply)[:1]
+        self._begin("new", made, 1)
+        match operation:
+            case "CreateDhcpOptions" if "TagSpecifications" in p:
+                tags = p["TagSpecifications"][0].get("Tags", [])
+                ec2.create_tags(made, {tag["Key"]: tag.get("Value", "") for tag in tags})
+            case "CreateNatGateway" if nat := ec2.nat_gateways[made[0]]:
+                self._begin("pending", made, 3)
+                if p.get("ConnectivityType") != "private" and nat.vpc_id not in gateways(ec2):
+                    nat.state, nat.failure_code = "failed", "Gateway.NotAttached"
+            case "DeleteNatGateway":
+                self._begin("deleting", [p["NatGatewayId"]], 2)
+            case "CreateInstanceProfile" | "AddRoleToInstanceProfile":
+                self._begin("profile", [p["InstanceProfileName"]], 3)
+            case "CreateLoadBalancer":
+                self._begin("provisioning", re.findall("<LoadBalancerArn>(.*?)<", reply), 3)
+            case "DeleteSubnet":
+                for table in ec2.route_tables.values():
+                    pairs = table._associations.items()
+                    table._associations = {k: v for k, v in pairs if v != p["SubnetId"]}
+            case "DeleteLoadBalancer" | "DeleteTargetGroup" | "DeleteListener":
+                gone = f">{next(iter(p.values()))}<".encode()
+                self._replies = {k: v for k, v in self._replies.items() if gone not in v[1][2]}
+        dead = [nat._eni for nat in ec2.nat_gateways.values() if nat.state != "available"]
+        for nic in list(ec2.enis.values()):
+            ended = nic.instance and nic.instance.state == "terminated"
+            if nic in dead or (ended and ("new", nic.id) not in self._timers):
+                for address in (address for address in ec2.addresses if address.eni is nic):
+                    ec2.disassociate_address(address=address.public_ip)
+                del ec2.enis[nic.id]
+
+    def _edit(self, ask: Ask, reply: Reply) -> Reply:
+        """Show what hasn't propagated or settled yet, and hide what AWS wouldn't return."""
+        root = ET.fromstring(re.sub(rb' xmlns="[^"]*"', b"", reply[2]))
+        unseen = self._during("new") if ask.operation.startswith("Describe") else set()
+        for items in root if unseen and ask.service == "ec2" else ():
+            items[:] = [item for item in items if unseen.isdisjoint(item.itertext())]
+        for state in ("pending", "deleting", "provisioning"):
+            for name in self._during(state):
+                nats = root.findall(f".//*[natGatewayId='{name}'][subnetId]/state")
+                for node in nats + root.findall(f".//*[LoadBalancerArn='{name}']/State/Code"):
+                    node.text = state
+        for node in root.findall(".//ipv6CidrBlockState/state"):  # moto prints a dict for subnets
+            node.text = re.sub(r"\{'State': '(\w+)'\}", r"\1", node.text or "")
+        for profile in root.findall("ListInstanceProfilesResult/*/member"):
+            profile[:] = [node for node in profile if node.tag != "Tags"]
+        return *reply[:2], ET.tostring(root)
+
+    def _read(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
+        """Page a reply, as moto's EC2 doesn't. Under faults a listing takes up to 3 pages."""
+        paging = BOTOCORE.get_component("data_loader").load_service_model
+        config = paging(ask.service, "paginators-1")["pagination"].get(ask.operation, {})
+        token, limit = (ask.form.get(str(config.get(key))) for key in ("input_token", "limit_key"))
+        by_name = any(isinstance(v, list) and "Filter" not in k for k, v in ask.params.items())
+        by_id = ask.service == "ec2" and any(key.endswith("Ids") for key in ask.params)
+        refuse(by_id and limit, CLASH, "IDs cannot be used with the parameter MaxResults")
+        body = ask.body
+        if ask.operation.startswith("DescribeLaunchTemplate"):  # moto cuts these off, with no token
+            body = urlencode({**ask.form, "MaxResults": 100_000}).encode()
+        reply, size = self._pages.get(token) or (self._forward(environ, body), 0)
+        reply = self._edit(ask, reply) if reply[0] < "400" else reply
+        if reply[0] >= "400" or not isinstance(config.get("result_key"), str):
+            return reply
+        shape = utils.get_service_model(ask.service).operation_model(ask.operation).output_shape
+        tags = {name: m.serialization.get("name", name) for name, m in shape.members.items()}
+        root = ET.fromstring(reply[2])
+        result = root if ask.service == "ec2" else root.findall(f"{ask.operation}Result")[0]
+        for items in result.findall(tags[config["result_key"]]):
+            every = list(items)
+            pages = 3 if self.faults and not by_name else 1
+            size = size or min(int(limit or len(every)), -(-len(every) // pages))
+            if size < len(every):
+                token, items[:] = f"harsh-{len(self._pages)}", every[size:]
+                self._pages[token], items[:] = ((*reply[:2], ET.tostring(root)), size), every[:size]
+                for key, text in (("output_token", token), ("more_results", "true")):
+                    if tag := tags.get(config.get(key)):
+                        result[:] = [node for node in result if node.tag != tag]
+                        ET.SubElement(result, tag).text = text
+        return *reply[:2], ET.tostring(root)
+
+
+if __name__ == "__main__":
+    from moto.moto_server import threaded_moto_server as moto
+
+    flags = argparse.ArgumentParser(description="Serve a stricter moto on loopback.")
+    for flag in ("--port", "--latency-ms", "--seed"):
+        flags.add_argument(flag, type=int, default=0)
+    flags.add_argument("--faults", action="store_true")
+    given = flags.parse_args()
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    emulator = moto.DomainDispatcherApplication(moto.create_backend_app)
+    harsh = Harsh(emulator, given.latency_ms, given.faults, given.seed)
+    server = moto.make_server("127.0.0.1", given.port, harsh, True, 1, moto.MotoRequestHandler)
+    print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    server.serve_forever()
