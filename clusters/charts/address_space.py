@@ -7,13 +7,13 @@ from ipaddress import IPv4Network
 from itertools import combinations
 from typing import Literal
 
-from planner.api import SeenVpc, free_blocks
-
 from clusters.charts.architecture import short_name
 from clusters.charts.subnets import KEPT_BY_AWS
+from planner.api import SeenVpc, free_blocks
 
 PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
+LETTER = 0.52  # percent of a bar that a letter of a name takes, on a laptop
 
 
 @dataclass(frozen=True)
@@ -173,5 +173,6 @@ def segments(within: Range, window: IPv4Network) -> list[Segment]:
             share = 100 * block.network.num_addresses / window.num_addresses
             width = min(max(share, THINNEST), 100)
             start = min(100 * offset / window.num_addresses, 100 - width)
-            drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%", width > 6))
+            roomy = width > LETTER * (len(block.short_name) + 2)
+            drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%", roomy))
     return drawn

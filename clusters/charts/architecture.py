@@ -45,6 +45,8 @@ class Card:
 class Shelf(list[Card]):
     """Cards that stand together. A crowded shelf shows what changes first, and folds the rest."""
 
+    room = SHELF_SIZE
+
     @property
     def shown(self) -> list[Card]:
         return self._split()[0]
@@ -58,10 +60,10 @@ class Shelf(list[Card]):
         return count_actions(item for card in self.folded for item in (card.item, *card.parts))
 
     def _split(self) -> tuple[list[Card], list[Card]]:
-        if len(self) <= SHELF_SIZE + 1:
+        if len(self) <= self.room + 1:
             return list(self), []
         ranked = sorted(self, key=_urgency)
-        return ranked[:SHELF_SIZE], ranked[SHELF_SIZE:]
+        return ranked[: self.room], ranked[self.room :]
 
 
 def _urgency(card: Card) -> int:
@@ -107,10 +109,15 @@ def fold(plan: Plan) -> dict[str, Card]:
     """The card that stands for each address. A part without a parent gets a card of its own."""
     items = {item.address: item for item in plan.resources}
     roots = {address: _root(item, items) for address, item in items.items()}
+    # A shared zone goes by its ID, also in its records' names. Its summary is its domain.
+    known_as = {i.name: i.summary for i in plan.resources if i.area == "dns" and i.name == i.id}
     cards: dict[str, Card] = {}
     for address, item in items.items():
         if roots[address] == address:
-            cards[address] = Card(item, short_name(item.name, plan.cluster), number=len(cards))
+            title = short_name(item.name, plan.cluster)
+            for id, name in known_as.items():
+                title = title.replace(id, name or id)
+            cards[address] = Card(item, title, number=len(cards))
     holders = {address: cards[root] for address, root in roots.items()}
     for address, item in items.items():
         if address not in cards:
@@ -140,6 +147,7 @@ def draw(plan: Plan) -> Drawing:
     boxes = {}
     for card in (card for card in cards if card.item.area == "subnet"):
         subnet = planned.get(card.item.address)
+        card.title = subnet.name if subnet else card.title
         box = boxes[card.item.address] = SubnetBox(card, subnet)
         column = zone(card.item.zone or (subnet.zone if subnet else None))
         public = subnet is not None and subnet.type in ("Public", "Utility")
@@ -147,6 +155,7 @@ def draw(plan: Plan) -> Drawing:
 
     frame = next((card for card in cards if card.item.area == "frame"), None)
     network = Shelf()
+    network.room = 2 * SHELF_SIZE  # it is as wide as all zones
     rail: defaultdict[str, Shelf] = defaultdict(Shelf)
     for card in cards:
         item = card.item

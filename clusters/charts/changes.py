@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from planner.api import Item, Plan
-
 from clusters.charts.architecture import ACTIONS
+from planner.api import Item, Plan
 
 LONG_LIST = 25
 AREAS = ("frame", "subnet", "subnets", "network", "zone", "dns", "iam", "storage", "part")
 # Topic, heading, icon and tone; worst first.
 RISK_TOPICS = (
-    ("drift", "Undoes a manual change", "undo-2", "error"),
+    ("drift", "Undoes drift", "undo-2", "error"),
     ("data loss", "Data loss", "database-zap", "error"),
     ("downtime", "Downtime", "power-off", "error"),
     ("access", "Wider access", "door-open", "warning"),

@@ -46,7 +46,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         cluster = _fetch(request, pk)
 
     body = cluster.picture
-    context = {
+    context: dict[str, Any] = {
         "cluster": cluster,
         "body": body,
         "selected": body and changes.detail(body, request.GET.get("resource", "")),

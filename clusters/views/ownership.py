@@ -89,7 +89,7 @@ def as_csv(request: HttpRequest) -> HttpResponse:
     writer.writerow(columns.split())
     for row in _filtered(request, _rows(user, scans_for(user))):
         it, flags = row.resource, " ".join(row.flags)
-        facts = [
+        facts: list[tuple[str, ...]] = [
             (c.cluster, c.ownership, c.made_by, "yes" if c.deleted_by_destroy else "no", c.reason)
             for c in it.claims
         ]

@@ -1,6 +1,7 @@
 """The plan review page."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -45,7 +46,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     user, body = person(request), plan.body
     comments = list(plan.comments.all())
     address = request.GET.get("resource", "")
-    context = {
+    context: dict[str, Any] = {
         "plan": plan,
         "cluster": plan.cluster,
         "body": body,
@@ -77,21 +78,18 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     query = request.GET.get("q", "")
-    shown, dropped = list(body.changes), []
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
-    different: list[api.Item] = []
-    if earlier and earlier.body:
-        different, dropped = changes.since(earlier.body, body)
+    different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
     blocking = workflow.blocking(body)
     handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
     return {
         "counts": architecture.count_actions(body.changes),
         "risks": changes.risk_groups(body),
         "blocking": blocking,
-        "remarks": [finding for finding in body.findings if finding not in blocking],
+        "remarks": _remarks(body, blocking),
         "query": query,
-        "shown": changes.matching(different if only_new else shown, query),
+        "shown": changes.matching(different if only_new else body.changes, query),
         "resources": changes.matching(body.resources, query),
         "earlier": earlier,
         "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
@@ -101,6 +99,13 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
         "confirmations": workflow.confirmations(plan),
         "commands": handing_over and workflow.kops_commands(plan),
     }
+
+
+def _remarks(body: api.Plan, blocking: list[api.Finding]) -> list[api.Finding]:
+    """An error that doesn't stop this plan, as that kops built the cluster, shows as a note."""
+    rest = (finding for finding in body.findings if finding not in blocking)
+    remarks = (f if f.severity == "warning" else replace(f, severity="note") for f in rest)
+    return sorted(remarks, key=lambda finding: finding.severity != "warning")
 
 
 def _reviewed_before(plan: Plan) -> Plan | None:

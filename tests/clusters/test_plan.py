@@ -179,6 +179,7 @@ def test_an_edit_of_a_kops_cluster_ends_in_a_download(client, flow, observed_clu
     body = examples.body(examples.SCALE, observed=True, findings=(examples.error("ownership"),))
     plan = flow.propose(body, examples.EDITED, observed_cluster)
     assert "approve_and_apply" not in buttons_of(look(client, flow.approver, plan))
+    assert "1 note" in text_of(look(client, flow.approver, plan))
     press(client, flow.approver, plan, "approve")
 
     assert "kops replace" in text_of(look(client, flow.engineer, plan))
