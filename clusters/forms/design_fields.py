@@ -17,8 +17,9 @@ ANY_CASE = {
     *("control_plane_size", "control_plane_security_groups", "node_security_groups"),
 }
 LONG_LISTS = {"admin_access", "ssh_access"}
-# Where the wizard starts from another default than the command line does.
+# Where the wizard differs from the command line.
 HELP = {
+    "topology": "Machines in private subnets have no public address, and go out through NAT.",
     "admin_access": "CIDR blocks or prefix lists that may reach the API. Empty admits nobody.",
     "ssh_access": "CIDR blocks or prefix lists that may use SSH. Empty admits nobody.",
     "ssh_public_key": "Paste an OpenSSH public key, such as the line in ~/.ssh/id_ed25519.pub.",

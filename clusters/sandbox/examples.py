@@ -25,8 +25,8 @@ POLL = 0.2  # seconds
 class Team:
     """The demo people, at work in one account."""
 
-    def __init__(self, alias: str) -> None:
-        self.account = Account.objects.get(alias=alias)
+    def __init__(self, environment: str) -> None:
+        self.account = Account.objects.filter(environment=environment).earliest("pk")
         self.engineer = User.objects.get(username="engineer")
         self.approver = User.objects.get(username="approver")
         self.aws = partial(client, settings.SANDBOX_URL, account=self.account.aws_id)

@@ -12,7 +12,10 @@ from clusters.sandbox import BUILDING, BUILT, examples
 from clusters.sandbox.aws import REGION
 from clusters.workflow import administration, runs
 
-ACCOUNTS = {"development": "111122223333", "production": "444455556666"}
+ACCOUNTS = {
+    "development": ("shop-dev", "111122223333"),
+    "production": ("shop-prod", "444455556666"),
+}
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +38,12 @@ def prepare() -> bool:
 @transaction.atomic
 def _set_up() -> None:
     admin = User.objects.create_superuser("admin", "admin@example.com", None)
-    for alias, aws_id in ACCOUNTS.items():
+    for environment, (alias, aws_id) in ACCOUNTS.items():
         account = Account(
             alias=alias,
             aws_id=aws_id,
-            environment=alias,
-            regions=[REGION, "eu-west-1"] if alias == "development" else [REGION],
+            environment=environment,
+            regions=[REGION, "eu-west-1"] if environment == "development" else [REGION],
             read_role=f"arn:aws:iam::{aws_id}:role/sheerplan-read",
             write_role=f"arn:aws:iam::{aws_id}:role/sheerplan-write",
         )

@@ -21,6 +21,7 @@ from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.ec2.utils import add_tag_specification, generic_filter
 from moto.iam.aws_managed_policies import aws_managed_policies_data
 from moto.iam.models import AWSManagedPolicy, IAMBackend
+from moto.route53 import models as route53
 
 from clusters.sandbox import images
 
@@ -151,5 +152,7 @@ def _ipv6_blocks(subnet: Any) -> list[dict[str, Any]]:
 
 
 Subnet.ipv6_cidr_block_association_set = property(_ipv6_blocks)  # type: ignore[assignment,method-assign]
+_zone_id = route53.create_route53_zone_id
+route53.create_route53_zone_id = lambda **named: "Z" + _zone_id(**named)[1:]  # as on AWS
 # moto copies a template's tags once, when it is made.
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]

@@ -41,6 +41,9 @@ def offer_for(sheet: Sheet, name: str) -> Offer:
         offer.unchecked = [word for word in ids if word not in known]
     elif name == "dns_zone" and typed and not any(pick.chosen for pick in offer.picks):
         offer.unchecked = [sheet.after.dns_zone]
+    elif name == "subnet_cidrs" and not typed:
+        blocks = [f"{s.name}={s.cidr}" for s in sheet.plan.subnets if s.cidr and not s.id]
+        offer.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
     return offer
 
 
@@ -56,8 +59,12 @@ def _offer(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
         case "network_cidr":
             return Offer(idle=vpc is not None)
         case "subnets" | "utility_subnets":
-            needless = name == "utility_subnets" and not chosen.private
-            picks = [_subnet(each, each.id in typed) for each in vpc.subnets] if vpc else []
+            utility = name == "utility_subnets"
+            needless, public = utility and not chosen.private, utility or not chosen.private
+            fitting_first = sorted(
+                vpc.subnets if vpc else (), key=lambda s: (s.public != public, s.zone, s.name)
+            )
+            picks = [_subnet(each, each.id in typed) for each in fitting_first]
             return Offer(picks, several=True, rows=True, idle=needless or not chosen.network_id)
         case "subnet_cidrs":
             notes = _free_blocks(vpc) if vpc and not foreign else []

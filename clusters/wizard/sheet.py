@@ -91,11 +91,20 @@ class Sheet:
     @cached_property
     def after(self) -> api.Blueprint:
         after = (self.before or api.Blueprint()).model_copy(update=self.changes)
-        vpc = self.inventory and self.inventory.vpc(after.network_id)
-        if vpc and "subnets" in self.changes and "zones" not in self.changes:
-            zones = sorted({subnet.zone for subnet in vpc.subnets if subnet.id in after.subnets})
-            after = after.model_copy(update={"zones": tuple(zones) or after.zones})
-        return after if after.name else after.model_copy(update={"name": UNNAMED})
+        follows = self._implied_by(after, self.inventory) if self.inventory else {}
+        return after.model_copy(update={**follows, **self.changes, "name": after.name or UNNAMED})
+
+    def _implied_by(self, chosen: api.Blueprint, seen: api.Inventory) -> dict[str, Any]:
+        """Picked subnets settle the zones, and a picked hosted zone the kind of DNS."""
+        implied: dict[str, Any] = {}
+        vpc = seen.vpc(chosen.network_id)
+        picked = self.changes.get("subnets", ())
+        if vpc and (zones := {each.zone for each in vpc.subnets if each.id in picked}):
+            implied["zones"] = tuple(sorted(zones))
+        for zone in seen.hosted_zones:
+            if zone.id == self.changes.get("dns_zone"):
+                implied["dns"] = "private" if zone.private else "public"
+        return implied
 
     @cached_property
     def context(self) -> api.Inventory | None:
@@ -181,8 +190,8 @@ class Sheet:
         self.state.typed = {name: self.state.typed[name] for name in self.unapplied}
         self.state.text, self.state.applied, self.draft.manifest = text, {}, text
         self._forget()
-        if self.plan.region and self.plan.region != self.state.region:
-            self.state.region = self.plan.region
+        if self.before and self.before.region not in ("", None, self.state.region):
+            self.state.region = str(self.before.region)
             self._forget()
 
     def fix(self, edits: Iterable[api.Edit]) -> None:

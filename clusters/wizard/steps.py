@@ -94,8 +94,16 @@ class Step:
     def severities(self) -> dict[str, int]:
         return dict(Counter(finding.severity for finding in self.sheet.findings))
 
+    @property
+    def problems(self) -> list[Located]:
+        return [each for each in self.findings if each.finding.severity != "note"]
+
+    @property
+    def notes(self) -> list[Located]:
+        return [each for each in self.findings if each.finding.severity == "note"]
+
     def about(self, choice: str) -> list[Located]:
-        return [f for f in self.findings if f.choice == choice and f.finding.severity != "note"]
+        return [each for each in self.problems if each.choice == choice]
 
     @property
     def group_findings(self) -> list[Located]:
@@ -170,8 +178,22 @@ class Step:
         return fingerprint(self.sheet.manifest)
 
     @property
-    def estimate(self) -> api.Estimate | None:
-        return api.estimate(self.sheet.plan) if self.sheet.plan.resources else None
+    def estimate(self) -> api.Estimate:
+        """For a built cluster, against what it has now."""
+        plan, cluster = self.sheet.plan, self.sheet.draft.cluster
+        now = cluster.picture if cluster and cluster.built else None
+        billed = [
+            item.model_copy(update={"usage_before": item.usage_after, "usage_after": ()})
+            for item in (now.resources if now else ())
+        ]
+        return api.estimate(plan.model_copy(update={"resources": (*plan.resources, *billed)}))
+
+    @cached_property
+    def picture(self) -> api.Plan:
+        """The design without actions: only a plan can tell which of it is there already."""
+        plan = self.sheet.plan
+        items = tuple(item.model_copy(update={"action": None}) for item in plan.resources)
+        return plan.model_copy(update={"resources": items})
 
     @cached_property
     def outcome(self) -> api.Blueprint:

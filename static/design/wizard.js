@@ -49,6 +49,14 @@ form.addEventListener("submit", ({ submitter }) => (leaving = submitter?.name !=
 form.addEventListener("htmx:beforeRequest", (event) => leaving && event.preventDefault());
 addEventListener("pageshow", () => (leaving = false));
 
+// The last keystrokes before a link is followed or the tab is closed.
+let unsent = false;
+form.addEventListener("input", () => (unsent = true));
+form.addEventListener("htmx:beforeSend", () => (unsent = false));
+addEventListener("beforeunload", (event) => {
+  if (unsent && !leaving && !navigator.sendBeacon(location.href, new FormData(form))) event.preventDefault();
+});
+
 form.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-fills]");
   if (button) pick(button);

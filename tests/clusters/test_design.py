@@ -76,7 +76,7 @@ def scanned(account):
         region="us-east-1",
         zones=("us-east-1a", "us-east-1b", "us-east-1d"),
         vpcs=(ours, theirs),
-        hosted_zones=[{"id": "Z0123456789AB", "name": "example.com", "private": False}],
+        hosted_zones=[{"id": "Z0123456789AB", "name": "example.com", "private": True}],
         prefix_lists=[{"id": "pl-0aaaaaaa", "name": "offices", "family": "IPv4", "weight": 4}],
     )
     data = inventory.model_dump(mode="json")
@@ -245,6 +245,12 @@ def test_picked_subnets_settle_the_zones(scanned, wizard):
     assert {(each["id"], each["zone"]) for each in spec()["subnets"]} == {
         (id_, "us-east-1b") for id_ in picked.values()
     }
+
+
+def test_a_picked_private_zone_settles_the_kind_of_dns(scanned, wizard):
+    wizard.type(name="shop.example.com").go("access").type(dns_zone="z0123456789ab").autosave()
+    made = documents(saved())["shop.example.com"]
+    assert (made["dnsZone"], made["topology"]["dns"]["type"]) == ("Z0123456789AB", "Private")
 
 
 def test_another_accounts_vpc_says_not_visible(scanned, wizard):

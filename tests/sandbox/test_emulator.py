@@ -154,6 +154,11 @@ def test_managed_policies_can_be_attached_if_aws_has_them(url):
         iam.attach_role_policy(RoleName="nodes", PolicyArn=prefix + "Misspelt")
 
 
+def test_a_hosted_zones_id_has_awss_form(url):
+    made = client(url, "route53").create_hosted_zone(Name="example.com", CallerReference="one")
+    assert made["HostedZone"]["Id"].startswith("/hostedzone/Z")
+
+
 def test_what_moto_lacks_is_a_final_error(url):
     with pytest.raises(ClientError, match="NotEmulated") as caught:
         client(url, "autoscaling").start_instance_refresh(AutoScalingGroupName="nodes")
