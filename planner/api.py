@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from planner import survey
+from planner import operations, survey
 from planner.applying import apply
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
@@ -39,6 +39,11 @@ from planner.manifest.editor import edit
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
+from planner.operations.checkup import backups, health
+from planner.operations.credentials import credential, key_pair, kubeconfig
+from planner.operations.model import Backup, Credential, Health, Node, Operation, Timeouts
+from planner.operations.planning import plan_operation
+from planner.operations.running import operate
 from planner.planning import check, plan
 from planner.plans import (
     Action,
@@ -68,10 +73,12 @@ __all__ = [
     "Access",
     "Action",
     "AwsError",
+    "Backup",
     "Blueprint",
     "Bystander",
     "Claim",
     "CostLine",
+    "Credential",
     "Design",
     "Edit",
     "Endpoints",
@@ -80,12 +87,15 @@ __all__ = [
     "FieldChange",
     "Finding",
     "Group",
+    "Health",
     "Inventory",
     "Item",
     "Manifest",
     "ManifestError",
     "NeighbourSubnet",
+    "Node",
     "NodeGroup",
+    "Operation",
     "Option",
     "Origin",
     "Outcome",
@@ -104,23 +114,31 @@ __all__ = [
     "Source",
     "StepEvent",
     "TaggedResource",
+    "Timeouts",
     "Usage",
     "apply",
     "as_text",
+    "backups",
     "blueprint_of",
     "check",
     "choice_of",
     "clone",
+    "credential",
     "edit",
     "estimate",
     "explain",
     "fetch_prices",
     "free_blocks",
+    "health",
     "iam_policy",
     "identify",
+    "key_pair",
     "kops_commands",
+    "kubeconfig",
     "new",
+    "operate",
     "plan",
+    "plan_operation",
     "read",
     "read_stored",
     "remainder",
@@ -132,8 +150,13 @@ __all__ = [
 
 def iam_policy(write: bool) -> dict[str, Any]:
     """The policy for the role that reads an account, or for the one that also writes."""
-    actions = [survey.READS, "pricing:GetProducts", *(kind.reads for kind in KINDS)]
-    actions += [kind.writes for kind in KINDS] if write else []
+    actions = [
+        survey.READS,
+        operations.READS,
+        "pricing:GetProducts",
+        *(kind.reads for kind in KINDS),
+    ]
+    actions += [operations.WRITES, *(kind.writes for kind in KINDS)] if write else []
     allowed = sorted({action for group in actions for action in group.split()})
     statement = {"Effect": "Allow", "Action": allowed, "Resource": "*"}
     return {"Version": "2012-10-17", "Statement": [statement]}

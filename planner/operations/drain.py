@@ -1,0 +1,129 @@
+"""Emptying nodes by eviction, so that every PodDisruptionBudget has its say."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from urllib.parse import quote
+
+from planner.aws.errors import AwsError
+from planner.operations.kubernetes import Json, KubernetesError, UnreachableError
+from planner.operations.session import Session, TimedOutError, some, span
+from planner.operations.target import Target, untrusted
+from planner.operations.validation import UNFINISHED, is_ready, pod_name
+
+AVOID = {"key": "sheerplan/scheduled-for-update", "effect": "PreferNoSchedule"}
+NO_TRAFFIC = "node.kubernetes.io/exclude-from-external-load-balancers"
+MIRROR = "kubernetes.io/config.mirror"
+STAYS = "The node stays cordoned until you run this again, or uncordon it."
+
+
+def discourage(session: Session, nodes: Iterable[Json]) -> None:
+    """Keep evicted pods off the nodes that go next. It only saves moves, so it may fail."""
+    for node in nodes:
+        taints = node["spec"].get("taints") or []
+        if not any(taint["key"] == AVOID["key"] for taint in taints):
+            unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
+            patch = {"metadata": unchanged, "spec": {"taints": [*taints, AVOID]}}
+            with suppress(KubernetesError, UnreachableError):
+                session.change("PATCH", _path(node), patch)
+
+
+def forget(session: Session, node: Json) -> None:
+    """The cloud controller does this too, but later; a lone member's API is gone by now."""
+    with suppress(KubernetesError, UnreachableError):
+        session.change("DELETE", _path(node))
+
+
+def drain(session: Session, nodes: Sequence[Json]) -> None:
+    refusals: list[str] = []
+    cordon = {"metadata": {"labels": {NO_TRAFFIC: ""}}, "spec": {"unschedulable": True}}
+    uncordoned = list(nodes)
+
+    def staying(_: Target) -> str:
+        refusals.clear()
+        try:
+            while uncordoned:
+                with _unless_gone():
+                    session.change("PATCH", _path(uncordoned[-1]), cordon)
+                uncordoned.pop()
+            left = [text for node in nodes for text in _evict_all(session, node, refusals)]
+        except UnreachableError as error:
+            return f"Kubernetes: {error}"
+        return f"the drain: {some([*refusals, *left])}" if refusals or left else ""
+
+    try:
+        fix = f"Find out why the pods don't leave. {STAYS}"
+        session.wait(staying, fix, session.timeouts.drain)
+    except TimedOutError:
+        if not refusals:
+            raise
+        raise AwsError(
+            "DisruptionBudget",
+            f"{some(refusals)} The drain stopped after {span(session.timeouts.drain)}.",
+            fix=f"Add replicas or loosen the budget. {STAYS}",
+        ) from None
+
+
+def _evict_all(session: Session, node: Json, refusals: list[str]) -> Iterator[str]:
+    """One round of evictions. Yields what else keeps the node from being empty."""
+    name = node["metadata"]["name"]
+    selector = f"spec.nodeName={name},{UNFINISHED}"
+    for pod in filter(_movable, session.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
+        try:
+            if not pod["metadata"].get("deletionTimestamp"):
+                _evict(session, pod)
+        except KubernetesError as error:
+            if budget := _budget(error):
+                refusals.append(
+                    f"PodDisruptionBudget {pod['metadata']['namespace']}/{budget} refuses to let "
+                    f"pod {pod_name(pod)} leave {name}."
+                )
+            elif error.status in (409, 429) or error.status >= 500:
+                yield f"Pod {pod_name(pod)} stays: {untrusted(error.body.get('message'))}"
+            else:
+                raise
+        else:
+            if is_ready(node):  # a dead kubelet never confirms that a pod has ended
+                yield f"Pod {pod_name(pod)} is ending."
+
+
+def _movable(pod: Json) -> bool:
+    metadata = pod["metadata"]
+    owners = metadata.get("ownerReferences") or []
+    of_daemon_set = any(owner["kind"] == "DaemonSet" for owner in owners)
+    return not of_daemon_set and MIRROR not in (metadata.get("annotations") or {})
+
+
+def _evict(session: Session, pod: Json) -> None:
+    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": namespace, "name": name},
+        # A StatefulSet's next pod has the same name, on another node.
+        "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
+    }
+    path = f"/api/v1/namespaces/{quote(namespace)}/pods/{quote(name)}/eviction"
+    with _unless_gone():
+        session.change("POST", path, eviction)
+
+
+def _budget(error: KubernetesError) -> str | None:
+    """A busy API server answers 429 too, but names no budget."""
+    causes = (error.body.get("details") or {}).get("causes") or []
+    texts = (c.get("message", "") for c in causes if c.get("reason") == "DisruptionBudget")
+    match = re.search(r"disruption budget ([\w.-]+)", " ".join(texts))
+    return match[1] if match else None
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except KubernetesError as error:
+        if error.status != 404:
+            raise
+
+
+def _path(node: Json) -> str:
+    return f"/api/v1/nodes/{quote(node['metadata']['name'])}"

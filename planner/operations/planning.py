@@ -1,0 +1,202 @@
+"""An operation as an ordinary plan, so that it is shown, approved and resumed like any other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from planner import names
+from planner.aws.access import Access
+from planner.aws.errors import AwsError
+from planner.boot.node import records
+from planner.findings import Finding, Place, ordered
+from planner.kinds.ec2.launch_templates import LaunchTemplate
+from planner.manifest.reader import ManifestError, Source
+from planner.operations import etcd, machines, versions
+from planner.operations.checkup import look
+from planner.operations.model import Operation
+from planner.operations.replacements import Selection
+from planner.operations.rolling import ORDER
+from planner.operations.session import some
+from planner.operations.target import Target, findings_of, untrusted
+from planner.operations.validation import View, problems
+from planner.planning import Request, against_account
+from planner.plans import Item, Pins, Plan, Risk
+
+BACKUP = Item(
+    kind="Backup",
+    name="of the data as it is now",
+    label="etcd backup",
+    action="create",
+    area="storage",
+)
+
+
+@dataclass
+class Work:
+    """A plan, and its parts in the order in which they are carried out."""
+
+    plan: Plan
+    operation: Operation
+    backup: Item | None = None
+    restore: Item | None = None
+    resources: Plan | None = None  # an upgrade's changes to the account
+    nodes: list[Item] = field(default_factory=list)
+    version: str | None = None  # that the nodes will run
+
+
+def plan_operation(
+    sources: Sequence[Source], operation: Operation, access: Access | None = None
+) -> Plan:
+    """Never raises for bad input or a failed read: those are findings."""
+    request = Request.of(sources)
+    try:
+        return work_out(request, Target.of(request, access), operation, None).plan
+    except (AwsError, ManifestError) as error:
+        return unread(request, error)
+
+
+def unread(request: Request, error: AwsError | ManifestError) -> Plan:
+    return request.blank.model_copy(update={"findings": findings_of(error)})
+
+
+def work_out(request: Request, target: Target, operation: Operation, approved: Plan | None) -> Work:
+    # A manifest's other faults are no reason to keep a running cluster from care.
+    blank = request.blank.model_copy(update={"findings": (), "account": target.aws.account()})
+    work = Work(blank, operation)
+    if operation.kind == "upgrade":
+        pins = approved.pins if approved else Pins()
+        work.plan = work.resources = against_account(request, target.aws, pins).plan
+    parts = {"backup": _backup, "restore": _restore}.get(operation.kind, _roll)
+    findings = ordered([*work.plan.findings, *parts(work, target, approved)])
+    items = (work.backup, work.restore, *work.plan.resources, *work.nodes)
+    update = {"findings": findings, "resources": tuple(filter(None, items))}
+    work.plan = work.plan.model_copy(update=update)
+    return work
+
+
+def _backup(work: Work, target: Target, _: Plan | None) -> Iterator[Finding]:
+    work.backup = BACKUP
+    yield from _restoring(target)
+    if not any(target.members().values()):
+        yield _not_booted()
+
+
+def _restore(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding]:
+    name, saved = work.operation.backup, target.backups()
+    backup = next((backup for backup in saved if backup.name == name), None)
+    if backup is None:
+        yield Place().error(
+            "unknown-backup",
+            f"{target.store.url}{records.BACKUPS} has no backup named {untrusted(name)}.",
+            f"Choose one that is there; the newest is {saved[0].name}."
+            if saved
+            else "There are none yet: a running control plane takes one every 15 minutes.",
+        )
+        return
+    when = f"{backup.taken:%Y-%m-%d %H:%M:%S} UTC"
+    lost = f"Every change to Kubernetes objects since {when} is lost. Volumes stay as they are."
+    work.restore = Item(
+        kind="Etcd",
+        name=f"with the backup of {when}",
+        label="etcd's data",
+        id=name,
+        action="replace",
+        values={"backup": name, "bytes": backup.size},
+        area="storage",
+        risks=(
+            Risk(topic="data loss", text=lost),
+            Risk(topic="downtime", text="The API is down while the members swap their data."),
+        ),
+    )
+    if not any(target.members().values()):
+        yield _not_booted()
+    begun = etcd.restore_in_progress(target)
+    if begun and begun.backup == records.BACKUPS + name:
+        message = "A restore of this backup was begun and not seen to its end."
+        yield Place().note("restore-begun", message, "This run finishes it, and starts no other.")
+        return
+    yield from _restoring(target)
+    view = None if work.operation.cloud_only else look(target)
+    allowed = approved is None or any(item.kind == BACKUP.kind for item in approved.changes)
+    if isinstance(view, View) and not view.unready and allowed:
+        work.backup = BACKUP
+    else:
+        message = "No backup of the present data is taken first, so this can't be undone."
+        yield Place().warning(
+            "no-way-back", message, "That takes an API that answers and is ready."
+        )
+
+
+def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding]:
+    manifest = target.manifest
+    place = manifest.spec.place / "kubernetesVersion"
+    if target.in_sandbox:
+        work.operation = work.operation.model_copy(update={"cloud_only": True})
+        message = "Nothing boots in the sandbox, so nothing is backed up, drained or validated."
+        yield Place().note("sandbox", message, "Nothing to do.")
+    seen = None if work.operation.cloud_only else look(target)
+    view = seen if isinstance(seen, View) and not seen.unready else None
+    applied, stated = target.applied_version(), versions.plain(manifest.spec.kubernetes_version)
+    work.version = stated if work.resources else applied
+    if work.version != stated:
+        message = f"New instances will run {applied}, the version that was applied, not {stated}."
+        yield place.warning("version-not-applied", message, "To change it, run an upgrade.")
+
+    fleets = machines.fleets(target)
+    members = {m.instance: untrusted(m.version) for m in target.members().values() if m}
+    retemplated = set(_retemplated(target, work.resources.changes if work.resources else ()))
+    selection = Selection(
+        manifest, work.operation, fleets, view, work.version, members, retemplated, approved
+    )
+    work.nodes = list(selection.items())
+    yield from selection.findings()
+    yield from _restoring(target)
+
+    running = set(members.values()) or ({applied} if applied else set())
+    if work.version:
+        kubelets = [v for instance in view.nodes if (v := view.version(instance))] if view else []
+        yield from versions.skew(place, work.version, running, kubelets)
+    old = {instance for instance, version in members.items() if version != work.version}
+    going = {item.id for item in work.nodes}
+    if work.operation.cloud_only or not (work.nodes or old):
+        return
+    ids = {role: {m.id for f in fleets if f.role == role for m in f.machines} for role in ORDER}
+    if (old & ids["control-plane"]) - going and going & ids["node"]:
+        message = f"Workers can't take {work.version} before every control-plane node has."
+        yield place.error("control-plane-first", message, "Include the control plane's groups.")
+    if old & going and len(old) == len(members):  # the last moment with a way back
+        work.backup = BACKUP
+    if view is None:
+        why = f"The API is not ready ({seen.unready})." if isinstance(seen, View) else str(seen)
+        yield Place().error(
+            "api-unreachable",
+            f"Nodes can't be drained or validated. {why}",
+            "Mend that first. A cloud-only rolling update replaces instances without the API.",
+        )
+    elif found := [p.text for p in problems(fleets, view) if p.instance not in going]:
+        message = f"The cluster isn't whole: {some(found)}"
+        yield Place().warning("not-healthy", message, "The run waits for that to pass, or stops.")
+
+
+def _retemplated(target: Target, changes: Iterable[Item]) -> Iterator[str]:
+    renewed = {
+        item.name
+        for item in changes
+        if item.kind == LaunchTemplate.__name__ and any(r.topic == "nodes" for r in item.risks)
+    }
+    for group in target.manifest.groups:
+        name = names.group_name(target.name, group.name, group.spec.role)
+        if names.shortened(name, 128) in renewed:
+            yield group.name
+
+
+def _restoring(target: Target) -> Iterator[Finding]:
+    request = etcd.restore_in_progress(target)
+    if request and not etcd.finished(target, request):
+        name = untrusted(request.backup.removeprefix(records.BACKUPS))
+        message = f"The restore of {name} is unfinished."
+        yield Place().error("restore-unfinished", message, "Run that restore again to finish it.")
+
+
+def _not_booted() -> Finding:
+    message = "No control-plane instance has booted as far as etcd."
+    return Place().error("not-booted", message, "Look at the cluster's health.")

@@ -1,0 +1,109 @@
+"""An operation under way: its steps, its writes and its waits, all in the caller's thread."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.aws.errors import AwsError
+from planner.aws.lease import Lease
+from planner.aws.writer import Writer
+from planner.operations.kubernetes import Json, Kubernetes
+from planner.operations.model import Timeouts
+from planner.operations.target import Target
+from planner.plans import StepEvent
+
+
+class Stopped(Exception):
+    pass
+
+
+class TimedOutError(AwsError):
+    def __init__(self, seconds: float, waiting_for: str, fix: str) -> None:
+        super().__init__("TimedOut", f"Waited {span(seconds)} for {waiting_for}", fix=fix)
+
+
+@dataclass
+class Session:
+    target: Target
+    lease: Lease
+    kubernetes: Kubernetes
+    timeouts: Timeouts
+    on_step: Callable[[StepEvent], None]
+    should_stop: Callable[[], bool]
+    steps: dict[str, StepEvent] = field(default_factory=dict)
+    _open: dict[str, str | None] = field(default_factory=dict)  # address -> ID
+    _request_ids: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def report(self, event: StepEvent) -> None:
+        if self.steps.get(event.address) != event:
+            self.steps[event.address] = event
+            self.on_step(event)
+
+    @contextmanager
+    def working_on(self, ids: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
+        """Steps that go together, by address. An ID that is learnt on the way can be filled in."""
+        self.check()
+        self._open = ids
+        self._tell(state="running")
+        try:
+            yield ids
+        except AwsError as error:
+            self._tell(state="failed", failure=error.failure)
+            raise
+        else:
+            self._tell(state="done")
+        finally:
+            self._open = {}
+
+    def write(self, service: str, operation: str, **params: Any) -> None:
+        self._require_lease()
+        aws = Writer(self.target.aws, set(), self.lease.lost)
+        aws.write(service, operation, **params)
+        for address in self._open:
+            self._request_ids[address] += aws.request_ids
+
+    def change(self, method: str, path: str, body: Json | None = None) -> None:
+        """A write to Kubernetes."""
+        self._require_lease()
+        self.kubernetes.call(method, path, body)
+
+    def wait(self, missing: Callable[[Target], str], fix: str, limit: float | None = None) -> None:
+        """Until `missing`, which is given a fresh look and says what it waits for, is empty."""
+        limit = self.timeouts.ready if limit is None else limit
+        deadline = time.monotonic() + limit
+        while waiting_for := missing(self.target.again()):
+            if time.monotonic() >= deadline:
+                raise TimedOutError(limit, waiting_for.removesuffix(".") + ".", fix)
+            self._tell(state="waiting", detail=waiting_for.removesuffix("."))
+            until = time.monotonic() + self.timeouts.poll
+            while self.check() and (left := until - time.monotonic()) > 0:
+                time.sleep(min(left, 1))
+
+    def check(self) -> bool:
+        if self.should_stop():
+            raise Stopped
+        self._require_lease()
+        return True
+
+    def _require_lease(self) -> None:
+        self.lease.check()
+        if self.lease.lost.is_set():
+            message = "The cluster's lease could not be renewed, so another writer may be at work."
+            raise AwsError("LeaseLost", message, fix="Run this again for the rest.")
+
+    def _tell(self, **news: Any) -> None:
+        for address, known_id in self._open.items():
+            request_ids = tuple(self._request_ids[address])
+            self.report(StepEvent(address=address, id=known_id, request_ids=request_ids, **news))
+
+
+def span(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} seconds"
+
+
+def some(sentences: Sequence[str], most: int = 3) -> str:
+    more = len(sentences) - most
+    return " ".join(sentences[:most]) + (f" And {more} more." if more > 0 else "")

@@ -1,0 +1,149 @@
+"""The built cluster that a manifest names, and its records in S3."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from planner import survey
+from planner.aws.access import Access
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
+from planner.aws.store import Store
+from planner.boot.node import codec, records, settings
+from planner.engine.ownership import Standing, judge
+from planner.engine.resource import Search
+from planner.findings import Finding, Place
+from planner.kinds.autoscaling import AutoscalingGroup
+from planner.manifest.models import Manifest
+from planner.manifest.reader import ManifestError
+from planner.operations.model import Backup
+from planner.planning import Request
+
+T = TypeVar("T")
+LONGEST_TEXT = 500
+LARGEST_STATUS = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Target:
+    """Its answers are those of one moment; `again` gives the next."""
+
+    manifest: Manifest
+    aws: Reader
+    store: Store
+
+    @classmethod
+    def of(cls, request: Request, access: Access | None) -> "Target":
+        """Only errors of identity count: a running cluster needs care whatever else is wrong."""
+        manifest, aws = request.manifest, request.reader(access or Access())
+        if manifest is None or aws is None:
+            no_region = Place().error(
+                "no-region", "The cluster's region is unknown.", "Give each subnet its zone."
+            )
+            raise ManifestError(request.blank.errors or (no_region,))
+        aws.account()
+        target = cls(manifest, aws, survey.store_of(aws, manifest))
+        target._require_ours()
+        return target
+
+    def again(self) -> "Target":
+        return replace(self, aws=self.aws.again())
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def in_sandbox(self) -> bool:
+        return bool(self.aws.clients.access.sandbox_url)
+
+    def data(self, key: str) -> bytes | None:
+        reply = self.aws.find("s3", "get_object", **self.store.at(key))
+        return reply["Body"] if reply else None
+
+    def record(self, kind: type[T], key: str) -> T | None:
+        data = self.data(key)
+        try:
+            return None if data is None else codec.decode(kind, data)
+        except codec.Unreadable as problem:
+            raise AwsError(
+                "UnreadableRecord",
+                f"{self.store.url}{key} {problem}.",
+                fix="Upgrade Sheerplan, or put an earlier version of the object back.",
+            ) from None
+
+    def members(self) -> dict[str, records.Member | None]:
+        """Each etcd member of the manifest, with its record once it has written one."""
+        return {
+            member.name: self.record(records.Member, records.MEMBERS + member.name)
+            for member in self.manifest.spec.etcd_members
+        }
+
+    def applied_version(self) -> str | None:
+        shared = self.record(settings.Shared, settings.SHARED)
+        return shared.version if shared else None
+
+    def statuses(self, instances: set[str]) -> dict[str, records.Status]:
+        """Any worker can write these, so one that is huge or damaged is passed over."""
+
+        def status(instance: str) -> records.Status | None:
+            with suppress(codec.Unreadable):
+                return codec.decode(records.Status, self.data(records.STATUS + instance) or b"")
+            return None
+
+        sizes = self._sizes(records.STATUS)
+        ids = [
+            i for i in sorted(instances) if 0 < sizes.get(records.STATUS + i, 0) < LARGEST_STATUS
+        ]
+        return {i: found for i, found in zip(ids, self.aws.each(status, ids), strict=True) if found}
+
+    def backups(self) -> tuple[Backup, ...]:
+        found = (
+            Backup(name=key.removeprefix(records.BACKUPS), taken=backup.taken, size=size)
+            for key, size in self._sizes(records.BACKUPS).items()
+            if (backup := records.Backup.of(key))
+        )
+        return tuple(sorted(found, key=lambda backup: backup.name, reverse=True))
+
+    def _sizes(self, folder: str) -> dict[str, int]:
+        prefix = self.store.prefix
+        reply = self.aws.read(
+            "s3", "list_objects_v2", **self.store.in_bucket, Prefix=prefix + folder
+        )
+        return {row["Key"].removeprefix(prefix): row["Size"] for row in reply.get("Contents", [])}
+
+    def _require_ours(self) -> None:
+        region = self.aws.region
+        groups = AutoscalingGroup.discover(Search(self.aws, self.name))
+        if any(judge(group, self.name, region, ()) is Standing.OTHER_TOOL for group in groups):
+            raise AwsError(
+                "BuiltByAnotherTool",
+                f"Another tool built {self.name}, so Sheerplan doesn't operate it.",
+                fix="Use that tool, such as kops.",
+            )
+        record = self.store.record(self.aws)
+        if record is None:
+            raise AwsError(
+                "NotBuilt",
+                f"{self.name} isn't built: {self.store.url} has no records of it.",
+                fix="Apply the manifest first, or check the account and configBase.",
+            )
+        if (record.cluster, record.region) != (self.name, region):
+            raise AwsError(
+                "RecordsOfAnotherCluster",
+                f"{self.store.url} holds the records of {record.cluster} in {record.region}.",
+                fix="Give each cluster a configBase of its own.",
+            )
+
+
+def findings_of(error: AwsError | ManifestError) -> tuple[Finding, ...]:
+    if isinstance(error, ManifestError):
+        return tuple(error.findings)
+    finding = Place().error("not-read", error.failure.message, error.failure.fix)
+    return (finding.about("identity"),)
+
+
+def untrusted(text: object) -> str:
+    """What an instance or a workload said, as one short line that any store can hold."""
+    line = "".join(c if c.isprintable() else " " for c in str(text)[: LONGEST_TEXT + 1])
+    return " ".join(line[:LONGEST_TEXT].split()) + ("…" if len(line) > LONGEST_TEXT else "")

@@ -1,0 +1,117 @@
+"""Whether a cluster is whole: its API, each group's nodes, and the pods that it can't lack."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+from planner.boot.node.records import Status
+from planner.operations.kubernetes import Json, Kubernetes
+from planner.operations.machines import Fleet, Machine
+from planner.operations.target import untrusted
+
+CRITICAL = ("system-cluster-critical", "system-node-critical")
+STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str
+    fleet: Fleet | None = None
+    instance: str | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """What Kubernetes says."""
+
+    unready: str
+    nodes: dict[str, Json]  # by instance ID
+    critical: list[Json]
+
+    @classmethod
+    def of(cls, kubernetes: Kubernetes) -> "View":
+        if unready := kubernetes.unready():
+            return cls(unready, {}, [])
+        pods = kubernetes.items("/api/v1/pods", fieldSelector=UNFINISHED)
+        critical = [pod for pod in pods if pod["spec"].get("priorityClassName") in CRITICAL]
+        return cls("", nodes_of(kubernetes), critical)
+
+    def serves(self, instance: str) -> bool:
+        return instance in self.nodes and is_ready(self.nodes[instance])
+
+    def version(self, instance: str) -> str | None:
+        info = self.nodes.get(instance, {}).get("status", {}).get("nodeInfo", {})
+        return untrusted(info.get("kubeletVersion", "")).removeprefix("v") or None
+
+
+def nodes_of(kubernetes: Kubernetes) -> dict[str, Json]:
+    nodes = kubernetes.items("/api/v1/nodes")
+    return {node.get("spec", {}).get("providerID", "").rpartition("/")[2]: node for node in nodes}
+
+
+def is_ready(subject: Json) -> bool:
+    """For a node or a pod."""
+    return _readiness(subject).get("status") == "True"
+
+
+def pod_name(pod: Json) -> str:
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+
+
+def why_stuck(node: Json | None, status: Status | None) -> str:
+    if status and status.step != "running":
+        return untrusted(f"{status.step}: {status.error}" if status.error else status.step)
+    if node:
+        return untrusted(_readiness(node).get("message", ""))
+    return "" if status else "It has written no status. Look at its console output in EC2."
+
+
+def problems(
+    fleets: list[Fleet], view: View | None, left: Set[str] = frozenset()
+) -> Iterator[Problem]:
+    """`left`: instances that are out of their groups, though AWS may still list them there.
+
+    Without a view, only the groups' sizes are checked.
+    """
+    if view and view.unready:
+        yield Problem(f"The API is not ready ({view.unready}).")
+        return
+    for fleet in fleets:
+        if fleet.built is None:
+            yield Problem(f"Group {fleet.name} is not in the account.", fleet)
+            continue
+        present = [m for m in fleet.machines if not (m.warm or m.detached or m.id in left)]
+        if len(present) < fleet.built.desired:
+            text = f"Group {fleet.name} has {len(present)} of {fleet.built.desired} instances."
+            yield Problem(text, fleet)
+        for machine in present:
+            for text in _of_machine(fleet, machine, view):
+                yield Problem(text, fleet, machine.id)
+    for pod in view.critical if view else ():
+        if not pod["spec"].get("nodeName"):
+            yield Problem(f"Critical pod {pod_name(pod)} has no node to run on.")
+
+
+def _of_machine(fleet: Fleet, machine: Machine, view: View | None) -> Iterator[str]:
+    name = f"{machine.id} of {fleet.name}"
+    if view is None or fleet.role == "bastion":
+        if machine.lifecycle != "InService":
+            yield f"Instance {name} is not in service."
+    elif (node := view.nodes.get(machine.id)) is None:
+        yield f"Instance {name} has not joined the cluster."
+    elif not is_ready(node):
+        yield f"Node {name} is not ready."
+    else:
+        pods = [p for p in view.critical if p["spec"].get("nodeName") == node["metadata"]["name"]]
+        components = {pod["metadata"].get("labels", {}).get("component") for pod in pods}
+        for component in STATIC_PODS if fleet.role == "control-plane" else ():
+            if component not in components:
+                yield f"Node {name} has no {component} pod."
+        for pod in pods:
+            if not is_ready(pod):
+                yield f"Critical pod {pod_name(pod)} on {name} is not ready."
+
+
+def _readiness(subject: Json) -> Json:
+    conditions = subject.get("status", {}).get("conditions") or []
+    return next((condition for condition in conditions if condition["type"] == "Ready"), {})
