@@ -50,7 +50,6 @@ def sidebar(section: str, user: User) -> str:
         "section": section.strip(),
         "navigation": NAVIGATION,
         "reviews": Plan.objects.to_review_by(user).count(),
-        "administrator": user.is_superuser,
     }
     return render_to_string("parts/sidebar.html", context)
 

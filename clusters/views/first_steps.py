@@ -1,9 +1,12 @@
 """The sandbox's checklist for the first ten minutes."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from django.conf import settings
 from django.urls import reverse
 
+from clusters import sandbox
 from clusters.models import Approval, Cluster, Event, Plan
 
 
@@ -20,8 +23,11 @@ def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
     signed_in = Event.objects.filter(action="sign_in").last()
     if signed_in is None:
         return []
-    plans = Plan.objects.filter(created_at__gt=signed_in.at)
-    applied = Plan.objects.filter(state=Plan.State.APPLIED, ended_at__gt=signed_in.at)
+    start, mark = signed_in.at, settings.DATA_DIR / sandbox.BUILT
+    if mark.exists():  # people may sign in while the examples are still being built
+        start = max(start, datetime.fromtimestamp(mark.stat().st_ctime, UTC))
+    plans = Plan.objects.filter(created_at__gt=start)
+    applied = Plan.objects.filter(state=Plan.State.APPLIED, ended_at__gt=start)
     ours = [c for c in clusters if c.state == Cluster.State.LIVE and not c.observed]
     newest = max((c for c in ours if not c.protected), key=lambda c: c.pk, default=None)
     page = newest.get_absolute_url() if newest else reverse("design-new")
@@ -36,14 +42,14 @@ def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
             "Approve its plan",
             "As approver",
             reverse("reviews"),
-            Approval.objects.filter(created_at__gt=signed_in.at).exists(),
+            Approval.objects.filter(created_at__gt=start).exists(),
         ),
         FirstStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
         FirstStep(
             "Cause drift",
             "Then revert it",
             f"{page}?tab=drift",
-            Event.objects.filter(action="drift", at__gt=signed_in.at).exists(),
+            Event.objects.filter(action="drift", at__gt=start).exists(),
         ),
         FirstStep(
             "Destroy it",

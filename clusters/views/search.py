@@ -75,10 +75,10 @@ def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
                 yield Hit("tags", name or id, f"{label} · {scan.account}", _link(route, id))
 
 
-def _pages(user: User, query: str) -> Iterator[Hit]:
+def _pages(query: str) -> Iterator[Hit]:
     for _, links in NAVIGATION:
         for route, label, icon in links:
-            if query in label.lower() and (route != "people" or user.is_superuser):
+            if query in label.lower():
                 yield Hit(icon, label, "", reverse(route))
 
 
@@ -91,7 +91,7 @@ def search(request: HttpRequest) -> HttpResponse:
         "Plans": _plans(user, query),
         "Clusters": _clusters(user, query),
         "Addresses": _addresses(user, scans, query),
-        "Pages": _pages(user, query),
+        "Pages": _pages(query),
         "Resources": _resources(scans, query),
     }
     groups = {title: hits for title, all in found.items() if (hits := list(islice(all, MOST)))}

@@ -1,4 +1,4 @@
-// Lights up what a resource of the map is connected to, and draws the edges beneath the cards.
+// Lights up what a resource of the map is connected to, and draws those edges.
 const SVG = "http://www.w3.org/2000/svg";
 const needs = (node) => node.dataset.needs.split(" ");
 
@@ -19,7 +19,8 @@ function edge(from, to) {
   const middle = (box) => [box.x + box.width / 2, box.y + box.height / 2];
   let [[x1, y1], [x2, y2]] = [middle(from), middle(to)];
   let bend;
-  if (to.left > from.right || to.right < from.left) {
+  const across = Math.max(to.left - from.right, from.left - to.right);
+  if (across > Math.max(to.top - from.bottom, from.top - to.bottom)) {
     [x1, x2] = x2 > x1 ? [from.right, to.left] : [from.left, to.right];
     bend = `${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2}`;
   } else {

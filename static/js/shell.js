@@ -1,4 +1,4 @@
-// What every page does: theme, copying, dialogs, self-submitting filters and failed requests.
+// What every page does: theme, copying, dialogs, htmx swaps and failed requests.
 const root = document.documentElement;
 const toast = document.getElementById("toast");
 
@@ -46,10 +46,6 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest("#toast")) toast.hidden = true;
   const opener = target.closest("[data-open]");
   if (opener) document.getElementById(opener.dataset.open).showModal();
-});
-
-document.addEventListener("change", ({ target }) => {
-  if (target.form?.matches("[data-submit-on-change]")) target.form.requestSubmit();
 });
 
 // A swap keeps open and scrolled whatever was, as long as it has an ID.
