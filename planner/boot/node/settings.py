@@ -98,6 +98,7 @@ class Settings:
     # The control plane needs helm, etcdctl and etcdutl in /usr/local/bin.
     tools: tuple[Tool, ...] = ()
     bridge_network: bool = False  # kubenet: write a bridge CNI file from the node's pod range
+    non_masquerade: str = "100.64.0.0/10"  # on that bridge, pods keep their address towards these
     max_pods_by_interfaces: bool = False  # Amazon VPC; a maxPods in `kubelet` wins
     warm_pool: bool = False
 

@@ -1,0 +1,117 @@
+"""Turn stock Ubuntu into a machine that can run a kubelet."""
+
+import base64
+import tarfile
+from functools import partial
+
+from planner.boot.node.context import Node
+from planner.boot.node.host import Host, Trouble
+
+PACKAGES = ("conntrack", "containerd", "haproxy", "iptables")
+KUBERNETES = ("kubeadm", "kubectl", "kubelet")
+MODULES = ("overlay", "br_netfilter")
+SYSCTLS = ("net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1")
+SYSCTL_FILE = "/etc/sysctl.d/99-sheerplan.conf"
+KEYRING = "/etc/apt/keyrings/kubernetes.asc"
+# The second version of the format is the one that containerd 1.7 and 2 both read.
+CONTAINERD = """\
+version = 2
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+SystemdCgroup = true
+"""
+
+
+def prepare(node: Node) -> None:
+    node.once("install packages", lambda: install_packages(node))
+    node.once("install tools", lambda: install_tools(node))
+    node.once("write files", lambda: write_files(node))
+    node.once("set up the kernel", lambda: set_up_kernel(node))
+    node.once("start containerd", lambda: node.host.run("systemctl", "restart", "containerd"))
+
+
+def install_packages(node: Node) -> None:
+    # Security updates go on, but nothing restarts under a running cluster.
+    node.host.write("/etc/needrestart/conf.d/sheerplan.conf", "$nrconf{restart} = 'l';\n")
+    node.host.write(
+        "/etc/apt/apt.conf.d/99sheerplan", 'Unattended-Upgrade::Automatic-Reboot "false";\n'
+    )
+    _install(node.host, *PACKAGES, *node.settings.packages)
+    node.host.run("apt-mark", "hold", "containerd")
+    node.host.write("/etc/containerd/config.toml", CONTAINERD)
+
+
+def install_kubernetes(host: Host, version: str) -> None:
+    repository = f"https://pkgs.k8s.io/core:/stable:/v{version.rpartition('.')[0]}/deb/"
+    host.write(KEYRING, host.fetch(repository + "Release.key", "kubernetes.asc").read_bytes())
+    source = f"deb [signed-by={KEYRING}] {repository} /\n"
+    host.write("/etc/apt/sources.list.d/kubernetes.list", source)
+    _install(host, *(f"{name}={version}-*" for name in KUBERNETES))
+    host.run("apt-mark", "hold", *KUBERNETES)
+    host.run("systemctl", "enable", "kubelet")
+
+
+def _install(host: Host, *packages: str) -> None:
+    host.run("dpkg", "--configure", "--pending")  # an instance can be stopped halfway
+    host.run("apt-get", "update", "--error-on=any")
+    host.run(
+        *("apt-get", "install", "--yes", "--no-install-recommends"),
+        *("--allow-downgrades", "--allow-change-held-packages"),
+        *("-o", "DPkg::Lock::Timeout=300", "-o", "DPkg::Options::=--force-confold"),
+        *("--", *packages),
+        timeout=900,
+    )
+
+
+def install_tools(node: Node) -> None:
+    for tool in node.settings.tools:
+        if node.host.path(tool.path).exists():
+            continue
+        download = tool.downloads[node.instance.architecture]
+        path = node.host.download(download)
+        if download.member is None:
+            node.host.write(tool.path, path.read_bytes(), 0o755)
+            continue
+        with tarfile.open(path) as archive:
+            if (member := archive.extractfile(download.member)) is None:
+                raise Trouble(f"{download.member} in {download.url} isn't a file.")
+            node.host.write(tool.path, member.read(), 0o755)
+
+
+def write_files(node: Node) -> None:
+    for file in node.settings.files:
+        content = node.store.read(file.source) if file.source else file.content.encode()
+        node.host.write(file.path, base64.b64decode(content) if file.base64 else content, file.mode)
+
+
+def set_up_kernel(node: Node) -> None:
+    modules = (*MODULES, *node.settings.modules)
+    node.host.write("/etc/modules-load.d/sheerplan.conf", "\n".join(modules) + "\n")
+    node.host.run("modprobe", "--all", "--", *modules)
+    node.host.write(SYSCTL_FILE, "\n".join((*SYSCTLS, *node.settings.sysctls)) + "\n")
+    node.host.run("sysctl", f"--load={SYSCTL_FILE}")
+
+
+def start_hooks(node: Node) -> None:
+    """Each is a step, so that one that fails is named and those before it don't run again."""
+    host, units = node.host, node.settings.units
+
+    def write() -> None:
+        for unit in units:
+            if unit.text is not None:
+                host.write(f"/etc/systemd/system/{unit.name}", unit.text)
+        host.run("systemctl", "daemon-reload")
+
+    def start(name: str, text: str | None) -> None:
+        if text is None:
+            host.run("systemctl", "mask", "--now", "--", name)
+        else:
+            host.run("systemctl", "enable", "--", name)
+            host.run("systemctl", "start", "--", name, timeout=900)
+
+    node.once("write units", write)
+    for unit in units:
+        node.once(f"start {unit.name}", partial(start, unit.name, unit.text))

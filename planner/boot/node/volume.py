@@ -1,0 +1,67 @@
+"""A member is its volume: attach it, and format it only if nothing is on it."""
+
+import json
+
+from planner.boot.node.context import Node
+from planner.boot.node.host import Host, Trouble
+
+MOUNT = "/mnt/etcd"
+# From the end of the alphabet, away from the names that manifests and the EBS driver pick.
+DEVICES = tuple(f"/dev/xvd{letter}" for letter in "uvwxyz")
+NO_SIGNATURE = 2  # blkid's exit status
+# Without the mount, etcd would start on an empty folder after a reboot.
+KUBELET_NEEDS_MOUNT = f"[Service]\nExecStartPre=/usr/bin/mountpoint --quiet {MOUNT}\n"
+
+
+def attach(node: Node) -> tuple[str, str]:
+    """The volume's ID and the device's name. Nothing here ever detaches a volume."""
+    ec2, instance, member = node.client("ec2"), node.instance, node.plane.member
+    filters = [{"Name": f"tag:{k}", "Values": [v]} for k, v in node.plane.volume_tags.items()]
+    filters.append({"Name": "availability-zone", "Values": [instance.zone]})
+    listed = ec2.describe_volumes(Filters=filters)["Volumes"]
+    volumes = [volume for volume in listed if volume["State"] not in ("deleting", "deleted")]
+    if not volumes:
+        raise Trouble(f"etcd member {member} has no volume in {instance.zone}. Make a plan.")
+    if len(volumes) > 1:
+        ids = ", ".join(sorted(volume["VolumeId"] for volume in volumes))
+        raise Trouble(f"{ids} all have the tags of etcd member {member}. Leave them on one.")
+    volume_id = volumes[0]["VolumeId"]
+    for attachment in volumes[0]["Attachments"]:
+        if attachment["InstanceId"] == instance.id:
+            return volume_id, attachment["Device"]
+        if attachment["State"] != "detached":
+            raise Trouble(f"Waiting for {attachment['InstanceId']} to let go of {volume_id}.")
+    described = ec2.describe_instances(InstanceIds=[instance.id])["Reservations"][0]["Instances"][0]
+    taken = {
+        row["DeviceName"].replace("/dev/sd", "/dev/xvd") for row in described["BlockDeviceMappings"]
+    }
+    if (device := next((name for name in DEVICES if name not in taken), None)) is None:
+        raise Trouble(f"The group's volumes take all of {DEVICES[0]} to {DEVICES[-1]}. Free one.")
+    ec2.attach_volume(VolumeId=volume_id, InstanceId=instance.id, Device=device)
+    return volume_id, device
+
+
+def mount(host: Host, volume_id: str, attached_as: str) -> None:
+    host.write("/etc/systemd/system/kubelet.service.d/20-etcd.conf", KUBELET_NEEDS_MOUNT)
+    host.run("systemctl", "daemon-reload")
+    if host.path(MOUNT).is_mount():
+        return
+    device = _device(host, volume_id, attached_as)
+    # blkid has the same answer for a blank device as for one that it can't read.
+    host.run("dd", f"if={device}", "of=/dev/null", "bs=1M", "count=1")
+    if not host.run("blkid", "--probe", "--output", "export", device, allow=(NO_SIGNATURE,)):
+        host.run("mkfs.ext4", "-q", device)
+    host.path(MOUNT).mkdir(parents=True, exist_ok=True)
+    host.run("mount", device, MOUNT)
+    host.run("resize2fs", device, allow=(1,))  # the volume may have grown; it works if not
+
+
+def _device(host: Host, volume_id: str, attached_as: str) -> str:
+    """NVMe names vary, but the serial number is the volume's ID. Xen keeps the name asked for."""
+    listing = host.run("lsblk", "--json", "--nodeps", "--output", "PATH,SERIAL")
+    for disk in json.loads(listing)["blockdevices"]:
+        if (disk["serial"] or "").strip() == volume_id.replace("-", "") or (
+            disk["path"] == attached_as
+        ):
+            return str(disk["path"])
+    raise Trouble(f"Waiting for {volume_id} to appear as a device.")
