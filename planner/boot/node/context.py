@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPSConnection
 from typing import Any
+from urllib.parse import quote
 
 from planner.boot.node.host import STATE, Host
 from planner.boot.node.metadata import Instance, Metadata
@@ -32,14 +33,14 @@ class Node:
         return self.settings.control_plane
 
     def done(self, step: str) -> bool:
-        return self.host.path(f"{STATE}/done/{step}").exists()
+        return self.host.path(_mark(step)).exists()
 
     def once(self, step: str, action: Callable[[], object]) -> None:
         """A step that a reboot, or a restart of the service, must not repeat."""
 
         def act() -> None:
             action()
-            self.host.write(f"{STATE}/done/{step}", "")
+            self.host.write(_mark(step), "")
 
         if not self.done(step):
             self.progress.step(step, act)
@@ -67,6 +68,10 @@ class Node:
             return False
         finally:
             connection.close()
+
+
+def _mark(step: str) -> str:
+    return f"{STATE}/done/{quote(step, safe=' ')}"
 
 
 def oldest(*versions: str) -> str:

@@ -47,7 +47,10 @@ def write_patches(node: Node) -> None:
         kubelet = kubelet | {"maxPods": _max_pods(node)}
     patch = json.dumps(kubelet, ensure_ascii=False)
     node.host.write(f"{PATCHES}/kubeletconfiguration+merge.json", patch)
-    node.host.write(f"{PATCHES}/etcd+strategic.json", json.dumps(LIVE_HOSTS))
+    if plane := node.settings.control_plane:
+        for target, change in (plane.patches | {"etcd-hosts": LIVE_HOSTS}).items():
+            patch = json.dumps(change, ensure_ascii=False)
+            node.host.write(f"{PATCHES}/{target}+strategic.json", patch)
 
 
 def _max_pods(node: Node) -> int:

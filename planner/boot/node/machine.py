@@ -4,6 +4,7 @@ import base64
 import tarfile
 from functools import partial
 
+from planner.boot.node import volume
 from planner.boot.node.context import Node
 from planner.boot.node.host import Host, Trouble
 
@@ -26,6 +27,8 @@ SystemdCgroup = true
 
 
 def prepare(node: Node) -> None:
+    for extra in node.settings.mounts:
+        node.once(f"mount {extra.path}", partial(volume.mount_extra, node.host, extra))
     node.once("install packages", lambda: install_packages(node))
     node.once("install tools", lambda: install_tools(node))
     node.once("write files", lambda: write_files(node))

@@ -59,6 +59,17 @@ class File:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Mount:
+    """Mounted before anything is installed. Only a device with no signature is formatted."""
+
+    device: str
+    path: str
+    filesystem: str = "ext4"
+    format_options: tuple[str, ...] = ()
+    mount_options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unit:
     """A systemd unit, started once containerd runs and before the kubelet does."""
 
@@ -74,6 +85,7 @@ class ControlPlane:
     # kubeadm's v1beta4 ClusterConfiguration. The service sets kubernetesVersion,
     # controlPlaneEndpoint, and etcd.local's dataDir, peerCertSANs, name and URL flags.
     cluster_configuration: Json
+    patches: dict[str, Json] = field(default_factory=dict)  # strategic, by static pod's name
     balancer: bool = False  # wait for BALANCER, and add its name to apiServer.certSANs
 
 
@@ -90,6 +102,7 @@ class Settings:
     # criSocket, and the flags cloud-provider, provider-id, node-ip and hostname-override.
     registration: Json = field(default_factory=dict)
     kubelet: Json = field(default_factory=dict)  # a merge patch of the KubeletConfiguration
+    mounts: tuple[Mount, ...] = ()
     files: tuple[File, ...] = ()
     units: tuple[Unit, ...] = ()
     sysctls: tuple[str, ...] = ()  # "name=value"; after forwarding and bridge filtering are set

@@ -1,9 +1,11 @@
 """A member is its volume: attach it, and format it only if nothing is on it."""
 
 import json
+import re
 
 from planner.boot.node.context import Node
 from planner.boot.node.host import Host, Trouble
+from planner.boot.node.settings import Mount
 
 MOUNT = "/mnt/etcd"
 # From the end of the alphabet, away from the names that manifests and the EBS driver pick.
@@ -47,13 +49,34 @@ def mount(host: Host, volume_id: str, attached_as: str) -> None:
     if host.path(MOUNT).is_mount():
         return
     device = _device(host, volume_id, attached_as)
-    # blkid has the same answer for a blank device as for one that it can't read.
-    host.run("dd", f"if={device}", "of=/dev/null", "bs=1M", "count=1")
-    if not host.run("blkid", "--probe", "--output", "export", device, allow=(NO_SIGNATURE,)):
-        host.run("mkfs.ext4", "-q", device)
+    _format_if_blank(host, device, "mkfs.ext4", "-q")
     host.path(MOUNT).mkdir(parents=True, exist_ok=True)
     host.run("mount", device, MOUNT)
     host.run("resize2fs", device, allow=(1,))  # the volume may have grown; it works if not
+
+
+def mount_extra(host: Host, extra: Mount) -> None:
+    _format_if_blank(host, extra.device, f"mkfs.{extra.filesystem}", *extra.format_options)
+    uuid = host.run("blkid", "--probe", "--match-tag=UUID", "--output=value", extra.device).strip()
+    options = ",".join((*extra.mount_options, "nofail"))
+    fields = (f"UUID={uuid}", extra.path, extra.filesystem, options)
+    line = " ".join(re.sub(r"[\s\\]", _octal, text, flags=re.ASCII) for text in fields) + " 0 0"
+    lines = (host.read("/etc/fstab") or "").splitlines()
+    host.write("/etc/fstab", "\n".join(lines if line in lines else [*lines, line]) + "\n")
+    host.path(extra.path).mkdir(parents=True, exist_ok=True)
+    if not host.path(extra.path).is_mount():
+        host.run("mount", f"--target={extra.path}")
+
+
+def _octal(character: re.Match[str]) -> str:
+    return f"\\{ord(character[0]):03o}"
+
+
+def _format_if_blank(host: Host, device: str, *mkfs: str) -> None:
+    # blkid has the same answer for a blank device as for one that it can't read.
+    host.run("dd", f"if={device}", "of=/dev/null", "bs=1M", "count=1")
+    if not host.run("blkid", "--probe", "--output=export", device, allow=(NO_SIGNATURE,)):
+        host.run(*mkfs, device)
 
 
 def _device(host: Host, volume_id: str, attached_as: str) -> str:
