@@ -71,8 +71,10 @@ def serve(listener: socket.socket, file: Path) -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     gc.set_threshold(100_000)  # walking moto's large heap would otherwise take half of its time
     emulator = Emulator(file)
+    host, port = listener.getsockname()
     server = make_server(
-        *listener.getsockname(),
+        host,
+        port,
         emulator,
         threaded=True,
         request_handler=werkzeug_app.MotoRequestHandler,

@@ -133,7 +133,7 @@ def _isolate(folder: Path, web: socket.socket, emulator: socket.socket) -> None:
 
 
 def _answers(web: socket.socket) -> bool:
-    connection = HTTPConnection(*web.getsockname(), timeout=2)
+    connection = HTTPConnection(LOOPBACK, web.getsockname()[1], timeout=2)
     try:
         connection.request("GET", "/healthz")
         status = connection.getresponse().status

@@ -84,6 +84,8 @@ def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> Off
     picks = [Pick("", "A new VPC", "Made for this cluster, and deleted with it", not typed)]
     for each in seen.vpcs:
         owner = [f"shared by account {each.owner}"] if each.owner != seen.account else []
+        claims = (claim for one in seen.tagged if one.id == each.id for claim in one.claims)
+        owner += [f"owned by {claim.cluster}" for claim in claims if claim.ownership == "owned"]
         detail = " · ".join([each.id, ", ".join(each.cidrs), *owner])
         picks.append(Pick(each.id, each.name or "No name", detail, each is vpc))
     offer = Offer(picks, rows=True)
@@ -136,6 +138,4 @@ def _sources(seen: api.Inventory, typed: list[str], what: str) -> Offer:
     offer = Offer(picks, several=True)
     if everyone := [word for word in typed if word in ANYWHERE]:
         offer.warnings.append(f"Every address may reach {what}: {', '.join(everyone)}.")
-    elif not typed:
-        offer.notes.append(f"Nobody may reach {what} from outside the cluster.")
     return offer

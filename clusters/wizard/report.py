@@ -28,9 +28,11 @@ def field_report(text: str) -> FieldReport:
     if manifest is None or manifest.raw is None:
         return report
     unapplied = {(place.document, place.path) for place in reading.unapplied}
+    spare_etcds = (etcd.place for etcd in manifest.spec.etcd_clusters if etcd.name != "main")
+    unapplied |= {(place.document, place.path) for place in spare_etcds}
     faulty = manifest.dropped | {(finding.document, finding.path) for finding in unknown}
 
-    def sort(place: Any, value: Any, kept: bool) -> Iterator[tuple[Field, bool]]:
+    def sort(place: api.Place, value: Any, kept: bool) -> Iterator[tuple[Field, bool]]:
         if (place.document, place.path) in faulty:
             return
         kept = kept or (place.document, place.path) in unapplied

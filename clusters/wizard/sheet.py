@@ -110,7 +110,7 @@ class Sheet:
     def context(self) -> api.Inventory | None:
         """The scan, unless it lacks an ID in use: it may be old, and the plan will look again."""
         vpcs = self.inventory.vpcs if self.inventory else ()
-        known = {"", *(each.id for vpc in vpcs for each in (vpc, *vpc.subnets))}
+        known = {"", *(vpc.id for vpc in vpcs), *(s.id for vpc in vpcs for s in vpc.subnets)}
         used = {self.after.network_id, *self.after.subnets, *self.after.utility_subnets}
         return self.inventory if used <= known else None
 

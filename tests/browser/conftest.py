@@ -50,7 +50,7 @@ def sign_in(browser, sandbox):
 
     def note(message):
         if message.type == "error" and HARMLESS not in message.text:
-            errors.append(message.text)
+            errors.append((message.text, message.location["url"]))
 
     def page_of(name):
         contexts.append(browser.new_context(base_url=sandbox.url))

@@ -54,6 +54,7 @@ def step(page, title):
     steps = page.get_by_role("navigation", name="Steps")
     steps.get_by_role("button", name=title).click()
     expect(steps.locator("[aria-current]")).to_contain_text(title)
+    page.wait_for_load_state()
 
 
 def submit(page, reason, button="Submit for review"):

@@ -22,6 +22,7 @@ def test_picks_fixes_and_line_links_work_and_typing_survives_a_reload(sandbox, s
     page = sign_in("engineer")
     page.goto("/design/?step=network")
     press(page, "Read again")
+    page.wait_for_url(re.compile(r"/design/\d+/"))
     page.get_by_role("button", name=vpc).click()
     expect(page.get_by_label("Existing VPC", exact=True)).to_have_value(vpc)
     expect(page.get_by_role("complementary", name="Preview")).to_contain_text("10.77.0.0/16")
