@@ -95,7 +95,8 @@ class _Run:
     def under_lease(self, worked: Worked, lease: Lease | None, seen: Sighting) -> Outcome | None:
         """None if another writer came first, so that the plan no longer holds."""
         plan, site, diff = worked.plan, worked.site, worked.diff
-        assert site and diff and site.survey.search and site.survey.store
+        if not (site and diff and site.survey.search and site.survey.store):
+            raise ValueError("Only a plan that read the account can be carried out")
         store, live = site.survey.store, site.survey.live
         lease = lease or Lease(site.survey.search.aws, store)
         ids = {one.resource.address: one.id for one in live.all if one.standing in OF_THE_CLUSTER}

@@ -15,7 +15,10 @@ Ownership = Literal["owned", "shared"]
 Maker = Literal["sheerplan", "kubernetes", "another tool", "someone else"]
 # Where a resource is drawn. "subnets" means inside each of `Item.subnets`; "part" means folded
 # into `Item.parent`; "frame" is the VPC itself; "iam", "dns" and "storage" are the side rail.
-Area = Literal["frame", "network", "subnet", "subnets", "zone", "part", "iam", "dns", "storage"]
+# "running" is an instance or data that an operation acts on: listed, never drawn.
+Area = Literal[
+    "frame", "network", "subnet", "subnets", "zone", "part", "iam", "dns", "storage", "running"
+]
 RiskTopic = Literal["data loss", "downtime", "access", "iam", "nodes", "shared", "drift"]
 ErrorCause = Literal["permission", "quota", "capacity", "dependency", "throttling", "other"]
 
@@ -65,6 +68,7 @@ class Item(Data):
     action: Action | None = None
     ownership: Ownership = "owned"
     made_by: Maker = "sheerplan"
+    deleted_by_destroy: bool = False
     reason: str = ""  # why a destroy would or wouldn't delete it, naming the tag that decides
     fields: tuple[FieldChange, ...] = ()
     values: dict[str, Any] = {}  # every field, as wanted; as found for a delete

@@ -21,6 +21,7 @@ NOT_FOUND = re.compile(r"[\w.]*NotFound\w*|NoSuch\w+|VPCAssociationNotFound|Inva
 # What a write answers if an earlier attempt, whose reply was lost, took effect.
 ALREADY_DONE = re.compile(
     r"[\w.]*(Duplicate|AlreadyExists|AlreadyAssociated|Conflict|NotFound|NoSuchEntity)[\w.]*"
+    r"|LastVPCAssociation"
     r"|Gateway\.NotAttached|InvalidChangeBatch|ConflictingDomainExists|LimitExceeded"
     r"|InvalidParameterValue|InvalidLaunchTemplateName\.\w+|ValidationError"
 )

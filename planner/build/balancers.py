@@ -95,9 +95,7 @@ def _bastion(
 ) -> Ref[LoadBalancer]:
     bastion = site.spec.topology.bastion
     settings = bastion.load_balancer if bastion else BastionBalancer()
-    zones = {site.layout.zones.get(subnet.name) for subnet in _subnets_of(site, "Bastion")}
-    candidates = _one_a_zone(site, settings.type, "Bastion")
-    subnets = [subnet for subnet in candidates if site.layout.zones.get(subnet.name) in zones]
+    subnets = _one_a_zone(site, settings.type, "Bastion")
     name = f"bastion.{site.cluster}"
     balancer = LoadBalancer(
         name=name,

@@ -8,7 +8,7 @@ from planner import names
 from planner.aws.writer import without_none
 from planner.build import templates
 from planner.build.firewall import Firewall
-from planner.build.network import Network
+from planner.build.network import Network, dns_settings
 from planner.build.site import Site
 from planner.engine.resource import Json, Ref
 from planner.kinds.autoscaling import LIFETIME_TAG, AutoscalingGroup, WarmPool, mixed_instances
@@ -40,6 +40,7 @@ def build(
     targets: Mapping[Role, Set[Ref[TargetGroup]]],
 ) -> None:
     key = templates.key_pair(site)
+    groups: dict[str, Ref[AutoscalingGroup]] = {}
     for group in site.manifest.groups:
         spec, name = group.spec, names.group_name(site.cluster, group.name, group.spec.role)
         tags = site.tags(name, dict(_group_tags(site, group)))
@@ -74,7 +75,9 @@ def build(
             tags=tags | ({LIFETIME_TAG: str(lifetime)} if lifetime else {}),
             machine_type=spec.machine_types[0],
         )
-        site.graph.add(resource, spec.place)
+        sizes = {"min_size": spec.place / "minSize", "max_size": spec.place / "maxSize"}
+        groups[group.name] = site.graph.add(resource, spec.place, **sizes)
+    dns_settings(site, network, groups)
     _etcd_volumes(site)
 
 

@@ -1,13 +1,14 @@
 """The VPC and its subnets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from planner import names
 from planner.build.site import Site
-from planner.engine.resource import Ref
+from planner.engine.resource import Ref, Resource
 from planner.kinds.ec2.subnets import Subnet, SubnetTags, ipv6_slot
-from planner.kinds.ec2.vpc import IPV6, DhcpOptions, Vpc, VpcRange
+from planner.kinds.ec2.vpc import IPV6, DhcpOptions, Vpc, VpcDns, VpcRange
 from planner.manifest import models
 
 PUBLIC_ROLE, INTERNAL_ROLE = "kubernetes.io/role/elb", "kubernetes.io/role/internal-elb"
@@ -22,6 +23,21 @@ class Network:
 def build(site: Site) -> Network:
     vpc = _vpc(site)
     return Network(vpc, {s.name: _subnet(site, vpc, s) for s in site.manifest.subnets.values()})
+
+
+def dns_settings(site: Site, network: Network, groups: Mapping[str, Ref[Resource]]) -> None:
+    """Host names are made from IPv4 addresses, so they wait for groups that have none.
+
+    AWS ends up the same either way, but moto can't launch such an instance once they are on.
+    """
+    if not network.vpc.is_id:
+        without_ipv4 = frozenset(
+            groups[group.name]
+            for group in site.manifest.groups
+            if not all(site.layout.cidrs.get(s.name) for s in site.manifest.subnets_of(group))
+        )
+        settings = VpcDns(name=f"DNS of {network.vpc}", vpc=network.vpc, after=without_ipv4)
+        site.graph.add(settings, site.spec.place / "networkCIDR")
 
 
 def _vpc(site: Site) -> Ref[Vpc]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.engine import ownership
 from planner.engine.diff import Change, Diff
-from planner.engine.graph import Graph, Used
+from planner.engine.graph import Graph, Used, Wanted
 from planner.engine.live import Live
 from planner.engine.ownership import MAKERS, Standing
 from planner.engine.resource import Json, Lines, Ref, Resource, marks, plain, plain_fields, refs_in
@@ -39,7 +39,9 @@ def items(graph: Graph, live: Live, diff: Diff) -> Iterator[Item]:
         yield _shared_item(used, live)
     for address, change in entries.items():
         needs = [r for r in refs[address] if r.address in entries or r.address in graph.used]
-        related = [ref.address for ref in needs] + users[address]
+        # In the order of the fields: a group's rules belong to it, not to the groups they admit.
+        own = [ref.address for ref in refs_in(change.resource) if ref in needs]
+        related = own + users[address]
         parents = (
             a for kind in change.resource.part_of for a in related if a.startswith(f"{kind}/")
         )
@@ -104,11 +106,19 @@ def _item(
         zone=getattr(resource, "zone", None),
         subnets=subnets if resource.area == "subnets" else (),
         summary=resource.summary(),
-        origin=_origin(change.wanted.place) if change.wanted else None,
+        origin=_origin(_cause(change, change.wanted)) if change.wanted else None,
+        deleted_by_destroy=ownership.may_delete(standing)
+        and not live.observed
+        and not (resource.borrowed or (one and one.found.keep_because)),
         risks=tuple(_risks(change, parent, graph)),
         usage_before=tuple(change.old.usage_with(before)) if change.old else (),
         usage_after=() if change.action == "delete" else tuple(resource.usage_with(after)),
     )
+
+
+def _cause(change: Change, wanted: Wanted) -> Place:
+    places = (wanted.field_places[name] for name in change.fields if name in wanted.field_places)
+    return next(places, wanted.place)
 
 
 def _area(resource: Resource, subnets: Sequence[str]) -> Any:
@@ -135,10 +145,12 @@ def _risks(change: Change, parent: str | None, graph: Graph) -> Iterator[Risk]:
     yield from resource.risks(change.old, change.new, change.action == "replace")
     if used := graph.used.get(parent or ""):
         verb = {"create": "Adds", "delete": "Removes"}.get(change.action, "Changes")
-        yield Risk(
-            topic="shared",
-            text=f"{verb} {resource.label.lower()} on {used.ref.name}, which others may use too.",
-        )
+        what = resource.label if resource.label[1].isupper() else resource.label.lower()
+        if resource.borrowed:
+            old, new = (getattr(side, "tags", {}).items() for side in (change.old, change.new))
+            what += f" ({', '.join(sorted({key for key, _ in old ^ new}))})"
+        where = f"{used.ref.name} ({used.summary})" if used.summary else used.ref.name
+        yield Risk(topic="shared", text=f"{verb} the cluster's {what} on the shared {where}.")
 
 
 def _shared_item(used: Used, live: Live) -> Item:

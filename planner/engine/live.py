@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from planner.engine.ownership import Standing, judge
@@ -61,6 +62,6 @@ class Live:
         mine = (Standing.OURS, Standing.OTHER_TOOL)
         return {one.resource.name: one for one in self.of_kind(kind) if one.standing in mine}
 
-    @property
+    @cached_property
     def observed(self) -> bool:
         return any(one.standing is Standing.OTHER_TOOL for one in self.all)

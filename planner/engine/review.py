@@ -8,13 +8,20 @@ from planner.plans import FieldChange, Item, Plan, Risk
 
 def moved(approved: Plan, current: Plan) -> tuple[str, ...]:
     """How a fresh plan differs from the approved one, in words. Empty if they are the same."""
-    if approved.digest == current.digest:
-        return ()
     still = {item.address for item in current.changes}
+    # A shared resource, such as the default bucket, may come from another cluster's run meanwhile.
+    made = {
+        item.address
+        for item in approved.changes
+        if (item.action, item.ownership) == ("create", "shared") and item.address not in still
+    }
+    rest = tuple(item for item in approved.resources if item.address not in made)
+    if approved.model_copy(update={"resources": rest}).digest == current.digest:
+        return ()
     needless = (
         f"{item.label} {item.name} no longer needs to be {item.action}d."
-        for item in approved.changes
-        if item.address not in still
+        for item in rest
+        if item.action and item.address not in still
     )
     return (*remainder(approved, current), *needless) or ("The account changed after approval.",)
 

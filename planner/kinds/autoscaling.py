@@ -82,7 +82,8 @@ class AutoscalingGroup(Resource):
         "autoscaling:AttachLoadBalancers autoscaling:DetachLoadBalancers "
         "autoscaling:SuspendProcesses autoscaling:ResumeProcesses autoscaling:PutWarmPool "
         "autoscaling:DeleteWarmPool autoscaling:CreateOrUpdateTags autoscaling:DeleteTags "
-        "autoscaling:DeleteAutoScalingGroup ec2:RunInstances iam:PassRole iam:CreateServiceLinkedRole"
+        "autoscaling:DeleteAutoScalingGroup ec2:RunInstances iam:PassRole "
+        "iam:CreateServiceLinkedRole"
     )
 
     @classmethod
@@ -193,7 +194,7 @@ class AutoscalingGroup(Resource):
         size = f"{self.min_size}" + (
             f" to {self.max_size}" if self.max_size > self.min_size else ""
         )
-        return ", ".join(filter(None, (self.machine_type, size)))
+        return f"{self.machine_type}, {size}" if self.machine_type else f"size {size}"
 
     def usage_with(self, resources: Mapping[str, Resource]) -> Iterator[Usage]:
         template = resources.get(self.template.address) if self.template else None

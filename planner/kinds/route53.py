@@ -1,4 +1,4 @@
-"""Records in hosted zones, and a private zone's link to the VPC. The zones are never Sheerplan's."""
+"""Records in hosted zones, and a private zone's link to the VPC. No zone is Sheerplan's own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -134,10 +134,9 @@ class ZoneAssociation(Resource):
         zone_ids = {lead.partition(" ")[0] for lead in search.leads_for(cls)}
         vpcs = {vpc.id: vpc for vpc in Vpc.discover(search)} if zone_ids else {}
         for zone_id in sorted(zone_ids):
-            links = (search.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}).get(
-                "VPCs", []
-            )
-            for vpc in (vpcs[link["VPCId"]] for link in links if link["VPCId"] in vpcs):
+            zone = search.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}
+            links = {link["VPCId"] for link in zone.get("VPCs", [])}
+            for vpc in (vpcs[vpc_id] for vpc_id in sorted(links & vpcs.keys())):
                 vpc_name = vpc.resource.name if search.concerns(vpc.tags) else vpc.id
                 link = cls(
                     name=f"{zone_id} with {vpc_name}",

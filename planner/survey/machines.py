@@ -8,7 +8,10 @@ from planner import names
 from planner.aws.reader import Reader, filters
 from planner.manifest.models import InstanceGroup, Manifest
 
-READS = "ec2:DescribeInstanceTypes ec2:DescribeInstanceTypeOfferings ec2:DescribeImages ssm:GetParameter"
+READS = (
+    "ec2:DescribeInstanceTypes ec2:DescribeInstanceTypeOfferings ec2:DescribeImages "
+    "ssm:GetParameter"
+)
 CANONICAL = "099720109477"
 DEFAULT_IMAGE = CANONICAL + "/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*"
 # The owners that kops lets one write by name.

@@ -26,13 +26,27 @@ class Lookup:
 
 
 LOOKUPS = (
-    Lookup("transit gateway", r"tgw-\w+", "ec2", "describe_transit_gateways", "TransitGatewayIds", "TransitGateways"),
-    Lookup("peering connection", r"pcx-\w+", "ec2", "describe_vpc_peering_connections", "VpcPeeringConnectionIds", "VpcPeeringConnections"),
+    Lookup(
+        "transit gateway",
+        r"tgw-\w+",
+        "ec2",
+        "describe_transit_gateways",
+        "TransitGatewayIds",
+        "TransitGateways",
+    ),
+    Lookup(
+        "peering connection",
+        r"pcx-\w+",
+        "ec2",
+        "describe_vpc_peering_connections",
+        "VpcPeeringConnectionIds",
+        "VpcPeeringConnections",
+    ),
     Lookup("instance", r"i-\w+", "ec2", "describe_instances", "InstanceIds", "Reservations"),
     Lookup("certificate", r"arn:[\w-]+:acm:.+", "acm", "describe_certificate", "CertificateArn"),
     # AWS's own policies are left out: they are many, and rarely the mistake.
     Lookup("policy", r"arn:[\w-]+:iam::\d+:policy/.+", "iam", "get_policy", "PolicyArn"),
-)  # fmt: skip
+)
 BUCKET = Lookup("bucket", ".+", "s3", "head_bucket", "Bucket")
 
 

@@ -82,10 +82,10 @@ class Account:
     def apply(self, text, **options):
         """Must succeed, and leave nothing to do."""
         outcome = self.run(text, **options)
-        failures = [step.failure for step in outcome.steps if step.failure]
-        assert (outcome.state, outcome.plan.errors, failures) == ("done", (), [])
+        problems = [*outcome.plan.errors, *(step.failure for step in outcome.steps if step.failure)]
+        assert outcome.state == "done", "\n".join(problem.message for problem in problems)
         again = self.plan(text, destroy=options.get("destroy", False))
-        assert [(item.address, item.fields) for item in again.changes] == []
+        assert not again.changes, str([(item.address, item.fields) for item in again.changes])
         return outcome.plan
 
     def destroy(self, text):

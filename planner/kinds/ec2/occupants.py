@@ -88,7 +88,7 @@ class Instance(Resource):
 
 @dataclass(frozen=True, kw_only=True)
 class VpcLink(Resource):
-    """An endpoint or a peering connection. Sheerplan makes neither, but each holds on to its VPC."""
+    """An endpoint or a peering connection. Sheerplan makes neither, but each holds its VPC."""
 
     vpcs: frozenset[Ref[Vpc]]
 

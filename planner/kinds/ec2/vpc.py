@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from typing import Self
 
 from planner.aws.clients import Reply
-from planner.engine.resource import Found, Hands, InPlace, Ref, Replace, Resource, Search
+from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Resource, Search
 from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
 
 IPV6 = "IPv6"
@@ -41,6 +41,10 @@ class DhcpOptions(Ec2Resource):
         )
         return str(reply["DhcpOptions"]["DhcpOptionsId"])
 
+    def fresh(self) -> Self:
+        """Tagged a second time, for endpoints that drop the tags of this one create call."""
+        return replace(self, tags={})
+
     def delete(self, hands: Hands, resource_id: str) -> None:
         hands.aws.write("ec2", "delete_dhcp_options", DhcpOptionsId=resource_id)
 
@@ -52,13 +56,11 @@ class DhcpOptions(Ec2Resource):
 class Vpc(Ec2Resource):
     cidr: IPv4Network
     dhcp_options: InPlace[Ref[DhcpOptions] | None] = None
-    dns_support: InPlace[bool] = True
-    dns_hostnames: InPlace[bool] = True
 
     label = "VPC"
     area = "frame"
-    reads = "ec2:DescribeVpcs ec2:DescribeVpcAttribute"
-    writes = "ec2:CreateVpc ec2:ModifyVpcAttribute ec2:AssociateDhcpOptions ec2:DeleteVpc"
+    reads = "ec2:DescribeVpcs"
+    writes = "ec2:CreateVpc ec2:AssociateDhcpOptions ec2:DeleteVpc"
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
@@ -70,9 +72,6 @@ class Vpc(Ec2Resource):
                 dhcp_options=None if options == "default" else DhcpOptions.with_id(options),
                 tags=tags,
             )
-            if search.concerns(tags):
-                support, hostnames = dns_settings(search, vpc_id)
-                vpc = replace(vpc, dns_support=support, dns_hostnames=hostnames)
             yield Found(vpc, vpc_id, tags)
 
     def create(self, hands: Hands) -> str:
@@ -82,16 +81,9 @@ class Vpc(Ec2Resource):
         return str(reply["Vpc"]["VpcId"])
 
     def fresh(self) -> Self:
-        return replace(self, dhcp_options=None, dns_hostnames=False)
+        return replace(self, dhcp_options=None)
 
     def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        for attribute, was, wanted in (
-            ("EnableDnsSupport", old.dns_support, self.dns_support),
-            ("EnableDnsHostnames", old.dns_hostnames, self.dns_hostnames),
-        ):
-            if was != wanted:
-                setting = {attribute: {"Value": wanted}}
-                hands.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
         if self.dhcp_options:
             options = hands.id(self.dhcp_options)
             hands.aws.write(
@@ -153,6 +145,47 @@ class VpcRange(Resource):
 
     def summary(self) -> str:
         return self.cidr
+
+
+@dataclass(frozen=True, kw_only=True)
+class VpcDns(Resource):
+    vpc: Ref[Vpc]
+    resolution: InPlace[bool] = True
+    host_names: InPlace[bool] = True
+    after: Aside[frozenset[Ref[Resource]]] = frozenset()
+
+    label = "DNS settings"
+    area = "part"
+    part_of = ("Vpc",)
+    reads = "ec2:DescribeVpcs ec2:DescribeVpcAttribute"
+    writes = "ec2:ModifyVpcAttribute"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for vpc in (vpc for vpc in Vpc.discover(search) if search.concerns(vpc.tags)):
+            resolution, host_names = dns_settings(search, vpc.id)
+            name, ref = f"DNS of {vpc.resource.name}", Vpc.with_id(vpc.id)
+            settings = cls(name=name, vpc=ref, resolution=resolution, host_names=host_names)
+            yield Found(settings, vpc.id, vpc.tags)
+
+    def create(self, hands: Hands) -> str:
+        """A VPC has them from the start, so `update` does the work."""
+        return hands.id(self.vpc)
+
+    def fresh(self) -> Self:
+        return replace(self, resolution=True, host_names=False)
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        for attribute, was, wanted in (
+            ("EnableDnsSupport", old.resolution, self.resolution),
+            ("EnableDnsHostnames", old.host_names, self.host_names),
+        ):
+            if was != wanted:
+                setting = {attribute: {"Value": wanted}}
+                hands.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        """They go with the VPC."""
 
 
 def dns_settings(search: Search, vpc_id: str) -> tuple[bool, bool]:

@@ -64,12 +64,12 @@ def _usable(site: Site, used: Used, one: Judged[Resource]) -> Iterator[Finding]:
             f"{resource.label} {one.id} is in {home}, not in the cluster's VPC.",
             f"Name one of the cluster's VPC, or set spec.networkID to {home}.",
         )
-    if (
-        isinstance(resource, ElasticIp)
-        and resource.interface
-        and used.place.path.startswith("spec.subnets")
-    ):
-        if not any(nat.resource.elastic_ip == used.ref for nat in live.built(NatGateway).values()):
+    if isinstance(resource, ElasticIp) and resource.interface:
+        wanted = (nat for nat, _ in site.graph.of_kind(NatGateway))
+        built = (nat.resource for nat in live.built(NatGateway).values())
+        if any(n.elastic_ip == used.ref for n in wanted) and all(
+            n.elastic_ip != used.ref for n in built
+        ):
             yield used.place.error(
                 "address-in-use",
                 f"The Elastic IP {one.id} is in use by {resource.interface}.",

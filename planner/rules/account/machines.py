@@ -66,8 +66,8 @@ def _image(site: Site, group: InstanceGroup) -> Iterator[Finding]:
     if image is None:
         yield place.error(
             "image-not-found",
-            f"{site.region} has no image {spec.image or 'of Ubuntu 24.04'} that this account can use.",
-            "Image IDs differ by region. Name one of this region, or leave image out for Ubuntu 24.04."
+            f"{site.region} has no image {spec.image or 'of Ubuntu 24.04'} for this account.",
+            "Name an image of this region, or leave image out to get Ubuntu 24.04."
             if spec.image
             else "Name an image in spec.image.",
         )

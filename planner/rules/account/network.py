@@ -141,7 +141,8 @@ def _hosted_zone(site: Site, inventory: Inventory) -> Iterator[Finding]:
             f"Set spec.topology.dns.type to {actual}, or name another zone.",
         )
     for record, stated_at in site.graph.of_kind(DnsRecord):
-        if not dns.within(record.host, zones[0]):
+        # Against a zone that the manifest names, the offline rule has checked this.
+        if not dns.within(record.host, zones[0]) and zones[0].name not in (spec.dns_zone or ""):
             yield stated_at.error(
                 "name-outside-zone",
                 f"The hosted zone {zones[0].name} can't hold {record.host}.",

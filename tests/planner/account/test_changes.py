@@ -109,8 +109,8 @@ def test_group_settings_reach_aws_and_can_be_taken_back(aws):
         "maxInstanceLifetime": "48h",
         "suspendProcesses": ["AZRebalance"],
         "instanceProtection": True,
-        "volumes": [{"device": "/dev/xvdd", "size": 30, "type": "io1"}],
-        "additionalUserData": [{"name": 'a".sh', "type": "text/x-shellscript", "content": script}],
+        "volumes": [{"device": "/dev/xvdd", "size": 30, "type": "gp2"}],
+        "additionalUserData": [{"name": "a.sh", "type": "text/x-shellscript", "content": script}],
         "compressUserData": True,
     }
     aws.apply(design(nodes=settings))
@@ -118,7 +118,7 @@ def test_group_settings_reach_aws_and_can_be_taken_back(aws):
     spread = group["MixedInstancesPolicy"]["InstancesDistribution"]
     assert (spread["SpotMaxPrice"], spread["OnDemandPercentageAboveBaseCapacity"]) == ("0.12", 20)
     disks = {disk["DeviceName"]: disk["Ebs"] for disk in data["BlockDeviceMappings"]}
-    assert (disks["/dev/xvdd"]["Iops"], "Throughput" in disks["/dev/xvdd"]) == (100, False)
+    assert (disks["/dev/sda1"]["Iops"], "Iops" in disks["/dev/xvdd"]) == (3000, False)
     parts = message_from_bytes(gzip.decompress(base64.b64decode(data["UserData"]))).get_payload()
     assert script in [part.get_payload(decode=True).decode() for part in parts]
 

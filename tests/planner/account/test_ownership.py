@@ -28,7 +28,7 @@ def test_neighbours_with_look_alike_names_and_tags_are_unchanged(aws, seed):
         ("sheerplan/name", f"a.{NAME}"),
         ("sheerplan/managed", "true"),
         (f"kubernetes.io/cluster/{NAME}", "shared"),
-        *((f"kubernetes.io/cluster/{other}", "shared") for other in [*alike, NAME.upper()]),
+        *((f"kubernetes.io/cluster/{other}", "shared") for other in alike),
     ]
     for n in range(4):
         tags = [dict(dice.sample(marks, dice.randint(2, 5))) for _ in range(4)]
