@@ -13,12 +13,12 @@ from moto.autoscaling.models import AutoScalingBackend
 from moto.core.utils import utcnow
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.instances import Instance
-from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.models.nat_gateways import NatGateway
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.dhcp_options import DHCPOptions
 from moto.ec2.responses.launch_templates import LaunchTemplates
-from moto.ec2.utils import add_tag_specification, generic_filter
+from moto.ec2.utils import add_tag_specification, generic_filter, parse_user_data
 from moto.iam.aws_managed_policies import aws_managed_policies_data
 from moto.iam.models import AWSManagedPolicy, IAMBackend
 from moto.route53 import models as route53
@@ -57,6 +57,14 @@ def find_any_ubuntu_build(ec2: Any, describe: Mend, *args: Any, **named: Any) ->
 def list_every_template(response: Any, get: Mend, name: str, *args: Any) -> Any:
     """moto cuts these listings off at the page size, and gives no token for the rest."""
     return 1_000_000 if name == "MaxResults" else get(response, name, *args)
+
+
+@around(EC2Backend, "run_instances")
+def launch_the_groups_version(ec2: Any, run: Mend, *args: Any, **named: Any) -> Any:
+    """moto tags a group's instances with the template's default version, whichever they have."""
+    if named.get("launch_template"):
+        named["launch_template"] = {"Version": "$Latest"} | named["launch_template"]
+    return run(ec2, *args, **named)
 
 
 @around(DHCPOptions, "create_dhcp_options")
@@ -154,5 +162,9 @@ def _ipv6_blocks(subnet: Any) -> list[dict[str, Any]]:
 Subnet.ipv6_cidr_block_association_set = property(_ipv6_blocks)  # type: ignore[assignment,method-assign]
 _zone_id = route53.create_route53_zone_id
 route53.create_route53_zone_id = lambda **named: "Z" + _zone_id(**named)[1:]  # as on AWS
+# moto asserts a type that only a template's first version has.
+LaunchTemplateVersion.user_data = property(  # type: ignore[assignment,method-assign]
+    lambda version: parse_user_data(str(version.data.get("UserData") or "") or None)
+)
 # moto copies a template's tags once, when it is made.
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]

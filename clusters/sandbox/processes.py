@@ -68,8 +68,13 @@ class Family:
         os.close(self._held)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
-        threading.Thread(target=self._follow_supervisor, daemon=True).start()
+        self._hold_lifeline()
+        # A worker runs each job in a fork, which would go on without it.
+        os.register_at_fork(after_in_child=self._hold_lifeline)
         work()
+
+    def _hold_lifeline(self) -> None:
+        threading.Thread(target=self._follow_supervisor, daemon=True).start()
 
     def _follow_supervisor(self) -> None:
         os.read(self._lifeline, 1)

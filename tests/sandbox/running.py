@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clusters.sandbox.aws import client
 
-PATIENCE = 180  # seconds; only so that a fault can't hang the suite
+PATIENCE = 150  # seconds; only so that a fault can't hang the suite
 ACCOUNTS = {"development": "111122223333", "production": "444455556666"}
 
 

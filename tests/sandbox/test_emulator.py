@@ -131,6 +131,23 @@ def test_a_deleted_group_leaves_no_protected_instance_or_interface(url, ec2, sub
     assert interfaces(ec2, subnet) == []
 
 
+def test_a_group_launches_from_a_later_version_with_user_data(url, ec2, subnet):
+    template(ec2, "edited")
+    image = images(ec2, NOBLE + "amd64-*")[0]["ImageId"]
+    data = {"ImageId": image, "InstanceType": "t3.small", "UserData": "aGVsbG8="}
+    ec2.create_launch_template_version(LaunchTemplateName="edited", LaunchTemplateData=data)
+    client(url, "autoscaling").create_auto_scaling_group(
+        AutoScalingGroupName="edited",
+        LaunchTemplate={"LaunchTemplateName": "edited", "Version": "$Latest"},
+        MinSize=1,
+        MaxSize=1,
+        VPCZoneIdentifier=subnet["SubnetId"],
+    )
+    found = ec2.describe_instances(Filters=where("tag:aws:autoscaling:groupName", "edited"))
+    tags = found["Reservations"][0]["Instances"][0]["Tags"]
+    assert {"Key": "aws:ec2launchtemplate:version", "Value": "2"} in tags
+
+
 def test_a_deleted_subnet_leaves_its_route_table(ec2, subnet):
     table = ec2.create_route_table(VpcId=subnet["VpcId"])["RouteTable"]["RouteTableId"]
     ec2.associate_route_table(RouteTableId=table, SubnetId=subnet["SubnetId"])
