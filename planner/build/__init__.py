@@ -1,7 +1,7 @@
 """From a manifest, its layout and a survey to the graph of wanted resources."""
 
 from planner.aws.store import Store
-from planner.build import balancers, firewall, groups, iam, network, routing
+from planner.build import balancers, boot, firewall, groups, iam, network, routing
 from planner.build.site import Site
 from planner.kinds.s3 import Bucket, Records
 
@@ -12,6 +12,7 @@ def build(site: Site) -> None:
     routing.build(site, subnets)
     walls = firewall.build(site, subnets)
     targets = balancers.build(site, subnets, walls)
+    boot.build(site)
     groups.build(site, subnets, walls, iam.build(site), targets)
 
 

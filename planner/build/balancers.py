@@ -183,8 +183,10 @@ def _records(
     dualstack = isinstance(wanted, LoadBalancer) and wanted.dualstack
     for record_type in ("A", "AAAA") if dualstack else ("A",):
         if zone:
+            name = DnsRecord.name_for(host, record_type, zone.name)
             record = DnsRecord(
-                name=DnsRecord.name_for(host, record_type, zone.name),
+                name=name,
+                takes_over=f"LeaderRecord/{name}" in site.survey.live.claims,
                 hosted_zone=zone,
                 host=host,
                 record_type=record_type,

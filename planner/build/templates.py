@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 
 from planner import names
-from planner.build import user_data
+from planner.build import boot, user_data
 from planner.build.site import Site
 from planner.engine.resource import Ref
 from planner.kinds.ec2.key_pairs import KeyPair
@@ -52,7 +52,7 @@ def launch_template(
         for index, group_id in enumerate(spec.additional_security_groups)
     )
     spot = spec.max_price is not None and spec.mixed_instances_policy is None
-    text = user_data.render(spec.additional_user_data)
+    text = user_data.render(spec.additional_user_data, boot.cloud_config(site, group.name))
     template = LaunchTemplate(
         name=names.shortened(name, 128),
         image=image.id,

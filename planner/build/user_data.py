@@ -1,6 +1,8 @@
 """User data: the same bytes for the same input."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
 from planner.engine.resource import Lines
@@ -8,8 +10,11 @@ from planner.kinds.ec2.launch_templates import BOUNDARY
 from planner.manifest.models import UserDataPart
 
 
-def render(parts: Sequence[UserDataPart]) -> Lines:
+def render(parts: Sequence[UserDataPart], cloud_config: dict[str, Any] | None) -> Lines:
     """Written out rather than with the email package, which would hide the text in base64."""
+    if cloud_config:  # last, since a part's merge_how covers only the parts before it
+        text = f"#cloud-config\n{json.dumps(cloud_config, indent=1)}"
+        parts = [*parts, UserDataPart(name="sheerplan.cfg", type="text/cloud-config", content=text)]
     if not parts:
         return Lines()
     boundary = BOUNDARY

@@ -2,6 +2,10 @@
 
 from planner.engine.resource import Resource
 from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.boot.issuer import IssuerDocuments
+from planner.kinds.boot.keys import Pki
+from planner.kinds.boot.leader_record import LeaderRecord
+from planner.kinds.boot.settings import BalancerName, ClusterSettings, InstanceSettings
 from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
 from planner.kinds.ec2.key_pairs import KeyPair
 from planner.kinds.ec2.launch_templates import LaunchTemplate
@@ -11,7 +15,7 @@ from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.security_rules import SecurityGroupRules
 from planner.kinds.ec2.subnets import Subnet, SubnetTags
 from planner.kinds.ec2.volumes import Volume
-from planner.kinds.ec2.vpc import DhcpOptions, Vpc, VpcRange
+from planner.kinds.ec2.vpc import DhcpOptions, Vpc, VpcDns, VpcRange
 from planner.kinds.elb.balancers import ClassicBalancer, LoadBalancer
 from planner.kinds.elb.targets import Listener, TargetGroup
 from planner.kinds.iam.oidc import OidcProvider
@@ -23,8 +27,13 @@ from planner.kinds.s3 import Bucket, Records
 KINDS: tuple[type[Resource], ...] = (
     Bucket,
     Records,
+    Pki,
+    InstanceSettings,
+    ClusterSettings,
+    IssuerDocuments,
     DhcpOptions,
     Vpc,
+    VpcDns,
     VpcRange,
     InternetGateway,
     EgressOnlyGateway,
@@ -50,6 +59,8 @@ KINDS: tuple[type[Resource], ...] = (
     Listener,
     ZoneAssociation,
     DnsRecord,
+    LeaderRecord,
+    BalancerName,
     LaunchTemplate,
     AutoscalingGroup,
     NetworkInterface,

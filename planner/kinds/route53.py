@@ -32,6 +32,7 @@ class DnsRecord(Resource):
     record_type: str
     balancer: InPlace[Ref[LoadBalancer] | str]
     as_listed: Aside[Any] = None  # a delete must repeat the record exactly
+    takes_over: Aside[bool] = False  # from the control plane, which kept it without a balancer
 
     label = "DNS record"
     area = "dns"
@@ -56,6 +57,9 @@ class DnsRecord(Resource):
             for row in rows:
                 alias = row.get("AliasTarget", {}).get("DNSName", "").lower()
                 alias = alias.removeprefix("dualstack.").rstrip(".")
+                of_leader = f"LeaderRecord/{cls.name_for(host, row['Type'], zone_id)}"
+                if of_leader in search.leads() and not alias:
+                    continue
                 balancer, tags = balancers.get(alias, ({}, {}))
                 ours = search.concerns(tags) or (alias.startswith(stems) and not balancer)
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
@@ -76,7 +80,7 @@ class DnsRecord(Resource):
                     )
 
     def create(self, hands: Hands) -> str:
-        self._change(hands, "CREATE", self._record(hands))
+        self._change(hands, "UPSERT" if self.takes_over else "CREATE", self._record(hands))
         return self.name
 
     def update(self, hands: Hands, resource_id: str, old: Self) -> None:

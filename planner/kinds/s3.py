@@ -11,6 +11,7 @@ from planner.names import MANAGED_TAG, cluster_tag
 
 KEYS_A_DELETE = 1000
 KEPT = "Other clusters may keep their records in it too."
+ERASES = "s3:DeleteObject s3:DeleteObjectVersion s3:ListBucketVersions"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,7 @@ class Records(Resource):
     foundation = True
     tool_specific = ("*",)
     reads = "s3:GetObject s3:ListBucket"
-    writes = "s3:PutObject s3:DeleteObject"
+    writes = f"s3:PutObject {ERASES}"
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
@@ -70,17 +71,25 @@ class Records(Resource):
         return self.name
 
     def delete(self, hands: Hands, resource_id: str) -> None:
-        store = self.store
-        reply = (
-            hands.aws.look("s3", "list_objects_v2", **store.in_bucket, Prefix=store.prefix) or {}
-        )
-        last = (store.prefix + CLAIMS, store.prefix + LEASE)
-        keys = [{"Key": row["Key"]} for row in reply.get("Contents", []) if row["Key"] not in last]
-        for start in range(0, len(keys), KEYS_A_DELETE):
-            batch = {"Objects": keys[start : start + KEYS_A_DELETE], "Quiet": True}
-            reply = hands.aws.write("s3", "delete_objects", **store.in_bucket, Delete=batch)
-            for error in reply.get("Errors", []):
-                raise AwsError(
-                    error["Code"], f"{error['Key']}: {error['Message']}", "s3:DeleteObject"
-                )
-        hands.aws.write("s3", "delete_object", **store.at(CLAIMS))
+        erase(hands, self.store, "")
+        hands.aws.write("s3", "delete_object", **self.store.at(CLAIMS))
+
+
+def erase(hands: Hands, store: Store, folder: str) -> None:
+    """With every old version, since a versioned bucket would keep keys, tokens and Secrets."""
+    prefix = store.prefix + folder
+    reply = hands.aws.look("s3", "list_object_versions", **store.in_bucket, Prefix=prefix) or {}
+    last = (store.prefix + CLAIMS, store.prefix + LEASE)
+    # Markers go last, or an interrupted run would bring the objects under them back.
+    rows = [*reply.get("Versions", []), *reply.get("DeleteMarkers", [])]
+    keys = [
+        {"Key": row["Key"], "VersionId": row["VersionId"]}
+        for row in rows
+        if not (row["Key"] in last and row["IsLatest"])
+    ]
+    for start in range(0, len(keys), KEYS_A_DELETE):
+        batch = {"Objects": keys[start : start + KEYS_A_DELETE], "Quiet": True}
+        reply = hands.aws.write("s3", "delete_objects", **store.in_bucket, Delete=batch)
+        for error in reply.get("Errors", []):
+            message = f"{error['Key']}: {error['Message']}"
+            raise AwsError(error["Code"], message, "s3:DeleteObjectVersion")

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from planner.findings import Place
-from planner.manifest.models import Part
+from planner.manifest.part import Part
 from planner.manifest.report import Report, listed, within
+from planner.manifest.software import Component
 from planner.manifest.values import choose, normalise, normalise_key
 
 P = TypeVar("P", bound=Part)
@@ -23,7 +24,7 @@ _BOOKKEEPING = re.compile(r"(apiVersion|kind|status|metadata)\b")
 def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
     """A model's fields by the names that kops gives them."""
     fields = model.model_fields.items()
-    return {info.alias or name: info for name, info in fields if name != "place"}
+    return {info.alias or name: info for name, info in fields if name not in ("place", "given")}
 
 
 def required_type(annotation: Any) -> Any:
@@ -42,8 +43,13 @@ class Binder:
         """None, and dropped, if a field that it can't do without is missing or bad."""
         fields = fields_of(model)
         values: dict[str, Any] = {"@place": place}
+        table = model.table if issubclass(model, Component) else {}
         for name, value in data.items():
-            if name not in fields:
+            if name in table:
+                kept = [v for v in value if v is not None] if isinstance(value, list) else value
+                if kept not in ("", [], {}):  # as for kops, an empty value is an absent one
+                    values.setdefault("@given", {})[name] = kept
+            elif name not in fields:
                 if not _BOOKKEEPING.match((place / name).path):
                     self.unapplied.append((place / name, value))
             elif (bound := self._value(fields[name].annotation, value, place / name)) is not None:

@@ -6,22 +6,27 @@ from functools import cached_property
 from ipaddress import IPv4Network
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
-from planner.findings import Place
+from planner.manifest.part import Part
+from planner.manifest.software import (
+    ApiServer,
+    CloudConfig,
+    CloudController,
+    ControllerManager,
+    KubeDns,
+    Kubelet,
+    KubeProxy,
+    Networking,
+    Scheduler,
+    Software,
+    VolumeMount,
+)
 
 Role = Literal["Master", "Node", "Bastion"]
 SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
 VolumeType = Literal["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, alias_generator=to_camel, defer_build=True, arbitrary_types_allowed=True
-    )
-
-    place: Place = Field(Place(), alias="@place", repr=False)
+NEW_ETCD_VOLUME = "sheerplan/new-etcd-volume"
 
 
 class AdditionalRoute(Part):
@@ -107,6 +112,8 @@ class EtcdMember(Part):
 class EtcdCluster(Part):
     name: str
     etcd_members: tuple[EtcdMember, ...] = ()
+    cpu_request: str | None = None
+    memory_request: str | None = None
 
 
 class AwsPermissions(Part):
@@ -137,32 +144,11 @@ class WarmPool(Part):
     max_size: int | None = None
 
 
-class Cilium(Part):
-    ipam: str | None = None
-
-
-class Networking(Part):
-    """The providers that change security groups or IAM policies."""
-
-    amazonvpc: Part | None = None
-    calico: Part | None = None
-    cilium: Cilium | None = None
-    kuberouter: Part | None = None
-
-    @property
-    def pods_use_vpc_addresses(self) -> bool:
-        return self.amazonvpc is not None or (self.cilium is not None and self.cilium.ipam == "eni")
-
-
-class ApiServer(Part):
-    service_node_port_range: str = "30000-32767"
-
-
 class Autoscaler(Part):
     enabled: bool = False
 
 
-class ClusterSpec(Part):
+class ClusterSpec(Software):
     cloud_provider: str = "aws"
     config_base: str | None = None
     kubernetes_version: str | None = None
@@ -184,14 +170,26 @@ class ClusterSpec(Part):
     node_port_access: tuple[str, ...] = ()
     ssh_key_name: str | None = None  # "" means no key at all
     etcd_clusters: tuple[EtcdCluster, ...] = ()
-    cloud_labels: dict[str, str] = {}
+    cloud_labels: dict[str, str] = Field({})
     iam: Iam = Iam()
-    additional_policies: dict[str, str] = {}  # "master", "node" or "bastion" -> JSON statements
-    external_policies: dict[str, tuple[str, ...]] = {}
+    additional_policies: dict[str, str] = Field(
+        {}
+    )  # "master", "node" or "bastion" -> JSON statements
+    external_policies: dict[str, tuple[str, ...]] = Field({})
     service_account_issuer_discovery: IssuerDiscovery = IssuerDiscovery()
     warm_pool: WarmPool | None = None
     networking: Networking = Networking()
     kube_api_server: ApiServer = Field(ApiServer(), alias="kubeAPIServer")
+    kube_controller_manager: ControllerManager = ControllerManager()
+    kube_scheduler: Scheduler = Scheduler()
+    cloud_controller_manager: CloudController = CloudController()
+    master_kubelet: Kubelet = Kubelet()
+    kube_proxy: KubeProxy = KubeProxy()
+    kube_dns: KubeDns = Field(KubeDns(), alias="kubeDNS")
+    cluster_dns_domain: str = Field("cluster.local", alias="clusterDNSDomain")
+    additional_sans: tuple[str, ...] = ()
+    encryption_config: bool = False
+    cloud_config: CloudConfig = CloudConfig()
     cluster_autoscaler: Autoscaler = Autoscaler()
 
     @property
@@ -264,7 +262,7 @@ class GroupIam(Part):
     profile: str | None = None  # an instance profile's ARN
 
 
-class GroupSpec(Part):
+class GroupSpec(Software):
     role: Role
     machine_type: str = ""
     image: str | None = None
@@ -284,6 +282,7 @@ class GroupSpec(Part):
     root_volume_optimization: bool | None = None
     root_volume_delete_on_termination: bool = True
     volumes: tuple[ExtraVolume, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
     instance_metadata: InstanceMetadata = InstanceMetadata()
     detailed_instance_monitoring: bool = False
     cpu_credits: Literal["standard", "unlimited"] | None = None
@@ -299,8 +298,8 @@ class GroupSpec(Part):
     external_load_balancers: tuple[ExternalBalancer, ...] = ()
     additional_user_data: tuple[UserDataPart, ...] = ()
     compress_user_data: bool = False
-    cloud_labels: dict[str, str] = {}
-    node_labels: dict[str, str] = {}
+    cloud_labels: dict[str, str] = Field({})
+    node_labels: dict[str, str] = Field({})
     taints: tuple[str, ...] = ()
     autoscale: bool = True
 
@@ -326,8 +325,8 @@ class CredentialSpec(Part):
 
 class Metadata(Part):
     name: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    labels: dict[str, str] = Field({})
+    annotations: dict[str, str] = Field({})
 
 
 class Document(Part):
@@ -350,6 +349,11 @@ class Cluster(Document):
         """Rules a security group, for accounts whose quota was raised."""
         text = self.metadata.annotations.get("sheerplan/security-group-rules", "")
         return int(text) if text.isdecimal() and len(text) < 5 else None
+
+    @property
+    def new_etcd_volumes(self) -> list[str]:
+        """The members whose lost volume may be made again, blank."""
+        return self.metadata.annotations.get(NEW_ETCD_VOLUME, "").replace(",", " ").split()
 
     @property
     def uses_route53(self) -> bool:
@@ -392,6 +396,14 @@ class Manifest:
     @cached_property
     def subnets(self) -> dict[str, Subnet]:
         return {subnet.name: subnet for subnet in self.spec.subnets}
+
+    @cached_property
+    def provider(self) -> str:
+        """The networking provider, an unapplied one too. Without one kops takes kubenet."""
+        spec = (self.raw or {}).get(self.cluster.place.document, {}).get("spec")
+        blocks = spec.get("networking") if isinstance(spec, dict) else None
+        named = blocks.items() if isinstance(blocks, dict) else ()
+        return next((name for name, block in named if block is not None), "kubenet")
 
     def with_role(self, role: Role) -> tuple[InstanceGroup, ...]:
         return tuple(group for group in self.groups if group.spec.role == role)

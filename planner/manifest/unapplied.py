@@ -16,16 +16,9 @@ _CHANGES_NOTHING = re.compile(
       | topology\.nodes | topology\.bastion\.idleTimeoutSeconds | subnets\[\]\.region
       | api\.loadBalancer\.(idleTimeoutSeconds | accessLog\.interval)
       | etcdClusters\[\]\.(provider | enableEtcdTLS | enableTLSAuth)
-      | manager(?==CloudGroup) | encryptionConfig(?==False)
-    )=""",
-    re.VERBOSE,
-)
-# What `kops create cluster` writes into every manifest for the software on the instances.
-_WAITS_FOR_BOOT = re.compile(
-    r"""spec\.(
-        networking\.\w+(?==\{\}) | networking\.cilium\.enableNodePort | kubeProxy\.enabled
-      | kubelet\.anonymousAuth(?==False)
-      | etcdClusters\[\]\.(cpuRequest | memoryRequest | manager\.backupRetentionDays)
+      | etcdClusters\[\]\.manager\.backupRetentionDays(?==90$)
+      | manager(?==CloudGroup) | kubeDNS\.provider(?==CoreDNS) | containerRuntime(?==containerd)
+      | cloudConfig\.awsEBSCSIDriver\.managed(?==True)
     )=""",
     re.VERBOSE,
 )
@@ -33,18 +26,19 @@ _WAITS_FOR_BOOT = re.compile(
 _CONSEQUENCES = {
     "spec.manager": "The group is built as an Auto Scaling group.",
     "spec.zones": "A group's zones are those of its subnets.",
-    "spec.volumeMounts": "The volumes are attached, but not formatted or mounted.",
+    "spec.authorization.alwaysAllow": "Requests are always checked, by Node and RBAC.",
+    "spec.authentication": "Nobody can sign in that way: use OIDC, or a kubeconfig of Sheerplan's.",
     "spec.egressProxy": "Instances connect directly, not through the proxy.",
     "spec.iam.useServiceAccountExternalPermissions": "Add-ons get no IAM roles of their own.",
 }
-_SECURITY = re.compile(r"(?i)encrypt|audit|admission(control|plugins)|wireguard")
+# Every other field about encryption, audit or admission is applied.
+_LESS_SECURE = re.compile(r"spec\.kubeAPIServer\.auditDynamicConfiguration=True")
 
 
 def unapplied_findings(
     manifest: Manifest, unapplied: Iterable[tuple[Place, Any]]
 ) -> Iterator[Finding]:
     inert: list[Place] = []
-    waiting: list[Place] = []
     blocks: dict[Place, list[Place]] = {}
     for place, value in unapplied:
         for leaf, leaf_value in _leaves(place, value):
@@ -53,8 +47,8 @@ def unapplied_findings(
             setting = f"{generic(leaf.path)}={leaf_value}"
             if _CHANGES_NOTHING.match(setting):
                 inert.append(leaf)
-            elif _WAITS_FOR_BOOT.match(setting):
-                waiting.append(leaf)
+            elif _LESS_SECURE.match(setting):
+                yield _refused(leaf)
             else:
                 blocks.setdefault(_block_of(place), []).append(leaf)
     for block, leaves in blocks.items():
@@ -65,7 +59,6 @@ def unapplied_findings(
             f"These change nothing that Sheerplan builds: {_names(inert)}.",
             "Nothing to do: they are kept for kops.",
         )
-    yield _boot_note(manifest, waiting)
 
 
 def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, Any]]:
@@ -78,14 +71,14 @@ def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, Any]]:
 
 def _block_of(place: Place) -> Place:
     """A component's settings share one finding, even where a model takes one of them."""
-    match = re.match(r"spec\.(kubeAPIServer|clusterAutoscaler|networking\.\w+)", place.path)
+    match = re.match(
+        r"spec\.(kube\w+|\w+Kubelet|cloudCon\w+|clusterAutoscaler|networking\.\w+)", place.path
+    )
     return replace(place, path=match[0]) if match else place
 
 
 def _not_applied(block: Place, leaves: list[Place]) -> Finding:
     consequence = _CONSEQUENCES.get(block.path, "")
-    if any(_SECURITY.search(leaf.path) for leaf in leaves):
-        consequence = "What this says about encryption, audit or admission won't be in force."
     # Findings point as deep as all of the block's fields agree: spec.kubeDNS.nodeLocalDNS.
     inner = [leaf.path.removeprefix(block.path).lstrip(".") for leaf in leaves]
     while len({name.partition(".")[0] for name in inner}) == 1 and all("." in n for n in inner):
@@ -100,16 +93,12 @@ def _not_applied(block: Place, leaves: list[Place]) -> Finding:
     return block.warning("field-not-applied", message, fix)
 
 
-def _boot_note(manifest: Manifest, waiting: list[Place]) -> Finding:
+def _refused(leaf: Place) -> Finding:
     message = (
-        "Instances don't boot Kubernetes yet. So kubernetesVersion is only checked, the "
-        "networking provider reaches only security groups and IAM policies, and nodeLabels and "
-        "taints only tags."
+        f"Sheerplan doesn't apply {leaf.path}, so the cluster would be less secure than asked."
     )
-    if waiting:
-        message += f" These have no effect until then: {_names(waiting)}."
-    fix = "Nothing to do: they are kept in the manifest."
-    return manifest.spec.place.note("kubernetes-not-booted", message, fix)
+    fix = "Remove it. For audit events, set auditPolicyFile and auditWebhookConfigFile."
+    return leaf.error("field-not-applied", message, fix).about("support")
 
 
 def _names(places: list[Place]) -> str:

@@ -14,10 +14,13 @@ _CROSSED_OUT = re.compile(r"(?i)redacted|(?<![a-z0-9+])x{3,}(?![a-z0-9+])|\bx+\.
 
 _FREE_TEXT = re.compile(
     r"metadata\.|spec\.(cloudLabels|nodeLabels|additionalPolicies)\.|.*\.(content|inlinePolicy)$"
+    r"|.*\.(manifest|command\[\]|env\[\]\.value|additionalConfig|externalCoreFile)$"
+    r"|.*\.(environment|podAnnotations|nodeLabels)\."
 )
 _NAMES = re.compile(
     r".*\.(name|namespace|instanceGroup|\w+Name|dnsZone|configBase|bucket\w*|discoveryStore"
-    r"|publicKey|subnets\[\]|taints\[\]|additionalAudiences\[\])$"
+    r"|publicKey|subnets\[\]|taints\[\]|additionalAudiences\[\]|oidc\w+(\[\])?|additionalSans\[\]"
+    r"|path|execContainer\.image)$"
 )
 _ACCESS_LISTS = ("spec.sshAccess[]", "spec.kubernetesApiAccess[]", "spec.nodePortAccess[]")
 _DESTINATION = "spec.subnets[].additionalRoutes[].cidr"

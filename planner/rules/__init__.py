@@ -6,18 +6,24 @@ from planner.findings import Finding
 from planner.manifest.models import Manifest
 from planner.rules import (
     access,
+    addons,
     basics,
+    components,
     control_plane,
     endpoints,
     groups,
     iam,
+    instances,
     labels,
     network,
     scaling,
     volumes,
 )
 
-_TOPICS = (basics, network, endpoints, access, control_plane, groups, scaling, volumes, iam, labels)
+_TOPICS = (
+    *(basics, network, endpoints, access, control_plane, groups, scaling, volumes, iam, labels),
+    *(components, instances, addons),
+)
 
 
 def check_manifest(manifest: Manifest) -> Iterator[Finding]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from planner.boot.versions import MINORS, Version
 from planner.findings import Finding, Place
-from planner.manifest.models import Manifest
+from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import in_doubt, listed, shown, stated
 from planner.manifest.spelling import nearest
 
-OLDEST_MINOR, NEWEST_MINOR = 32, 36
+OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
 BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
 _ANNOTATIONS = {
     "sheerplan/legacy-cluster-tag": ("(?i)true|false", 'Write "true" or "false".'),
@@ -16,6 +17,7 @@ _ANNOTATIONS = {
         "[1-9][0-9]{0,2}|1000",
         'Write the quota of rules for one security group, up to 1000: "120".',
     ),
+    NEW_ETCD_VOLUME: (r"[-\w., ]+", 'Name the etcd members, as in "a" or "a,b".'),
 }
 _SUPPORTED = f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
 
@@ -71,6 +73,11 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
     elif not match[3]:
         message = f"{version} names no patch release, and kops can't download it so."
         yield place.warning("version-without-patch", message, f"Write it in full: {version}.0.")
+    elif match[4] or "://" in version:
+        message = (
+            f"Instances install the released packages of {Version.of(version)}, not this build."
+        )
+        yield place.warning("field-not-applied", message, f"Write {Version.of(version)}.")
 
 
 def _config_base(manifest: Manifest) -> Iterator[Finding]:

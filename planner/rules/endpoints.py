@@ -140,10 +140,7 @@ def _api_without_balancer(manifest: Manifest) -> Iterator[Finding]:
         message = "With no load balancer and no DNS zone, the API has no lasting address."
         yield place.warning("api-without-address", message, fix)
         return
-    message = (
-        "With no load balancer, the API's DNS record is written by the control plane, and "
-        "instances don't boot Kubernetes yet."
-    )
+    message = "With no load balancer, the control plane writes the API's DNS record once it runs."
     if subnets and not any(subnet.public for subnet in subnets):
         message += " The API is private, so it is reached only from inside the VPC."
     yield place.note("api-without-balancer", message, fix)

@@ -126,8 +126,8 @@ def _metadata(spec: GroupSpec) -> Iterator[Finding]:
 
 
 def _user_data(spec: GroupSpec) -> Iterator[Finding]:
-    if spec.compress_user_data and not spec.additional_user_data:
-        message = "compressUserData has no effect: the group has no additionalUserData."
+    if spec.compress_user_data and spec.role == "Bastion" and not spec.additional_user_data:
+        message = "compressUserData has no effect: this bastion has no additionalUserData."
         yield (spec.place / "compressUserData").note("field-without-effect", message, "Remove it.")
     for part in spec.additional_user_data:
         if part.type not in _USER_DATA_TYPES:

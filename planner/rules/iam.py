@@ -106,11 +106,12 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
     elif fault := bucket_fault(issuer.discovery_store, store):
         yield fault
     else:
-        yield store.warning(
-            "discovery-not-published",
-            "Instances don't boot Kubernetes yet, so nothing is published at discoveryStore, and "
-            "no service account can take an IAM role.",
-            "Nothing to do: the OIDC provider and the roles are built as the manifest asks.",
+        yield store.note(
+            "discovery-must-be-public",
+            "AWS reads the cluster's public key from here unsigned, and Sheerplan makes nothing "
+            "public.",
+            "In the bucket's policy, let everyone get .well-known/openid-configuration and "
+            "openid/v1/jwks of this folder.",
         )
     if enabled:
         return

@@ -7,6 +7,7 @@ from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME, LABEL_NAME
 from planner.manifest.models import ClusterSpec, GroupSpec, Manifest
 from planner.manifest.report import entries, listed, shown
+from planner.manifest.software import Kubelet
 from planner.rules.forms import no_effect, repeats
 
 # The strictest limits among the services that get these tags.
@@ -27,7 +28,10 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         message = f"{shown(key)} differs from another key only in case, which IAM refuses."
         place = manifest.spec.place / "cloudLabels" / key
         yield place.error("invalid-tag", message, "Keep one of the two.")
-    for group in (group.spec for group in manifest.groups):
+    groups = [group.spec for group in manifest.groups]
+    kubelets = (manifest.spec.master_kubelet, *(spec.kubelet for spec in specs))
+    holders: list[GroupSpec | Kubelet] = [*groups, *kubelets]
+    for group in holders:
         for key, value in group.node_labels.items():
             if not _is_label(key, value):
                 message = f"{shown(f'{key}={value}')} isn't a Kubernetes label."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from planner.build.site import Site
 from planner.findings import Finding
-from planner.rules.account import existing, limits, machines, network
+from planner.rules.account import boot, existing, limits, machines, network
 
 
 def check_site(site: Site) -> Iterator[Finding]:
@@ -14,3 +14,4 @@ def check_site(site: Site) -> Iterator[Finding]:
     if site.survey.search:
         yield from existing.check(site)
         yield from machines.check(site)
+        yield from boot.check(site)

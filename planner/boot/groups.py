@@ -1,0 +1,153 @@
+"""Each group's settings. Whatever goes in here replaces instances when it changes."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from planner import names
+from planner.boot import api_server, hooks, networks, options, versions
+from planner.boot.basis import Basis, assets_of
+from planner.boot.control_plane import control_plane
+from planner.boot.node.settings import File, Json, Mount, Settings
+from planner.manifest.models import InstanceGroup, Manifest
+from planner.manifest.software import FileAsset, Kubelet
+
+CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
+ROLE_LABELS = {"Master": CONTROL_PLANE_ROLE, "Node": "node-role.kubernetes.io/node"}
+REGISTRY_CONFIG = "/etc/kubernetes/sheerplan/registries.json"
+MODE = re.compile(r"0?[0-7]{3,4}")
+# The kubelet won't start with a label of these domains that it doesn't know.
+_RESERVED = re.compile(r"([^/]*\.)?(k8s|kubernetes)\.io/")
+# What the kubelet otherwise sets itself, and with protectKernelDefaults only checks.
+_KERNEL_DEFAULTS = (
+    *("vm.overcommit_memory=1", "vm.panic_on_oom=0", "kernel.panic=10", "kernel.panic_on_oops=1"),
+    *("kernel.keys.root_maxkeys=1000000", "kernel.keys.root_maxbytes=25000000"),
+)
+_IPVS_MODULES = ("ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh", "nf_conntrack")
+
+
+def settings(basis: Basis, group: InstanceGroup) -> Settings:
+    spec, own, member = basis.spec, group.spec, group.spec.role == "Master"
+    assets, kubelet = assets_of(basis.manifest, group), _kubelet(basis, group)
+    registry = spec.iam.allow_container_registry
+    sysctls = (entry.partition("=") for entry in (*spec.sysctl_parameters, *own.sysctl_parameters))
+    ipvs = options.configuration(spec.kube_proxy, basis.version.minor).get("mode") == "ipvs"
+    return Settings(
+        cluster=basis.manifest.name,
+        group=group.name,
+        location=basis.location,
+        version=str(basis.version),
+        control_plane=control_plane(basis, group, assets) if member else None,
+        registration=_registration(basis, group),
+        kubelet=kubelet,
+        mounts=tuple(
+            Mount(
+                device=mount.device,
+                path=mount.path,
+                filesystem=mount.filesystem,
+                format_options=mount.format_options,
+                mount_options=mount.mount_options,
+            )
+            for mount in own.volume_mounts
+        ),
+        files=(
+            *networks.files(basis),
+            *([_registry_config()] if registry else []),
+            *(api_server.files(basis, assets) if member else ()),
+            *map(_file, assets.values()),
+        ),
+        units=(*networks.units(basis), *hooks.units(basis.manifest, group)),
+        sysctls=(
+            *(_KERNEL_DEFAULTS if kubelet.get("protectKernelDefaults") else ()),
+            *(f"{name.strip()}={value.strip()}" for name, _, value in sysctls),
+        ),
+        modules=_IPVS_MODULES if ipvs else (),
+        packages=tuple(dict.fromkeys([*spec.packages, *own.packages])),
+        tools=(
+            *(versions.control_plane_tools(basis.version) if member else ()),
+            *([versions.registry_helper()] if registry else []),
+        ),
+        bridge_network=basis.manifest.provider == "kubenet",
+        non_masquerade=networks.non_masquerade(basis),
+        max_pods_by_interfaces=spec.networking.pods_use_vpc_addresses,
+        warm_pool=bool(own.warm_pool or (spec.warm_pool and not member)),
+    )
+
+
+def labels(manifest: Manifest, group: InstanceGroup) -> dict[str, str]:
+    whole = {ROLE_LABELS[group.spec.role]: "", names.GROUP_TAG: group.name}
+    for layer in _layers(manifest, group):
+        whole |= layer.node_labels
+    return whole | group.spec.node_labels
+
+
+def taints(manifest: Manifest, group: InstanceGroup) -> list[Json]:
+    """A list stands in for kubeadm's own taint, so that one is added."""
+    texts = [f"{CONTROL_PLANE_ROLE}:NoSchedule"] if group.spec.role == "Master" else []
+    texts += [taint for layer in _layers(manifest, group) for taint in layer.taints]
+    unique = {}
+    for text in (*texts, *group.spec.taints):
+        pair, _, effect = text.partition(":")
+        key, _, value = pair.partition("=")
+        effect = effect or "NoSchedule"
+        unique[key, effect] = {"key": key, "effect": effect} | ({"value": value} if value else {})
+    return list(unique.values())
+
+
+def _layers(manifest: Manifest, group: InstanceGroup) -> Iterator[Kubelet]:
+    yield manifest.spec.kubelet
+    if group.spec.role == "Master":
+        yield manifest.spec.master_kubelet
+    yield group.spec.kubelet
+
+
+def _kubelet(basis: Basis, group: InstanceGroup) -> Json:
+    cache, minor = basis.spec.kube_dns.node_local_dns, basis.version.minor
+    dns = {
+        "clusterDNS": [cache.local_ip if cache.enabled else basis.dns_address],
+        "clusterDomain": basis.spec.cluster_dns_domain,
+    }
+    layers = (options.configuration(layer, minor) for layer in _layers(basis.manifest, group))
+    return options.merged(dns, *layers)
+
+
+def _registration(basis: Basis, group: InstanceGroup) -> Json:
+    """The leader sets the other labels."""
+    allowed = sorted(
+        f"{key}={value}"
+        for key, value in labels(basis.manifest, group).items()
+        if not _RESERVED.match(key)
+    )
+    flags = {"node-labels": ",".join(allowed)} if allowed else {}
+    if basis.spec.iam.allow_container_registry:
+        flags["image-credential-provider-config"] = REGISTRY_CONFIG
+        flags["image-credential-provider-bin-dir"] = versions.REGISTRY_HELPER_PATH.rpartition("/")[
+            0
+        ]
+    return {"taints": taints(basis.manifest, group), "kubeletExtraArgs": options.arguments(flags)}
+
+
+def _file(asset: FileAsset) -> File:
+    content = "".join(asset.content.split()) if asset.is_base64 else asset.content
+    mode = int(asset.mode, 8) if MODE.fullmatch(asset.mode) else 0o440
+    return File(path=asset.target, content=content, base64=asset.is_base64, mode=mode)
+
+
+def _registry_config() -> File:
+    """Rights alone pull nothing: the kubelet needs a helper to turn them into a password."""
+    provider = {
+        "name": versions.REGISTRY_HELPER_PATH.rpartition("/")[2],
+        "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
+        "defaultCacheDuration": "12h",
+        "matchImages": [
+            "*.dkr.ecr.*.amazonaws.com",
+            "*.dkr.ecr.*.amazonaws.com.cn",
+            "*.dkr.ecr-fips.*.amazonaws.com",
+        ],
+    }
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1",
+        "kind": "CredentialProviderConfig",
+        "providers": [provider],
+    }
+    return File(path=REGISTRY_CONFIG, content=json.dumps(config, indent=1))

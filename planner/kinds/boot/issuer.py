@@ -1,0 +1,99 @@
+"""The two public documents with which AWS checks a service account's token."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from planner.aws.errors import AwsError
+from planner.boot import pki
+from planner.boot.node.settings import PKI
+from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Search
+from planner.kinds.boot.base import Stored, body, place_in
+from planner.kinds.boot.keys import Pki
+from planner.kinds.iam.oidc import OidcProvider
+from planner.names import MANAGED_TAG, cluster_tag
+
+KEY_SET, DISCOVERY = "openid/v1/jwks", ".well-known/openid-configuration"
+BUCKET = re.compile(r"[-a-z0-9.]{3,63}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssuerDocuments(Stored):
+    """Its name is the issuer's URL without "https://". They are ours if they hold our key."""
+
+    files: InPlace[frozenset[str]] = frozenset([KEY_SET, DISCOVERY])
+    keys: Aside[Ref[Pki]]
+
+    label = "Issuer documents"
+    area = "iam"
+    part_of = ("OidcProvider",)
+    claimed = True
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        for host in sorted({*search.leads_for(cls), *search.leads_for(OidcProvider)}):
+            if BUCKET.fullmatch(_where(host, KEY_SET)["Bucket"]):  # a bad one has its finding
+                yield from cls._at(search, host)
+
+    @classmethod
+    def _at(cls, search: Search, host: str) -> Iterator[Found[Self]]:
+        def read(file: str) -> bytes | None:
+            if file.startswith(PKI):
+                return body(search, file)
+            try:
+                return bytes(search.aws.read("s3", "get_object", **_where(host, file))["Body"])
+            except AwsError as error:
+                if error.code not in ("NoSuchKey", "NoSuchBucket"):
+                    raise
+                return None
+
+        key_set, discovery, own_key = search.aws.each(read, (KEY_SET, DISCOVERY, PKI + "sa.pub"))
+        if key_set is not None:
+            files = frozenset([KEY_SET, DISCOVERY] if discovery else [KEY_SET])
+            documents = cls(name=host, files=files, keys=Ref(Pki, PKI), **place_in(search))
+            ours = own_key and pki.key_id(own_key).encode() in key_set
+            tags = {cluster_tag(search.cluster): "owned", MANAGED_TAG: "true"} if ours else {}
+            yield Found(documents, host, tags)
+
+    def create(self, hands: Hands) -> str:
+        reply = hands.aws.reader.again().read("s3", "get_object", **self.store.at(PKI + "sa.pub"))
+        discovery = {
+            "issuer": f"https://{self.name}",
+            "jwks_uri": f"https://{self.name}/{KEY_SET}",
+            "authorization_endpoint": "urn:kubernetes:programmatic_authorization",
+            "response_types_supported": ["id_token"],
+            "subject_types_supported": ["public"],
+            "id_token_signing_alg_values_supported": ["RS256"],
+            "claims_supported": ["sub", "iss"],
+        }
+        for file, content in ((KEY_SET, pki.key_set(reply["Body"])), (DISCOVERY, discovery)):
+            data = {"Body": json.dumps(content).encode(), "ContentType": "application/json"}
+            hands.aws.write("s3", "put_object", **_where(self.name, file), **data)
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        self.create(hands)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        for file in (DISCOVERY, KEY_SET):
+            hands.aws.write("s3", "delete_object", **_where(self.name, file))
+
+    def unique_name(self) -> object:
+        return self.name
+
+
+def bucket_missing(search: Search, host: str) -> bool:
+    """Costs no call: discovery has asked the same."""
+    try:
+        search.aws.read("s3", "get_object", **_where(host, KEY_SET))
+    except AwsError as error:
+        return error.code == "NoSuchBucket"
+    return False
+
+
+def _where(host: str, file: str) -> dict[str, Any]:
+    domain, _, folder = host.partition("/")
+    bucket = re.sub(r"\.s3\.[-a-z0-9]+\.amazonaws\.com(\.cn)?$", "", domain)
+    return {"Bucket": bucket, "Key": f"{folder}/{file}".lstrip("/")}

@@ -1,0 +1,86 @@
+"""The cluster's keys. They are made inside a step and go only to S3: no field ever holds one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from planner.aws.errors import AwsError
+from planner.boot import pki
+from planner.boot.node.settings import PKI
+from planner.engine.resource import Found, Hands, InPlace, Search
+from planner.kinds.boot.base import Stored, found, listing, place_in
+from planner.kinds.s3 import ERASES, erase
+from planner.plans import Risk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pki(Stored):
+    files: InPlace[frozenset[str]]
+
+    label = "Cluster keys"
+    area = "storage"
+    part_of = ()
+    writes = f"s3:PutObject {ERASES}"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        files = frozenset(key.removeprefix(PKI) for key in listing(search) if key.startswith(PKI))
+        if files:
+            yield found(search, cls(name=PKI, files=files, **place_in(search)))
+
+    def create(self, hands: Hands) -> str:
+        self.update(hands, self.name, replace(self, files=frozenset()))
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        """Adds what is missing. A key is stored first, so a rerun derives the rest from it."""
+
+        def pair(stem: str, public: str, derive: Callable[[bytes], bytes]) -> None:
+            if {f"{stem}.key", public} <= old.files:
+                return
+            if public in old.files:
+                raise AwsError(
+                    "KeyMissing",
+                    f"{self.store.url}{PKI}{public} has lost its key, {stem}.key.",
+                    fix="Restore the key or, if no instance ever used it, delete both.",
+                )
+            key = self._once(hands, f"{stem}.key", pki.new_key())
+            self._once(hands, public, derive(key))
+
+        pairs = [
+            (stem, f"{stem}.crt", partial(pki.authority, common_name=name))
+            for stem, name in pki.AUTHORITIES.items()
+        ]
+        hands.aws.reader.each(lambda one: pair(*one), [*pairs, ("sa", "sa.pub", pki.public_key)])
+        if pki.ENCRYPTION in self.files - old.files:
+            self._once(hands, pki.ENCRYPTION, pki.new_encryption())
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        erase(hands, self.store, PKI)
+
+    def summary(self) -> str:
+        return "3 authorities, service account key"
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and not new:
+            text = "Deletes the cluster's keys and etcd's backups, with all their old versions."
+            yield Risk(topic="data loss", text=text)
+        if old and new and pki.ENCRYPTION in new.files - old.files:
+            text = (
+                "Until every control-plane instance is replaced, the old ones can't read the "
+                "Secrets that the new ones encrypt."
+            )
+            yield Risk(topic="downtime", text=text)
+
+    def _once(self, hands: Hands, file: str, content: bytes) -> bytes:
+        """What the object holds afterwards: one that exists is never overwritten."""
+        where = self.store.at(PKI + file)
+        try:
+            hands.aws.write("s3", "put_object", **where, Body=content, IfNoneMatch="*")
+        except AwsError as error:
+            if error.code != "PreconditionFailed":
+                raise
+            return bytes(hands.aws.reader.again().read("s3", "get_object", **where)["Body"])
+        return content

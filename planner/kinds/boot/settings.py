@@ -1,0 +1,205 @@
+"""The objects that instances read: a few resources and calls, whatever the number of groups."""
+
+import base64
+import gzip
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from planner.aws.reader import filters, tag_map
+from planner.boot.node.codec import FORMAT, encode
+from planner.boot.node.settings import BALANCER, CONTROL_PLANE, NODES, SHARED, Balancer
+from planner.engine.resource import Aside, Found, Hands, InPlace, Json, Ref, Search
+from planner.kinds.boot.base import INDEX, Stored, body, document, found, listing, place_in
+from planner.kinds.ec2.launch_templates import GZIP_MAGIC, LaunchTemplate
+from planner.kinds.elb.balancers import LoadBalancer, balancer_rows, describe
+from planner.names import cluster_tag
+from planner.plans import Risk
+
+HASHED = re.compile(rf"(?:{CONTROL_PLANE}|{NODES})[0-9a-f]{{64}}\.(?:json|zip)")
+DISRUPTIVE = {
+    "networking.": "Services and pods that exist keep their old addresses and names, and fail.",
+    "apiServer --service-account-issuer=": "Pods' tokens are refused until their pods restart.",
+}
+LAUNCHED_FROM = "aws:ec2launchtemplate:"
+
+
+def as_json(value: Any) -> Json:
+    return Json(json.dumps(value, sort_keys=True, separators=(",", ":")))
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceSettings(Stored):
+    """The service and each group's settings, named by hash, and an index that describes them."""
+
+    settings: InPlace[frozenset[str]]  # in words, so that a plan can show what changes
+    objects: InPlace[frozenset[str]]
+    cluster: Aside[str] = ""
+    contents: Aside[Mapping[str, bytes]] = field(default_factory=dict, repr=False)
+    cloud_configs: Aside[Mapping[str, dict[str, Any]]] = field(default_factory=dict)  # by group
+    stored: Aside[frozenset[str]] = frozenset()  # every hashed object, those of old templates too
+
+    label = "Instance settings"
+    reads = f"{Stored.reads} ec2:DescribeInstances ec2:DescribeLaunchTemplateVersions"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        index, keys = search.aws.each(
+            lambda read: read(), (lambda: document(search, INDEX), lambda: listing(search))
+        )
+        if isinstance(index, dict):
+            stored = frozenset(filter(HASHED.fullmatch, keys or ()))
+            resource = cls(
+                name=INDEX,
+                settings=_texts(index.get("settings")),
+                objects=_texts(index.get("objects")) & stored,
+                stored=stored,
+                **place_in(search),
+            )
+            yield found(search, resource)
+
+    def create(self, hands: Hands) -> str:
+        self.update(hands, self.name, replace(self, objects=frozenset()))
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        reader = hands.aws.reader.again()
+        reader.each(lambda key: self.put(hands, key, self.contents[key]), self.objects - old.stored)
+        if spare := old.stored - old.objects - self.objects:
+            in_use = _named_by_templates(Search(reader, self.cluster))
+            reader.each(lambda key: self.remove(hands, key), spare - in_use)
+        index = {
+            "format": FORMAT,
+            "cluster": self.cluster,
+            "settings": sorted(self.settings),
+            "objects": sorted(self.objects),
+        }
+        self.put(hands, INDEX, json.dumps(index, indent=1).encode())
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        hands.aws.reader.each(lambda key: self.remove(hands, key), self.stored)
+        self.remove(hands, INDEX)
+
+    def summary(self) -> str:
+        return "what each group boots with"
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        changed = {line.partition(": ")[2] for line in old.settings} if old and new else set()
+        changed ^= {line.partition(": ")[2] for line in new.settings} if old and new else set()
+        for start, text in DISRUPTIVE.items():
+            if any(line.startswith(start) for line in changed):
+                yield Risk(topic="downtime", text=text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings(Stored):
+    """What the control plane keeps true while it runs, so a change replaces no instance."""
+
+    settings: InPlace[Json]
+
+    label = "Add-ons and labels"
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        if (stored := document(search, SHARED)) is not None:
+            yield found(search, cls(name=SHARED, settings=as_json(stored), **place_in(search)))
+
+    def create(self, hands: Hands) -> str:
+        self.put(hands, SHARED, self.settings.encode())
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        self.create(hands)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        self.remove(hands, SHARED)
+
+    def summary(self) -> str:
+        return ", ".join(sorted(self.addons))
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        for name in sorted(old.addons - new.addons) if old and new else ():
+            text = f"The add-on {name} keeps running, with no updates, until you uninstall it."
+            yield Risk(topic="nodes", text=text)
+
+    @property
+    def version(self) -> str:
+        return str(json.loads(self.settings).get("version", ""))
+
+    @property
+    def addons(self) -> set[str]:
+        addons = json.loads(self.settings).get("addons")
+        listed = addons if isinstance(addons, list) else []
+        return {str(addon.get("name")) for addon in listed if isinstance(addon, dict)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BalancerName(Stored):
+    """The API's certificate needs this name, which AWS chooses. Members wait for it."""
+
+    balancer: InPlace[Ref[LoadBalancer] | str]
+
+    label = "API address"
+    foundation = False
+
+    @classmethod
+    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+        if body(search, BALANCER) is not None:
+            host = str((document(search, BALANCER) or {}).get("dns_name", ""))
+            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in balancer_rows(search)}
+            balancer = LoadBalancer.with_id(arns[host]) if host in arns else host
+            yield found(search, cls(name=BALANCER, balancer=balancer, **place_in(search)))
+
+    def create(self, hands: Hands) -> str:
+        assert isinstance(self.balancer, Ref)
+        arn = hands.id(self.balancer)
+        hands.aws.wait_until(lambda: bool(describe(hands, arn)), "the load balancer's address")
+        self.put(hands, BALANCER, encode(Balancer(dns_name=describe(hands, arn)["DNSName"])))
+        return self.name
+
+    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+        self.create(hands)
+
+    def delete(self, hands: Hands, resource_id: str) -> None:
+        self.remove(hands, BALANCER)
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and new:
+            text = (
+                "The API's certificate names the new load balancer only once the control plane's "
+                "instances are replaced."
+            )
+            yield Risk(topic="nodes", text=text)
+
+
+def _texts(value: Any) -> frozenset[str]:
+    return frozenset(map(str, value)) if isinstance(value, list) else frozenset()
+
+
+def _named_by_templates(search: Search) -> set[str]:
+    """The keys in each template's newest version, and in each version that an instance has."""
+    aws = search.aws
+    texts = [template.resource.user_data for template in LaunchTemplate.discover(search)]
+    ours = filters({f"tag:{cluster_tag(search.cluster)}": ["owned"]})
+    versions = set()
+    for reservation in aws.read("ec2", "describe_instances", Filters=ours)["Reservations"]:
+        for row in reservation["Instances"]:
+            tags = tag_map(row.get("Tags"))
+            if row["State"]["Name"] != "terminated" and f"{LAUNCHED_FROM}id" in tags:
+                versions.add((tags[f"{LAUNCHED_FROM}id"], tags[f"{LAUNCHED_FROM}version"]))
+
+    def user_data(version: tuple[str, str]) -> str:
+        asked = {"LaunchTemplateId": version[0], "Versions": [version[1]]}
+        reply = aws.find("ec2", "describe_launch_template_versions", **asked) or {}
+        row = next(iter(reply.get("LaunchTemplateVersions", [])), {})
+        data = base64.b64decode(row.get("LaunchTemplateData", {}).get("UserData", ""))
+        return (gzip.decompress(data) if data.startswith(GZIP_MAGIC) else data).decode("latin-1")
+
+    return {
+        key for text in [*texts, *aws.each(user_data, versions)] for key in HASHED.findall(text)
+    }

@@ -1,0 +1,14 @@
+"""The base of every model."""
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from planner.findings import Place
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, alias_generator=to_camel, defer_build=True, arbitrary_types_allowed=True
+    )
+
+    place: Place = Field(Place(), alias="@place", repr=False)

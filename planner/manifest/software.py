@@ -1,0 +1,213 @@
+"""The applied fields that are about the software on the instances."""
+
+import base64
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from planner.manifest import options
+from planner.manifest.part import Part
+
+
+class Component(Part):
+    """Besides its own fields, it takes those of a table, as they are written."""
+
+    table: ClassVar[dict[str, options.Option]] = {}
+    given: dict[str, Any] = Field({}, alias="@given")
+
+
+class LeaderElection(Component):
+    table = options.LEADER_ELECTION
+
+
+class Server(Component):
+    cpu_request: str | None = None
+    cpu_limit: str | None = None
+    memory_request: str | None = None
+    memory_limit: str | None = None
+
+
+class ApiServer(Server):
+    table = options.API_SERVER
+
+    service_node_port_range: str = "30000-32767"
+    anonymous_auth: bool = False
+    authorization_mode: str = ""
+    admission_control: tuple[str, ...] = ()
+    enable_admission_plugins: tuple[str, ...] = ()
+    append_admission_plugins: tuple[str, ...] = ()
+    disable_admission_plugins: tuple[str, ...] = ()
+    oidc_issuer_url: str | None = Field(None, alias="oidcIssuerURL")
+    oidc_client_id: str | None = Field(None, alias="oidcClientID")
+    oidc_ca_file: str | None = Field(None, alias="oidcCAFile")
+    oidc_username_claim: str = "sub"
+    oidc_username_prefix: str = ""
+    oidc_groups_claim: str | None = None
+    oidc_groups_prefix: str = ""
+    oidc_required_claim: tuple[str, ...] = ()
+
+
+class ControllerManager(Server):
+    table = options.CONTROLLER_MANAGER
+
+    leader_election: LeaderElection = LeaderElection()
+
+
+class Scheduler(Server):
+    table = options.SCHEDULER
+
+    leader_election: LeaderElection = LeaderElection()
+
+
+class CloudController(Component):
+    table = options.CLOUD_CONTROLLER
+
+
+class Kubelet(Component):
+    table = options.KUBELET
+
+    node_labels: dict[str, str] = Field({})
+    taints: tuple[str, ...] = ()
+
+
+class KubeProxy(Component):
+    table = options.KUBE_PROXY
+
+    enabled: bool = True
+
+
+class NodeLocalDns(Part):
+    enabled: bool = False
+    local_ip: str = Field("169.254.20.10", alias="localIP")
+    forward_to_kube_dns: bool = Field(False, alias="forwardToKubeDNS")
+    additional_config: str = ""
+    external_core_file: str = ""
+    image: str | None = None
+    cpu_request: str = "25m"
+    memory_request: str = "5Mi"
+    pod_annotations: dict[str, str] = Field({})
+
+
+class KubeDns(Part):
+    node_local_dns: NodeLocalDns = Field(NodeLocalDns(), alias="nodeLocalDNS")
+
+
+class Switch(Part):
+    enabled: bool = True
+
+
+class CloudConfig(Part):
+    ebs_csi_driver: Switch = Field(Switch(), alias="awsEBSCSIDriver")
+    manage_storage_classes: bool = True
+
+
+class Variable(Part):
+    name: str
+    value: str = ""
+
+
+class AmazonVpc(Part):
+    env: tuple[Variable, ...] = ()
+
+
+class Cilium(Component):
+    table = options.CILIUM
+
+    ipam: str | None = None
+
+
+class Calico(Component):
+    table = options.CALICO
+
+    encapsulation_mode: Literal["ipip", "vxlan", "none"] = "ipip"
+
+
+class Flannel(Component):
+    table = options.FLANNEL
+
+
+class Networking(Part):
+    """The providers that are installed, or that change security groups."""
+
+    amazonvpc: AmazonVpc | None = None
+    calico: Calico | None = None
+    canal: Part | None = None
+    cilium: Cilium | None = None
+    cni: Part | None = None
+    flannel: Flannel | None = None
+    kubenet: Part | None = None
+    kuberouter: Part | None = None
+
+    @property
+    def pods_use_vpc_addresses(self) -> bool:
+        return self.amazonvpc is not None or (self.cilium is not None and self.cilium.ipam == "eni")
+
+
+class ForRoles(Part):
+    roles: tuple[Literal["Master", "Node", "Bastion", "APIServer"], ...] = ()
+
+    def is_for(self, role: str) -> bool:
+        return not self.roles or role in self.roles
+
+
+class FileAsset(ForRoles):
+    name: str = ""
+    path: str | None = None
+    content: str = ""
+    is_base64: bool = False
+    mode: str = "0440"
+
+    @property
+    def target(self) -> str:
+        return self.path or f"/srv/kubernetes/assets/{self.name}"
+
+    @property
+    def data(self) -> bytes | None:
+        """None if it should be base64, and isn't."""
+        if not self.is_base64:
+            return self.content.encode()
+        try:
+            return base64.b64decode("".join(self.content.split()), validate=True)
+        except ValueError:
+            return None
+
+
+class ExecContainer(Part):
+    image: str
+    command: tuple[str, ...] = ()
+    environment: dict[str, str] = Field({})
+
+
+class Hook(ForRoles):
+    name: str = ""
+    disabled: bool = False
+    requires: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    manifest: str = ""
+    use_raw_manifest: bool = False
+    exec_container: ExecContainer | None = None
+
+
+class VolumeMount(Part):
+    device: str
+    path: str
+    filesystem: Literal["ext4", "xfs"] = "ext4"
+    format_options: tuple[str, ...] = ()
+    mount_options: tuple[str, ...] = ()
+
+
+class RollingUpdate(Part):
+    max_surge: str | None = None
+    max_unavailable: str | None = None
+    drain_and_terminate: bool | None = None
+
+
+class Software(Part):
+    """What the cluster can say for all groups, and a group for itself."""
+
+    kubelet: Kubelet = Kubelet()
+    file_assets: tuple[FileAsset, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+    sysctl_parameters: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    rolling_update: RollingUpdate = RollingUpdate()

@@ -1,0 +1,154 @@
+"""What a built cluster can't survive: other keys, other members, or too long a step in version."""
+
+from collections.abc import Iterator
+
+from planner.aws.errors import AwsError
+from planner.boot import pki
+from planner.boot.node import codec
+from planner.boot.node.records import MEMBERS, Member
+from planner.boot.node.settings import PKI, PKI_FILES, SHARED
+from planner.boot.versions import Version
+from planner.build.site import Site
+from planner.engine.ownership import Standing
+from planner.engine.resource import Search
+from planner.findings import Finding
+from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.boot.base import INDEX, body, listing
+from planner.kinds.boot.issuer import IssuerDocuments
+from planner.kinds.boot.keys import Pki
+from planner.kinds.boot.leader_record import LeaderRecord
+from planner.kinds.boot.settings import ClusterSettings, InstanceSettings
+from planner.kinds.ec2.volumes import ETCD_TAG_PREFIX, Volume
+from planner.kinds.route53 import DnsRecord
+from planner.manifest.models import NEW_ETCD_VOLUME
+from planner.manifest.report import in_doubt, listed
+from planner.names import GROUP_TAG
+
+
+def check(site: Site) -> Iterator[Finding]:
+    search, live = site.survey.search, site.survey.live
+    if search is None or live.observed:
+        return
+    booted = {key.removeprefix(MEMBERS) for key in listing(search) if key.startswith(MEMBERS)}
+    groups = [one.resource for one in live.built(AutoscalingGroup).values()]
+    plane = {g.tags.get(GROUP_TAG, "") for g in groups if "k8s.io/role/control-plane" in g.tags}
+    if booted or any(g.desired and "k8s.io/role/bastion" not in g.tags for g in groups):
+        yield from _keys(site)
+    if booted or plane:
+        yield from _members(site, booted, plane)
+        yield from _version(site, search, booted)
+    yield from _neighbours(site)
+
+
+def _keys(site: Site) -> Iterator[Finding]:
+    live, store = site.survey.live, site.survey.store
+    built, settings = live.get(Pki, PKI), live.get(InstanceSettings, INDEX)
+    files = built.resource.files if built else frozenset()
+    lines = settings.resource.settings if settings else frozenset()
+    encrypts = any(line.endswith(PKI + pki.ENCRYPTION) for line in lines)
+    needed = [*PKI_FILES, *([pki.ENCRYPTION] if encrypts else [])]
+    if store and (missing := [file for file in needed if file not in files]):
+        what = f"lacks {listed(missing)}" if files else "has no keys"
+        yield (site.spec.place / "configBase").error(
+            "keys-missing",
+            f"{store.url}{PKI} {what}, and new keys would lock the cluster's instances out.",
+            "If configBase changed, set it back or copy sheerplan/ over. Otherwise restore the "
+            "objects, or destroy the cluster and build it again.",
+        )
+    own_file = any("ncryptionProviderConfig" in name for name in site.spec.kube_api_server.given)
+    if encrypts and not (site.spec.encryption_config or own_file):
+        place = site.spec.place / "encryptionConfig"
+        yield place.error(
+            "encryption-turned-off",
+            "The cluster's Secrets are encrypted, and API servers without the key can't read them.",
+            "Keep encryptionConfig: true.",
+        ).fixed_by(place.set_to(True))
+
+
+def _members(site: Site, booted: set[str], plane: set[str]) -> Iterator[Finding]:
+    place, members = site.spec.place / "etcdClusters", site.spec.etcd_members
+    if in_doubt(site.manifest, place) or not members:
+        return
+    volumes = site.survey.live.built(Volume)
+    # Each volume's tag reads "a/a,b,c", so one that is left still knows them all.
+    tags = (one.resource.tags.get(f"{ETCD_TAG_PREFIX}main", "") for one in volumes.values())
+    built = booted | {name for tag in tags for name in tag.partition("/")[2].split(",") if name}
+    if built and built != {member.name for member in members}:
+        yield members[0].place.error(
+            "etcd-members-changed",
+            f"The cluster was built with the etcd members {listed(sorted(built))}, and the "
+            f"manifest has {listed(sorted(member.name for member in members))}. Sheerplan can't "
+            "add, remove or rename one.",
+            "Keep the members as they were. For another number, build a new cluster.",
+        )
+        return
+    asked = site.manifest.cluster.new_etcd_volumes
+    lost = [
+        member
+        for member in members
+        if f"{member.name}.etcd-main.{site.cluster}" not in volumes
+        and (member.name in booted or member.instance_group in plane)
+    ]
+    annotation = site.manifest.cluster.metadata.place / "annotations" / NEW_ETCD_VOLUME
+    back = (
+        "It then copies the data from the other members."
+        if len(lost) * 2 < len(members)
+        else "Too few members are left to copy the data from, so then restore a backup."
+    )
+    for member in lost:
+        message = f"The volume of etcd member {member.name} is gone, or has lost its tags."
+        if member.name in asked:
+            yield member.place.warning("etcd-volume-lost", f"{message} It gets a blank one.", back)
+        else:
+            names = ",".join(one.name for one in lost)
+            fix = f'For a blank one, give the Cluster the annotation {NEW_ETCD_VOLUME}: "{names}".'
+            yield member.place.error("etcd-volume-lost", message, f"{fix} {back}")
+    if spent := sorted(set(asked) - {member.name for member in lost}):
+        message = f"No volume of {listed(spent)} is missing. A later loss would go unnoticed."
+        yield annotation.warning("field-without-effect", message, "Remove the annotation.")
+
+
+def _version(site: Site, search: Search, booted: set[str]) -> Iterator[Finding]:
+    """Against what the members run or, before any has booted, against what was applied."""
+    place, wanted = site.spec.place / "kubernetesVersion", Version.of(site.spec.kubernetes_version)
+    stored = site.survey.live.get(ClusterSettings, SHARED)
+    applied = Version.of(stored.resource.version) if stored else None
+    if not wanted or (applied and applied.minor == wanted.minor):
+        return
+    try:
+        records = search.aws.each(lambda name: body(search, MEMBERS + name), sorted(booted))
+        versions = [Version.of(codec.decode(Member, data).version) for data in records if data]
+    except (AwsError, codec.Unreadable) as error:
+        message = f"A member's record under {MEMBERS} can't be read ({error})."
+        yield place.error("not-read", message, "Try again, or keep the version as it is.")
+        return
+    running = sorted(filter(None, versions or [applied]))
+    if running and wanted.minor < running[-1].minor:
+        message = f"The cluster has Kubernetes {running[-1]}, and can't go back to {wanted}."
+        yield place.error("version-goes-back", message, f"Keep {running[-1]}.")
+    elif running and wanted.minor > running[0].minor + 1:
+        yield place.error(
+            "version-skips-a-minor",
+            f"The cluster has Kubernetes {running[0]}, so {wanted} is more than one minor ahead.",
+            f"Upgrade to 1.{running[0].minor + 1} first, and replace all instances.",
+        )
+
+
+def _neighbours(site: Site) -> Iterator[Finding]:
+    live = site.survey.live
+    for record, place in site.graph.of_kind(LeaderRecord):
+        holder = live.get(DnsRecord, record.name)
+        if holder and holder.standing is Standing.NEIGHBOUR and record.address not in live.claims:
+            yield place.error(
+                "name-taken",
+                f"The DNS record {record.host} exists already, and isn't this cluster's.",
+                "Choose another masterPublicName, or remove that record.",
+            )
+    discovery = site.spec.service_account_issuer_discovery
+    if discovery.discovery_store and not site.graph.of_kind(IssuerDocuments):
+        yield (discovery.place / "discoveryStore").warning(
+            "bucket-not-found",
+            "This bucket doesn't exist, so nothing is published there, and no service account can "
+            "take an IAM role.",
+            "Create the bucket, and plan again.",
+        )

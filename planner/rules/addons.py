@@ -1,0 +1,102 @@
+"""The pod network, and the other add-ons."""
+
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from planner.boot.networks import INSTALLED
+from planner.findings import Finding
+from planner.manifest.models import Manifest
+from planner.manifest.report import in_doubt, listed, shown, stated
+from planner.rules.components import check_amount, is_address
+from planner.rules.forms import no_effect
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    spec = manifest.spec
+    if not in_doubt(manifest, spec.networking.place):
+        yield from _provider(manifest)
+        yield from _variants(manifest)
+    yield from _node_cache(manifest)
+    ranges = (spec.non_masquerade_cidr, spec.pod_cidr, spec.service_cluster_ip_range)
+    names = ("nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange")
+    if name := next((n for n, r in zip(names, ranges, strict=True) if ":" in (r or "")), None):
+        yield (spec.place / name).warning(
+            "ipv6-pods-not-supported",
+            "Sheerplan builds the IPv6 network, but gives pods and Services IPv4 addresses, from "
+            "100.64.0.0/10. An instance without an IPv4 address doesn't join.",
+            "Give each group's subnets a cidr, or run this cluster with kops.",
+        )
+    if spec.cluster_autoscaler.enabled:
+        yield (spec.cluster_autoscaler.place / "enabled").warning(
+            "field-not-applied",
+            "Sheerplan tags the groups for the cluster autoscaler, but doesn't install it.",
+            "Install its chart, and give it its rights in additionalPolicies or by a role.",
+        )
+
+
+def _provider(manifest: Manifest) -> Iterator[Finding]:
+    provider, spec = manifest.provider, manifest.spec
+    place = spec.networking.place / provider
+    if provider not in INSTALLED:
+        yield place.finding(
+            "note" if provider in ("cni", "external") else "warning",
+            "no-pod-network",
+            f"Sheerplan installs nothing for {provider}: nodes stay NotReady until you do.",
+            f"Install its plugin, or use {listed(INSTALLED, 'or')}.",
+        )
+    elif provider == "canal":
+        message = "kops has dropped Canal, so Sheerplan installs Calico, with VXLAN."
+        yield place.warning("canal-becomes-calico", message, "Write calico: {} in a new cluster.")
+    elif provider == "kubenet" and any(subnet.id or not subnet.public for subnet in spec.subnets):
+        yield place.warning(
+            "kubenet-route-table",
+            "kubenet needs one route table of the cluster's own for all nodes. With private "
+            "or shared subnets, pods on different nodes can't reach each other.",
+            "Use cilium or calico.",
+        )
+    if not spec.kube_proxy.enabled and provider in INSTALLED and provider != "cilium":
+        message = f"Without kube-proxy, {provider} leaves the cluster with no working Services."
+        yield (spec.kube_proxy.place / "enabled").warning("no-services", message, "Remove it.")
+
+
+def _variants(manifest: Manifest) -> Iterator[Finding]:
+    cilium, calico = manifest.spec.networking.cilium, manifest.spec.networking.calico
+    if cilium and cilium.ipam not in (None, "kubernetes", "eni"):
+        reason = "Sheerplan runs Cilium with kubernetes or eni, and takes kubernetes here"
+        yield no_effect(cilium.place / "ipam", reason)
+    wireguard = cilium and cilium.given.get("encryptionType", "").lower() == "wireguard"
+    if cilium and cilium.given.get("enableEncryption") and not wireguard:
+        place = cilium.place / "encryptionType"
+        message = "Sheerplan doesn't make the keys that Cilium's IPsec encryption needs."
+        finding = place.error("field-not-applied", message, "Set encryptionType: wireguard.")
+        yield finding.about("support")
+    if calico and calico.encapsulation_mode == "none":
+        reason = "pods have IPv4 addresses, which AWS routes only inside IP in IP or VXLAN"
+        yield no_effect(calico.place / "encapsulationMode", reason)
+    pods = manifest.spec.pod_cidr
+    mask = manifest.spec.kube_controller_manager.given.get("nodeCIDRMaskSize", 24)
+    in_vpc = manifest.spec.networking.pods_use_vpc_addresses
+    if pods and ":" not in pods and not in_vpc and not 0 <= mask - ip_network(pods).prefixlen <= 16:
+        yield (manifest.spec.place / "podCIDR").error(
+            "pod-range-size",
+            f"Each node takes a /{mask} of {pods}, which must hold from 1 to 65,536 of them.",
+            "Change podCIDR, or kubeControllerManager.nodeCIDRMaskSize.",
+        )
+
+
+def _node_cache(manifest: Manifest) -> Iterator[Finding]:
+    cache = manifest.spec.kube_dns.node_local_dns
+    if not cache.enabled:
+        if stated(cache.place) and not stated(cache.place / "enabled"):
+            yield no_effect(cache.place, "it doesn't say enabled: true", "Add that, or remove it.")
+        return
+    if not is_address(cache.local_ip) or ":" in cache.local_ip:
+        message = f"{shown(cache.local_ip)} isn't an IPv4 address."
+        fix = "Give a link-local one, such as 169.254.20.10."
+        yield (cache.place / "localIP").error("invalid-value", message, fix).about("support")
+    yield from check_amount(cache.cpu_request, cache.place / "cpuRequest")
+    yield from check_amount(cache.memory_request, cache.place / "memoryRequest")
+    for kubelet in (manifest.spec.kubelet, *(group.spec.kubelet for group in manifest.groups)):
+        if kubelet.given.get("clusterDNS", cache.local_ip) != cache.local_ip:
+            message = f"Pods won't use NodeLocal DNSCache, which listens on {cache.local_ip}."
+            yield (kubelet.place / "clusterDNS").warning("cache-unused", message, "Remove it.")

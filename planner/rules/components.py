@@ -1,0 +1,193 @@
+"""Kubernetes' own components: a value that one of them can't read would stop it at boot."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import ip_address
+
+from planner.boot import api_server, options
+from planner.boot.basis import assets_of, version_of
+from planner.findings import Finding, Place
+from planner.manifest.identity import DNS_NAME
+from planner.manifest.models import EtcdCluster, Manifest
+from planner.manifest.report import entries, in_doubt, listed, shown
+from planner.manifest.software import ApiServer, Component, Server
+from planner.manifest.spelling import nearest
+from planner.manifest.units import quantity
+from planner.rules.forms import no_effect
+
+_PLUGINS = """
+    AlwaysAdmit AlwaysDeny AlwaysPullImages CertificateApproval CertificateSigning
+    CertificateSubjectRestriction ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass
+    DefaultTolerationSeconds DenyServiceExternalIPs EventRateLimit ExtendedResourceToleration
+    ImagePolicyWebhook LimitPodHardAntiAffinityTopology LimitRanger MutatingAdmissionPolicy
+    MutatingAdmissionWebhook NamespaceAutoProvision NamespaceExists NamespaceLifecycle
+    NodeRestriction OwnerReferencesPermissionEnforcement PersistentVolumeClaimResize
+    PodNodeSelector PodSecurity PodTolerationRestriction Priority ResourceQuota RuntimeClass
+    ServiceAccount StorageObjectInUseProtection TaintNodesByCondition ValidatingAdmissionPolicy
+    ValidatingAdmissionWebhook
+""".split()  # noqa: SIM905
+_PLUGINS_SINCE = {"PodTopologyLabels": 33, "NodeDeclaredFeatureValidator": 35}
+_AUDIT_SINKS = ("auditLogPath", "auditWebhookConfigFile")
+
+
+def check(manifest: Manifest) -> Iterator[Finding]:
+    spec, minor = manifest.spec, version_of(manifest).minor
+    server, networking = spec.kube_api_server, spec.networking
+    elected = (spec.kube_controller_manager, spec.kube_scheduler)
+    kubelets = (spec.kubelet, spec.master_kubelet, *(g.spec.kubelet for g in manifest.groups))
+    for component in (
+        *(server, *elected, *(part.leader_election for part in elected), *kubelets),
+        *(spec.kube_proxy, spec.cloud_controller_manager),
+        *filter(None, (networking.cilium, networking.calico, networking.flannel)),
+    ):
+        yield from _values(component, minor)
+    for part in (server, *elected, *spec.etcd_clusters):
+        yield from _sizes(part)
+    for kubelet in kubelets:
+        if kubelet.given.get("anonymousAuth"):
+            message = "Whoever reaches a node's port 10250 may talk to its kubelet unsigned."
+            place = kubelet.place / "anonymousAuth"
+            yield place.warning("anonymous-kubelet", message, "Set it to false.")
+    yield from _admission(manifest, server, minor)
+    yield from _authorization(server)
+    yield from _oidc(manifest, server)
+    yield from _files(manifest, server)
+    yield from _names(manifest)
+
+
+def _values(component: Component, minor: int) -> Iterator[Finding]:
+    for name, value in component.given.items():
+        option, place = component.table[name], component.place / name
+        if minor < option.since:
+            yield no_effect(place, f"Kubernetes has it from 1.{option.since}")
+        elif options.read(option, value) is None:
+            fix = options.ADVICE.get(option.form) or f"Use {listed(option.form.split('|'), 'or')}."
+            what = "one of its entries" if isinstance(value, dict) else shown(value)
+            yield place.error("invalid-value", f"{name} can't take {what}.", fix)
+
+
+def _sizes(part: Server | EtcdCluster) -> Iterator[Finding]:
+    for resource in ("cpu", "memory"):
+        low, high = (getattr(part, f"{resource}_{side}", None) for side in ("request", "limit"))
+        yield from check_amount(low, part.place / f"{resource}Request")
+        yield from check_amount(high, part.place / f"{resource}Limit")
+        if (limit := quantity(high or "")) and (quantity(low or "") or 0) > limit:
+            message = f"The request of {low} is above the limit of {high}, so the pod can't start."
+            yield (part.place / f"{resource}Limit").error("invalid-value", message, "Raise it.")
+
+
+def check_amount(text: str | None, place: Place) -> Iterator[Finding]:
+    if text and quantity(text) is None:
+        message = f"{shown(text)} isn't an amount."
+        yield place.error("invalid-value", message, options.ADVICE["quantity"])
+
+
+def _admission(manifest: Manifest, server: ApiServer, minor: int) -> Iterator[Finding]:
+    known = [*_PLUGINS, *(name for name, since in _PLUGINS_SINCE.items() if minor >= since)]
+    for field, names in (
+        ("admissionControl", server.admission_control),
+        ("enableAdmissionPlugins", server.enable_admission_plugins),
+        ("appendAdmissionPlugins", server.append_admission_plugins),
+        ("disableAdmissionPlugins", server.disable_admission_plugins),
+    ):
+        for place, name in entries(manifest, server.place / field, names):
+            message = f"Kubernetes 1.{minor} has no admission plugin {shown(name)}."
+            if name in api_server.RETIRED_PLUGINS:
+                yield place.warning("field-without-effect", message, "Remove it.")
+            elif name not in known:
+                close = "PodSecurity" if name == "PodSecurityPolicy" else nearest(name, known, 0.8)
+                fix = f"Use {close}, or remove it." if close else "Remove it."
+                # An older cluster, which is only previewed, may well have had it.
+                yield place.error("unknown-admission-plugin", message, fix).about("support")
+            elif name == api_server.REQUIRED_PLUGIN and field.startswith("disable"):
+                message = f"{name} stays on: without it, one node could change the others."
+                yield place.warning("field-without-effect", message, "Remove it.")
+
+
+def _authorization(server: ApiServer) -> Iterator[Finding]:
+    place, modes = server.place / "authorizationMode", api_server.authorization_modes(server)
+    if others := [mode for mode in modes if mode not in ("Node", "RBAC", "Webhook")]:
+        message = (
+            f"Sheerplan always uses Node and RBAC, and leaves out {listed(map(shown, others))}."
+        )
+        yield place.warning("field-not-applied", message, "Write Node,RBAC or Node,RBAC,Webhook.")
+    if ("Webhook" in modes) != ("authorizationWebhookConfigFile" in server.given):
+        message = "The API server needs Webhook and authorizationWebhookConfigFile together."
+        yield place.error("missing-field", message, "Set both, or neither.")
+
+
+def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
+    place, url = server.place / "oidcIssuerURL", server.oidc_issuer_url
+    if "authenticationConfigFile" in server.given:
+        message = (
+            "This file stands in for Sheerplan's own, so anonymousAuth and the oidc fields have "
+            "no effect."
+        )
+        fix = "Say both in the file. Keep /healthz, /livez and /readyz open to anonymous requests."
+        yield (server.place / "authenticationConfigFile").warning(
+            "own-authentication", message, fix
+        )
+        return
+    if in_doubt(manifest, place, server.place / "oidcClientID"):
+        return
+    if not (url and server.oidc_client_id):
+        others = (
+            path for path in server.place.lines if path.startswith(f"{server.place.path}.oidc")
+        )
+        if first := next(others, "").rpartition(".")[2]:
+            reason = "OIDC needs both oidcIssuerURL and oidcClientID"
+            yield no_effect(server.place / first, reason, "Set both.")
+        return
+    if not re.fullmatch(r"https://[-\w.:]+(/[^\s?#]*)?", url):
+        fix = "Write the issuer's https:// address, with no query."
+        yield place.error("invalid-value", f"{shown(url)} can't be an issuer.", fix)
+    claims = server.oidc_required_claim
+    for at, claim in entries(manifest, server.place / "oidcRequiredClaim", claims):
+        if not claim.partition("=")[0] or "=" not in claim:
+            yield at.error("invalid-value", f"{shown(claim)} has no value.", "Write claim=value.")
+    if server.oidc_ca_file and not _everywhere(manifest, server.oidc_ca_file):
+        yield (server.place / "oidcCAFile").warning(
+            "file-not-provided",
+            "Sheerplan reads this certificate from fileAssets, which has none at this path. So the "
+            "issuer is checked against the public authorities.",
+            "Add the certificate to fileAssets, for the control plane.",
+        )
+
+
+def _files(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
+    for name, path in server.given.items():
+        place = server.place / name
+        if server.table[name].form == "file" and not _everywhere(manifest, path):
+            yield place.warning(
+                "file-not-provided",
+                f"The API server can't start without {shown(path)}, and no fileAssets entry of the "
+                "control plane has that path.",
+                "Add one, unless the image or a hook provides the file.",
+            )
+        if name in _AUDIT_SINKS and "auditPolicyFile" not in server.given:
+            message = "Without auditPolicyFile, the API server records no audit events."
+            yield place.warning("audit-without-policy", message, "Set auditPolicyFile.")
+
+
+def _everywhere(manifest: Manifest, path: str) -> bool:
+    return all(path in assets_of(manifest, group) for group in manifest.with_role("Master"))
+
+
+def _names(manifest: Manifest) -> Iterator[Finding]:
+    spec = manifest.spec
+    for place, name in entries(manifest, spec.place / "additionalSans", spec.additional_sans):
+        if not DNS_NAME.fullmatch(name.lower().removeprefix("*.")) and not is_address(name):
+            message = f"{shown(name)} is neither a host name nor an address."
+            yield place.error("invalid-name", message, "Write one such as api.example.com.")
+    if not DNS_NAME.fullmatch(spec.cluster_dns_domain):
+        message = f"{shown(spec.cluster_dns_domain)} isn't a domain name."
+        fix = "Write one in lower case, such as cluster.local."
+        yield (spec.place / "clusterDNSDomain").error("invalid-name", message, fix)
+
+
+def is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
