@@ -27,6 +27,7 @@ from xml.sax.saxutils import escape
 from botocore.session import get_session
 from moto.backends import get_backend
 from moto.core import DEFAULT_ACCOUNT_ID, exceptions, parse, request, routing, utils
+from moto.core.types import Base64EncodedString
 
 Reply = tuple[str, list[tuple[str, str]], bytes]
 BOTOCORE = get_session()
@@ -388,6 +389,10 @@ class Harsh:
                 self._begin("pending", made, 3)
                 if p.get("ConnectivityType") != "private" and nat.vpc_id not in gateways(ec2):
                     nat.state, nat.failure_code = "failed", "Gateway.NotAttached"
+            case "CreateLaunchTemplateVersion":  # or moto can't launch from it
+                data = ec2.get_launch_template(p["LaunchTemplateId"]).versions[-1].data
+                if "UserData" in data:
+                    data["UserData"] = Base64EncodedString(data["UserData"])
             case "DeleteNatGateway":
                 self._begin("deleting", [p["NatGatewayId"]], 2)
             case "CreateInstanceProfile" | "AddRoleToInstanceProfile":
