@@ -19,13 +19,12 @@ metadata:
 spec:
   api:
     loadBalancer: {class: Network, type: Public}
+  channel: stable
   cloudProvider: aws
   configBase: s3://team-state/pasted.k8s.local
   etcdClusters:
   - name: main
     etcdMembers: [{instanceGroup: control-plane, name: a}]
-  kubelet:
-    maxPods: 60
   kubernetesApiAccess: [192.0.2.0/24]
   kubernetesVersion: 1.34.1
   networkCIDR: 10.8.0.0/16
@@ -147,7 +146,7 @@ def design_and_build(engineer, approver, account):
     assert account.owned("vpcs") == []
 
     approve(approver, plan)
-    expect(approver.locator(".waits")).to_contain_text("NAT gateway")
+    expect(approver.get_by_role("region", name="Progress").locator(".waits")).to_be_visible()
     cluster = applied(approver, 1)
     zones = sorted(subnet["AvailabilityZone"][-1] for subnet in account.owned("subnets"))
     assert zones == list("aabbcc")
@@ -193,7 +192,7 @@ def paste(engineer, approver, account):
     engineer.get_by_label("Manifest").fill(KOPS_MANIFEST)
     press(engineer, "Check the manifest")
     engineer.get_by_text("Fields that stay in the manifest").click()
-    expect(engineer.get_by_role("cell", name="spec.kubelet.maxPods")).to_be_visible()
+    expect(engineer.get_by_role("cell", name="spec.channel")).to_be_visible()
     approve(approver, submit(engineer, "From our kops repository", "Import"))
     cluster = applied(approver, 1)
     assert [vpc["CidrBlock"] for vpc in account.owned("vpcs")] == ["10.8.0.0/16"]

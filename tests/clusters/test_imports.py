@@ -37,12 +37,13 @@ def test_pasted_text_gets_a_report_and_then_a_plan(send, client):
 
 
 def test_the_report_sorts_each_field_once():
-    report = field_report(MANIFEST.replace("  sshAccess:", "  sshAcces:"))
-    assert [(each.path, each.line) for each in report.kept] == [("spec.kubelet.maxPods", 15)]
+    text = MANIFEST.replace("  kubelet:\n    maxPods: 50", "  channel: stable")
+    report = field_report(text.replace("  sshAccess:", "  sshAcces:"))
+    assert [(each.path, each.line) for each in report.kept] == [("spec.channel", 14)]
     assert [(each.line, "sshAccess" in each.fix) for each in report.unknown] == [(12, True)]
     applied = [each.path for each in report.applied]
     assert {"spec.subnets[0].cidr", "spec.maxSize"} <= set(applied)
-    assert not [path for path in applied if "sshAcc" in path or "kubelet" in path]
+    assert not [path for path in applied if "sshAcc" in path or "channel" in path]
 
 
 @pytest.mark.parametrize(
