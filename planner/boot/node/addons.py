@@ -85,8 +85,8 @@ def _addon(node: Node, addon: Addon) -> None:
         for placeholder, value in addon.replacements.items():
             text = text.replace(placeholder, value)
         node.apply(text)
-    if addon.objects:
-        node.apply(json.dumps({"apiVersion": "v1", "kind": "List", "items": addon.objects}))
+    for one in addon.objects:  # kubectl checks a List itself, and would refuse a partial object
+        node.apply(json.dumps(one))
 
 
 def _release(node: Node, name: str, chart: Chart) -> None:

@@ -40,7 +40,8 @@ class Store:
         self.s3.put_object(**self._at(key), Body=codec.encode(record))
 
     def upload(self, key: str, path: Path) -> None:
-        self.s3.upload_file(str(path), self.bucket, self.prefix + key, ExtraArgs=dict(self.owner))
+        with path.open("rb") as file:  # one call takes 5 GB, and etcd's quota is 2
+            self.s3.put_object(**self._at(key), Body=file)
 
     def delete(self, key: str) -> None:
         self.s3.delete_object(**self._at(key))

@@ -1,0 +1,200 @@
+"""What must hold of a booted cluster. Each case starts from a healthy one, and leaves one."""
+
+import time
+
+from planner.boot.node.records import STATUS
+from tests.boot import manifests
+from tests.boot.cluster import PREFIX, NotYet, failures
+
+
+def boot(cluster):
+    (worker,) = cluster.machines.of("nodes")
+
+    def labelled():
+        nodes = {node["metadata"]["name"]: node for node in cluster.get("nodes")["items"]}
+        return "node-role.kubernetes.io/node" in nodes[worker.id]["metadata"]["labels"] and nodes
+
+    nodes = cluster.wait("the leader has labelled the worker", labelled)
+    assert len(nodes) == cluster.members + 1
+    for node in nodes.values():
+        assert {c["type"]: c["status"] for c in node["status"]["conditions"]}["Ready"] == "True"
+        assert node["status"]["capacity"]["pods"] == "42"
+    node = nodes.pop(worker.id)
+    labels = {"kops.k8s.io/instancegroup": "nodes", "example.com/team": "web"}
+    assert labels.items() <= node["metadata"]["labels"].items()
+    assert node["spec"]["providerID"] == f"aws:///us-east-1a/{worker.id}"
+    assert _taints(node) == {"example.com/team=web:PreferNoSchedule"}
+    for name, node in nodes.items():
+        assert _taints(node) == {"node-role.kubernetes.io/control-plane=:NoSchedule"}
+        pod = cluster.get("pod", f"kube-apiserver-{name}", "--namespace=kube-system")
+        flags = {"--service-node-port-range=31000-31999", "--event-ttl=2h0m0s"}
+        assert flags <= set(pod["spec"]["containers"][0]["command"])
+    for machine in list(cluster.machines.running.values()):
+        assert machine.read("/etc/example/note") == manifests.AWKWARD
+        assert machine.read("/etc/greeted") == ""
+        assert cluster.machines.run(machine, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "600"
+    assert worker.read("/etc/own-part") == ""
+    cluster.say("labels, taints, flags, files, hooks and sysctls are the manifest's")
+
+    cluster.create(*manifests.web())
+    _serves(cluster)
+    cluster.wait("add-ons are installed", lambda: "add-on.aws-ebs-csi-driver" in _ledger(cluster))
+    controller = cluster.get("deployment", "ebs-csi-controller", "--namespace=kube-system")
+    assert controller["spec"]["template"]["spec"]["hostNetwork"]
+
+    def untroubled():
+        if any(problems := [cluster.status(name).problems for name in cluster.machines.running]):
+            raise NotYet(problems)
+        return cluster.wait_until_healthy().backups
+
+    cluster.wait("no job fails, and there is a backup", untroubled)
+
+
+def replace(cluster):
+    _store(cluster, "kept")
+    cluster.create(*manifests.web())
+    pod = _serves(cluster)
+
+    (member,) = cluster.machines.of("cp-c")
+    cluster.machines.reboot(member)
+    cluster.s3.delete_object(Bucket="state", Key=PREFIX + STATUS + member.id)
+    _expect_whole(cluster, "kept", "after one member's power was cut")
+    _end(cluster, ["cp-a"])
+    _expect_whole(cluster, "kept", "after one member was replaced")
+    _end(cluster, cluster.groups)
+    _expect_whole(cluster, "kept", "after all three were replaced")
+    assert _serves(cluster) == pod, "The worker's pod should have run throughout."
+
+    _end(cluster, ["cp-b"], lose_volumes=True)
+    _expect_whole(cluster, "kept", "after a member's volume was lost")
+
+    backup = _back_up(cluster)
+    _end(cluster, ["cp-a", "cp-c"], lose_volumes=True)
+    blank = [machine for group in ("cp-a", "cp-c") for machine in cluster.machines.of(group)]
+
+    def stopped():
+        statuses = [cluster.status(machine.id) for machine in blank]
+        return all("won't start an empty cluster" in (status.error or "") for status in statuses)
+
+    cluster.wait("two blank members stop and report", stopped)
+    time.sleep(20)  # they try again and again, and must not change their minds
+    assert stopped()
+    for machine in blank:
+        assert cluster.machines.run(machine, "ls", "/mnt/etcd") == "lost+found"
+    outcome = cluster.operate(kind="restore", backup=backup, cloud_only=True)
+    assert outcome.state == "done", failures(outcome)
+    _expect_whole(cluster, "kept", "after a restore onto the blank volumes")
+
+
+def roll(cluster):
+    _store(cluster, "rolled")
+    cluster.create(*manifests.web(), manifests.budget())
+    pod, before = _serves(cluster), set(cluster.machines.running)
+    (worker,) = cluster.machines.of("nodes")
+    cluster.apply(manifests.booted(cluster.members, keepalive=601))
+
+    outcome = cluster.operate(kind="rolling-update", groups=("nodes",), drain=20)
+    state, _, failed = failures(outcome)
+    assert (state, [f.code for f in failed]) == ("failed", ["DisruptionBudget"]), failures(outcome)
+    assert "default/web" in failed[0].message
+    assert worker.id in cluster.machines.running
+    assert _serves(cluster) == pod
+    cluster.say(failed[0].message)
+
+    cluster.wait(None, lambda: cluster.kubectl("delete", "poddisruptionbudget", "web"))
+    outcome = cluster.operate(kind="rolling-update")
+    assert outcome.state == "done", failures(outcome)
+    assert not cluster.wait_until_healthy().outdated
+    assert before.isdisjoint(cluster.machines.running)
+    assert len(cluster.machines.running) == len(before)
+    for machine in list(cluster.machines.running.values()):
+        assert cluster.machines.run(machine, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "601"
+    _expect_whole(cluster, "rolled", "after every node was replaced")
+    assert _serves(cluster) != pod
+
+
+def restore(cluster):
+    _store(cluster, "before")
+    backup = _back_up(cluster)
+    _store(cluster, "after")
+    cluster.wait(None, lambda: cluster.kubectl("delete", "configmap", "before"))
+    _end(cluster, ["nodes"])  # so that the worker is one that the snapshot doesn't know
+    cluster.wait_until_healthy()
+
+    outcome = cluster.operate(kind="restore", backup=backup)
+    assert outcome.state == "done", failures(outcome)
+    _expect_whole(cluster, "before", "after the restore")
+    assert "after" not in cluster.wait(None, lambda: _stored(cluster))
+    _end(cluster, ["nodes"])
+    cluster.wait_until_healthy()
+    cluster.say("a new worker has joined the restored cluster")
+
+
+def _taints(node):
+    return {f"{t['key']}={t.get('value', '')}:{t['effect']}" for t in node["spec"]["taints"]}
+
+
+def _ledger(cluster):
+    return cluster.get("configmap", "sheerplan", "--namespace=kube-system")["data"]
+
+
+def _serves(cluster):
+    """The pod's name, once it answers a control-plane node through its Service."""
+
+    def answers():
+        pods = cluster.get("pods", "--selector=app=web")["items"]
+        url = f"http://{cluster.get('service', 'web')['spec']['clusterIP']}/"
+        (member,) = cluster.machines.of("cp-a")
+        reply = cluster.machines.run(
+            member, "busybox", "timeout", "3", "busybox", "wget", "-qO-", url
+        )
+        return reply == "hello" and len(pods) == 1 and pods[0]["metadata"]["name"]
+
+    return cluster.wait("a pod answers through its Service", answers)
+
+
+def _store(cluster, name):
+    cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+
+
+def _stored(cluster):
+    return {item["metadata"]["name"] for item in cluster.get("configmaps")["items"]}
+
+
+def _back_up(cluster):
+    outcome = cluster.operate(kind="backup")
+    assert outcome.state == "done", failures(outcome)
+    return outcome.steps[0].id
+
+
+def _expect_whole(cluster, name, when):
+    """Each member's own copy is read, so a member that came back empty can't hide."""
+    cluster.wait_until_healthy()
+    assert name in cluster.wait(None, lambda: _stored(cluster))
+    pki, key = "/etc/kubernetes/pki/etcd", f"/registry/configmaps/default/{name}"
+    for group in cluster.groups:
+        (member,) = cluster.machines.of(group)
+        found = cluster.machines.run(
+            *(member, "etcdctl", "get", key, "--keys-only", "--consistency=s"),
+            *(f"--cacert={pki}/ca.crt", f"--cert={pki}/server.crt", f"--key={pki}/server.key"),
+        )
+        assert found == key, f"{group} has no {key}"
+    cluster.say(f"every member has the data {when}")
+
+
+def _end(cluster, groups, lose_volumes=False):
+    """Terminate instances. Their groups launch others, which boot once this returns."""
+    with cluster.machines.lock:
+        ended = [machine for group in groups for machine in cluster.machines.of(group)]
+        cluster.ec2.terminate_instances(InstanceIds=[machine.id for machine in ended])
+        for machine in ended if lose_volumes else ():
+            (volume_id,) = machine.facts["volumes"]
+            (volume,) = cluster.ec2.describe_volumes(VolumeIds=[volume_id])["Volumes"]
+            cluster.ec2.delete_volume(VolumeId=volume_id)
+            cluster.ec2.create_volume(
+                **{key: volume[key] for key in ("AvailabilityZone", "Size", "VolumeType")},
+                Encrypted=True,
+                TagSpecifications=[{"ResourceType": "volume", "Tags": volume["Tags"]}],
+            )
+        cluster.machines.follow()
+    cluster.say(f"terminated {', '.join(groups)}" + (", and their volumes" * lose_volumes))

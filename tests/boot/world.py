@@ -1,0 +1,132 @@
+"""Inside the test's own namespaces: the network, the emulated account, and its instances."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import urllib.request
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from tests.boot import disk, namespaces, toolbox
+
+NETWORK, GATEWAY = "172.20.0.0/16", "172.20.0.1"
+SYSTEM_PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
+SCRATCH = Path("/run/boot-test")
+VOLUMES = SCRATCH / "volumes"
+
+
+def run(*command):
+    subprocess.run(command, check=True)
+
+
+def enter():
+    """The bridge has no route out, and all that is written goes away with the namespaces."""
+    assert os.getpid() == 1, "Start this with: python -m tests.boot"
+    run("mount", "-t", "tmpfs", "-o", "size=16g", "tmpfs", "/run")
+    run("mount", "-t", "overlay", "-o", f"lowerdir={toolbox.ROOT}/usr:/usr", "overlay", "/usr")
+    VOLUMES.mkdir(parents=True)
+    os.environ.clear()
+    os.environ.update(
+        PATH="/usr/lib/kubernetes/bin:/usr/sbin:/usr/bin",
+        HOME=str(SCRATCH),
+        AWS_ACCESS_KEY_ID="emulated",
+        AWS_SECRET_ACCESS_KEY="emulated",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+    )
+    run("ip", "link", "set", "lo", "up")
+    run("ip", "link", "add", "vpc", "address", "02:00:00:00:00:01", "type", "bridge")
+    run("ip", "address", "add", f"{GATEWAY}/16", "dev", "vpc")
+    run("ip", "link", "set", "vpc", "up")
+    run("sysctl", "--quiet", "net.ipv4.ip_forward=1")  # between the nodes' pod ranges
+
+
+def start_emulator(logs):
+    command = [sys.executable, "-m", "tests.boot.emulator", GATEWAY, SCRATCH / "account"]
+    with (logs / "emulator.log").open("w") as log:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+    os.environ["AWS_ENDPOINT_URL"] = url = process.stdout.readline().strip()
+    assert url, "The emulator didn't start."
+    return url
+
+
+@dataclass
+class Machine:
+    facts: dict
+    disk: Path
+    process: subprocess.Popen | None = None
+
+    @property
+    def id(self):
+        return self.facts["id"]
+
+    def read(self, path):
+        top, _, rest = path.lstrip("/").partition("/")
+        return (self.disk / ("" if top in ("usr", "etc") else "root") / top / rest).read_text()
+
+
+class Machines:
+    """Boots each instance that the emulator has, and cuts the power of each that it ends."""
+
+    def __init__(self, url, logs):
+        self.url, self.logs, self.running = url, logs, {}
+        self.lock, self.links = threading.RLock(), count()
+
+    def of(self, group):
+        self.follow()
+        return [one for one in list(self.running.values()) if one.facts["group"] == group]
+
+    def follow(self):
+        with self.lock:
+            with urllib.request.urlopen(f"{self.url}/boot/instances", timeout=120) as reply:
+                wanted = {facts["id"]: facts for facts in json.load(reply)}
+            for gone in self.running.keys() - wanted.keys():
+                machine = self.running.pop(gone)
+                namespaces.end(machine.process)
+                shutil.rmtree(machine.disk)
+            for name, facts in wanted.items():
+                if name not in self.running:
+                    self.running[name] = self.create(facts)
+                machine = self.running[name]
+                assert machine.process.poll() is None, f"{name} crashed: see its console.log."
+                if facts["volumes"] != machine.facts["volumes"]:
+                    for volume in facts["volumes"]:
+                        run("truncate", "--size=1G", VOLUMES / volume)
+                    disk.show_volumes(machine.disk, facts["volumes"])
+                    machine.facts["volumes"] = facts["volumes"]
+
+    def create(self, facts):
+        machine = Machine(facts | {"emulator": self.url, "volumes": []}, SCRATCH / facts["id"])
+        disk.prepare(machine.disk, machine.facts, base64.b64decode(facts["user_data"]))
+        (log := self.logs / f"{facts['group']}.{machine.id}").mkdir()
+        (machine.disk / "log").symlink_to(log)
+        self.power_on(machine)
+        return machine
+
+    def power_on(self, machine):
+        own = ("--net", "--mount", "--pid", "--uts", "--ipc", "--kill-child")
+        address, link = f"{machine.facts['address']}/16", f"instance{next(self.links)}"
+        script = ("bash", disk.IMAGE / "start.sh", machine.disk, VOLUMES, address, GATEWAY, link)
+        with (machine.disk / "log/console.log").open("a") as log:
+            machine.process = subprocess.Popen(
+                ["unshare", *own, *script], env={"PATH": SYSTEM_PATH}, stdout=log, stderr=log
+            )
+
+    def run(self, machine, *command):
+        """What a command prints on the instance."""
+        (first,) = namespaces.first_processes(machine.process)
+        entering = ["nsenter", f"--target={first}", "--all", "--root", "--wd", *command]
+        environment = {"PATH": "/usr/sbin:/usr/bin"}
+        done = subprocess.run(entering, env=environment, stdout=subprocess.PIPE, text=True)
+        return done.stdout.strip()
+
+    def reboot(self, machine):
+        with self.lock:
+            namespaces.end(machine.process)
+            self.power_on(machine)
+            run("ip", "neighbour", "flush", "dev", "vpc")
