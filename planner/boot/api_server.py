@@ -12,9 +12,24 @@ from planner.manifest.software import ApiServer, FileAsset
 AUTHENTICATION = "/etc/kubernetes/sheerplan/authentication.json"
 ENCRYPTION = "/etc/kubernetes/sheerplan/encryption.json"
 PROBES = ("/healthz", "/livez", "/readyz")
-# Gone from Kubernetes, and they guarded nothing. A name that the server doesn't know stops it.
-RETIRED_PLUGINS = ("Initializers", "PersistentVolumeLabel", "PodPreset")
 REQUIRED_PLUGIN = "NodeRestriction"
+_PLUGINS = """
+    AlwaysAdmit AlwaysDeny AlwaysPullImages CertificateApproval CertificateSigning
+    CertificateSubjectRestriction ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass
+    DefaultTolerationSeconds DenyServiceExternalIPs EventRateLimit ExtendedResourceToleration
+    ImagePolicyWebhook LimitPodHardAntiAffinityTopology LimitRanger MutatingAdmissionPolicy
+    MutatingAdmissionWebhook NamespaceAutoProvision NamespaceExists NamespaceLifecycle
+    NodeRestriction OwnerReferencesPermissionEnforcement PersistentVolumeClaimResize
+    PodNodeSelector PodSecurity PodTolerationRestriction Priority ResourceQuota RuntimeClass
+    ServiceAccount StorageObjectInUseProtection TaintNodesByCondition ValidatingAdmissionPolicy
+    ValidatingAdmissionWebhook
+"""
+_PLUGINS_SINCE = {"PodTopologyLabels": 33, "NodeDeclaredFeatureValidator": 35}
+
+
+def plugins(minor: int) -> set[str]:
+    """The admission plugins that this version has. Any other name would stop the server."""
+    return {*_PLUGINS.split(), *(name for name, since in _PLUGINS_SINCE.items() if minor >= since)}
 
 
 def flags(basis: Basis) -> dict[str, str]:
@@ -24,8 +39,9 @@ def flags(basis: Basis) -> dict[str, str]:
         *server.enable_admission_plugins,
         *server.append_admission_plugins,
     )
-    off = set(server.disable_admission_plugins) - {REQUIRED_PLUGIN, *RETIRED_PLUGINS}
-    on = {REQUIRED_PLUGIN, *asked} - off - set(RETIRED_PLUGINS)
+    known = plugins(basis.version.minor)
+    off = known & set(server.disable_admission_plugins) - {REQUIRED_PLUGIN}
+    on = known & {REQUIRED_PLUGIN, *asked} - off
     webhook = ",Webhook" if "Webhook" in authorization_modes(server) else ""
     own = {
         "authentication-config": AUTHENTICATION,

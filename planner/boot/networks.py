@@ -88,14 +88,12 @@ def _cilium(basis: Basis, cilium: Cilium, on_control_plane: Json) -> Json:
             "ipam": {"mode": "eni"},
             "eni": {"enabled": True, "eniTags": tags, "gcTags": tags},
             "routingMode": "native",
-            "egressMasqueradeInterfaces": "en+",
         }
     values = options.merged(values, options.configuration(cilium, basis.version.minor))
     if not spec.kube_proxy.enabled:
         values["kubeProxyReplacement"] = True
     if values.get("bpf", {}).get("masquerade"):
         values["kubeProxyReplacement"] = True  # it needs Cilium's own node ports
-        values.pop("egressMasqueradeInterfaces", None)
         if spec.kube_dns.node_local_dns.enabled:  # or queries would pass the node's cache by
             values["bpf"]["hostLegacyRouting"] = True
     return values

@@ -40,7 +40,9 @@ def _corefile(basis: Basis) -> str:
         "ip6.arpa": [coredns],
         ".": [elsewhere],
     }
-    always = ["errors", "cache 30", "reload", "loop", f"bind {cache.local_ip}"]
+    # "No such name" is kept only briefly, since a Service may be about to appear.
+    caching = "cache {\n        success 9984 30\n        denial 9984 5\n    }"
+    always = ["errors", caching, "reload", "loop", f"bind {cache.local_ip}"]
     always.append(f"prometheus :{METRICS_PORT}")
     blocks = (
         f"{zone}:53 {{\n" + "".join(f"    {line}\n" for line in (*always, *own)) + "}\n"
@@ -63,6 +65,7 @@ def _pod(basis: Basis) -> Json:
         "volumeMounts": [
             {"name": "lock", "mountPath": "/run/xtables.lock"},
             {"name": "config", "mountPath": "/etc/coredns"},
+            {"name": "stub-domains", "mountPath": "/etc/kube-dns"},
         ],
     }
     # The cache reads Corefile.base, and writes the file that it runs from.
@@ -79,6 +82,7 @@ def _pod(basis: Basis) -> Json:
             "volumes": [
                 {"name": "lock", "hostPath": {"path": "/run/xtables.lock", "type": "FileOrCreate"}},
                 {"name": "config", "configMap": {"name": NAME, "items": items}},
+                {"name": "stub-domains", "configMap": {"name": "kube-dns", "optional": True}},
             ],
         },
     }

@@ -32,9 +32,13 @@ BALANCING = (
     "SetLoadBalancerPoliciesOfListener"
 )
 CONTROLLERS_CHANGE = (
-    "ec2:AttachVolume ec2:DetachVolume ec2:ModifyVolume ec2:DeleteVolume ec2:CreateSnapshot "
+    "ec2:ModifyVolume ec2:DeleteVolume ec2:CreateSnapshot "
     "ec2:DeleteSnapshot ec2:DeleteSecurityGroup ec2:ModifyInstanceAttribute ec2:CreateTags "
     + " ".join(f"elasticloadbalancing:{action}" for action in BALANCING.split())
+)
+CONTROLLERS_USE = (  # also what is tagged as shared
+    "ec2:AttachVolume ec2:DetachVolume ec2:AuthorizeSecurityGroupIngress "
+    "ec2:RevokeSecurityGroupIngress"
 )
 CONTROLLERS_CREATE = (
     "ec2:CreateSecurityGroup ec2:CreateSnapshot ec2:CreateVolume "
@@ -114,8 +118,7 @@ def _controllers(site: Site) -> Iterator[Statement]:
     for service, action in (("ec2", "CreateTags"), ("elasticloadbalancing", "AddTags")):
         while_creating = {"Null": {f"{service}:CreateAction": "false"}}
         yield allow(f"{service}:{action}", when=asked | while_creating)
-    rules = "ec2:AuthorizeSecurityGroupIngress ec2:RevokeSecurityGroupIngress"
-    yield allow(rules, when=_tagged(site, "Resource", "shared"))
+    yield allow(CONTROLLERS_USE, when=_tagged(site, "Resource", "shared"))
     linked = {"StringEquals": {"iam:AWSServiceName": "elasticloadbalancing.amazonaws.com"}}
     yield allow("iam:CreateServiceLinkedRole", when=linked)
     keys = "kms:CreateGrant kms:Decrypt kms:DescribeKey kms:GenerateDataKey* kms:ReEncrypt*"

@@ -17,10 +17,8 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _provider(manifest)
         yield from _variants(manifest)
     yield from _node_cache(manifest)
-    ranges = (spec.non_masquerade_cidr, spec.pod_cidr, spec.service_cluster_ip_range)
-    names = ("nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange")
-    if name := next((n for n, r in zip(names, ranges, strict=True) if ":" in (r or "")), None):
-        yield (spec.place / name).warning(
+    if spec.ipv6_only:
+        yield (spec.place / "nonMasqueradeCIDR").warning(
             "ipv6-pods-not-supported",
             "Sheerplan builds the IPv6 network, but gives pods and Services IPv4 addresses, from "
             "100.64.0.0/10. An instance without an IPv4 address doesn't join.",

@@ -15,18 +15,8 @@ from planner.manifest.spelling import nearest
 from planner.manifest.units import quantity
 from planner.rules.forms import no_effect
 
-_PLUGINS = """
-    AlwaysAdmit AlwaysDeny AlwaysPullImages CertificateApproval CertificateSigning
-    CertificateSubjectRestriction ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass
-    DefaultTolerationSeconds DenyServiceExternalIPs EventRateLimit ExtendedResourceToleration
-    ImagePolicyWebhook LimitPodHardAntiAffinityTopology LimitRanger MutatingAdmissionPolicy
-    MutatingAdmissionWebhook NamespaceAutoProvision NamespaceExists NamespaceLifecycle
-    NodeRestriction OwnerReferencesPermissionEnforcement PersistentVolumeClaimResize
-    PodNodeSelector PodSecurity PodTolerationRestriction Priority ResourceQuota RuntimeClass
-    ServiceAccount StorageObjectInUseProtection TaintNodesByCondition ValidatingAdmissionPolicy
-    ValidatingAdmissionWebhook
-""".split()  # noqa: SIM905
-_PLUGINS_SINCE = {"PodTopologyLabels": 33, "NodeDeclaredFeatureValidator": 35}
+# These guarded nothing, so the cluster is as safe without them.
+_RETIRED_PLUGINS = ("Initializers", "PersistentVolumeLabel", "PodPreset")
 _AUDIT_SINKS = ("auditLogPath", "auditWebhookConfigFile")
 
 
@@ -83,7 +73,7 @@ def check_amount(text: str | None, place: Place) -> Iterator[Finding]:
 
 
 def _admission(manifest: Manifest, server: ApiServer, minor: int) -> Iterator[Finding]:
-    known = [*_PLUGINS, *(name for name, since in _PLUGINS_SINCE.items() if minor >= since)]
+    known = api_server.plugins(minor)
     for field, names in (
         ("admissionControl", server.admission_control),
         ("enableAdmissionPlugins", server.enable_admission_plugins),
@@ -92,7 +82,7 @@ def _admission(manifest: Manifest, server: ApiServer, minor: int) -> Iterator[Fi
     ):
         for place, name in entries(manifest, server.place / field, names):
             message = f"Kubernetes 1.{minor} has no admission plugin {shown(name)}."
-            if name in api_server.RETIRED_PLUGINS:
+            if name in _RETIRED_PLUGINS or (name not in known and field.startswith("disable")):
                 yield place.warning("field-without-effect", message, "Remove it.")
             elif name not in known:
                 close = "PodSecurity" if name == "PodSecurityPolicy" else nearest(name, known, 0.8)

@@ -32,6 +32,7 @@ spec:
     zone: us-east-1a
     type: Private
   - {name: utility-a, zone: us-east-1a, type: Utility}
+  networking: {cilium: {}}
   etcdClusters:
   - name: main
     etcdMembers:

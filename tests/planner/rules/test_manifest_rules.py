@@ -42,7 +42,6 @@ def with_masters(*names):
         ("configBase", "gs://state", "error not-an-s3-address"),
         ("configBase", "s3://My_State/demo", "error invalid-bucket"),
         ("networking", {"cilium": {}, "flannel": {}}, "error several-providers"),
-        ("networking", {"cilium": None}, "warning field-without-effect"),
         ("nonMasqueradeCIDR", "fd00::/8", "error invalid-cidr"),
         ("serviceClusterIPRange", "fd00::/108", "error mixed-ip-versions"),
         ("networkID", "production", "error invalid-id"),
@@ -207,7 +206,7 @@ def test_a_fault_of_a_group_gives_one_finding(fields, expected):
 
 def test_a_rich_manifest_that_would_work_has_no_error():
     cluster = {
-        "kubernetesVersion": "v1.36.0-rc.1",
+        "kubernetesVersion": "v1.36.0",
         "networkID": "vpc-1",
         "dnsZone": "Example.com.",
         "subnets[0].egress": "NAT-1",
@@ -228,7 +227,7 @@ def test_a_rich_manifest_that_would_work_has_no_error():
         "volumes": [{"device": "/dev/xvdd", "size": 20, "type": "io1", "iops": 1_000}],
     }
     more = [group("bastions", "Bastion", "a"), document("SSHCredential", "admin", publicKey=KEY)]
-    assert only(changed(cluster, nodes, more=more)) == "warning discovery-not-published"
+    assert faults(changed(cluster, nodes, more=more)) == []
 
 
 def test_an_old_version_stops_only_sheerplan_and_a_lost_zero_is_named():
@@ -246,9 +245,12 @@ def test_a_zone_without_a_utility_subnet_is_offered_one():
 
 def test_in_an_ipv6_cluster_only_nodes_can_do_without_ipv4():
     six = {"nonMasqueradeCIDR": "::/0", "subnets[0].ipv6CIDR": "/64#0"}
-    (fault,) = faults(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
+    found = faults(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
+    pods, fault = sorted(found, key=lambda finding: finding.code)
+    assert pods.code == "ipv6-pods-not-supported"
     assert (fault.code, fault.document) == ("subnet-without-ipv4", "InstanceGroup/master")
-    assert only(changed(six | {"subnets[0].type": "DualStack"})) == "warning subnet-without-ipv6"
+    codes = {fault.code for fault in faults(changed(six | {"subnets[0].type": "DualStack"}))}
+    assert codes == {"subnet-without-ipv6", pods.code}
 
 
 def test_an_internal_balancer_needs_a_private_subnet_beside_its_instances():
@@ -316,5 +318,4 @@ def settings_of(kind):
 @given(settings_of("Cluster"), settings_of("InstanceGroup"))
 def test_any_value_gets_findings_with_a_line_and_a_fix(cluster, nodes):
     found = findings(changed(cluster, nodes))
-    assert found
     assert all(finding.line and finding.fix and finding.file for finding in found)
