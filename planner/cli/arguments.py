@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from planner.cli import flags
+from planner.cli import flags, operation_flags
 
 COMMANDS = {
     "new": "Print a manifest for a new cluster. Takes the flags of `kops create cluster`.",
@@ -12,6 +12,8 @@ COMMANDS = {
     "plan": "Show how the account differs from a manifest.",
     "apply": "Plan, then carry the plan out.",
     "destroy": "Remove what the cluster owns.",
+    **operation_flags.READING,
+    **operation_flags.WRITING,
 }
 
 
@@ -27,7 +29,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Exits with status 2 on wrong usage."""
     parser = argparse.ArgumentParser(
         prog="sheerplan",
-        description="Check, plan and apply kops manifests on AWS.",
+        description="Check, plan and apply kops manifests on AWS, and look after their clusters.",
         epilog="Exit status: 0 done, 1 an error finding or a failed change, 2 wrong usage.",
         allow_abbrev=False,
     )
@@ -46,10 +48,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     commands["plan"].add_argument("--destroy", action="store_true", help="plan the removal")
     text = "take the cost from AWS's Price List API, not from the built-in table"
     commands["plan"].add_argument("--prices", action="store_true", help=text)
-    for name in ("apply", "destroy"):
+    for name in ("apply", "destroy", *operation_flags.WRITING):
         text = "write to the account; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
     flags.add_to(commands["new"])
+    operation_flags.add_to(commands)
 
     if not argv or argv[0] not in commands:
         return parser.parse_args(argv)  # prints the help, the version or what is wrong

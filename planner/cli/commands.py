@@ -5,14 +5,15 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import yaml
 
 from planner import api
-from planner.cli import flags, json_output, text_output
+from planner.cli import flags, inspection, json_output, operation_flags, text_output
 from planner.cli.terminal import Terminal
 
 READ_LIMIT = 16 * 2**20  # above any manifest's limit, so an endless input ends in that finding
@@ -22,16 +23,28 @@ def run(options: argparse.Namespace) -> int:
     if options.command == "new":
         return _new(options)
     sources, findings = _read(options.files)
+    if options.command in operation_flags.READING:
+        return (
+            inspection.refuse(options, findings) if findings else inspection.run(options, sources)
+        )
     if findings:
         return _report(options, api.Plan(findings=findings))
+    if options.command in operation_flags.WRITING:
+        operation, timeouts = operation_flags.operation(options), operation_flags.timeouts(options)
+        if options.yes:
+            return _apply(options, partial(api.operate, sources, operation, timeouts=timeouts))
+        return _unconfirmed(options, api.plan_operation(sources, operation))
     destroy = options.command == "destroy" or getattr(options, "destroy", False)
     if options.command == "check":
         return _report(options, api.check(sources))
     if options.command == "plan":
         return _report(options, api.plan(sources, api.Access(), destroy=destroy))
     if options.yes:
-        return _apply(options, sources, destroy)
-    plan = api.plan(sources, api.Access(), destroy=destroy)
+        return _apply(options, partial(api.apply, sources, api.Access(), destroy=destroy))
+    return _unconfirmed(options, api.plan(sources, api.Access(), destroy=destroy))
+
+
+def _unconfirmed(options: argparse.Namespace, plan: api.Plan) -> int:
     if plan.errors or not plan.changes:
         return _report(options, plan)
     fix = "Run it again with --yes to carry the plan out."
@@ -112,13 +125,10 @@ def _in_format(manifest: str, output: str) -> str:
     return json.dumps(list(yaml.safe_load_all(manifest)), indent=2) + "\n"
 
 
-def _apply(options: argparse.Namespace, sources: list[api.Source], destroy: bool) -> int:
+def _apply(options: argparse.Namespace, carry_out: Callable[..., api.Outcome]) -> int:
     progress = None if options.json else text_output.Progress(Terminal(sys.stdout))
     with _stop_on_signal() as stop:
-        outcome = api.apply(
-            sources,
-            api.Access(),
-            destroy=destroy,
+        outcome = carry_out(
             on_plan=progress.plan if progress else None,
             on_step=progress.step if progress else None,
             should_stop=stop.is_set,

@@ -1,6 +1,7 @@
 """The one object that --json prints. Keys may be added to it, but never removed or changed."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from planner import api
@@ -13,11 +14,15 @@ def write(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2))
 
 
+def of_findings(findings: Iterable[api.Finding]) -> list[dict[str, Any]]:
+    return [{key: getattr(finding, key) for key in FINDING_KEYS} for finding in findings]
+
+
 def of_plan(plan: api.Plan, *, changes: bool = True) -> dict[str, Any]:
     result = {
         "cluster": plan.cluster or None,
         "region": plan.region,
-        "findings": [{key: getattr(f, key) for key in FINDING_KEYS} for f in plan.findings],
+        "findings": of_findings(plan.findings),
         "subnets": [s.model_dump(mode="json", exclude={"address"}) for s in plan.subnets],
     }
     if not changes:

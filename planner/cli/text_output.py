@@ -82,6 +82,8 @@ def _verdict(plan: api.Plan) -> Iterator[Span]:
         yield "bold", f"Plan: {', '.join(parts)}. "
     if plan.errors:
         yield "red", f"{_counted(len(plan.errors), 'error')}; nothing was written."
+    elif not (counts or plan.destroy or plan.resources):  # an operation
+        yield "green", "Nothing to do."
     elif not counts:
         yield "green", "Nothing to remove." if plan.destroy else "The account matches the manifest."
 
@@ -189,7 +191,7 @@ class Progress:
         self.out = out
         self.changes: dict[str, api.Item] | None = None
         self.finished = 0
-        self.waiting: set[str] = set()
+        self.waiting: set[tuple[str, str]] = set()
         self.findings: tuple[api.Finding, ...] = ()
 
     def plan(self, plan: api.Plan) -> None:
@@ -214,8 +216,8 @@ class Progress:
             )
         elif event.state == "failed":
             self.out.line(count, ("red", "failed   "), what)
-        elif event.state == "waiting" and event.address not in self.waiting:
-            self.waiting.add(event.address)
+        elif event.state == "waiting" and (event.address, event.detail) not in self.waiting:
+            self.waiting.add((event.address, event.detail))
             self.out.line(count, ("dim", f"waiting  {what}  {event.detail}"))
 
     def finish(self, outcome: api.Outcome, troubles: Sequence[api.Finding]) -> None:

@@ -14,7 +14,6 @@ from planner.operations import etcd, machines, versions
 from planner.operations.checkup import look
 from planner.operations.model import Operation
 from planner.operations.replacements import Selection
-from planner.operations.rolling import ORDER
 from planner.operations.session import some
 from planner.operations.target import Target, findings_of, untrusted
 from planner.operations.validation import View, problems
@@ -26,7 +25,9 @@ BACKUP = Item(
     name="of the data as it is now",
     label="etcd backup",
     action="create",
-    area="storage",
+    area="running",
+    deleted_by_destroy=True,
+    reason="It is kept with the cluster's other records.",
 )
 
 
@@ -101,7 +102,7 @@ def _restore(work: Work, target: Target, approved: Plan | None) -> Iterator[Find
         id=name,
         action="replace",
         values={"backup": name, "bytes": backup.size},
-        area="storage",
+        area="running",
         risks=(
             Risk(topic="data loss", text=lost),
             Risk(topic="downtime", text="The API is down while the members swap their data."),
@@ -145,7 +146,7 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
     members = {m.instance: untrusted(m.version) for m in target.members().values() if m}
     retemplated = set(_retemplated(target, work.resources.changes if work.resources else ()))
     selection = Selection(
-        manifest, work.operation, fleets, view, work.version, members, retemplated, approved
+        manifest, work.operation, fleets, view, work.version, retemplated, approved
     )
     work.nodes = list(selection.items())
     yield from selection.findings()
@@ -159,8 +160,10 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
     going = {item.id for item in work.nodes}
     if work.operation.cloud_only or not (work.nodes or old):
         return
-    ids = {role: {m.id for f in fleets if f.role == role for m in f.machines} for role in ORDER}
-    if (old & ids["control-plane"]) - going and going & ids["node"]:
+    # A member that is still booting has its predecessor's version on record.
+    behind = old & {m.id for fleet in fleets for m in fleet.machines if m.outdated}
+    workers = {m.id for fleet in fleets if fleet.role == "node" for m in fleet.machines}
+    if behind - going and workers & going:
         message = f"Workers can't take {work.version} before every control-plane node has."
         yield place.error("control-plane-first", message, "Include the control plane's groups.")
     if old & going and len(old) == len(members):  # the last moment with a way back

@@ -23,7 +23,6 @@ class Selection:
     fleets: list[Fleet]
     view: View | None
     version: str | None  # that every node should run
-    members: dict[str, str]  # instance ID -> the version in its member's record
     retemplated: Collection[str]  # groups whose launch template changes first
     approved: Plan | None
 
@@ -98,7 +97,7 @@ class Selection:
 
     def _fields(self, fleet: Fleet, machine: Machine) -> tuple[FieldChange, ...]:
         changes: dict[str, tuple[str | None, str | None]] = {}
-        running = (self.view and self.view.version(machine.id)) or self.members.get(machine.id)
+        running = self.view.version(machine.id) if self.view else None
         if running and self.version and running != self.version:
             changes["kubernetes_version"] = running, self.version
         if fleet.name in self.retemplated:
@@ -130,7 +129,9 @@ class Selection:
             action="replace",
             fields=self._fields(fleet, machine),
             values=values,
-            area="zone",
+            area="running",
+            deleted_by_destroy=True,
+            reason="It is an instance of one of the cluster's groups.",
             zone=machine.zone,
             summary=", ".join(filter(None, (machine.zone, state))),
             origin=Origin(document=place.document, path=place.path, line=place.line),

@@ -82,24 +82,18 @@ class Roll:
         pace = Pace.of(self.session.target.manifest, fleet.group)
         surge, unavailable = pace.counts(fleet.built.desired)
         size = surge + unavailable if fleet.name in self.tried else 1
-        surge -= sum(machine.detached for machine in queue)
-        batch: list[Machine] = []
-        surging: list[Machine] = []
-        for machine in sorted(queue, key=lambda machine: not machine.detached):
-            if len(batch) == size:
-                break
-            serves = machine.lifecycle == "InService" and (
-                self.view is None or self.view.serves(machine.id)
-            )
-            if serves and surge > 0:
-                surge -= 1
-                surging.append(machine)
-            elif serves and unavailable > 0:
-                unavailable -= 1
-            elif serves:
-                continue
-            batch.append(machine)
-        return batch, surging
+        # These go by themselves: until their replacements work, nothing that serves may go.
+        if idle := [m for m in queue if not (m.detached or self._serves(m))]:
+            return idle[:size], []
+        detached = [machine for machine in queue if machine.detached]
+        attached = [machine for machine in queue if not machine.detached]
+        surge = max(surge - len(detached), 0)
+        batch = [*detached, *attached[: surge + unavailable]][:size]
+        return batch, [machine for machine in attached[:surge] if machine in batch]
+
+    def _serves(self, machine: Machine) -> bool:
+        in_service = machine.lifecycle == "InService"
+        return in_service and (self.view is None or self.view.serves(machine.id))
 
     def _steps(self, batch: list[Machine]) -> AbstractContextManager[object]:
         return self.session.working_on({self.pending[machine.id]: machine.id for machine in batch})

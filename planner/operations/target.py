@@ -40,7 +40,7 @@ class Target:
             no_region = Place().error(
                 "no-region", "The cluster's region is unknown.", "Give each subnet its zone."
             )
-            raise ManifestError(request.blank.errors or (no_region,))
+            raise ManifestError(*request.blank.errors or (no_region,))
         aws.account()
         target = cls(manifest, aws, survey.store_of(aws, manifest))
         target._require_ours()
@@ -138,7 +138,7 @@ class Target:
 
 def findings_of(error: AwsError | ManifestError) -> tuple[Finding, ...]:
     if isinstance(error, ManifestError):
-        return tuple(error.findings)
+        return error.findings
     finding = Place().error("not-read", error.failure.message, error.failure.fix)
     return (finding.about("identity"),)
 

@@ -1,0 +1,113 @@
+"""The commands that only read a running cluster: health, backups and kubeconfig."""
+
+import argparse
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from planner import api
+from planner.cli import json_output, text_output
+from planner.cli.terminal import Style, Terminal
+
+POLL = 10
+STYLES: dict[str, Style] = {"healthy": "green", "unhealthy": "red", "not checked": "yellow"}
+TIME = "%Y-%m-%d %H:%M UTC"
+
+
+def run(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
+    try:
+        return COMMANDS[options.command](options, sources)
+    except api.ManifestError as error:
+        return refuse(options, error.findings)
+    except api.AwsError as error:
+        message, fix = error.failure.message, error.failure.fix
+        finding = api.Finding(severity="error", code="not-read", message=message, fix=fix)
+        return refuse(options, [finding])
+
+
+def refuse(options: argparse.Namespace, findings: Sequence[api.Finding]) -> int:
+    """Not on standard output, which may be a kubeconfig's file."""
+    if options.json:
+        _write({"cluster": None}, findings)
+    else:
+        text_output.show_findings(Terminal(sys.stderr), findings)
+    return 1
+
+
+def _write(result: dict[str, Any], findings: Sequence[api.Finding] = ()) -> None:
+    json_output.write(result | {"findings": json_output.of_findings(findings)})
+
+
+def _health(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
+    deadline = time.monotonic() + options.wait * 60
+    health = api.health(sources)
+    while health.state != "healthy" and not health.findings and time.monotonic() < deadline:
+        Terminal(sys.stderr).line(("dim", f"waiting  {health.reason or health.problems[0]}"))
+        time.sleep(POLL)
+        health = api.health(sources)
+    if options.json:
+        _write(health.model_dump(mode="json"), health.findings)
+    elif health.findings:
+        refuse(options, health.findings)
+    else:
+        _show_health(Terminal(sys.stdout), health)
+    return 0 if health.state == "healthy" else 1
+
+
+def _show_health(out: Terminal, health: api.Health) -> None:
+    rows = [
+        (node.instance, node.group, node.zone, node.state, node.version or "", _remarks(node))
+        for node in health.nodes
+    ]
+    out.heading("Nodes")
+    out.table(("instance", "group", "zone", "state", "version", ""), rows)
+    for node in (node for node in health.nodes if node.report):
+        out.line(f"  {node.instance}: ", ("dim", node.report))
+    for title, lines in (("Problems", health.problems), ("Warnings", health.warnings)):
+        if lines:
+            out.heading(title)
+        for line in lines:
+            out.line(f"  {line}")
+    out.gap()
+    out.line("Last backup: ", health.backups[0].taken.strftime(TIME) if health.backups else "none")
+    if health.authorities_expire:
+        out.line(f"Certificate authorities end: {health.authorities_expire:%Y-%m-%d}")
+    out.line((STYLES[health.state], f"{health.cluster}: {health.state}. "), health.reason)
+
+
+def _remarks(node: api.Node) -> str:
+    marks = {"out of date": node.outdated, "cordoned": node.cordoned, "detached": node.detached}
+    return ", ".join(mark for mark, holds in marks.items() if holds)
+
+
+def _backups(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
+    backups, out = api.backups(sources), Terminal(sys.stdout)
+    if options.json:
+        manifest = api.read(sources).manifest
+        listed = [backup.model_dump(mode="json") for backup in backups]
+        _write({"cluster": manifest and manifest.name, "backups": listed})
+    elif backups:
+        rows = [(b.name, b.taken.strftime(TIME), f"{b.size / 2**20:,.1f}") for b in backups]
+        out.table(("name", "taken", "MiB"), rows, numbers=1)
+    else:
+        out.line("No backups yet. A running control plane takes one every 15 minutes.")
+    return 0
+
+
+def _kubeconfig(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
+    issued = api.kubeconfig(sources, user=options.user, hours=options.hours)
+    credential = issued.credential
+    if options.json:
+        keys = {"cluster", "user", "server", "serial", "expires", "warning"}
+        _write(credential.model_dump(mode="json", include=keys) | {"kubeconfig": issued.text})
+    else:
+        sys.stdout.write(issued.text)
+        until = credential.expires.strftime(TIME)
+        Terminal(sys.stderr).line(
+            f"Valid for {credential.user} until {until}. ", credential.warning
+        )
+    return 0
+
+
+COMMANDS = {"health": _health, "backups": _backups, "kubeconfig": _kubeconfig}

@@ -1,0 +1,44 @@
+from tests.planner.operations.conftest import HASTY, failure, small
+
+
+def at(version):
+    return small("abc", kubernetesVersion=version)
+
+
+def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(boot):
+    cluster = boot(at("1.34.1"))
+    before = dict(cluster.running)
+    for version, code in (("1.36.0", "version-skipped"), ("1.33.5", "version-downgrade")):
+        assert code in [error.code for error in cluster.plan("upgrade", at(version)).errors]
+    unapplied = cluster.plan(text=at("1.35.0"))
+    assert (unapplied.changes, unapplied.findings[0].code) == ((), "version-not-applied")
+
+    approved = cluster.plan("upgrade", at("1.35.0"))
+    kinds = [item.kind for item in approved.changes]
+    assert (kinds[0], kinds.count("LaunchTemplate"), kinds[-4:]) == ("Backup", 4, ["Node"] * 4)
+    options = {"approved": approved}
+    stop = {"should_stop": lambda: bool(cluster.did("ended"))}
+    assert cluster.run("upgrade", at("1.35.0"), options=options | stop).state == "stopped"
+    (error,) = cluster.plan(text=at("1.35.0"), groups=("nodes",)).errors
+    assert error.code == "control-plane-first"
+
+    assert cluster.run("upgrade", at("1.35.0"), options=options).state == "done"
+
+    verbs = [verb for verb, _ in cluster.log if verb in ("backup", "ended")]
+    assert verbs == ["backup", *["ended"] * 4]
+    assert [before[i] for i in cluster.did("ended")] == ["cp-a", "cp-b", "cp-c", "nodes"]
+    assert {node.version for node in cluster.health().nodes} == {"1.35.0"}
+    assert cluster.plan("upgrade", at("1.35.0")).changes == ()
+
+
+def test_changes_nothing_without_its_backup(boot):
+    cluster = boot(small())
+    cluster.deaf_members.add("a")
+    cluster.aws.calls.clear()
+
+    outcome = cluster.run("upgrade", small(kubernetesVersion="1.35.0"), options={"timeouts": HASTY})
+
+    assert "to take a backup" in failure(outcome).message
+    assert {service for service, _ in cluster.aws.writes} == {"s3"}
+    assert cluster.aws.plan(cluster.text).changes == ()
+    assert cluster.get("live/backup") is None
