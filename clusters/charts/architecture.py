@@ -107,7 +107,7 @@ def short_name(name: str, cluster: str) -> str:
 
 def fold(plan: Plan) -> dict[str, Card]:
     """The card that stands for each address. A part without a parent gets a card of its own."""
-    items = {item.address: item for item in plan.resources}
+    items = {item.address: item for item in plan.resources if item.area != "running"}
     roots = {address: _root(item, items) for address, item in items.items()}
     # A shared zone goes by its ID, also in its records' names. Its summary is its domain.
     known_as = {i.name: i.summary for i in plan.resources if i.area == "dns" and i.name == i.id}

@@ -8,7 +8,18 @@ from clusters.charts.architecture import ACTIONS
 from planner.api import Item, Plan
 
 LONG_LIST = 25
-AREAS = ("frame", "subnet", "subnets", "network", "zone", "dns", "iam", "storage", "part")
+AREAS = (
+    "frame",
+    "subnet",
+    "subnets",
+    "network",
+    "zone",
+    "dns",
+    "iam",
+    "storage",
+    "part",
+    "running",
+)
 # Topic, heading, icon and tone; worst first.
 RISK_TOPICS = (
     ("drift", "Undoes drift", "undo-2", "error"),
@@ -50,6 +61,8 @@ class Cause:
 
 
 def cause(item: Item, destroy: bool) -> Cause:
+    if item.area == "running":
+        return Cause("Out of date" if item.fields else "Part of this operation")
     drifted = [field.drift for field in item.fields]
     if item.drift or (drifted and all(drifted)):
         return Cause("Changed outside Sheerplan", drift=True)

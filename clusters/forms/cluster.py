@@ -11,8 +11,17 @@ ACTS = (
     "unprotect",
     "plan_destroy",
     "remove",
+    "check_health",
+    "roll",
+    "upgrade",
+    "restore_backup",
 )
-NEEDS = {"scale": ("group", "min_size", "max_size"), "restore": ("revision",)}
+NEEDS = {
+    "scale": ("group", "min_size", "max_size"),
+    "restore": ("revision",),
+    "upgrade": ("version",),
+    "restore_backup": ("backup",),
+}
 LARGEST_GROUP = 100_000
 
 
@@ -25,6 +34,15 @@ class ClusterActionForm(forms.Form):
     min_size = forms.IntegerField(label="Minimum", min_value=0, max_value=LARGEST_GROUP)
     max_size = forms.IntegerField(label="Maximum", min_value=0, max_value=LARGEST_GROUP)
     revision = forms.IntegerField(label="Revision", min_value=1)
+    version = forms.RegexField(
+        r"^v?1\.[0-9]{1,3}\.[0-9]{1,3}$",
+        label="Version",
+        strip=True,
+        error_messages={"invalid": "Write it in full, such as 1.35.2."},
+    )
+    backup = forms.CharField(label="Backup", max_length=100)
+    force = forms.BooleanField(label="Up-to-date instances too")
+    cloud_only = forms.BooleanField(label="Without the API")
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)

@@ -1,6 +1,7 @@
 """RQ's entry points. Each takes a row's ID and does nothing unless that row still waits."""
 
 from clusters.jobs.applying import apply_run
+from clusters.jobs.inspecting import check_health, sign_kubeconfig
 from clusters.jobs.notices import send_notice
 from clusters.jobs.reading import check_drift, make_plan, read_store, scan, try_connection
 from clusters.workflow.upkeep import refresh, sweep
@@ -8,11 +9,13 @@ from clusters.workflow.upkeep import refresh, sweep
 __all__ = [
     "apply_run",
     "check_drift",
+    "check_health",
     "make_plan",
     "read_store",
     "refresh",
     "scan",
     "send_notice",
+    "sign_kubeconfig",
     "sweep",
     "try_connection",
 ]

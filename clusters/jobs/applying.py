@@ -20,12 +20,13 @@ def apply_run(pk: int) -> None:
 
 
 def _apply(run: Run) -> api.Outcome:
-    return api.apply(
-        run.plan.revision.sources,
-        run.cluster.account.access(run.session_name, write=True),
-        destroy=run.plan.destroy,
-        approved=run.plan.body,
-        resume=run.resume,
+    plan, access = run.plan, run.cluster.account.access(run.session_name, write=True)
+    sources = plan.revision.sources
+    carry_out = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
+    if plan.operation:
+        carry_out = partial(api.operate, sources, plan.operation, access)
+    return carry_out(
+        approved=plan.body,
         on_plan=partial(runs.list_steps, run),
         on_step=partial(runs.note_step, run),
         should_stop=lambda: not runs.beat(run),
@@ -53,7 +54,7 @@ def _picture(run: Run, applied: api.Plan) -> api.Plan:
             update=made | {"id": ids.get(item.address, item.id), "usage_before": item.usage_after}
         )
         for item in applied.resources
-        if item.action != "delete"
+        if item.action != "delete" and item.area != "running"
     )
     vpc_id = next((item.id for item in resources if item.area == "frame"), None)
     return applied.model_copy(update={"resources": resources, "vpc_id": applied.vpc_id or vpc_id})

@@ -13,9 +13,13 @@ def make_plan(pk: int) -> None:
         return
     access = plan.cluster.account.access(f"sheerplan-plan-{pk}")
     try:
-        body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
+        if plan.operation:
+            body = api.plan_operation(plan.revision.sources, plan.operation, access)
+        else:
+            body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
         body = api.explain(body, plan.cluster.baseline)
-        planning.finish_plan(plan, body, api.estimate(body, _prices(access, body)))
+        estimate = api.estimate(body, _prices(access, body)) if plan.applies_revision else None
+        planning.finish_plan(plan, body, estimate)
     except Exception as error:
         planning.fail_plan(plan, in_words(error))
 

@@ -173,11 +173,15 @@ class Migration(migrations.Migration):
                             ("revert", "Revert drift"),
                             ("destroy", "Destroy"),
                             ("unprotect", "Lift deletion protection"),
+                            ("rolling-update", "Rolling update"),
+                            ("upgrade", "Upgrade"),
+                            ("restore", "Restore etcd"),
                         ],
                         default="change",
                         max_length=20,
                     ),
                 ),
+                ("options", models.JSONField(default=dict)),
                 (
                     "state",
                     models.CharField(
@@ -255,6 +259,24 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Checkup",
+            fields=[
+                (
+                    "cluster",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="clusters.cluster",
+                    ),
+                ),
+                ("data", models.JSONField(null=True)),
+                ("requested_at", models.DateTimeField(null=True)),
+                ("checked_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Snapshot",
             fields=[
                 (
@@ -268,6 +290,38 @@ class Migration(migrations.Migration):
                 ),
                 ("picture", models.JSONField()),
                 ("baseline", models.JSONField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Kubeconfig",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("public_key", models.TextField()),
+                ("data", models.JSONField(null=True)),
+                ("error", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="kubeconfigs",
+                        to="clusters.cluster",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="kubeconfigs",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -758,6 +812,7 @@ class Migration(migrations.Migration):
                             ("engineer", "Engineer"),
                             ("approver", "Approver"),
                             ("auditor", "Auditor"),
+                            ("kubeconfig", "Kubeconfig"),
                         ],
                         max_length=20,
                     ),

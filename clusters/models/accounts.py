@@ -16,6 +16,7 @@ class Role(models.TextChoices):
     ENGINEER = "engineer"
     APPROVER = "approver"
     AUDITOR = "auditor"
+    KUBECONFIG = "kubeconfig"  # no other role implies it: inside a cluster nothing is approved
 
 
 def new_external_id() -> str:

@@ -39,6 +39,9 @@ class Plan(models.Model):
         REVERT = "revert", "Revert drift"
         DESTROY = "destroy"
         UNPROTECT = "unprotect", "Lift deletion protection"
+        ROLL = "rolling-update", "Rolling update"
+        UPGRADE = "upgrade"
+        RESTORE = "restore", "Restore etcd"
 
     class State(models.TextChoices):
         PLANNING = "planning"
@@ -65,6 +68,7 @@ class Plan(models.Model):
     # The revision that was applied when this was asked for: the other side of the manifest diff.
     base = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
     purpose = models.CharField(max_length=20, choices=Purpose, default=Purpose.CHANGE)
+    options = models.JSONField(default=dict)  # of an operation: its groups, its backup
     state = models.CharField(max_length=20, choices=State, default=State.PLANNING, db_index=True)
     reason = models.TextField()
     requester = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -110,6 +114,17 @@ class Plan(models.Model):
     @property
     def destroy(self) -> bool:
         return self.purpose == self.Purpose.DESTROY
+
+    @property
+    def operation(self) -> api.Operation | None:
+        if self.purpose in (self.Purpose.ROLL, self.Purpose.UPGRADE, self.Purpose.RESTORE):
+            return api.Operation.model_validate({**self.options, "kind": self.purpose})
+        return None
+
+    @property
+    def applies_revision(self) -> bool:
+        """If not, it says nothing of how the account stands against the manifest."""
+        return self.purpose not in (self.Purpose.ROLL, self.Purpose.RESTORE)
 
     @property
     def is_open(self) -> bool:

@@ -2,13 +2,25 @@
 
 from django.urls import path
 
-from clusters.views import addresses, cluster, fleet, ownership, plan, reviews, run, search
+from clusters.views import (
+    addresses,
+    cluster,
+    fleet,
+    kubeconfigs,
+    ownership,
+    plan,
+    reviews,
+    run,
+    search,
+)
 
 urlpatterns = [
     path("", fleet.fleet, name="fleet"),
     path("reviews/", reviews.reviews, name="reviews"),
     path("clusters/<int:pk>/", cluster.cluster, name="cluster"),
     path("clusters/<int:pk>/revisions/<int:number>.yaml", cluster.manifest, name="manifest"),
+    path("clusters/<int:pk>/kubeconfig/", kubeconfigs.new, name="kubeconfig-new"),
+    path("kubeconfigs/<int:pk>/", kubeconfigs.kubeconfig, name="kubeconfig"),
     path("plans/<int:pk>/", plan.plan, name="plan"),
     path("plans/<int:pk>/plan.json", plan.as_json, name="plan-json"),
     path("runs/<int:pk>/", run.run, name="run"),

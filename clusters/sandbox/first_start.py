@@ -49,10 +49,11 @@ def _set_up() -> None:
         )
         administration.save_account(admin, account)
     accounts = Account.objects.all()
-    for role in Role.values:
-        user = User(username=role, email=f"{role}@example.com")
+    for name in (Role.ENGINEER.value, Role.APPROVER.value, Role.AUDITOR.value):
+        user = User(username=name, email=f"{name}@example.com")
         user.set_unusable_password()
-        administration.save_person(admin, user, [(account, role) for account in accounts])
+        roles = [name, Role.KUBECONFIG.value] if name == Role.ENGINEER else [name]
+        administration.save_person(admin, user, [(a, role) for a in accounts for role in roles])
     # Destroying a production cluster takes two approvers.
     administration.save_person(admin, admin, [(account, Role.APPROVER) for account in accounts])
 

@@ -34,6 +34,17 @@ STANDINGS: dict[str, tuple[str, str, str]] = {
     "synced": ("In sync", *GOOD),
     "destroyed": ("Destroyed", "neutral", "circle-off"),
 }
+HEALTH: dict[str, Look] = {
+    **dict.fromkeys(("healthy", "ready"), GOOD),
+    **dict.fromkeys(("unhealthy", "not ready", "missing"), BAD),
+    "running": ("neutral", "circle-dot"),
+}
+
+
+@register.simple_tag
+def health_state(state: str) -> SafeString:
+    """Of a cluster or a node."""
+    return badge((state or "not checked").capitalize(), *HEALTH.get(state, LOOKS["unknown"]))
 
 
 @register.simple_tag
@@ -70,6 +81,9 @@ def verb(plan: Plan) -> str:
         "destroy": "Destroy",
         "revert": "Revert drift in",
         "unprotect": "Lift deletion protection of",
+        "rolling-update": "Rolling update of",
+        "upgrade": "Upgrade",
+        "restore": "Restore etcd in",
     }.get(plan.purpose, "Change" if plan.base_id else "Create")
 
 

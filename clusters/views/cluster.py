@@ -11,13 +11,14 @@ from django_htmx.http import HttpResponseClientRefresh
 from clusters import workflow
 from clusters.charts import changes
 from clusters.forms.cluster import ClusterActionForm
-from clusters.models import Cluster, Revision
+from clusters.models import Checkup, Cluster, Revision
 from clusters.views.access import person
 from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
 from planner import api
 
 TABS = {
     "overview": "Overview",
+    "health": "Health",
     "map": "Map",
     "addresses": "Addresses",
     "ownership": "Ownership",
@@ -39,6 +40,10 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     if swaps(request, "checking"):
         waiting = cluster.check_requested_at
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    checkup = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
+    if swaps(request, "examining"):
+        waiting = checkup and checkup.requested_at
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     if request.method == "POST":
         form = ClusterActionForm(request.POST)
         if response := attempt(request, form, lambda: _act(request, cluster, form.cleaned_data)):
@@ -58,6 +63,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     context |= {
         "tabs": TABS,
         "tab": tab,
+        "checkup": checkup,
         "cannot": workflow.obstacles(user, cluster),
         "cannot_clone": workflow.why_not(user, "design", cluster.account),
         "pending_plan": _pending(cluster),
@@ -112,6 +118,17 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
             return redirect(workflow.unprotect(user, cluster, reason))
         case "plan_destroy":
             return redirect(workflow.plan_destroy(user, cluster, reason))
+        case "roll":
+            groups = [given["group"]] if given["group"] else []
+            how = {"force": given["force"], "cloud_only": given["cloud_only"]}
+            return redirect(workflow.roll(user, cluster, reason, groups=groups, **how))
+        case "upgrade":
+            return redirect(workflow.upgrade(user, cluster, given["version"], reason))
+        case "restore_backup":
+            how = {"cloud_only": given["cloud_only"]}
+            return redirect(workflow.restore_backup(user, cluster, given["backup"], reason, **how))
+        case "check_health":
+            workflow.check_health(user, cluster)
         case "remove":
             workflow.remove(user, cluster)
             messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")

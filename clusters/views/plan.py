@@ -59,9 +59,10 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "plan/_drawer.html", context)
 
     waiting = plan.state == Plan.State.PLANNING
+    tabs = TABS if plan.applies_revision else {"changes": TABS["changes"]}
     context |= {
-        "tabs": TABS,
-        "tab": chosen(request, "tab", TABS),
+        "tabs": tabs,
+        "tab": chosen(request, "tab", tabs),
         "approvals": list(
             plan.approvals.standing() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
         ),

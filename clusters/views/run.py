@@ -19,6 +19,7 @@ PHASES = {
     "Gateways, load balancers and machines": ("subnets",),
     "Rules, routes and other parts": ("part",),
     "DNS": ("dns",),
+    "etcd and nodes": ("running",),
 }
 UNDER_WAY = (Step.State.RUNNING, Step.State.WAITING)
 

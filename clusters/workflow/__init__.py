@@ -2,6 +2,8 @@
 
 from clusters.workflow.approvals import Confirmations, approvals_missing, confirmations
 from clusters.workflow.audit import record_download
+from clusters.workflow.health import check_health
+from clusters.workflow.kubeconfigs import download_kubeconfig, request_kubeconfig
 from clusters.workflow.lifecycle import protect, remove
 from clusters.workflow.planning import blocking
 from clusters.workflow.proposals import (
@@ -9,10 +11,13 @@ from clusters.workflow.proposals import (
     plan_again,
     plan_destroy,
     restore,
+    restore_backup,
     revert_drift,
+    roll,
     scale,
     submit,
     unprotect,
+    upgrade,
 )
 from clusters.workflow.queue import workers
 from clusters.workflow.readings import check_drift, look_in_store, request_scan
@@ -45,8 +50,10 @@ __all__ = [
     "ask_for_changes",
     "blocking",
     "check_drift",
+    "check_health",
     "comment",
     "confirmations",
+    "download_kubeconfig",
     "hand_over",
     "import_cluster",
     "kops_commands",
@@ -57,14 +64,18 @@ __all__ = [
     "protect",
     "record_download",
     "remove",
+    "request_kubeconfig",
     "request_scan",
     "restore",
+    "restore_backup",
     "resume",
     "revert_drift",
+    "roll",
     "scale",
     "stop",
     "submit",
     "unprotect",
+    "upgrade",
     "why_not",
     "withdraw",
     "withdraw_approval",

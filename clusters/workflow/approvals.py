@@ -40,7 +40,8 @@ def valid_approvals(plan: Plan) -> list[Approval]:
         approvers = grants.filter(role=Role.APPROVER).values("user")
         given = given.filter(approver__in=approvers, independent=True)
         return list(given.exclude(approver__in=plan.authors.all()))
-    return list(given.filter(approver__in=grants.exclude(role=Role.AUDITOR).values("user")))
+    deciders = grants.filter(role__in=[Role.ENGINEER, Role.APPROVER]).values("user")
+    return list(given.filter(approver__in=deciders))
 
 
 def approvals_missing(plan: Plan) -> int:

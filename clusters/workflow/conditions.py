@@ -81,6 +81,22 @@ def remove(user: User, cluster: Cluster) -> Reasons:
     yield from undisturbed(user, cluster)
 
 
+def running(user: User, cluster: Cluster) -> Reasons:
+    if cluster.removed_at:
+        yield f"{cluster} was removed from Sheerplan."
+    if cluster.observed:
+        yield "Another tool built this cluster, so Sheerplan has no access to its Kubernetes."
+    if not cluster.built:
+        yield "Nothing of this cluster is built."
+
+
+def operate(user: User, cluster: Cluster) -> Reasons:
+    yield from running(user, cluster)
+    if not cluster.applied_id:
+        yield "No revision has been applied in full yet."
+    yield from undisturbed(user, cluster)
+
+
 def _in(plan: Plan, *states: str) -> Reasons:
     if plan.state not in states:
         yield f"That can't be done while the plan's state is “{plan.get_state_display()}”."

@@ -84,7 +84,7 @@ def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
 
 def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
     now = plan.cluster.picture if plan.cluster.built else None
-    removes = plan.deletes or plan.replaces
+    removes = plan.applies_revision and (plan.deletes or plan.replaces)
     return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
 
 
@@ -132,6 +132,9 @@ def _conclude(plan: Plan, body: api.Plan) -> None:
     elif body.changes or (observed and plan.revision != cluster.applied):
         risks = list(dict.fromkeys(risk.text for item in body.changes for risk in item.risks))
         propose(plan, plan.summary, risks, touches)
+    elif not plan.applies_revision:
+        move(plan, Plan.State.EMPTY)
+        record(None, "plan", f"found no instance of {cluster} to replace", plan)
     else:
         move(plan, Plan.State.EMPTY)
         pictures.adopt(plan, body)

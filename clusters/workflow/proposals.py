@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -96,6 +97,45 @@ def unprotect(user: User, cluster: Cluster, reason: str) -> Plan:
         return _open(user, _standing(cluster), reason, Plan.Purpose.UNPROTECT)
 
 
+def roll(
+    user: User,
+    cluster: Cluster,
+    reason: str,
+    *,
+    groups: Iterable[str] = (),
+    force: bool = False,
+    cloud_only: bool = False,
+) -> Plan:
+    with attempt(user, "roll", cluster):
+        options = {"groups": list(groups), "force": force, "cloud_only": cloud_only}
+        reason = checked_text(reason, "reason")
+        return _open(user, _standing(cluster), reason, Plan.Purpose.ROLL, options=options)
+
+
+def upgrade(user: User, cluster: Cluster, version: str, reason: str) -> Plan:
+    """From the applied revision, so that no other edit rides along."""
+    with attempt(user, "upgrade", cluster):
+        reason, base = checked_text(reason, "reason"), _standing(cluster)
+        edit = api.Edit(f"Cluster/{cluster.name}", "spec.kubernetesVersion", version)
+        try:
+            manifest = api.edit(base.manifest, [edit])
+        except api.ManifestError as error:
+            raise BadManifest(error.findings) from error
+        if manifest == base.manifest:
+            raise Refused(f"{base} has {version} already. A rolling update brings nodes up to it.")
+        revision = _revise(user, cluster, manifest, reason, base)
+        return _open(user, revision, reason, Plan.Purpose.UPGRADE)
+
+
+def restore_backup(
+    user: User, cluster: Cluster, backup: str, reason: str, *, cloud_only: bool = False
+) -> Plan:
+    with attempt(user, "restore_backup", cluster):
+        options = {"backup": backup, "cloud_only": cloud_only}
+        reason = checked_text(reason, "reason")
+        return _open(user, _standing(cluster), reason, Plan.Purpose.RESTORE, options=options)
+
+
 def plan_again(user: User, plan: Plan) -> Plan:
     with attempt(user, "plan_again", plan):
         return renew(user, plan)
@@ -103,7 +143,15 @@ def plan_again(user: User, plan: Plan) -> Plan:
 
 def renew(user: User, plan: Plan) -> Plan:
     authors = () if plan.state in _CONCLUDED else plan.authors.values_list("pk", flat=True)
-    return _open(user, plan.revision, plan.reason, plan.purpose, authors=authors, afresh=True)
+    return _open(
+        user,
+        plan.revision,
+        plan.reason,
+        plan.purpose,
+        options=plan.options,
+        authors=authors,
+        afresh=True,
+    )
 
 
 def _read(manifest: str) -> api.Reading:
@@ -197,18 +245,21 @@ def _open(
     reason: str,
     purpose: str = Plan.Purpose.CHANGE,
     *,
+    options: dict[str, Any] | None = None,
     authors: Iterable[int] = (),
     afresh: bool = False,
 ) -> Plan:
     cluster = Cluster.objects.get(pk=revision.cluster_id)
     last = cluster.latest_plan
     waiting = last and last.state in ("planning", "proposed", "approved") and not last.overdue
-    if last and waiting and not afresh and (last.revision, last.purpose) == (revision, purpose):
+    asked = (revision, purpose, options or {})
+    if last and waiting and not afresh and (last.revision, last.purpose, last.options) == asked:
         return last  # a double click, or a CI job that ran twice
     plan = cluster.plans.create(
         revision=revision,
         base=cluster.applied,
         purpose=purpose,
+        options=options or {},
         reason=reason,
         requester=user,
         requester_name=user.username,
@@ -224,9 +275,16 @@ def _open(
         "revert": f"asked to revert the drift of {cluster}",
         "destroy": f"asked to destroy {cluster}",
         "unprotect": f"asked to lift the deletion protection of {cluster}",
+        "rolling-update": f"asked for a rolling update of {cluster}",
+        "upgrade": f"asked to upgrade {cluster} with {revision}",
+        "restore": f"asked to restore etcd in {cluster}",
     }[purpose]
     sha256 = hashlib.sha256(revision.manifest.encode()).hexdigest()
-    text = f"planned {revision} of {cluster} again" if afresh and not plan.destroy else words
+    text = (
+        f"planned {revision} of {cluster} again"
+        if afresh and not (plan.destroy or plan.operation)
+        else words
+    )
     record(user, "request", text, plan, reason=reason, manifest_sha256=sha256)
     if last and last.is_open:
         move(last, Plan.State.SUPERSEDED)

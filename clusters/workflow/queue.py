@@ -16,6 +16,8 @@ QUEUE_OF = {
     "make_plan": "plan",
     "read_store": "plan",
     "try_connection": "plan",
+    "sign_kubeconfig": "plan",
+    "check_health": "upkeep",
     "check_drift": "upkeep",
     "scan": "upkeep",
     "send_notice": "upkeep",

@@ -42,6 +42,11 @@ RULES = {
         Cluster, ENGINEER, conditions.unprotect, "lift the deletion protection of {}"
     ),
     "remove": Rule(Cluster, ENGINEER, conditions.remove, "remove {} from Sheerplan"),
+    "check_health": Rule(Cluster, ANYONE, conditions.running, "check the health of {}"),
+    "kubeconfig": Rule(Cluster, (Role.KUBECONFIG,), conditions.running, "get a kubeconfig for {}"),
+    "roll": Rule(Cluster, ENGINEER, conditions.operate, "plan a rolling update of {}"),
+    "upgrade": Rule(Cluster, ENGINEER, conditions.operate, "plan an upgrade of {}"),
+    "restore_backup": Rule(Cluster, ENGINEER, conditions.operate, "plan to restore etcd in {}"),
     "plan_again": Rule(Plan, ENGINEER, conditions.plan_again, "renew {}"),
     "comment": Rule(Plan, DECIDERS, conditions.none, "comment on {}"),
     "approve": Rule(Plan, APPROVER, conditions.approve, "approve {}"),

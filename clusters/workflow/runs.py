@@ -8,6 +8,7 @@ from clusters.models import Cluster, Event, Plan, Run, Step
 from clusters.workflow import pictures
 from clusters.workflow.approvals import approvals_missing, settle, valid_approvals
 from clusters.workflow.audit import exclusively, record
+from clusters.workflow.health import queue_health
 from clusters.workflow.proposals import renew
 from clusters.workflow.queue import enqueue
 from clusters.workflow.readings import queue_check, queue_scan
@@ -137,7 +138,8 @@ def end_run(
         plan, wrote = run.plan, run.steps.exclude(state=Step.State.PENDING).exists()
         if state == Run.State.DONE and picture:
             move(plan, Plan.State.APPLIED)
-            pictures.adopt(plan, picture)
+            if plan.applies_revision:
+                pictures.adopt(plan, picture)
         elif state == Run.State.STALE:
             move(plan, Plan.State.STALE)
             queue_check(plan.cluster)  # what moved is probably drift
@@ -146,11 +148,14 @@ def end_run(
         else:
             move(plan, Plan.State.APPROVED)
             settle(plan)
-        if wrote and state != Run.State.DONE:
+        if wrote and not plan.applies_revision:
+            Cluster.objects.filter(pk=run.cluster_id).update(changed_at=run.ended_at)
+        elif wrote and state != Run.State.DONE:
             changed = {"state": Cluster.State.PARTIAL, "changed_at": run.ended_at}
             Cluster.objects.filter(pk=run.cluster_id).update(**changed)
         if wrote and plan.cluster.region:
             queue_scan(plan.cluster.account, plan.cluster.region)
+        queue_health(Cluster.objects.get(pk=run.cluster_id))
         _announce_end(run, wrote=wrote)
 
 

@@ -6,8 +6,9 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.models import Account, Cluster, Plan, Run, Scan, StoreLookup
+from clusters.models import Account, Checkup, Cluster, Kubeconfig, Plan, Run, Scan, StoreLookup
 from clusters.workflow.audit import exclusively, record
+from clusters.workflow.health import queue_health
 from clusters.workflow.planning import fail_plan
 from clusters.workflow.queue import enqueue_lost
 from clusters.workflow.readings import queue_check, queue_scan
@@ -32,6 +33,7 @@ def sweep() -> None:
             move(plan, Plan.State.EXPIRED)
             record(None, "expire", f"let {what} expire", plan)
         StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
+        Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
     _requeue()
 
 
@@ -42,6 +44,8 @@ def _requeue() -> None:
         "read_store": StoreLookup.objects.filter(finished_at=None),
         "try_connection": Account.objects.exclude(test_requested_at=None),
         "check_drift": Cluster.objects.exclude(check_requested_at=None),
+        "check_health": Checkup.objects.exclude(requested_at=None),
+        "sign_kubeconfig": Kubeconfig.objects.filter(finished_at=None),
         "scan": Scan.objects.exclude(requested_at=None),
     }
     for job, rows in waiting.items():
@@ -49,12 +53,15 @@ def _requeue() -> None:
 
 
 def refresh() -> None:
-    """Scan each region, and check each built cluster for drift unless that was only just done."""
+    """Scan each region, and check each built cluster's drift and health, unless just done."""
     with exclusively():
         recent = timezone.now() - settings.DRIFT_INTERVAL / 2
         idle = Cluster.objects.listed().filter(state=Cluster.State.LIVE, check_requested_at=None)
         for cluster in idle.filter(Q(checked_at=None) | Q(checked_at__lt=recent)):
             queue_check(cluster)
+        examined = Checkup.objects.filter(Q(checked_at__gte=recent) | ~Q(requested_at=None))
+        for cluster in Cluster.objects.listed().exclude(pk__in=examined.values("cluster")):
+            queue_health(cluster)
         for account in Account.objects.all():
             fresh = account.scans.filter(Q(scanned_at__gte=recent) | ~Q(requested_at=None))
             for region in set(account.regions) - set(fresh.values_list("region", flat=True)):

@@ -28,9 +28,7 @@ def test_a_run_says_what_it_waits_for_and_polls_until_it_ends(client, flow, runn
     assert "hx-trigger" in page.text
     page = look(client, flow.engineer, flow.finish(running_run), hx_target="progress")
     assert "hx-trigger" not in page.text
-    assert "Whether Kubernetes is ready is not checked. API https://api.example.com" in text_of(
-        page
-    )
+    assert "shows in the cluster's health. API https://api.example.com" in text_of(page)
 
 
 def test_a_failure_names_the_resource_the_cause_and_the_fix(client, engineer, failed_run):
