@@ -21,7 +21,7 @@ def control_plane(
         "kube-apiserver": spec.kube_api_server,
         "kube-controller-manager": spec.kube_controller_manager,
         "kube-scheduler": spec.kube_scheduler,
-        "etcd": next((e for e in spec.etcd_clusters if e.name == "main"), Server()),
+        "etcd": next((e for e in spec.etcd_clusters if e.name == "main"), Server.blank()),
     }
     member = next((m.name for m in members if m.instance_group == group.name), group.name)
     cluster = basis.manifest.name

@@ -32,7 +32,7 @@ def addon(basis: Basis, on_control_plane: Json) -> Addon | None:
         )
     if networking.calico or networking.canal:
         # Canal's security groups let VXLAN through, and not IP in IP.
-        calico = networking.calico or Calico.model_validate({"encapsulationMode": "vxlan"})
+        calico = networking.calico or Calico.model_construct(encapsulation_mode="vxlan")
         return _addon("calico", versions.CALICO, _calico(basis, calico))
     if networking.amazonvpc:
         return _addon("aws-vpc-cni", versions.AMAZON_VPC, _amazon_vpc(basis, networking.amazonvpc))

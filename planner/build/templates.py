@@ -14,6 +14,7 @@ from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.volumes import performance
 from planner.kinds.iam.roles import InstanceProfile
 from planner.manifest.models import GroupSpec, InstanceGroup
+from planner.manifest.report import entries
 from planner.survey.machines import Image
 
 ROOT_SIZES = {"Master": 64, "Node": 128, "Bastion": 32}
@@ -47,11 +48,13 @@ def launch_template(
 ) -> Ref[LaunchTemplate]:
     spec, subnets = group.spec, site.manifest.subnets_of(group)
     image = site.survey.images.get(group.name) or Image(spec.image or "newest Ubuntu 24.04")
+    stated_at = spec.place / "additionalSecurityGroups"
     additional = (
-        site.graph.shared(SecurityGroup, group_id, spec.place / "additionalSecurityGroups" / index)
-        for index, group_id in enumerate(spec.additional_security_groups)
+        site.graph.shared(SecurityGroup, group_id, place)
+        for place, group_id in entries(site.manifest, stated_at, spec.additional_security_groups)
     )
-    spot = spec.max_price is not None and spec.mixed_instances_policy is None
+    mixed = spec.mixed_instances_policy is not None or len(spec.machine_types) > 1
+    spot = spec.max_price is not None and not mixed  # a mixed group asks for Spot itself
     text = user_data.render(spec.additional_user_data, boot.cloud_config(site, group.name))
     template = LaunchTemplate(
         name=names.shortened(name, 128),

@@ -14,7 +14,8 @@ def render(parts: Sequence[UserDataPart], cloud_config: dict[str, Any] | None) -
     """Written out rather than with the email package, which would hide the text in base64."""
     if cloud_config:  # last, since a part's merge_how covers only the parts before it
         text = f"#cloud-config\n{json.dumps(cloud_config, indent=1)}"
-        parts = [*parts, UserDataPart(name="sheerplan.cfg", type="text/cloud-config", content=text)]
+        own = UserDataPart.model_construct(name="sheerplan", type="text/cloud-config", content=text)
+        parts = [*parts, own]
     if not parts:
         return Lines()
     boundary = BOUNDARY

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from ipaddress import IPv4Network
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from planner.findings import Place
@@ -64,14 +64,7 @@ class Binder:
         if missing:
             self.report.drop(place)
             return None
-        try:
-            return model.model_validate(values)
-        except ValidationError as error:
-            for problem in error.errors():
-                at = place / str(problem["loc"][0]) if problem["loc"] else place
-                finding = at.error("invalid-value", f"{problem['msg']}.", "Correct the value.")
-                self.report.drop(place, finding)
-            return None
+        return model.model_construct(**values)  # each value was checked on its way here
 
     def _value(self, annotation: Any, value: Any, place: Place) -> Any:
         annotation = required_type(annotation)
@@ -89,6 +82,8 @@ class Binder:
         if annotation in (int, bool):
             return value
         text = normalise(str(value), place, self.report)
+        if text and annotation is IPv4Network:
+            return IPv4Network(text)
         return choose(text, arguments, place, self.report) if text and origin is Literal else text
 
     def _report_missing(self, name: str, info: FieldInfo, parent: Place) -> None:

@@ -85,7 +85,7 @@ class BastionBalancer(Part):
 
 class Bastion(Part):
     bastion_public_name: str | None = None
-    load_balancer: BastionBalancer = BastionBalancer()
+    load_balancer: BastionBalancer = BastionBalancer.blank()
 
 
 class Dns(Part):
@@ -94,7 +94,7 @@ class Dns(Part):
 
 class Topology(Part):
     bastion: Bastion | None = None
-    dns: Dns = Dns()
+    dns: Dns = Dns.blank()
     masters: Literal["public", "private"] | None = None
 
 
@@ -124,7 +124,7 @@ class AwsPermissions(Part):
 class ServiceAccount(Part):
     name: str
     namespace: str
-    aws: AwsPermissions = AwsPermissions()
+    aws: AwsPermissions = AwsPermissions.blank()
 
 
 class Iam(Part):
@@ -160,8 +160,8 @@ class ClusterSpec(Software):
     service_cluster_ip_range: str | None = Field(None, alias="serviceClusterIPRange")
     subnets: tuple[Subnet, ...] = ()
     disable_subnet_tags: bool = Field(False, alias="DisableSubnetTags")
-    topology: Topology = Topology()
-    api: Api = Api()
+    topology: Topology = Topology.blank()
+    api: Api = Api.blank()
     dns_zone: str | None = None
     master_public_name: str | None = None
     # Each entry is a canonical IPv4 or IPv6 block, or a prefix list's ID.
@@ -171,26 +171,26 @@ class ClusterSpec(Software):
     ssh_key_name: str | None = None  # "" means no key at all
     etcd_clusters: tuple[EtcdCluster, ...] = ()
     cloud_labels: dict[str, str] = Field({})
-    iam: Iam = Iam()
+    iam: Iam = Iam.blank()
     additional_policies: dict[str, str] = Field(
         {}
     )  # "master", "node" or "bastion" -> JSON statements
     external_policies: dict[str, tuple[str, ...]] = Field({})
-    service_account_issuer_discovery: IssuerDiscovery = IssuerDiscovery()
+    service_account_issuer_discovery: IssuerDiscovery = IssuerDiscovery.blank()
     warm_pool: WarmPool | None = None
-    networking: Networking = Networking()
-    kube_api_server: ApiServer = Field(ApiServer(), alias="kubeAPIServer")
-    kube_controller_manager: ControllerManager = ControllerManager()
-    kube_scheduler: Scheduler = Scheduler()
-    cloud_controller_manager: CloudController = CloudController()
-    master_kubelet: Kubelet = Kubelet()
-    kube_proxy: KubeProxy = KubeProxy()
-    kube_dns: KubeDns = Field(KubeDns(), alias="kubeDNS")
+    networking: Networking = Networking.blank()
+    kube_api_server: ApiServer = Field(ApiServer.blank(), alias="kubeAPIServer")
+    kube_controller_manager: ControllerManager = ControllerManager.blank()
+    kube_scheduler: Scheduler = Scheduler.blank()
+    cloud_controller_manager: CloudController = CloudController.blank()
+    master_kubelet: Kubelet = Kubelet.blank()
+    kube_proxy: KubeProxy = KubeProxy.blank()
+    kube_dns: KubeDns = Field(KubeDns.blank(), alias="kubeDNS")
     cluster_dns_domain: str = Field("cluster.local", alias="clusterDNSDomain")
     additional_sans: tuple[str, ...] = ()
     encryption_config: bool = False
-    cloud_config: CloudConfig = CloudConfig()
-    cluster_autoscaler: Autoscaler = Autoscaler()
+    cloud_config: CloudConfig = CloudConfig.blank()
+    cluster_autoscaler: Autoscaler = Autoscaler.blank()
 
     @property
     def ipv6_only(self) -> bool:
@@ -243,8 +243,8 @@ class Bounds(Part):
 
 
 class InstanceRequirements(Part):
-    cpu: Bounds = Bounds()
-    memory: Bounds = Bounds()
+    cpu: Bounds = Bounds.blank()
+    memory: Bounds = Bounds.blank()
     excluded_instance_types: tuple[str, ...] = ()
 
 
@@ -272,7 +272,7 @@ class GroupSpec(Software):
     associate_public_ip: bool | None = None
     additional_security_groups: tuple[str, ...] = ()
     security_group_override: str | None = None
-    iam: GroupIam = GroupIam()
+    iam: GroupIam = GroupIam.blank()
     root_volume_size: int | None = None
     root_volume_type: VolumeType = "gp3"
     root_volume_iops: int | None = None
@@ -283,7 +283,7 @@ class GroupSpec(Software):
     root_volume_delete_on_termination: bool = True
     volumes: tuple[ExtraVolume, ...] = ()
     volume_mounts: tuple[VolumeMount, ...] = ()
-    instance_metadata: InstanceMetadata = InstanceMetadata()
+    instance_metadata: InstanceMetadata = InstanceMetadata.blank()
     detailed_instance_monitoring: bool = False
     cpu_credits: Literal["standard", "unlimited"] | None = None
     tenancy: Literal["default", "dedicated", "host"] | None = None
@@ -330,7 +330,7 @@ class Metadata(Part):
 
 
 class Document(Part):
-    metadata: Metadata = Metadata()
+    metadata: Metadata = Metadata.blank()
 
     @property
     def name(self) -> str:
@@ -338,7 +338,7 @@ class Document(Part):
 
 
 class Cluster(Document):
-    spec: ClusterSpec = ClusterSpec()
+    spec: ClusterSpec = ClusterSpec.blank()
 
     @property
     def legacy_tag(self) -> bool:

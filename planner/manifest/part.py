@@ -1,5 +1,7 @@
 """The base of every model."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
@@ -12,3 +14,8 @@ class Part(BaseModel):
     )
 
     place: Place = Field(Place(), alias="@place", repr=False)
+
+    @classmethod
+    def blank(cls) -> Self:
+        """An absent block. Like the binder it skips validation, whose schemas slow every start."""
+        return cls.model_construct()

@@ -50,13 +50,13 @@ class ApiServer(Server):
 class ControllerManager(Server):
     table = options.CONTROLLER_MANAGER
 
-    leader_election: LeaderElection = LeaderElection()
+    leader_election: LeaderElection = LeaderElection.blank()
 
 
 class Scheduler(Server):
     table = options.SCHEDULER
 
-    leader_election: LeaderElection = LeaderElection()
+    leader_election: LeaderElection = LeaderElection.blank()
 
 
 class CloudController(Component):
@@ -89,7 +89,7 @@ class NodeLocalDns(Part):
 
 
 class KubeDns(Part):
-    node_local_dns: NodeLocalDns = Field(NodeLocalDns(), alias="nodeLocalDNS")
+    node_local_dns: NodeLocalDns = Field(NodeLocalDns.blank(), alias="nodeLocalDNS")
 
 
 class Switch(Part):
@@ -97,7 +97,7 @@ class Switch(Part):
 
 
 class CloudConfig(Part):
-    ebs_csi_driver: Switch = Field(Switch(), alias="awsEBSCSIDriver")
+    ebs_csi_driver: Switch = Field(Switch.blank(), alias="awsEBSCSIDriver")
     manage_storage_classes: bool = True
 
 
@@ -205,9 +205,9 @@ class RollingUpdate(Part):
 class Software(Part):
     """What the cluster can say for all groups, and a group for itself."""
 
-    kubelet: Kubelet = Kubelet()
+    kubelet: Kubelet = Kubelet.blank()
     file_assets: tuple[FileAsset, ...] = ()
     hooks: tuple[Hook, ...] = ()
     sysctl_parameters: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: RollingUpdate = RollingUpdate.blank()

@@ -23,7 +23,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     yield from _zones(manifest)
     for subnet in spec.subnets:
         yield from _existing(manifest, subnet)
-        yield from _egress(subnet)
+        yield from _egress(subnet, spec.ipv6_only)
         yield from _routes(manifest, subnet)
     for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
         yield from _zone_routing(manifest, zone)
@@ -97,8 +97,9 @@ def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
         yield (subnet.place / "egress").warning("network-id-missing", message, fix)
 
 
-def _egress(subnet: Subnet) -> Iterator[Finding]:
-    place, reason = subnet.place / "egress", _unrouted(subnet)
+def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
+    nat64 = ipv6_only and subnet.type == "Public" and subnet.ipv6_cidr and _has_own_table(subnet)
+    place, reason = subnet.place / "egress", None if nat64 else _unrouted(subnet)
     if subnet.egress and subnet.egress != "External":
         if not is_id(subnet.egress, *_EGRESS):
             fix = (
