@@ -8,6 +8,7 @@ from planner.blueprint.draft import Draft, Tree, get, put, text
 from planner.blueprint.settings import write_settings
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
+from planner.layout.ipv6 import taken_slots
 from planner.manifest.reader import Source, read
 
 MAIN = ("Public", "Private")
@@ -48,7 +49,7 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
     _write_ids(draft, change, vpc)
     _write_egress(change, subnets if change.touches("egress") else fresh)
     if choices.ipv6:
-        used = {text(subnet, "ipv6CIDR") for subnet in subnets}
+        used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
         for subnet in fresh:
             if "ipv6CIDR" not in subnet:

@@ -1,5 +1,6 @@
 """The load balancers in front of the API and of the bastion, and their DNS records."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -15,9 +16,11 @@ from planner.kinds.elb.balancers import FixedAddress, LoadBalancer
 from planner.kinds.elb.targets import Listener, TargetGroup
 from planner.kinds.route53 import DnsRecord, HostedZone, ZoneAssociation
 from planner.manifest.models import ApiBalancer, BastionBalancer, Role, Subnet
+from planner.manifest.report import entries
 from planner.survey import dns
 
 DEFAULT_SSL_POLICY = "ELBSecurityPolicy-2016-08"
+LOCAL_ZONE = re.compile(r".*-\d+-")  # us-west-2-lax-1a
 
 
 def build(site: Site, network: Network, firewall: Firewall) -> dict[Role, set[Ref[TargetGroup]]]:
@@ -27,9 +30,8 @@ def build(site: Site, network: Network, firewall: Firewall) -> dict[Role, set[Re
     if (api := site.spec.api_balancer) and firewall.api:
         balancer = _api(site, network, api, firewall.api)
         listeners = [(HTTPS, "TCP")]
-        if (
-            api.ssl_certificate
-        ):  # the balancer then ends TLS, so client certificates need a way past
+        if api.ssl_certificate:
+            # The balancer then ends TLS, so client certificates need a way past.
             listeners = [(HTTPS, "TLS"), (PASSTHROUGH, "TCP")]
         for port, protocol in listeners:
             target = _target_group(site, network, protocol.lower(), protocol, HTTPS, api.place)
@@ -67,10 +69,11 @@ def _api(
 ) -> Ref[LoadBalancer]:
     known = site.manifest.subnets
     stated = [entry for entry in api.subnets if entry.name in known]
-    subnets = [known[entry.name] for entry in stated] or _one_a_zone(site, api.type, "Master")
+    name, log = f"api.{site.cluster}", api.access_log
+    subnets = [known[entry.name] for entry in stated]
+    subnets = subnets or _one_a_zone(site, network, name, api.type, "Master")
     for entry in (entry for entry in stated if entry.allocation_id):
         site.graph.shared(ElasticIp, entry.allocation_id or "", entry.place / "allocationId")
-    name, log = f"api.{site.cluster}", api.access_log
     balancer = LoadBalancer(
         name=name,
         aws_name=names.balancer_name(site.cluster, "api"),
@@ -95,8 +98,8 @@ def _bastion(
 ) -> Ref[LoadBalancer]:
     bastion = site.spec.topology.bastion
     settings = bastion.load_balancer if bastion else BastionBalancer()
-    subnets = _one_a_zone(site, settings.type, "Bastion")
     name = f"bastion.{site.cluster}"
+    subnets = _one_a_zone(site, network, name, settings.type, "Bastion")
     balancer = LoadBalancer(
         name=name,
         aws_name=names.balancer_name(site.cluster, "bastion"),
@@ -111,17 +114,27 @@ def _bastion(
     return site.graph.add(balancer, place)
 
 
-def _one_a_zone(site: Site, balancer_type: str, role: Role) -> list[Subnet]:
-    """A balancer takes one subnet in each zone. As in kops, the instances' own is preferred."""
+def _one_a_zone(
+    site: Site, network: Network, name: str, balancer_type: str, role: Role
+) -> list[Subnet]:
+    """A balancer keeps the subnet that it has in a zone. Else, as in kops, the instances' own."""
+    built = site.survey.live.built(LoadBalancer).get(name)
+    standing = built.resource.subnets if built else frozenset()
     own = {subnet.name for subnet in _subnets_of(site, role)}
-    usable = [s for s in site.manifest.subnets.values() if s.id or site.layout.cidrs.get(s.name)]
+    usable = [
+        subnet
+        for subnet in site.manifest.subnets.values()
+        if site.layout.cidrs.get(subnet.name) or (subnet.id and not site.vpc)
+    ]
     fitting = [subnet for subnet in usable if subnet.public == (balancer_type == "Public")]
     if balancer_type == "Internal" and not fitting:
         fitting = usable
+    # AWS refuses a balancer that mixes Local Zones with the region's own.
+    fitting = [s for s in fitting if not LOCAL_ZONE.match(site.layout.zones[s.name])] or fitting
 
-    def rank(subnet: Subnet) -> tuple[int, str]:
+    def rank(subnet: Subnet) -> tuple[bool, int, str]:
         score = (subnet.name in own) + {"DualStack": 2, "Utility": 1}.get(subnet.type, 0)
-        return -score, subnet.name
+        return network.subnets[subnet.name] not in standing, -score, subnet.name
 
     best: dict[str | None, Subnet] = {}
     for subnet in sorted(fitting, key=rank):
@@ -144,8 +157,8 @@ def _all_have_ipv6(subnets: Sequence[Subnet]) -> bool:
 def _additional_groups(
     site: Site, settings: ApiBalancer | BastionBalancer
 ) -> Iterable[Ref[SecurityGroup]]:
-    for index, group_id in enumerate(settings.additional_security_groups):
-        place = settings.place / "additionalSecurityGroups" / index
+    stated_at = settings.place / "additionalSecurityGroups"
+    for place, group_id in entries(site.manifest, stated_at, settings.additional_security_groups):
         yield site.graph.shared(SecurityGroup, group_id, place)
 
 

@@ -100,9 +100,11 @@ def _group_tags(site: Site, group: InstanceGroup) -> Iterator[tuple[str, str]]:
 
 def _mixed(spec: GroupSpec) -> Json | None:
     policy = spec.mixed_instances_policy
-    if policy is None and "," not in spec.machine_type:
+    if policy is None and len(spec.machine_types) == 1:
         return None
-    policy = policy or MixedInstances()
+    # Without a policy, maxPrice asks for Spot instances only, however many types there are.
+    all_spot = {"onDemandAboveBase": 0} if spec.max_price else {}
+    policy = policy or MixedInstances.model_validate(all_spot)
     overrides: list[dict[str, Any]] = [
         {"InstanceType": name} for name in dict.fromkeys(policy.instances or spec.machine_types)
     ]

@@ -13,6 +13,7 @@ from planner.kinds.iam.oidc import OidcProvider, issuer
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
 from planner.manifest.models import InstanceGroup, ServiceAccount
+from planner.manifest.report import entries
 
 AUDIENCE = "amazonaws.com"
 
@@ -88,8 +89,8 @@ def _role(site: Site, name: str, trust: Statement, place: Place) -> Ref[Role]:
 
 
 def _attach(site: Site, role: Ref[Role], arns: Iterable[str], place: Place) -> None:
-    for index, arn in enumerate(arns):
-        site.graph.add(PolicyAttachment.of(role, arn), place / index)
+    for stated_at, arn in entries(site.manifest, place, arns):
+        site.graph.add(PolicyAttachment.of(role, arn), stated_at)
 
 
 def _parsed(text: str | None) -> Json | None:

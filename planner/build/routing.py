@@ -9,7 +9,7 @@ from planner.engine.resource import Ref, Resource
 from planner.findings import Place
 from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
 from planner.kinds.ec2.routing import TARGETS, Association, Route, RouteTable
-from planner.manifest.models import Subnet
+from planner.manifest.models import Bastion, Subnet
 
 ANYWHERE, ANYWHERE_V6, NAT64 = "0.0.0.0/0", "::/0", "64:ff9b::/96"
 Target = Ref[Resource] | str
@@ -70,12 +70,20 @@ def _internet_gateway(site: Site, network: Network) -> Target | None:
             if found
             else None
         )
-    if all(subnet.egress == "External" for subnet in site.spec.subnets):
+    unrouted = all(subnet.egress == "External" for subnet in site.spec.subnets)
+    if unrouted and not _has_public_balancer(site):
         return None
     gateway = InternetGateway(
         name=site.cluster, vpc=network.vpc, tags=site.naming_tags(site.cluster)
     )
     return site.graph.add(gateway, site.spec.place / "subnets")
+
+
+def _has_public_balancer(site: Site) -> bool:
+    """AWS makes none in a VPC without an internet gateway, whoever keeps the routes."""
+    api, bastion = site.spec.api_balancer, site.spec.topology.bastion or Bastion()
+    for_ssh = site.manifest.with_role("Bastion") and bastion.load_balancer.type == "Public"
+    return bool(for_ssh or (api and api.type == "Public"))
 
 
 def _egress_only(site: Site, network: Network, subnet: Subnet) -> Target:
@@ -93,11 +101,9 @@ def _egress(site: Site, network: Network, subnet: Subnet) -> Target | None:
     graph, place = site.graph, subnet.place / "egress"
     if subnet.egress and not subnet.egress.startswith("eipalloc-"):
         return _existing(site, subnet.egress, place)
-    in_zone = [s for s in site.spec.subnets if site.layout.zones.get(s.name) == subnet.zone]
-    homes = sorted((s for s in in_zone if s.public), key=lambda s: s.type != "Utility")
-    if not homes:
-        return None
     name = f"{subnet.zone}.{site.cluster}"
+    if not (home := _gateway_home(site, network, subnet.zone, name)):
+        return None
     if subnet.egress:
         address = graph.shared(ElasticIp, subnet.egress, place)
     elif subnet.public_ip:
@@ -106,9 +112,21 @@ def _egress(site: Site, network: Network, subnet: Subnet) -> Target | None:
         address = graph.shared(ElasticIp, allocation, subnet.place / "publicIP", subnet.public_ip)
     else:
         address = graph.add(ElasticIp(name=name, tags=site.naming_tags(name)), place)
-    home = network.subnets[homes[0].name]
-    gateway = NatGateway(name=name, subnet=home, elastic_ip=address, tags=site.naming_tags(name))
+    ref, tags = network.subnets[home.name], site.naming_tags(name)
+    gateway = NatGateway(name=name, subnet=ref, elastic_ip=address, tags=tags)
     return graph.add(gateway, place)
+
+
+def _gateway_home(site: Site, network: Network, zone: str, name: str) -> Subnet | None:
+    """A gateway that was built stays where it is: to move is to be replaced."""
+    built = site.survey.live.built(NatGateway).get(name)
+
+    def rank(subnet: Subnet) -> tuple[bool, bool, bool, str]:
+        moves = not built or built.resource.subnet != network.subnets[subnet.name]
+        return moves, subnet.egress == "External", subnet.type != "Utility", subnet.name
+
+    homes = [s for s in site.spec.subnets if s.public and site.layout.zones.get(s.name) == zone]
+    return min(homes, key=rank, default=None)
 
 
 def _existing(site: Site, target_id: str, place: Place) -> Target | None:

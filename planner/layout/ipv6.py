@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from ipaddress import IPv6Interface, IPv6Network
+from itertools import islice
 
-from planner.findings import Finding, Place
+from planner.findings import Finding, Place, Severity
 from planner.inventory import SeenVpc
 from planner.layout.subnets import describe
 from planner.manifest.models import Manifest
@@ -35,7 +36,9 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
                     f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 block'}, not {subnet.ipv6_cidr}."
                 )
                 fix = "Sheerplan won't change a shared subnet: state its own block, or none."
-                yield place.warning("subnet-cidr-differs", message, fix)
+                # Without any block, its instances and balancers would ask for addresses in vain.
+                severity: Severity = "warning" if found.ipv6_cidr else "error"
+                yield place.finding(severity, "subnet-cidr-differs", message, fix)
         elif shared and not shared.ipv6_cidr:
             fix = "Have the VPC's owner add one, or remove ipv6CIDR."
             yield place.error("vpc-without-ipv6", f"{shared.id} has no IPv6 range.", fix)
@@ -52,6 +55,19 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
                     f"AWS chooses the VPC's IPv6 range, and refuses {block} unless it is inside."
                 )
                 yield place.warning("ipv6-range-unknown", message, _EXAMPLE)
+
+
+def taken_slots(vpc: SeenVpc | None) -> set[str]:
+    """The "/64#N" of the VPC's range that its subnets hold."""
+    if not (vpc and vpc.ipv6_cidr):
+        return set()
+    network = IPv6Network(vpc.ipv6_cidr)
+    blocks = [IPv6Network(subnet.ipv6_cidr) for subnet in vpc.subnets if subnet.ipv6_cidr]
+    return {
+        f"/64#{index:x}"
+        for index, slot in enumerate(islice(network.subnets(new_prefix=64), 256))
+        if any(slot.overlaps(block) for block in blocks)
+    }
 
 
 def _resolve(text: str, network: IPv6Network, place: Place) -> IPv6Network | Finding:

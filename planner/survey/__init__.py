@@ -86,8 +86,7 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
         ]
         return dns_settings(search, mine[0].id) if mine else (True, True)
 
-    sources = (*spec.kubernetes_api_access, *spec.ssh_access, *spec.node_port_access)
-    uses_lists = any(source.startswith("pl-") for source in sources)
+    uses_lists = bool(references.prefix_lists_in(manifest))
     basics: dict[str, Callable[[], Any]] = {
         "account": aws.account,
         "zones": lambda: network.availability_zones(aws),

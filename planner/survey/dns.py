@@ -9,12 +9,14 @@ from planner.inventory import SeenZone
 from planner.manifest.models import Manifest
 
 
-def candidates(manifest: Manifest, zones: Sequence[SeenZone]) -> list[SeenZone]:
-    """The zones that fit the manifest equally well."""
+def candidates(
+    manifest: Manifest, zones: Sequence[SeenZone], dns_type: str | None = None
+) -> list[SeenZone]:
+    """The zones that fit the manifest equally well, or would if it had this DNS type."""
     stated = (manifest.spec.dns_zone or "").removeprefix("/hostedzone/").rstrip(".")
     if by_id := [zone for zone in zones if zone.id == stated]:
         return by_id
-    private = manifest.spec.topology.dns.type == "Private"
+    private = (dns_type or manifest.spec.topology.dns.type) == "Private"
     fitting = [
         zone
         for zone in zones

@@ -1,5 +1,6 @@
 """Instance types, and the image that each group gets."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -78,7 +79,9 @@ def images(
     if not all(wishes.values()):
         templates = built()
         for group in (group for group in manifest.groups if not wishes[group.name]):
-            name = names.group_name(manifest.name, group.name, group.spec.role)
+            name = names.shortened(
+                names.group_name(manifest.name, group.name, group.spec.role), 128
+            )
             if name in templates:
                 kept[group.name] = templates[name]
     ids = {wish for wish in [*wishes.values(), *kept.values()] if wish.startswith("ami-")}
@@ -114,10 +117,13 @@ def _named(aws: Reader, wish: str) -> Image | None:
         found = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
     else:
         owner, _, name = wish.partition("/") if "/" in wish else ("self", "", wish)
+        owner = OWNERS.get(owner, owner)
+        if not re.fullmatch(r"[0-9]{12}|self|aws-marketplace", owner):
+            return None  # EC2 would refuse the call, and with it the whole plan
         found = aws.read(
             "ec2",
             "describe_images",
-            Owners=[OWNERS.get(owner, owner)],
+            Owners=[owner],
             Filters=filters({"name": [name]}),
             IncludeDeprecated="*" not in name,
         )["Images"]

@@ -6,7 +6,17 @@ from typing import Any, Self
 
 from planner.aws.clients import Reply
 from planner.aws.reader import tag_list, tag_map
-from planner.engine.resource import Found, Hands, InPlace, Ref, Replace, Resource, Search, Tags
+from planner.engine.resource import (
+    Aside,
+    Found,
+    Hands,
+    InPlace,
+    Ref,
+    Replace,
+    Resource,
+    Search,
+    Tags,
+)
 from planner.kinds.ec2.base import name_in
 from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.balancers import LoadBalancer, balancer_rows
@@ -21,6 +31,7 @@ class TargetGroup(ElbResource):
     protocol: str
     port: int
     deregistration_delay: InPlace[int] = 30
+    target_type: Aside[str] = "instance"
 
     label = "Target group"
     part_of = ("Listener",)
@@ -52,6 +63,7 @@ class TargetGroup(ElbResource):
                 vpc=Vpc.with_id(row["VpcId"]) if row.get("VpcId") else None,
                 protocol=row.get("Protocol", ""),
                 port=row.get("Port", 0),
+                target_type=row.get("TargetType", "instance"),
                 deregistration_delay=delays.get(arn, 0),
                 tags=tags[arn],
             )

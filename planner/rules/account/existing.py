@@ -11,7 +11,11 @@ from planner.kinds import KINDS
 from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
+from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.targets import TargetGroup
 from planner.kinds.s3 import Bucket
+from planner.rules.account.limits import addresses_of
+from planner.survey.references import Doubt
 
 REPORTED_ELSEWHERE = (Vpc, Subnet)
 
@@ -28,12 +32,33 @@ def check(site: Site) -> Iterator[Finding]:
                 f"The {doubt.label} {doubt.value} couldn't be checked. {doubt.refusal}",
                 doubt.refusal.failure.fix,
             )
+        elif doubt.only_from is not None:
+            yield from _out_of_reach(site, doubt, doubt.only_from)
         else:
             yield doubt.place.error(
                 "not-found",
                 f"Account {site.account} has no {doubt.label} {doubt.value} in {site.region}.",
                 f"Correct it, or create the {doubt.label} first.",
             )
+
+
+def _out_of_reach(site: Site, doubt: Doubt, vpcs: frozenset[str]) -> Iterator[Finding]:
+    what = f"The {doubt.label} {doubt.value}"
+    if site.vpc and site.vpc.id not in vpcs:
+        instance = doubt.label == "instance"
+        yield doubt.place.error(
+            "target-out-of-reach",
+            f"{what} isn't {'running in' if instance else 'attached to'} {site.vpc.id}, so AWS "
+            "refuses a route to it.",
+            f"Name one of {site.vpc.id}." if instance else "Attach it first, or name another.",
+        )
+    elif not (site.vpc or site.spec.network_id):
+        yield doubt.place.warning(
+            "target-out-of-reach",
+            f"{what} isn't connected to the cluster's VPC, which is yet to be made. AWS refuses a "
+            "route to it until it is.",
+            "Apply without this route (for an egress, write External), connect it, and add it.",
+        )
 
 
 def _missing(site: Site, used: Used) -> Iterator[Finding]:
@@ -64,12 +89,16 @@ def _usable(site: Site, used: Used, one: Judged[Resource]) -> Iterator[Finding]:
             f"{resource.label} {one.id} is in {home}, not in the cluster's VPC.",
             f"Name one of the cluster's VPC, or set spec.networkID to {home}.",
         )
+    if isinstance(resource, TargetGroup) and resource.target_type != "instance":
+        yield used.place.error(
+            "target-group-type",
+            f"The target group {resource.name} takes targets of the type {resource.target_type}, "
+            "and Auto Scaling registers instances.",
+            "Name a target group of the type instance.",
+        )
     if isinstance(resource, ElasticIp) and resource.interface:
-        wanted = (nat for nat, _ in site.graph.of_kind(NatGateway))
-        built = (nat.resource for nat in live.built(NatGateway).values())
-        if any(n.elastic_ip == used.ref for n in wanted) and all(
-            n.elastic_ip != used.ref for n in built
-        ):
+        holders = [*live.built(NatGateway).values(), *live.built(LoadBalancer).values()]
+        if not any(one.id in addresses_of(holder.resource) for holder in holders):
             yield used.place.error(
                 "address-in-use",
                 f"The Elastic IP {one.id} is in use by {resource.interface}.",

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from planner import names
+from planner.build.firewall import HTTPS, PASSTHROUGH, SSH
 from planner.build.site import Site
 from planner.engine.resource import Ref, Resource
-from planner.findings import Finding
+from planner.findings import Finding, Place
 from planner.kinds.autoscaling import AutoscalingGroup
-from planner.kinds.ec2.gateways import ElasticIp
+from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.security_rules import OTHER_RULES, Rule, SecurityGroupRules
 from planner.kinds.elb.balancers import LoadBalancer
@@ -18,10 +19,21 @@ from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 TAGS, TAG_KEY, TAG_VALUE = 50, 128, 256
 RULES, GROUPS_AN_INTERFACE = 60, 5
 USER_DATA, INLINE_POLICIES, ATTACHED_POLICIES = 16384, 10240, 10
+VPCS = 5
+ACCESS_LISTS = {SSH: "sshAccess", HTTPS: "kubernetesApiAccess", PASSTHROUGH: "kubernetesApiAccess"}
 
 
 def check(site: Site) -> Iterator[Finding]:
-    for rule in (_tags, _rules, _templates, _policies, _addresses, _same_names):
+    for rule in (
+        _tags,
+        _rules,
+        _templates,
+        _policies,
+        _addresses,
+        _address_users,
+        _vpcs,
+        _same_names,
+    ):
         yield from rule(site)
 
 
@@ -77,7 +89,13 @@ def _rules(site: Site) -> Iterator[Finding]:
             quota = site.manifest.cluster.rules_quota or RULES
             had = sum(weight(rule, family) for rule in built.resource.ingress) if built else 0
             if total > max(quota, had):
-                yield place.error(
+                shares: Counter[str] = Counter()
+                for rule in rules.ingress:
+                    if rule.protocol == "tcp" and rule.ports and isinstance(rule.peer, str):
+                        field = ACCESS_LISTS.get(rule.ports[0], "nodePortAccess")
+                        shares[field] += weight(rule, family)
+                longest = max(sorted(shares), key=shares.__getitem__, default=None)
+                yield (site.spec.place / longest if longest else place).error(
                     "too-many-rules",
                     f"The security group {rules.name} would need {total} {family} rules, and AWS "
                     f"allows {quota}. A prefix list counts as its MaxEntries, and a source of a "
@@ -97,7 +115,9 @@ def _templates(site: Site) -> Iterator[Finding]:
                 if template.compressed
                 else "Shorten it, or set compressUserData: true.",
             )
-    for holder, place in [*site.graph.of_kind(LaunchTemplate), *site.graph.of_kind(LoadBalancer)]:
+    holders: list[tuple[LaunchTemplate | LoadBalancer, Place]]
+    holders = [*site.graph.of_kind(LaunchTemplate), *site.graph.of_kind(LoadBalancer)]
+    for holder, place in holders:
         if len(holder.security_groups) > GROUPS_AN_INTERFACE:
             yield (place / "additionalSecurityGroups").warning(
                 "too-many-security-groups",
@@ -142,6 +162,37 @@ def _addresses(site: Site) -> Iterator[Finding]:
             f"The NAT gateways need {len(needed)} Elastic IPs, and {left} of the region's {quota} "
             "are left.",
             "Release unused addresses, or raise the quota in Service Quotas before you apply.",
+        )
+
+
+def addresses_of(holder: Resource) -> list[str]:
+    """The Elastic IPs of a NAT gateway or a load balancer."""
+    if isinstance(holder, LoadBalancer):
+        return [a.value for a in holder.fixed_addresses if a.value.startswith("eipalloc-")]
+    return [holder.elastic_ip.name] if isinstance(holder, NatGateway) and holder.elastic_ip else []
+
+
+def _address_users(site: Site) -> Iterator[Finding]:
+    taken: dict[str, Resource] = {}
+    for holder, place in [*site.graph.of_kind(NatGateway), *site.graph.of_kind(LoadBalancer)]:
+        for address in addresses_of(holder):
+            if first := taken.get(address):
+                yield (place / "subnets" if isinstance(holder, LoadBalancer) else place).error(
+                    "address-in-use",
+                    f"The Elastic IP {address} is asked for twice, first for {first.name}.",
+                    "Give each NAT gateway, and each subnet of a load balancer, its own address.",
+                )
+            taken.setdefault(address, holder)
+
+
+def _vpcs(site: Site) -> Iterator[Finding]:
+    """More than the default means that the quota was raised, to a number that isn't known."""
+    inventory = site.survey.inventory
+    if inventory and len(inventory.vpcs) == VPCS and not (site.vpc or site.spec.network_id):
+        yield (site.spec.place / "networkCIDR").warning(
+            "vpc-quota",
+            f"{site.region} has {VPCS} VPCs already, which is AWS's default quota.",
+            "Delete one, share one through networkID, or make sure that the quota was raised.",
         )
 
 

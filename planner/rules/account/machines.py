@@ -88,6 +88,12 @@ def _image(site: Site, group: InstanceGroup) -> Iterator[Finding]:
                 f"The image {image.id} is for {image.architecture}, but {name} runs {runs}.",
                 f"Use an image for {runs}, or instance types for {image.architecture}.",
             )
+    for volume in (volume for volume in spec.volumes if volume.device == image.root_device):
+        yield (volume.place / "device").error(
+            "invalid-device",
+            f"{volume.device} is the root device of the image {image.id}.",
+            "Use another, such as /dev/xvdd. rootVolumeSize and rootVolumeType set the root's.",
+        )
     if (spec.root_volume_size or ROOT_SIZES[spec.role]) < image.root_size:
         size = spec.place / "rootVolumeSize"
         yield size.error(

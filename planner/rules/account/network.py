@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from planner.build.site import Site
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
+from planner.kinds.ec2.gateways import NatGateway
+from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
-from planner.manifest.report import entries
 from planner.survey import dns
+from planner.survey.references import prefix_lists_in
+
+BALANCER_ADDRESSES = 8
 
 
 def check(site: Site) -> Iterator[Finding]:
@@ -30,6 +34,7 @@ def check(site: Site) -> Iterator[Finding]:
     elif spec.network_id and site.vpc:
         yield from _guest(site, site.vpc) if site.guest_in_vpc else _shared_vpc(site, site.vpc)
         yield from _routes(site, site.vpc)
+        yield from _room(site, site.vpc)
     yield from _prefix_lists(site, inventory)
     if site.manifest.cluster.uses_route53:
         yield from _hosted_zone(site, inventory)
@@ -52,13 +57,19 @@ def _guest(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
 
 def _shared_vpc(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
     place = site.spec.place / "networkID"
-    routed = any(s.public and not s.id and s.egress != "External" for s in site.spec.subnets)
-    facing = any(b.scheme != "internal" for b, _ in site.graph.of_kind(LoadBalancer))
-    if (routed or facing) and not vpc.internet_gateway:
+    needs = {
+        "public subnets need": any(
+            s.public and not s.id and s.egress != "External" for s in site.spec.subnets
+        ),
+        "a public load balancer needs": any(
+            balancer.scheme != "internal" for balancer, _ in site.graph.of_kind(LoadBalancer)
+        ),
+        "a NAT gateway needs": bool(site.graph.of_kind(NatGateway)),
+    }
+    if (need := next(filter(needs.get, needs), None)) and not vpc.internet_gateway:
         yield place.error(
             "no-internet-gateway",
-            f"{vpc.id} has no internet gateway, which "
-            + ("public subnets need." if routed else "a public load balancer needs."),
+            f"{vpc.id} has no internet gateway, which {need}.",
             "Attach one to the VPC; Sheerplan adds none to a VPC that isn't its own. Or use "
             "private subnets with an egress of their own, and internal load balancers.",
         )
@@ -98,27 +109,49 @@ def _routes(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
             )
 
 
-def _prefix_lists(site: Site, inventory: Inventory) -> Iterator[Finding]:
-    spec, known = site.spec, {entry.id for entry in inventory.prefix_lists}
-    for field, sources in (
-        ("kubernetesApiAccess", spec.kubernetes_api_access),
-        ("sshAccess", spec.ssh_access),
-        ("nodePortAccess", spec.node_port_access),
-    ):
-        for place, source in entries(site.manifest, spec.place / field, sources):
-            if source.startswith("pl-") and source not in known:
-                yield place.error(
-                    "prefix-list-not-found",
-                    f"Account {inventory.account} has no prefix list {source} in {site.region}.",
-                    "Correct the ID. A prefix list belongs to one region.",
+def _room(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+    """Other people's machines may have filled an existing subnet."""
+    free = {subnet.id: subnet.free_addresses for subnet in vpc.subnets}
+    built = site.survey.live.built(LoadBalancer)
+    for balancer, _ in site.graph.of_kind(LoadBalancer):
+        had = built[balancer.name].resource.subnets if balancer.name in built else frozenset()
+        for subnet in site.spec.subnets:
+            left = free.get(subnet.id or "")
+            joins = Subnet.with_id(subnet.id or "") in balancer.subnets - had
+            if joins and left is not None and left < BALANCER_ADDRESSES:
+                yield (subnet.place / "id").error(
+                    "subnet-too-small",
+                    f"{subnet.id} has {left} free addresses, and AWS wants {BALANCER_ADDRESSES} "
+                    "for a load balancer.",
+                    "Free some, or name a larger subnet.",
                 )
+
+
+def _prefix_lists(site: Site, inventory: Inventory) -> Iterator[Finding]:
+    known = {entry.id for entry in inventory.prefix_lists}
+    for place, name in prefix_lists_in(site.manifest):
+        if name not in known:
+            yield place.error(
+                "prefix-list-not-found",
+                f"Account {inventory.account} has no prefix list {name} in {site.region}.",
+                "Correct the ID. A prefix list belongs to one region.",
+            )
 
 
 def _hosted_zone(site: Site, inventory: Inventory) -> Iterator[Finding]:
     spec, zones = site.spec, site.survey.zones
     place, wanted_type = spec.place / "dnsZone", spec.topology.dns.type
+    what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {site.cluster}"
+    other_type = "Public" if wanted_type == "Private" else "Private"
+    if not zones and dns.candidates(site.manifest, inventory.hosted_zones, other_type):
+        yield place.error(
+            "hosted-zone-not-found",
+            f"Account {inventory.account} has no {wanted_type.lower()} hosted zone {what}, only a "
+            f"{other_type.lower()} one.",
+            f"Set spec.topology.dns.type to {other_type}, or create a {wanted_type.lower()} zone.",
+        )
+        return
     if not zones:
-        what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {site.cluster}"
         yield place.error(
             "hosted-zone-not-found",
             f"Account {inventory.account} has no {wanted_type.lower()} hosted zone {what}.",

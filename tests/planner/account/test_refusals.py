@@ -145,3 +145,44 @@ def test_a_denied_read_names_its_action_and_is_not_taken_for_absence(aws):
         (finding,) = aws.refused(design(), destroy=destroy)
         assert finding.fix == "Allow ec2:DescribeNatGateways for the role that Sheerplan uses."
     assert aws.plan(design()).changes == ()
+
+
+def test_what_a_manifest_names_must_be_usable_from_its_vpc(aws):
+    ids, ec2 = aws.company_vpc(), aws.ec2
+    transit = ec2.create_transit_gateway()["TransitGateway"]["TransitGatewayId"]
+    elsewhere = ec2.run_instances(ImageId=IMAGE, MinCount=1, MaxCount=1)["Instances"][0]
+    by_address = aws.elbv2.create_target_group(
+        Name="pods", Protocol="TCP", Port=80, VpcId=ids["vpc"], TargetType="ip"
+    )["TargetGroups"][0]["TargetGroupArn"]
+    (taken,) = (address["AllocationId"] for address in ec2.describe_addresses()["Addresses"])
+    routes = [
+        {"cidr": "10.9.0.0/16", "target": elsewhere["InstanceId"]},
+        {"cidr": "pl-0123456789abcdef0", "target": ids["nat"]},
+    ]
+    text = in_company_vpc(
+        ids,
+        subnets=[
+            PRIVATE[0] | {"cidr": "10.8.64.0/20", "egress": transit, "additionalRoutes": routes},
+            {"name": "outer", "zone": "us-east-1a", "type": "Utility", "id": ids["outer"]},
+        ],
+        api={"loadBalancer": {"subnets": [{"name": "outer", "allocationId": taken}]}},
+        nodes={
+            "externalLoadBalancers": [{"targetGroupArn": by_address}],
+            "volumes": [{"device": "/dev/sda1", "size": 8}],
+        },
+        groups={"old": {"role": "Node", "subnets": ["a"], "image": "example.com/k8s-1.4"}},
+    )
+    of_the_transit = ("target-out-of-reach", "spec.subnets[0].egress")
+    assert set(errors(aws.plan(text))) == {
+        of_the_transit,
+        ("target-out-of-reach", "spec.subnets[0].additionalRoutes[0].target"),
+        ("prefix-list-not-found", "spec.subnets[0].additionalRoutes[1].cidr"),
+        ("address-in-use", "spec.api.loadBalancer.subnets[0].allocationId"),
+        ("target-group-type", "spec.externalLoadBalancers[0].targetGroupArn"),
+        ("invalid-device", "spec.volumes[0].device"),
+        ("image-not-found", "spec.image"),
+    }
+    ec2.create_transit_gateway_vpc_attachment(
+        TransitGatewayId=transit, VpcId=ids["vpc"], SubnetIds=[ids["inner"]]
+    )
+    assert of_the_transit not in errors(aws.plan(text))
