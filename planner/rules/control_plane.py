@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from planner.findings import Finding
-from planner.manifest.identity import LABEL_NAME
+from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, InstanceGroup, Manifest
 from planner.manifest.report import in_doubt, listed, lost_a_group, shown
 from planner.rules.forms import repeats, unknown_name
+
+_MEMBER_NAME = 58  # after "etcd-", it is a label of a host name
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
@@ -68,9 +70,9 @@ def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
         yield (member.place / "instanceGroup").error("duplicate-entry", message, fix)
     for member in members:
         place, name = member.place / "instanceGroup", member.instance_group
-        if not LABEL_NAME.fullmatch(member.name):
+        if not DNS_NAME.fullmatch(member.name.lower()) or len(member.name) > _MEMBER_NAME:
             message = f"{shown(member.name)} isn't a valid name for a member."
-            fix = "Use up to 63 letters, digits and hyphens."
+            fix = f"Use up to {_MEMBER_NAME} letters, digits and hyphens."
             yield (member.place / "name").error("invalid-name", message, fix)
         if name in groups and name not in masters:
             message = f"{name} has the role {groups[name].spec.role}, and etcd needs Master."

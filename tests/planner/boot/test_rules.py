@@ -51,6 +51,12 @@ SERVER = "kubeAPIServer"
         ),
         ("kubeProxy", {"proxyMode": "userspace"}, "error invalid-value", ".proxyMode"),
         ("kubernetesVersion", "1.35.0-rc.1", "warning field-not-applied", ""),
+        (
+            "etcdClusters",
+            [{"name": "main", "etcdMembers": [{"name": "a_1", "instanceGroup": "cp"}]}],
+            "error invalid-name",
+            "[0].etcdMembers[0].name",
+        ),
         ("additionalSans", ["a b"], "error invalid-name", "[0]"),
         ("clusterDNSDomain", "x {", "error invalid-name", ""),
         ("podCIDR", "100.96.0.0/25", "error pod-range-size", ""),
