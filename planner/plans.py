@@ -81,6 +81,7 @@ class Item(Data):
     summary: str = ""  # a few words for its card: "t3.medium, 1 to 3"
     origin: Origin | None = None
     drift: bool = False  # made or removed outside Sheerplan; see `api.explain`
+    new_default: bool = False  # the same manifest now asks for something else; see `api.explain`
     risks: tuple[Risk, ...] = ()
     usage_before: tuple[Usage, ...] = ()
     usage_after: tuple[Usage, ...] = ()

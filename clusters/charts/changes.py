@@ -68,6 +68,8 @@ def cause(item: Item, destroy: bool) -> Cause:
         return Cause("Changed outside Sheerplan", drift=True)
     if destroy:
         return Cause("Owned by this cluster" if item.action == "delete" else "The cluster goes")
+    if item.new_default:
+        return Cause("A new default", any(drifted))
     if item.origin and item.origin.line:
         return Cause(f"Manifest line {item.origin.line}", any(drifted), item.origin.line)
     gone = item.action == "delete"

@@ -17,7 +17,7 @@ def make_plan(pk: int) -> None:
             body = api.plan_operation(plan.revision.sources, plan.operation, access)
         else:
             body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
-        body = api.explain(body, plan.cluster.baseline)
+        body = api.explain(body, plan.cluster.baseline, plan.cluster.picture)
         estimate = api.estimate(body, _prices(access, body)) if plan.applies_revision else None
         planning.finish_plan(plan, body, estimate)
     except Exception as error:

@@ -145,12 +145,17 @@ def _risks(change: Change, parent: str | None, graph: Graph) -> Iterator[Risk]:
     yield from resource.risks(change.old, change.new, change.action == "replace")
     if used := graph.used.get(parent or ""):
         verb = {"create": "Adds", "delete": "Removes"}.get(change.action, "Changes")
-        what = resource.label if resource.label[1].isupper() else resource.label.lower()
+        what = _in_a_sentence(resource.label)
         if resource.borrowed:
             old, new = (getattr(side, "tags", {}).items() for side in (change.old, change.new))
             what += f" ({', '.join(sorted({key for key, _ in old ^ new}))})"
         where = f"{used.ref.name} ({used.summary})" if used.summary else used.ref.name
+        where = f"{_in_a_sentence(used.ref.kind.label)} {where}"
         yield Risk(topic="shared", text=f"{verb} the cluster's {what} on the shared {where}.")
+
+
+def _in_a_sentence(label: str) -> str:
+    return label if label[1].isupper() else label.lower()
 
 
 def _shared_item(used: Used, live: Live) -> Item:

@@ -5,6 +5,8 @@ from typing import Any
 
 from planner.plans import FieldChange, Item, Plan, Risk
 
+NAMED_ENTRIES = 3
+
 
 def moved(approved: Plan, current: Plan) -> tuple[str, ...]:
     """How a fresh plan differs from the approved one, in words. Empty if they are the same."""
@@ -35,7 +37,7 @@ def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
     deletes = {(item.kind, item.id) for item in approved.changes if item.action == "delete"}
     return tuple(
         f"{item.label} {item.name} would be {item.action}d"
-        + (f" ({', '.join(field.name for field in item.fields)})" if item.fields else "")
+        + (f" ({'; '.join(map(_in_words, item.fields))})" if item.fields else "")
         + ", which was not approved in this form."
         for item in current.changes
         if not (
@@ -44,6 +46,18 @@ def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
             else _covers(by_address.get(item.address), item)
         )
     )
+
+
+def _in_words(field: FieldChange) -> str:
+    if field.shape == "set":
+        before, after = _entries(field.before), _entries(field.after)
+        steps = [f"remove {entry}" for entry in sorted(before - after)]
+        steps += [f"add {entry}" for entry in sorted(after - before)]
+        more = [f"and {len(steps) - NAMED_ENTRIES} more"] if len(steps) > NAMED_ENTRIES else []
+        return f"{field.name}: {', '.join(steps[:NAMED_ENTRIES] + more)}" if steps else field.name
+    if field.shape == "value" and None not in (field.before, field.after):
+        return f"{field.name}: {field.before} → {field.after}"
+    return field.name
 
 
 def _covers(approved: Item | None, item: Item) -> bool:
@@ -71,13 +85,36 @@ def _entries(value: Any) -> set[Any]:
     return set(value.items() if isinstance(value, dict) else value or ())
 
 
-def explain(plan: Plan, applied: Plan | None) -> Plan:
-    """Mark what moved in the account since `applied`, the last plan that it was known to match."""
+def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Plan:
+    """Mark what moved in the account since `applied`, the last plan that it was known to match.
+
+    Also mark what only Sheerplan's defaults change. For an edited manifest that takes `checked`:
+    a recent plan of the applied one.
+    """
     if applied is None or applied.destroy or plan.destroy:
         return plan
     left = {item.address: item for item in applied.resources if item.action != "delete"}
-    resources = tuple(_explained(item, left.get(item.address)) for item in plan.resources)
+    unedited = (p for p in (plan, checked) if p and p.manifest_sha256 == applied.manifest_sha256)
+    defaults = {
+        item.address: (item.action, item.values)
+        for item in next((each.changes for each in unedited), ())
+        if _asks_anew(item, left.get(item.address))
+    }
+    resources = tuple(
+        _explained(item, left.get(item.address)).model_copy(
+            update={"new_default": defaults.get(item.address) == (item.action, item.values)}
+        )
+        for item in plan.resources
+    )
     return plan.model_copy(update={"resources": resources})
+
+
+def _asks_anew(item: Item, left: Item | None) -> bool:
+    if item.action == "delete":
+        return left is not None
+    if left is None:
+        return item.action == "create"
+    return any(item.values.get(f.name) != left.values.get(f.name) for f in item.fields)
 
 
 def _explained(item: Item, left: Item | None) -> Item:

@@ -1,5 +1,6 @@
 """A role's inline policies, and the managed ones attached to it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +11,7 @@ from planner.kinds.iam.roles import Role, role_rows
 from planner.plans import Risk
 
 NAMED_ACTIONS = 5
+FAR_REACHING = re.compile(r"(^|:)\*|^all but|^(iam|sts):(?!Get|List)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +66,20 @@ class RolePolicy(Resource):
             {a for a, _ in grants(new.document) - grants(old.document if old else None)}
         )
         if gained:
-            rest = len(gained) - NAMED_ACTIONS
-            actions = ", ".join(gained[:NAMED_ACTIONS]) + (f" and {rest} more" if rest > 0 else "")
-            yield Risk(topic="iam", text=f"Allows {new.role} to use {actions}.")
+            yield Risk(topic="iam", text=f"Allows {new.role} to use {_in_brief(gained)}.")
+
+
+def _in_brief(actions: list[str]) -> str:
+    """Of many, name those that could grant far more than they seem to, and count the others."""
+    if len(actions) <= NAMED_ACTIONS:
+        return ", ".join(actions)
+    named = [action for action in actions if FAR_REACHING.search(action)]
+    rest = [action for action in actions if action not in named]
+    if not rest:
+        return ", ".join(named)
+    services = ", ".join(sorted({action.partition(":")[0] for action in rest}))
+    counted = f"{len(rest)} {'more ' if named else ''}action{'s' * (len(rest) > 1)} of {services}"
+    return f"{', '.join(named)} and {counted}" if named else counted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -175,6 +175,27 @@ def test_drift_is_told_from_an_edit(aws):
     )
 
 
+def test_a_new_default_is_told_from_an_edit_and_from_drift(aws):
+    applied = aws.apply(design())
+    # As if an earlier release had built the group with another maximum from the same manifest.
+    [group] = (i for i in applied.resources if i.kind == "AutoscalingGroup" and i.name == NODES)
+    aws.autoscaling.update_auto_scaling_group(AutoScalingGroupName=NODES, MaxSize=9)
+    older = group.model_copy(update={"values": group.values | {"max_size": 9}})
+    resources = tuple(older if item is group else item for item in applied.resources)
+    earlier = applied.model_copy(update={"resources": resources})
+
+    def marks(*plans):
+        return {i.kind: (i.new_default, i.drift) for i in api.explain(*plans).changes}
+
+    checked = aws.plan(design())
+    assert marks(checked, applied) == {"AutoscalingGroup": (False, True)}
+    assert marks(checked, earlier) == {"AutoscalingGroup": (True, False)}
+    assert marks(aws.plan(design(nodes={"machineType": "c5.large"})), earlier, checked) == {
+        "AutoscalingGroup": (True, False),
+        "LaunchTemplate": (False, False),
+    }
+
+
 def test_the_calls_of_a_plan_do_not_grow_with_the_groups(aws):
     counts = []
     for count in (1, 8):
@@ -189,7 +210,7 @@ def test_the_calls_of_a_plan_do_not_grow_with_the_groups(aws):
 
 def test_check_previews_every_resource_with_no_dangling_edge():
     plan = api.check(
-        sources(design(subnets=PRIVATE + [PUBLIC[0] | {"name": "p", "cidr": None}], groups=BASTION))
+        sources(design(subnets=[*PRIVATE, PUBLIC[0] | {"name": "p", "cidr": None}], groups=BASTION))
     )
     addresses = {item.address for item in plan.resources}
     assert plan.errors == ()
