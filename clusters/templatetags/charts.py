@@ -8,6 +8,7 @@ from django import template
 from planner.api import Estimate, Item, Plan
 
 from clusters.charts import architecture, changes, diffs, subnets
+from clusters.wizard import keeping
 
 register = template.Library()
 register.filter("show", diffs.show)
@@ -17,6 +18,7 @@ register.filter("join_free", subnets.join_free)
 register.filter("cause", changes.cause)
 register.filter("side_by_side", diffs.side_by_side)
 register.filter("short_name", architecture.short_name)
+register.filter("kept", keeping.kept)
 
 Context = dict[str, Any]
 

@@ -8,13 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
 from django_htmx.http import replace_url
 
 from clusters import workflow
 from clusters.forms.design import ReasonForm, StartForm
 from clusters.models import Account, Cluster, Draft, Plan, Role
 from clusters.views.access import person
-from clusters.wizard import editing, starts
+from clusters.wizard import editing, keeping, starts
 from clusters.wizard.report import field_report
 from clusters.wizard.sheet import Sheet
 from clusters.wizard.steps import STEPS, YAML, Step
@@ -36,6 +37,20 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         messages.info(request, "This is the edit that you began earlier.")
         return redirect(_address(begun, _step_name(request)))
     return _wizard(request, starts.edit_of(person(request), cluster))
+
+
+@require_POST
+def keep(request: HttpRequest, pk: int) -> HttpResponse:
+    """Draft the edit that agrees with the drift, so that it is seen before it is submitted."""
+    cluster = _cluster(request, pk)
+    kept = keeping.kept(cluster)
+    if not kept.words:
+        raise workflow.Refused(f"The manifest of {cluster} can't say what its last check found.")
+    sheet = Sheet(starts.edit_of(person(request), cluster))
+    sheet.rewrite(kept.manifest)
+    sheet.draft.reason = "Keep a change made outside Sheerplan"
+    sheet.save()
+    return redirect(_address(sheet.draft, "review"))
 
 
 @never_cache

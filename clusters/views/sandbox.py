@@ -22,4 +22,4 @@ def drift(request: HttpRequest, pk: int) -> HttpResponse:
     Cluster.objects.filter(pk=pk).update(check_requested_at=timezone.now())
     django_rq.get_queue("plan").enqueue("clusters.sandbox.drift.cause_drift", pk, result_ttl=0)
     messages.info(request, "Someone is opening a port by hand. A drift check follows.")
-    return redirect(cluster)
+    return redirect(f"{cluster.get_absolute_url()}?tab=drift")

@@ -14,11 +14,13 @@ function loadPlotly() {
 
 // Plotly can't read CSS variables, so the figure's are turned into the current theme's colours.
 function figureOf(plot) {
-  return JSON.parse(plot.dataset.figure, (key, value) => {
+  const figure = JSON.parse(plot.dataset.figure, (key, value) => {
     if (!key.endsWith("color")) return value;
     plot.style.color = value;
     return getComputedStyle(plot).color;
   });
+  plot.style.color = "";
+  return figure;
 }
 
 async function draw(plot) {

@@ -68,6 +68,48 @@ def test_drift_shows_expected_and_found_and_reverts_by_a_plan(client, engineer, 
     assert Plan.objects.first().purpose == "revert"
 
 
+def found(cluster, item, **field):
+    origin = api.Origin(document="InstanceGroup/nodes", path="spec")
+    drifted = examples.doing("update", item, fields=(api.FieldChange(**field),), origin=origin)
+    cluster.refresh_from_db()
+    readings.finish_check(cluster, examples.body(drifted))
+
+
+SSH = "tcp 22 from 203.0.113.0/24"
+
+
+@pytest.mark.parametrize(
+    ("item", "field", "old", "new"),
+    [
+        (examples.GROUP, {"name": "max_size", "before": 9, "after": 2}, "maxSize: 2", "maxSize: 9"),
+        (
+            examples.RULES,
+            {"name": "ingress", "before": [SSH, "tcp 22 from 192.0.2.0/24"], "after": [SSH]},
+            "sshAccess:\n  - 203.0.113.0/24\n",
+            "sshAccess:\n  - 203.0.113.0/24\n  - 192.0.2.0/24\n",
+        ),
+    ],
+)
+def test_keeping_drift_drafts_only_that_edit(client, engineer, cluster, item, field, old, new):
+    found(cluster, item, **field)
+    client.force_login(engineer)
+
+    client.post(f"{cluster.get_absolute_url()}keep-drift/")
+
+    assert engineer.drafts.get().manifest == examples.MANIFEST.replace(old, new)
+
+
+@pytest.mark.parametrize("port", [443, 8080])
+def test_drift_that_no_field_says_cannot_be_kept(client, engineer, cluster, port):
+    """kubernetesApiAccess opens port 443, but on the load balancer and not on the nodes."""
+    rules = [SSH, f"tcp {port} from 0.0.0.0/0"]
+    found(cluster, examples.RULES, name="ingress", shape="set", before=rules, after=[SSH])
+
+    assert "No size or list of sources" in text_of(look(client, engineer, cluster, tab="drift"))
+    client.post(f"{cluster.get_absolute_url()}keep-drift/")
+    assert not engineer.drafts.exists()
+
+
 def test_a_failed_check_is_unknown_and_not_in_sync(client, engineer, cluster):
     Cluster.objects.update(check_error="The role can't be assumed.")
 
