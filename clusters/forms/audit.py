@@ -61,6 +61,6 @@ class EventFilter(forms.Form):
             "alone": Q(plan_id__in=events.filter(action="no_second_person").values("plan_id")),
             "problems": ~Q(result=Event.Result.OK),
             "access": Q(action__in=["sign_in", "sign_out", "role", "person", "account", "token"])
-            | Q(action="administer"),
+            | Q(action__in=["administer", "kubeconfig"]),
         }
         return events.filter(where & views[asked["show"]])

@@ -29,6 +29,12 @@ class Checkup(models.Model):
         return api.Health.model_validate(self.data) if self.data else None
 
     @property
+    def nodes(self) -> list[api.Node]:
+        """Those in trouble first."""
+        nodes = self.health.nodes if self.health else ()
+        return sorted(nodes, key=lambda n: not (n.report or n.state in ("missing", "not ready")))
+
+    @property
     def state(self) -> str:
         """A verdict that the schedule has failed to renew is no verdict."""
         recent = timezone.now() - 2 * settings.DRIFT_INTERVAL

@@ -42,7 +42,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     checkup = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
     if swaps(request, "examining"):
-        waiting = checkup and checkup.requested_at
+        waiting = checkup.requested_at if checkup else None
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     if request.method == "POST":
         form = ClusterActionForm(request.POST)

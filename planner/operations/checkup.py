@@ -8,7 +8,7 @@ from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.boot.node.records import Status
 from planner.manifest.reader import ManifestError, Source
-from planner.operations import machines
+from planner.operations import etcd, machines
 from planner.operations.kubernetes import Kubernetes
 from planner.operations.machines import Fleet, Machine
 from planner.operations.model import Backup, Health, Node
@@ -58,7 +58,7 @@ def _examine(target: Target) -> Health:
         state="not checked" if view is None else "unhealthy" if found else "healthy",
         reason="" if view else str(seen),
         problems=found,
-        warnings=tuple(_warnings(statuses, saved, expiry)),
+        warnings=tuple(_warnings(target, statuses, saved, expiry)),
         nodes=tuple(_node(f, m, answers, statuses.get(m.id), version) for f, m in running),
         backups=saved,
         authorities_expire=expiry,
@@ -93,9 +93,11 @@ def _node(
 
 
 def _warnings(
-    statuses: dict[str, Status], saved: tuple[Backup, ...], expiry: datetime | None
+    target: Target, statuses: dict[str, Status], saved: tuple[Backup, ...], expiry: datetime | None
 ) -> Iterator[str]:
     now = datetime.now(UTC)
+    if restoring := etcd.unfinished_restore(target):
+        yield f"{restoring} It replaces etcd's data as soon as every member has unpacked it."
     if expiry and expiry - now < NEAR_EXPIRY:
         yield f"A certificate authority ends on {expiry:%Y-%m-%d}, and the cluster with it."
     if saved and now - saved[0].taken > OLD_BACKUP:

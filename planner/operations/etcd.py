@@ -61,8 +61,14 @@ def restore_in_progress(target: Target) -> RestoreRequest | None:
     return target.record(RestoreRequest, records.RESTORE_REQUEST)
 
 
-def finished(target: Target, request: RestoreRequest) -> bool:
-    return all(member and member.restored == request.id for member in target.members().values())
+def unfinished_restore(target: Target) -> str:
+    """In words; empty if there is none."""
+    request = restore_in_progress(target)
+    if not request or all(m and m.restored == request.id for m in target.members().values()):
+        return ""
+    return (
+        f"The restore of {untrusted(request.backup.removeprefix(records.BACKUPS))} is unfinished."
+    )
 
 
 def _prepare(session: Session, request: RestoreRequest) -> None:

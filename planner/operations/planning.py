@@ -7,10 +7,11 @@ from planner import names
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.boot.node import records
+from planner.boot.versions import Version
 from planner.findings import Finding, Place, ordered
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.manifest.reader import ManifestError, Source
-from planner.operations import etcd, machines, versions
+from planner.operations import etcd, machines
 from planner.operations.checkup import look
 from planner.operations.model import Operation
 from planner.operations.replacements import Selection
@@ -20,6 +21,7 @@ from planner.operations.validation import View, problems
 from planner.planning import Request, against_account
 from planner.plans import Item, Pins, Plan, Risk
 
+KUBELET_LAG = 3  # the minor versions that a kubelet may be behind the API servers
 BACKUP = Item(
     kind="Backup",
     name="of the data as it is now",
@@ -68,10 +70,17 @@ def work_out(request: Request, target: Target, operation: Operation, approved: P
         work.plan = work.resources = against_account(request, target.aws, pins).plan
     parts = {"backup": _backup, "restore": _restore}.get(operation.kind, _roll)
     findings = ordered([*work.plan.findings, *parts(work, target, approved)])
-    items = (work.backup, work.restore, *work.plan.resources, *work.nodes)
+    items = (work.backup, work.restore, *map(_rolled, work.plan.resources), *work.nodes)
     update = {"findings": findings, "resources": tuple(filter(None, items))}
     work.plan = work.plan.model_copy(update=update)
     return work
+
+
+def _rolled(item: Item) -> Item:
+    """Without a template's warning that its instances need replacing: this plan does that."""
+    if item.kind != LaunchTemplate.__name__:
+        return item
+    return item.model_copy(update={"risks": tuple(r for r in item.risks if r.topic != "nodes")})
 
 
 def _backup(work: Work, target: Target, _: Plan | None) -> Iterator[Finding]:
@@ -136,7 +145,8 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
         yield Place().note("sandbox", message, "Nothing to do.")
     seen = None if work.operation.cloud_only else look(target)
     view = seen if isinstance(seen, View) and not seen.unready else None
-    applied, stated = target.applied_version(), versions.plain(manifest.spec.kubernetes_version)
+    wanted = Version.of(manifest.spec.kubernetes_version)
+    applied, stated = target.applied_version(), str(wanted) if wanted else None
     work.version = stated if work.resources else applied
     if work.version != stated:
         message = f"New instances will run {applied}, the version that was applied, not {stated}."
@@ -152,10 +162,8 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
     yield from selection.findings()
     yield from _restoring(target)
 
-    running = set(members.values()) or ({applied} if applied else set())
-    if work.version:
-        kubelets = [v for instance in view.nodes if (v := view.version(instance))] if view else []
-        yield from versions.skew(place, work.version, running, kubelets)
+    if work.resources and wanted and view:  # the ordinary plan checks the control plane's step
+        yield from _left_behind(place, wanted, view)
     old = {instance for instance, version in members.items() if version != work.version}
     going = {item.id for item in work.nodes}
     if work.operation.cloud_only or not (work.nodes or old):
@@ -180,6 +188,14 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
         yield Place().warning("not-healthy", message, "The run waits for that to pass, or stops.")
 
 
+def _left_behind(place: Place, wanted: Version, view: View) -> Iterator[Finding]:
+    kubelets = (Version.of(view.version(instance)) for instance in view.nodes)
+    oldest = min(filter(None, kubelets), default=wanted)
+    if oldest.minor < wanted.minor - KUBELET_LAG:
+        message = f"Some nodes run {oldest}, more than {KUBELET_LAG} minors behind {wanted}."
+        yield place.error("nodes-too-old", message, "Replace them with a rolling update first.")
+
+
 def _retemplated(target: Target, changes: Iterable[Item]) -> Iterator[str]:
     renewed = {
         item.name
@@ -193,10 +209,7 @@ def _retemplated(target: Target, changes: Iterable[Item]) -> Iterator[str]:
 
 
 def _restoring(target: Target) -> Iterator[Finding]:
-    request = etcd.restore_in_progress(target)
-    if request and not etcd.finished(target, request):
-        name = untrusted(request.backup.removeprefix(records.BACKUPS))
-        message = f"The restore of {name} is unfinished."
+    if message := etcd.unfinished_restore(target):
         yield Place().error("restore-unfinished", message, "Run that restore again to finish it.")
 
 

@@ -123,7 +123,7 @@ class Selection:
         state = "in the warm pool" if machine.warm else "detached" if machine.detached else ""
         return Item(
             kind=KIND,
-            name=f"{machine.id} of {fleet.name}",
+            name=f"{fleet.name}/{machine.id}",
             label=LABELS[fleet.role],
             id=machine.id,
             action="replace",
@@ -140,10 +140,13 @@ class Selection:
 
     def _risks(self, fleet: Fleet, pace: Pace, count: int) -> Iterator[Risk]:
         what = f"{count} instance{'' if count == 1 else 's'} of {fleet.name}"
+        if self.operation.kind == "upgrade" and fleet.role == "control-plane":
+            text = f"Brings Kubernetes to {self.version}. It can never go back to an earlier minor."
+            yield Risk(topic="nodes", text=text)
         if fleet.role == "bastion":
             yield Risk(topic="downtime", text="SSH sessions through the bastion end.")
         elif self.operation.cloud_only:
-            text = f"Ends {what} without draining, and without checking that the new ones join."
+            text = "Ends nodes without draining them, and without checking that the new ones join."
             yield Risk(topic="downtime", text=text)
         elif fleet.role == "node":
             text = (

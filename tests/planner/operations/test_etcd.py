@@ -45,6 +45,7 @@ def test_a_restore_is_called_off_unless_every_member_is_prepared_and_else_resume
 
     cluster.put("live/restore", records.RestoreRequest(id="killed", backup=f"backups/{OLD}"))
     assert errors(cluster.plan("backup")) == [("restore-unfinished", "")]
+    assert cluster.health().warnings[0].startswith(f"The restore of {OLD} is unfinished.")
     cluster.deaf_members.clear()
     stopped = failure(cluster.run("restore", backup=OLD, options={"timeouts": HASTY}))
     assert "the API to be ready (etcd)" in stopped.message

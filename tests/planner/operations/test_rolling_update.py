@@ -3,6 +3,8 @@ import json
 import pytest
 
 from planner import api
+from planner.aws import lease
+from planner.aws.errors import iam_action
 from planner.operations.pace import Pace
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
@@ -19,6 +21,7 @@ def test_replaces_bastions_then_members_then_workers_and_keeps_capacity(boot):
     bastion = {"bastions": {"role": "Bastion", "subnets": ["a"]}}
     cluster = boot(small("a", bastion, nodes=workers(2)))
     before = dict(cluster.running)
+    cluster.aws.calls.clear()
 
     outcome = cluster.run(force=True)
 
@@ -34,9 +37,9 @@ def test_replaces_bastions_then_members_then_workers_and_keeps_capacity(boot):
     assert cluster.did("taint") == nodes[-1:]
     assert {step.state for step in outcome.steps} == {"done"}
     assert all(step.request_ids for step in outcome.steps)
-    allowed = api.iam_policy(write=True)["Statement"][0]["Action"]
-    assert "autoscaling:DetachInstances" in allowed
-    assert "autoscaling:DetachInstances" not in api.iam_policy(False)["Statement"][0]["Action"]
+    (statement,) = api.iam_policy(write=True)["Statement"]
+    used = {iam_action(s, name.title().replace("_", "")) for s, name in cluster.aws.calls}
+    assert used - {"sts:GetCallerIdentity"} <= set(statement["Action"])
 
 
 def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
@@ -182,3 +185,33 @@ def test_without_an_api_it_takes_cloud_only_which_the_sandbox_implies(boot):
     assert api.operate(sources(cluster.text), operation, cluster.aws.access).state == "done"
 
     assert (len(cluster.did("ended")), cluster.users) == (4, set())
+
+
+def test_empties_the_warm_pool_first_and_writes_only_under_the_lease(boot):
+    cluster = boot(small(nodes=workers(2)))
+    serving, warm = cluster.ids("nodes")
+    react, holders = cluster.aws.intercept, []
+
+    def with_warm_pool(service, operation, send):  # moto's warm pools hold no instances
+        if operation == "describe_warm_pool":
+            row = {"InstanceId": warm, "AvailabilityZone": "us-east-1a"}
+            return {"Instances": [row | {"LifecycleState": "Warmed:Stopped"}]}
+        if operation.startswith(("detach", "terminate")):
+            holders.append(json.loads(cluster.get("lease.json"))["holder"])
+        reply = react(service, operation, send)
+        for group in reply.get("AutoScalingGroups", []):
+            if group["AutoScalingGroupName"] == f"nodes.{NAME}":
+                group["WarmPoolConfiguration"] = {"MinSize": 1}
+        return reply
+
+    def lose_the_lease(event):
+        if event.state == "done":
+            patch.setattr(lease, "LIFETIME", 0)
+
+    cluster.aws.intercept = with_warm_pool
+    with pytest.MonkeyPatch.context() as patch:
+        outcome = cluster.run(groups=("nodes",), force=True, options={"on_step": lose_the_lease})
+
+    assert (outcome.state, "lease" in outcome.plan.errors[0].message) == ("failed", True)
+    assert (cluster.did("ended"), cluster.did("cordon"), holders) == ([warm], [], ["sheerplan"])
+    assert serving in cluster.ids("nodes")

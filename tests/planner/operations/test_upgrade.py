@@ -8,7 +8,7 @@ def at(version):
 def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(boot):
     cluster = boot(at("1.34.1"))
     before = dict(cluster.running)
-    for version, code in (("1.36.0", "version-skipped"), ("1.33.5", "version-downgrade")):
+    for version, code in (("1.36.0", "version-skips-a-minor"), ("1.33.5", "version-goes-back")):
         assert code in [error.code for error in cluster.plan("upgrade", at(version)).errors]
     unapplied = cluster.plan(text=at("1.35.0"))
     assert (unapplied.changes, unapplied.findings[0].code) == ((), "version-not-applied")
@@ -33,6 +33,11 @@ def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(b
 
 def test_changes_nothing_without_its_backup(boot):
     cluster = boot(small())
+    kubelet = cluster.nodes[cluster.ids("nodes")[0]]["status"]["nodeInfo"]
+    kubelet["kubeletVersion"] = "v1.31.9"
+    (error,) = cluster.plan("upgrade", small(kubernetesVersion="1.35")).errors
+    assert error.code == "nodes-too-old"
+    kubelet["kubeletVersion"] = "v1.32.0"
     cluster.deaf_members.add("a")
     cluster.aws.calls.clear()
 
