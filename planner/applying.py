@@ -19,7 +19,6 @@ from planner.engine import review
 from planner.engine.claims import claims_of
 from planner.engine.diff import Change
 from planner.engine.executor import execute
-from planner.engine.live import OF_THE_CLUSTER
 from planner.engine.steps import Workshop
 from planner.findings import Place, ordered
 from planner.kinds.elb.balancers import LoadBalancer
@@ -47,7 +46,7 @@ def apply(
     deadline = time.monotonic() + leasing.LONGEST_WAIT
     while True:
         # The lease is looked at first: taking it then proves that nobody wrote since the survey.
-        lease, seen = _wait_for_lease(aws, request, deadline, run.should_stop)
+        seen = _lease_once_free(aws, request, deadline, run.should_stop)
         worked = against_account(request, aws and aws.again(), pins)
         plan = worked.plan
         if seen.holder:
@@ -60,29 +59,77 @@ def apply(
             run.on_plan(plan)
             return Outcome(state="done", plan=plan)
         try:
-            if outcome := run.under_lease(worked, lease, seen):
+            if outcome := run.carry_out(_Job.of(worked), seen):
                 return outcome
         except AwsError as error:
-            failure = error.failure
-            finding = Place().error("records-not-written", failure.message, failure.fix)
+            code = "lease-lost" if error.code == "LeaseLost" else "records-not-written"
+            finding = Place().error(code, error.failure.message, error.failure.fix)
             findings = ordered([*plan.findings, finding.about("identity")])
             return run.outcome(plan.model_copy(update={"findings": findings}), "failed")
         if time.monotonic() > deadline:
             return Outcome(state="busy", plan=plan)
 
 
-def _wait_for_lease(
+def _lease_once_free(
     aws: Reader | None, request: Request, deadline: float, should_stop: Callable[[], bool]
-) -> tuple[Lease | None, Sighting]:
+) -> Sighting:
     if aws and request.manifest and not request.blank.errors:
         with suppress(AwsError):  # the survey meets the same error, and reports it
             lease = Lease(aws, survey.store_of(aws, request.manifest))
-            while (
-                (seen := lease.look()).holder and time.monotonic() < deadline and not should_stop()
-            ):
-                time.sleep(leasing.POLL)
-            return lease, seen
-    return None, Sighting()
+            return lease.once_free(deadline, should_stop)
+    return Sighting()
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A plan that read the account, with all that its steps need."""
+
+    plan: Plan
+    site: Site
+    store: Store
+    workshop: Workshop
+    bucket: list[Change]  # the lease lives in the default bucket, so that has to come before it
+    rest: list[Change]
+
+    @classmethod
+    def of(cls, worked: Worked) -> "_Job":
+        site, diff = worked.site, worked.diff
+        if not (site and diff and site.survey.search and site.survey.store):
+            raise ValueError("Only a plan that read the account can be carried out")
+        return cls(
+            worked.plan,
+            site,
+            site.survey.store,
+            Workshop.of(site.survey.search, site.survey.live),
+            [change for change in diff.changes if isinstance(change.resource, Bucket)],
+            [change for change in diff.changes if not isinstance(change.resource, Bucket)],
+        )
+
+    @property
+    def aws(self) -> Reader:
+        return self.workshop.search.aws
+
+    def record_claims(self, lease: Lease, *, keep_old: bool) -> None:
+        """The old ones stay until what they name is gone."""
+        if self.plan.destroy:
+            return
+        site, live = self.site, self.workshop.live
+        wanted = (one.resource for one in site.graph.wanted.values())
+        claims = frozenset(claims_of(wanted, site.cluster)).union(live.claims if keep_old else ())
+        if claims != live.claims or (keep_old and site.survey.record is None):
+            record = Record(site.cluster, site.region, claims)
+            self.store.save(Writer(self.aws, set(), lease.lost), record)
+            live.claims = claims
+
+    def with_endpoints(self) -> Plan:
+        wanted = [balancer for balancer, _ in self.site.graph.of_kind(LoadBalancer)]
+        if any(isinstance(change.new, LoadBalancer) for change in self.rest):
+            with suppress(AwsError):  # the next plan will show them
+                rows = self.aws.again().read("elbv2", "describe_load_balancers")["LoadBalancers"]
+                hosts = {row["LoadBalancerName"]: row.get("DNSName") for row in rows}
+                found = {b.name: hosts[b.aws_name] for b in wanted if b.aws_name in hosts}
+                return self.plan.model_copy(update={"endpoints": endpoints(self.site, found)})
+        return self.plan
 
 
 @dataclass
@@ -92,94 +139,62 @@ class _Run:
     should_stop: Callable[[], bool]
     steps: dict[str, StepEvent] = field(default_factory=dict)
 
-    def under_lease(self, worked: Worked, lease: Lease | None, seen: Sighting) -> Outcome | None:
+    def carry_out(self, job: _Job, seen: Sighting) -> Outcome | None:
         """None if another writer came first, so that the plan no longer holds."""
-        plan, site, diff = worked.plan, worked.site, worked.diff
-        if not (site and diff and site.survey.search and site.survey.store):
-            raise ValueError("Only a plan that read the account can be carried out")
-        store, live = site.survey.store, site.survey.live
-        lease = lease or Lease(site.survey.search.aws, store)
-        ids = {one.resource.address: one.id for one in live.all if one.standing in OF_THE_CLUSTER}
-        workshop = Workshop(site.survey.search, live, ids, set())
-        changes = diff.changes
-        if plan.destroy and not live.get(Bucket, store.bucket):  # nowhere to keep a lease
+        plan, workshop = job.plan, job.workshop
+        if plan.destroy and not workshop.live.get(Bucket, job.store.bucket):  # no place for a lease
             self.on_plan(plan)
-            self._execute(changes, workshop, threading.Event(), self.should_stop)
+            execute(job.rest, workshop, threading.Event(), self._report, self.should_stop)
             return self.outcome(plan)
 
-        # The lease lives in the bucket, so the default bucket has to come before it.
-        bucket = [change for change in changes if isinstance(change.resource, Bucket)]
         early: list[StepEvent] = []
-        execute(bucket, workshop, threading.Event(), early.append, bool)
-        made = all(event.state != "failed" for event in early)
-        if made and not lease.take(seen):
-            return None
-
-        def should_stop() -> bool:
-            lease.check()
-            return self.should_stop()
-
-        if not made:
+        execute(job.bucket, workshop, threading.Event(), early.append, bool)
+        if any(event.failure for event in early):
             self._announce(plan, early)
             return self.outcome(plan)
+
+        lease = Lease(job.aws, job.store)
+        if not lease.take(seen):
+            return None
         with lease.held():
             self._announce(plan, early)
-            aws = Writer(workshop.search.aws, set(), lease.lost)
-            wanted = frozenset(
-                claims_of((w.resource for w in site.graph.wanted.values()), plan.cluster)
-            )
-            if not plan.destroy:
-                live.claims = self._record(aws, site, store, live.claims | wanted)
-            rest = [change for change in changes if change not in bucket]
-            self._execute(rest, workshop, lease.lost, should_stop)
-            done = self.outcome(plan).state == "done"
-            if done and not plan.destroy:
-                self._record(aws, site, store, wanted)
-        if done and plan.destroy:
+            self._under_lease(job, lease)
+        if self._finished(plan) and plan.destroy:
             lease.remove()
-        return self.outcome(_with_endpoints(plan, site) if done and not plan.destroy else plan)
+        return self.outcome(job.with_endpoints() if self._finished(plan) else plan)
 
     def outcome(self, plan: Plan, state: str = "") -> Outcome:
-        states = [event.state for event in self.steps.values()]
-        finished = states.count("done") == len(plan.changes)
-        state = state or ("failed" if "failed" in states else "done" if finished else "stopped")
+        failed = any(event.failure for event in self.steps.values())
+        state = state or ("failed" if failed else "done" if self._finished(plan) else "stopped")
         return Outcome.model_validate(
             {"state": state, "plan": plan, "steps": [*self.steps.values()]}
         )
+
+    def _under_lease(self, job: _Job, lease: Lease) -> None:
+        def should_stop() -> bool:
+            stop = self.should_stop()
+            lease.check()
+            return stop
+
+        job.record_claims(lease, keep_old=True)
+        execute(job.rest, job.workshop, lease.lost, self._report, should_stop)
+        if self._finished(job.plan):
+            job.record_claims(lease, keep_old=False)
+        elif lease.lost.is_set():
+            raise AwsError(
+                "LeaseLost",
+                "The cluster's lease could not be renewed, so another writer may be at work.",
+                fix="Check the connection to S3, and run this again for the rest.",
+            )
+
+    def _finished(self, plan: Plan) -> bool:
+        return sum(event.state == "done" for event in self.steps.values()) == len(plan.changes)
 
     def _announce(self, plan: Plan, events: list[StepEvent]) -> None:
         self.on_plan(plan)
         for event in events:
             self._report(event)
 
-    def _execute(
-        self,
-        changes: Sequence[Change],
-        workshop: Workshop,
-        abort: threading.Event,
-        should_stop: Callable[[], bool],
-    ) -> None:
-        execute(changes, workshop, abort, self._report, should_stop)
-
     def _report(self, event: StepEvent) -> None:
         self.steps[event.address] = event
         self.on_step(event)
-
-    @staticmethod
-    def _record(aws: Writer, site: Site, store: Store, claims: frozenset[str]) -> frozenset[str]:
-        if site.survey.record is None or claims != site.survey.live.claims:
-            store.save(aws, Record(site.cluster, site.region, claims))
-        return claims
-
-
-def _with_endpoints(plan: Plan, site: Site) -> Plan:
-    search = site.survey.search
-    assert search
-    if any(item.kind == LoadBalancer.__name__ for item in plan.changes):
-        with suppress(AwsError):  # the next plan will show them
-            rows = search.aws.again().read("elbv2", "describe_load_balancers")["LoadBalancers"]
-            hosts = {row["LoadBalancerName"]: row["DNSName"] for row in rows}
-            wanted = (balancer for balancer, _ in site.graph.of_kind(LoadBalancer))
-            found = {b.name: hosts[b.aws_name] for b in wanted if b.aws_name in hosts}
-            return plan.model_copy(update={"endpoints": endpoints(site, found)})
-    return plan

@@ -142,6 +142,7 @@ def _work_out(request: Request, seen: Survey, pins: Pins) -> Worked:
     name = manifest.cluster.metadata.place / "name"
     findings = [*request.blank.findings, *obstacles.other_owners(live, name), *_other_records(site)]
     findings += obstacles.blocked_deletes(in_the_way, name)
+    findings += () if live.observed else obstacles.refused_deletes(live, diff, name)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]
     else:

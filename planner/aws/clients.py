@@ -18,7 +18,7 @@ CALLS_AT_ONCE = 32
 
 @cache
 def _model_loader() -> Any:
-    """Shared by all sessions, since reading the services' models takes most of a plan's CPU time."""
+    """Shared by all sessions: reading the services' models takes most of a plan's CPU time."""
     from botocore.loaders import create_loader
 
     return create_loader()
@@ -105,6 +105,7 @@ class Clients:
 
     def _open_session(self) -> Any:
         from botocore import credentials
+        from botocore.exceptions import NoCredentialsError
         from botocore.session import Session
 
         if self.access.sandbox_url:
@@ -116,6 +117,8 @@ class Clients:
             session = Session()
         session.register_component("data_loader", _model_loader())
         if self.access.role_arn:
+            if session.get_credentials() is None:  # botocore would fail with an AttributeError
+                raise NoCredentialsError
             sts = self._make_client(session, "sts")
             extra = {"RoleSessionName": self.access.session_name}
             if self.access.external_id:

@@ -7,6 +7,7 @@ from planner.plans import ErrorCause, Failure
 THROTTLING = re.compile(
     r"Throttl\w*|RequestThrottled\w*|RequestLimitExceeded|TooManyRequests\w*|SlowDown"
     r"|PriorRequestNotComplete|ResourceContention|ConcurrentModification|ConditionalRequestConflict"
+    r"|OperationAborted|RequestTimeout"
 )
 DENIED = re.compile(r"AccessDenied\w*|UnauthorizedOperation|Forbidden|403|OptInRequired")
 CREDENTIALS = re.compile(
@@ -17,7 +18,7 @@ IN_USE = re.compile(
     r"DependencyViolation|ResourceInUse|VolumeInUse|DeleteConflict|ScalingActivityInProgress"
     r"|[\w.]+\.InUse"
 )
-NOT_FOUND = re.compile(r"[\w.]*NotFound\w*|NoSuch\w+|VPCAssociationNotFound|InvalidVPCId|404")
+NOT_FOUND = re.compile(r"[\w.]*NotFound\w*|NoSuch\w+|InvalidVPCId|404")
 # What a write answers if an earlier attempt, whose reply was lost, took effect.
 ALREADY_DONE = re.compile(
     r"[\w.]*(Duplicate|AlreadyExists|AlreadyAssociated|Conflict|NotFound|NoSuchEntity)[\w.]*"

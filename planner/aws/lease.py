@@ -4,7 +4,7 @@ import json
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -18,6 +18,7 @@ LIFETIME = 45.0
 RENEWAL = 10.0
 LONGEST_WAIT = 60.0
 POLL = 1.0
+PUTS = 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Lease:
     def __init__(self, aws: Reader, store: Store) -> None:
         self._aws, self._store = aws, store
         self._token = uuid.uuid4().hex
+        self._holder = aws.clients.access.session_name or "Sheerplan"
         self._etag: str | None = None
+        self._renewed = _clocks()
         self.lost = threading.Event()  # set once writing is no longer safe
 
     def look(self) -> Sighting:
@@ -50,16 +53,21 @@ class Lease:
             holder, token = "an unknown writer", ""
         return Sighting(reply["ETag"], holder if age < LIFETIME else "", token)
 
+    def once_free(self, deadline: float, should_stop: Callable[[], bool]) -> Sighting:
+        """The sighting still has a holder if the wait ended first."""
+        while (seen := self.look()).holder and time.monotonic() < deadline and not should_stop():
+            time.sleep(POLL)
+        return seen
+
     def take(self, seen: Sighting) -> bool:
         """Succeeds only if nobody has held the lease since `seen`, so a plan made since holds."""
         self._etag = seen.etag
-        return self._put(self._aws.clients.access.session_name)
+        return self._put(self._holder)
 
     @contextmanager
     def held(self) -> Iterator[None]:
         over = threading.Event()
         renewing = threading.Thread(target=self._renew_until, args=[over], daemon=True)
-        self._renewed = time.monotonic()
         renewing.start()
         try:
             yield
@@ -71,7 +79,8 @@ class Lease:
 
     def check(self) -> None:
         """Give up before the lease lapses, even if a renewal is still hanging."""
-        if time.monotonic() - self._renewed > LIFETIME - RENEWAL / 2:
+        age = max(now - then for now, then in zip(_clocks(), self._renewed, strict=True))
+        if age > LIFETIME - RENEWAL / 2:
             self.lost.set()
 
     def remove(self) -> None:
@@ -80,29 +89,37 @@ class Lease:
 
     def _renew_until(self, over: threading.Event) -> None:
         while not over.wait(RENEWAL):
-            began = time.monotonic()
             with suppress(AwsError):
-                if not self._put(self._aws.clients.access.session_name):
+                if not self._put(self._holder):
                     self.lost.set()
                     return
-                self._renewed = began
 
     def _put(self, holder: str) -> bool:
-        body = {"format": FORMAT, "holder": holder, "token": self._token, "n": uuid.uuid4().hex}
-        condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
-        try:
-            self._etag = self._writer().write(
-                "s3", "put_object", **self._store.at(LEASE), Body=json.dumps(body), **condition
-            )["ETag"]
-        except AwsError as error:
-            if error.code not in ("PreconditionFailed", "NoSuchKey"):
-                raise
-            # The repeat of a write whose reply was lost fails on its own first attempt.
-            seen = self.look()
-            if seen.token != self._token:
-                return False
-            self._etag = seen.etag
-        return True
+        for _ in range(PUTS):
+            body = {"format": FORMAT, "holder": holder, "token": self._token, "n": uuid.uuid4().hex}
+            condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
+            began = _clocks()
+            try:
+                reply = self._writer().write(
+                    "s3", "put_object", **self._store.at(LEASE), Body=json.dumps(body), **condition
+                )
+            except AwsError as error:
+                if error.code not in ("PreconditionFailed", "NoSuchKey"):
+                    raise
+                seen = self.look()
+                if seen.token != self._token:
+                    return False
+                # An earlier write, whose reply was lost. It may be old by now, so write again.
+                self._etag = seen.etag
+            else:
+                self._etag, self._renewed = reply["ETag"], began
+                return True
+        return False
 
     def _writer(self) -> Writer:
         return Writer(self._aws, set(), threading.Event())
+
+
+def _clocks() -> tuple[float, float]:
+    """The first stands still while a laptop sleeps, and the second can be set back."""
+    return time.monotonic(), time.time()

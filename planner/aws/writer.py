@@ -30,12 +30,19 @@ MAKES_TWINS = {
     "create_vpc",
 }
 REMOVES = ("delete_", "detach_", "disassociate_", "release_")
-# Errors of other names that mean "not known here yet".
+# Errors of other names that mean "not known here yet", if they are about something new.
 NOT_YET = re.compile(
-    r"Invalid IAM Instance Profile|pending delete|Invalid principal|IncorrectState"
+    r"Invalid principal|IncorrectState|has no internet gateway"
     r"|Invalid(Subnet|SecurityGroup|Target)\b.*(not (be )?found|not exist|not valid)"
     r"|ValidationError.*(does not exist|may not be valid)"
 )
+# Errors that pass whichever run caused them: a profile, or an account's first service-linked
+# role, isn't known everywhere yet, or what was deleted still holds its name or its address.
+PASSING = re.compile(
+    r"Invalid IAM Instance Profile|assume role.*AWSServiceRoleForAutoScaling|pending delete"
+    r"|allocation IDs are not available"
+)
+EC2_ID = re.compile(r"\b(?:vpc|subnet|sg|rtb|e?igw|nat|eipalloc|tgw|pcx|pl|ami|i)-[0-9a-f]{8,17}\b")
 
 
 class Writer:
@@ -111,10 +118,15 @@ class Writer:
                 "AuthFailure",
             )
             return "what uses it to let go" if held and waited < patience.IN_USE else ""
-        lagging = error.matches(NOT_FOUND) or NOT_YET.search(str(error))
-        names_new_id = any(f'"{new}"' in asked for new in tuple(self._new_ids))
-        expected = names_new_id or re.search("Instance Profile|pending delete", str(error))
-        return "AWS to catch up" if lagging and expected and waited < patience.NEW_ID else ""
+        lagging = PASSING.search(str(error)) or self._about_something_new(error, asked)
+        return "AWS to catch up" if lagging and waited < patience.NEW_ID else ""
+
+    def _about_something_new(self, error: AwsError, asked: str) -> bool:
+        """An ID that this run didn't make won't appear, however new the others in the call are."""
+        if not (error.matches(NOT_FOUND) or NOT_YET.search(str(error))):
+            return False
+        suspects = str(error) if EC2_ID.search(str(error)) else asked
+        return any(new in suspects for new in tuple(self._new_ids))
 
 
 def _uncertain(error: AwsError) -> UncertainError:

@@ -10,7 +10,7 @@ from planner.engine.claims import our_view
 from planner.engine.graph import Graph, Wanted
 from planner.engine.live import OF_THE_CLUSTER, Judged, Live
 from planner.engine.ownership import Standing
-from planner.engine.resource import Resource, marks, refs_in
+from planner.engine.resource import Resource, marks, parents_of, refs_in
 from planner.plans import Action
 
 # Tags that each tool sets in its own way.
@@ -47,6 +47,10 @@ class Diff:
     @property
     def changes(self) -> list[Change]:
         return [change for change in self.entries.values() if change.action]
+
+    @property
+    def going(self) -> dict[str, Change]:
+        return {c.address: c for c in self.changes if c.action in ("delete", "replace")}
 
 
 def compare(graph: Graph, live: Live, destroy: bool, networks: Sequence[IPv4Network] = ()) -> Diff:
@@ -144,10 +148,9 @@ def _leftovers(
 
 def _take_along_additions(diff: Diff) -> None:
     """What others added inside a resource can't outlive it, so the plan lists it too."""
-    going = {change.address for change in diff.changes if change.action == "delete"}
+    going = diff.going
     for address, change in diff.entries.items():
-        added = change.new is None and change.live and change.live.standing is Standing.ADDED
-        if added and change.live and not change.live.found.keep_because:
-            parents = (r for r in refs_in(change.old) if r.kind.__name__ in change.resource.part_of)
-            if any(ref.address in going for ref in parents):
-                diff.entries[address] = replace(change, action="delete")
+        one = change.live
+        added = one and one.standing is Standing.ADDED and not one.found.keep_because
+        if added and not change.new and going.keys() & parents_of(change.resource):
+            diff.entries[address] = replace(change, action="delete")

@@ -16,6 +16,7 @@ OF_THE_CLUSTER = (Standing.OURS, Standing.ADDED, Standing.KUBERNETES, Standing.O
 class Judged(Generic[R_co]):
     found: Found[R_co]
     standing: Standing
+    as_read: R_co  # with refs by ID, which tell twins apart
 
     @property
     def resource(self) -> R_co:
@@ -41,7 +42,7 @@ class Live:
             for one, standing in standings
             if standing in OF_THE_CLUSTER
         }
-        self.all = [Judged(self.named(one), standing) for one, standing in standings]
+        self.all = [Judged(self.named(one), judged, one.resource) for one, judged in standings]
         self._by_id = {(type(one.resource), one.id): one for one in self.all}
 
     def named(self, found: Found[R]) -> Found[R]:

@@ -1,13 +1,13 @@
 """What makes a plan unsafe, whatever the kinds: other owners, taken names, fixed fields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from planner.engine import ownership
-from planner.engine.diff import Diff
+from planner.engine.diff import Change, Diff
 from planner.engine.graph import Graph
 from planner.engine.live import OF_THE_CLUSTER, Judged, Live
 from planner.engine.ownership import Standing
-from planner.engine.resource import Resource, marks, plain, refs_in
+from planner.engine.resource import Resource, marks, parents_of, plain, refs_in
 from planner.findings import Finding, Place
 from planner.names import MANAGED_TAG, REGION_TAG, cluster_tag
 from planner.plans import Bystander
@@ -102,16 +102,14 @@ def _fixed_fields(diff: Diff) -> Iterator[Finding]:
 
 def in_the_way(live: Live, diff: Diff) -> list[Bystander]:
     """Whatever stays, isn't in the manifest, and uses something that the plan deletes."""
-    going = {c.address: c.resource for c in diff.changes if c.action in ("delete", "replace")}
-    found = []
+    going, found = diff.going, []
     for one in live.all if going else ():
         if one.standing in OF_THE_CLUSTER:
             entry = diff.entries.get(one.resource.address)
             if one.standing is not Standing.KUBERNETES or (entry and entry.action):
                 continue
-        refs = sorted(refs_in(one.resource), key=lambda ref: ref.address)
-        used = [going[ref.address] for ref in refs if not ref.is_id and ref.address in going]
-        if used and not one.found.keep_because:
+        used = _used_by(one.resource, going)
+        if used and not (one.found.keep_because or one.resource.way_out):
             clusters = [c for c in ownership.cluster_marks(one.found.tags) if c != live.cluster]
             found.append(
                 Bystander(
@@ -132,6 +130,32 @@ def in_the_way(live: Live, diff: Diff) -> list[Bystander]:
                     Bystander(label="Cluster", name=cluster, reason=reason, cluster=cluster)
                 )
     return sorted(found, key=lambda bystander: (bystander.label, bystander.name, bystander.reason))
+
+
+def _used_by(resource: Resource, going: Mapping[str, Change]) -> list[Resource]:
+    addresses = sorted(ref.address for ref in refs_in(resource) if not ref.is_id)
+    return [going[address].resource for address in addresses if address in going]
+
+
+def refused_deletes(live: Live, diff: Diff, place: Place) -> Iterator[Finding]:
+    """Deletes that AWS would refuse only once others had been carried out."""
+    going = diff.going
+    for one in (change.live for change in going.values() if change.live):
+        if one.found.protected:
+            yield place.error(
+                "deletion-protected",
+                f"{title(one)} has deletion protection, and this plan would delete it.",
+                "Turn its deletion protection off, and plan again.",
+            ).about("ownership")
+    for resource in (one.resource for one in live.all if one.resource.way_out):
+        used = _used_by(resource, going)
+        if used and parents_of(resource) & (diff.entries.keys() - going.keys()):
+            yield place.error(
+                "still-in-use",
+                f"{resource.label} of {resource.name} use {used[0].label} {used[0].name}, "
+                "which this plan would delete.",
+                resource.way_out,
+            )
 
 
 def blocked_deletes(bystanders: list[Bystander], place: Place) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Which step waits for which."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from planner.engine.diff import Change
@@ -56,4 +56,18 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
             before[step].add(Step("gate", "all deleted"))
         else:
             before[Step("gate", "all deleted")].add(step)
+    _prepare_replacements(before, deletes.keys() & puts.keys())
     return dict(before)
+
+
+def _prepare_replacements(before: dict[Step, set[Step]], replaced: Set[str]) -> None:
+    """What a replacement needs is made first: should that fail, the old resource still serves."""
+
+    def deletes_nothing(step: Step) -> bool:
+        return step.verb != "delete" and all(map(deletes_nothing, before.get(step, ())))
+
+    # Only steps that wait for no delete are added, so this can't close a cycle.
+    for address in replaced:
+        before[Step("delete", address)] |= set(
+            filter(deletes_nothing, before[Step("put", address)])
+        )

@@ -60,6 +60,7 @@ class Found(Generic[R_co]):
     aws_name: str = ""
     unreported: tuple[str, ...] = ()  # fields that AWS's reply left out
     keep_because: str = ""
+    protected: bool = False  # someone has told AWS to refuse its delete
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,9 @@ class Resource:
     claimed: ClassVar[bool] = False  # its address is recorded before it is made
     borrowed: ClassVar[bool] = False  # someone else's: only ever updated
     occupant: ClassVar[bool] = False  # read only to see what is in the way of a delete
+    way_out: ClassVar[str] = (
+        ""  # for an occupant of the cluster's own: how to get it out of the way
+    )
     # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
     tool_specific: ClassVar[tuple[str, ...]] = ()
 
@@ -189,6 +193,10 @@ def refs_in(value: Any) -> Iterator[Ref[Resource]]:
     elif is_dataclass(value):
         for item in vars(value).values():
             yield from refs_in(item)
+
+
+def parents_of(resource: Resource) -> set[str]:
+    return {ref.address for ref in refs_in(resource) if ref.kind.__name__ in resource.part_of}
 
 
 def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:

@@ -9,7 +9,7 @@ from planner.aws.writer import Writer
 from planner.engine import ownership
 from planner.engine.claims import our_view
 from planner.engine.diff import Change
-from planner.engine.live import Live
+from planner.engine.live import OF_THE_CLUSTER, Live
 from planner.engine.resource import Found, Hands, Resource, Search, marks
 
 ATTEMPTS = 6
@@ -24,9 +24,14 @@ class Workshop:
     ids: dict[str, str]  # address -> AWS ID
     new_ids: set[str]
 
+    @classmethod
+    def of(cls, search: Search, live: Live) -> "Workshop":
+        ids = {one.resource.address: one.id for one in live.all if one.standing in OF_THE_CLUSTER}
+        return cls(search, live, ids, set())
+
     def put(self, aws: Writer, change: Change) -> str:
         new, hands = change.resource, Hands(aws, self.ids)
-        old, resource_id = None, ""
+        old, resource_id, stale = None, "", set(change.fields)
         if change.action == "update" and change.live:
             if not ownership.may_update(change.live.found, change.live.standing):
                 raise PermissionError(f"{change.address} isn't Sheerplan's to change")
@@ -35,13 +40,13 @@ class Workshop:
             try:
                 if old is None:
                     old, resource_id = new.fresh(), self._made(new, new.create(hands))
-                _update(hands, resource_id, old, new, set(change.fields))
+                _update(hands, resource_id, old, new, stale)
                 break
             except UncertainError:
                 if attempt == ATTEMPTS:
                     raise
                 if found := self._look_again(aws, new, resource_id):
-                    resource_id = self._made(new, found.id)
+                    resource_id, stale = self._made(new, found.id), set()
                     old = our_view(found.resource, new, self.live.cluster, self.live.claims)
         if change.action != "update":
             new.wait_until_ready(hands, resource_id)
@@ -51,7 +56,7 @@ class Workshop:
         one = change.live
         if one is None or one.resource.borrowed or not ownership.may_delete(one.standing):
             raise PermissionError(f"{change.address} isn't Sheerplan's to delete")
-        resource = one.resource
+        resource = one.as_read
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 resource.delete(Hands(aws, self.ids), one.id)
@@ -61,12 +66,14 @@ class Workshop:
                     raise
                 # "Not found" may be about a part of it, so only a listing can say that it is gone.
                 aws.sleep(patience.FIRST_PAUSE * 2**attempt)
-                found = self._find(resource, one.id)
+                found = next((f for f in self._namesakes(resource) if f.id == one.id), None)
                 if found is None:
                     break
                 if attempt == ATTEMPTS:
                     raise
                 resource = found.resource
+        # From now on, what still points at it differs from what points at its successor.
+        self.live.names.pop((type(resource), one.id), None)
         return one.id
 
     def _made(self, resource: Resource, resource_id: str) -> str:
@@ -76,23 +83,20 @@ class Workshop:
         return resource_id
 
     def _look_again(self, aws: Writer, new: Resource, known_id: str) -> Found[Resource] | None:
-        pause, waited = patience.FIRST_PAUSE * 5, 0.0
+        """An update may have changed the ID, as that of a subnet's route table does."""
+        live, pause, waited = self.live, patience.FIRST_PAUSE * 5, 0.0
         while waited < patience.LOST_REPLY:
             aws.sleep(pause)
-            if found := self._find(new, known_id):
-                return found
+            for found in sorted(self._namesakes(new), key=lambda one: one.id != known_id):
+                standing = ownership.judge(found, live.cluster, live.region, live.claims)
+                if found.id == known_id or ownership.may_update(found, standing):
+                    return live.named(found)
             pause, waited = pause * 2, waited + pause
         return None
 
-    def _find(self, resource: Resource, known_id: str) -> Found[Resource] | None:
-        live = self.live
-        for found in resource.discover(replace(self.search, aws=self.search.aws.again())):
-            if found.resource.name != resource.name:
-                continue
-            standing = ownership.judge(found, live.cluster, live.region, live.claims)
-            if found.id == known_id or (not known_id and ownership.may_update(found, standing)):
-                return live.named(found)
-        return None
+    def _namesakes(self, resource: Resource) -> list[Found[Resource]]:
+        listing = resource.discover(replace(self.search, aws=self.search.aws.again()))
+        return [found for found in listing if found.resource.name == resource.name]
 
 
 def _update(hands: Hands, resource_id: str, old: Resource, new: Resource, stale: set[str]) -> None:

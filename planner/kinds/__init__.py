@@ -21,6 +21,7 @@ from planner.kinds.elb.targets import Listener, TargetGroup
 from planner.kinds.iam.oidc import OidcProvider
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
+from planner.kinds.members import Members
 from planner.kinds.route53 import DnsRecord, ZoneAssociation
 from planner.kinds.s3 import Bucket, Records
 
@@ -65,5 +66,6 @@ KINDS: tuple[type[Resource], ...] = (
     AutoscalingGroup,
     NetworkInterface,
     Instance,
+    Members,
     VpcLink,
 )

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from planner import names
 from planner.aws.clients import Reply
+from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import tag_map
 from planner.engine.resource import (
     Aside,
@@ -56,6 +58,8 @@ class AutoscalingGroup(Resource):
     subnets: InPlace[frozenset[Ref[Subnet]]]
     mixed_instances: InPlace[Json | None] = None
     target_groups: Joint[frozenset[Ref[TargetGroup]]] = frozenset()
+    # The cluster's own, deleted in the console. While one is attached, every launch fails.
+    deleted_target_groups: InPlace[frozenset[str]] = frozenset()
     classic_balancers: Joint[frozenset[Ref[ClassicBalancer]]] = frozenset()
     suspended: InPlace[frozenset[str]] = frozenset()
     protected: InPlace[bool] = False
@@ -74,7 +78,12 @@ class AutoscalingGroup(Resource):
         *(InternetGateway, Route, Association, SecurityGroupRules, RolePolicy, PolicyAttachment),
         *(Volume, Listener, LoadBalancer, ClassicBalancer, Instance, NetworkInterface),
     )
-    tool_specific = ("template_version", "target_groups", "classic_balancers")
+    tool_specific = (
+        "template_version",
+        "target_groups",
+        "deleted_target_groups",
+        "classic_balancers",
+    )
     reads = "autoscaling:DescribeAutoScalingGroups"
     writes = (
         "autoscaling:CreateAutoScalingGroup autoscaling:UpdateAutoScalingGroup "
@@ -98,6 +107,8 @@ class AutoscalingGroup(Resource):
             template_id = link.get("LaunchTemplateId")
             lifetime = tags.get(LIFETIME_TAG, "")
             subnets = filter(None, row.get("VPCZoneIdentifier", "").replace(" ", "").split(","))
+            targets = frozenset(row.get("TargetGroupARNs", []))
+            deleted = _deleted_target_groups(search, targets)
             group = cls(
                 name=row["AutoScalingGroupName"],
                 min_size=row["MinSize"],
@@ -109,7 +120,8 @@ class AutoscalingGroup(Resource):
                 and mixed_instances(
                     mixed.get("Overrides", []), policy.get("InstancesDistribution", {})
                 ),
-                target_groups=frozenset(map(TargetGroup.with_id, row.get("TargetGroupARNs", []))),
+                target_groups=frozenset(map(TargetGroup.with_id, targets - deleted)),
+                deleted_target_groups=deleted,
                 classic_balancers=frozenset(
                     map(ClassicBalancer.with_id, row.get("LoadBalancerNames", []))
                 ),
@@ -124,7 +136,8 @@ class AutoscalingGroup(Resource):
                 desired=row["DesiredCapacity"],
             )
             unreported = () if "CapacityRebalance" in row else ("capacity_rebalance",)
-            yield Found(group, group.name, tags, unreported=unreported)
+            protected = row.get("DeletionProtection", "none") != "none"
+            yield Found(group, group.name, tags, unreported=unreported, protected=protected)
 
     def create(self, hands: Hands) -> str:
         self._write(
@@ -144,6 +157,15 @@ class AutoscalingGroup(Resource):
         # A group can't take spot or mixed instances while it has a warm pool.
         if old.warm_pool and not self.warm_pool:
             self._write(hands, "delete_warm_pool", ForceDelete=True)
+            hands.aws.wait_until(
+                lambda: not self._row(hands).get("WarmPoolConfiguration"), "the warm pool to go"
+            )
+        for arn in sorted(old.deleted_target_groups):
+            try:
+                self._write(hands, "detach_load_balancer_target_groups", TargetGroupARNs=[arn])
+            except AwsError as error:
+                if not error.matches(NOT_FOUND):
+                    raise
         if old._settings(hands) != self._settings(hands):
             self._write(hands, "update_auto_scaling_group", **self._settings(hands))
         for noun, parameter, had, wanted in (
@@ -178,14 +200,8 @@ class AutoscalingGroup(Resource):
             hands.aws.write("autoscaling", "create_or_update_tags", Tags=self._tag_rows(add))
 
     def delete(self, hands: Hands, resource_id: str) -> None:
-        def gone() -> bool:
-            ask = {"AutoScalingGroupNames": [resource_id]}
-            reply = hands.aws.look("autoscaling", "describe_auto_scaling_groups", **ask)
-            return not (reply and reply["AutoScalingGroups"])
-
-        ask = {"AutoScalingGroupName": resource_id, "ForceDelete": True}
-        hands.aws.write("autoscaling", "delete_auto_scaling_group", **ask)
-        hands.aws.wait_until(gone, "the group's instances to end")
+        self._write(hands, "delete_auto_scaling_group", ForceDelete=True)
+        hands.aws.wait_until(lambda: not self._row(hands), "the group's instances to end")
 
     def unique_name(self) -> object:
         return self.name
@@ -246,6 +262,11 @@ class AutoscalingGroup(Resource):
             "MaxInstanceLifetime": self.max_lifetime,
         }
 
+    def _row(self, hands: Hands) -> Reply:
+        ask = {"AutoScalingGroupNames": [self.name]}
+        reply = hands.aws.look("autoscaling", "describe_auto_scaling_groups", **ask) or {}
+        return next(iter(reply.get("AutoScalingGroups", [])), {})
+
     def _write(self, hands: Hands, operation: str, **params: Any) -> None:
         hands.aws.write("autoscaling", operation, AutoScalingGroupName=self.name, **params)
 
@@ -278,6 +299,15 @@ def mixed_instances(overrides: list[Reply], spread: Reply) -> Json:
         del distribution["SpotInstancePools"]
     policy = {"Overrides": overrides, "InstancesDistribution": distribution}
     return Json(json.dumps(policy, sort_keys=True))
+
+
+def _deleted_target_groups(search: Search, arns: frozenset[str]) -> frozenset[str]:
+    if not (arns and search.cluster):
+        return frozenset()
+    rows = search.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
+    own = [f"/{names.balancer_name(search.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
+    missing = arns - {row["TargetGroupArn"] for row in rows}
+    return frozenset(arn for arn in missing if any(name in arn for name in own))
 
 
 def _warm_pool(pool: Reply | None) -> WarmPool | None:

@@ -51,7 +51,8 @@ class DnsRecord(Resource):
         leads = [lead.removesuffix(")").replace("(", "").split() for lead in search.leads_for(cls)]
         places = sorted({(host, zone_id) for host, _, _, zone_id in leads})
         listings = search.aws.each(lambda place: _records_at(search, *place), places)
-        balancers = {row["DNSName"].lower(): (row, tags) for row, tags in balancer_rows(search)}
+        listed = (one for one in balancer_rows(search) if one[0]["DNSName"])
+        balancers = {row["DNSName"].lower(): (row, tags) for row, tags in listed}
         stems = tuple(f"{names.balancer_name(search.cluster, p)}-" for p in ("api", "bastion"))
         for (host, zone_id), rows in zip(places, listings, strict=True):
             for row in rows:
@@ -61,7 +62,7 @@ class DnsRecord(Resource):
                 if of_leader in search.leads() and not alias:
                     continue
                 balancer, tags = balancers.get(alias, ({}, {}))
-                ours = search.concerns(tags) or (alias.startswith(stems) and not balancer)
+                ours = search.designed(tags) or (alias.startswith(stems) and not balancer)
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
                 for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
                     record = cls(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from planner.aws.errors import AwsError
+from planner.aws.reader import filters
 from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Search
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.subnets import Subnet
@@ -99,7 +100,7 @@ class ElasticIp(Ec2Resource):
         for row, tags in rows(search, "describe_addresses", "Addresses"):
             address = cls(
                 name=name_in(tags, row["AllocationId"]),
-                public_ip=row["PublicIp"],
+                public_ip=row.get("PublicIp", ""),
                 interface=row.get("NetworkInterfaceId", ""),
                 tags=tags,
             )
@@ -147,11 +148,25 @@ class NatGateway(Ec2Resource):
                 yield Found(gateway, row["NatGatewayId"], tags)
 
     def create(self, hands: Hands) -> str:
+        allocation = self.elastic_ip and hands.id(self.elastic_ip)
+
+        def address_is_free() -> bool:
+            """Were it not, AWS would accept the call, and the gateway would fail minutes later."""
+            ask = filters({"state": ["deleting"]})
+            reply = hands.aws.look("ec2", "describe_nat_gateways", Filter=ask) or {}
+            return all(
+                address.get("AllocationId") != allocation
+                for row in reply.get("NatGateways", [])
+                if row["State"] == "deleting"
+                for address in row.get("NatGatewayAddresses", [])
+            )
+
+        hands.aws.wait_until(address_is_free, "a deleted NAT gateway to give up its address")
         reply = hands.aws.write(
             "ec2",
             "create_nat_gateway",
             SubnetId=self.subnet and hands.id(self.subnet),
-            AllocationId=self.elastic_ip and hands.id(self.elastic_ip),
+            AllocationId=allocation,
             TagSpecifications=self.tagged_as("natgateway"),
         )
         return str(reply["NatGateway"]["NatGatewayId"])

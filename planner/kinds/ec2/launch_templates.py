@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from planner.aws.clients import Reply
@@ -80,25 +81,18 @@ class LaunchTemplate(Ec2Resource):
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
         # Versions carry no tags, and with the tags read apart no listing of templates is needed.
-        tag_rows, versions = search.aws.each(
-            lambda listing: search.aws.read("ec2", listing[0], **listing[2])[listing[1]],
-            (
-                (
-                    "describe_tags",
-                    "Tags",
-                    {"Filters": filters({"resource-type": ["launch-template"]})},
-                ),
-                (
-                    "describe_launch_template_versions",
-                    "LaunchTemplateVersions",
-                    {"Versions": ["$Latest"]},
-                ),
+        of_templates = filters({"resource-type": ["launch-template"]})
+        listings = (
+            partial(search.aws.read, "ec2", "describe_tags", Filters=of_templates),
+            partial(
+                search.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]
             ),
         )
+        tagged, latest = search.aws.each(lambda read: read(), listings)
         tags_by_id: dict[str, dict[str, str]] = defaultdict(dict)
-        for tag in tag_rows:
+        for tag in tagged["Tags"]:
             tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
-        for row in versions:
+        for row in latest["LaunchTemplateVersions"]:
             tags = tags_by_id[row["LaunchTemplateId"]]
             fields = _fields(row.get("LaunchTemplateData", {}), search.concerns(tags))
             template = cls(
@@ -141,6 +135,13 @@ class LaunchTemplate(Ec2Resource):
         if any(value != vars(new)[key] for key, value in vars(old).items() if key not in aside):
             text = f"The instances of {new.name} need replacing before they take the new template."
             yield Risk(topic="nodes", text=text)
+        lost = {*old.security_groups, old.profile} - {*new.security_groups, new.profile, None}
+        if lost:
+            text = (
+                f"Until they are replaced, the instances of {new.name} keep "
+                f"{', '.join(sorted(map(str, lost)))}, and lose any rule or right taken from it."
+            )
+            yield Risk(topic="downtime", text=text)
         if new.public_ip and not old.public_ip:
             yield Risk(topic="access", text=f"New instances of {new.name} get public addresses.")
 

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from planner.aws.clients import Reply
 from planner.aws.reader import tag_map
-from planner.engine.resource import Found, Hands, Ref, Resource, Search
+from planner.engine.resource import Found, Hands, Ref, Resource, Search, Tags
 from planner.kinds.ec2.base import name_in, rows
 from planner.kinds.ec2.gateways import ElasticIp, InternetGateway
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
+
+MEMBER_TAG = "aws:autoscaling:groupName"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +46,7 @@ class NetworkInterface(Resource):
             interface = cls(
                 name=f"{interface_id} ({description})" if description else interface_id,
                 subnet=Subnet.with_id(row["SubnetId"]),
-                security_groups=_groups(row.get("Groups", [])),
+                security_groups=groups_in(row.get("Groups", [])),
                 elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
             )
             yield Found(interface, interface_id, tags, incidental=True)
@@ -68,19 +71,15 @@ class Instance(Resource):
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for reservation, _ in rows(search, "describe_instances", "Reservations"):
-            for row in reservation["Instances"]:
-                tags, ending = tag_map(row.get("Tags")), ("shutting-down", "terminated")
-                if row["State"]["Name"] in ending or "aws:autoscaling:groupName" in tags:
-                    continue
+        for row, tags in living_instances(search):
+            if MEMBER_TAG not in tags:
+                instance_id = row["InstanceId"]
                 instance = cls(
-                    name=row["InstanceId"]
-                    if search.concerns(tags)
-                    else name_in(tags, row["InstanceId"]),
+                    name=instance_id if search.concerns(tags) else name_in(tags, instance_id),
                     subnet=Subnet.with_id(row.get("SubnetId", "")),
-                    security_groups=_groups(row.get("SecurityGroups", [])),
+                    security_groups=groups_in(row.get("SecurityGroups", [])),
                 )
-                yield Found(instance, row["InstanceId"], tags, incidental=True)
+                yield Found(instance, instance_id, tags, incidental=True)
 
     def delete(self, hands: Hands, resource_id: str) -> None:
         hands.aws.write("ec2", "terminate_instances", InstanceIds=[resource_id])
@@ -111,5 +110,12 @@ class VpcLink(Resource):
             yield Found(cls(name=link_id, vpcs=frozenset(map(Vpc.with_id, vpcs))), link_id, {})
 
 
-def _groups(groups: list[dict[str, str]]) -> frozenset[Ref[SecurityGroup]]:
+def living_instances(search: Search) -> Iterator[tuple[Reply, Tags]]:
+    for reservation, _ in rows(search, "describe_instances", "Reservations"):
+        for row in reservation["Instances"]:
+            if row["State"]["Name"] not in ("shutting-down", "terminated"):
+                yield row, tag_map(row.get("Tags"))
+
+
+def groups_in(groups: list[dict[str, str]]) -> frozenset[Ref[SecurityGroup]]:
     return frozenset(SecurityGroup.with_id(group["GroupId"]) for group in groups)

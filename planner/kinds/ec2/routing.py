@@ -37,10 +37,11 @@ class RouteTable(Ec2Resource):
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
         for row, tags in rows(search, "describe_route_tables", "RouteTables"):
-            if not is_main(row):  # that one comes and goes with its VPC
+            keep = "It is its VPC's main table, and goes with that." if is_main(row) else ""
+            if not keep or search.concerns(tags):  # one of ours may have been made the main one
                 table_id = row["RouteTableId"]
                 table = cls(name=name_in(tags, table_id), vpc=Vpc.with_id(row["VpcId"]), tags=tags)
-                yield Found(table, table_id, tags)
+                yield Found(table, table_id, tags, keep_because=keep)
 
     def create(self, hands: Hands) -> str:
         reply = hands.aws.write(
@@ -112,6 +113,7 @@ class Route(Resource):
 
     def _where(self, hands: Hands) -> dict[str, Any]:
         key = "DestinationIpv6CidrBlock" if ":" in self.destination else "DestinationCidrBlock"
+        key = "DestinationPrefixListId" if self.destination.startswith("pl-") else key
         return {"RouteTableId": hands.id(self.table), key: self.destination}
 
     def _target(self, hands: Hands) -> dict[str, Any]:
@@ -179,7 +181,8 @@ def is_main(table: Reply) -> bool:
 
 
 def destination_of(route: Reply) -> str:
-    return route.get("DestinationCidrBlock") or route.get("DestinationIpv6CidrBlock") or ""
+    keys = ("DestinationCidrBlock", "DestinationIpv6CidrBlock", "DestinationPrefixListId")
+    return next((route[key] for key in keys if route.get(key)), "")
 
 
 def target_of(route: Reply) -> str:

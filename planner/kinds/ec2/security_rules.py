@@ -1,10 +1,10 @@
 """A security group's rules: one resource, compared as sets and written in one call."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Network, ip_network
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
@@ -12,51 +12,16 @@ from planner.aws.reader import tag_list
 from planner.engine.ownership import made_by_controller
 from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search, Tags
 from planner.kinds.ec2.base import rows
+from planner.kinds.ec2.rule import Rule
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.names import MANAGED_TAG
 from planner.plans import Risk
 
-PROTOCOLS = {"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
-WITH_PORTS = ("tcp", "udp", "icmp", "icmpv6")
+__all__ = ["ALL_OUT", "OTHER_RULES", "Rule", "SecurityGroupRules"]
+
 # How the cloud controller and the load balancer controller describe the rules that they add.
 CONTROLLER_RULES = ("kubernetes.io/rule/", "elbv2.k8s.aws/")
 OTHER_RULES = " (not this cluster's)"
-
-
-@dataclass(frozen=True)
-class Rule:
-    protocol: str
-    ports: tuple[int, int] | None  # for ICMP, its type and code
-    peer: Ref[SecurityGroup] | str  # or an address block, or a prefix list
-    egress: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.traffic} {'to' if self.egress else 'from'} {self.peer}"
-
-    @property
-    def traffic(self) -> str:
-        if self.ports is None:
-            return self.protocol if self.protocol.isalpha() else f"protocol {self.protocol}"
-        low, high = self.ports
-        if self.protocol.startswith("icmp"):
-            return self.protocol + "".join(
-                f" {word} {value}" for word, value in (("type", low), ("code", high)) if value >= 0
-            )
-        return f"{self.protocol} {low}" if low == high else f"{self.protocol} {low}-{high}"
-
-    def permission(self, hands: Hands) -> dict[str, Any]:
-        permission: dict[str, Any] = {"IpProtocol": self.protocol.replace("all", "-1")}
-        if self.protocol != "all":
-            permission["FromPort"], permission["ToPort"] = self.ports or (-1, -1)
-        if isinstance(self.peer, Ref):
-            return permission | {"UserIdGroupPairs": [{"GroupId": hands.id(self.peer)}]}
-        if self.peer.startswith("pl-"):
-            return permission | {"PrefixListIds": [{"PrefixListId": self.peer}]}
-        if ":" in self.peer:
-            return permission | {"Ipv6Ranges": [{"CidrIpv6": self.peer}]}
-        return permission | {"IpRanges": [{"CidrIp": self.peer}]}
-
-
 ALL_OUT = Rule("all", None, "0.0.0.0/0", egress=True)
 
 
@@ -85,44 +50,26 @@ class SecurityGroupRules(Resource):
             return
         listed = list(rows(search, "describe_security_group_rules", "SecurityGroupRules"))
         groups = {found.id: found for found in SecurityGroup.discover(search)}
-        # A group's rules fall into sets by who made them; a suffix tells the sets' names apart.
-        sets: dict[tuple[str, str], list[Rule]] = defaultdict(list)
-        makers: dict[tuple[str, str], tuple[Tags, str]] = {}
+        sets: dict[tuple[str, str], tuple[_Maker, list[Rule]]] = {
+            # An owned group has its set even with no rule left in it.
+            (group.id, ""): (_Maker("", group.tags, group.aws_name), [])
+            for group in groups.values()
+            if search.concerns(group.tags) and not _of_a_controller(group)
+        }
         for row, rule_tags in listed:
             group = groups.get(row["GroupId"])
-            if group is None:
-                continue
-            rule = _rule(row)
-            peer = groups.get(rule.peer.name) if isinstance(rule.peer, Ref) else None
-            by_controller = row.get("Description", "").startswith(CONTROLLER_RULES)
-            of_ours = peer and search.concerns(peer.tags) and not search.concerns(rule_tags)
-            if peer and of_ours and _of_a_controller(peer):
-                suffix, maker = f" for {peer.aws_name}", (peer.tags, peer.aws_name)
-            elif by_controller and search.concerns(group.tags):
-                continue
-            elif search.concerns(group.tags):
-                if _of_a_controller(group) and not peer:
-                    continue
-                suffix, maker = "", (group.tags, group.aws_name)
-            elif search.concerns(rule_tags):
-                suffix, maker = "", (rule_tags, "")
-            else:
-                suffix, maker = OTHER_RULES, (group.tags or rule_tags, "")
-            sets[group.id, suffix].append(rule)
-            makers[group.id, suffix] = maker
-        for group in groups.values():  # an owned group has its set even with no rule left in it
-            if search.concerns(group.tags) and not _of_a_controller(group):
-                sets.setdefault((group.id, ""), [])
-                makers[group.id, ""] = group.tags, group.aws_name
-        for (group_id, suffix), rules in sets.items():
-            group, (tags, aws_name) = groups[group_id], makers[group_id, suffix]
+            peer = groups.get(row.get("ReferencedGroupInfo", {}).get("GroupId"))
+            if group and (maker := _maker(search, row, rule_tags, group, peer)):
+                sets.setdefault((group.id, maker.suffix), (maker, []))[1].append(Rule.of(row))
+        for (group_id, suffix), (maker, rules) in sets.items():
+            group = groups[group_id]
             found = cls(
                 name=(group.aws_name if search.concerns(group.tags) else group_id) + suffix,
                 group=SecurityGroup.with_id(group_id),
                 ingress=frozenset(rule for rule in rules if not rule.egress),
                 egress=frozenset(rule for rule in rules if rule.egress),
             )
-            yield Found(found, group_id + suffix, tags, aws_name=aws_name)
+            yield Found(found, group_id + suffix, maker.tags, aws_name=maker.aws_name)
 
     def create(self, hands: Hands) -> str:
         """Rules aren't made apart from their group, so `update` does the work."""
@@ -142,14 +89,14 @@ class SecurityGroupRules(Resource):
             except AwsError as error:
                 if error.code != "RulesPerSecurityGroupLimitExceeded" or not surplus:
                     raise
-                self._send(hands, f"revoke_security_group_{direction}", surplus)
+                self._revoke(hands, direction, surplus)
                 self._authorize(hands, direction, wanted - had)
             else:
-                self._send(hands, f"revoke_security_group_{direction}", surplus)
+                self._revoke(hands, direction, surplus)
 
     def delete(self, hands: Hands, resource_id: str) -> None:
-        self._send(hands, "revoke_security_group_ingress", self.ingress)
-        self._send(hands, "revoke_security_group_egress", self.egress)
+        self._revoke(hands, "ingress", self.ingress)
+        self._revoke(hands, "egress", self.egress)
 
     def comparable(self, networks: Sequence[IPv4Network]) -> Self:
         """Who may come in from outside: the rest is how a tool wires its own nodes."""
@@ -171,7 +118,7 @@ class SecurityGroupRules(Resource):
         opened: dict[str, list[str]] = defaultdict(list)
         for rule in sorted(new.ingress - had if new else (), key=str):
             outside = isinstance(rule.peer, str) and not rule.protocol.startswith("icmp")
-            if outside and not any(_admits(earlier, rule) for earlier in had):
+            if outside and not any(earlier.admits(rule) for earlier in had):
                 opened[rule.traffic].append(str(rule.peer))
         for traffic, sources in opened.items() if new else ():
             what = traffic.replace("tcp ", "port ").replace("udp ", "UDP port ")
@@ -181,10 +128,17 @@ class SecurityGroupRules(Resource):
             )
 
     def _authorize(self, hands: Hands, direction: str, rules: frozenset[Rule]) -> None:
-        operation = f"authorize_security_group_{direction}"
+        if not rules:
+            return
         tags = [{"ResourceType": "security-group-rule", "Tags": tag_list(dict(self.rule_tags))}]
         try:
-            self._send(hands, operation, rules, TagSpecifications=tags)
+            hands.aws.write(
+                "ec2",
+                f"authorize_security_group_{direction}",
+                GroupId=hands.id(self.group),
+                IpPermissions=[rule.permission(hands) for rule in sorted(rules, key=str)],
+                TagSpecifications=tags,
+            )
         except AwsError as error:
             if error.code != "InvalidPermission.Duplicate":
                 raise
@@ -192,32 +146,46 @@ class SecurityGroupRules(Resource):
             for rule in rules if len(rules) > 1 else ():
                 self._authorize(hands, direction, frozenset([rule]))
 
-    def _send(self, hands: Hands, operation: str, rules: Iterable[Rule], **more: Any) -> None:
-        if permissions := [rule.permission(hands) for rule in sorted(rules, key=str)]:
-            group_id = hands.id(self.group)
-            hands.aws.write("ec2", operation, GroupId=group_id, IpPermissions=permissions, **more)
+    def _revoke(self, hands: Hands, direction: str, rules: frozenset[Rule]) -> None:
+        """By ID: a rule made by hand may have host bits, or name another account's group."""
+        if rules:
+            hands.aws.write(
+                "ec2",
+                f"revoke_security_group_{direction}",
+                GroupId=hands.id(self.group),
+                SecurityGroupRuleIds=sorted(rule.id for rule in rules),
+            )
+
+
+class _Maker(NamedTuple):
+    """A group's rules fall into sets by who made them; a suffix tells the sets' names apart."""
+
+    suffix: str
+    tags: Tags
+    aws_name: str = ""
+
+
+def _maker(
+    search: Search,
+    row: Reply,
+    rule_tags: Tags,
+    group: Found[SecurityGroup],
+    peer: Found[SecurityGroup] | None,
+) -> _Maker | None:
+    """None for a controller's rule that holds on to no other group, and so goes with its own."""
+    own_group, own_rule = search.concerns(group.tags), search.concerns(rule_tags)
+    described = row.get("Description", "").startswith(CONTROLLER_RULES)
+    for_a_service = peer and search.concerns(peer.tags) and _of_a_controller(peer)
+    # In someone else's group, only a rule of the cloud controller's own form passes for its work.
+    of_its_form = described or (row["IpProtocol"] == "-1" and not row["IsEgress"])
+    if peer and for_a_service and not own_rule and (own_group or of_its_form):
+        return _Maker(f" for {peer.aws_name}", peer.tags, peer.aws_name)
+    if not own_group:
+        return _Maker("", rule_tags) if own_rule else _Maker(OTHER_RULES, group.tags or rule_tags)
+    if described or (_of_a_controller(group) and not peer):
+        return None
+    return _Maker("", group.tags, group.aws_name)
 
 
 def _of_a_controller(group: Found[SecurityGroup]) -> bool:
     return made_by_controller(group) and MANAGED_TAG not in group.tags
-
-
-def _rule(row: Reply) -> Rule:
-    protocol = PROTOCOLS.get(row["IpProtocol"], row["IpProtocol"])
-    ports = (row.get("FromPort", -1), row.get("ToPort", -1)) if protocol in WITH_PORTS else None
-    peer: Ref[SecurityGroup] | str
-    if group_id := row.get("ReferencedGroupInfo", {}).get("GroupId"):
-        peer = SecurityGroup.with_id(group_id)
-    else:
-        block = row.get("CidrIpv4") or row.get("CidrIpv6")
-        peer = str(ip_network(block, strict=False)) if block else row["PrefixListId"]
-    return Rule(protocol, ports, peer, row["IsEgress"])
-
-
-def _admits(wide: Rule, narrow: Rule) -> bool:
-    if (wide.protocol, wide.ports) != (narrow.protocol, narrow.ports):
-        return False
-    try:
-        return ip_network(str(narrow.peer)).subnet_of(ip_network(str(wide.peer)))  # type: ignore[arg-type]
-    except (ValueError, TypeError):  # a group, a prefix list, or the other IP version
-        return False

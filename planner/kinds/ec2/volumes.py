@@ -1,9 +1,13 @@
 """EBS volumes: etcd's, and those that instances and Kubernetes leave behind."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from planner.aws import patience
+from planner.aws.clients import Reply
+from planner.aws.errors import AwsError
 from planner.aws.reader import filters
 from planner.engine.resource import Aside, Found, Hands, InPlace, Search
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
@@ -29,7 +33,10 @@ class Volume(Ec2Resource):
     area = "zone"
     tool_specific = ("*",)
     reads = "ec2:DescribeVolumes"
-    writes = "ec2:CreateVolume ec2:ModifyVolume ec2:DeleteVolume"
+    writes = (  # EBS uses a customer's key with the caller's rights
+        "ec2:CreateVolume ec2:ModifyVolume ec2:DeleteVolume "
+        "kms:CreateGrant kms:DescribeKey kms:GenerateDataKeyWithoutPlaintext"
+    )
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
@@ -74,6 +81,23 @@ class Volume(Ec2Resource):
         )
         return str(reply["VolumeId"])
 
+    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+        """AWS accepts a key that can't be used, and then drops the volume without a word."""
+        deadline = time.monotonic() + patience.NEW_ID
+
+        def available() -> bool:
+            state = _row(hands, resource_id).get("State")
+            late = state is None and time.monotonic() > deadline
+            if late or state in ("error", "deleting", "deleted"):
+                raise AwsError(
+                    "VolumeFailed",
+                    f"AWS couldn't make {resource_id}.",
+                    fix="Check that its KMS key is enabled, and that Sheerplan's role may use it.",
+                )
+            return state in ("available", "in-use")
+
+        hands.aws.wait_until(available, "the volume to become available")
+
     def update(self, hands: Hands, resource_id: str, old: Self) -> None:
         hands.aws.write(
             "ec2",
@@ -104,6 +128,11 @@ class Volume(Ec2Resource):
             )
             text = f"Deletes the volume {old.name} ({old.size} GiB) and {data}."
             yield Risk(topic="data loss", text=text)
+
+
+def _row(hands: Hands, volume_id: str) -> Reply:
+    reply = hands.aws.look("ec2", "describe_volumes", VolumeIds=[volume_id]) or {}
+    return next(iter(reply.get("Volumes", [])), {})
 
 
 def performance(

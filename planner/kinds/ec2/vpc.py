@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from typing import Self
 
 from planner.aws.clients import Reply
-from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Resource, Search
+from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search
 from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
 
 IPV6 = "IPv6"
@@ -14,7 +14,7 @@ IPV6 = "IPv6"
 
 @dataclass(frozen=True, kw_only=True)
 class DhcpOptions(Ec2Resource):
-    domain: Replace[str]
+    domain: str
 
     label = "DHCP options"
     part_of = ("Vpc",)

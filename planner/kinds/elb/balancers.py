@@ -38,7 +38,8 @@ class FixedAddress:
 def balancer_rows(search: Search) -> list[tuple[Reply, Tags]]:
     rows = search.aws.read("elbv2", "describe_load_balancers")["LoadBalancers"]
     tags = read_tags(search, "elbv2", [row["LoadBalancerArn"] for row in rows])
-    return [(row, tags[arn]) for row in rows if (arn := row["LoadBalancerArn"]) in tags]
+    named = ({"DNSName": ""} | row for row in rows)  # a gateway load balancer has no name in DNS
+    return [(row, tags[arn]) for row in named if (arn := row["LoadBalancerArn"]) in tags]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class LoadBalancer(ElbResource):
         "elasticloadbalancing:SetSecurityGroups elasticloadbalancing:SetIpAddressType "
         "elasticloadbalancing:ModifyLoadBalancerAttributes elasticloadbalancing:AddTags "
         "elasticloadbalancing:RemoveTags elasticloadbalancing:DeleteLoadBalancer "
-        "iam:CreateServiceLinkedRole"
+        "iam:CreateServiceLinkedRole ec2:GetSecurityGroupsForVpc"
     )
 
     @classmethod
@@ -104,7 +105,13 @@ class LoadBalancer(ElbResource):
                 tags=tags,
             )
             reported = any("LoadBalancerAddresses" in zone for zone in zones)
-            return Found(balancer, arn, tags, unreported=() if reported else ("fixed_addresses",))
+            return Found(
+                balancer,
+                arn,
+                tags,
+                unreported=() if reported else ("fixed_addresses",),
+                protected=settings.get("deletion_protection.enabled") == "true",
+            )
 
         listed = balancer_rows(search)
         yield from search.aws.each(found, [one for one in listed if search.concerns(one[1])])
@@ -131,12 +138,15 @@ class LoadBalancer(ElbResource):
         def write(operation: str, **params: object) -> None:
             hands.aws.write("elbv2", operation, LoadBalancerArn=resource_id, **params)
 
+        # While it is dual-stack, it takes only subnets that are too.
+        if old.dualstack and not self.dualstack:
+            write("set_ip_address_type", IpAddressType="ipv4")
         if old.subnets != self.subnets:
-            write("set_subnets", SubnetMappings=self._mappings(hands))
+            self._move(hands, resource_id, old)
         if old.security_groups != self.security_groups:
             write("set_security_groups", SecurityGroups=hands.id_list(self.security_groups))
-        if old.dualstack != self.dualstack:
-            write("set_ip_address_type", IpAddressType=self._address_type)
+        if self.dualstack and not old.dualstack:
+            write("set_ip_address_type", IpAddressType="dualstack")
         if (old.cross_zone, old.access_logs) != (self.cross_zone, self.access_logs):
             attributes: dict[str, str | bool] = {
                 "load_balancing.cross_zone.enabled": self.cross_zone,
@@ -183,6 +193,34 @@ class LoadBalancer(ElbResource):
     @property
     def _address_type(self) -> str:
         return "dualstack" if self.dualstack else "ipv4"
+
+    def _move(self, hands: Hands, arn: str, old: Self) -> None:
+        try:
+            self._set_subnets(hands, arn)
+        except AwsError as error:
+            if error.code not in (
+                "ValidationError",
+                "InvalidConfigurationRequest",
+                "InvalidSubnet",
+            ):
+                raise
+            # A zone takes another subnet only once the removal of its last one is complete.
+            rows = hands.aws.reader.again().read("ec2", "describe_subnets")["Subnets"]
+            zones = {row["SubnetId"]: row["AvailabilityZone"] for row in rows}
+            needed = {zones.get(hands.id(subnet)) for subnet in self.subnets - old.subnets}
+            rest = frozenset(s for s in old.subnets if zones.get(hands.id(s)) not in needed)
+            if rest in (old.subnets, frozenset()):
+                raise
+            replace(old, subnets=rest)._set_subnets(hands, arn)
+            hands.aws.wait_until(
+                lambda: len(describe(hands, arn).get("AvailabilityZones", [])) == len(rest),
+                "the load balancer to leave its old subnets",
+            )
+            self._set_subnets(hands, arn)
+
+    def _set_subnets(self, hands: Hands, arn: str) -> None:
+        mappings = self._mappings(hands)
+        hands.aws.write("elbv2", "set_subnets", LoadBalancerArn=arn, SubnetMappings=mappings)
 
     def _mappings(self, hands: Hands) -> list[dict[str, str]]:
         fixed = {

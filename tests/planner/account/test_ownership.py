@@ -110,6 +110,21 @@ def test_what_controllers_made_is_left_by_plans_and_listed_by_a_destroy(aws):
     assert aws.everything() == before
 
 
+def test_a_neighbours_rule_about_a_controllers_group_is_not_the_clusters(aws):
+    vpc = aws.company_vpc()
+    theirs, service = (
+        aws.ec2.create_security_group(GroupName=name, Description="d", VpcId=vpc["vpc"])["GroupId"]
+        for name in ("database", "k8s-elb-a1")
+    )
+    aws.tag(service, **OWNED)
+    rule = {"FromPort": 5432, "ToPort": 5432, "UserIdGroupPairs": [{"GroupId": service}]}
+    aws.ec2.authorize_security_group_ingress(
+        GroupId=theirs, IpPermissions=[rule | {"IpProtocol": "tcp"}]
+    )
+    (finding,) = aws.refused(in_company_vpc(vpc), destroy=True)
+    assert (finding.code, theirs in finding.message) == ("in-the-way", True)
+
+
 def test_a_shared_security_group_keeps_its_own_rules(aws):
     ids = aws.company_vpc()
     group = aws.ec2.create_security_group(GroupName="ops", Description="ops", VpcId=ids["vpc"])[

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from contextlib import suppress
 from fnmatch import fnmatch
 
 import pytest
@@ -9,7 +10,9 @@ import pytest
 from planner import api
 from planner.aws import lease
 from planner.aws.errors import AwsError, iam_action
-from planner.aws.reader import READS
+from planner.aws.reader import READS, Reader
+from planner.aws.store import Store
+from planner.aws.writer import Writer
 from planner.kinds import KINDS
 from tests.planner.account.designs import NAME, PRIVATE, design, with_every_kind
 from tests.planner.emulated import REGION, changed
@@ -34,6 +37,7 @@ def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws):
             "ClassicBalancer",
             "NetworkInterface",
             "Instance",
+            "Members",
             "VpcLink",
         }
         assert {item.kind for item in approved.changes} >= {k.__name__ for k in KINDS} - unplanned
@@ -81,13 +85,19 @@ def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
         made[kind]
         for kind in ("vpcs", "dhcp_options", "internet_gateways", "addresses", "nat_gateways")
     ] == [1] * 5
+    start = len(aws.calls)
     api.scan(aws.access, REGION)
+    aws.plan(text)
+    aws.plan(text, destroy=True)
+    of_readers = set(aws.calls[start:])
     aws.destroy(text)
     assert aws.everything() == before
 
     for service, operation in set(aws.calls):
         name = getattr(aws, service).meta.method_to_api_mapping[operation]
-        allowed = api.iam_policy(write=not operation.startswith(READS))["Statement"][0]["Action"]
+        allowed = api.iam_policy(write=(service, operation) not in of_readers)["Statement"][0][
+            "Action"
+        ]
         assert any(fnmatch(iam_action(service, name), action) for action in allowed), name
     reads = api.iam_policy(write=False)["Statement"][0]["Action"]
     assert all(action.partition(":")[2].startswith(("Describe", "Get", "List")) for action in reads)
@@ -160,6 +170,71 @@ def test_a_dead_writers_lease_lapses(aws, monkeypatch):
         b"dead"
         not in aws.s3.get_object(Bucket="state", Key=f"{NAME}/sheerplan/lease.json")["Body"].read()
     )
+
+
+def test_a_renewal_counts_only_once_it_is_written_and_a_release_is_never_skipped(aws):
+    ours, theirs = (
+        lease.Lease(Reader(aws.access, REGION), Store("state", "sheerplan/")) for _ in range(2)
+    )
+    assert ours.take(ours.look())
+
+    def lose_the_reply(service, operation, send):
+        aws.intercept = None
+        send()
+        raise AwsError("InternalError", "lost", maybe_done=True)
+
+    with ours.held():
+        stale = ours._etag
+        aws.intercept = lose_the_reply
+        assert ours.take(ours.look())
+        assert not theirs.take(lease.Sighting(stale))
+        ours._etag = stale  # as after a renewal that got no answer at all
+    assert theirs.look().holder == ""
+
+
+def test_a_writer_that_slept_past_its_lease_stops_and_says_so(aws, monkeypatch):
+    def sleep_an_hour(_plan):
+        steady, wall = lease._clocks()
+        monkeypatch.setattr(lease, "_clocks", lambda: (steady, wall + 3600))
+
+    outcome = aws.run(design(), on_plan=sleep_an_hour)
+    assert (outcome.state, [f.code for f in outcome.plan.errors]) == ("failed", ["lease-lost"])
+    assert {service for service, _ in aws.writes} == {"s3"}
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "calls"),
+    [
+        ("ValidationError", "The subnet ID 'subnet-0000000b' does not exist", 2),
+        ("ValidationError", "The subnet ID 'subnet-0000000a' does not exist", 1),
+        ("ValidationError", "Denied to assume role /AWSServiceRoleForAutoScaling.", 2),
+        ("OperationAborted", "A conflicting conditional operation is in progress.", 2),
+    ],
+)
+def test_only_what_can_succeed_is_retried(aws, code, message, calls):
+    def refuse_once(service, operation, send):
+        if len(aws.calls) == 1:
+            raise AwsError(code, message, "autoscaling:UpdateAutoScalingGroup")
+        return {}
+
+    aws.intercept = refuse_once
+    writer = Writer(Reader(aws.access, REGION), {"subnet-0000000b", "nodes"}, threading.Event())
+    with suppress(AwsError):
+        writer.write(
+            "autoscaling",
+            "update_auto_scaling_group",
+            AutoScalingGroupName="nodes",
+            VPCZoneIdentifier="subnet-0000000a,subnet-0000000b",
+        )
+    assert len(aws.calls) == calls
+
+
+def test_a_role_with_no_credentials_to_assume_it_is_an_error_with_a_fix(aws, monkeypatch):
+    monkeypatch.setattr("botocore.session.Session.get_credentials", lambda _: None)
+    access = api.Access(sandbox_url=aws.url, role_arn="arn:aws:iam::1:role/sheerplan")
+    with pytest.raises(AwsError) as raised:
+        api.identify(access)
+    assert "credentials are missing" in raised.value.failure.fix
 
 
 def test_credentials_of_another_account_are_refused(aws):
