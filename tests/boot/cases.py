@@ -2,9 +2,12 @@
 
 import time
 
+from planner import api
 from planner.boot.node.records import STATUS
 from tests.boot import manifests
 from tests.boot.cluster import PREFIX, NotYet, failures
+
+NEW_VOLUME = "sheerplan/new-etcd-volume"
 
 
 def boot(cluster):
@@ -115,6 +118,7 @@ def roll(cluster):
 
 def restore(cluster):
     _store(cluster, "before")
+    cluster.create(*manifests.web())
     backup = _back_up(cluster)
     _store(cluster, "after")
     cluster.wait(None, lambda: cluster.kubectl("delete", "configmap", "before"))
@@ -125,6 +129,7 @@ def restore(cluster):
     assert outcome.state == "done", failures(outcome)
     _expect_whole(cluster, "before", "after the restore")
     assert "after" not in cluster.wait(None, lambda: _stored(cluster))
+    _serves(cluster)
     _end(cluster, ["nodes"])
     cluster.wait_until_healthy()
     cluster.say("a new worker has joined the restored cluster")
@@ -189,12 +194,13 @@ def _end(cluster, groups, lose_volumes=False):
         cluster.ec2.terminate_instances(InstanceIds=[machine.id for machine in ended])
         for machine in ended if lose_volumes else ():
             (volume_id,) = machine.facts["volumes"]
-            (volume,) = cluster.ec2.describe_volumes(VolumeIds=[volume_id])["Volumes"]
             cluster.ec2.delete_volume(VolumeId=volume_id)
-            cluster.ec2.create_volume(
-                **{key: volume[key] for key in ("AvailabilityZone", "Size", "VolumeType")},
-                Encrypted=True,
-                TagSpecifications=[{"ResourceType": "volume", "Tags": volume["Tags"]}],
-            )
         cluster.machines.follow()
     cluster.say(f"terminated {', '.join(groups)}" + (", and their volumes" * lose_volumes))
+    if lose_volumes:
+        assert {error.code for error in api.apply(cluster.sources).plan.errors} == {
+            "etcd-volume-lost"
+        }
+        names = ",".join(group.removeprefix("cp-") for group in groups)
+        cluster.apply(manifests.booted(cluster.members, annotations={NEW_VOLUME: names}))
+        cluster.apply(manifests.booted(cluster.members))

@@ -15,7 +15,7 @@ OWN_PART = {
 }
 
 
-def manifest(members=3, name=NAME, workers=None, plane=None, **spec):
+def manifest(members=3, name=NAME, workers=None, plane=None, annotations=None, **spec):
     zones = "abc"[:members]
     spec = {
         "kubernetesVersion": VERSION,
@@ -40,18 +40,21 @@ def manifest(members=3, name=NAME, workers=None, plane=None, **spec):
     groups["nodes"] = {"role": "Node", "subnets": ["a"], "minSize": 1, "maxSize": 2} | (
         workers or {}
     )
-    documents = [("Cluster", name, spec)]
-    documents += [("InstanceGroup", k, {"machineType": "t3.large"} | v) for k, v in groups.items()]
+    documents = [("Cluster", {"name": name, "annotations": annotations or {}}, spec)]
+    documents += [
+        ("InstanceGroup", {"name": k}, {"machineType": "t3.large"} | v) for k, v in groups.items()
+    ]
     return yaml.safe_dump_all(
-        {"apiVersion": "kops.k8s.io/v1alpha2", "kind": k, "metadata": {"name": n}, "spec": s}
-        for k, n, s in documents
+        {"apiVersion": "kops.k8s.io/v1alpha2", "kind": k, "metadata": m, "spec": s}
+        for k, m, s in documents
     )
 
 
-def booted(members, keepalive=600):
+def booted(members, keepalive=600, annotations=None):
     """`keepalive` is there to be changed, which makes every node outdated."""
     return manifest(
         members,
+        annotations=annotations,
         workers={
             "nodeLabels": {"kops.k8s.io/instancegroup": "nodes", "example.com/team": "web"},
             "taints": ["example.com/team=web:PreferNoSchedule"],

@@ -5,11 +5,14 @@ import json
 from planner.boot.node.context import KUBELET, Node
 from planner.boot.node.host import Trouble
 
+NETWORK_FILE = "/etc/cni/net.d/10-kubenet.conflist"
+
 
 def connect(node: Node) -> None:
-    """At every start, since a reboot forgets the rule."""
+    """Again and again: a reboot forgets the rule, and a restore can give the node another range."""
     if node.settings.bridge_network:
         node.progress.step("set up the pod network", lambda: _set_up(node))
+        node.progress.repeat("pod network", lambda: _set_up(node), lambda: 30)
 
 
 def _set_up(node: Node) -> None:
@@ -25,8 +28,10 @@ def _set_up(node: Node) -> None:
     except Trouble:
         node.host.run(*iptables, "--append", *rule)
     addresses = {"type": "host-local", "ranges": [[{"subnet": pods}]]}
-    bridge = {"type": "bridge", "bridge": "cbr0", "isDefaultGateway": True, "hairpinMode": True}
+    bridge = {"type": "bridge", "bridge": "cbr0", "ipam": addresses}
+    options = dict.fromkeys(("isDefaultGateway", "hairpinMode", "forceAddress"), True)
     host_ports = {"type": "portmap", "capabilities": {"portMappings": True}}
-    plugins = [bridge | {"ipam": addresses}, host_ports]
+    plugins = [bridge | options, host_ports]
     network = {"cniVersion": "1.0.0", "name": "kubenet", "plugins": plugins}
-    node.host.write("/etc/cni/net.d/10-kubenet.conflist", json.dumps(network, indent=1))
+    if node.host.read(NETWORK_FILE) != (text := json.dumps(network, indent=1)):
+        node.host.write(NETWORK_FILE, text)

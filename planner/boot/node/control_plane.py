@@ -39,7 +39,7 @@ def boot(node: Node) -> None:
     step("wait for the API", lambda: _expect_api(node))
     node.once("register the node", lambda: _register(node))
     step("announce the version", lambda: membership.update(version=version))
-    node.progress.repeat("certificates", lambda: certify(node), lambda: 300)
+    node.progress.repeat("certificates", lambda: certify(node), lambda: 60)
     leader.start_jobs(node)
     bridge.connect(node)
 

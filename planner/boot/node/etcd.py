@@ -126,5 +126,7 @@ def is_leader() -> bool:
     try:
         connection.request("GET", "/metrics")
         return b"\netcd_server_is_leader 1\n" in connection.getresponse().read()
+    except OSError:  # an etcd that is down leads nothing
+        return False
     finally:
         connection.close()

@@ -32,7 +32,7 @@ def start_jobs(node: Node) -> None:
         "add-ons": (partial(addons.install, node), 30),
         "DNS": (partial(publish_addresses, node, {}), 15),
         "backup": (partial(backups.tend, node), 15),
-        "old statuses": (partial(remove_old_statuses, node), 3600),
+        "old statuses": (partial(remove_old_statuses, node), 600),
     }
     for name, (job, seconds) in jobs.items():
         node.progress.repeat(name, partial(if_leading, name, job), partial(float, seconds))

@@ -24,7 +24,7 @@ StartLimitIntervalSec=0
 [Service]
 Environment=DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 ExecStartPre=/bin/sh -c 'python3 -c "import boto3" || \
-(apt-get update && apt-get install -y --no-install-recommends python3-boto3)'
+(dpkg --configure -a; apt-get update && apt-get install -y python3-boto3)'
 ExecStart=/usr/bin/python3 {LAUNCHER}
 TimeoutStartSec=900
 Restart=always

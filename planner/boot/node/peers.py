@@ -1,6 +1,8 @@
 """Follow the members' addresses: in HAProxy for the API, and in /etc/hosts for etcd."""
 
+from collections.abc import Iterable
 from ipaddress import IPv4Address
+from itertools import count
 
 from planner.boot.node.context import Node
 from planner.boot.node.host import STATE
@@ -8,6 +10,7 @@ from planner.boot.node.records import MEMBERS, Member
 from planner.boot.node.settings import API_PORT, LOCAL_API_PORT
 
 HOSTS, MARK = "/etc/hosts", "  # sheerplan"
+LIST_EVERY = 20  # rounds
 HAPROXY_FILE = "/etc/haproxy/haproxy.cfg"
 # The health check needs no certificate: clients verify the server themselves, end to end.
 HAPROXY = f"""\
@@ -35,9 +38,9 @@ listen kubernetes
 """  # noqa: E501
 
 
-def members(node: Node) -> list[Member]:
+def members(node: Node, keys: Iterable[str] = ()) -> list[Member]:
     plane = node.settings.control_plane
-    keys = [MEMBERS + name for name in plane.members] if plane else node.store.list(MEMBERS)
+    keys = [MEMBERS + name for name in plane.members] if plane else keys or node.store.list(MEMBERS)
     found = (node.store.find(Member, key) for key in sorted(keys))
     return [member for member in found if member]
 
@@ -46,9 +49,9 @@ def etcd_host(node: Node, member: str) -> str:
     return f"etcd-{member}.internal.{node.settings.cluster}".lower()
 
 
-def follow(node: Node) -> None:
+def follow(node: Node, keys: Iterable[str] = ()) -> None:
     """A read that fails or finds nobody leaves the last good list in place."""
-    if not (known := members(node)):
+    if not (known := members(node, keys)):
         return
     if node.settings.control_plane:
         _write_hosts(node, known)
@@ -63,10 +66,19 @@ def follow(node: Node) -> None:
 
 
 def keep_following(node: Node) -> None:
-    def pause() -> float:
-        return 15 if node.progress.status.step == "running" else 3
+    keys: set[str] = set()
+    rounds = count()
 
-    node.progress.repeat("members", lambda: follow(node), pause)
+    def booting() -> bool:
+        return node.progress.status.step != "running"
+
+    def look() -> None:
+        # S3 charges twelve times as much for a listing as for a read, and the names never change.
+        if not node.settings.control_plane and (next(rounds) % LIST_EVERY == 0 or booting()):
+            keys.update(node.store.list(MEMBERS))
+        follow(node, keys)
+
+    node.progress.repeat("members", look, lambda: 3 if booting() else 15)
 
 
 def _write_hosts(node: Node, known: list[Member]) -> None:

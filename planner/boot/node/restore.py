@@ -14,7 +14,7 @@ from planner.boot.node.volume import MOUNT
 PREPARED, BEFORE = f"{MOUNT}/prepared", f"{MOUNT}/before-restore"
 # Holds the restore's ID. It moves with the folder, so a crash can't part the two.
 MARK = "restore"
-MANIFESTS, PARKED = "/etc/kubernetes/manifests", f"{STATE}/parked"
+MANIFESTS, PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/parked"
 PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 PORTS = (etcd.METRICS_PORT, API_PORT, 10257, 10259)
 # Past any revision that a client has seen, so that every cache is read anew.

@@ -1,6 +1,7 @@
 """Read user data with cloud-init's own code. As a script, print the merged cloud-config."""
 
 import json
+import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from cloudinit.handlers.cloud_config import CloudConfigPartHandler
 
 
 def merged(data):
+    logging.getLogger("cloudinit.helpers").setLevel(logging.ERROR)  # it misses a data source
     with tempfile.TemporaryDirectory() as folder:
         paths = helpers.Paths({"cloud_dir": folder, "run_dir": folder})
         handler = CloudConfigPartHandler(paths)
