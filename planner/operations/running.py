@@ -8,7 +8,7 @@ from planner.applying import apply
 from planner.aws import lease as leasing
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
-from planner.aws.lease import Lease, Sighting
+from planner.aws.lease import Lease
 from planner.engine import review
 from planner.findings import Place, ordered
 from planner.manifest.reader import ManifestError, Source
@@ -44,7 +44,7 @@ def operate(
             target = Target.of(request, access)
             lease = Lease(target.aws, target.store)
             # The lease is looked at first: taking it then proves that nobody wrote since.
-            seen = _once_free(lease, deadline, should_stop)
+            seen = lease.once_free(deadline, should_stop)
             work = work_out(request, target.again(), operation, approved)
             plan = work.plan
             if seen.holder:
@@ -79,12 +79,6 @@ def operate(
     return Outcome.model_validate(
         {"state": state, "plan": plan, "steps": [*session.steps.values()]}
     )
-
-
-def _once_free(lease: Lease, deadline: float, should_stop: Callable[[], bool]) -> Sighting:
-    while (seen := lease.look()).holder and time.monotonic() < deadline and not should_stop():
-        time.sleep(leasing.POLL)
-    return seen
 
 
 def _carry_out(sources: Sequence[Source], work: Work, session: Session) -> None:
