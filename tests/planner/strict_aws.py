@@ -309,7 +309,7 @@ class Harsh:
                 reply = self._answer(environ, ask) if strict else self._forward(environ, ask.body)
             except AwsError as error:
                 reply = error_reply(ask.service, environ, *error.args)
-            except Exception as error:  # noqa: BLE001 - a 400, so nobody retries a crash in moto
+            except Exception as error:
                 reply = error_reply(ask.service, environ, "EmulatorFailure", repr(error), 400)
             if "NatGateway" in ask.operation:  # routes and gateways name this error differently
                 reply = *reply[:2], reply[2].replace(b"InvalidNatGatewayID.", b"NatGateway")
