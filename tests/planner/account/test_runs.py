@@ -37,6 +37,7 @@ def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws):
             "ClassicBalancer",
             "NetworkInterface",
             "Instance",
+            "LeaderRecord",  # only without a load balancer
             "Members",
             "VpcLink",
         }
