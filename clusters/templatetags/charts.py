@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
-from planner.api import Estimate, Item, Plan
 
 from clusters.charts import architecture, changes, diffs, subnets
 from clusters.wizard import keeping
+from planner.api import Estimate, Item, Plan
 
 register = template.Library()
 register.filter("show", diffs.show)

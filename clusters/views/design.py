@@ -179,6 +179,9 @@ def _start_form(request: HttpRequest, sheet: Sheet, data: Any) -> StartForm:
 def _page(request: HttpRequest, step: Step, reason: ReasonForm | None = None) -> HttpResponse:
     sheet, draft = step.sheet, step.sheet.draft
     context: dict[str, Any] = {"sheet": sheet, "step": step, "draft": draft}
+    last = draft.cluster.latest_plan if draft.cluster else None
+    if last and last.state == Plan.State.REJECTED and last.revision_id == draft.base_id:
+        context["objection"] = last.comments.filter(asks_for_changes=True).last()
     if step.name == "basics":
         place = f"{draft.account_id}/{sheet.state.region}"
         context["start"] = _start_form(request, sheet, {"place": place})

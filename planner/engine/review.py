@@ -135,8 +135,8 @@ def _explained(item: Item, left: Item | None) -> Item:
 def _undone(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:
     if item.action == "create":
         yield f"Makes {item.label} {item.name} again, which was deleted outside Sheerplan."
-    if drifted := [field.name.replace("_", " ") for field in fields if field.drift]:
+    if drifted := [_in_words(field) for field in fields if field.drift]:
         yield (
             f"Undoes a change made outside Sheerplan to {item.label} {item.name} "
-            f"({', '.join(drifted)})."
+            f"({'; '.join(drifted)})."
         )
