@@ -2,6 +2,9 @@
 
 import os
 
+import pytest
+from xdist.scheduler import LoadFileScheduling
+
 for name in list(os.environ):
     ours = name.startswith(("AWS_", "SHEERPLAN_")) or name.lower().endswith("_proxy")
     if ours or name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
@@ -13,3 +16,15 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     BOTO_CONFIG=os.devnull,
 )
+
+
+class ByFile(LoadFileScheduling):
+    """The browser tests go to one worker, so that they share a sandbox."""
+
+    def _split_scope(self, nodeid):
+        return "browser" if nodeid.startswith("tests/browser/") else super()._split_scope(nodeid)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return ByFile(config, log) if config.getvalue("dist") == "loadfile" else None

@@ -1,4 +1,4 @@
-"""One real sandbox, with its queue and workers, and Chromium."""
+"""One real sandbox, with its queue, workers and example fleet, and Chromium."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from clusters.sandbox import BUILT
-from tests.sandbox.running import PATIENCE, Sandbox
+from tests.sandbox.running import PATIENCE, Sandbox, eventually
 
 NO_CHROMIUM = (
     "The browser tests need Chromium: install it with your package manager or with "
@@ -19,48 +19,61 @@ ON_PATH = ("chromium", "chromium-browser", "google-chrome")
 HARMLESS = "Applying inline style violates"
 
 
+def chromium(playwright):
+    named = os.environ.get("TEST_CHROMIUM")
+    places = (
+        [named] if named else [*map(shutil.which, ON_PATH), playwright.chromium.executable_path]
+    )
+    return next((place for place in places if place and Path(place).exists()), None)
+
+
+def signed_in(context, name):
+    context.set_default_timeout(PATIENCE * 1000)
+    page = context.new_page()
+    page.goto("/")
+    page.get_by_role("button", name=name).click()
+    page.wait_for_url("/")
+    return page
+
+
 @pytest.fixture(scope="package")
 def browser():
     """Playwright runs an event loop, beside which Django's tests refuse to use the database."""
     with sync_playwright() as playwright:
-        named = os.environ.get("TEST_CHROMIUM")
-        places = (
-            [named] if named else [*map(shutil.which, ON_PATH), playwright.chromium.executable_path]
-        )
-        path = next((place for place in places if place and Path(place).exists()), None)
-        if not path:
+        if not (path := chromium(playwright)):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_CHROMIUM)
-        expect.set_options(timeout=PATIENCE * 1000 / 3)
+        expect.set_options(timeout=PATIENCE * 1000)
         yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="package")
 def sandbox(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sandbox")
-    (folder / BUILT).touch()  # an empty fleet; the sandbox's own tests cover the examples
     with Sandbox(folder) as sandbox:
+        eventually((folder / BUILT).exists, 3 * PATIENCE)
         yield sandbox
     assert "Traceback" not in sandbox.log.read_text(), sandbox.log.read_text()
 
 
 @pytest.fixture
 def sign_in(browser, sandbox):
-    """Gives a page of that person's own browser. A script's error fails the test."""
+    """A page of that person's own browser. A script's error or foreign request fails it."""
     contexts, errors = [], []
 
     def note(message):
         if message.type == "error" and HARMLESS not in message.text:
             errors.append((message.text, message.location["url"]))
 
-    def page_of(name):
-        contexts.append(browser.new_context(base_url=sandbox.url))
-        page = contexts[-1].new_page()
-        page.on("pageerror", errors.append)
-        page.on("console", note)
-        page.goto("/")
-        page.get_by_role("button", name=name).click()
-        page.wait_for_url("/")
-        return page
+    def note_origin(request):
+        if not request.url.startswith((sandbox.url, "data:", "blob:")):
+            errors.append(request.url)
+
+    def page_of(name, **options):
+        contexts.append(context := browser.new_context(base_url=sandbox.url, **options))
+        context.on("weberror", lambda failure: errors.append(failure.error))
+        context.on("console", note)
+        context.on("request", note_origin)
+        return signed_in(context, name)
 
     yield page_of
     for context in contexts:

@@ -5,7 +5,20 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from clusters.sandbox.aws import where
+from tests.browser.account import Account
+from tests.browser.doing import (
+    applied,
+    approve,
+    ask_to_destroy,
+    confirm_destroy,
+    design,
+    inspect,
+    planned,
+    press,
+    see,
+    step,
+    submit,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -45,40 +58,6 @@ spec: {machineType: m5.large, maxSize: 4, minSize: 1, role: Node, subnets: [us-e
 """
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def step(page, title):
-    steps = page.get_by_role("navigation", name="Steps")
-    steps.get_by_role("button", name=title).click()
-    expect(steps.locator("[aria-current]")).to_contain_text(title)
-    page.wait_for_load_state()
-
-
-def submit(page, reason, button="Submit for review"):
-    page.get_by_label("Reason").fill(reason)
-    press(page, button)
-    return planned(page)
-
-
-def planned(page):
-    page.wait_for_url(re.compile("/plans/"))
-    page.wait_for_load_state()
-    expect(page.get_by_role("form", name="Decision")).to_be_visible()
-    return page.url
-
-
-def approve(page, plan):
-    page.goto(plan)
-    press(page, "Approve and apply")
-
-
-def applied(page, revision):
-    expect(page.get_by_text(f"The account now matches revision {revision}.")).to_be_visible()
-    return page.get_by_role("link", name="Open the cluster").get_attribute("href")
-
-
 def next_plan_is_empty(page, cluster, revision):
     page.goto(f"{cluster}edit/?step=review")
     page.get_by_label("Reason").fill("Nothing should differ")
@@ -86,56 +65,17 @@ def next_plan_is_empty(page, cluster, revision):
     expect(page.get_by_text(f"The account matches revision {revision}.")).to_be_visible()
 
 
-class Account:
-    """What boto3 finds of one cluster."""
-
-    def __init__(self, sandbox, name):
-        self.aws, self.name = sandbox.aws, name
-
-    def owned(self, what, key=None, **parameter):
-        ours = {"Filters": where(f"tag:kubernetes.io/cluster/{self.name}", "owned")}
-        ours = {"Filter": ours["Filters"]} if what == "nat_gateways" else ours
-        found = getattr(self.aws("ec2"), f"describe_{what}")(**ours, **parameter)
-        return [each for each in found[key or what.title().replace("_", "")] if alive(each)]
-
-    def groups(self):
-        groups = self.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
-        return {
-            group["AutoScalingGroupName"].partition(".")[0]: (group["MinSize"], group["MaxSize"])
-            for group in groups
-            if group["AutoScalingGroupName"].endswith(self.name)
-        }
-
-    def ssh_sources(self):
-        return {
-            source["CidrIp"]
-            for group in self.owned("security_groups")
-            for rule in group["IpPermissions"]
-            for source in rule["IpRanges"]
-            if rule.get("FromPort") == 22 and not source["CidrIp"].startswith("172.20.")
-        }
-
-    def balancers(self):
-        vpcs = {vpc["VpcId"] for vpc in self.owned("vpcs")}
-        found = self.aws("elbv2").describe_load_balancers()["LoadBalancers"]
-        return [each for each in found if each["VpcId"] in vpcs]
-
-    def roles(self):
-        roles = self.aws("iam").list_roles()["Roles"]
-        return {role["RoleName"] for role in roles if role["RoleName"].endswith(self.name)}
-
-
-def alive(resource):
-    return resource.get("State") != "deleted"
-
-
 def design_and_build(engineer, approver, account):
-    engineer.goto("/design/")
-    engineer.get_by_label("Cluster name").fill(NAME)
-    engineer.get_by_label("Private, three zones").check()
+    design(engineer, NAME, "Private, three zones")
     preview = engineer.get_by_role("complementary", name="Preview")
-    expect(engineer.get_by_role("heading", level=1)).to_have_text(NAME)
     expect(preview).to_contain_text("utility-us-east-1c")
+    for card, times in {
+        "Utility subnet": 3,
+        "Private subnet": 3,
+        "NAT gateway": 3,
+        "control-plane-": 3,
+    }.items():
+        expect(preview.locator(".node", has_text=card)).to_have_count(times)
     step(engineer, "Access and DNS")
     expect(engineer.get_by_label("Bastion")).to_be_checked()
     engineer.get_by_label("API sources", exact=True).fill("203.0.113.0/24")
@@ -148,6 +88,13 @@ def design_and_build(engineer, approver, account):
     approve(approver, plan)
     expect(approver.get_by_role("region", name="Progress").locator(".waits")).to_be_visible()
     cluster = applied(approver, 1)
+    hosts = {
+        each["LoadBalancerName"].partition("-")[0]: each["DNSName"] for each in account.balancers()
+    }
+    see(approver, f"https://{hosts['api']}", f"ssh ubuntu@{hosts['bastion']}")
+    inspect(approver)
+    engineer.goto(cluster)
+    expect(engineer.get_by_role("button", name="Get a kubeconfig")).to_be_enabled()
     zones = sorted(subnet["AvailabilityZone"][-1] for subnet in account.owned("subnets"))
     assert zones == list("aabbcc")
     assert [gateway["State"] for gateway in account.owned("nat_gateways")] == ["available"] * 3
@@ -201,17 +148,9 @@ def paste(engineer, approver, account):
 
 
 def destroy(engineer, approver, account, cluster):
-    engineer.goto(f"{cluster}?tab=settings")
-    press(engineer, "Destroy in AWS")
-    engineer.get_by_role("dialog").get_by_label("Reason").fill("The shop has closed")
-    press(engineer, "Plan the destroy")
+    ask_to_destroy(engineer, cluster, "The shop has closed")
     approver.goto(planned(engineer))
-    decision = approver.get_by_role("form", name="Decision")
-    for tick in decision.get_by_role("checkbox").all():
-        tick.check()
-    decision.get_by_label("to confirm").fill(NAME)
-    press(approver, "Approve and apply")
-    expect(approver.get_by_text("The cluster is destroyed.")).to_be_visible()
+    confirm_destroy(approver, NAME)
     for what in (
         *("vpcs", "subnets", "nat_gateways", "addresses", "internet_gateways", "route_tables"),
         *("dhcp_options", "security_groups", "launch_templates", "volumes"),
@@ -220,26 +159,29 @@ def destroy(engineer, approver, account, cluster):
     assert (account.groups(), account.roles()) == ({}, set())
 
 
-def test_the_main_job_from_design_to_history(sandbox, sign_in):
+def test_job_02_new_private_ha_cluster_from_design_to_history(sandbox, sign_in):
     engineer, approver = sign_in("engineer"), sign_in("approver")
     shop, pasted = Account(sandbox, NAME), Account(sandbox, PASTED)
 
     cluster = design_and_build(engineer, approver, shop)
+    [vpc] = shop.owned("vpcs")
     edit(engineer, approver, shop, cluster)
     paste(engineer, approver, pasted)
     destroy(engineer, approver, shop, cluster)
     left = sandbox.aws("elbv2").describe_load_balancers()["LoadBalancers"]
-    assert left == pasted.balancers()
-    assert len(left) == 1
+    assert vpc["VpcId"] not in [balancer["VpcId"] for balancer in left]
+    assert len(pasted.balancers()) == 1
 
     auditor = sign_in("auditor")
     auditor.get_by_role("link", name="Audit", exact=True).click()
+    auditor.get_by_label("Cluster", exact=True).fill(NAME)
+    press(auditor, "Filter")
+    auditor.wait_for_url(re.compile("cluster="))
     events = auditor.locator("li.event")
     for sentence, times in {
         f"engineer submitted revision 1 of {NAME}": 2,
         f"engineer submitted revision 2 of {NAME}": 1,
-        f"engineer imported {PASTED}": 1,
         f"engineer asked to destroy {NAME}": 1,
-        "approver approved plan": 4,
+        "approver approved plan": 3,
     }.items():
         expect(events.filter(has_text=sentence)).to_have_count(times)

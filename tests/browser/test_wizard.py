@@ -3,22 +3,11 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.test_main_job import press, step
+from tests.browser.doing import inspect, press, step
 
 pytestmark = pytest.mark.browser
-
-
-def serious_faults(page):
-    # axe judges SVG text by `color`, though Plotly draws it with `fill`.
-    faults = Axe().run(page, context={"exclude": [".plot"]}).response["violations"]
-    serious = (each for each in faults if each["impact"] in ("serious", "critical"))
-    return [
-        (each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"])
-        for each in serious
-    ]
 
 
 def test_picks_fixes_and_line_links_work_and_typing_survives_a_reload(sandbox, sign_in):
@@ -31,7 +20,7 @@ def test_picks_fixes_and_line_links_work_and_typing_survives_a_reload(sandbox, s
     expect(page.get_by_label("Existing VPC", exact=True)).to_have_value(vpc)
     expect(page.get_by_role("complementary", name="Preview")).to_contain_text("10.77.0.0/16")
     expect(page.get_by_label("Network ranges")).to_be_hidden()
-    assert not (faults := serious_faults(page)), faults
+    inspect(page)
 
     step(page, "Access and DNS")
     sources = page.get_by_label("SSH sources", exact=True)
@@ -51,4 +40,4 @@ def test_picks_fixes_and_line_links_work_and_typing_survives_a_reload(sandbox, s
     page.wait_for_function("() => yaml.selectionStart < yaml.selectionEnd")
     selected = editor.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
     assert selected == "  sshAcces:"
-    assert not (faults := serious_faults(page)), faults
+    inspect(page)

@@ -17,8 +17,8 @@ def command(port=0):
     return [sys.executable, "-m", "clusters.cli", "demo", "--port", str(port)]
 
 
-def eventually(check):
-    deadline = time.monotonic() + PATIENCE
+def eventually(check, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (result := check()):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.1)

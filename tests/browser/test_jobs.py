@@ -1,0 +1,359 @@
+"""The jobs that people come to do, on the example fleet. Job 2 is in test_main_job.py.
+
+Each test can run alone. Only the first needs the fleet as it was built.
+"""
+
+import csv
+import json
+import re
+from ipaddress import ip_network
+
+import pytest
+from playwright.sync_api import expect
+
+from clusters.sandbox.aws import tagged, where
+from tests.browser.account import Account
+from tests.browser.doing import (
+    applied,
+    approve,
+    ask_to_destroy,
+    confirm_destroy,
+    design,
+    follow,
+    inspect,
+    open_cluster,
+    planned,
+    press,
+    risks,
+    scale,
+    see,
+    step,
+    submit,
+)
+
+pytestmark = pytest.mark.browser
+
+SHOP, WEB, BATCH = "shop.example.com", "web.dev.example.com", "batch.k8s.local"
+SEARCH, BILLING = "search.k8s.local", "billing.k8s.local"
+VPN = "192.0.2.0/24"
+PHONE = {"viewport": {"width": 320, "height": 700}, "color_scheme": "dark"}
+
+
+def test_job_01_first_ten_minutes(sign_in):
+    page = sign_in("auditor", color_scheme="dark")
+    expect(page.get_by_role("complementary", name="Sandbox")).to_contain_text("is emulated")
+    states = {SHOP: "In sync", WEB: "Drifted", BATCH: "Awaiting review", BILLING: "kops"}
+    for name, state in states.items():
+        expect(page.get_by_role("row", name=name)).to_contain_text(state)
+    checklist = page.get_by_role("region", name="Your first ten minutes").get_by_role("link")
+    expect(checklist).to_contain_text(["Design", "Approve", "Apply", "Cause drift", "Destroy"])
+    page.get_by_label("Grouping").select_option("vpc")
+    expect(page.locator("tbody", has_text=WEB).locator("tr.group")).to_contain_text("vpc-")
+    expect(page.locator("tbody", has_text=WEB)).to_contain_text(BATCH)
+
+    expect(page.get_by_role("link", name="New cluster")).to_have_count(0)
+    press(page, "engineer")
+    expect(page.get_by_role("link", name="New cluster")).to_be_visible()
+    inspect(page)
+
+    page.keyboard.press("Control+k")
+    page.keyboard.type("shop.ex")
+    expect(page.get_by_role("dialog").get_by_role("link").first).to_contain_text(SHOP)
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text(SHOP)
+    see(page, "Not checked", "No machine boots in the sandbox")
+    inspect(page)
+
+    page.keyboard.press("Control+k")
+    page.keyboard.type("10.40.64.9\n")
+    page.wait_for_url(re.compile("/addresses/"))
+    see(page, "10.40.64.0/20", BATCH)
+    inspect(page)
+    for name in ("Ownership", "Reviews", "Accounts"):
+        page.get_by_role("navigation").get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(name)
+        inspect(page)
+
+
+def test_job_03_into_a_shared_vpc(sandbox, sign_in):
+    ec2, name = sandbox.aws("ec2"), "reports.k8s.local"
+    [vpc] = ec2.describe_vpcs(Filters=where("tag:Name", "shared-services"))["Vpcs"]
+    theirs = ec2.describe_subnets(Filters=where("vpc-id", vpc["VpcId"]))["Subnets"]
+    page = sign_in("engineer")
+    design(page, name, "Smallest")
+    step(page, "Network")
+    page.get_by_role("button", name="shared-services").click()
+    preview = page.get_by_role("complementary", name="Preview")
+    expect(preview).to_contain_text("10.41.0.0/20")
+    expect(preview.locator(".node.foreign").first).to_be_visible()
+    proposal = page.get_by_text("Proposed: us-east-1a=").inner_text()
+    block = ip_network(proposal.partition("=")[2].rstrip("."))
+    assert not any(block.overlaps(ip_network(subnet["CidrBlock"])) for subnet in theirs)
+    inspect(page)
+
+    subnets = page.get_by_role("group", name="Choose: Existing subnets")
+    expect(subnets.get_by_role("button", name="shared-private-a")).to_contain_text("· private")
+    expect(subnets.get_by_role("button", name="shared-public-a")).to_contain_text("· public")
+    subnets.get_by_role("button", name="shared-public-a").click()
+    expect(preview.locator(".subnet.shared")).to_contain_text("10.40.0.0/23")
+    step(page, "Review")
+    see(page, f"kubernetes.io/cluster/{name}=shared")
+    inspect(page)
+    plan = submit(page, "Reports, in the network team's subnet")
+    expect(risks(page)).to_contain_text(f"kubernetes.io/cluster/{name}")
+    expect(risks(page)).to_contain_text(re.compile(r"iam:CreateServiceLinkedRole and \d+ more"))
+    inspect(page)
+
+    approve(approver := sign_in("approver"), plan)
+    applied(approver, 1)
+    mark = where(f"tag:kubernetes.io/cluster/{name}", "shared")
+    assert [s["CidrBlock"] for s in ec2.describe_subnets(Filters=mark)["Subnets"]] == [
+        "10.40.0.0/23"
+    ]
+    assert Account(sandbox, name).owned("subnets") == Account(sandbox, name).owned("vpcs") == []
+
+
+def test_job_04_import_from_kops(sandbox, sign_in):
+    s3 = sandbox.aws("s3", "production")
+    stored = s3.list_objects_v2(Bucket="example-kops-state")["Contents"]
+    page = sign_in("engineer")
+    follow(page, "Import")
+    follow(page, "State store")
+    page.get_by_label("Account", exact=True).select_option(index=1)
+    page.get_by_role("textbox").fill("s3://example-kops-state")
+    press(page, "List its clusters")
+    see(page, "Already in the fleet", "0 unknown", "Fields that Sheerplan acts on")
+    inspect(page)
+    page.get_by_label("tools.k8s.local").check()
+    press(page, "Import the ticked clusters")
+    planned(page)
+    see(page, "Create tools.k8s.local", "Imported from s3://example-kops-state")
+    assert s3.list_objects_v2(Bucket="example-kops-state")["Contents"] == stored
+
+    cluster = open_cluster(page, BILLING, "drift")
+    see(page, "kops built this cluster, so Sheerplan only reads it.", "No drift")
+    page.goto(f"{cluster}?tab=map")
+    expect(page.get_by_role("group", name="Architecture map")).to_contain_text("10.20.0.0/16")
+    inspect(page)
+    page.goto(f"{cluster}?tab=settings")
+    expect(page.get_by_role("button", name="Destroy in AWS")).to_be_disabled()
+    follow(page, "Clone as new")
+    press(page, "Draft the clone")
+    see(page, f"new-{BILLING}", "No errors", "10.21.0.0/16")
+
+
+def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
+    approver, engineer = sign_in("approver", **PHONE), sign_in("engineer")
+    follow(approver, f"Change {BATCH}")
+    see(approver, "a contractor needs SSH", "shop-dev", "Nothing is deleted.", " a month")
+    expect(risks(approver).get_by_text("Opens port 22 to 0.0.0.0/0").first).to_be_in_viewport()
+    expect(risks(approver)).to_contain_text("need replacing")
+    expect(approver.get_by_role("button", name="Approve and apply")).to_be_in_viewport()
+    inspect(approver)
+    risks(approver).get_by_text("Opens port 22").first.click()
+    drawer = approver.get_by_role("complementary", name="Selected resource")
+    expect(drawer.locator("ins")).to_have_text("tcp 22 from 0.0.0.0/0")
+    inspect(approver)
+    approver.keyboard.press("Escape")
+    press(approver, "Ask for changes")
+    approver.get_by_label("What should change?").fill("Only the contractor's address, please")
+    press(approver, "Send back")
+    see(approver, "approver asked for changes.")
+
+    engineer.goto(approver.url)
+    inspect(engineer)
+    follow(engineer, "Edit the manifest")
+    see(engineer, "which this edit builds on. Only the contractor's address, please")
+    step(engineer, "Access and DNS")
+    engineer.get_by_label("SSH sources", exact=True).fill(f"{VPN}, 198.51.100.7/32")
+    step(engineer, "Review")
+    inspect(engineer)
+    approver.goto(submit(engineer, "Now only from the contractor's office"))
+    see(approver, "2 of 4 changes differ", "Only the contractor's address, please")
+    expect(approver.locator("li.change ins")).to_have_text(["tcp 22 from 198.51.100.7/32"] * 2)
+    inspect(approver)
+    follow(approver, "All changes")
+    expect(approver.locator("li.change")).to_have_count(4)
+    press(approver, "Approve")
+    see(approver, "Approved. It can be applied until")
+
+    engineer.reload()
+    press(engineer, "Apply")
+    applied(engineer, 3)
+    assert Account(sandbox, BATCH).ssh_sources() == {VPN, "198.51.100.7/32"}
+
+
+def test_job_06_failed_or_stale_apply(sandbox, sign_in):
+    account, s3 = Account(sandbox, SEARCH), sandbox.aws("s3")
+    bucket = "sheerplan-111122223333-us-east-1"
+    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
+    denial["Resource"] = f"arn:aws:s3:::{bucket}/{SEARCH}/sheerplan/pki/*"
+    s3.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Statement": [denial]}))
+    approver, engineer = sign_in("approver"), sign_in("engineer", color_scheme="dark")
+    follow(approver, f"Create {SEARCH}")
+    press(approver, "Approve and apply")
+    see(approver, "The run failed after", "Could not create", "Allow s3:PutObject")
+    see(approver, re.compile(r"done, 1 failed, \d+ not started"), "Nothing is rolled back.")
+    inspect(approver)
+    [vpc] = account.owned("vpcs")
+
+    s3.delete_bucket_policy(Bucket=bucket)
+    engineer.reload()
+    inspect(engineer)
+    engineer.locator(".needs").get_by_role("link", name=SEARCH).click()
+    inspect(engineer)
+    press(engineer, "Plan the rest")
+    engineer.goto(applied(engineer, 1))
+    assert [each["VpcId"] for each in account.owned("vpcs")] == [vpc["VpcId"]]
+
+    sizes = account.groups()
+    plan = scale(engineer, "nodes-us-east-1a", 2, 7)
+    account.open_ssh("nodes", "198.51.100.9/32")
+    approve(approver, plan)
+    see(approver, "Nothing was written.", f"nodes.{SEARCH}", "198.51.100.9/32")
+    inspect(approver)
+    assert account.groups() == sizes
+    engineer.goto(approver.url)
+    press(engineer, "Plan again")
+    planned(engineer)
+    expect(risks(engineer).get_by_role("listitem").first).to_contain_text("Undoes drift")
+    inspect(engineer)
+
+
+def test_job_07_console_drift(sandbox, sign_in):
+    account, engineer = Account(sandbox, WEB), sign_in("engineer")
+    cluster = open_cluster(engineer, WEB, "drift")
+    see(engineer, "Expected", "Found", "First seen")
+    expect(engineer.locator("mark")).to_have_text("tcp 22 from 0.0.0.0/0")
+    inspect(engineer)
+    assert "0.0.0.0/0" in account.ssh_sources()
+    press(engineer, "Plan a revert")
+    plan = planned(engineer)
+    expect(engineer.locator("li.change")).to_contain_text(["Changed outside Sheerplan"])
+    inspect(engineer)
+    approve(approver := sign_in("approver"), plan)
+    applied(approver, 1)
+    assert "0.0.0.0/0" not in account.ssh_sources()
+
+    groups = account.aws("autoscaling")
+    nodes = {"AutoScalingGroupName": f"nodes-us-east-1a.{WEB}"}
+    groups.update_auto_scaling_group(**nodes, MaxSize=8, DesiredCapacity=3)
+    engineer.goto(f"{cluster}?tab=drift")
+    press(engineer, "Check now")
+    expect(engineer.locator("table.drift tbody th")).to_have_text(["max_size"])
+    inspect(engineer)
+    press(engineer, "Keep it")
+    see(engineer, "maxSize: 8")
+    press(engineer, "Submit for review")
+    see(engineer, "The account matches revision 2.")
+
+    engineer.goto(f"{cluster}?tab=drift")
+    see(engineer, "No drift")
+    press(engineer, "Cause drift")
+    expect(engineer.locator("mark")).to_have_text("tcp 22 from 0.0.0.0/0")
+
+
+def test_job_08_scale_a_group(sandbox, sign_in):
+    account, engineer = Account(sandbox, SHOP, "production"), sign_in("engineer")
+    group = {"AutoScalingGroupName": f"web.{SHOP}"}
+    account.aws("autoscaling").set_desired_capacity(**group, DesiredCapacity=6)
+    cluster = open_cluster(engineer, SHOP)
+    scale(engineer, "web", 3, 60000)
+    see(engineer, "has 16379 usable addresses, but its groups can grow to")
+    inspect(engineer)
+    press(engineer, "Withdraw plan")
+    see(engineer, "This plan was withdrawn")
+
+    engineer.goto(cluster)
+    plan = scale(engineer, "web", 3, 4)
+    expect(engineer.locator("li.change .fields")).to_have_text(
+        [re.compile(r"^\s*max_size\s*9 → 4\s*$")]
+    )
+    expect(risks(engineer)).to_contain_text(re.compile("AWS ends 2 instances.*without draining"))
+    inspect(engineer)
+    approve(approver := sign_in("approver"), plan)
+    applied(approver, 3)
+    assert account.groups()["web"] == (3, 4)
+
+
+def test_job_09_destroy_beside_a_neighbour(sandbox, sign_in):
+    engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
+    host, guest = Account(sandbox, "host.k8s.local"), Account(sandbox, "guest.k8s.local")
+    design(engineer, host.name, "Smallest", "/design/?cidr=10.60.0.0/16")
+    step(engineer, "Network")
+    engineer.get_by_label("Subnet blocks").fill("us-east-1a=10.60.0.0/20")
+    step(engineer, "Review")
+    approve(approver, submit(engineer, "Owns its VPC"))
+    hosts = applied(approver, 1)
+    [vpc], [subnet] = host.owned("vpcs"), host.owned("subnets")
+    design(engineer, guest.name, "Smallest", f"/design/?vpc={vpc['VpcId']}")
+    step(engineer, "Review")
+    approve(approver, submit(engineer, "Moves in beside it"))
+    guests = applied(approver, 1)
+
+    ask_to_destroy(engineer, hosts, "Not needed any more")
+    see(engineer, "This plan can't be approved", "Nothing was written.")
+    expect(engineer.get_by_role("region", name="In the way")).to_contain_text(guest.name)
+    expect(engineer.get_by_role("form", name="Decision")).to_have_count(0)
+    inspect(engineer)
+
+    claim = {f"kubernetes.io/cluster/{guest.name}": "owned", "Name": "orders"}
+    claim["kubernetes.io/created-for/pvc/name"] = "orders"
+    sandbox.aws("ec2").create_volume(
+        AvailabilityZone="us-east-1a", Size=50, TagSpecifications=tagged("volume", claim)
+    )
+    ask_to_destroy(engineer, guests, "The guest leaves first")
+    approver.goto(planned(engineer))
+    expect(risks(approver)).to_contain_text(re.compile("Data loss.*orders", re.DOTALL))
+    expect(approver.locator("li.change", has_text="orders")).to_contain_text("Made by Kubernetes")
+    expect(approver.get_by_role("region", name="Kept")).to_contain_text(vpc["VpcId"])
+    inspect(approver)
+    confirm_destroy(approver, guest.name)
+    expect(approver.get_by_role("region", name="Left in the account")).to_contain_text(vpc["VpcId"])
+    inspect(approver)
+    assert guest.owned("volumes") == guest.owned("subnets") == []
+    assert [each["SubnetId"] for each in host.owned("subnets")] == [subnet["SubnetId"]]
+    assert len(host.groups()) == 2
+
+
+def test_job_10_an_auditor_asks_who_opened_ssh(sign_in):
+    page = sign_in("auditor")
+    follow(page, "Audit")
+    page.get_by_role("searchbox", name="Search").fill(VPN)
+    page.get_by_label("Cluster", exact=True).fill(SHOP)
+    page.get_by_label("From", exact=True).fill("2025-03-01")
+    press(page, "Filter")
+    evidence = page.get_by_role("link", name="Evidence of plan")
+    expect(evidence).to_have_count(1)
+    inspect(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert {row["cluster_name"] for row in rows} == {SHOP}
+
+    evidence.click()
+    summary = page.get_by_role("region", name="Summary")
+    for fact in (
+        r"Requested by\s*engineer",
+        "A home for the storefront",
+        f"Opens port 22 to {VPN}",
+        r"Approved by\s*approver",
+        r"Result\s*Applied",
+    ):
+        expect(summary).to_contain_text(re.compile(fact))
+    inspect(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    exported = download.value.path().read_text()
+    request_id = page.get_by_role("table").last.locator("td:last-child div").first.inner_text()
+    digest = re.search("[0-9a-f]{64}", summary.inner_text())[0]
+    assert request_id.strip()
+    assert request_id.strip() in exported
+    assert digest in exported
+
+    follow(page, "Audit")
+    follow(page, "No second person")
+    see(page, "No event matches")
+    press(page, "Verify the hash chain")
+    see(page, "The hash chain holds")
