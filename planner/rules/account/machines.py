@@ -26,14 +26,11 @@ def check(site: Site) -> Iterator[Finding]:
                 )
                 .fixed_by((place / "volumeSize").set_to(old.size))
             )
-        if (
-            (volume.key or "").startswith("arn:")
-            and ":key/" in (volume.key or "")
-            and volume.key != old.key
-        ):
-            yield (place / "kmsKeyId").warning(
+        if volume.key and not (old.key or "").endswith(volume.key):
+            yield (place / "kmsKeyId").finding(
+                "note" if "alias/" in volume.key else "warning",  # an alias may well be that key
                 "volume-key-fixed",
-                f"The volume {volume.name} keeps the key that it was made with.",
+                f"The volume {volume.name} keeps the key that it was made with: {old.key}.",
                 "A volume's key can't change. Remove kmsKeyId, or name the key that it has.",
             )
 

@@ -216,3 +216,15 @@ def test_check_previews_every_resource_with_no_dangling_edge():
     assert plan.errors == ()
     assert {"NatGateway/us-east-1a.demo.k8s.local", f"LoadBalancer/bastion.{NAME}"} <= addresses
     assert {need for item in plan.resources for need in item.needs} <= addresses
+
+
+def test_another_key_for_a_built_etcd_volume_is_reported(aws):
+    def with_key(key):
+        member = {"name": "a", "instanceGroup": "cp", "kmsKeyId": key}
+        return design(etcdClusters=[{"name": "main", "etcdMembers": [member]}])
+
+    made_with, other = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
+    aws.apply(with_key(made_with))
+    for key in (made_with, other):
+        codes = [finding.code for finding in aws.plan(with_key(key)).findings]
+        assert ("volume-key-fixed" in codes) == (key == other)
