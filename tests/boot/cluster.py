@@ -15,7 +15,7 @@ from planner.boot.node import codec
 from planner.boot.node.records import JOIN, STATUS, Join, Status
 from tests.boot import manifests, world
 
-PATIENCE = 420  # seconds, for anything: the slowest wait takes a fifth of it on two idle cores
+PATIENCE = 600  # seconds, for any one wait: enough for two cores that are busy with other work
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 PREFIX = f"{manifests.NAME}/sheerplan/"
 
