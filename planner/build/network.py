@@ -86,7 +86,9 @@ def _subnet(site: Site, vpc: Ref[Vpc], subnet: models.Subnet) -> Ref[Subnet]:
 
 def _ipv6(site: Site, subnet: models.Subnet) -> str | None:
     try:
-        return subnet.ipv6_cidr and ipv6_slot(subnet.ipv6_cidr, site.vpc and site.vpc.ipv6_cidr)
+        return subnet.ipv6_cidr and ipv6_slot(
+            subnet.ipv6_cidr, site.vpc.ipv6_cidr if site.vpc else None
+        )
     except ValueError:  # the layout has reported it
         return None
 

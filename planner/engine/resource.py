@@ -176,12 +176,14 @@ class Resource:
         return f"{type(self).__name__}/{self.name}"
 
 
-@cache
-def marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
+def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
     """The compared fields of a kind, each with its marks."""
     hints = get_type_hints(kind, include_extras=True)
     found = {f.name: getattr(hints[f.name], "__metadata__", ()) for f in fields(kind)}
     return {name: mark for name, mark in found.items() if name != "name" and "aside" not in mark}
+
+
+marks: Callable[[type[Resource]], dict[str, tuple[str, ...]]] = cache(_marks)
 
 
 def refs_in(value: Any) -> Iterator[Ref[Resource]]:

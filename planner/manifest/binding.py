@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from ipaddress import IPv4Network
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
@@ -64,7 +64,8 @@ class Binder:
         if missing:
             self.report.drop(place)
             return None
-        return model.model_construct(**values)  # each value was checked on its way here
+        # Each value was checked on its way here.
+        return cast(P, model.model_construct(**values))
 
     def _value(self, annotation: Any, value: Any, place: Place) -> Any:
         annotation = required_type(annotation)

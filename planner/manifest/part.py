@@ -1,6 +1,6 @@
 """The base of every model."""
 
-from typing import Self
+from typing import Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -18,4 +18,4 @@ class Part(BaseModel):
     @classmethod
     def blank(cls) -> Self:
         """An absent block. Like the binder it skips validation, whose schemas slow every start."""
-        return cls.model_construct()
+        return cast(Self, cls.model_construct())

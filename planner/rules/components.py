@@ -31,7 +31,8 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         *filter(None, (networking.cilium, networking.calico, networking.flannel)),
     ):
         yield from _values(component, minor)
-    for part in (server, *elected, *spec.etcd_clusters):
+    sized: list[Server | EtcdCluster] = [server, *elected, *spec.etcd_clusters]
+    for part in sized:
         yield from _sizes(part)
     for kubelet in kubelets:
         if kubelet.given.get("anonymousAuth"):

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from planner.aws.errors import AwsError
 from planner.aws.store import Store
@@ -10,6 +10,7 @@ from planner.boot.node.codec import FORMAT
 from planner.engine.resource import Aside, Found, Hands, Ref, Resource, Search
 from planner.kinds.s3 import Records
 from planner.names import MANAGED_TAG, cluster_tag
+from planner.plans import Area
 
 INDEX = "settings.json"
 
@@ -23,8 +24,8 @@ class Stored(Resource):
     store: Aside[Store]
     records: Aside[Ref[Records]]
 
-    area = "part"
-    part_of = ("Records",)
+    area: ClassVar[Area] = "part"
+    part_of: ClassVar[tuple[str, ...]] = ("Records",)
     # So instances start only once these exist, and have ended before these go.
     foundation = True
     tool_specific = ("*",)

@@ -48,11 +48,12 @@ class Pki(Stored):
             key = self._once(hands, f"{stem}.key", pki.new_key())
             self._once(hands, public, derive(key))
 
-        pairs = [
+        pairs: list[tuple[str, str, Callable[[bytes], bytes]]] = [
             (stem, f"{stem}.crt", partial(pki.authority, common_name=name))
             for stem, name in pki.AUTHORITIES.items()
         ]
-        hands.aws.reader.each(lambda one: pair(*one), [*pairs, ("sa", "sa.pub", pki.public_key)])
+        pairs.append(("sa", "sa.pub", pki.public_key))
+        hands.aws.reader.each(lambda one: pair(*one), pairs)
         if pki.ENCRYPTION in self.files - old.files:
             self._once(hands, pki.ENCRYPTION, pki.new_encryption())
 

@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -46,9 +46,8 @@ class InstanceSettings(Stored):
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        index, keys = search.aws.each(
-            lambda read: read(), (lambda: document(search, INDEX), lambda: listing(search))
-        )
+        reads: list[Callable[[], Any]] = [lambda: document(search, INDEX), lambda: listing(search)]
+        index, keys = search.aws.each(lambda read: read(), reads)
         if isinstance(index, dict):
             stored = frozenset(filter(HASHED.fullmatch, keys or ()))
             resource = cls(
@@ -196,7 +195,7 @@ def _named_by_templates(search: Search) -> set[str]:
     def user_data(version: tuple[str, str]) -> str:
         asked = {"LaunchTemplateId": version[0], "Versions": [version[1]]}
         reply = aws.find("ec2", "describe_launch_template_versions", **asked) or {}
-        row = next(iter(reply.get("LaunchTemplateVersions", [])), {})
+        row: dict[str, Any] = next(iter(reply.get("LaunchTemplateVersions", [])), {})
         data = base64.b64decode(row.get("LaunchTemplateData", {}).get("UserData", ""))
         return (gzip.decompress(data) if data.startswith(GZIP_MAGIC) else data).decode("latin-1")
 

@@ -199,5 +199,5 @@ class NatGateway(Ec2Resource):
 
 def _state(hands: Hands, gateway_id: str) -> tuple[str, str]:
     reply = hands.aws.look("ec2", "describe_nat_gateways", NatGatewayIds=[gateway_id]) or {}
-    row = next(iter(reply.get("NatGateways", [])), {})
+    row: dict[str, str] = next(iter(reply.get("NatGateways", [])), {})
     return row.get("State", "unknown"), row.get("FailureMessage", "")

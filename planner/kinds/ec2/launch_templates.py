@@ -207,7 +207,7 @@ def price(text: str | None) -> str | None:
 
 
 def _fields(data: Reply, in_full: bool) -> dict[str, Any]:
-    card = next(iter(data.get("NetworkInterfaces", [])), {})
+    card: Reply = next(iter(data.get("NetworkInterfaces", [])), {})
     profile = data.get("IamInstanceProfile", {})
     profile_name = profile.get("Name") or profile.get("Arn", "").rpartition("/")[2]
     groups = card.get("Groups", []) + data.get("SecurityGroupIds", [])

@@ -22,7 +22,7 @@ class Rule:
 
     @classmethod
     def of(cls, row: Reply) -> Self:
-        protocol = PROTOCOLS.get(row["IpProtocol"], row["IpProtocol"])
+        protocol: str = PROTOCOLS.get(row["IpProtocol"]) or row["IpProtocol"]
         ports = (row.get("FromPort", -1), row.get("ToPort", -1)) if protocol in WITH_PORTS else None
         peer: Ref[SecurityGroup] | str
         if group_id := row.get("ReferencedGroupInfo", {}).get("GroupId"):

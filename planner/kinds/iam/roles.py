@@ -9,14 +9,14 @@ from planner.aws.clients import Reply
 from planner.aws.reader import tag_list, tag_map
 from planner.engine.resource import Found, Hands, InPlace, Joint, Json, Ref, Resource, Search, Tags
 from planner.kinds.iam.documents import policy
-from planner.plans import Risk
+from planner.plans import Area, Risk
 
 
 @dataclass(frozen=True, kw_only=True)
 class IamResource(Resource):
     tags: Joint[Tags] = field(default_factory=dict)
 
-    area = "iam"
+    area: ClassVar[Area] = "iam"
     tagging: ClassVar[tuple[str, str]]  # the operations' noun, and the parameter for the ID
 
     def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
@@ -121,7 +121,7 @@ class InstanceProfile(IamResource):
 
         def tags_of(name: str) -> Tags:
             reply = search.aws.find("iam", "get_instance_profile", InstanceProfileName=name)
-            return tag_map(reply and reply["InstanceProfile"].get("Tags"))
+            return tag_map(reply["InstanceProfile"].get("Tags")) if reply else {}
 
         ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
         tags = dict(zip(ours, search.aws.each(tags_of, ours), strict=True))
