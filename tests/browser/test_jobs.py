@@ -103,7 +103,6 @@ def test_job_03_into_a_shared_vpc(sandbox, sign_in):
     plan = submit(page, "Reports, in the network team's subnet")
     expect(risks(page)).to_contain_text(f"kubernetes.io/cluster/{name}")
     expect(risks(page)).to_contain_text(re.compile(r"iam:CreateServiceLinkedRole and \d+ more"))
-    inspect(page)
 
     approve(approver := sign_in("approver"), plan)
     applied(approver, 1)
@@ -162,17 +161,14 @@ def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
     see(approver, "approver asked for changes.")
 
     engineer.goto(approver.url)
-    inspect(engineer)
     follow(engineer, "Edit the manifest")
     see(engineer, "which this edit builds on. Only the contractor's address, please")
     step(engineer, "Access and DNS")
     engineer.get_by_label("SSH sources", exact=True).fill(f"{VPN}, 198.51.100.7/32")
     step(engineer, "Review")
-    inspect(engineer)
     approver.goto(submit(engineer, "Now only from the contractor's office"))
     see(approver, "2 of 4 changes differ", "Only the contractor's address, please")
     expect(approver.locator("li.change ins")).to_have_text(["tcp 22 from 198.51.100.7/32"] * 2)
-    inspect(approver)
     follow(approver, "All changes")
     expect(approver.locator("li.change")).to_have_count(4)
     press(approver, "Approve")
@@ -187,22 +183,31 @@ def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
 def test_job_06_failed_or_stale_apply(sandbox, sign_in):
     account, s3 = Account(sandbox, SEARCH), sandbox.aws("s3")
     bucket = "sheerplan-111122223333-us-east-1"
-    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
-    denial["Resource"] = f"arn:aws:s3:::{bucket}/{SEARCH}/sheerplan/pki/*"
-    s3.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Statement": [denial]}))
+
+    def deny(key):
+        denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
+        denial["Resource"] = f"arn:aws:s3:::{bucket}/{SEARCH}/sheerplan/{key}"
+        s3.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Statement": [denial]}))
+
+    deny("pki/*")
     approver, engineer = sign_in("approver"), sign_in("engineer", color_scheme="dark")
     follow(approver, f"Create {SEARCH}")
     press(approver, "Approve and apply")
     see(approver, "The run failed after", "Could not create", "Allow s3:PutObject")
     see(approver, re.compile(r"done, 1 failed, \d+ not started"), "Nothing is rolled back.")
     inspect(approver)
+
+    deny("control-plane/balancer.json")  # one of the last steps, so the rest starts half-built
+    first_run = approver.url
+    press(approver, "Plan the rest")
+    expect(approver).not_to_have_url(first_run)
+    see(approver, "The run failed after")
     [vpc] = account.owned("vpcs")
 
     s3.delete_bucket_policy(Bucket=bucket)
     engineer.reload()
-    inspect(engineer)
     engineer.locator(".needs").get_by_role("link", name=SEARCH).click()
-    inspect(engineer)
+    see(engineer, "Could not create", "Allow s3:PutObject")
     press(engineer, "Plan the rest")
     engineer.goto(applied(engineer, 1))
     assert [each["VpcId"] for each in account.owned("vpcs")] == [vpc["VpcId"]]
@@ -231,7 +236,6 @@ def test_job_07_console_drift(sandbox, sign_in):
     press(engineer, "Plan a revert")
     plan = planned(engineer)
     expect(engineer.locator("li.change")).to_contain_text(["Changed outside Sheerplan"])
-    inspect(engineer)
     approve(approver := sign_in("approver"), plan)
     applied(approver, 1)
     assert "0.0.0.0/0" not in account.ssh_sources()
@@ -242,7 +246,6 @@ def test_job_07_console_drift(sandbox, sign_in):
     engineer.goto(f"{cluster}?tab=drift")
     press(engineer, "Check now")
     expect(engineer.locator("table.drift tbody th")).to_have_text(["max_size"])
-    inspect(engineer)
     press(engineer, "Keep it")
     see(engineer, "maxSize: 8")
     press(engineer, "Submit for review")
@@ -261,7 +264,6 @@ def test_job_08_scale_a_group(sandbox, sign_in):
     cluster = open_cluster(engineer, SHOP)
     scale(engineer, "web", 3, 60000)
     see(engineer, "has 16379 usable addresses, but its groups can grow to")
-    inspect(engineer)
     press(engineer, "Withdraw plan")
     see(engineer, "This plan was withdrawn")
 
@@ -271,7 +273,6 @@ def test_job_08_scale_a_group(sandbox, sign_in):
         [re.compile(r"^\s*max_size\s*9 → 4\s*$")]
     )
     expect(risks(engineer)).to_contain_text(re.compile("AWS ends 2 instances.*without draining"))
-    inspect(engineer)
     approve(approver := sign_in("approver"), plan)
     applied(approver, 3)
     assert account.groups()["web"] == (3, 4)

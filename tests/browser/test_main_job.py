@@ -12,7 +12,6 @@ from tests.browser.doing import (
     ask_to_destroy,
     confirm_destroy,
     design,
-    inspect,
     planned,
     press,
     see,
@@ -92,7 +91,6 @@ def design_and_build(engineer, approver, account):
         each["LoadBalancerName"].partition("-")[0]: each["DNSName"] for each in account.balancers()
     }
     see(approver, f"https://{hosts['api']}", f"ssh ubuntu@{hosts['bastion']}")
-    inspect(approver)
     engineer.goto(cluster)
     expect(engineer.get_by_role("button", name="Get a kubeconfig")).to_be_enabled()
     zones = sorted(subnet["AvailabilityZone"][-1] for subnet in account.owned("subnets"))
