@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from ipaddress import IPv4Network
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
 
 from planner.aws.reader import Reader
 from planner.aws.store import Store
@@ -183,7 +183,7 @@ def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
     return {name: mark for name, mark in found.items() if name != "name" and "aside" not in mark}
 
 
-marks: Callable[[type[Resource]], dict[str, tuple[str, ...]]] = cache(_marks)
+marks = cast(Callable[[type[Resource]], dict[str, tuple[str, ...]]], cache(_marks))
 
 
 def refs_in(value: Any) -> Iterator[Ref[Resource]]:
