@@ -6,6 +6,7 @@ short pages, and IDs that aren't visible at first. GET /harsh/calls lists the ca
 
 import argparse
 import base64
+import gc
 import io
 import json
 import logging
@@ -472,6 +473,7 @@ if __name__ == "__main__":
         flags.add_argument(flag, type=int, default=0)
     flags.add_argument("--faults", action="store_true")
     given = flags.parse_args()
+    gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     emulator = moto.DomainDispatcherApplication(moto.create_backend_app)
     harsh = Harsh(emulator, given.latency_ms, given.faults, given.seed)
