@@ -26,6 +26,7 @@ def kinds_of(everything):
     return Counter(kind for kind, _ in everything)
 
 
+@pytest.mark.exhaustive
 def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws):
     text = with_every_kind(aws)
     before = aws.everything()
