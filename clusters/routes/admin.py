@@ -5,7 +5,6 @@ from clusters.api import api
 from clusters.views import accounts, audit, evidence, people, sign_in, tokens
 
 urlpatterns = [
-    path("healthz", sign_in.healthz, name="healthz"),
     path("sign-in/", allauth.login, name="account_login"),
     path("sign-in/demo/", sign_in.demo, name="sandbox-sign-in"),
     path("sign-out/", allauth.logout, name="account_logout"),
