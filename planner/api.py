@@ -1,27 +1,11 @@
-"""All that the command line and the dashboard call. docs/architecture.md describes it."""
+"""All that the command line and the dashboard call. docs/stability.md describes it."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from planner import operations, survey
-from planner.applying import apply
+from planner import survey
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
-from planner.blueprint import (
-    OPTIONS,
-    PRESETS,
-    Blueprint,
-    Design,
-    NodeGroup,
-    Option,
-    Preset,
-    blueprint_of,
-    choice_of,
-    clone,
-    kops_commands,
-    new,
-    revise,
-)
-from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
 from planner.engine.review import explain, remainder
 from planner.findings import Edit, Finding, Place
 from planner.inventory import (
@@ -35,15 +19,9 @@ from planner.inventory import (
 )
 from planner.kinds import KINDS
 from planner.layout import free_blocks
-from planner.manifest.editor import edit
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
-from planner.operations.checkup import backups, health
-from planner.operations.credentials import credential, key_pair, kubeconfig
-from planner.operations.model import Backup, Credential, Health, Node, Operation, Timeouts
-from planner.operations.planning import plan_operation
-from planner.operations.running import operate
 from planner.planning import check, plan
 from planner.plans import (
     Action,
@@ -63,8 +41,57 @@ from planner.plans import (
     StepEvent,
     Usage,
 )
-from planner.state_store import read_stored, stored_clusters
-from planner.survey.scan import identify, scan
+
+if TYPE_CHECKING:
+    from planner.applying import apply
+    from planner.blueprint import (
+        OPTIONS,
+        PRESETS,
+        Blueprint,
+        Design,
+        NodeGroup,
+        Option,
+        Preset,
+        blueprint_of,
+        choice_of,
+        clone,
+        kops_commands,
+        new,
+        revise,
+    )
+    from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
+    from planner.manifest.editor import edit
+    from planner.operations.checkup import backups, health
+    from planner.operations.credentials import credential, key_pair, kubeconfig
+    from planner.operations.model import Backup, Credential, Health, Node, Operation, Timeouts
+    from planner.operations.planning import plan_operation
+    from planner.operations.running import operate
+    from planner.state_store import read_stored, stored_clusters
+    from planner.survey.scan import identify, scan
+else:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _ON_FIRST_USE.items():
+            if name in names.split():
+                return getattr(import_module(f"planner.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+# `check` and `plan` need none of these, and loading them would take a fifth of a `check`.
+_ON_FIRST_USE = {
+    "applying": "apply",
+    "blueprint": "OPTIONS PRESETS Blueprint Design NodeGroup Option Preset "
+    "blueprint_of choice_of clone kops_commands new revise",
+    "cost": "CostLine Estimate Prices estimate fetch_prices",
+    "manifest.editor": "edit",
+    "operations.checkup": "backups health",
+    "operations.credentials": "credential key_pair kubeconfig",
+    "operations.model": "Backup Credential Health Node Operation Timeouts",
+    "operations.planning": "plan_operation",
+    "operations.running": "operate",
+    "state_store": "read_stored stored_clusters",
+    "survey.scan": "identify scan",
+}
 
 __all__ = [
     "MAX_BYTES",
@@ -150,6 +177,8 @@ __all__ = [
 
 def iam_policy(write: bool) -> dict[str, Any]:
     """The policy for the role that reads an account, or for the one that also writes."""
+    from planner import operations
+
     actions = [
         survey.READS,
         operations.READS,

@@ -1,6 +1,7 @@
 """How to reach an account. Kept apart from the clients, so that `check` needn't load boto3."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,3 +13,5 @@ class Access:
     session_name: str = "sheerplan"  # shows in CloudTrail
     account: str | None = None  # credentials of any other account are refused
     sandbox_url: str | None = None  # an emulator on loopback; no call can go anywhere else
+    # Hears of each attempt, from many threads: its IAM action, and "ok" or the failure's cause.
+    on_call: Callable[[str, str], None] | None = field(default=None, compare=False)

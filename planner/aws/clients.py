@@ -48,6 +48,16 @@ class Clients:
 
     def call(self, service: str, operation: str, params: dict[str, Any]) -> Reply:
         """One attempt. Readers and writers retry, since only they know what is safe to repeat."""
+        tell = self.access.on_call or (lambda *_: None)
+        try:
+            action, reply = self._attempt(service, operation, params)
+        except AwsError as error:
+            tell(error.action, error.failure.cause)
+            raise
+        tell(action, "ok")
+        return reply
+
+    def _attempt(self, service: str, operation: str, params: dict[str, Any]) -> tuple[str, Reply]:
         from botocore import exceptions as boto
 
         action = iam_action(service, operation.title().replace("_", ""))
@@ -58,7 +68,7 @@ class Clients:
                 reply: Reply = getattr(client, operation)(**params)
                 if hasattr(reply.get("Body"), "read"):
                     reply["Body"] = reply["Body"].read()
-            return reply
+            return action, reply
         except boto.ClientError as error:
             details, meta = error.response["Error"], error.response.get("ResponseMetadata", {})
             if error.operation_name == "AssumeRole":
