@@ -1,5 +1,6 @@
-import runpy
-from importlib.util import find_spec
+import sys
+from importlib import import_module
+from unittest import mock
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -8,6 +9,7 @@ from django.urls import reverse
 from clusters.models import Event
 
 SANDBOX = "http://127.0.0.1:9"
+SETTINGS = "clusters.project.settings"
 
 
 def sign_in(client, name, password, follow=False):
@@ -81,7 +83,10 @@ def load_settings(monkeypatch, tmp_path):
     def load(**variables):
         for name, value in {"DATA_DIR": str(tmp_path), **variables}.items():
             monkeypatch.setenv(f"SHEERPLAN_{name}", value)
-        return runpy.run_path(find_spec("clusters.project.settings").origin)
+        with mock.patch.dict(sys.modules), mock.patch("clusters.project.settings"):
+            for name in [name for name in sys.modules if name.startswith(SETTINGS)]:
+                del sys.modules[name]
+            return vars(import_module(SETTINGS))
 
     return load
 
