@@ -22,7 +22,7 @@ from planner.layout import free_blocks
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
-from planner.planning import check, plan
+from planner.planning import check, plan, plan_each
 from planner.plans import (
     Action,
     Bystander,
@@ -165,6 +165,7 @@ __all__ = [
     "new",
     "operate",
     "plan",
+    "plan_each",
     "plan_operation",
     "read",
     "read_stored",

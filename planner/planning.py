@@ -1,7 +1,7 @@
 """From files to a plan: read, survey, lay out, build, check and compare."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
@@ -84,6 +84,17 @@ def check(sources: Sequence[Source], inventory: Inventory | None = None) -> Plan
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
     request = Request.of(sources, destroy)
     return against_account(request, request.reader(access or Access()), Pins()).plan
+
+
+def plan_each(
+    manifests: Iterable[Sequence[Source]], access: Access | None = None
+) -> Iterator[Plan]:
+    """A plan for each, in order. A region is listed once, so all show it as the first found it."""
+    readers: dict[str, Reader] = {}
+    for sources in manifests:
+        request = Request.of(sources)
+        aws = request.reader(access or Access())
+        yield against_account(request, aws and readers.setdefault(aws.region, aws), Pins()).plan
 
 
 def against_account(request: Request, aws: Reader | None, pins: Pins) -> Worked:

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,17 +15,9 @@ Reply = dict[str, Any]
 CALLS_AT_ONCE = 32
 
 
-@cache
-def _model_loader() -> Any:
-    """Shared by all sessions: reading the services' models takes most of a plan's CPU time."""
-    from botocore.loaders import create_loader
-
-    return create_loader()
-
-
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Those models are a great many small objects, and none of them is garbage."""
+    """The services' models are a great many small objects, and none of them is garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -118,6 +109,8 @@ class Clients:
         from botocore.exceptions import NoCredentialsError
         from botocore.session import Session
 
+        from planner.aws.service_models import LOADER
+
         if self.access.sandbox_url:
             # No profile, file or variable of the user's may steer a sandbox call.
             files = {"config_file": os.devnull, "credentials_file": os.devnull, "profile": None}
@@ -125,7 +118,7 @@ class Clients:
             session.set_credentials("sandbox", "sandbox")
         else:
             session = Session()
-        session.register_component("data_loader", _model_loader())
+        session.register_component("data_loader", LOADER)
         if self.access.role_arn:
             if session.get_credentials() is None:  # botocore would fail with an AttributeError
                 raise NoCredentialsError

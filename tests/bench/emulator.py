@@ -1,0 +1,86 @@
+"""The tests' strict emulator, with knobs for benchmarks. Run as a module, it prints its address."""
+
+import gc
+import json
+import logging
+import threading
+import time
+
+from moto.moto_server import threaded_moto_server as moto
+
+from tests.planner.strict_aws import READS, Harsh
+
+QUIET = 1.0  # seconds without a call, after which the client is taken to be waiting
+
+
+class Tunable(Harsh):
+    """POST /bench sets the knobs, and answers with the counts since the last such request."""
+
+    slow = {}  # noqa: RUF012 (seconds in each state, such as a NAT gateway's "pending")
+    in_rounds = False  # hold all calls until the client waits, then answer them together
+    frozen = False  # give each listing its first answer again, which saves the emulator's time
+
+    def __post_init__(self):
+        super().__post_init__()
+        self._gate = threading.Condition()
+        self._rounds, self._active, self._last_event, self._listings = 0, 0, 0.0, {}
+        self._cpu_before = 0.0
+
+    def __call__(self, environ, start_response):
+        if environ["PATH_INFO"] != "/bench":
+            return super().__call__(environ, start_response)
+        counts = {
+            "calls": [call.operation for call in self.calls],
+            "rounds": self._rounds,
+            "emulator": time.process_time() - self._cpu_before,
+        }
+        knobs = json.loads(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
+        vars(self).update(
+            {"latency_ms": 0, "slow": {}, "in_rounds": False, "frozen": False} | knobs
+        )
+        self.calls, self._rounds, self._cpu_before = [], 0, time.process_time()
+        self._listings = self._listings if self.frozen else {}
+        start_response("200 OK", [])
+        return [json.dumps(counts).encode()]
+
+    def _serve(self, environ, ask):
+        if not self.in_rounds:
+            return super()._serve(environ, ask)
+        with self._gate:
+            self._last_event, this_round = time.monotonic(), self._rounds
+            while self._rounds == this_round:
+                if not self._active and time.monotonic() - self._last_event > QUIET:
+                    self._rounds += 1
+                    self._gate.notify_all()
+                else:
+                    self._gate.wait(0.05)
+            self._active += 1
+        try:
+            return super()._serve(environ, ask)
+        finally:
+            with self._gate:
+                self._active, self._last_event = self._active - 1, time.monotonic()
+
+    def _answer(self, environ, ask):
+        if not (self.frozen and ask.operation.startswith(READS)):
+            return super()._answer(environ, ask)
+        if (asked := ask.body) not in self._listings:
+            self._listings[asked] = super()._answer(environ, ask)
+        return self._listings[asked]
+
+    def _begin(self, state, names, lags):
+        if seconds := self.slow.get(state):
+            self._timers.update({(state, name): time.monotonic() + seconds for name in names})
+
+    def _during(self, state):
+        now = time.monotonic()
+        return {name for (kind, name), end in self._timers.items() if kind == state and end > now}
+
+
+if __name__ == "__main__":
+    gc.set_threshold(200_000)
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    app = Tunable(moto.DomainDispatcherApplication(moto.create_backend_app))
+    server = moto.make_server("127.0.0.1", 0, app, True, 1, moto.MotoRequestHandler)
+    print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    server.serve_forever()
