@@ -27,7 +27,7 @@ def _many_groups(emulated):
     tool, plans = Sheerplan(emulated), {}
     for groups in (30, 300):
         tool.run("apply", groups, latency_ms=0)
-        runs = [tool.run("plan", groups, frozen=True) for _ in range(3)]
+        runs = [tool.run("plan", groups) for _ in range(3)]
         plans[groups] = min(runs, key=lambda run: run.cpu)
         yield Figure(f"{groups} groups: CPU time", plans[groups].cpu, "s")
     yield Figure("300 groups: CPU time over that of 30", plans[300].cpu / plans[30].cpu, "x", 10)
