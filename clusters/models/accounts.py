@@ -95,6 +95,7 @@ class Grant(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="grants")
     account = models.ForeignKey(Account, models.CASCADE, related_name="grants")
     role = models.CharField(max_length=20, choices=Role)
+    by_hand = models.BooleanField(default=True, db_default=True)  # or only through a group
 
     class Meta:
         constraints = [models.UniqueConstraint("user", "account", "role", name="one_grant")]
