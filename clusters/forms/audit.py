@@ -3,7 +3,7 @@ from datetime import UTC, datetime, time
 from django import forms
 from django.db.models import Q, QuerySet
 
-from clusters.models import Event
+from clusters.models import Event, event_search
 
 _DATE = forms.DateInput({"type": "date"})
 
@@ -35,16 +35,21 @@ class EventFilter(forms.Form):
     )
     plan = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
-    def apply(self, events: QuerySet[Event]) -> QuerySet[Event]:
+    def matching(self, events: QuerySet[Event]) -> QuerySet[Event]:
+        events, text = self._narrow(events), self.cleaned_data.get("q")
+        return event_search.matching(events, text) if text else events
+
+    def newest(self, events: QuerySet[Event], count: int) -> list[Event]:
+        events = self._narrow(events)
+        if text := self.cleaned_data.get("q"):
+            events = event_search.newest_matching(events, text, count)
+        return list(events.defer("terms")[:count])
+
+    def _narrow(self, events: QuerySet[Event]) -> QuerySet[Event]:
         """No events if a filter is invalid: a fuller list would pass for the answer."""
         if not self.is_valid():
             return events.none()
         asked, where = self.cleaned_data, Q()
-        if text := asked["q"]:
-            match = Q(terms__contains=f" {text.lower()} ")
-            for field in ("text", "details__reason", "details__risks"):
-                match |= Q(**{f"{field}__icontains": text})
-            where &= match | Q(plan_id__in=events.filter(match).values("plan_id"))
         if asked["cluster"]:
             where &= Q(cluster_name=asked["cluster"].lower())
         if asked["person"]:
@@ -55,10 +60,11 @@ class EventFilter(forms.Form):
             where &= Q(at__lte=datetime.combine(asked["until"], time.max, UTC))
         if asked["plan"] is not None:
             where &= Q(plan_id=asked["plan"])
+        alone = Event.objects.filter(action="no_second_person")
         views = {
             "": Q(),
             "changes": Q(plan_id__isnull=False),
-            "alone": Q(plan_id__in=events.filter(action="no_second_person").values("plan_id")),
+            "alone": Q(plan_id__in=alone.values("plan_id")),
             "problems": ~Q(result=Event.Result.OK),
             "access": Q(action__in=["sign_in", "sign_out", "role", "person", "account", "token"])
             | Q(action__in=["administer", "kubeconfig"]),

@@ -50,6 +50,8 @@ class Cluster(models.Model):
     # Copied from the picture, for lists.
     kubernetes_version = models.TextField(blank=True)
     vpc_id = models.TextField(blank=True)
+    pod_range = models.TextField(blank=True)
+    service_range = models.TextField(blank=True)
     nodes_min = models.BigIntegerField(null=True)
     nodes_max = models.BigIntegerField(null=True)
 

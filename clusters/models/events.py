@@ -6,9 +6,10 @@ from datetime import UTC
 
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models.functions import Upper
 from django.utils import timezone
 
-from clusters.models.accounts import Account
+from clusters.models.accounts import Role
 
 # What each version of the chain hashes. A released version never changes.
 HASHED = {
@@ -40,14 +41,15 @@ class EventQuerySet(models.QuerySet["Event"]):
         if that was Sheerplan, an administrator or someone with a role in an audited account."""
         if user.is_superuser:
             return self.all()
+        # Lists of IDs, since from a subquery the database can't tell which index would pay.
+        grants = list(user.grants.values_list("account", "role"))
         actors = models.Q(actor_id=user.pk)
-        if audited := list(user.grants.filter(role="auditor").values_list("account", flat=True)):
+        if audited := [account for account, role in grants if role == Role.AUDITOR]:
             people = models.Q(grants__account__in=audited) | models.Q(is_superuser=True)
-            actors |= models.Q(actor_id__in=User.objects.filter(people).values("pk"))
-            actors |= models.Q(actor_id=None)
+            ids = set(User.objects.filter(people).values_list("pk", flat=True))
+            actors = models.Q(actor_id__in=ids) | models.Q(actor_id=None)
         general = models.Q(account_id=None) & actors
-        accounts = Account.objects.visible_to(user).values("pk")
-        return self.filter(models.Q(account_id__in=accounts) | general)
+        return self.filter(models.Q(account_id__in={account for account, _ in grants}) | general)
 
 
 class Event(models.Model):
@@ -81,6 +83,14 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["-pk"]
+        # Only add indexes here: altering a field would make SQLite rebuild the table.
+        indexes = [
+            models.Index("id", "at", name="events_by_date"),
+            models.Index("cluster_name", "id", name="events_of_a_cluster"),
+            models.Index(Upper("actor_name"), "id", name="events_of_a_person"),
+            models.Index("actor_id", name="general_events", condition=models.Q(account_id=None)),
+            models.Index("id", name="problem_events", condition=~models.Q(result="ok")),
+        ]
 
     def __str__(self) -> str:
         return f"{self.actor_name} {self.text}"

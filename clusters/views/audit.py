@@ -1,25 +1,29 @@
 import io
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
 
 from defusedcsv import csv
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
 
 from clusters import workflow
 from clusters.forms.audit import EventFilter
 from clusters.models import Account, Cluster, Event, Plan
 from clusters.views.access import person
+from clusters.views.pages import swaps
 from clusters.workflow import audit
 
 PAGE = 100
+VERIFIED_AT_ONCE = 10_000  # about half a second's work
 COLUMNS = (
     *("id", "at", "actor_name", "token_name", "action", "result", "text", "account_name"),
     *("cluster_name", "plan_id", "run_id", "details", "version", "previous", "hash"),
@@ -38,18 +42,13 @@ class Group:
     events: list[Event] = field(default_factory=list)
 
 
-def _filtered(request: HttpRequest) -> tuple[EventFilter, QuerySet[Event]]:
-    form = EventFilter(request.GET)
-    return form, form.apply(Event.objects.visible_to(person(request)))
-
-
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     user = person(request)
-    form, events = _filtered(request)
+    form, events = EventFilter(request.GET), Event.objects.visible_to(user)
     if (cursor := Cursor(request.GET)).is_valid():
         events = events.filter(pk__lt=cursor.cleaned_data["before"])
-    page = list(events[: PAGE + 1])
+    page = form.newest(events, PAGE + 1)
     people = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
     context = {
         "form": form,
@@ -85,14 +84,32 @@ def _grouped(events: list[Event]) -> list[Group]:
 
 @require_POST
 def verify(request: HttpRequest) -> HttpResponse:
-    verdict = audit.verify()
+    """A stretch of the chain for each request. The page asks for the next until there is none."""
+    verdict = audit.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
+    going_on = swaps(request, "verifying")
+    if not verdict.complete:
+        context = {
+            "verdict": verdict,
+            "newest": Event.objects.values_list("pk", flat=True).first(),
+            "so_far": signing.dumps(asdict(verdict), salt=__name__),
+        }
+        return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
     if verdict.problem:
         text = f"The hash chain is broken. {verdict.problem} The {verdict.count:,} before it hold."
         messages.error(request, text)
     else:
         text = f"The hash chain holds over all {verdict.count:,} events. It ends in {verdict.head}."
         messages.success(request, text)
-    return redirect("audit")
+    return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
+
+
+def _verified_so_far(request: HttpRequest) -> audit.Verdict | None:
+    """None starts from the first event, as a check that was left for long must."""
+    try:
+        signed = request.POST.get("so_far", "")
+        return audit.Verdict(**signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10)))
+    except signing.BadSignature:
+        return None
 
 
 @require_safe
@@ -106,28 +123,34 @@ def export_json(request: HttpRequest) -> HttpResponseBase:
 
 
 def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
-    form, events = _filtered(request)
+    user, form = person(request), EventFilter(request.GET)
     if form.errors:
         raise workflow.Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
-    workflow.record_download(person(request), None, f"the history as {suffix.upper()}")
-    rows = (event.exported() for event in events.order_by("pk").iterator())
+    workflow.record_download(user, None, f"the history as {suffix.upper()}")
+    batches = audit.in_batches(form.matching(Event.objects.visible_to(user)))
     return StreamingHttpResponse(
-        _csv(rows) if suffix == "csv" else _json(rows),
+        _csv(batches) if suffix == "csv" else _json(batches),
         content_type=content_type,
         headers={"Content-Disposition": f'attachment; filename="sheerplan-audit.{suffix}"'},
     )
 
 
-def _csv(events: Iterator[dict[str, object]]) -> Iterator[str]:
-    yield "\ufeff"  # without it, spreadsheets don't read UTF-8
-    flat = (e | {"details": json.dumps(e["details"], ensure_ascii=False)} for e in events)
-    for row in chain([COLUMNS], ([event[name] for name in COLUMNS] for event in flat)):
-        csv.writer(line := io.StringIO()).writerow(row)
-        yield line.getvalue()
+def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
+    yield "\ufeff" + _lines([COLUMNS])  # without the mark, spreadsheets don't read UTF-8
+    for batch in batches:
+        flat = (
+            e.exported() | {"details": json.dumps(e.details, ensure_ascii=False)} for e in batch
+        )
+        yield _lines([event[name] for name in COLUMNS] for event in flat)
 
 
-def _json(events: Iterator[dict[str, object]]) -> Iterator[str]:
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
+
+
+def _json(batches: Iterator[list[Event]]) -> Iterator[str]:
     yield "["
-    for index, event in enumerate(events):
-        yield f"{',' if index else ''}\n{json.dumps(event)}"
+    for index, batch in enumerate(batches):
+        yield (",\n" if index else "\n") + ",\n".join(json.dumps(e.exported()) for e in batch)
     yield "\n]\n"

@@ -1,20 +1,24 @@
-"""Appending to the history, and checking its hash chain."""
+"""Appending to the history, reading all of it, and checking its hash chain."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from clusters.models import Account, Cluster, Event, Plan, Run
 from clusters.models.events import FIRST, HASHED
 
 Subject = Account | Cluster | Plan | Run
 
+LONGEST_PAUSE = "60s"  # of the lock's holder, whose machine may have vanished
+BATCH = 200  # events in memory at once
 _LOCK = int.from_bytes(b"sheerpln")
 _TERM = re.compile(
     r"\b[a-z]+(?:-[a-z]+)?-[0-9a-f]{8,17}\b"  # sg-0123abcd
@@ -29,7 +33,11 @@ def exclusively() -> Iterator[None]:
     with transaction.atomic():
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+                cursor.execute(
+                    "SELECT set_config('idle_in_transaction_session_timeout', %s, true), "
+                    "pg_advisory_xact_lock(%s)",
+                    [LONGEST_PAUSE, _LOCK],
+                )
         yield
 
 
@@ -80,22 +88,45 @@ def record_download(user: User, subject: Subject | None, what: str) -> None:
     record(user, "download", f"downloaded {what}", subject)
 
 
+def in_batches(events: QuerySet[Event], most: int | None = None) -> Iterator[list[Event]]:
+    """Oldest first. Only IDs go through the cursor, since PostgreSQL copies all that one holds."""
+    ids = events.order_by("pk").values_list("pk", flat=True)[:most].iterator()
+    while batch := list(islice(ids, BATCH)):
+        yield list(Event.objects.filter(pk__in=batch).order_by("pk"))
+
+
 @dataclass(frozen=True)
 class Verdict:
-    count: int  # of events that hold, from the first on
-    head: str  # the hash of the last of those
+    count: int = 0  # of events that hold, from the first on
+    head: str = FIRST  # the hash of the last of those
+    last: int | None = None  # and its ID
     problem: str = ""
+    complete: bool = False  # if not, it says nothing of the events after `last`
 
 
-def verify(known: str = "") -> Verdict:
-    """`known` is a hash noted earlier: only that shows a chain that was cut short or redone."""
-    count, head, found = 0, FIRST, not known
-    for event in Event.objects.order_by("pk").iterator():
-        name = f"Event {event.pk}, of {event.at:%Y-%m-%d %H:%M} UTC,"
-        if event.previous != head:
-            return Verdict(count, head, f"{name} doesn't follow the one before it.")
-        if event.version not in HASHED or event.hash != event.work_out_hash():
-            return Verdict(count, head, f"{name} was altered after it was written.")
-        count, head, found = count + 1, event.hash, found or event.hash == known
+def verify(known: str = "", *, after: Verdict | None = None, most: int | None = None) -> Verdict:
+    """`known` is a hash noted earlier: only that shows a chain that was cut short or redone.
+
+    With `most` it stops after so many events, and its verdict can be passed as `after` to go on.
+    """
+    start = after or Verdict()
+    rest = Event.objects.all() if start.last is None else Event.objects.filter(pk__gt=start.last)
+    verdict, found = start, not known
+    for event in chain.from_iterable(in_batches(rest, most)):
+        if fault := _fault(event, verdict.head):
+            problem = f"Event {event.pk}, of {event.at:%Y-%m-%d %H:%M} UTC, {fault}."
+            return replace(verdict, problem=problem, complete=True)
+        verdict = Verdict(verdict.count + 1, event.hash, event.pk)
+        found = found or event.hash == known
+    if verdict.count - start.count == most:
+        return verdict
     problem = "" if found else f"No event has the hash {known}: events were removed or rewritten."
-    return Verdict(count, head, problem)
+    return replace(verdict, problem=problem, complete=True)
+
+
+def _fault(event: Event, previous: str) -> str:
+    if event.previous != previous:
+        return "doesn't follow the one before it"
+    if event.version not in HASHED or event.hash != event.work_out_hash():
+        return "was altered after it was written"
+    return ""

@@ -5,9 +5,9 @@ import re
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone
 from django.utils.html import strip_tags
 
+from clusters.workflow import readings
 from planner import api
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -31,6 +31,5 @@ def queries_of(client, url):
 
 
 def store_scan(account, region="us-east-1", **seen):
-    data = api.Inventory(account=account.aws_id, region=region, **seen).model_dump(mode="json")
-    read = {"data": data, "scanned_at": timezone.now(), "requested_at": None}
-    account.scans.update_or_create(region=region, defaults=read)
+    scan, _ = account.scans.get_or_create(region=region)
+    readings.finish_scan(scan, api.Inventory(account=account.aws_id, region=region, **seen))

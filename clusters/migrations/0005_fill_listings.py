@@ -1,0 +1,63 @@
+"""Works out the new rows and columns from what is stored, and indexes the history for search.
+
+The listings are made by today's code: a later change to their tables takes that call with it.
+"""
+
+import logging
+
+from django.apps.registry import Apps
+from django.db import DatabaseError, migrations, transaction
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+
+from clusters.workflow import listings
+from planner import api
+
+BY_TERM = (
+    "CREATE INDEX IF NOT EXISTS events_by_term ON clusters_event "
+    "USING gin (string_to_array(terms, ' ')) WITH (fastupdate = off)"
+)
+BY_WORD = (
+    "CREATE INDEX IF NOT EXISTS events_by_word ON clusters_event USING gin ("
+    "upper(text) gin_trgm_ops, upper(details ->> 'reason') gin_trgm_ops, "
+    "upper(details ->> 'risks') gin_trgm_ops) WITH (fastupdate = off)"
+)
+
+
+def index_search(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    if editor.connection.vendor != "postgresql":
+        return
+    editor.execute(BY_TERM)
+    try:
+        with transaction.atomic():
+            editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+            editor.execute(BY_WORD)
+    except DatabaseError as error:
+        logging.getLogger(__name__).warning(
+            "Searching a long audit history will be slow, since pg_trgm can't be used: %s "
+            "To mend that later, run CREATE EXTENSION pg_trgm; %s",
+            error,
+            BY_WORD,
+        )
+    editor.execute("ANALYZE clusters_event")
+
+
+def fill(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    scan, cluster, snapshot, plan, body = (
+        apps.get_model("clusters", name).objects
+        for name in ("Scan", "Cluster", "Snapshot", "Plan", "PlanBody")
+    )
+    for row in scan.exclude(scanned_at=None).iterator(chunk_size=1):
+        inventory = api.Inventory.model_validate(row.data)
+        listings.tabulate(row.pk, row.account_id, inventory, row.scanned_at)
+    ranges = snapshot.values_list("pk", "picture__pod_range", "picture__service_range")
+    for pk, pods, services in ranges:
+        cluster.filter(pk=pk).update(pod_range=pods or "", service_range=services or "")
+    # Only an open plan's ranges are ever read.
+    still_open = body.filter(plan__state__in=["proposed", "approved", "applying", "failed"])
+    for pk, networks in still_open.values_list("pk", "data__networks"):
+        plan.filter(pk=pk).update(networks=networks or [])
+
+
+class Migration(migrations.Migration):
+    dependencies = [("clusters", "0004_listings_and_indexes")]
+    operations = [migrations.RunPython(index_search), migrations.RunPython(fill)]

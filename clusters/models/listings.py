@@ -1,0 +1,87 @@
+"""Scans as rows, so that pages can filter a fleet's resources without reading every inventory.
+
+All of it follows from `Scan.data`, and is written only by `workflow.listings`.
+"""
+
+from django.db import models
+
+from clusters.models.accounts import Scan
+
+
+class Listing(models.Model):
+    """What a scan comes to."""
+
+    scan = models.OneToOneField(Scan, models.CASCADE, primary_key=True)
+    vpcs = models.PositiveIntegerField()
+    resources = models.PositiveIntegerField()
+    flagged = models.PositiveIntegerField()
+    clusters = models.JSONField()  # the names that tags give
+    owners = models.JSONField()  # those of them that own something
+    unread = models.JSONField()  # a message and a fix for each read that was denied
+    sha256 = models.CharField(max_length=64)  # of its rows, which most scans leave as they are
+
+    def __str__(self) -> str:
+        return str(self.scan)
+
+
+class Tagged(models.Model):
+    """A resource that carries a cluster's tag."""
+
+    scan = models.ForeignKey(Scan, models.CASCADE, related_name="tagged")
+    label = models.TextField()
+    name = models.TextField()
+    aws_id = models.TextField()
+    legacy_cluster = models.TextField(blank=True)
+    flags = models.JSONField()  # what needs a look, in words
+    flagged = models.BooleanField()
+    sharers = models.PositiveIntegerField()  # how many clusters claim it
+    cluster = models.TextField(blank=True)  # its owner, or else the first of them
+    text = models.TextField()  # what a filter looks through, in lower case
+
+    class Meta:
+        ordering = ["-flagged", "-sharers", "cluster", "label", "name", "id"]
+        indexes = [
+            models.Index(
+                fields=["-flagged", "-sharers", "cluster", "label", "name", "id", "scan"],
+                name="tagged_in_order",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.name}"
+
+
+class Claim(models.Model):
+    """One cluster's tag on a resource."""
+
+    resource = models.ForeignKey(Tagged, models.CASCADE, related_name="claims")
+    cluster = models.TextField(db_index=True)
+    ownership = models.CharField(max_length=10)
+    made_by = models.CharField(max_length=20)
+    deleted_by_destroy = models.BooleanField()
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+        indexes = [
+            models.Index(fields=["deleted_by_destroy", "resource"], name="claims_by_verdict")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.ownership} by {self.cluster}"
+
+
+class VpcRange(models.Model):
+    """One IPv4 range of a VPC."""
+
+    scan = models.ForeignKey(Scan, models.CASCADE, related_name="ranges")
+    vpc_id = models.TextField()
+    name = models.TextField()
+    start = models.BigIntegerField()
+    prefix = models.PositiveSmallIntegerField()
+    foreign = models.BooleanField()  # another account shares the VPC
+    subnets = models.JSONField()  # the cidr, name, id, zone and clusters of each
+    text = models.TextField()  # what a filter looks through, in lower case
+
+    def __str__(self) -> str:
+        return self.name
