@@ -1,9 +1,10 @@
-"""RQ's entry points. Each takes a row's ID and does nothing unless that row still waits."""
+"""RQ's entry points. Each takes IDs, and does nothing for a row that no longer waits."""
 
 from clusters.jobs.applying import apply_run
+from clusters.jobs.drift import check_drift
 from clusters.jobs.inspecting import check_health, sign_kubeconfig
 from clusters.jobs.notices import send_notice
-from clusters.jobs.reading import check_drift, make_plan, read_store, scan, try_connection
+from clusters.jobs.reading import make_plan, read_store, scan, try_connection
 from clusters.workflow.upkeep import refresh, sweep
 
 __all__ = [

@@ -1,35 +1,68 @@
 """The one job that writes to AWS."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
+from django.db import Error, connection
+
+from clusters.jobs.database import patient
 from clusters.jobs.errors import in_words
 from clusters.models import Run
 from clusters.workflow import runs
 from planner import api
 
 BUSY = "Another writer, such as the command line, holds this cluster. Apply again once it is done."
+KILLED = "Its process was killed, perhaps for lack of memory."
+BEAT = 15.0  # seconds
 
 
 def apply_run(pk: int) -> None:
     if not (run := runs.claim_run(pk)):
         return
+    with _heartbeat(run):
+        try:
+            patient(_conclude)(run, _apply(run))
+        except Exception as error:
+            patient(runs.end_run)(run, Run.State.FAILED, in_words(error))
+
+
+def interrupt(pk: int) -> None:
+    if run := Run.objects.filter(pk=pk, state=Run.State.RUNNING).first():
+        runs.end_run(run, Run.State.INTERRUPTED, KILLED)
+
+
+@contextmanager
+def _heartbeat(run: Run) -> Iterator[None]:
+    """In a thread, since a read that AWS throttles can hold the run up for minutes."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(BEAT):
+            with suppress(Error), closing(connection):
+                runs.beat(run)
+
+    threading.Thread(target=beat, daemon=True).start()
     try:
-        _conclude(run, _apply(run))
-    except Exception as error:
-        runs.end_run(run, Run.State.FAILED, in_words(error))
+        yield
+    finally:
+        over.set()
 
 
 def _apply(run: Run) -> api.Outcome:
-    plan, access = run.plan, run.cluster.account.access(run.session_name, write=True)
+    """No step starts before its row says so. While the database is away, the run stands still."""
+    plan = run.plan
+    access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
     sources = plan.revision.sources
     carry_out = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
     if plan.operation:
         carry_out = partial(api.operate, sources, plan.operation, access)
     return carry_out(
         approved=plan.body,
-        on_plan=partial(runs.list_steps, run),
-        on_step=partial(runs.note_step, run),
-        should_stop=lambda: not runs.beat(run),
+        on_plan=partial(patient(runs.list_steps), run),
+        on_step=partial(patient(runs.note_step), run),
+        should_stop=lambda: not patient(runs.beat)(run),
     )
 
 

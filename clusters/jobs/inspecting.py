@@ -1,5 +1,6 @@
 """Jobs that read a running cluster. Neither returns anything, so the queue keeps nothing."""
 
+from clusters.jobs.database import patient
 from clusters.jobs.errors import in_words
 from clusters.models import Checkup, Cluster, Kubeconfig
 from clusters.workflow import why_not
@@ -16,7 +17,7 @@ def check_health(pk: int) -> None:
         health = api.health(_sources(cluster), cluster.account.access("sheerplan-health"))
     except Exception as error:
         health = api.Health(reason=in_words(error))
-    finish_health(checkup, health)
+    patient(finish_health)(checkup, health)
 
 
 def sign_kubeconfig(pk: int) -> None:
@@ -32,9 +33,9 @@ def sign_kubeconfig(pk: int) -> None:
             _sources(cluster), access, public_key=asked.public_key, user=user.username
         )
     except Exception as error:
-        finish_kubeconfig(asked, None, in_words(error))
+        patient(finish_kubeconfig)(asked, None, in_words(error))
     else:
-        finish_kubeconfig(asked, signed)
+        patient(finish_kubeconfig)(asked, signed)
 
 
 def _sources(cluster: Cluster) -> list[api.Source]:

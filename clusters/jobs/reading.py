@@ -2,8 +2,9 @@
 
 from django.utils import timezone
 
+from clusters.jobs.database import patient
 from clusters.jobs.errors import in_words
-from clusters.models import Account, Cluster, Scan, StoreLookup
+from clusters.models import Account, Plan, Scan, StoreLookup
 from clusters.workflow import administration, planning, readings
 from planner import api
 
@@ -17,11 +18,15 @@ def make_plan(pk: int) -> None:
             body = api.plan_operation(plan.revision.sources, plan.operation, access)
         else:
             body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
-        body = api.explain(body, plan.cluster.baseline, plan.cluster.picture)
-        estimate = api.estimate(body, _prices(access, body)) if plan.applies_revision else None
-        planning.finish_plan(plan, body, estimate)
+        prices = _prices(access, body) if plan.applies_revision else None
+        patient(_finish_plan)(plan, body, prices)
     except Exception as error:
-        planning.fail_plan(plan, in_words(error))
+        patient(planning.fail_plan)(plan, in_words(error))
+
+
+def _finish_plan(plan: Plan, body: api.Plan, prices: api.Prices | None) -> None:
+    body = api.explain(body, plan.cluster.baseline, plan.cluster.picture)
+    planning.finish_plan(plan, body, api.estimate(body, prices) if plan.applies_revision else None)
 
 
 def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
@@ -33,26 +38,14 @@ def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
         return None  # the estimate then names the built-in table as its source
 
 
-def check_drift(pk: int) -> None:
-    if not (cluster := Cluster.objects.filter(pk=pk).exclude(check_requested_at=None).first()):
-        return
-    if not cluster.applied or cluster.state != Cluster.State.LIVE:
-        readings.finish_check(cluster, None)
-        return
-    try:
-        found = api.plan(cluster.applied.sources, cluster.account.access("sheerplan-drift"))
-        readings.finish_check(cluster, api.explain(found, cluster.baseline))
-    except Exception as error:
-        readings.finish_check(cluster, None, in_words(error))
-
-
 def scan(pk: int) -> None:
-    if not (row := Scan.objects.filter(pk=pk).exclude(requested_at=None).first()):
+    if not (row := Scan.objects.filter(pk=pk).exclude(requested_at=None).defer("data").first()):
         return
     try:
-        readings.finish_scan(row, api.scan(row.account.access("sheerplan-scan"), row.region))
+        inventory = api.scan(row.account.access("sheerplan-scan"), row.region)
+        patient(readings.finish_scan)(row, inventory)
     except Exception as error:
-        readings.finish_scan(row, None, in_words(error))
+        patient(readings.finish_scan)(row, None, in_words(error))
 
 
 def read_store(pk: int) -> None:
@@ -68,7 +61,7 @@ def read_store(pk: int) -> None:
     except Exception as error:
         lookup.error = in_words(error)
     lookup.finished_at = timezone.now()
-    lookup.save()
+    patient(lookup.save)()
 
 
 def try_connection(pk: int) -> None:
@@ -84,4 +77,4 @@ def try_connection(pk: int) -> None:
         else:
             if found != account.aws_id:
                 problems.append(f"The {role} role is in account {found}, not {account.aws_id}.")
-    administration.finish_test(account, "\n".join(problems))
+    patient(administration.finish_test)(account, "\n".join(problems))

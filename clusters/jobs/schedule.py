@@ -1,4 +1,4 @@
-"""Run by `manage.py rqcron clusters.jobs.schedule`."""
+"""What `sheerplan-dashboard schedule` enqueues. RQ's own `rqcron` can load it too."""
 
 from django.conf import settings
 from rq import cron

@@ -1,6 +1,5 @@
-"""Plans, the decisions on them, and the runs that carry them out."""
+"""Plans, and the decisions on them."""
 
-from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,8 @@ from django.utils import timezone
 from clusters.models.accounts import Account
 from clusters.models.clusters import Cluster, Revision
 from planner import api
+
+ACCEPTS_DRIFT = "accepts-drift"  # a finding's code
 
 
 class PlanQuerySet(models.QuerySet["Plan"]):
@@ -94,6 +95,7 @@ class Plan(models.Model):
     risk_topics = models.JSONField(default=list)
     vpc_id = models.TextField(blank=True)
     blocks = models.JSONField(default=dict)  # name -> CIDR of each subnet that it would create
+    networks = models.JSONField(default=list)  # its VPC's ranges
 
     objects = PlanQuerySet.as_manager()
 
@@ -143,6 +145,11 @@ class Plan(models.Model):
             "delete": self.deletes,
         }
         return ", ".join(f"{n} to {verb}" for verb, n in counts.items() if n) or "no change in AWS"
+
+    @property
+    def accepts_drift(self) -> list[api.Finding]:
+        findings = self.body.findings if self.body else ()
+        return [finding for finding in findings if finding.code == ACCEPTS_DRIFT]
 
     @property
     def change_count(self) -> int:
@@ -210,104 +217,3 @@ class Comment(models.Model):
 
     def __str__(self) -> str:
         return self.text
-
-
-class RunQuerySet(models.QuerySet["Run"]):
-    def visible_to(self, user: User) -> "RunQuerySet":
-        return self.filter(cluster__account__in=Account.objects.visible_to(user))
-
-    def live(self) -> "RunQuerySet":
-        return self.filter(state__in=Run.LIVE)
-
-
-class Run(models.Model):
-    class State(models.TextChoices):
-        QUEUED = "queued"
-        RUNNING = "running"
-        DONE = "done"
-        FAILED = "failed"
-        STOPPED = "stopped"
-        INTERRUPTED = "interrupted"
-        STALE = "stale"  # the account moved; nothing was written
-        REFUSED = "refused"  # a rule no longer held, or another writer was at work; likewise
-
-    LIVE = (State.QUEUED, State.RUNNING)
-
-    plan = models.ForeignKey(Plan, models.PROTECT, related_name="runs")
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="runs")
-    state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
-    resume = models.BooleanField(default=False)
-    starter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    starter_name = models.CharField(max_length=150)
-    created_at = models.DateTimeField(default=timezone.now)
-    started_at = models.DateTimeField(null=True)
-    heartbeat_at = models.DateTimeField(null=True)
-    ended_at = models.DateTimeField(null=True)
-    stop_requested = models.BooleanField(default=False)
-    error = models.TextField(blank=True)  # why it ended, where no step says so
-    moved = models.JSONField(default=list)  # for a stale run: what differs, in words
-
-    objects = RunQuerySet.as_manager()
-
-    class Meta:
-        ordering = ["-pk"]
-        constraints = [
-            models.UniqueConstraint(
-                "cluster", condition=models.Q(state__in=["queued", "running"]), name="one_live_run"
-            )
-        ]
-
-    def __str__(self) -> str:
-        return f"run {self.pk}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
-
-    @property
-    def is_live(self) -> bool:
-        return self.state in self.LIVE
-
-    @property
-    def duration(self) -> timedelta | None:
-        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
-
-    @property
-    def session_name(self) -> str:
-        """Its RoleSessionName, which leads from CloudTrail back to here."""
-        return f"sheerplan-run-{self.pk}"
-
-
-class Step(models.Model):
-    class State(models.TextChoices):
-        PENDING = "pending", "Not started"
-        RUNNING = "running"
-        WAITING = "waiting"
-        DONE = "done"
-        FAILED = "failed"
-        UNKNOWN = "unknown"  # under way when its run was interrupted
-
-    run = models.ForeignKey(Run, models.PROTECT, related_name="steps")
-    address = models.TextField()
-    action = models.CharField(max_length=10)
-    label = models.TextField()
-    name = models.TextField()
-    area = models.CharField(max_length=20)
-    zone = models.TextField(blank=True)
-    state = models.CharField(max_length=20, choices=State, default=State.PENDING)
-    detail = models.TextField(blank=True)  # what it waits for
-    resource_id = models.TextField(blank=True)
-    request_ids = models.JSONField(default=list)
-    failure = models.JSONField(null=True)  # cause, code, message, fix, request_id
-    started_at = models.DateTimeField(null=True)
-    ended_at = models.DateTimeField(null=True)
-
-    class Meta:
-        ordering = ["pk"]
-        constraints = [models.UniqueConstraint("run", "address", name="one_step_an_address")]
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.label} {self.name}"
-
-    @property
-    def duration(self) -> timedelta | None:
-        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None

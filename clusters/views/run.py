@@ -1,6 +1,6 @@
 """The page that follows an apply."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from django import forms
@@ -60,17 +60,28 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "total": len(steps),
         "tally": dict.fromkeys(Step.State.values, 0) | Counter(step.state for step in steps),
         "phases": [phase for phase in phases if phase.steps],
-        "failures": [step for step in steps if step.state == Step.State.FAILED],
+        "failures": _failures(steps),
         "under_way": [step for step in steps if step.state in UNDER_WAY],
         "log": _log(run, steps),
         "cannot": workflow.obstacles(user, run.plan) | workflow.obstacles(user, run),
         "successor": run.plan.successors.first(),
         "later_run": run.plan.runs.filter(pk__gt=run.pk).first(),
-        "no_worker": queued and not workflow.workers("apply"),
+        "workers": queued and workflow.workers("apply"),
+        "silent": run.state == Run.State.RUNNING and run.is_silent,
         "ahead": queued and Run.objects.live().filter(pk__lt=run.pk).count(),
     }
     page = "run/_progress.html" if swaps(request, "progress") else "run/page.html"
     return render(request, page, context)
+
+
+def _failures(steps: list[Step]) -> list[tuple[Step, list[Step]]]:
+    """Each with the later ones that lack the same permission, as all do when credentials expire."""
+    alike = defaultdict(list)
+    for step in steps:
+        if step.failure:
+            own = step.failure["cause"] != "permission" and step.address
+            alike[step.failure["fix"], own].append(step)
+    return [(first, rest) for first, *rest in alike.values()]
 
 
 def _log(run: Run, steps: list[Step]) -> str:

@@ -16,11 +16,12 @@ from clusters.workflow.proposals import (
     roll,
     scale,
     submit,
+    take_free_blocks,
     unprotect,
     upgrade,
 )
 from clusters.workflow.queue import workers
-from clusters.workflow.readings import check_drift, look_in_store, request_scan
+from clusters.workflow.readings import check_all, check_drift, look_in_store, request_scan
 from clusters.workflow.refusals import BadManifest, Forbidden, Refused, StaleBase
 from clusters.workflow.review import (
     Handover,
@@ -49,6 +50,7 @@ __all__ = [
     "approve_and_apply",
     "ask_for_changes",
     "blocking",
+    "check_all",
     "check_drift",
     "check_health",
     "comment",
@@ -74,6 +76,7 @@ __all__ = [
     "scale",
     "stop",
     "submit",
+    "take_free_blocks",
     "unprotect",
     "upgrade",
     "why_not",

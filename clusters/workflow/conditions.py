@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from clusters.models import Cluster, Plan, Run
 from clusters.workflow.approvals import approvals_missing
 from clusters.workflow.audit import Subject, token_of
+from clusters.workflow.blocks import CLAIMED
 
 Reasons = Iterator[str]
 
@@ -120,6 +121,13 @@ def plan_again(user: User, plan: Plan) -> Reasons:
     yield from idle(user, plan.cluster)
 
 
+def take_free_blocks(user: User, plan: Plan) -> Reasons:
+    yield from _in(plan, "blocked")
+    if not (plan.body and any(error.code == CLAIMED for error in plan.body.errors)):
+        yield "No other plan claims a block of this one."
+    yield from plan_again(user, plan)
+
+
 def approve(user: User, plan: Plan) -> Reasons:
     if token_of(user):
         yield "A token can ask for a change, but never approve one."
@@ -135,7 +143,7 @@ def approve(user: User, plan: Plan) -> Reasons:
 def writable(plan: Plan) -> Reasons:
     if plan.purpose != Plan.Purpose.UNPROTECT:
         yield from _ours(plan.cluster)
-        if not plan.cluster.account.write_role:
+        if plan.change_count and not plan.cluster.account.write_role:
             yield f"{plan.cluster.account} has no role to write with. An administrator can add one."
     if plan.destroy:
         yield from _destroyable(plan.cluster)
@@ -192,5 +200,5 @@ def withdraw_approval(user: User, plan: Plan) -> Reasons:
 def stop(user: User, run: Run) -> Reasons:
     if not run.is_live:
         yield "The run has ended."
-    if run.stop_requested:
+    if run.stop_requested and not run.is_silent:
         yield "The run will stop once its running steps are done."

@@ -1,5 +1,7 @@
 """Asking a job how a cluster is, and keeping its answer."""
 
+from collections.abc import Sequence
+
 from django.contrib.auth.models import User
 from django.utils import timezone
 
@@ -16,13 +18,22 @@ def check_health(user: User, cluster: Cluster) -> None:
 
 def queue_health(cluster: Cluster) -> None:
     if cluster.built and not cluster.observed:
-        Checkup.objects.update_or_create(cluster=cluster, defaults={"requested_at": timezone.now()})
-        enqueue("check_health", cluster.pk)
+        queue_checkups([cluster.pk])
     else:
         Checkup.objects.filter(cluster=cluster).delete()
 
 
+def queue_checkups(clusters: Sequence[int], *, scheduled: bool = False) -> None:
+    asked = [Checkup(cluster_id=pk, requested_at=timezone.now()) for pk in clusters]
+    Checkup.objects.bulk_create(
+        asked, update_conflicts=True, unique_fields=["cluster"], update_fields=["requested_at"]
+    )
+    for pk in clusters:
+        enqueue("check_health", pk, scheduled=scheduled)
+
+
 def finish_health(checkup: Checkup, health: api.Health) -> None:
-    row = Checkup.objects.filter(pk=checkup.pk)
-    row.update(data=health.model_dump(mode="json"), checked_at=timezone.now())
-    row.filter(requested_at=checkup.requested_at).update(requested_at=None)
+    """If it was asked for again meanwhile, the answer is that later job's."""
+    Checkup.objects.filter(pk=checkup.pk, requested_at=checkup.requested_at).update(
+        data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
+    )

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from clusters.models import Cluster, Plan, Revision, Snapshot
 from clusters.workflow.audit import record
-from clusters.workflow.queue import enqueue
+from clusters.workflow.notices import queue_notice
 from planner import api
 
 
@@ -19,6 +19,7 @@ def show(cluster: Cluster, picture: api.Plan) -> None:
     cluster.nodes_max = sum(group.max_size for group in nodes) if nodes else None
     cluster.kubernetes_version = picture.kubernetes_version or ""
     cluster.vpc_id = picture.vpc_id or ""
+    cluster.pod_range, cluster.service_range = picture.pod_range or "", picture.service_range or ""
     cluster.region = picture.region or cluster.region
     cluster.save()
 
@@ -54,15 +55,18 @@ def note_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding])
     for address, item in changes.items():
         data = item.model_dump(mode="json")
         cluster.drift.update_or_create(address=address, defaults={"data": data})
-    cluster.drift_count = cluster.drift.count()
+    standing = known | changes if errors else changes
+    # What only a new default asks for is listed with the drift, but nobody changed the account.
+    drifted = {key: item for key, item in standing.items() if item.drift or not item.new_default}
+    had_drifted, cluster.drift_count = cluster.drift_count, len(drifted)
     cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
     cluster.save()
-    if new := [item for key, item in changes.items() if _gist(item) != _gist(known.get(key))]:
+    if new := [item for key, item in drifted.items() if _gist(item) != _gist(known.get(key))]:
         names = [f"{item.label} {item.name}" for item in new]
         text = f"found drift in {cluster}"
         event = record(None, "drift", text, cluster, touches=touched(new), resources=names)
-        enqueue("send_notice", event.pk)
-    elif known and not cluster.drift_count:
+        queue_notice(event)
+    elif had_drifted and not drifted:
         record(None, "drift", f"found {cluster} in sync again", cluster)
 
 

@@ -1,24 +1,36 @@
 """What the planning job reports."""
 
 from collections import Counter
-from collections.abc import Iterator
-from ipaddress import IPv4Network
+from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
+from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from clusters.models import Cluster, Event, Plan, PlanBody
+from clusters.models.plans import PlanQuerySet
 from clusters.workflow import pictures
+from clusters.workflow.acceptance import accepted_drift
 from clusters.workflow.approvals import REVIEW_TIME
 from clusters.workflow.audit import exclusively, record
-from clusters.workflow.queue import enqueue
+from clusters.workflow.blocks import clashes
+from clusters.workflow.notices import queue_notice
 from clusters.workflow.transitions import move
 from planner import api
 
+CLAIM_TIME = timedelta(minutes=1)
+
+
+def unclaimed() -> PlanQuerySet:
+    """Planning only reads, so a second worker may take over from one that seems to be gone."""
+    free = Q(claimed_at=None) | Q(claimed_at__lt=Now() - CLAIM_TIME)
+    return Plan.objects.filter(free, state=Plan.State.PLANNING)
+
 
 def claim_plan(pk: int) -> Plan | None:
-    waiting = Plan.objects.filter(pk=pk, state=Plan.State.PLANNING, claimed_at=None)
-    return Plan.objects.get(pk=pk) if waiting.update(claimed_at=timezone.now()) else None
+    claimed = unclaimed().filter(pk=pk).update(claimed_at=Coalesce("claimed_at", Now()))
+    return Plan.objects.get(pk=pk) if claimed else None
 
 
 def fail_plan(plan: Plan, error: str) -> None:
@@ -56,14 +68,15 @@ def propose(plan: Plan, summary: str, risks: list[str], touches: Any = None) -> 
     text = f"put {plan} up for review: {summary}"
     event = record(None, "plan", text, plan, touches=touches, digest=plan.digest, risks=risks)
     if plan.approvals_needed:
-        enqueue("send_notice", event.pk)
+        queue_notice(event)
 
 
 def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
     created = {item.address for item in body.changes if item.action in ("create", "replace")}
     plan.blocks = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
-    plan.vpc_id = body.vpc_id or ""
-    body = body.model_copy(update={"findings": (*_clashes(plan, body), *body.findings)})
+    plan.vpc_id, plan.networks = body.vpc_id or "", list(body.networks)
+    findings = (*clashes(plan, body), *accepted_drift(plan, body), *body.findings)
+    body = body.model_copy(update={"findings": findings})
     counts = Counter(item.action for item in body.changes)
     plan.creates, plan.updates = counts["create"], counts["update"]
     plan.replaces, plan.deletes = counts["replace"], counts["delete"]
@@ -86,27 +99,6 @@ def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
     now = plan.cluster.picture if plan.cluster.built else None
     removes = plan.applies_revision and (plan.deletes or plan.replaces)
     return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
-
-
-def _clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
-    """A block that looks free in AWS may be promised to another open plan. The first keeps it."""
-    rivals = Plan.objects.open().filter(vpc_id=plan.vpc_id).exclude(cluster=plan.cluster)
-    index = {subnet.name: number for number, subnet in enumerate(body.subnets)}
-    for rival in rivals.select_related("cluster") if plan.vpc_id else ():
-        for name, block in plan.blocks.items():
-            taken = (
-                b for b in rival.blocks.values() if IPv4Network(b).overlaps(IPv4Network(block))
-            )
-            if not rival.overdue and (other := next(taken, None)):
-                yield api.Finding(
-                    severity="error",
-                    code="block-claimed-by-open-plan",
-                    message=f"Subnet {name} would take {block}, but {rival} of {rival.cluster} "
-                    f"is open and claims {other} in {plan.vpc_id}.",
-                    fix=f"Give the subnet another cidr, or plan again once {rival} has ended.",
-                    document=f"Cluster/{body.cluster}",
-                    path=f"spec.subnets[{index[name]}].cidr",
-                )
 
 
 def _conclude(plan: Plan, body: api.Plan) -> None:
@@ -132,6 +124,8 @@ def _conclude(plan: Plan, body: api.Plan) -> None:
     elif body.changes or (observed and plan.revision != cluster.applied):
         risks = list(dict.fromkeys(risk.text for item in body.changes for risk in item.risks))
         propose(plan, plan.summary, risks, touches)
+    elif accepted := [finding.message for finding in plan.accepts_drift]:
+        propose(plan, "accepts drift", accepted, accepted)
     elif not plan.applies_revision:
         move(plan, Plan.State.EMPTY)
         record(None, "plan", f"found no instance of {cluster} to replace", plan)

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from collections.abc import Iterable
 
 import django_rq
 from django.db import transaction
@@ -24,31 +23,30 @@ QUEUE_OF = {
 }
 
 
-def enqueue(job: str, pk: int) -> None:
-    """Once the transaction commits, enqueue a function of `clusters.jobs` for one row."""
+def enqueue(job: str, *pks: int, scheduled: bool = False) -> None:
+    """Once the transaction commits, enqueue a function of `clusters.jobs` for these rows."""
 
     def send() -> None:
         try:
             django_rq.get_queue(QUEUE_OF[job]).enqueue(
                 f"clusters.jobs.{job}",
-                pk,
-                job_id=f"{job}-{pk}-{secrets.token_hex(4)}",
+                *pks,
+                job_id=f"{job}-{'_'.join(map(str, pks))}-{secrets.token_hex(4)}",
                 result_ttl=0,
-                at_front=job == "send_notice",  # not behind a whole fleet's drift checks
+                # What somebody waits for doesn't queue behind a whole fleet's checks.
+                at_front=QUEUE_OF[job] == "upkeep" and not scheduled,
             )
         except RedisError as error:
-            log.warning("Couldn't enqueue %s %s: %s", job, pk, error)
+            log.warning("Couldn't enqueue %s for %s: %s", job, pks, error)
 
     transaction.on_commit(send)
 
 
-def enqueue_lost(job: str, waiting: Iterable[int]) -> None:
+def in_hand(job: str) -> set[int]:
+    """The rows for which this job is queued or running. A dead worker's lapse in 90 seconds."""
     queue = django_rq.get_queue(QUEUE_OF[job])
-    ids = [*queue.job_ids, *queue.started_job_registry.get_job_ids()]
-    known = {job_id.rpartition("-")[0] for job_id in ids}
-    for pk in waiting:
-        if f"{job}-{pk}" not in known:
-            enqueue(job, pk)
+    ids = (each.split("-") for each in [*queue.job_ids, *queue.started_job_registry.get_job_ids()])
+    return {int(pk) for parts in ids if parts[0] == job for pk in parts[1].split("_")}
 
 
 def workers(queue: str) -> int | None:

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from clusters.models import Cluster, Plan, Revision, Run
 from clusters.workflow.approvals import APPROVAL_TIME, confirmations, settle, valid_approvals
-from clusters.workflow.audit import record, record_download
+from clusters.workflow.audit import record, record_download, token_of
 from clusters.workflow.refusals import Refused, checked_text
-from clusters.workflow.rules import attempt, require
-from clusters.workflow.runs import carry_out, record_sole_decision
+from clusters.workflow.rules import attempt, considering, require
+from clusters.workflow.runs import carry_out, record_sole_decision, started_by
 from clusters.workflow.transitions import move
 from planner import api
 
@@ -53,7 +53,11 @@ def approve(
     comment: str = "",
 ) -> None:
     """`digest` is the one that was on the approver's screen."""
-    with attempt(user, "approve", plan):
+    with considering(user, "approve", plan):
+        signed = {(approval.approver, approval.digest) for approval in valid_approvals(plan)}
+        if plan.is_open and (user, digest) in signed and not token_of(user):
+            return  # a double click
+        require(user, "approve", plan)
         _approve(user, plan, digest, ticks, typed_name, comment)
 
 
@@ -65,10 +69,10 @@ def approve_and_apply(
     typed_name: str = "",
     comment: str = "",
 ) -> Run | Plan:
-    plan.refresh_from_db()
-    if digest == plan.digest and (run := plan.runs.live().filter(starter=user).first()):
-        return run  # a double click
-    with attempt(user, "approve_and_apply", plan):
+    with considering(user, "approve_and_apply", plan):
+        if digest == plan.digest and (run := started_by(user, plan)):
+            return run
+        require(user, "approve_and_apply", plan)
         _approve(user, plan, digest, ticks, typed_name, comment)
         require(user, "apply", plan)
         return carry_out(user, plan)

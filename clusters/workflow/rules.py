@@ -48,6 +48,9 @@ RULES = {
     "upgrade": Rule(Cluster, ENGINEER, conditions.operate, "plan an upgrade of {}"),
     "restore_backup": Rule(Cluster, ENGINEER, conditions.operate, "plan to restore etcd in {}"),
     "plan_again": Rule(Plan, ENGINEER, conditions.plan_again, "renew {}"),
+    "take_free_blocks": Rule(
+        Plan, ENGINEER, conditions.take_free_blocks, "move the subnets of {} to free blocks"
+    ),
     "comment": Rule(Plan, DECIDERS, conditions.none, "comment on {}"),
     "approve": Rule(Plan, APPROVER, conditions.approve, "approve {}"),
     "approve_and_apply": Rule(Plan, APPROVER, conditions.approve_and_apply, "approve and apply {}"),
@@ -124,9 +127,16 @@ def audited(user: User, action: str, words: str, subject: Subject | None) -> Ite
 
 
 @contextmanager
-def attempt(user: User, action: str, subject: Subject) -> Iterator[None]:
-    """Do an action if its rule allows it, judged on the subject as it is under the lock."""
+def considering(user: User, action: str, subject: Subject) -> Iterator[None]:
+    """For an action that looks for a double click before it calls `require`."""
     with audited(user, action, RULES[action].words.format(subject), subject):
         subject.refresh_from_db()
+        yield
+
+
+@contextmanager
+def attempt(user: User, action: str, subject: Subject) -> Iterator[None]:
+    """Do an action if its rule allows it, judged on the subject as it is under the lock."""
+    with considering(user, action, subject):
         require(user, action, subject)
         yield

@@ -1,34 +1,46 @@
 """Starting, following and ending a run."""
 
 from django.contrib.auth.models import User
+from django.db.models.functions import Now
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from clusters.models import Cluster, Event, Plan, Run, Step
+from clusters.monitoring import run_log
 from clusters.workflow import pictures
 from clusters.workflow.approvals import approvals_missing, settle, valid_approvals
 from clusters.workflow.audit import exclusively, record
 from clusters.workflow.health import queue_health
-from clusters.workflow.proposals import renew
+from clusters.workflow.notices import queue_notice
+from clusters.workflow.opening import renew, successor_for
 from clusters.workflow.queue import enqueue
 from clusters.workflow.readings import queue_check, queue_scan
-from clusters.workflow.rules import attempt, require, why_not_start
+from clusters.workflow.rules import attempt, considering, require, why_not_start
 from clusters.workflow.transitions import move
 from planner import api
 
+SILENT = "Its worker stopped answering."
+
+
+def started_by(user: User, plan: Plan) -> Run | None:
+    """What the first click of a double click started."""
+    return plan.runs.live().filter(starter=user).first()
+
 
 def apply(user: User, plan: Plan) -> Run | Plan:
-    if run := plan.runs.live().filter(starter=user).first():
-        return run  # a double click
-    with attempt(user, "apply", plan):
+    with considering(user, "apply", plan):
+        if run := started_by(user, plan):
+            return run
+        require(user, "apply", plan)
         return carry_out(user, plan)
 
 
 def resume(user: User, plan: Plan) -> Run | Plan:
     """The rest of a failed run, under its approval while that holds; else a new plan to review."""
-    if run := plan.runs.live().filter(starter=user).first():
-        return run
-    with attempt(user, "resume", plan):
+    with considering(user, "resume", plan):
+        if begun := started_by(user, plan) or successor_for(user, plan):
+            return begun
+        require(user, "resume", plan)
         if plan.overdue or approvals_missing(plan):
             require(user, "plan_again", plan)
             return renew(user, plan)
@@ -71,6 +83,8 @@ def stop(user: User, run: Run) -> None:
         record(user, "stop", f"asked to stop {run}", run)
         if run.state == Run.State.QUEUED:
             end_run(run, Run.State.STOPPED)
+        elif run.is_silent:  # and perhaps no worker is left to sweep
+            end_run(run, Run.State.INTERRUPTED, SILENT)
 
 
 def claim_run(pk: int) -> Run | None:
@@ -81,14 +95,16 @@ def claim_run(pk: int) -> Run | None:
         if reason := why_not_start(run):
             end_run(run, Run.State.REFUSED, reason)
             return None
-        move(run, Run.State.RUNNING, started_at=timezone.now(), heartbeat_at=timezone.now())
+        move(run, Run.State.RUNNING, started_at=timezone.now(), heartbeat_at=Now())
+        run.refresh_from_db(fields=["heartbeat_at"])
+        run_log.started(run)
         return run
 
 
 def beat(run: Run) -> bool:
     """Say that the run is alive; False if it should stop, or the sweep has given up on it."""
     row = Run.objects.filter(pk=run.pk, state=Run.State.RUNNING)
-    row.update(heartbeat_at=timezone.now())
+    row.update(heartbeat_at=Now())
     return row.filter(stop_requested=False).exists()
 
 
@@ -114,6 +130,7 @@ def note_step(run: Run, news: api.StepEvent) -> None:
     step.started_at = step.started_at or now
     step.ended_at = now if news.state in ("done", "failed") else None
     step.save()
+    run_log.step(run, news)
 
 
 def end_run(
@@ -126,15 +143,15 @@ def end_run(
 ) -> None:
     with exclusively():
         run.refresh_from_db()
-        if not run.is_live:  # the sweep took it for dead, but what it wrote belongs in the history
-            _record_end(
-                run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED
-            )
+        run.steps.filter(state__in=["running", "waiting"]).update(
+            state=Step.State.UNKNOWN, ended_at=timezone.now()
+        )
+        if not run.is_live:
+            if run.state == Run.State.INTERRUPTED and state != run.state:
+                _hear_late(run, state)
             return
         move(run, state, error=error, moved=list(moved))
-        run.steps.filter(state__in=["running", "waiting"]).update(
-            state=Step.State.UNKNOWN, ended_at=run.ended_at
-        )
+        run_log.ended(run)
         plan, wrote = run.plan, run.steps.exclude(state=Step.State.PENDING).exists()
         if state == Run.State.DONE and picture:
             move(plan, Plan.State.APPLIED)
@@ -159,6 +176,11 @@ def end_run(
         _announce_end(run, wrote=wrote)
 
 
+def _hear_late(run: Run, state: str) -> None:
+    """Its worker was taken for dead, but what it wrote belongs in the history."""
+    _record_end(run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED)
+
+
 def _announce_end(run: Run, *, wrote: bool) -> None:
     if run.state == Run.State.DONE:
         did = f"destroyed {run.cluster}" if run.plan.destroy else f"applied {run.plan}"
@@ -171,7 +193,7 @@ def _announce_end(run: Run, *, wrote: bool) -> None:
     result = Event.Result.REFUSED if refused else Event.Result.FAILED
     event = _record_end(run, f"ended {run} as {run.state}: {extent}", result)
     if run.state != Run.State.STOPPED:
-        enqueue("send_notice", event.pk)
+        queue_notice(event)
 
 
 def _record_end(run: Run, text: str, result: str) -> Event:

@@ -18,7 +18,7 @@ TRANSITIONS: dict[type[Plan | Run], dict[str, set[str]]] = {
         "failed": {"applying", *_DROPPED},
     },
     Run: {
-        "queued": {"running", "stopped", "refused"},
+        "queued": {"running", "stopped", "refused", "interrupted"},
         "running": {"done", "failed", "stopped", "interrupted", "stale", "refused"},
     },
 }

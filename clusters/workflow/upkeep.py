@@ -1,31 +1,44 @@
 """What happens because time passes."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
-from clusters.models import Account, Checkup, Cluster, Kubeconfig, Plan, Run, Scan, StoreLookup
+from clusters.models import (
+    Account,
+    Checkup,
+    Cluster,
+    Kubeconfig,
+    Notice,
+    Plan,
+    Run,
+    Scan,
+    StoreLookup,
+)
 from clusters.workflow.audit import exclusively, record
-from clusters.workflow.health import queue_health
-from clusters.workflow.planning import fail_plan
-from clusters.workflow.queue import enqueue_lost
-from clusters.workflow.readings import queue_check, queue_scan
-from clusters.workflow.runs import end_run
+from clusters.workflow.health import queue_checkups
+from clusters.workflow.planning import fail_plan, unclaimed
+from clusters.workflow.queue import enqueue, in_hand
+from clusters.workflow.readings import in_batches, queue_checks, queue_scan
+from clusters.workflow.runs import SILENT, end_run
 from clusters.workflow.transitions import move
+from planner import api
 
-# A run is silent while it reads the account and waits for the lease, which may take a minute.
-SILENCE = timedelta(minutes=5)
 PLANNING_TIME = timedelta(minutes=20)  # more than the queue's own limit
+TRYING_TIME = timedelta(hours=1)  # for a request whose job is lost again and again
+GIVEN_UP = "No worker finished this within an hour. Look at the workers' log, and try again."
 
 
 def sweep() -> None:
     with exclusively():
         now = timezone.now()
-        for run in Run.objects.filter(state=Run.State.RUNNING, heartbeat_at__lt=now - SILENCE):
-            end_run(run, Run.State.INTERRUPTED, "Its worker stopped answering.")
-        for plan in Plan.objects.filter(state="planning", claimed_at__lt=now - PLANNING_TIME):
+        for run in Run.objects.silent():
+            end_run(run, Run.State.INTERRUPTED, SILENT)
+        for plan in Plan.objects.filter(state="planning", claimed_at__lt=Now() - PLANNING_TIME):
             fail_plan(plan, "The worker stopped before it had the plan. Plan again.")
         waiting = Plan.objects.filter(state__in=["proposed", "approved"], expires_at__lte=now)
         for plan in waiting:
@@ -34,34 +47,66 @@ def sweep() -> None:
             record(None, "expire", f"let {what} expire", plan)
         StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
-    _requeue()
+    lost = _lost()  # outside the lock, since Redis may be slow to answer
+    with exclusively():
+        _give_up(lost)
+        _requeue(lost)
 
 
-def _requeue() -> None:
-    waiting = {
+def _lost() -> dict[str, QuerySet[Any]]:
+    """For each job, the rows that wait for it though the queue doesn't have it."""
+    waiting: dict[str, QuerySet[Any]] = {
         "apply_run": Run.objects.filter(state=Run.State.QUEUED),
-        "make_plan": Plan.objects.filter(state=Plan.State.PLANNING, claimed_at=None),
+        "make_plan": unclaimed(),
         "read_store": StoreLookup.objects.filter(finished_at=None),
         "try_connection": Account.objects.exclude(test_requested_at=None),
         "check_drift": Cluster.objects.exclude(check_requested_at=None),
         "check_health": Checkup.objects.exclude(requested_at=None),
         "sign_kubeconfig": Kubeconfig.objects.filter(finished_at=None),
         "scan": Scan.objects.exclude(requested_at=None),
+        "send_notice": Notice.objects.filter(due_at__lte=timezone.now()),
     }
-    for job, rows in waiting.items():
-        enqueue_lost(job, rows.values_list("pk", flat=True))
+    return {job: rows.exclude(pk__in=in_hand(job)) for job, rows in waiting.items()}
+
+
+def _give_up(lost: dict[str, QuerySet[Any]]) -> None:
+    now = timezone.now()
+    old = now - TRYING_TIME
+    lost["read_store"].filter(created_at__lt=old).update(finished_at=now, error=GIVEN_UP)
+    lost["try_connection"].filter(test_requested_at__lt=old).update(
+        test_requested_at=None, tested_at=now, test_error=GIVEN_UP
+    )
+    lost["check_drift"].filter(check_requested_at__lt=old).update(
+        check_requested_at=None, check_error=GIVEN_UP
+    )
+    lost["check_health"].filter(requested_at__lt=old).update(
+        requested_at=None, checked_at=now, data=api.Health(reason=GIVEN_UP).model_dump(mode="json")
+    )
+    lost["scan"].filter(requested_at__lt=old).update(requested_at=None, error=GIVEN_UP)
+    for run in lost["apply_run"].filter(created_at__lt=old):
+        end_run(run, Run.State.REFUSED, GIVEN_UP)
+
+
+def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
+    for first, *rest in in_batches(lost.pop("check_drift")):
+        # Alone, since it may be what killed the batch's worker.
+        enqueue("check_drift", first, scheduled=True)
+        if rest:
+            enqueue("check_drift", *rest, scheduled=True)
+    for job, rows in lost.items():
+        for pk in rows.order_by("pk").values_list("pk", flat=True):
+            enqueue(job, pk, scheduled=job == "check_health")
 
 
 def refresh() -> None:
     """Scan each region, and check each built cluster's drift and health, unless just done."""
     with exclusively():
         recent = timezone.now() - settings.DRIFT_INTERVAL / 2
-        idle = Cluster.objects.listed().filter(state=Cluster.State.LIVE, check_requested_at=None)
-        for cluster in idle.filter(Q(checked_at=None) | Q(checked_at__lt=recent)):
-            queue_check(cluster)
+        queue_checks(Cluster.objects.exclude(checked_at__gte=recent))
         examined = Checkup.objects.filter(Q(checked_at__gte=recent) | ~Q(requested_at=None))
-        for cluster in Cluster.objects.listed().exclude(pk__in=examined.values("cluster")):
-            queue_health(cluster)
+        ours = Cluster.objects.listed().filter(state__in=["partial", "live"], observed=False)
+        due = ours.exclude(pk__in=examined.values("cluster")).values_list("pk", flat=True)
+        queue_checkups(list(due), scheduled=True)
         for account in Account.objects.all():
             fresh = account.scans.filter(Q(scanned_at__gte=recent) | ~Q(requested_at=None))
             for region in set(account.regions) - set(fresh.values_list("region", flat=True)):

@@ -1,5 +1,7 @@
 """People, an account, and clusters and plans that went through the real workflow, without AWS."""
 
+from unittest.mock import Mock
+
 import django_rq.queues
 import fakeredis
 import pytest
@@ -10,6 +12,7 @@ from clusters.models import Account
 from clusters.workflow import planning, runs
 from planner import api
 from tests.clusters import examples
+from tests.clusters.jobs import DENIED
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +20,18 @@ def redis(monkeypatch):
     connection = fakeredis.FakeRedis(server=fakeredis.FakeServer())
     monkeypatch.setattr(django_rq.queues, "get_connection", lambda *args, **kwargs: connection)
     return connection
+
+
+@pytest.fixture
+def planner(monkeypatch):
+    """Stands in for the calls that reach AWS."""
+    calls = Mock()
+    for name in ("plan", "apply", "scan", "stored_clusters", "read_stored"):
+        monkeypatch.setattr(api, name, getattr(calls, name))
+    monkeypatch.setattr(api, "plan_each", calls.plan_each)
+    calls.plan_each.side_effect = lambda each, access: (calls.plan(one, access) for one in each)
+    monkeypatch.setattr(api, "fetch_prices", Mock(side_effect=DENIED))
+    return calls
 
 
 def make_account(alias, aws_id, **fields):

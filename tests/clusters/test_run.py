@@ -16,6 +16,22 @@ def test_a_queued_run_says_that_no_worker_is_running(client, engineer, approved_
     assert "No worker is running" in text_of(look(client, engineer, run))
 
 
+def test_a_queued_run_says_that_the_queue_is_away(client, engineer, approved_plan, redis):
+    redis.connection_pool.connection_kwargs["server"].connected = False
+    run = workflow.apply(engineer, approved_plan)
+
+    assert "The queue can't be reached" in text_of(look(client, engineer, run))
+
+
+def test_a_run_stopped_in_the_queue_can_be_applied_again(client, engineer, approved_plan):
+    workflow.stop(engineer, run := workflow.apply(engineer, approved_plan))
+
+    page = look(client, engineer, run)
+
+    assert "stopped before its first step" in text_of(page)
+    assert buttons_of(page) == {"apply": True}
+
+
 def test_a_run_says_what_it_waits_for_and_polls_until_it_ends(client, flow, running_run):
     waiting = api.StepEvent(address=examples.SUBNET.address, state="waiting", detail="pending")
     runs.note_step(running_run, api.StepEvent(address=examples.VPC.address, state="done"))

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from clusters import jobs, workflow
 from clusters.models import Approval, Event, Plan, PlanBody
-from clusters.workflow import administration, runs
+from clusters.workflow import administration, runs, tokens
 from planner import api
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -83,9 +83,9 @@ def test_planning_again_does_not_free_the_first_requester(flow, cluster, both):
 
 
 def test_a_token_never_approves(flow, proposed_plan):
-    secret = administration.create_token(flow.approver, "ci", 7)
+    secret = tokens.create_token(flow.approver, "ci", 7)
     with pytest.raises(workflow.Refused, match="token"):
-        flow.approve(proposed_plan, by=administration.user_of_token(secret))
+        flow.approve(proposed_plan, by=tokens.user_of_token(secret))
 
 
 def test_asking_for_changes_needs_a_comment(approver, proposed_plan):
@@ -223,8 +223,8 @@ def test_production_is_protected_and_takes_two_approvals_to_destroy(flow, both):
     plan = workflow.plan_destroy(flow.engineer, cluster, "Closing the shop")
     flow.planned(plan, examples.body(*examples.DELETES, destroy=True))
     assert flow.approve(plan).state == "proposed"
-    with pytest.raises(workflow.Refused, match="another person"):
-        flow.approve(plan)
+    assert "another person" in workflow.why_not(flow.approver, "approve", plan)
+    assert (flow.approve(plan).state, plan.approvals.count()) == ("proposed", 1)
     assert flow.approve(plan, by=both).state == "approved"
     workflow.protect(flow.approver, cluster)
     with pytest.raises(workflow.Refused, match="protection"):

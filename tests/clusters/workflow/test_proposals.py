@@ -1,8 +1,10 @@
 import pytest
+from django.utils import timezone
 
 from clusters import workflow
 from clusters.models import Cluster, Event, Plan
 from clusters.workflow.transitions import move
+from planner import api
 from tests.clusters import examples
 from tests.clusters.examples import EDITED, MANIFEST
 
@@ -102,6 +104,45 @@ def test_two_open_plans_cannot_claim_one_block(flow):
     )
     workflow.withdraw(flow.engineer, first)
     assert flow.planned(workflow.plan_again(flow.engineer, second), body).state == "proposed"
+
+
+NEW_SUBNET = examples.body(examples.doing("create", examples.SUBNET), vpc_id="vpc-0a1b2c3d")
+BLOG = MANIFEST.replace("shop.", "blog.")
+
+
+def test_a_block_built_after_the_account_was_read_is_still_claimed(flow):
+    first, second = flow.propose(NEW_SUBNET), flow.submit(BLOG)
+    flow.finish(flow.start(flow.approve(first)))
+    assert "has just built" in flow.planned(second, NEW_SUBNET).body.errors[0].message
+
+
+def test_a_run_keeps_its_block_past_the_end_of_its_approval(flow):
+    flow.start(flow.approve(flow.propose(NEW_SUBNET)))
+    Plan.objects.update(expires_at=timezone.now())
+    assert flow.propose(NEW_SUBNET, BLOG).state == "blocked"
+
+
+def test_one_click_takes_a_block_that_nobody_has_or_claims(flow):
+    neighbour = api.NeighbourSubnet(id="subnet-1", name="", zone="us-east-1a", cidr="10.0.16.0/24")
+    first = flow.propose(NEW_SUBNET)
+    blog = {"cluster": "blog.k8s.local", "neighbours": (neighbour,)}
+    second = flow.propose(NEW_SUBNET.model_copy(update=blog), BLOG)
+    assert workflow.why_not(flow.engineer, "take_free_blocks", first)
+    moved = workflow.take_free_blocks(flow.engineer, second)
+    assert moved.revision.manifest == BLOG.replace("10.0.0.0/20", "10.0.32.0/20")
+    assert workflow.take_free_blocks(flow.engineer, second) == moved
+
+
+def test_a_full_vpc_has_no_block_to_take(flow):
+    flow.propose(NEW_SUBNET)
+    second = flow.propose(NEW_SUBNET.model_copy(update={"networks": ("10.0.0.0/20",)}), BLOG)
+    with pytest.raises(workflow.Refused, match="no free /20 for subnet us-east-1a"):
+        workflow.take_free_blocks(flow.engineer, second)
+
+
+def test_a_double_click_on_plan_again_makes_one_plan(engineer, proposed_plan):
+    again = workflow.plan_again(engineer, proposed_plan)
+    assert workflow.plan_again(engineer, proposed_plan) == again
 
 
 def test_the_same_block_in_new_vpcs_is_no_clash(flow, proposed_plan):
