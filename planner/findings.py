@@ -50,8 +50,10 @@ class Place:
 
     def __truediv__(self, step: str | int) -> "Place":
         if isinstance(step, int):
-            return replace(self, path=f"{self.path}[{step}]")
-        return replace(self, path=f"{self.path}.{step}" if self.path else step)
+            path = f"{self.path}[{step}]"
+        else:
+            path = f"{self.path}.{step}" if self.path else step
+        return Place(self.file, self.document, path, self.lines)
 
     @property
     def line(self) -> int | None:

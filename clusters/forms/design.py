@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from clusters.forms.design_fields import CODE, Text, Words, field_for, number_input, typed_as
+from clusters.forms.design_fields import Text, Words, field_for, typed_as
 from clusters.models import Account
 from planner import api
 
@@ -36,11 +36,11 @@ class ChoicesForm(forms.Form):
 
 
 class GroupForm(forms.Form):
-    name = Text(str.lower, widget=forms.TextInput(CODE))
-    machine_types = Words(str.lower, required=False, widget=forms.TextInput(CODE))
-    min_size = forms.IntegerField(label="Min", min_value=0, widget=number_input())
-    max_size = forms.IntegerField(label="Max", min_value=0, widget=number_input())
-    zones = Words(str.lower, required=False, widget=forms.TextInput({**CODE, "placeholder": "All"}))
+    name = Text(str.lower)
+    machine_types = Words(str.lower, required=False)
+    min_size = forms.IntegerField(label="Min", min_value=0)
+    max_size = forms.IntegerField(label="Max", min_value=0)
+    zones = Words(str.lower, required=False)
 
     def __init__(self, number: int, row: Row) -> None:
         prefix = f"group-{number}"

@@ -81,10 +81,16 @@ class Sheet:
         rows = self.untouched_rows if typed is None else typed
         return [GroupForm(number, row) for number, row in enumerate(rows)]
 
+    @property
+    def faulty_groups(self) -> list[GroupForm]:
+        """What is wrong with the manifest's own rows is for the findings to say."""
+        typed = self.groups if GROUPS in self.state.typed else []
+        return [group for group in typed if group.errors]
+
     @cached_property
     def changes(self) -> dict[str, Any]:
         changes = self.form.changes()
-        if GROUPS in self.state.typed and all(group.is_valid() for group in self.groups):
+        if GROUPS in self.state.typed and not self.faulty_groups:
             changes[GROUPS] = tuple(api.NodeGroup(**group.cleaned_data) for group in self.groups)
         return changes
 

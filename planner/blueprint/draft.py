@@ -1,8 +1,8 @@
 """A manifest as plain data, which choices are written into and read from."""
 
 import re
-from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from planner.findings import Edit
@@ -22,8 +22,8 @@ Tree = dict[str, Any]
 @dataclass
 class Draft:
     documents: list[Tree]
-    # Each document as it was read, with the name by which the text knows it.
-    _read: list[tuple[str, Tree]] = field(default_factory=list)
+    # Each document that was read, as it was then and as it is now.
+    _read: list[tuple[Tree, Tree]] = field(default_factory=list)
 
     @classmethod
     def blank(cls) -> "Draft":
@@ -31,18 +31,17 @@ class Draft:
 
     @classmethod
     def of(cls, manifest: str) -> "Draft":
-        reading = read([Source("", manifest.encode())])  # also bounds its size and aliases
-        if reading.manifest is None:
-            raise ManifestError(*reading.findings)
-        roots = syntax.parse("", syntax.decode("", manifest.encode()))
-        documents = [literal(node) for root in roots for _, node in syntax.documents(root)]
-        documents = [document for document in documents if get(document, "kind") in KINDS]
-        return cls(documents, [(_label(document), document) for document in documents])
+        both = [(document, _copy(document)) for document in _documents(manifest)]
+        return cls([now for _, now in both], both)
 
     def spliced_into(self, manifest: str) -> str:
         """The text that this draft was read from, changed only where the draft has been."""
         present = {id(document) for document in self.documents}
-        edits = [Edit(label, "", d if id(d) in present else None) for label, d in self._read]
+        edits = [
+            Edit(_label(then), "", now if id(now) in present else None)
+            for then, now in self._read
+            if now != then or id(now) not in present
+        ]
         known = {id(document) for _, document in self._read}
         edits += [Edit(_label(d), "", d) for d in self.documents if id(d) not in known]
         return edit(manifest, edits)
@@ -55,7 +54,7 @@ class Draft:
 
     @property
     def cluster(self) -> Tree:
-        return self.of_kind("Cluster")[0]
+        return next(document for document in self.documents if document.get("kind") == "Cluster")
 
     @property
     def name(self) -> str:
@@ -84,6 +83,23 @@ class Draft:
 
     def remove(self, document: Tree) -> None:
         self.documents = [other for other in self.documents if other is not document]
+
+
+@lru_cache(maxsize=4)  # at each keystroke the wizard starts from the same text, more than once
+def _documents(manifest: str) -> tuple[Tree, ...]:
+    reading = read([Source("", manifest.encode())])  # also bounds its size and aliases
+    if reading.manifest is None:
+        raise ManifestError(*reading.findings)
+    roots = syntax.parse("", syntax.decode("", manifest.encode()))
+    documents = (literal(node) for root in roots for _, node in syntax.documents(root))
+    return tuple(document for document in documents if get(document, "kind") in KINDS)
+
+
+def _copy(value: Any) -> Any:
+    """Many times quicker than `deepcopy`, which would rebuild each `Bare`."""
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
 def _label(document: Tree) -> str:
@@ -174,4 +190,4 @@ def merge(tree: Tree, before: Tree, after: Tree, *, top: bool = True) -> None:
         elif new is None:
             tree.pop(key, None)
         else:
-            tree[key] = deepcopy(new)
+            tree[key] = _copy(new)

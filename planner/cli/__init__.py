@@ -1,5 +1,6 @@
 """The `sheerplan` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -7,13 +8,14 @@ from collections.abc import Sequence
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.disable()  # loading makes no garbage, and looking for some takes a tenth of a `check`
-    try:
-        from planner.cli import arguments, commands
-    finally:
-        gc.freeze()
-        gc.enable()
-    options = arguments.parse(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        argv = sys.argv[1:]
+        _tune_for_a_short_life()
+    from planner.cli import arguments
+
+    options = arguments.parse(argv)
+    from planner.cli import commands  # not for --help, or for wrong usage
+
     try:
         status = commands.run(options)
         sys.stdout.flush()
@@ -23,3 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return status
+
+
+def _tune_for_a_short_life() -> None:
+    """Most of a command's time goes into loading code and AWS's models, which leave no garbage."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)  # or Python would search everything for cycles as it exits
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # it would open every installed package

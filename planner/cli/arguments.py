@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from planner.cli import flags, operation_flags
+from planner.cli import operation_flags
 
 COMMANDS = {
     "new": "Print a manifest for a new cluster. Takes the flags of `kops create cluster`.",
@@ -51,10 +51,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     for name in ("apply", "destroy", *operation_flags.WRITING):
         text = "write to the account; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
-    flags.add_to(commands["new"])
     operation_flags.add_to(commands)
 
     if not argv or argv[0] not in commands:
         return parser.parse_args(argv)  # prints the help, the version or what is wrong
-    rest = flags.as_argparse_wants(argv[1:]) if argv[0] == "new" else argv[1:]
+    rest = argv[1:]
+    if argv[0] == "new":
+        from planner.cli import flags  # it loads the blueprint, which no other command needs
+
+        flags.add_to(commands["new"])
+        rest = flags.as_argparse_wants(rest)
     return commands[argv[0]].parse_intermixed_args(rest)

@@ -1,7 +1,8 @@
 """What each command does. All give the exit status."""
 
+from __future__ import annotations  # so that naming a type of the API doesn't load its module
+
 import argparse
-import json
 import signal
 import sys
 import threading
@@ -10,10 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-import yaml
-
 from planner import api
-from planner.cli import flags, inspection, json_output, operation_flags, text_output
+from planner.cli import inspection, json_output, operation_flags, text_output
 from planner.cli.terminal import Terminal
 
 READ_LIMIT = 16 * 2**20  # above any manifest's limit, so an endless input ends in that finding
@@ -21,7 +20,9 @@ READ_LIMIT = 16 * 2**20  # above any manifest's limit, so an endless input ends 
 
 def run(options: argparse.Namespace) -> int:
     if options.command == "new":
-        return _new(options)
+        from planner.cli import new  # it loads the blueprint, which no other command needs
+
+        return new.run(options)
     sources, findings = _read(options.files)
     if options.command in operation_flags.READING:
         return (
@@ -30,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
     if findings:
         return _report(options, api.Plan(findings=findings))
     if options.command in operation_flags.WRITING:
-        operation, timeouts = operation_flags.operation(options), operation_flags.timeouts(options)
+        operation, timeouts = _operation(options), _timeouts(options)
         if options.yes:
             return _apply(options, partial(api.operate, sources, operation, timeouts=timeouts))
         return _unconfirmed(options, api.plan_operation(sources, operation))
@@ -42,6 +43,17 @@ def run(options: argparse.Namespace) -> int:
     if options.yes:
         return _apply(options, partial(api.apply, sources, api.Access(), destroy=destroy))
     return _unconfirmed(options, api.plan(sources, api.Access(), destroy=destroy))
+
+
+def _operation(options: argparse.Namespace) -> api.Operation:
+    given = {name: getattr(options, name, None) for name in api.Operation.model_fields}
+    stated = {name: value for name, value in given.items() if value}
+    return api.Operation.model_validate(stated | {"kind": options.command})
+
+
+def _timeouts(options: argparse.Namespace) -> api.Timeouts:
+    drain = getattr(options, "drain_timeout", 0)
+    return api.Timeouts(drain=drain * 60, ready=options.ready_timeout * 60)
 
 
 def _unconfirmed(options: argparse.Namespace, plan: api.Plan) -> int:
@@ -85,44 +97,6 @@ def _report(options: argparse.Namespace, plan: api.Plan) -> int:
         prices = api.fetch_prices(api.Access(), plan) if getattr(options, "prices", False) else None
         text_output.show_plan(Terminal(sys.stdout), plan, prices)
     return 1 if plan.errors else 0
-
-
-def _new(options: argparse.Namespace) -> int:
-    blueprint, findings = flags.blueprint_from(options)
-    inventory = None
-    shares = blueprint.network_id or blueprint.subnets or blueprint.utility_subnets
-    if shares and blueprint.region and not findings:
-        try:
-            inventory = api.scan(api.Access(), blueprint.region)
-            if not inventory.vpcs:  # perhaps because they couldn't be read
-                findings += inventory.unread
-        except api.AwsError as error:
-            findings.append(_error("aws-error", error.failure.message, error.failure.fix))
-    manifest, plan = None, api.Plan(cluster=blueprint.name)
-    if not any(finding.severity == "error" for finding in findings):
-        design = api.new(blueprint, inventory)
-        findings += design.findings
-        if manifest := design.manifest:
-            plan = api.check([api.Source("", manifest.encode())], inventory)
-    plan = _with(plan, *findings)
-    if options.json:
-        json_output.write(json_output.of_plan(plan, changes=False) | {"manifest": manifest})
-    else:
-        if manifest:
-            sys.stdout.buffer.write(_in_format(manifest, options.output).encode())
-        text_output.show_findings(Terminal(sys.stderr), [*filter(_about_a_flag, plan.findings)])
-    return 1 if plan.errors else 0
-
-
-def _about_a_flag(finding: api.Finding) -> bool:
-    """The other notes hold for any manifest, and `check` gives them."""
-    return finding.severity != "note" or not finding.document or finding.code == "open-to-everyone"
-
-
-def _in_format(manifest: str, output: str) -> str:
-    if output == "yaml":
-        return manifest
-    return json.dumps(list(yaml.safe_load_all(manifest)), indent=2) + "\n"
 
 
 def _apply(options: argparse.Namespace, carry_out: Callable[..., api.Outcome]) -> int:

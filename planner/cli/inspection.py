@@ -1,5 +1,7 @@
 """The commands that only read a running cluster: health, backups and kubeconfig."""
 
+from __future__ import annotations  # so that naming a type of the API doesn't load its module
+
 import argparse
 import sys
 import time

@@ -3,8 +3,6 @@
 import argparse
 from collections.abc import Callable
 
-from planner import api
-
 READING = {
     "health": "Say whether the cluster is whole, and what is wrong with each node.",
     "kubeconfig": "Print a short-lived kubeconfig with administrator's rights.",
@@ -49,17 +47,6 @@ def add_to(commands: dict[str, argparse.ArgumentParser]) -> None:
         commands[name].add_argument("--cloud-only", "--cloudonly", action="store_true", help=text)
     text = "a name from `sheerplan backups`"
     commands["restore"].add_argument("--backup", required=True, metavar="NAME", help=text)
-
-
-def operation(options: argparse.Namespace) -> api.Operation:
-    given = {name: getattr(options, name, None) for name in api.Operation.model_fields}
-    stated = {name: value for name, value in given.items() if value}
-    return api.Operation.model_validate(stated | {"kind": options.command})
-
-
-def timeouts(options: argparse.Namespace) -> api.Timeouts:
-    drain = getattr(options, "drain_timeout", 0)
-    return api.Timeouts(drain=drain * 60, ready=options.ready_timeout * 60)
 
 
 def _names(text: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Findings, plans and progress, for people."""
 
+from __future__ import annotations  # so that naming a type of the API doesn't load its module
+
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence

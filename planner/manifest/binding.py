@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from ipaddress import IPv4Network
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
@@ -25,6 +25,23 @@ def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
     """A model's fields by the names that kops gives them."""
     fields = model.model_fields.items()
     return {info.alias or name: info for name, info in fields if name not in ("place", "given")}
+
+
+@cache
+def _attributes(model: type[Part]) -> dict[str, str]:
+    """Python's name for each of kops'."""
+    return {info.alias or name: name for name, info in model.model_fields.items()}
+
+
+@cache
+def _blocks(model: type[Part]) -> dict[str, type[Part]]:
+    defaults = ((name, info.default) for name, info in fields_of(model).items())
+    return {name: type(default) for name, default in defaults if isinstance(default, Part)}
+
+
+@cache
+def _required(model: type[Part]) -> list[str]:
+    return [name for name, info in fields_of(model).items() if info.is_required()]
 
 
 def required_type(annotation: Any) -> Any:
@@ -54,18 +71,18 @@ class Binder:
                     self.unapplied.append((place / name, value))
             elif (bound := self._value(fields[name].annotation, value, place / name)) is not None:
                 values[name] = bound
-        for name, info in fields.items():
-            if name not in values and isinstance(info.default, Part):
-                # An absent block gets a place too, so that findings about it have a line.
-                values[name] = self.part(type(info.default), {}, place / name)
-        missing = [n for n, info in fields.items() if info.is_required() and n not in values]
+        for name, block in _blocks(model).items():
+            if name not in values:  # it gets a place too, so that findings about it have a line
+                values[name] = self.part(block, {}, place / name)
+        missing = [name for name in _required(model) if name not in values]
         for name in missing:
             self._report_missing(name, fields[name], place)
         if missing:
             self.report.drop(place)
             return None
         # Each value was checked on its way here.
-        return cast(P, model.model_construct(**values))
+        attributes = _attributes(model)
+        return model.blank().model_copy(update={attributes[k]: v for k, v in values.items()})
 
     def _value(self, annotation: Any, value: Any, place: Place) -> Any:
         annotation = required_type(annotation)

@@ -1,6 +1,7 @@
 """Applies edits by splicing the text, so that all else stays byte for byte."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -41,10 +42,8 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
     """Edits take effect in turn. A list's index may be its length, which adds an entry."""
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)
-    syntax.parse("", text)  # so that a syntax error gets its line in the whole text
     newline = "\r\n" if "\r\n" in text else "\n"
-    starts = [0, *(match.start() for match in _DOCUMENT_START.finditer(text)), len(text)]
-    pieces = [_Piece.of(text[start:end]) for start, end in pairwise(starts)]
+    pieces = _pieces(text)
     for change in edits:
         try:
             _apply(pieces, change, newline)
@@ -54,6 +53,16 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
             finding = place.error("edit-failed", message, "Make this change in the YAML.")
             raise ManifestError(finding) from None
     return mark + "".join(piece.text for piece in pieces)
+
+
+def _pieces(text: str) -> list[_Piece]:
+    starts = [0, *(match.start() for match in _DOCUMENT_START.finditer(text))]
+    pieces = [_Piece(text[start:end], {}) for start, end in pairwise([*starts, len(text)])]
+    for root in syntax.parse("", text):
+        piece = pieces[bisect_right(starts, root.start) - 1]
+        for steps, node in syntax.documents(root):
+            piece.documents.setdefault(syntax.label(node), steps)
+    return pieces
 
 
 def _apply(pieces: list[_Piece], change: Edit, newline: str) -> None:

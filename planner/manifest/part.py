@@ -1,5 +1,6 @@
 """The base of every model."""
 
+from functools import cache
 from typing import Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,6 +17,7 @@ class Part(BaseModel):
     place: Place = Field(Place(), alias="@place", repr=False)
 
     @classmethod
+    @cache
     def blank(cls) -> Self:
         """An absent block. Like the binder it skips validation, whose schemas slow every start."""
         return cast(Self, cls.model_construct())

@@ -17,7 +17,7 @@ class Bare(str):
     """A scalar that was written without quotes, such as 1.30, and is written so again."""
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

@@ -45,6 +45,7 @@ class Node:
     users: list["Node"] = field(default_factory=list)  # the aliases of this node
     weight: int = 1  # values and levels, with aliases expanded
     height: int = 1
+    _entries: dict[str, tuple["Node", "Node"]] | None = None
 
     @property
     def resolved(self) -> "Node":
@@ -63,16 +64,20 @@ class Node:
 
     def entries(self) -> dict[str, tuple["Node", "Node"]]:
         """A map's keys and values by name, with those that `<<` brings in."""
-        found: dict[str, tuple[Node, Node]] = {}
-        merged: dict[str, tuple[Node, Node]] = {}
-        for key, value in self.pairs() if self.kind == "map" else ():
-            sources = value.resolved.children if value.resolved.kind == "list" else [value]
-            if key.merges and all(source.resolved.kind == "map" for source in sources):
-                for source in sources:
-                    merged = source.resolved.entries() | merged
-            else:
-                found[key.resolved.text] = (key, value)
-        return merged | found
+        if self._entries is None:
+            own: dict[str, tuple[Node, Node]] = {}
+            merged: list[Node] = []
+            for key, value in self.pairs() if self.kind == "map" else ():
+                sources = value.resolved.children if value.resolved.kind == "list" else [value]
+                if key.merges and all(source.resolved.kind == "map" for source in sources):
+                    merged += sources
+                else:
+                    own[key.resolved.text] = (key, value)
+            self._entries = {}
+            for source in reversed(merged):  # the first that has a key decides
+                self._entries |= source.resolved.entries()
+            self._entries |= own
+        return self._entries
 
     def get(self, name: str) -> "Node | None":
         entry = self.entries().get(name)

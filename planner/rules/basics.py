@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from planner.boot.versions import MINORS, Version
 from planner.findings import Finding, Place
@@ -113,7 +114,12 @@ def _annotations(manifest: Manifest) -> Iterator[Finding]:
                     form, fix = _ANNOTATIONS[key]
                     if not re.fullmatch(form, value):
                         yield place.error("invalid-value", f"{key} is {shown(value)}.", fix)
-                elif key.lower().startswith("sheerplan") or nearest(key, _ANNOTATIONS, 0.85):
+                elif _meant_for_sheerplan(key):
                     fix = f"Sheerplan reads the Cluster's annotations {listed(_ANNOTATIONS)}."
                     message = f"{shown(key)} has no effect here."
                     yield place.warning("unknown-annotation", message, fix)
+
+
+@lru_cache(maxsize=256)  # every group has the same few labels
+def _meant_for_sheerplan(key: str) -> bool:
+    return key.lower().startswith("sheerplan") or bool(nearest(key, _ANNOTATIONS, 0.85))

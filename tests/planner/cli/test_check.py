@@ -51,3 +51,4 @@ def test_check_loads_none_of_the_slow_libraries():
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "planner.api" in loaded
     assert not loaded & {"boto3", "botocore", "django", "cryptography"}
+    assert not loaded & {f"planner.{part}" for part in ("blueprint", "cost", "operations.model")}

@@ -70,7 +70,7 @@ def test_a_destroy_has_three_lists(sheerplan, monkeypatch):
 @pytest.mark.parametrize("command", ["apply", "destroy"])
 def test_without_yes_the_plan_is_only_shown(sheerplan, monkeypatch, command):
     monkeypatch.setattr(api, "plan", lambda *_, **__: PLAN)
-    monkeypatch.delattr(api, "apply")
+    monkeypatch.setattr(api, "apply", None)
     run = sheerplan(command, "c.yaml", "--json")
     assert (run.status, len(run.json["changes"]), run.errors[0]["code"]) == (2, 1, "not-confirmed")
 
