@@ -1,25 +1,44 @@
-"""`sheerplan-dashboard`: the sandbox, and Django's management commands."""
+"""`sheerplan-dashboard`: the sandbox, and the management commands."""
 
 import argparse
 import os
+import secrets
 import sys
 from pathlib import Path
 
+from clusters.processes import StartError, ports
+
 SETTINGS = "clusters.project.settings"
 USAGE = """\
-usage: sheerplan-dashboard demo [--port N]   the dashboard, its queue and an emulated AWS account
-       sheerplan-dashboard COMMAND ...       a Django management command, such as migrate or help
+usage: sheerplan-dashboard COMMAND [--help]
+
+  demo            the whole dashboard on this machine, with an emulated AWS account
+
+  migrate         make or update the database's tables
+  create_admin    make an administrator
+  serve           serve the dashboard
+  work            carry out plans, runs and checks
+  schedule        queue the sweep and the drift checks when they are due
+  verify_audit    check the hash chain of the audit history
+  finish_restore  end what was under way when a restored backup was taken
+
+  help            list Django's own commands too
 """
 
 
 def main() -> None:
     words = sys.argv[1:]
-    if words in ([], ["-h"], ["--help"]):
-        print(USAGE, end="")
-    elif words[0] == "demo":
-        demo(words[1:])
-    else:
-        manage(words)
+    try:
+        if words in ([], ["-h"], ["--help"]):
+            print(USAGE, end="")
+        elif words[0] == "demo":
+            demo(words[1:])
+        else:
+            manage(words)
+    except StartError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def demo(words: list[str]) -> None:
@@ -30,21 +49,14 @@ def demo(words: list[str]) -> None:
         description="Start the dashboard on loopback, with an emulated AWS account.",
         epilog="Data is kept in SHEERPLAN_DATA_DIR, or else in ~/.local/share/sheerplan.",
     )
-    parser.add_argument("--port", type=port, default=8000, help="8000 by default; 0 picks one")
+    parser.add_argument(
+        "--port", type=ports.port, default=8000, help="8000 by default; 0 picks one"
+    )
     number = parser.parse_args(words).port
     shared = Path(os.getenv("XDG_DATA_HOME") or "~/.local/share")
     folder = Path(os.getenv("SHEERPLAN_DATA_DIR") or shared / "sheerplan").expanduser().resolve()
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
-    try:
-        supervisor.run(number, folder)
-    except supervisor.SandboxError as error:
-        sys.exit(str(error))
-
-
-def port(text: str) -> int:
-    if not (text.isdecimal() and int(text) < 2**16):
-        raise argparse.ArgumentTypeError(f"{text!r} isn't a number from 0 to 65535")
-    return int(text)
+    supervisor.run(number, folder)
 
 
 def manage(words: list[str]) -> None:
@@ -52,6 +64,9 @@ def manage(words: list[str]) -> None:
     from django.core.management import execute_from_command_line
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS)
+    if words[0] == "help" or {"-h", "--help"} & set(words):
+        # Django finds its commands through the settings, which must load before any are made.
+        os.environ.update(SHEERPLAN_SECRET_KEY=secrets.token_urlsafe(50), DATABASE_URL="sqlite://")
     try:
         execute_from_command_line(["sheerplan-dashboard", *words])
     except ImproperlyConfigured as error:

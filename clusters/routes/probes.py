@@ -1,7 +1,9 @@
 from django.urls import path
 
-from clusters.views import sign_in
+from clusters.monitoring import probes
 
 urlpatterns = [
-    path("healthz", sign_in.healthz, name="healthz"),
+    path("healthz", probes.healthz, name="healthz"),
+    path("readyz", probes.readyz, name="readyz"),
+    path("metrics", probes.metrics, name="metrics"),
 ]

@@ -11,14 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 
+from clusters.processes import StartError
+
 # A child that ends this soon after its start would only end again.
 SETTLED = 10.0
 # After a SIGTERM a worker finishes its job. After a second one it drops the job.
 PATIENCE = ((signal.SIGTERM, 4.0), (signal.SIGTERM, 2.0), (signal.SIGKILL, 2.0))
-
-
-class SandboxError(Exception):
-    """Says what stops the sandbox, and what to do about it."""
 
 
 @dataclass
@@ -49,7 +47,7 @@ class Family:
             if (status := child.process.exitcode) is None or child.once:
                 continue
             if time.monotonic() - child.started < SETTLED and status > 0:
-                raise SandboxError(f"The {child.name} could not start; its error is above.")
+                raise StartError(f"The {child.name} could not start; its error is above.")
             print(f"The {child.name} ended with status {status}. Restarting it.", file=sys.stderr)
             self.start(child.name, child.work)
 

@@ -1,14 +1,11 @@
 """What each of the sandbox's processes runs. Each imports only what it needs, once forked."""
 
-import gc
 import os
 import socket
 import time
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from clusters.sandbox.processes import SandboxError
+from clusters.processes import StartError
 
 QUEUE_PATIENCE = 10  # seconds
 
@@ -31,74 +28,52 @@ def queue(path: Path) -> None:
 def prepare() -> bool:
     """Runs in the supervisor, so that the children share it. Are the examples still to build?"""
     import django
-    from django.db import connections
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import call_command
 
-    django.setup()
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        raise StartError(str(error)) from None
+    from clusters.processes import worker
     from clusters.sandbox import first_start
 
-    manage("migrate", "--no-input")
+    call_command("migrate", interactive=False, verbosity=0)
     _wait_for_queue()
     missing = first_start.prepare()
-    import_module("clusters.project.urls")
-    import_module("botocore.session")  # or each job would import it anew
-    connections.close_all()
-    gc.freeze()
+    worker.preload()
     return missing
 
 
 def _wait_for_queue() -> None:
-    import django_rq
-    from redis import RedisError
+    from clusters.processes import needs
 
     deadline = time.monotonic() + QUEUE_PATIENCE
     while True:
         try:
-            with django_rq.get_connection("apply") as connection:
-                connection.ping()
-            return
-        except (RedisError, ValueError) as error:
-            if time.monotonic() > deadline or isinstance(error, ValueError):
-                raise SandboxError(
-                    f"The queue can't be reached: {error} "
-                    "Mend REDIS_URL, or unset it to use the embedded queue."
-                ) from error
+            return needs.queue()
+        except StartError as error:
+            if time.monotonic() > deadline:
+                raise StartError(f"{error} Without it, the sandbox has its own queue.") from None
             time.sleep(0.05)
 
 
-def manage(*words: str) -> None:
-    from django.core.management import call_command
+def web(listener: socket.socket) -> None:
+    from clusters.processes import web
 
-    call_command(*words, verbosity=0)
+    web.run(listener, processes=1, threads=8, grace=1)
+
+
+def worker(*queues: str) -> None:
+    from clusters.processes import worker
+
+    worker.run(queues)
 
 
 def scheduler() -> None:
-    from django.core.management import call_command
+    from clusters.processes import scheduler
 
-    with open(os.devnull, "w") as quiet:
-        call_command("rqcron", "clusters.jobs.schedule", logging_level="WARNING", stdout=quiet)
-
-
-def web(listener: socket.socket) -> None:
-    from django.core.wsgi import get_wsgi_application
-    from gunicorn.app.base import BaseApplication
-
-    options = {
-        "bind": f"fd://{listener.fileno()}",
-        "threads": 8,
-        "graceful_timeout": 1,
-        "loglevel": "warning",
-        "control_socket_disable": True,
-    }
-
-    class Server(BaseApplication):  # type: ignore[misc]
-        def load_config(self) -> None:
-            for name, value in options.items():
-                self.cfg.set(name, value)
-
-        def load(self) -> Any:
-            return get_wsgi_application()
-
-    Server().run()
+    scheduler.run()
 
 
 def examples() -> None:

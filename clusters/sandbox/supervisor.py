@@ -12,10 +12,10 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from clusters.processes import StartError
+from clusters.processes.ports import listen
 from clusters.sandbox import services
-from clusters.sandbox.processes import Family, SandboxError
-
-__all__ = ["SandboxError", "run"]
+from clusters.sandbox.processes import Family
 
 LOOPBACK = "127.0.0.1"
 EMULATOR, QUEUE = "emulated account", "queue"
@@ -27,8 +27,8 @@ def run(port: int, folder: Path) -> None:
         signal.signal(number, _stop)
     with suppress(KeyboardInterrupt), ExitStack() as held:
         held.enter_context(_locked(folder))
-        web = held.enter_context(_listen(port))
-        emulator = held.enter_context(_listen(0))
+        web = held.enter_context(listen(LOOPBACK, port))
+        emulator = held.enter_context(listen(LOOPBACK, 0))
         _isolate(folder, web, emulator)
         queue = None
         if not os.getenv("REDIS_URL"):
@@ -47,8 +47,8 @@ def run(port: int, folder: Path) -> None:
 def _serve(family: Family, web: socket.socket, folder: Path) -> None:
     examples_missing = services.prepare()
     family.start("web server", partial(services.web, web))
-    family.start("worker that applies", partial(services.manage, "rqworker", "apply", "plan"))
-    family.start("worker that plans", partial(services.manage, "rqworker", "plan", "upkeep"))
+    family.start("worker that applies", partial(services.worker, "apply", "plan"))
+    family.start("worker that plans", partial(services.worker, "plan", "upkeep"))
     family.start("scheduler", services.scheduler)
     if examples_missing:
         family.start("builder of examples", services.examples, once=True)
@@ -85,7 +85,7 @@ def _locked(folder: Path) -> Iterator[None]:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "sandbox.lock").open("a+")
     except OSError as error:
-        raise SandboxError(
+        raise StartError(
             f"The data folder {folder} can't be used: {error.strerror}. "
             "Set SHEERPLAN_DATA_DIR to another."
         ) from error
@@ -94,7 +94,7 @@ def _locked(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             lock.seek(0)
-            raise SandboxError(
+            raise StartError(
                 f"Another sandbox (process {lock.read()}) is using {folder}. "
                 "Stop it, or set SHEERPLAN_DATA_DIR to another folder."
             ) from None
@@ -102,16 +102,6 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.write(str(os.getpid()))
         lock.flush()
         yield
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, port), backlog=128)
-    except OSError as error:
-        raise SandboxError(
-            f"Port {port} can't be used: {os.strerror(error.errno or 0)}. "
-            "Choose another with --port."
-        ) from error
 
 
 def _address(listener: socket.socket) -> str:
@@ -142,5 +132,5 @@ def _answers(web: socket.socket) -> bool:
     finally:
         connection.close()
     if status != 200:
-        raise SandboxError(f"The web server answers {status}; its error is above.")
+        raise StartError(f"The web server answers {status}; its error is above.")
     return True

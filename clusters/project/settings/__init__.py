@@ -1,4 +1,4 @@
-"""All settings come from the environment. docs/accounts.md lists them."""
+"""All settings come from the environment. docs/deployment.md lists them."""
 
 import os
 from datetime import timedelta
@@ -8,7 +8,9 @@ from pathlib import Path
 import environ
 
 from clusters.project.settings.access import *  # noqa: F403
+from clusters.project.settings.monitoring import *  # noqa: F403
 from clusters.project.settings.site import DATA_DIR, SANDBOX_URL
+from clusters.project.settings.stores import *  # noqa: F403
 
 env = environ.Env()
 
@@ -53,34 +55,6 @@ TEMPLATES = [
     }
 ]
 
-if os.environ.get("DATABASE_URL"):
-    DATABASES = {"default": env.db("DATABASE_URL")}
-else:
-    DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    DATABASES = {
-        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "sheerplan.sqlite3"}
-    }
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        # Without recursive triggers, INSERT OR REPLACE could overwrite an event.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; "
-        "PRAGMA recursive_triggers=ON",
-    }
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# Shared by all web processes, since it counts failed sign-ins.
-CACHES = {
-    "default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}
-}
-
-REDIS_URL = os.environ.get("REDIS_URL") or "redis://127.0.0.1:6379/0"
-RQ_QUEUES = {
-    name: {"URL": REDIS_URL, "DEFAULT_TIMEOUT": seconds}
-    for name, seconds in {"apply": 6 * 3600, "plan": 900, "upkeep": 900}.items()
-}
-RQ = {"COMMIT_MODE": "auto"}  # clusters.workflow.queue waits for the commit itself
-
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [
     *(root / "static" for root in CHECKOUT),
@@ -88,7 +62,9 @@ STATICFILES_DIRS = [
     ("fonts", str(files("fontpkg_inter") / "files")),
     ("fonts", str(files("fontpkg_jetbrains_mono") / "files")),
 ]
-WHITENOISE_USE_FINDERS = True  # so that no collectstatic is needed
+# `serve` adds compressed copies under hashed names. Under any other server these are all there is.
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 
 vars().update(env.email_url("EMAIL_URL", default="smtp://localhost:25"))
 if SANDBOX_URL and "EMAIL_URL" not in os.environ:
@@ -99,10 +75,3 @@ DEFAULT_FROM_EMAIL = os.environ.get("SHEERPLAN_EMAIL_FROM", "sheerplan@localhost
 
 TIME_ZONE = "UTC"
 USE_I18N = False
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-}

@@ -1,0 +1,11 @@
+from typing import Any
+
+from django.contrib.auth.management.commands import changepassword
+
+from clusters.management.people import recorded
+
+
+class Command(changepassword.Command):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with recorded("set a new password for {}"):
+            return super().execute(*args, **options)

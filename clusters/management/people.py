@@ -1,0 +1,32 @@
+"""Changes to people that are made on the server's command line belong in the history too."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models.signals import post_save, pre_save
+
+from clusters.processes import needs
+from clusters.workflow.audit import exclusively, record
+
+NEW_ADMINISTRATOR = "added the administrator {}"
+
+
+@contextmanager
+def recorded(text: str) -> Iterator[None]:
+    """Django's commands ask questions and then save, with no hook between. The transaction
+    begins only at the save, so that nobody waits while a person types."""
+    needs.migrations()
+    with ExitStack() as held:
+
+        def begin(**kwargs: Any) -> None:
+            held.enter_context(exclusively())
+
+        def note(instance: User, **kwargs: Any) -> None:
+            record(None, "person", f"{text.format(instance)}, on the server's command line")
+
+        for signal, receiver in ((pre_save, begin), (post_save, note)):
+            signal.connect(receiver, sender=User)
+            held.callback(signal.disconnect, receiver, sender=User)
+        yield

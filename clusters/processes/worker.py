@@ -1,0 +1,75 @@
+"""A worker's process: its start and its end, and each job's logs and counts."""
+
+import gc
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from django_rq.workers import get_worker
+from redis import RedisError
+from rq.exceptions import StopRequested
+from rq.job import Job
+
+from clusters.jobs import worker as jobs
+from clusters.monitoring import aws_calls, logs
+from planner import api
+
+# An idle worker beats about twice in this many seconds. A killed one counts for a minute more.
+WORKER_TTL = 30
+PAUSE = 2  # seconds
+
+log = logging.getLogger(__name__)
+
+
+def run(queues: Sequence[str]) -> None:
+    """Until SIGTERM, and then until the job in hand is done. A second SIGTERM drops the job."""
+    preload()
+    log.info("Working on the queues %s", ", ".join(queues))
+    with suppress(StopRequested):
+        while True:
+            worker = get_worker(*queues, worker_ttl=WORKER_TTL, maintenance_interval=60)
+            with suppress(RedisError):
+                worker.work(logging_level="WARNING")
+            if isinstance(worker, Worker) and worker.asked_to_stop:
+                return
+            log.warning("The worker lost its queue, and starts again in %s seconds", PAUSE)
+            time.sleep(PAUSE)
+
+
+def preload() -> None:
+    """Or each job's process would import all this anew."""
+    for module in (settings.ROOT_URLCONF, "botocore.session"):
+        import_module(module)
+    for name in api.__all__:
+        getattr(api, name)
+    connections.close_all()  # a fork must not share one
+    gc.freeze()
+
+
+class Worker(jobs.Worker):
+    asked_to_stop = False
+    max_connection_wait_time = 5.0
+
+    def handle_warm_shutdown_request(self) -> None:
+        self.asked_to_stop = True
+        log.info("Stopping once the job in hand is done" if self.horse_pid else "Stopping")
+
+    def register_death(self) -> None:
+        with suppress(RedisError):
+            super().register_death()
+
+    def perform_job(self, job: Job, *args: Any, **kwargs: Any) -> bool:
+        """In the job's own process, which ends without any clean-up."""
+        name = str(job.func_name).rpartition(".")[2]
+        about = {"job": name} | ({"run_id": job.args[0]} if name == "apply_run" else {})
+        with logs.about(about):
+            try:
+                return super().perform_job(job, *args, **kwargs)
+            finally:
+                aws_calls.flush()
+                connections.close_all()
