@@ -1,30 +1,30 @@
 from dataclasses import asdict
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.core.exceptions import RequestDataTooBig
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import NinjaAPI, Status
-from ninja.errors import HttpError
-from ninja.pagination import paginate
-from ninja.security import HttpBearer
+from ninja import Field, NinjaAPI, Schema, Status
+from ninja.errors import AuthenticationError, HttpError
+from ninja.pagination import LimitOffsetPagination, paginate
 
 from clusters import workflow
 from clusters.api import schemas
 from clusters.api.reference import Reference
-from clusters.models import Account, Cluster, Event, Plan, Run
-from clusters.workflow.administration import user_of_token
+from clusters.api.tokens import TokenAuth
+from clusters.models import Account, Cluster, Event, Identity, Plan, Run
 from clusters.workflow.proposals import name_in
 
 EVENTS_AT_ONCE = 500
 
 
-class TokenAuth(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return user_of_token(token)
+class Pages(LimitOffsetPagination):
+    class Input(Schema):
+        limit: int = Field(100, ge=1, le=2**62 - 1)
+        offset: int = Field(0, ge=0, le=2**62)
 
 
 class Request(HttpRequest):
@@ -50,9 +50,14 @@ def refused(request: HttpRequest, refusal: Any) -> HttpResponse:
     return api.create_response(request, problem, status=status)
 
 
-@api.exception_handler(RequestDataTooBig)
-def too_big(request: HttpRequest, error: Any) -> HttpResponse:
-    return api.create_response(request, {"detail": "The request is over 16 MiB."}, status=413)
+@api.exception_handler(AuthenticationError)
+def unknown(request: HttpRequest, error: Any) -> HttpResponse:
+    fix = "Send “Authorization: Bearer TOKEN”, with a token that hasn't expired or been revoked."
+    if settings.OIDC_ISSUER:
+        fix += f" An owner with single sign-on must sign in every {Identity.TOKEN_TIME.days} days."
+    response = api.create_response(request, {"detail": "Unauthorized", "fix": fix}, status=401)
+    response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 @api.post(
@@ -81,7 +86,7 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
 
 
 @api.get("/clusters", response=list[schemas.ClusterSummary], tags=["clusters"])
-@paginate
+@paginate(Pages)
 def list_clusters(request: Request) -> QuerySet[Cluster]:
     clusters = Cluster.objects.visible_to(request.auth).listed()
     clusters = clusters.select_related("account", "head", "applied")
@@ -97,7 +102,7 @@ def read_cluster(request: Request, id: int) -> Cluster:
 
 
 @api.get("/plans", response=list[schemas.PlanSummary], tags=["plans"])
-@paginate
+@paginate(Pages)
 def list_plans(
     request: Request, cluster_id: int | None = None, state: Plan.State | None = None
 ) -> QuerySet[Plan]:
@@ -114,7 +119,7 @@ def read_plan(request: Request, id: int) -> Plan:
 
 
 @api.get("/runs", response=list[schemas.RunSummary], tags=["runs"])
-@paginate
+@paginate(Pages)
 def list_runs(
     request: Request, cluster_id: int | None = None, plan_id: int | None = None
 ) -> QuerySet[Run]:

@@ -4,7 +4,8 @@ from django import forms
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 
-from clusters.models import Account, Role
+from clusters.models import Account, Identity, Role
+from clusters.workflow.administration import name_is_taken
 
 
 class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -30,8 +31,13 @@ class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         held = set()
+        self.identity = Identity.objects.filter(user=self.instance.pk or 0).first()
+        self.by_group = self.identity.roles() if self.identity else set()
+        if self.identity and self.identity.made_administrator:
+            self.fields["is_superuser"].disabled = True
+            self.fields["is_superuser"].help_text = "Given by a group at the sign-in provider."
         if self.instance.pk:
-            held = set(self.instance.grants.values_list("account", "role"))
+            held = set(self.instance.grants.filter(by_hand=True).values_list("account", "role"))
             self.fields["username"].disabled = True
             self.fields["new_password"].required = False
             self.fields["new_password"].help_text = "Leave it empty to keep the present one."
@@ -46,13 +52,16 @@ class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
-        others = User.objects.exclude(pk=self.instance.pk)
-        if name.lower() == "sheerplan" or others.filter(username__iexact=name).exists():
+        if not self.instance.pk and name_is_taken(name):
             raise forms.ValidationError("That name is taken.")
         return name
 
-    def grid(self) -> list[tuple[Account, list[forms.BoundField]]]:
-        return [(a, [self[f"{role}-{a.pk}"] for role in Role.values]) for a in self.accounts]
+    def grid(self) -> list[tuple[Account, list[tuple[forms.BoundField, bool]]]]:
+        """Each tick, and whether a group gives that role as well."""
+        return [
+            (a, [(self[f"{role}-{a.pk}"], (a, role) in self.by_group) for role in Role.values])
+            for a in self.accounts
+        ]
 
     def roles(self) -> list[tuple[Account, str]]:
         pairs = ((account, role) for account in self.accounts for role in Role.values)

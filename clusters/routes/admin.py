@@ -2,11 +2,13 @@ from allauth.account import views as allauth
 from django.urls import path
 
 from clusters.api import api
-from clusters.views import accounts, audit, evidence, people, sign_in, tokens
+from clusters.views import accounts, audit, evidence, groups, people, sign_in, tokens
 
 urlpatterns = [
-    path("sign-in/", allauth.login, name="account_login"),
+    path("sign-in/", sign_in.page, name="account_login"),
     path("sign-in/demo/", sign_in.demo, name="sandbox-sign-in"),
+    path("sign-in/sso/", sign_in.to_provider, name="sso"),
+    path("sign-in/sso/callback/", sign_in.from_provider, name="sso-callback"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("accounts/", accounts.index, name="accounts"),
     path("accounts/new/", accounts.edit, name="account-new"),
@@ -18,6 +20,10 @@ urlpatterns = [
     path("people/", people.index, name="people"),
     path("people/new/", people.edit, name="person-new"),
     path("people/<int:pk>/", people.edit, name="person"),
+    path("people/<int:pk>/unlink/", groups.unlink, name="person-unlink"),
+    path("people/waiting/<int:pk>/", groups.decide, name="identity-decide"),
+    path("people/groups/", groups.index, name="groups"),
+    path("people/groups/<int:pk>/remove/", groups.remove, name="group-remove"),
     path("password/", people.password, name="password"),
     path("tokens/", tokens.index, name="tokens"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),

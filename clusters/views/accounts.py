@@ -5,12 +5,12 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clusters import workflow
 from clusters.forms.accounts import AccountForm
 from clusters.models import Account, Scan
-from clusters.views.access import person
+from clusters.views.access import administrator, person
 from clusters.workflow import administration
 from planner import api
 
@@ -70,10 +70,11 @@ def _policies(account: Account) -> dict[str, str]:
     return {name: json.dumps(policy, indent=2) for name, policy in policies.items()}
 
 
+@require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     account = _account(request, pk) if pk is not None else None
     words = f"edit {account}" if account else "connect an account"
-    administration.require_administrator(person(request), words)
+    administrator(request, words)
     form = AccountForm(
         request.POST if request.method == "POST" else None,
         instance=Account.objects.filter(pk=pk or 0).first(),  # a copy, as the form writes to it

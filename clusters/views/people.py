@@ -5,20 +5,22 @@ from django.contrib.auth.models import User
 from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from clusters import workflow
 from clusters.forms.people import PersonForm
-from clusters.models import Account, Grant, Role
-from clusters.views.access import person
+from clusters.models import Account, Grant, Identity, Role
+from clusters.views.access import administrator, person
 from clusters.workflow import administration
+
+MOST_WAITING = 10
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     user = person(request)
     grants = Grant.objects.filter(account__in=Account.objects.visible_to(user))
-    people = User.objects.order_by("-is_active", "username")
+    people = User.objects.select_related("identity").order_by("-is_active", "username")
     if not user.is_superuser:
         colleagues = Q(pk__in=grants.values("user")) | Q(is_superuser=True) | Q(pk=user.pk)
         people = people.filter(colleagues)
@@ -28,11 +30,13 @@ def index(request: HttpRequest) -> HttpResponse:
         (each, [[g.account for g in each.grants.all() if g.role == role] for role in Role.values])
         for each in people
     ]
-    return render(request, "people/index.html", {"people": rows})
+    waiting = Identity.objects.filter(user=None)[:MOST_WAITING] if user.is_superuser else ()
+    return render(request, "people/index.html", {"people": rows, "waiting": waiting})
 
 
+@require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    administration.require_administrator(person(request), "edit people and their roles")
+    administrator(request, "edit people and their roles")
     subject = get_object_or_404(User, pk=pk) if pk is not None else None
     form = PersonForm(request.POST if request.method == "POST" else None, instance=subject)
     if form.is_valid():
@@ -49,6 +53,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return render(request, "people/edit.html", {"form": form, "subject": subject})
 
 
+@require_http_methods(["GET", "HEAD", "POST"])
 def password(request: HttpRequest) -> HttpResponse:
     user = person(request)
     form = PasswordChangeForm(user, request.POST if request.method == "POST" else None)

@@ -1,22 +1,21 @@
-"""Accounts, people and tokens."""
+"""Accounts and people."""
 
-import hashlib
-import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from urllib.parse import urlsplit
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.models import Account, Plan, Token
+from clusters.models import Account, Identity, Plan, Role
 from clusters.workflow.approvals import settle
 from clusters.workflow.audit import exclusively, record
 from clusters.workflow.queue import enqueue
 from clusters.workflow.readings import queue_scan
 from clusters.workflow.refusals import Forbidden, Refused
 from clusters.workflow.rules import audited
+
+Roles = Collection[tuple[Account, str]]
 
 _CONNECTION = ("aws_id", "regions", "read_role", "write_role")
 _SETTINGS = ("alias", "environment", "approvals", "notice_emails", "webhook_url", *_CONNECTION)
@@ -28,11 +27,6 @@ def administering(user: User, words: str, account: Account | None = None) -> Ite
         if not (user.is_superuser and user.is_active):
             raise Forbidden("Only an administrator can do this.")
         yield
-
-
-def require_administrator(user: User, words: str) -> None:
-    with administering(user, words):
-        pass
 
 
 def save_account(user: User, account: Account) -> None:
@@ -111,10 +105,8 @@ def finish_test(account: Account, error: str) -> None:
                 queue_scan(account, region)
 
 
-def save_person(
-    user: User, person: User, roles: Collection[tuple[Account, str]], password: str = ""
-) -> None:
-    """Store a new or edited person, with exactly these roles."""
+def save_person(user: User, person: User, roles: Roles, password: str = "") -> None:
+    """Store a new or edited person, with exactly these roles beside those of their groups."""
     with administering(user, f"edit the person {person.username}"):
         if person.pk == user.pk and not (person.is_superuser and person.is_active):
             raise Refused("You can't lock yourself out. Another administrator can do that.")
@@ -124,15 +116,42 @@ def save_person(
         person.save()
         for text in _differences(old, person, new_password=bool(password)):
             record(user, "person", text)
-        held = {(grant.account, grant.role): grant for grant in person.grants.all()}
-        for account, role in sorted(set(roles) - held.keys(), key=str):
-            person.grants.create(account=account, role=role)
-            record(user, "role", f"made {person} an {role} in {account}", account)
-        for account, role in sorted(held.keys() - set(roles), key=str):
-            held[account, role].delete()
-            record(user, "role", f"took the {role} role in {account} from {person}", account)
-        for plan in Plan.objects.open().filter(approvals__approver=person).distinct():
-            settle(plan)
+        identity = Identity.objects.filter(user=person).first()
+        set_roles(user, person, roles, identity.roles() & roles_of(person) if identity else ())
+
+
+def name_is_taken(name: str) -> bool:
+    """The history calls the product itself Sheerplan."""
+    return name.lower() == "sheerplan" or User.objects.filter(username__iexact=name).exists()
+
+
+def roles_of(person: User, **which: bool) -> set[tuple[Account, str]]:
+    grants = person.grants.filter(**which).select_related("account")
+    return {(grant.account, grant.role) for grant in grants}
+
+
+def set_roles(
+    actor: User | None, person: User, by_hand: Roles, by_group: Roles, because: str = ""
+) -> None:
+    """Leave the person with exactly these. Call it inside a transaction."""
+    held = {(g.account, g.role): g for g in person.grants.select_related("account")}
+    for account, role in sorted({*by_hand, *by_group}, key=str):
+        grant, given = held.pop((account, role), None), (account, role) in by_hand
+        if not grant:
+            person.grants.create(account=account, role=role, by_hand=given)
+            holder = "a kubeconfig holder" if role == Role.KUBECONFIG else f"an {role}"
+            record(actor, "role", f"made {person} {holder} in {account}{because}", account)
+        elif grant.by_hand != given:
+            grant.by_hand = given
+            grant.save()
+            how = "by hand as well as" if given else "only"
+            text = f"let {person} hold the {role} role in {account} {how} by a group"
+            record(actor, "role", text, account)
+    for account, role in sorted(held, key=str):
+        held[account, role].delete()
+        record(actor, "role", f"took the {role} role in {account} from {person}{because}", account)
+    for plan in Plan.objects.open().filter(approvals__approver=person).distinct():
+        settle(plan)
 
 
 def _differences(old: User | None, person: User, *, new_password: bool) -> Iterator[str]:
@@ -153,36 +172,3 @@ def change_password(user: User, password: str) -> None:
         user.set_password(password)
         user.save(update_fields=["password"])
         record(user, "person", "changed their password")
-
-
-def _sha256(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def create_token(user: User, name: str, days: int) -> str:
-    """Returns the secret, which is kept nowhere."""
-    secret = f"sheerplan_{secrets.token_urlsafe(32)}"
-    with exclusively():
-        expiry = timezone.now() + timedelta(days=days)
-        user.tokens.create(name=name, sha256=_sha256(secret), expires_at=expiry)
-        record(user, "token", f"made the API token “{name}”, valid until {expiry:%Y-%m-%d}")
-    return secret
-
-
-def revoke_token(user: User, token: Token) -> None:
-    with audited(user, "token", f"revoke a token of {token.owner}", None):
-        if token.owner != user and not user.is_superuser:
-            raise Forbidden("Only its owner or an administrator can revoke a token.")
-        token.delete()
-        record(user, "token", f"revoked the API token “{token}” of {token.owner}")
-
-
-def user_of_token(secret: str) -> User | None:
-    """Its owner, marked so that the rules and the history know that a token is acting."""
-    now = timezone.now()
-    valid = Token.objects.filter(sha256=_sha256(secret), expires_at__gt=now, owner__is_active=True)
-    if not (token := valid.select_related("owner").first()):
-        return None
-    Token.objects.filter(pk=token.pk).update(used_at=now)
-    vars(token.owner)["token_name"] = token.name
-    return token.owner

@@ -7,6 +7,8 @@ from django.contrib.auth.models import User
 from clusters.models import Event
 from clusters.workflow.audit import record
 
+DEACTIVATED = "This sign-in is deactivated. Ask an administrator."
+
 
 def signed_in(user: User, **kwargs: Any) -> None:
     record(user, "sign_in", "signed in")
@@ -19,6 +21,10 @@ def signed_out(user: User | None, **kwargs: Any) -> None:
 
 def sign_in_failed(credentials: dict[str, Any], **kwargs: Any) -> None:
     # An unknown name isn't kept: it is often a password typed into the wrong field.
-    user = User.objects.filter(username__iexact=credentials.get("username", "")).first()
-    text = f"refused a sign-in as {user or 'an unknown person'}"
-    record(None, "sign_in", text, result=Event.Result.REFUSED)
+    refused(User.objects.filter(username__iexact=credentials.get("username", "")).first())
+
+
+def refused(who: object, why: str = "") -> None:
+    text = f"refused a sign-in as {who or 'an unknown person'}"
+    details: dict[str, Any] = {"why": why} if why else {}
+    record(None, "sign_in", text, result=Event.Result.REFUSED, **details)

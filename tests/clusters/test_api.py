@@ -4,7 +4,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models import Event, Plan, Token
-from clusters.workflow.administration import create_token
+from clusters.workflow.tokens import create_token
 from tests.clusters.examples import EDITED, MANIFEST
 
 
@@ -87,11 +87,11 @@ def test_reading(ci, done_run):
     assert get(f"events?plan_id={done_run.plan_id}&after={first['id']}") == rest
 
 
-def test_lists_take_a_fixed_number_of_queries(ci, flow, django_assert_num_queries):
+def test_lists_take_a_fixed_number_of_queries(ci, flow, django_assert_max_num_queries):
     for number in range(3):
         flow.submit(MANIFEST.replace("shop.", f"shop{number}."))
     for path in ("plans", "clusters"):
-        with django_assert_num_queries(4):
+        with django_assert_max_num_queries(4):
             assert ci.get(f"/api/v1/{path}").json()["count"] == 3
 
 

@@ -1,21 +1,16 @@
-import sys
-from importlib import import_module
-from unittest import mock
-
 import pytest
-from django.core.exceptions import ImproperlyConfigured
+from django.contrib.auth.models import User
+from django.test import Client
 from django.urls import reverse
 
 from clusters.models import Event
+from clusters.workflow.tokens import create_token, use_token
 
 SANDBOX = "http://127.0.0.1:9"
-SETTINGS = "clusters.project.settings"
 
 
-def sign_in(client, name, password, follow=False):
-    return client.post(
-        reverse("account_login"), {"login": name, "password": password}, follow=follow
-    )
+def sign_in(client, name, password, **more):
+    return client.post(reverse("account_login"), {"login": name, "password": password}, **more)
 
 
 @pytest.fixture
@@ -38,10 +33,30 @@ def test_sign_ins_and_failures_are_audited_without_what_was_typed(client, person
     ]
 
 
-def test_five_failures_lock_the_name(client, person):
-    for _ in range(5):
-        sign_in(client, "engineer", "wrong")
+def test_five_failures_lock_the_name_however_it_is_spelt_or_sent(client, person):
+    for n, name in enumerate(["engineer", "Engineer", "ENGINEER", "engıneer", " engineer"]):
+        sign_in(client, name, "wrong", HTTP_HOST=f"localhost:{n + 1}", REMOTE_ADDR=f"192.0.2.{n}")
     assert "Too many failed" in sign_in(client, "engineer", "right").text
+    assert "_auth_user_id" not in client.session
+
+
+def test_ten_failures_lock_the_address_and_no_other(client, person):
+    for n in range(10):
+        sign_in(client, f"guess-{n}", "wrong", HTTP_X_FORWARDED_FOR=f"192.0.2.{n}")
+    assert "Too many failed" in sign_in(client, "engineer", "right").text
+    assert sign_in(client, "engineer", "right", REMOTE_ADDR="192.0.2.1").url == "/"
+
+
+def test_signing_in_works_through_a_unix_socket(client, person):
+    assert sign_in(client, "engineer", "right", REMOTE_ADDR="").url == "/"
+
+
+def test_nobody_can_sign_up(client, db):
+    form = {"username": "new", "login": "new", "password": "a long enough phrase"}
+    for path in ("/sign-up/", "/accounts/signup/", "/accounts/3rdparty/signup/", "/admin/"):
+        assert client.post(path, form).status_code == 404
+    assert "Ask an administrator" in client.post(reverse("account_login"), form).text
+    assert not User.objects.exists()
 
 
 def test_a_deactivated_person_is_told_so(client, person):
@@ -54,8 +69,10 @@ def test_a_deactivated_person_is_told_so(client, person):
 def test_the_demo_sign_in_exists_only_in_the_sandbox(client, engineer, outsider, settings):
     route, form = reverse("sandbox-sign-in"), {"username": "engineer", "next": "//example.com"}
     assert route not in client.get(reverse("account_login")).text
-    assert client.post(route, form).status_code == 404
+    strict = Client(enforce_csrf_checks=True)
+    assert (strict.get(route).status_code, strict.post(route, form).status_code) == (404, 404)
     settings.SANDBOX_URL = SANDBOX
+    assert strict.post(route, form).status_code == 403
     assert 'value="auditor"' in client.get(reverse("account_login")).text
     assert client.post(route, {"username": "outsider"}).status_code == 404
     assert client.post(route, form).url == "/"
@@ -67,41 +84,28 @@ def test_a_lapsed_session_sends_the_whole_page_to_the_sign_in(client, db):
     assert reply.headers["HX-Redirect"] == "/sign-in/?next=/"
 
 
-def test_pages_allow_only_their_own_origin(client, db):
-    policy = client.get(reverse("account_login")).headers["Content-Security-Policy"]
-    assert "default-src 'self'" in policy
-    assert "unsafe" not in policy
+def test_a_password_or_token_from_the_sandbox_opens_nothing_else(client, engineer, settings):
+    usual = settings.PASSWORD_HASHERS
+    settings.PASSWORD_HASHERS = ["clusters.project.sign_in.SandboxHasher"]
+    settings.SANDBOX_URL = SANDBOX
+    engineer.set_password("right")
+    engineer.save()
+    secret = create_token(engineer, "ci", 7)
+    assert use_token(secret)
+    settings.PASSWORD_HASHERS, settings.SANDBOX_URL = usual, None
+    assert not use_token(secret)
+    assert "not correct" in sign_in(client, "engineer", "right").text
+
+
+@pytest.mark.parametrize("path", ["/sign-in/", "/nowhere/", "/api/v1/plans"])
+def test_pages_allow_only_their_own_origin(client, db, path):
+    policy = client.get(path).headers["Content-Security-Policy"]
+    directives = set(policy.split("; "))
+    assert {"default-src 'self'", "form-action 'self'", "frame-ancestors 'none'"} <= directives
+    assert {"base-uri 'none'", "object-src 'none'"} <= directives
+    assert not [word for word in ("unsafe", "*", "http", "script-src") if word in policy]
 
 
 @pytest.mark.parametrize("file", ["plotly/plotly.min.js", "fonts/Inter[opsz,wght].ttf"])
 def test_static_files_come_from_packages(client, file):
     assert client.head(f"/static/{file}").status_code == 200
-
-
-@pytest.fixture
-def load_settings(monkeypatch, tmp_path):
-    def load(**variables):
-        for name, value in {"DATA_DIR": str(tmp_path), **variables}.items():
-            monkeypatch.setenv(f"SHEERPLAN_{name}", value)
-        with mock.patch.dict(sys.modules), mock.patch("clusters.project.settings"):
-            for name in [name for name in sys.modules if name.startswith(SETTINGS)]:
-                del sys.modules[name]
-            return vars(import_module(SETTINGS))
-
-    return load
-
-
-def test_outside_the_sandbox_a_secret_key_is_required(load_settings):
-    with pytest.raises(ImproperlyConfigured, match="SHEERPLAN_SECRET_KEY"):
-        load_settings()
-    loaded = load_settings(SECRET_KEY="$ecret", URL="https://sheerplan.example.com/")
-    assert (loaded["SECRET_KEY"], loaded["SESSION_COOKIE_SECURE"]) == ("$ecret", True)
-    assert loaded["ALLOWED_HOSTS"][0] == "sheerplan.example.com"
-
-
-def test_the_sandbox_keeps_its_own_key_and_stays_on_loopback(load_settings):
-    key = load_settings(SANDBOX_URL=SANDBOX)["SECRET_KEY"]
-    assert len(key) >= 50
-    assert load_settings()["SECRET_KEY"] == key
-    with pytest.raises(ImproperlyConfigured, match="loopback"):
-        load_settings(SANDBOX_URL="http://example.com")

@@ -1,7 +1,7 @@
 from django.urls import reverse
 
 from clusters.models import Event, Token
-from clusters.workflow.administration import create_token, user_of_token
+from clusters.workflow.tokens import create_token, use_token
 
 
 def test_a_token_is_shown_once_and_stored_nowhere(client, engineer):
@@ -9,7 +9,7 @@ def test_a_token_is_shown_once_and_stored_nowhere(client, engineer):
     page = client.post(reverse("tokens"), {"name": "ci", "days": "30"})
     secret = page.context["secret"]
     assert secret in page.text
-    assert user_of_token(secret) == engineer
+    assert use_token(secret).owner == engineer
     assert secret not in client.get(reverse("tokens")).text
     assert secret not in str([*Token.objects.values(), *Event.objects.values()])
 
@@ -21,4 +21,4 @@ def test_only_its_owner_or_an_administrator_revokes_it(client, engineer, approve
     assert client.post(revoke).status_code == 404
     client.force_login(admin)
     client.post(revoke)
-    assert user_of_token(secret) is None
+    assert use_token(secret) is None

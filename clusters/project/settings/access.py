@@ -1,35 +1,61 @@
 """Who gets in, and what a browser may do."""
 
 import os
+from ipaddress import ip_network
 from urllib.parse import urlsplit
 
+from django.conf import global_settings
 from django.core.exceptions import ImproperlyConfigured
 
 from clusters.project.secret import sandbox_secret
+from clusters.project.settings.single_sign_on import *  # noqa: F403
 from clusters.project.settings.site import DATA_DIR, SANDBOX_URL, SITE_URL
 
 LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
 
-# Read as it is: django-environ would take a key that begins with "$" for another variable's name.
-SECRET_KEY = os.environ.get("SHEERPLAN_SECRET_KEY", "")
-if not SECRET_KEY and not SANDBOX_URL:
+# Anyone who reaches the sandbox can sign in. So it answers to no other name, and its sessions and
+# passwords are worthless to an installation that takes its database over.
+if SANDBOX_URL:
+    ALLOWED_HOSTS = LOOPBACK
+    SECRET_KEY = sandbox_secret(DATA_DIR)
+    PASSWORD_HASHERS = ["clusters.project.sign_in.SandboxHasher", *global_settings.PASSWORD_HASHERS]
+else:
+    ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or "", *LOOPBACK]
+    # Read as it is: django-environ would take a key that begins with "$" for a variable's name.
+    SECRET_KEY = os.environ.get("SHEERPLAN_SECRET_KEY", "")
+if not SECRET_KEY:
     raise ImproperlyConfigured(
         "Set SHEERPLAN_SECRET_KEY to 50 or more random characters, the same for every process. "
         "To try Sheerplan without any settings, start the sandbox: sheerplan-dashboard demo"
     )
-SECRET_KEY = SECRET_KEY or sandbox_secret(DATA_DIR)
 
-# Anyone who reaches the sandbox can sign in, so it answers to no other name.
-ALLOWED_HOSTS = LOOPBACK if SANDBOX_URL else [urlsplit(SITE_URL).hostname or "", *LOOPBACK]
+try:
+    TRUSTED_PROXIES = [
+        ip_network(word)
+        for word in os.environ.get("SHEERPLAN_TRUSTED_PROXIES", "").replace(",", " ").split()
+    ]
+except ValueError as error:
+    raise ImproperlyConfigured(
+        f"SHEERPLAN_TRUSTED_PROXIES: {error}. Write it like 10.0.0.0/16,127.0.0.1."
+    ) from None
+
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
-if SESSION_COOKIE_SECURE:
+if SITE_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = ["^api/"]  # the token is already sent, and a POST would be lost
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20  # a manifest at its limit, URL-encoded
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # a form with hundreds of groups
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000  # a file for each of them
+# Requests a minute. A tab polls at most 60 times, and typing sends at most 500.
+RATE_LIMITS = {"person": 6000, "token": 3000, "address": 1200}
 
 MIDDLEWARE = [
+    "clusters.project.middleware.Probes",
+    "clusters.project.middleware.BehindProxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -37,6 +63,8 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "clusters.project.limits.RateLimit",
+    "clusters.project.limits.ReadableRequest",
     "django_htmx.middleware.HtmxMiddleware",
     "clusters.project.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -55,6 +83,8 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 ACCOUNT_ADAPTER = "clusters.project.sign_in.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+# Only failures count: a whole office signs in from one address.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/m/ip,5/5m/key"}
 LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 

@@ -1,0 +1,21 @@
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+
+from clusters.models import Token
+from clusters.workflow.tokens import use_token
+
+
+def presented_token(request: HttpRequest) -> Token | None:
+    """Looked up once, though the rate limit asks before the API does."""
+    known: dict[str, Token | None] = vars(request)
+    if "token" not in known:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        known["token"] = use_token(secret) if scheme.lower() == "bearer" else None
+    return known["token"]
+
+
+class TokenAuth(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        valid = presented_token(request)
+        return valid.owner if valid else None
