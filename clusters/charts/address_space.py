@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Network
-from itertools import combinations
 from typing import Literal
 
 from clusters.charts.architecture import short_name
 from clusters.charts.subnets import KEPT_BY_AWS
-from planner.api import SeenVpc, free_blocks
+from planner.api import free_blocks
 
 PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
@@ -57,14 +56,23 @@ class Block:
 
 @dataclass(eq=False)
 class Range:
-    network: IPv4Network
+    """In numbers, since a fleet has thousands to compare. `fill` sets `taken` and `overlaps`."""
+
+    start: int
+    prefix: int
     where: Where
     name: str
     vpc_id: str = ""
     plan_id: int | None = None  # of the plan that would add this range
     foreign: bool = False  # another account shares the VPC
+    row: int | None = None  # of the stored range that has its subnets
+    wishes: list[Wish] = field(default_factory=list)
     taken: list[Block] = field(default_factory=list)
     overlaps: list["Range"] = field(default_factory=list)
+
+    @cached_property
+    def network(self) -> IPv4Network:
+        return IPv4Network((self.start, self.prefix))
 
     @cached_property
     def free(self) -> list[IPv4Network]:
@@ -80,9 +88,9 @@ class Range:
         return 100 * sum(block.num_addresses for block in self.free) // self.network.num_addresses
 
     @property
-    def text(self) -> str:
-        subnets = (f"{block.name} {block.id} {block.clusters}" for block in self.taken)
-        return f"{self.name} {self.vpc_id} {self.network} {' '.join(subnets)}".lower()
+    def planned_text(self) -> str:
+        words = (f"{w.cluster} {w.vpc_id} {self.network} {' '.join(w.blocks)}" for w in self.wishes)
+        return " ".join(words).lower()
 
     @property
     def clashing(self) -> list[Block]:
@@ -97,41 +105,31 @@ class Segment:
     roomy: bool  # wide enough for its name
 
 
-def ranges(vpcs: Iterable[tuple[Where, SeenVpc, bool]], wishes: Iterable[Wish]) -> list[Range]:
-    """`vpcs` says of each whether another account owns it; the owner's view of it wins."""
-    found: dict[tuple[str, IPv4Network], Range] = {}
-    for where, vpc, foreign in sorted(vpcs, key=lambda seen: seen[2]):
-        for network in map(IPv4Network, vpc.cidrs):
-            taken = [block for block in _used(vpc) if block.network.subnet_of(network)]
-            seen = Range(network, where, vpc.name or vpc.id, vpc.id, foreign=foreign, taken=taken)
-            found.setdefault((vpc.id, network), seen)
+def ranges(seen: Iterable[Range], wishes: Iterable[Wish]) -> list[Range]:
+    """Of a VPC that several accounts see, the owner's view wins."""
+    found: dict[tuple[str, int, int], Range] = {}
+    for one in sorted(seen, key=lambda one: one.foreign):
+        found.setdefault((one.vpc_id, one.start, one.prefix), one)
     for wish in wishes:
         for network in map(IPv4Network, wish.networks):
-            new = Range(network, wish.where, wish.cluster, wish.vpc_id, wish.plan_id)
-            _claim(found.setdefault((wish.vpc_id or f"plan {wish.plan_id}", network), new), wish)
-
-    everything = sorted(found.values(), key=lambda one: (one.network, one.name))
-    for one, other in combinations(everything, 2):
-        if one.network.overlaps(other.network):
-            one.overlaps.append(other)
-            other.overlaps.append(one)
-    return everything
+            span = int(network.network_address), network.prefixlen
+            new = Range(*span, wish.where, wish.cluster, wish.vpc_id, wish.plan_id)
+            found.setdefault((wish.vpc_id or f"plan {wish.plan_id}", *span), new).wishes.append(
+                wish
+            )
+    return sorted(found.values(), key=lambda one: (one.start, one.prefix, one.name))
 
 
-def _used(vpc: SeenVpc) -> list[Block]:
-    prefix = "kubernetes.io/cluster/"
-    return [
-        Block(
-            IPv4Network(subnet.cidr),
-            "used",
-            subnet.name or subnet.id,
-            subnet.id,
-            subnet.zone,
-            tuple(key.removeprefix(prefix) for key in subnet.tags if key.startswith(prefix)),
-        )
-        for subnet in vpc.subnets
-        if subnet.cidr
-    ]
+def touching(everything: Iterable[Range], network: IPv4Network) -> list[Range]:
+    first, last = int(network.network_address), int(network.broadcast_address)
+    return [o for o in everything if o.start <= last and first < o.start + (1 << 32 - o.prefix)]
+
+
+def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
+    one.taken = used
+    for wish in one.wishes:
+        _claim(one, wish)
+    one.overlaps = [other for other in touching(everything, one.network) if other is not one]
 
 
 def _claim(within: Range, wish: Wish) -> None:
@@ -158,10 +156,13 @@ def first_fit(free: Iterable[IPv4Network], prefix: int) -> IPv4Network | None:
 
 def next_free_network(everything: list[Range], prefix: int) -> IPv4Network | None:
     """A private block that no VPC and no open plan touches."""
-    taken = [one.network for one in everything]
-    return first_fit(
-        (block for space in PRIVATE_SPACE for block in free_blocks(space, taken)), prefix
-    )
+    for space in PRIVATE_SPACE:
+        # Ranges that begin in one block of this size rule out the same blocks.
+        sizes = {(o.start, min(o.prefix, prefix)) for o in touching(everything, space)}
+        spans = {(start >> 32 - size << 32 - size, size) for start, size in sizes}
+        if block := first_fit(free_blocks(space, map(IPv4Network, spans)), prefix):
+            return block
+    return None
 
 
 def segments(within: Range, window: IPv4Network) -> list[Segment]:

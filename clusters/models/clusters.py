@@ -28,6 +28,14 @@ class Cluster(models.Model):
         LIVE = "live", "Built"
         DESTROYED = "destroyed"
 
+    # `standing`, for the database to filter and sort by.
+    STANDING = models.Case(
+        models.When(~models.Q(state=State.LIVE), then="state"),
+        models.When(drift_count__gt=0, then=models.Value("drifted")),
+        models.When(check_error="", checked_at__isnull=False, then=models.Value("synced")),
+        default=models.Value("unknown"),
+    )
+
     account = models.ForeignKey(Account, models.PROTECT, related_name="clusters")
     name = models.CharField(max_length=253)
     region = models.CharField(max_length=40, blank=True)
@@ -79,6 +87,15 @@ class Cluster(models.Model):
     @property
     def built(self) -> bool:
         return self.state in (self.State.PARTIAL, self.State.LIVE)
+
+    @property
+    def standing(self) -> str:
+        """How it stands against its revision."""
+        if self.state != self.State.LIVE:
+            return self.state
+        if self.drift_count:
+            return "drifted"
+        return "unknown" if self.check_error or not self.checked_at else "synced"
 
     @cached_property
     def picture(self) -> api.Plan | None:

@@ -52,19 +52,9 @@ def state(of: Plan | Run | Step) -> SafeString:
     return badge(of.get_state_display(), *LOOKS.get(of.state, ("neutral", "circle-minus")))
 
 
-@register.filter
-def standing(cluster: Cluster) -> str:
-    """How a cluster stands against its revision: a key of STANDINGS."""
-    if cluster.state != Cluster.State.LIVE:
-        return cluster.state
-    if cluster.drift_count:
-        return "drifted"
-    return "unknown" if cluster.check_error or not cluster.checked_at else "synced"
-
-
 @register.simple_tag
 def sync_state(cluster: Cluster) -> SafeString:
-    return badge(*STANDINGS[standing(cluster)])
+    return badge(*STANDINGS[cluster.standing])
 
 
 @register.simple_tag

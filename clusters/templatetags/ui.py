@@ -1,5 +1,6 @@
 """The small parts that every page is made of."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -7,7 +8,7 @@ from django import template
 from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
@@ -87,6 +88,21 @@ def copy(text: str, limit: int = 0) -> SafeString:
         text,
         middle(text, limit) if limit else text,
     )
+
+
+@register.simple_tag(takes_context=True)
+def page_link(context: template.RequestContext, name: str, number: int) -> str:
+    """This address with another page of one of its lists."""
+    query = context.request.GET.copy()
+    query[name or "page"] = str(number)
+    return f"?{query.urlencode()}"
+
+
+@register.simple_tag
+def suggestions(id: str, values: Iterable[str]) -> SafeString:
+    """A datalist, which may hold a whole fleet's names."""
+    options = format_html_join("", '<option value="{}">', zip(values))
+    return format_html('<datalist id="{}">{}</datalist>', id, options)
 
 
 @register.simple_block_tag

@@ -1,15 +1,13 @@
-import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 
-from defusedcsv import csv
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core import signing
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
@@ -20,6 +18,7 @@ from clusters.forms.audit import EventFilter
 from clusters.models import Account, Cluster, Event, Plan
 from clusters.views.access import person
 from clusters.views.pages import swaps
+from clusters.views.streams import as_csv_lines, streamed
 from clusters.workflow import audit
 
 PAGE = 100
@@ -128,25 +127,17 @@ def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpRespons
         raise workflow.Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
     workflow.record_download(user, None, f"the history as {suffix.upper()}")
     batches = audit.in_batches(form.matching(Event.objects.visible_to(user)))
-    return StreamingHttpResponse(
-        _csv(batches) if suffix == "csv" else _json(batches),
-        content_type=content_type,
-        headers={"Content-Disposition": f'attachment; filename="sheerplan-audit.{suffix}"'},
-    )
+    parts = _csv(batches) if suffix == "csv" else _json(batches)
+    return streamed(parts, f"sheerplan-audit.{suffix}", content_type)
 
 
 def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
-    yield "\ufeff" + _lines([COLUMNS])  # without the mark, spreadsheets don't read UTF-8
+    yield "\ufeff" + as_csv_lines([COLUMNS])  # without the mark, spreadsheets don't read UTF-8
     for batch in batches:
         flat = (
             e.exported() | {"details": json.dumps(e.details, ensure_ascii=False)} for e in batch
         )
-        yield _lines([event[name] for name in COLUMNS] for event in flat)
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(rows)
-    return text.getvalue()
+        yield as_csv_lines([event[name] for name in COLUMNS] for event in flat)
 
 
 def _json(batches: Iterator[list[Event]]) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
@@ -13,7 +12,7 @@ from clusters.charts import changes
 from clusters.forms.cluster import ClusterActionForm
 from clusters.models import Checkup, Cluster, Revision
 from clusters.views.access import person
-from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
+from clusters.views.pages import attempt, chosen, download, paged, swaps, with_fragments
 from planner import api
 
 TABS = {
@@ -96,7 +95,7 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
     older = newer and by_number.get(request.GET.get("from", str(newer.number - 1)))
     return {
         "revisions": revisions,
-        "page": Paginator(revisions, 10).get_page(request.GET.get("page")),
+        "page": paged(request, revisions, 10),
         "pending": cluster.plans.open().values_list("revision", flat=True).first(),
         "older": older,
         "newer": newer,

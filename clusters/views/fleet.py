@@ -1,83 +1,88 @@
 """The fleet: what needs me, then one row a cluster."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.models import User
-from django.db.models import F, Q
+from django.db.models import Case, Count, F, OrderBy, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
 from clusters import sandbox, workflow
 from clusters.models import Account, Cluster, Plan
-from clusters.templatetags.states import STANDINGS, standing
+from clusters.templatetags.states import STANDINGS
 from clusters.views.access import person
 from clusters.views.first_steps import first_steps
-from clusters.views.pages import chosen
+from clusters.views.needs import needs
+from clusters.views.pages import chosen, paged, typed
 
-COLUMNS: dict[str, tuple[str, Callable[[Cluster], object]]] = {
-    "name": ("Cluster", lambda c: c.name),
-    "environment": ("Environment", lambda c: c.account.environment),
-    "account": ("Account", lambda c: c.account.alias),
-    "region": ("Region", lambda c: c.region),
-    "version": ("Version", lambda c: [part.zfill(4) for part in c.kubernetes_version.split(".")]),
-    "nodes": ("Nodes", lambda c: (c.nodes_min or 0, c.nodes_max or 0)),
-    "state": ("State", lambda c: list(STANDINGS).index(standing(c))),
-    "changed": ("Last change", lambda c: -c.changed_at.timestamp() if c.changed_at else 0),
-    "checked": ("Last check", lambda c: -c.checked_at.timestamp() if c.checked_at else 0),
+PAGE = 50
+COLUMNS = {
+    "name": "Cluster",
+    "environment": "Environment",
+    "account": "Account",
+    "region": "Region",
+    "version": "Version",
+    "nodes": "Nodes",
+    "state": "State",
+    "changed": "Last change",
+    "checked": "Last check",
 }
-GROUPINGS: dict[str, Callable[[Cluster], str]] = {
-    "": lambda c: "",
-    "account": lambda c: f"{c.account.alias} · {c.account.aws_id}",
-    "vpc": lambda c: c.vpc_id or "No VPC yet",
+GROUPINGS = {
+    "": Value(""),
+    "account": Concat("account__alias", Value(" · "), "account__aws_id"),
+    "vpc": Case(
+        When(vpc_id="", then=Value("No VPC yet")), default="vpc_id", output_field=TextField()
+    ),
 }
-
-
-@dataclass(frozen=True)
-class Need:
-    what: str
-    tone: str
-    icon: str
-    cluster: Cluster
-    plan: Plan | None = None
+FILTERED = (
+    *("name", "region", "kubernetes_version", "vpc_id"),
+    *("account__alias", "account__aws_id", "account__environment"),
+)
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
     user = person(request)
-    listed = Cluster.objects.visible_to(user).listed()
-    everything = list(listed.select_related("account", "latest_plan"))
     if request.method == "POST":
-        return _check_all(request, everything)
+        count = workflow.check_all(user)
+        text = f"Checking {count} cluster{pluralize(count)} for drift. A check writes nothing."
+        nothing = "No cluster is built and idle, so none was checked."
+        messages.info(request, text if count else nothing)
+        return redirect(request.get_full_path())
 
-    order = request.GET.get("sort", "")
+    listed = Cluster.objects.visible_to(user).listed()
+    order = typed(request, "sort")
     sort = order.lstrip("-") if order.lstrip("-") in COLUMNS else "name"
-    group = chosen(request, "group", GROUPINGS)
-    shown = [cluster for cluster in everything if _passes(cluster, request)]
-    shown.sort(key=COLUMNS[sort][1], reverse=order.startswith("-"))  # type: ignore[arg-type]
-    shown.sort(key=GROUPINGS[group])
+    keys = [key.reverse_ordering() if order.startswith("-") else key for key in _keys(sort, listed)]
+    shown = _filtered(request, listed).annotate(
+        title=GROUPINGS[chosen(request, "group", GROUPINGS)]
+    )
+    rows = shown.select_related("account", "latest_plan").order_by("title", *keys, "name", "pk")
+    page = paged(request, rows, PAGE)
+    sizes = dict(shown.order_by().values_list("title").annotate(Count("pk")))
     seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
-    context = {
-        "total": len(everything),
-        "groups": [(title, list(rows)) for title, rows in groupby(shown, GROUPINGS[group])],
+    context = needs(request, user, listed) | {
+        "total": listed.count(),
+        "page": page,
+        "groups": [
+            (title, sizes.get(title), list(clusters))
+            for title, clusters in groupby(page, lambda cluster: cluster.title)
+        ],
         "columns": [
             (key, label, f"-{key}" if key == (order or "name") else key)
-            for key, (label, _) in COLUMNS.items()
+            for key, label in COLUMNS.items()
         ],
         "sort": sort,
         "descending": order.startswith("-"),
         "accounts": list(Account.objects.visible_to(user)),
         "standings": [(key, words) for key, (words, *_) in STANDINGS.items()],
-        "needs": _needs(user, everything),
-        "drafts": list(user.drafts.defer("manifest")[:5]),
+        "drafts": list(user.drafts.defer("manifest", "form")[:5]),
         "can_design": Account.objects.where(user, "engineer").exists(),
         "seeding": seeding,
-        "busy": seeding or any(map(_busy, everything)),
-        "steps": first_steps(everything) if settings.SANDBOX_URL and not seeding else [],
+        "busy": seeding or any(map(_busy, page)),
+        "steps": first_steps(list(listed)) if settings.SANDBOX_URL and not seeding else [],
     }
     return render(request, "fleet/page.html", context)
 
@@ -87,54 +92,33 @@ def _busy(cluster: Cluster) -> bool:
     return bool(cluster.check_requested_at) or state in (Plan.State.PLANNING, Plan.State.APPLYING)
 
 
-def _passes(cluster: Cluster, request: HttpRequest) -> bool:
-    account = cluster.account
-    facts = (cluster.name, account.alias, account.aws_id, account.environment, cluster.region)
-    text = " ".join((*facts, cluster.kubernetes_version, cluster.vpc_id)).lower()
-    return (
-        all(word in text for word in request.GET.get("q", "").lower().split())
-        and request.GET.get("account", "") in ("", account.alias)
-        and request.GET.get("state", "") in ("", standing(cluster))
-    )
+def _filtered(request: HttpRequest, clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+    where = Q()
+    for word in typed(request, "q").split():
+        where &= Q.create([(f"{field}__icontains", word) for field in FILTERED], Q.OR)
+    if account := typed(request, "account"):
+        where &= Q(account__alias=account)
+    if state := typed(request, "state"):
+        where &= Q(stands=state)
+    return clusters.alias(stands=Cluster.STANDING).filter(where)
 
 
-def _needs(user: User, clusters: list[Cluster]) -> list[Need]:
-    current = Plan.objects.visible_to(user).filter(
-        cluster__latest_plan=F("pk"), cluster__removed_at=None
-    )
-    mine = Q(requester=user) | Q(approvals__approver=user, state=Plan.State.APPROVED)
-    own = set(current.filter(mine).values_list("pk", flat=True))
-    to_review = set(Plan.objects.to_review_by(user).values_list("pk", flat=True))
-    for_requester = {
-        "approved": ("Ready to apply", "ok", "check"),
-        "rejected": ("Changes requested", "warning", "message-square"),
-        "stale": ("Stale", "warning", "triangle-alert"),
-        "blocked": ("Blocked", "error", "circle-x"),
-        "error": ("Not planned", "error", "circle-x"),
-    }
-    needs = []
-    for cluster in clusters:
-        if plan := cluster.latest_plan:
-            if plan.pk in to_review:
-                needs.append(Need("To review", "accent", "eye", cluster, plan))
-            elif plan.state == Plan.State.FAILED:
-                needs.append(Need("Apply failed", "error", "circle-x", cluster, plan))
-            elif plan.pk in own and plan.state in for_requester:
-                needs.append(Need(*for_requester[plan.state], cluster, plan))
-            elif plan.pk in own and plan.state == "proposed" and not plan.approvals_needed:
-                needs.append(Need(*for_requester["approved"], cluster, plan))
-        if cluster.drift_count:
-            needs.append(Need("Drifted", "warning", "triangle-alert", cluster))
-    return sorted(needs, key=lambda need: ("accent", "error", "ok", "warning").index(need.tone))
+def _keys(column: str, clusters: QuerySet[Cluster]) -> list[OrderBy]:
+    match column:
+        case "version":
+            versions = clusters.order_by().values_list("kubernetes_version", flat=True).distinct()
+            ranked = sorted(versions, key=lambda text: [part.zfill(4) for part in text.split(".")])
+            return [_in_order("kubernetes_version", ranked)]
+        case "state":
+            return [_in_order("stands", list(STANDINGS))]
+        case "nodes":
+            return [F(name).asc(nulls_first=True) for name in ("nodes_min", "nodes_max")]
+        case "changed" | "checked":
+            return [F(f"{column}_at").desc(nulls_last=True)]
+    related = {"environment": "account__environment", "account": "account__alias"}
+    return [F(related.get(column, column)).asc()]
 
 
-def _check_all(request: HttpRequest, clusters: list[Cluster]) -> HttpResponse:
-    user, count = person(request), 0
-    for cluster in clusters:
-        if not workflow.why_not(user, "check_drift", cluster):
-            with suppress(workflow.Refused):  # a run began just now
-                workflow.check_drift(user, cluster)
-                count += 1
-    text = f"Checking {count} cluster{pluralize(count)} for drift. A check writes nothing."
-    messages.info(request, text if count else "No cluster is built and idle, so none was checked.")
-    return redirect(request.get_full_path())
+def _in_order(field: str, values: list[str]) -> OrderBy:
+    ranks = (When(Q((field, value)), then=rank) for rank, value in enumerate(values))
+    return Case(*ranks, default=len(values)).asc()

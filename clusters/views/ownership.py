@@ -1,62 +1,54 @@
 """Every resource that carries a cluster's tag, and whether a destroy would delete it."""
 
-from defusedcsv import csv
-from django.contrib.auth.models import User
-from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from clusters import workflow
-from clusters.charts.ownership import Known, Row, report
-from clusters.models import Cluster, Scan
+from clusters.models import Claim, Cluster, Scan, Tagged
 from clusters.views.access import person
-from clusters.views.pages import download
-from clusters.views.scans import freshness, rescan, scans_for
+from clusters.views.pages import paged, typed
+from clusters.views.scans import freshness, listings_of, rescan, scans_for
+from clusters.views.streams import as_csv_lines, streamed
 
 SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
+COLUMNS = (
+    *("account", "region", "kind", "name", "id", "cluster", "ownership", "made_by"),
+    *("deleted_by_destroy", "reason", "flags"),
+)
 
 
-def _rows(user: User, scans: list[Scan]) -> list[Row]:
-    clusters = list(Cluster.objects.visible_to(user).order_by("pk"))
-    rows: dict[tuple[str, str, str], Row] = {}
-    for scan in scans:
-        if not (scan.inventory and scan.scanned_at):
-            continue
-        known = {
-            cluster.name: Known(
-                cluster.pk,
-                gone=cluster.state == Cluster.State.DESTROYED
-                and (cluster.changed_at or scan.scanned_at) <= scan.scanned_at,
-            )
-            for cluster in clusters
-            if cluster.account_id == scan.account_id
+def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[Tagged]:
+    account, cluster = typed(request, "account"), typed(request, "cluster")
+    rows = Tagged.objects.filter(scan__in=[s for s in scans if account in ("", s.account.alias)])
+    claims = Claim.objects.filter(resource=OuterRef("pk"))
+    if cluster:
+        claims = claims.filter(cluster=cluster)
+        rows = rows.filter(Exists(claims))
+    for word in typed(request, "q").lower().split():
+        rows = rows.filter(text__contains=word)
+    deleted = Q(Exists(claims.filter(deleted_by_destroy=True)))
+    shows = {"flagged": Q(flagged=True), "deleted": deleted, "kept": ~deleted}
+    return rows.filter(shows.get(typed(request, "show"), Q())).prefetch_related("claims")
+
+
+def _with_places(rows: list[Tagged], scans: list[Scan]) -> list[dict[str, Any]]:
+    """Each resource with its scan, and each of its claims with the ID of a cluster of that name."""
+    by_pk = {scan.pk: scan for scan in scans}
+    named = Cluster.objects.filter(name__in={c.cluster for row in rows for c in row.claims.all()})
+    found = named.order_by("pk").values_list("account", "name", "pk")
+    known = {(account, name): pk for account, name, pk in found}
+    return [
+        {
+            "it": row,
+            "scan": (scan := by_pk[row.scan_id]),
+            "claims": [(c, known.get((scan.account_id, c.cluster))) for c in row.claims.all()],
         }
-        # IAM and DNS are global, so each region's scan has them.
-        for row in report(scan.account.alias, scan.inventory, known):
-            rows.setdefault((row.account, row.resource.label, row.resource.id), row)
-    return sorted(rows.values(), key=_order)
-
-
-def _order(row: Row) -> tuple[object, ...]:
-    clusters = [claim.cluster for claim, _ in row.claims]
-    return not row.flags, -len(clusters), clusters, row.resource.label, row.resource.name
-
-
-def _passes(row: Row, request: HttpRequest) -> bool:
-    cluster = request.GET.get("cluster", "")
-    claims = [claim for claim in row.resource.claims if cluster in ("", claim.cluster)]
-    deleted = any(claim.deleted_by_destroy for claim in claims)
-    shows = {"flagged": bool(row.flags), "deleted": deleted, "kept": not deleted}
-    return (
-        bool(claims or not cluster)
-        and request.GET.get("account", "") in ("", row.account)
-        and shows.get(request.GET.get("show", ""), True)
-        and all(word in row.text for word in request.GET.get("q", "").lower().split())
-    )
-
-
-def _filtered(request: HttpRequest, rows: list[Row]) -> list[Row]:
-    return [row for row in rows if _passes(row, request)]
+        for row in rows
+    ]
 
 
 def ownership(request: HttpRequest) -> HttpResponse:
@@ -64,36 +56,46 @@ def ownership(request: HttpRequest) -> HttpResponse:
         return response
     user = person(request)
     scans = scans_for(user)
-    rows = _rows(user, scans)
-    cluster = request.GET.get("cluster", "")
-    claims = [claim for row in rows for claim, _ in row.claims]
-    verdicts = [claim.deleted_by_destroy for claim in claims if claim.cluster == cluster]
+    listings = listings_of(scans)
+    page = paged(request, _filtered(request, scans), 50)
     context = freshness(user, scans) | {
-        "total": len(rows),
-        "flagged": sum(bool(row.flags) for row in rows),
-        "page": Paginator(_filtered(request, rows), 50).get_page(request.GET.get("page")),
-        "clusters": sorted({claim.cluster for claim in claims}),
+        "total": sum(listing.resources for listing in listings),
+        "flagged": sum(listing.flagged for listing in listings),
+        "page": page,
+        "rows": _with_places(list(page), scans),
+        "clusters": sorted({name for listing in listings for name in listing.clusters}),
         "shows": SHOW,
-        "preview": verdicts and {"deleted": sum(verdicts), "kept": verdicts.count(False)},
     }
+    if cluster := typed(request, "cluster"):
+        claims = Claim.objects.filter(cluster=cluster, resource__scan__in=scans)
+        context["preview"] = claims.aggregate(
+            deleted=Count("pk", filter=Q(deleted_by_destroy=True)),
+            kept=Count("pk", filter=Q(deleted_by_destroy=False)),
+        )
     return render(request, "ownership/page.html", context)
 
 
-def as_csv(request: HttpRequest) -> HttpResponse:
+def as_csv(request: HttpRequest) -> HttpResponseBase:
     user = person(request)
-    response = download("", "ownership.csv", "text/csv")
-    writer = csv.writer(response)
-    columns = (
-        "account region kind name id cluster ownership made_by deleted_by_destroy reason flags"
-    )
-    writer.writerow(columns.split())
-    for row in _filtered(request, _rows(user, scans_for(user))):
-        it, flags = row.resource, " ".join(row.flags)
-        facts: list[tuple[str, ...]] = [
-            (c.cluster, c.ownership, c.made_by, "yes" if c.deleted_by_destroy else "no", c.reason)
-            for c in it.claims
-        ]
-        for claim in facts or [("", "", "", "no", "")]:
-            writer.writerow([row.account, row.region, it.label, it.name, it.id, *claim, flags])
+    scans = scans_for(user)
+    by_pk = {scan.pk: scan for scan in scans}
     workflow.record_download(user, None, "the ownership report")
-    return response
+
+    def lines() -> Iterator[str]:
+        yield as_csv_lines([COLUMNS])
+        for row in _filtered(request, scans).iterator(chunk_size=500):
+            scan = by_pk[row.scan_id]
+            it = (scan.account.alias, scan.region, row.label, row.name, row.aws_id)
+            facts = [
+                (
+                    c.cluster,
+                    c.ownership,
+                    c.made_by,
+                    "yes" if c.deleted_by_destroy else "no",
+                    c.reason,
+                )
+                for c in row.claims.all()
+            ] or [("", "", "", "no", "")]
+            yield as_csv_lines((*it, *claim, " ".join(row.flags)) for claim in facts)
+
+    return streamed(lines(), "ownership.csv", "text/csv; charset=utf-8")

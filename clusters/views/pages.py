@@ -1,9 +1,12 @@
-"""What the fleet, cluster and plan pages share."""
+"""What pages share."""
 
 from collections.abc import Callable, Collection
+from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 from django.views.decorators.vary import vary_on_headers
@@ -18,6 +21,22 @@ def chosen(request: HttpRequest, name: str, choices: Collection[str]) -> str:
     """A query parameter if it is one of the choices, and else the first of them."""
     value = request.GET.get(name, "")
     return value if value in choices else next(iter(choices))
+
+
+def typed(request: HttpRequest, name: str) -> str:
+    """A query parameter that is safe to look for: PostgreSQL refuses a NUL."""
+    return request.GET.get(name, "").replace("\0", "").strip()[:255]
+
+
+def paged(
+    request: HttpRequest, rows: QuerySet[Any] | list[Any], size: int, name: str = "page"
+) -> "Page[Any]":
+    """The page that the parameter `name` asks for. The database skips over IDs, not whole rows."""
+    if isinstance(rows, list):
+        return Paginator(rows, size).get_page(request.GET.get(name))
+    page = Paginator(rows.values_list("pk", flat=True), size).get_page(request.GET.get(name))
+    page.object_list = list(rows.filter(pk__in=list(page)))
+    return page
 
 
 def swaps(request: HttpRequest, target: str) -> bool:

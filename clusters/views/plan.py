@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
@@ -12,7 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from clusters import workflow
 from clusters.charts import architecture, changes
 from clusters.forms.plan import DecisionForm
-from clusters.models import Plan
+from clusters.models import Approval, Comment, Plan
 from clusters.views.access import person
 from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
 from planner import api
@@ -111,12 +112,21 @@ def _remarks(body: api.Plan, blocking: list[api.Finding]) -> list[api.Finding]:
 
 def _reviewed_before(plan: Plan) -> Plan | None:
     """The latest earlier round on which somebody decided, if this is a later round of it."""
-    earlier = plan.previous
-    while earlier and earlier.purpose == plan.purpose:
-        decided = earlier.comments.filter(asks_for_changes=True) or earlier.approvals.all()
-        if decided and earlier.body:
-            return earlier
-        earlier = earlier.previous
+    if not plan.previous_id:
+        return None
+    objections = Comment.objects.filter(plan=OuterRef("pk"), asks_for_changes=True)
+    decided = Exists(objections) | Exists(Approval.objects.filter(plan=OuterRef("pk")))
+    others = plan.cluster.plans.filter(pk__lt=plan.pk, purpose=plan.purpose).annotate(
+        decided=decided
+    )
+    rounds = {pk: rest for pk, *rest in others.values_list("pk", "previous", "decided")}
+    pk = plan.previous_id
+    while pk in rounds:
+        previous, was_decided = rounds[pk]
+        if was_decided:
+            earlier = others.get(pk=pk)
+            return earlier if earlier.body else None
+        pk = previous
     return None
 
 

@@ -6,14 +6,19 @@ from django.shortcuts import redirect
 from django_htmx.http import HttpResponseClientRefresh
 
 from clusters import workflow
-from clusters.models import Account, Scan
+from clusters.models import Account, Listing, Scan
 from clusters.views.access import person
 from clusters.views.pages import swaps
 
 
 def scans_for(user: User) -> list[Scan]:
     accounts = Account.objects.visible_to(user)
-    return list(Scan.objects.filter(account__in=accounts).select_related("account"))
+    scans = Scan.objects.filter(account__in=accounts).defer("data")
+    return list(scans.select_related("account", "listing"))
+
+
+def listings_of(scans: list[Scan]) -> list[Listing]:
+    return [scan.listing for scan in scans if hasattr(scan, "listing")]
 
 
 def rescan(request: HttpRequest) -> HttpResponse | None:
@@ -32,12 +37,13 @@ def rescan(request: HttpRequest) -> HttpResponse | None:
 
 def freshness(user: User, scans: list[Scan]) -> dict[str, object]:
     accounts = list(Account.objects.visible_to(user))
-    read = {(scan.account_id, scan.region) for scan in scans if scan.data or scan.error}
+    read = {(scan.account_id, scan.region) for scan in scans if scan.scanned_at or scan.error}
+    partly = {listing.pk for listing in listings_of(scans) if listing.unread}
     return {
         "accounts": accounts,
         "scanning": any(scan.requested_at for scan in scans),
         "oldest": min((scan.scanned_at for scan in scans if scan.scanned_at), default=None),
-        "troubled": [s for s in scans if s.error or (s.inventory and s.inventory.unread)],
+        "troubled": [scan for scan in scans if scan.error or scan.pk in partly],
         "unscanned": [
             f"{account} {region}"
             for account in accounts

@@ -11,11 +11,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from clusters.models import Cluster, Plan, Scan
+from clusters.charts.address_space import touching
+from clusters.models import Cluster, Plan, Scan, Tagged, VpcRange
 from clusters.templatetags.ui import NAVIGATION
 from clusters.views.access import person
-from clusters.views.addresses import as_network, ranges_for
-from clusters.views.pages import swaps, with_fragments
+from clusters.views.addresses import as_network, fill, ranges_for
+from clusters.views.pages import swaps, typed, with_fragments
 from clusters.views.scans import scans_for
 
 MOST = 6
@@ -50,7 +51,8 @@ def _plans(user: User, query: str) -> Iterator[Hit]:
 def _addresses(user: User, scans: list[Scan], query: str) -> Iterator[Hit]:
     if sought := as_network(query):
         url = _link("addresses", query)
-        for one in (one for one in ranges_for(user, scans) if one.network.overlaps(sought)):
+        fill(holding := touching(ranges_for(user, scans), sought)[:MOST], [])
+        for one in holding:
             for block in one.taken:
                 if block.network.overlaps(sought):
                     yield Hit("chart-gantt", block.name, f"{block.network} in {one.name}", url)
@@ -58,21 +60,21 @@ def _addresses(user: User, scans: list[Scan], query: str) -> Iterator[Hit]:
 
 
 def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
-    seen = set()
-    for scan in scans:
-        if not scan.inventory:
-            continue
-        tagged = [(it.label, it.name, it.id, "ownership") for it in scan.inventory.tagged]
-        vpcs = [("VPC", vpc.name, vpc.id, "addresses") for vpc in scan.inventory.vpcs]
-        subnets = [
-            ("Subnet", subnet.name, subnet.id, "addresses")
-            for vpc in scan.inventory.vpcs
-            for subnet in vpc.subnets
-        ]
-        for label, name, id, route in (*tagged, *vpcs, *subnets):
-            if id not in seen and query in f"{id} {name}".lower():
-                seen.add(id)
-                yield Hit("tags", name or id, f"{label} · {scan.account}", _link(route, id))
+    """What carries a cluster's tag, and then the VPCs and subnets that don't."""
+    accounts = {scan.pk: scan.account for scan in scans}
+    tagged = Tagged.objects.filter(scan__in=scans, text__contains=query).order_by()
+    found = {
+        id: (label, name, scan, "ownership")
+        for id, label, name, scan in tagged.values_list("aws_id", "label", "name", "scan")[:MOST]
+    }
+    for row in VpcRange.objects.filter(scan__in=scans, text__contains=query)[:MOST]:
+        subnets = [("Subnet", name, id) for _, name, id, *_ in row.subnets]
+        for label, name, id in (("VPC", row.name, row.vpc_id), *subnets):
+            if query in f"{id} {name}".lower():
+                found.setdefault(id, (label, name, row.scan_id, "addresses"))
+    for id in sorted(found, key=lambda id: id.lower() != query):
+        label, name, scan, route = found[id]
+        yield Hit("tags", name or id, f"{label} · {accounts[scan]}", _link(route, id))
 
 
 def _pages(query: str) -> Iterator[Hit]:
@@ -84,8 +86,8 @@ def _pages(query: str) -> Iterator[Hit]:
 
 @with_fragments
 def search(request: HttpRequest) -> HttpResponse:
-    user, typed = person(request), request.GET.get("q", "").replace("\0", "").strip()[:200]
-    query = typed.lower()
+    user, text = person(request), typed(request, "q")[:200]
+    query = text.lower()
     scans = scans_for(user) if len(query) > 2 else []
     found = {
         "Plans": _plans(user, query),
@@ -96,7 +98,7 @@ def search(request: HttpRequest) -> HttpResponse:
     }
     groups = {title: hits for title, all in found.items() if (hits := list(islice(all, MOST)))}
     if swaps(request, "palette-results"):
-        return render(request, "search/_results.html", {"groups": groups, "query": typed})
+        return render(request, "search/_results.html", {"groups": groups, "query": text})
     if groups and request.GET.get("jump"):
         return redirect(next(iter(groups.values()))[0].url)
-    return render(request, "search/page.html", {"groups": groups, "query": typed})
+    return render(request, "search/page.html", {"groups": groups, "query": text})

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from pydantic_core import to_json
 
 from clusters.models import Account, Claim, Cluster, Listing, Scan, Tagged, VpcRange
 from planner import api
@@ -35,7 +36,7 @@ def tabulate(scan_id: int, account_id: int, inventory: api.Inventory, at: dateti
         if (resource.label, resource.id) not in elsewhere
     ]
     ranges = list(_ranges(inventory))
-    sha256 = hashlib.sha256(repr((resources, ranges)).encode()).hexdigest()
+    sha256 = hashlib.sha256(to_json([resources, ranges])).hexdigest()
     if not Listing.objects.filter(scan=scan_id, sha256=sha256).exists():
         _replace_resources(scan_id, resources)
         VpcRange.objects.filter(scan=scan_id).delete()

@@ -70,6 +70,7 @@ document.addEventListener("htmx:load", ({ target }) => settle(target));
 document.addEventListener("htmx:sendError", () =>
   complain("Sheerplan can't be reached, so this page may be out of date."),
 );
-document.addEventListener("htmx:responseError", ({ detail }) =>
-  complain(`The server answered ${detail.xhr.status}, so this page may be out of date. Reload it.`),
-);
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  complain(explained ? xhr.responseText : `The server answered ${xhr.status}, so this page may be out of date. Reload it.`);
+});

@@ -12,7 +12,7 @@ def another(flow, name):
 
 def names(client, **query):
     groups = client.get("/", query).context["groups"]
-    return [cluster.name for _, clusters in groups for cluster in clusters]
+    return [cluster.name for *_, clusters in groups for cluster in clusters]
 
 
 def test_an_empty_fleet_offers_the_ways_in(client, engineer):

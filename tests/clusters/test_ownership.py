@@ -79,7 +79,7 @@ def test_names_stay_text_in_the_page_and_the_export(client, look, account):
     tagged = (resource("a", claim("a"), name="=1+1"), resource(MARKUP, claim(MARKUP), name=MARKUP))
     store_scan(account, tagged=tagged)
 
-    rows = csv.DictReader(client.get("/ownership/export.csv").text.splitlines())
+    rows = csv.DictReader(client.get("/ownership/export.csv").getvalue().decode().splitlines())
 
     assert {row["name"] for row in rows} == {"'=1+1", MARKUP}
     for url in ("/ownership/", "/search/?q=<img"):

@@ -1,15 +1,23 @@
 from ipaddress import IPv4Network
 
 from clusters.charts import address_space
-from clusters.charts.address_space import Where, Wish
-from planner import api
+from clusters.charts.address_space import Block, Range, Where, Wish
 
 HERE = Where(1, "staging", "us-east-1")
 
 
-def vpc(id, cidr, *blocks, tags=None, foreign=False):
-    subnets = [api.SeenSubnet(id=f"s-{b}", zone="z", cidr=b, tags=tags or {}) for b in blocks]
-    return HERE, api.SeenVpc(id=id, cidrs=(cidr,), owner="1", subnets=subnets), foreign
+def vpc(id, cidr, *blocks, clusters=(), foreign=False):
+    network = IPv4Network(cidr)
+    one = Range(int(network.network_address), network.prefixlen, HERE, id, id, foreign=foreign)
+    return one, [Block(IPv4Network(block), "used", clusters=clusters) for block in blocks]
+
+
+def ranges(vpcs, wishes):
+    used = dict(vpcs)
+    everything = address_space.ranges(used, wishes)
+    for one in everything:
+        address_space.fill(one, used.get(one, []), everything)
+    return everything
 
 
 def wish(block, vpc_id="vpc-a"):
@@ -17,9 +25,7 @@ def wish(block, vpc_id="vpc-a"):
 
 
 def test_the_next_free_block_avoids_what_is_used_and_what_a_plan_claims():
-    (one,) = address_space.ranges(
-        [vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [wish("10.0.16.0/20")]
-    )
+    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [wish("10.0.16.0/20")])
 
     assert str(address_space.first_fit(one.free, 20)) == "10.0.32.0/20"
     assert address_space.first_fit(one.free, 16) is None
@@ -28,24 +34,21 @@ def test_the_next_free_block_avoids_what_is_used_and_what_a_plan_claims():
 
 
 def test_a_claim_on_a_used_block_clashes():
-    (one,) = address_space.ranges(
-        [vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [wish("10.0.0.0/20")]
-    )
+    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [wish("10.0.0.0/20")])
 
     assert [block.use for block in one.clashing] == ["used", "planned"]
 
 
 def test_a_subnet_that_the_plan_has_built_already_is_no_clash():
-    tags = {"kubernetes.io/cluster/new.k8s.local": "owned"}
-    seen = vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/20", tags=tags)
+    seen = vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/20", clusters=("new.k8s.local",))
 
-    (one,) = address_space.ranges([seen], [wish("10.0.0.0/20")])
+    (one,) = ranges([seen], [wish("10.0.0.0/20")])
 
     assert [block.use for block in one.taken] == ["used"]
 
 
 def test_a_planned_vpc_overlaps_one_that_exists():
-    found = address_space.ranges(
+    found = ranges(
         [vpc("vpc-a", "10.0.128.0/17"), vpc("vpc-b", "10.1.0.0/16")], [wish("10.0.0.0/20", "")]
     )
 
@@ -59,13 +62,13 @@ def test_a_planned_vpc_overlaps_one_that_exists():
 def test_a_vpc_that_two_accounts_see_is_listed_once_as_its_owner_sees_it():
     seen = [vpc("vpc-a", "10.0.0.0/16", foreign=True), vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/24")]
 
-    (one,) = address_space.ranges(seen, [])
+    (one,) = ranges(seen, [])
 
     assert (one.foreign, len(one.taken), one.overlaps) == (False, 1, [])
 
 
 def test_a_tiny_block_stays_visible_and_zooming_puts_it_to_scale():
-    (one,) = address_space.ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.255.240/28")], [])
+    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.255.240/28")], [])
 
     (whole,) = address_space.segments(one, one.network)
     (zoomed,) = address_space.segments(one, IPv4Network("10.0.255.0/24"))
