@@ -8,7 +8,7 @@ from tests.bench.rig import OpenTofu, Sheerplan, rig
 RUNS = 5
 # Seconds until a NAT gateway is available or deleted, until a balancer is active, and until what
 # was deleted lets go of its subnets, groups and addresses.
-SLOW = {"pending": 60, "deleting": 30, "provisioning": 90, "held": 20}
+SLOW = {"pending": 60, "deleting": 60, "provisioning": 90, "held": 30}
 # No order of steps can beat the longest of these waits, so the critical path is at least that.
 LONGEST_WAIT = {"apply": SLOW["provisioning"], "destroy": SLOW["deleting"]}
 
