@@ -1,16 +1,14 @@
-"""Carrying a plan out: plan again, compare with what was approved, take the lease, execute."""
+"""Carrying a plan out: take the cluster's turn, record the claims, execute."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from planner import survey
-from planner.aws import lease as leasing
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
-from planner.aws.lease import Lease, Sighting
+from planner.aws.lease import Lease
 from planner.aws.reader import Reader
 from planner.aws.store import Record, Store
 from planner.aws.writer import Writer
@@ -20,7 +18,7 @@ from planner.engine.claims import claims_of
 from planner.engine.diff import Change
 from planner.engine.executor import execute
 from planner.engine.steps import Workshop
-from planner.findings import Place, ordered
+from planner.engine.turn import refusal, take_turn, with_error
 from planner.kinds.elb.balancers import LoadBalancer
 from planner.kinds.s3 import Bucket
 from planner.manifest.reader import Source
@@ -40,44 +38,43 @@ def apply(
     should_stop: Callable[[], bool] | None = None,
 ) -> Outcome:
     request = Request.of(sources, destroy)
-    aws = request.reader(access or Access())
+    aws, manifest = request.reader(access or Access()), request.manifest
     pins = approved.pins if approved else Pins()
+    if aws is None or manifest is None or request.blank.errors:
+        return Outcome(state="blocked", plan=against_account(request, aws, pins).plan)
     run = _Run(on_plan or (lambda _: None), on_step or (lambda _: None), should_stop or bool)
-    deadline = time.monotonic() + leasing.LONGEST_WAIT
-    while True:
-        # The lease is looked at first: taking it then proves that nobody wrote since the survey.
-        seen = _lease_once_free(aws, request, deadline, run.should_stop)
-        worked = against_account(request, aws and aws.again(), pins)
-        plan = worked.plan
-        if seen.holder:
-            return Outcome(state="stopped" if run.should_stop() else "busy", plan=plan)
-        if plan.errors:
-            return Outcome(state="blocked", plan=plan)
-        if approved and (moved := (review.remainder if resume else review.moved)(approved, plan)):
-            return Outcome(state="stale", plan=plan, moved=moved)
-        if not plan.changes:
-            run.on_plan(plan)
-            return Outcome(state="done", plan=plan)
-        try:
-            if outcome := run.carry_out(_Job.of(worked), seen):
-                return outcome
-        except AwsError as error:
-            code = "lease-lost" if error.code == "LeaseLost" else "records-not-written"
-            finding = Place().error(code, error.failure.message, error.failure.fix)
-            findings = ordered([*plan.findings, finding.about("identity")])
-            return run.outcome(plan.model_copy(update={"findings": findings}), "failed")
-        if time.monotonic() > deadline:
-            return Outcome(state="busy", plan=plan)
+    compare = review.remainder if resume else review.moved
+    turn = take_turn(
+        lambda: Lease(aws, survey.store_of(aws, manifest)),
+        lambda: against_account(request, aws.again(), pins),
+        lambda plan: compare(approved, plan) if approved else (),
+        lambda worked, lease: run.prepare(_Job.of(worked), lease),
+        run.should_stop,
+    )
+    if isinstance(turn, Outcome):
+        return turn.model_copy(update={"steps": tuple(run.steps.values())})
+    job = _Job.of(turn.work)
+    if not turn.taken:
+        return run.without_lease(job)
+    with turn.lease.held():
+        outcome = run.under_lease(job, turn.lease)
+    if destroy and outcome.state == "done":
+        turn.lease.remove()
+    return outcome
 
 
-def _lease_once_free(
-    aws: Reader | None, request: Request, deadline: float, should_stop: Callable[[], bool]
-) -> Sighting:
-    if aws and request.manifest and not request.blank.errors:
-        with suppress(AwsError):  # the survey meets the same error, and reports it
-            lease = Lease(aws, survey.store_of(aws, request.manifest))
-            return lease.once_free(deadline, should_stop)
-    return Sighting()
+def apply_under(
+    lease: Lease,
+    request: Request,
+    aws: Reader,
+    approved: Plan,
+    on_step: Callable[[StepEvent], None],
+    should_stop: Callable[[], bool],
+) -> Outcome:
+    """For a caller that holds the cluster's lease, and goes on holding it."""
+    worked = against_account(request, aws.again(), approved.pins)
+    refused = refusal(worked.plan, lambda plan: review.moved(approved, plan))
+    return refused or _Run(lambda _: None, on_step, should_stop).under_lease(_Job.of(worked), lease)
 
 
 @dataclass(frozen=True)
@@ -109,13 +106,17 @@ class _Job:
     def aws(self) -> Reader:
         return self.workshop.search.aws
 
+    @property
+    def claims(self) -> frozenset[str]:
+        wanted = (one.resource for one in self.site.graph.wanted.values())
+        return frozenset(claims_of(wanted, self.site.cluster))
+
     def record_claims(self, lease: Lease, *, keep_old: bool) -> None:
         """The old ones stay until what they name is gone."""
         if self.plan.destroy:
             return
         site, live = self.site, self.workshop.live
-        wanted = (one.resource for one in site.graph.wanted.values())
-        claims = frozenset(claims_of(wanted, site.cluster)).union(live.claims if keep_old else ())
+        claims = self.claims.union(live.claims if keep_old else ())
         if claims != live.claims or (keep_old and site.survey.record is None):
             record = Record(site.cluster, site.region, claims)
             self.store.save(Writer(self.aws, set(), lease.lost), record)
@@ -138,62 +139,62 @@ class _Run:
     on_step: Callable[[StepEvent], None]
     should_stop: Callable[[], bool]
     steps: dict[str, StepEvent] = field(default_factory=dict)
+    announced: Plan | None = None
 
-    def carry_out(self, job: _Job, seen: Sighting) -> Outcome | None:
-        """None if another writer came first, so that the plan no longer holds."""
-        plan, workshop = job.plan, job.workshop
-        if plan.destroy and not workshop.live.get(Bucket, job.store.bucket):  # no place for a lease
-            self.on_plan(plan)
-            execute(job.rest, workshop, threading.Event(), self._report, self.should_stop)
-            return self.outcome(plan)
+    def prepare(self, job: _Job, lease: Lease) -> bool:
+        """Makes the lease's bucket, if need be, and says whether to take the lease."""
+        live = job.workshop.live
+        if not job.plan.changes:  # a run may have died before it had cleared these away
+            return lease.exists if job.plan.destroy else bool(live.claims - job.claims)
+        if job.plan.destroy:
+            return live.get(Bucket, job.store.bucket) is not None
+        if job.bucket:
+            self._announce(job.plan)
+            execute(job.bucket, job.workshop, threading.Event(), self._report, self.should_stop)
+        return all(self._done(change.address) for change in job.bucket)
 
-        early: list[StepEvent] = []
-        execute(job.bucket, workshop, threading.Event(), early.append, bool)
-        if any(event.failure for event in early):
-            self._announce(plan, early)
-            return self.outcome(plan)
+    def without_lease(self, job: _Job) -> Outcome:
+        self._announce(job.plan)
+        if job.plan.destroy:  # its bucket is gone, so nobody can have a lease
+            execute(job.rest, job.workshop, threading.Event(), self._report, self.should_stop)
+        return self._outcome(job.plan)
 
-        lease = Lease(job.aws, job.store)
-        if not lease.take(seen):
-            return None
-        with lease.held():
-            self._announce(plan, early)
-            self._under_lease(job, lease)
-        if self._finished(plan) and plan.destroy:
-            lease.remove()
-        return self.outcome(job.with_endpoints() if self._finished(plan) else plan)
-
-    def outcome(self, plan: Plan, state: str = "") -> Outcome:
-        failed = any(event.failure for event in self.steps.values())
-        state = state or ("failed" if failed else "done" if self._finished(plan) else "stopped")
-        return Outcome.model_validate(
-            {"state": state, "plan": plan, "steps": [*self.steps.values()]}
-        )
-
-    def _under_lease(self, job: _Job, lease: Lease) -> None:
+    def under_lease(self, job: _Job, lease: Lease) -> Outcome:
         def should_stop() -> bool:
             stop = self.should_stop()
             lease.check()
             return stop
 
-        job.record_claims(lease, keep_old=True)
-        execute(job.rest, job.workshop, lease.lost, self._report, should_stop)
-        if self._finished(job.plan):
+        self._announce(job.plan)
+        try:
+            job.record_claims(lease, keep_old=True)
+            execute(job.rest, job.workshop, lease.lost, self._report, should_stop)
+            if not self._finished(job.plan):
+                lease.require()
+                return self._outcome(job.plan)
             job.record_claims(lease, keep_old=False)
-        elif lease.lost.is_set():
-            raise AwsError(
-                "LeaseLost",
-                "The cluster's lease could not be renewed, so another writer may be at work.",
-                fix="Check the connection to S3, and run this again for the rest.",
-            )
+        except AwsError as error:
+            code = "lease-lost" if error.code == "LeaseLost" else "records-not-written"
+            return self._outcome(with_error(job.plan, code, error))
+        return self._outcome(job.with_endpoints())
+
+    def _outcome(self, plan: Plan) -> Outcome:
+        steps = tuple(self.steps.values())
+        if plan.errors or any(event.failure for event in steps):
+            return Outcome(state="failed", plan=plan, steps=steps)
+        return Outcome(state="done" if self._finished(plan) else "stopped", plan=plan, steps=steps)
 
     def _finished(self, plan: Plan) -> bool:
-        return sum(event.state == "done" for event in self.steps.values()) == len(plan.changes)
+        return all(self._done(item.address) for item in plan.changes)
 
-    def _announce(self, plan: Plan, events: list[StepEvent]) -> None:
-        self.on_plan(plan)
-        for event in events:
-            self._report(event)
+    def _done(self, address: str) -> bool:
+        return address in self.steps and self.steps[address].state == "done"
+
+    def _announce(self, plan: Plan) -> None:
+        """A second plan follows only if another writer came between the bucket and the lease."""
+        if plan is not self.announced:
+            self.announced = plan
+            self.on_plan(plan)
 
     def _report(self, event: StepEvent) -> None:
         self.steps[event.address] = event

@@ -1,11 +1,14 @@
 """What an account has in one region, as data: for pickers, address maps and ownership reports."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from planner.findings import Finding
+from planner.formats import readable_up_to
+
+FORMAT = 1
 
 
 class Seen(BaseModel):
@@ -72,7 +75,7 @@ class TaggedResource(Seen):
 
 
 class Inventory(Seen):
-    format: int = 1
+    format: Annotated[int, readable_up_to(FORMAT, "scan")] = FORMAT
     account: str
     region: str
     zones: tuple[str, ...] = ()  # availability zones

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from planner.findings import Finding
+from planner.formats import readable_up_to
 
 FORMAT = 1
 
@@ -142,7 +143,7 @@ class Pins(Data):
 
 
 class Plan(Data):
-    format: int = FORMAT
+    format: Annotated[int, readable_up_to(FORMAT, "plan")] = FORMAT
     cluster: str = ""
     account: str | None = None  # None from `check`, which reads no account
     region: str | None = None

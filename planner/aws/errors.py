@@ -5,24 +5,41 @@ import re
 from planner.plans import ErrorCause, Failure
 
 THROTTLING = re.compile(
-    r"Throttl\w*|RequestThrottled\w*|RequestLimitExceeded|TooManyRequests\w*|SlowDown"
-    r"|PriorRequestNotComplete|ResourceContention|ConcurrentModification|ConditionalRequestConflict"
-    r"|OperationAborted|RequestTimeout"
+    r"\w*Throttl\w*|RequestLimitExceeded|RequestResourceCountExceeded|TooManyRequests\w*|SlowDown"
+    r"|PriorRequestNotComplete|ResourceContention|ConcurrentModification|ConcurrentTagAccess"
+    r"|ConditionalRequestConflict|OperationAborted|RequestTimeout"
 )
-DENIED = re.compile(r"AccessDenied\w*|UnauthorizedOperation|Forbidden|403|OptInRequired")
+DENIED = re.compile(r"AccessDenied\w*|UnauthorizedOperation|NotAuthorized\w*|Forbidden|403")
 CREDENTIALS = re.compile(
     r"ExpiredToken\w*|RequestExpired|InvalidClientTokenId|InvalidAccessKeyId|AuthFailure"
-    r"|SignatureDoesNotMatch|NoCredentials"
+    r"|InvalidToken|TokenRefreshRequired|UnrecognizedClient\w*|MissingAuthenticationToken\w*"
+    r"|SignatureDoesNotMatch|InvalidSignature\w*|RequestTimeTooSkewed|NoCredentials"
+)
+# EC2 also says AuthFailure to good credentials: about an address that is in use, or an image.
+ABOUT_A_RESOURCE = re.compile("permission to access the specified resource|Not authorized for")
+ACCOUNT_BARRED = re.compile(
+    r"OptInRequired|Blocked|PendingVerification|AccountProblem|AllAccessDisabled|NotSignedUp"
+    r"|RegionDisabled\w*|SubscriptionRequired\w*"
+)
+QUOTA = re.compile(r"\w*(Limits?|Count|Quota|ModificationRate)Exceeded\w*|TooMany\w+")
+CAPACITY = re.compile(
+    r"[\w.]*Insufficient\w+|UnfulfillableCapacity|AvailabilityZoneNotSupported|NotAvailableInZone"
+    r"|CapacityReservationPending"
 )
 IN_USE = re.compile(
     r"DependencyViolation|ResourceInUse|VolumeInUse|DeleteConflict|ScalingActivityInProgress"
     r"|[\w.]+\.InUse"
 )
+TAKEN = re.compile(
+    r"Resource\.AlreadyAssociated|ConflictingDomainExists|LastVPCAssociation"
+    r"|TargetGroupAssociationLimit"
+)
+UNREADY = re.compile(r"Incorrect\w*State|InstanceRefreshInProgress|ServiceLinkedRoleFailure")
 NOT_FOUND = re.compile(r"[\w.]*NotFound\w*|NoSuch\w+|InvalidVPCId|404")
-# What a write answers if an earlier attempt, whose reply was lost, took effect.
+# What a write answers if it was done before: by an attempt whose reply was lost, or by someone.
 ALREADY_DONE = re.compile(
-    r"[\w.]*(Duplicate|AlreadyExists|AlreadyAssociated|Conflict|NotFound|NoSuchEntity)[\w.]*"
-    r"|LastVPCAssociation"
+    r"[\w.]*(Duplicate|AlreadyExists|AlreadyAssociated|(?<!Delete)Conflict|NotFound|NoSuchEntity)[\w.]*"
+    r"|LastVPCAssociation|Incorrect\w*State"
     r"|Gateway\.NotAttached|InvalidChangeBatch|ConflictingDomainExists|LimitExceeded"
     r"|InvalidParameterValue|InvalidLaunchTemplateName\.\w+|ValidationError"
 )
@@ -31,7 +48,14 @@ IAM_ACTIONS = {
     "s3:HeadBucket": "s3:ListBucket",
     "s3:ListObjectsV2": "s3:ListBucket",
     "s3:ListObjectVersions": "s3:ListBucketVersions",
-    "s3:DeleteObjects": "s3:DeleteObject",
+    "s3:DeleteObjects": "s3:DeleteObjectVersion",
+}
+# A call may need more actions than its own. Most refusals name the one that is missing.
+NAMED_ACTION = re.compile(r"not authorized to perform:? ([\w-]+:\w+)")
+GROUP_ACTIONS = "ec2:RunInstances, ec2:CreateTags and iam:PassRole"
+OTHER_FIXES = {
+    "BucketAlreadyExists": "Another account has taken this name. Set configBase to your bucket.",
+    "OpenIdIdpCommunicationError": "Let everyone read the documents in discoveryStore, by HTTPS.",
 }
 
 
@@ -62,6 +86,13 @@ class AwsError(Exception):
         return codes.fullmatch(self.code) is not None
 
     @property
+    def locked_out(self) -> bool:
+        """Every further call with these credentials would fail too."""
+        if self.action == "sts:AssumeRole" and self.matches(DENIED):
+            return True
+        return self.matches(CREDENTIALS) and not ABOUT_A_RESOURCE.search(str(self))
+
+    @property
     def failure(self) -> Failure:
         cause, fix = self._advice()
         return Failure(
@@ -75,22 +106,58 @@ class AwsError(Exception):
     def _advice(self) -> tuple[ErrorCause, str]:
         if self.matches(THROTTLING):
             return "throttling", "AWS kept refusing the rate of calls. Try again in a few minutes."
-        if self.matches(CREDENTIALS):
-            return "permission", "The AWS credentials are missing, wrong or expired. Renew them."
-        if self.matches(DENIED):
-            return "permission", f"Allow {self.action} for the role that Sheerplan uses."
-        if re.search("LimitExceeded|TooMany|Quota", self.code):
+        if fix := self._permission():
+            return "permission", fix
+        if self.code == "VolumeModificationRateExceeded":
+            return "quota", "AWS changes a volume four times in 24 hours. Try again later."
+        if self.matches(QUOTA):
             return "quota", "Free some of this kind, or raise its quota in Service Quotas."
-        if "Insufficient" in self.code:
+        if self.matches(CAPACITY) or "Not enough IP space" in str(self):
             return "capacity", "Try again later, or choose another zone, subnet or type."
-        if self.matches(IN_USE):
+        if self.matches(IN_USE) or self.matches(TAKEN) or self.code == "AuthFailure":
             return "dependency", "Remove what still uses this resource, and plan again."
-        if self.matches(NOT_FOUND):
+        if self.matches(UNREADY):
+            return "dependency", "AWS is still at work on this resource. Plan again in a while."
+        if self.matches(NOT_FOUND) or self.code == "Gateway.NotAttached":
             return "dependency", "Something that this needs is gone. Plan again."
         if self.maybe_done:
             return "other", "Check the network and AWS's status, and try again."
-        return "other", "Correct what AWS's message names, and plan again."
+        return "other", OTHER_FIXES.get(
+            self.code, "Correct what AWS's message names, and plan again."
+        )
+
+    def _permission(self) -> str:
+        text = str(self)
+        if self.code == "RequestTimeTooSkewed" or re.search("Signature (expired|not yet)", text):
+            return "This machine's clock is minutes off. Set it, and run this again."
+        if self.locked_out and self.matches(DENIED):
+            return (
+                "Allow sts:AssumeRole for Sheerplan's own credentials, and check that the role's "
+                "trust policy names them and the external ID."
+            )
+        if self.locked_out:
+            return (
+                "The AWS credentials are missing, wrong or expired. Renew them, and run this again."
+            )
+        if self.matches(ACCOUNT_BARRED) or "account currently does not support" in text:
+            return "The account may not use this region, service or image. Turn it on, or ask AWS."
+        if self.matches(DENIED):
+            return f"Allow {self._missing_actions()} for the role that Sheerplan uses."
+        return ""
+
+    def _missing_actions(self) -> str:
+        if named := NAMED_ACTION.search(str(self)):
+            return named[1]
+        if "not authorized to use launch template" in str(self):
+            return GROUP_ACTIONS
+        # Whoever may not list a bucket is refused for a key that is merely missing.
+        return "s3:GetObject and s3:ListBucket" if self.action == "s3:GetObject" else self.action
 
 
 class UncertainError(AwsError):
     """A write may or may not have taken effect. Only reading the account again can tell."""
+
+
+def newer_format(url: str) -> AwsError:
+    message = f"{url} was written by a newer Sheerplan."
+    return AwsError("UnreadableRecord", message, fix="Upgrade Sheerplan.")

@@ -7,9 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from planner.aws.errors import AwsError
+from planner.aws.errors import AwsError, newer_format
 from planner.aws.reader import Reader
 from planner.aws.store import FORMAT, LEASE, Store
 from planner.aws.writer import Writer
@@ -37,19 +38,24 @@ class Lease:
         self._holder = aws.clients.access.session_name or "Sheerplan"
         self._etag: str | None = None
         self._renewed = _clocks()
+        self._trouble: AwsError | None = None  # that the last renewal met
+        self.exists = False  # the object did when last looked at, held or not
         self.lost = threading.Event()  # set once writing is no longer safe
 
     def look(self) -> Sighting:
         reply = self._aws.again().find("s3", "get_object", **self._store.at(LEASE))
+        self.exists = reply is not None
         if reply is None:
             return Sighting()
         # Both times are S3's, so this machine's clock doesn't matter.
-        now = reply["ResponseMetadata"]["HTTPHeaders"]["date"].partition("GMT")[0] + "GMT"
-        age = (parsedate_to_datetime(now) - reply["LastModified"]).total_seconds()
+        now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
+        age = (now.replace(tzinfo=UTC) - reply["LastModified"]).total_seconds()
         try:
             body = json.loads(reply["Body"])
+            if body.get("format", FORMAT) > FORMAT:
+                raise newer_format(self._store.url + LEASE)
             holder, token = body["holder"], body["token"]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             holder, token = "an unknown writer", ""
         return Sighting(reply["ETag"], holder if age < LIFETIME else "", token)
 
@@ -69,6 +75,7 @@ class Lease:
         over = threading.Event()
         renewing = threading.Thread(target=self._renew_until, args=[over], daemon=True)
         renewing.start()
+        threading.Thread(target=self._watch_until, args=[over], daemon=True).start()
         try:
             yield
         finally:
@@ -78,10 +85,20 @@ class Lease:
                 self._put("")
 
     def check(self) -> None:
-        """Give up before the lease lapses, even if a renewal is still hanging."""
+        """Give up before the lease lapses."""
         age = max(now - then for now, then in zip(_clocks(), self._renewed, strict=True))
         if age > LIFETIME - RENEWAL / 2:
             self.lost.set()
+
+    def require(self) -> None:
+        self.check()
+        if self.lost.is_set():
+            raise AwsError(
+                "LeaseLost",
+                "The cluster's lease could not be renewed, so another writer may be at work."
+                + (f" {self._trouble}" if self._trouble else ""),
+                fix=self._trouble.failure.fix if self._trouble else "Run this again for the rest.",
+            )
 
     def remove(self) -> None:
         with suppress(AwsError):
@@ -89,10 +106,18 @@ class Lease:
 
     def _renew_until(self, over: threading.Event) -> None:
         while not over.wait(RENEWAL):
-            with suppress(AwsError):
+            self._trouble = None
+            try:
                 if not self._put(self._holder):
                     self.lost.set()
                     return
+            except AwsError as error:
+                self._trouble = error
+
+    def _watch_until(self, over: threading.Event) -> None:
+        """The steps must stop in time even while a renewal hangs, or the caller's callback does."""
+        while not over.wait(POLL):
+            self.check()
 
     def _put(self, holder: str) -> bool:
         for _ in range(PUTS):

@@ -9,6 +9,7 @@ UNREACHABLE_ATTEMPTS = 3
 NEW_ID = 300.0  # until a new resource is known everywhere
 IN_USE = 900.0  # until what was deleted lets go of its subnets, groups and addresses
 READY = 900.0
+SUBNET_SWAP = 200.0  # a load balancer takes up to three minutes to leave a subnet
 LOST_REPLY = 12.0  # until a resource whose create got no answer must have shown up
 FIRST_PAUSE = 0.2
 LONGEST_PAUSE = 15.0

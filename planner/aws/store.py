@@ -4,11 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from planner.aws.errors import AwsError
+from planner.aws.errors import AwsError, newer_format
 from planner.aws.reader import Reader
 from planner.aws.writer import Writer
 
 FORMAT = 1
+# For objects whose content someone else defines, so that it has no place for a format.
+FORMAT_KEY = "sheerplan-format"
+STAMP = {FORMAT_KEY: str(FORMAT)}
 CLAIMS, LEASE = "claims.json", "lease.json"
 
 
@@ -61,13 +64,15 @@ class Store:
             return None
         try:
             stored = json.loads(reply["Body"])
-            if stored["format"] <= FORMAT:
-                return Record(stored["cluster"], stored["region"], frozenset(stored["claims"]))
-            problem, fix = "was written by a newer Sheerplan", "Upgrade Sheerplan."
+            if stored["format"] > FORMAT:
+                raise newer_format(self.url + CLAIMS)
+            return Record(stored["cluster"], stored["region"], frozenset(stored["claims"]))
         except (ValueError, KeyError, TypeError):
-            problem = "is damaged"
-            fix = "Restore or delete it. Without it Sheerplan removes less, never more."
-        raise AwsError("UnreadableRecord", f"{self.url}{CLAIMS} {problem}.", fix=fix)
+            raise AwsError(
+                "UnreadableRecord",
+                f"{self.url}{CLAIMS} is damaged.",
+                fix="Restore or delete it. Without it Sheerplan removes less, never more.",
+            ) from None
 
     def save(self, aws: Writer, record: Record) -> None:
         body = {

@@ -32,16 +32,19 @@ MAKES_TWINS = {
 REMOVES = ("delete_", "detach_", "disassociate_", "release_")
 # Errors of other names that mean "not known here yet", if they are about something new.
 NOT_YET = re.compile(
-    r"Invalid principal|IncorrectState|has no internet gateway"
-    r"|Invalid(Subnet|SecurityGroup|Target)\b.*(not (be )?found|not exist|not valid)"
-    r"|ValidationError.*(does not exist|may not be valid)"
+    r"Invalid principal|IncorrectState|has no internet gateway|belong to different networks"
+    r"|(Invalid(Subnet|SecurityGroup|Target|ConfigurationRequest)|ValidationError)\b"
+    r".*(not (be )?found|not exist|not (be )?valid|are invalid)"
 )
 # Errors that pass whichever run caused them: a profile, or an account's first service-linked
 # role, isn't known everywhere yet, or what was deleted still holds its name or its address.
 PASSING = re.compile(
     r"Invalid IAM Instance Profile|assume role.*AWSServiceRoleForAutoScaling|pending delete"
-    r"|allocation IDs are not available"
+    r"|allocation IDs are not available|CreateLoadBalancer failed with ResourceInUse"
+    r"|TargetGroupAssociationLimit"
 )
+# Errors of other names that mean "in use": an address of a deleted NAT gateway, an interface.
+STILL_HELD = re.compile(r"ReleaseAddress failed with AuthFailure|is currently in use")
 EC2_ID = re.compile(r"\b(?:vpc|subnet|sg|rtb|e?igw|nat|eipalloc|tgw|pcx|pl|ami|i)-[0-9a-f]{8,17}\b")
 
 
@@ -94,6 +97,10 @@ class Writer:
         """Read anew; None if there is no such thing, or not yet."""
         return self.reader.again().find(service, operation, **params)
 
+    def is_new(self, resource_id: str) -> bool:
+        """Whether this run made it."""
+        return resource_id in self._new_ids
+
     def wait_until(self, done: Callable[[], bool], waiting_for: str) -> None:
         for pause in patience.polls(patience.READY):
             if done():
@@ -112,11 +119,7 @@ class Writer:
 
     def _reason_to_wait(self, error: AwsError, operation: str, asked: str, waited: float) -> str:
         if operation.startswith(REMOVES):
-            # An address that a deleted NAT gateway still holds answers AuthFailure.
-            held = error.matches(IN_USE) or (operation, error.code) == (
-                "release_address",
-                "AuthFailure",
-            )
+            held = error.matches(IN_USE) or (STILL_HELD.search(str(error)) and not error.locked_out)
             return "what uses it to let go" if held and waited < patience.IN_USE else ""
         lagging = PASSING.search(str(error)) or self._about_something_new(error, asked)
         return "AWS to catch up" if lagging and waited < patience.NEW_ID else ""
@@ -125,7 +128,7 @@ class Writer:
         """An ID that this run didn't make won't appear, however new the others in the call are."""
         if not (error.matches(NOT_FOUND) or NOT_YET.search(str(error))):
             return False
-        suspects = str(error) if EC2_ID.search(str(error)) else asked
+        suspects = str(error) if EC2_ID.search(str(error)) else f"{error} {asked}"
         return any(new in suspects for new in tuple(self._new_ids))
 
 

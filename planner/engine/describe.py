@@ -27,9 +27,10 @@ def items(graph: Graph, live: Live, diff: Diff) -> Iterator[Item]:
         {address: c.old for address, c in entries.items() if c.old},
         {address: c.resource for address, c in entries.items() if c.action != "delete"},
     )
+    in_fields = {address: [*refs_in(change.resource)] for address, change in entries.items()}
     refs = {
-        address: sorted(set(refs_in(change.resource)), key=lambda ref: ref.address)
-        for address, change in entries.items()
+        address: sorted(set(found), key=lambda ref: ref.address)
+        for address, found in in_fields.items()
     }
     users: dict[str, list[str]] = defaultdict(list)
     for address, targets in refs.items():
@@ -40,7 +41,7 @@ def items(graph: Graph, live: Live, diff: Diff) -> Iterator[Item]:
     for address, change in entries.items():
         needs = [r for r in refs[address] if r.address in entries or r.address in graph.used]
         # In the order of the fields: a group's rules belong to it, not to the groups they admit.
-        own = [ref.address for ref in refs_in(change.resource) if ref in needs]
+        own = [ref.address for ref in in_fields[address] if ref in needs]
         related = own + users[address]
         parents = (
             a for kind in change.resource.part_of for a in related if a.startswith(f"{kind}/")

@@ -26,6 +26,7 @@ def execute(
     should_stop: Callable[[], bool],
 ) -> None:
     """The callbacks run in this thread. If one raises, no further write is sent."""
+    locked_out = threading.Event()  # by AWS: the steps that are left would all fail alike
     by_address = {change.address: change for change in changes}
     steps = TopologicalSorter(order(changes))
     steps.prepare()
@@ -37,7 +38,7 @@ def execute(
     with ThreadPoolExecutor(STEPS_AT_ONCE, thread_name_prefix="step") as pool:
         try:
             while True:
-                stopping = should_stop() or stopping or abort.is_set()
+                stopping = should_stop() or stopping or abort.is_set() or locked_out.is_set()
                 ready.extend(steps.get_ready())
                 while ready and not stopping and running < STEPS_AT_ONCE:
                     step = ready.popleft()
@@ -46,7 +47,7 @@ def execute(
                         ready.extend(steps.get_ready())
                         continue
                     on_step(StepEvent(address=step.key, state="running"))
-                    pool.submit(_run, step, by_address[step.key], workshop, abort, news)
+                    pool.submit(_run, step, by_address[step.key], workshop, abort, locked_out, news)
                     running += 1
                 if not running:
                     return
@@ -72,7 +73,12 @@ def execute(
 
 
 def _run(
-    step: Step, change: Change, workshop: Workshop, abort: threading.Event, news: SimpleQueue[News]
+    step: Step,
+    change: Change,
+    workshop: Workshop,
+    abort: threading.Event,
+    locked_out: threading.Event,
+    news: SimpleQueue[News],
 ) -> None:
     reported: set[str] = set()
 
@@ -86,6 +92,8 @@ def _run(
         resource_id = (workshop.put if step.verb == "put" else workshop.delete)(aws, change)
         event = StepEvent(address=step.key, state="done", id=resource_id)
     except AwsError as error:
+        if error.locked_out:
+            locked_out.set()
         event = StepEvent(address=step.key, state="failed", failure=error.failure)
     except BaseException as bug:
         news.put((step, bug))

@@ -1,7 +1,7 @@
 """Which step waits for which."""
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from planner.engine.diff import Change
@@ -20,6 +20,12 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
     puts = {c.address: c for c in changes if c.action != "delete"}
     deletes = {c.address: c for c in changes if c.action in ("delete", "replace")}
     before: dict[Step, set[Step]] = defaultdict(set)
+    holders = {held: a for a, c in deletes.items() if c.old for held in c.old.holds()}
+    successions = {  # for each put, the deletes that make room for it
+        address: {holders[held] for held in change.resource.holds() if held in holders}
+        | ({address} & deletes.keys())
+        for address, change in puts.items()
+    }
 
     for address, change in puts.items():
         step, kind = Step("put", address), type(change.resource)
@@ -31,8 +37,7 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
             before[Step("gate", "foundation made")].add(step)
         else:
             before[step].add(Step("gate", "foundation made"))
-        if address in deletes:
-            before[step].add(Step("delete", address))
+        before[step] |= {Step("delete", old) for old in successions[address]}
 
     for address, change in deletes.items():
         before.setdefault(Step("delete", address), set())
@@ -40,9 +45,9 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
             if ref.address in deletes and ref.address != address:
                 before[Step("delete", ref.address)].add(Step("delete", address))
 
-    # A replace deletes first, and so does whatever holds on to it. Other deletes come last, so
-    # that a failure leaves the old resources in place.
-    early = [Step("delete", address) for address in deletes if address in puts]
+    # What makes room is deleted first, and so is whatever holds on to it. Other deletes come last,
+    # so that a failure leaves the old resources in place.
+    early = [Step("delete", old) for olds in successions.values() for old in olds]
     for step in early:
         early += before[step] - set(early)
     for address, change in deletes.items():
@@ -56,18 +61,21 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
             before[step].add(Step("gate", "all deleted"))
         else:
             before[Step("gate", "all deleted")].add(step)
-    _prepare_replacements(before, deletes.keys() & puts.keys())
+    _prepare_replacements(before, successions)
     return dict(before)
 
 
-def _prepare_replacements(before: dict[Step, set[Step]], replaced: Set[str]) -> None:
+def _prepare_replacements(
+    before: dict[Step, set[Step]], successions: Mapping[str, Set[str]]
+) -> None:
     """What a replacement needs is made first: should that fail, the old resource still serves."""
 
     def deletes_nothing(step: Step) -> bool:
         return step.verb != "delete" and all(map(deletes_nothing, before.get(step, ())))
 
     # Only steps that wait for no delete are added, so this can't close a cycle.
-    for address in replaced:
-        before[Step("delete", address)] |= set(
-            filter(deletes_nothing, before[Step("put", address)])
-        )
+    for address, olds in successions.items():
+        for old in olds:
+            before[Step("delete", old)] |= set(
+                filter(deletes_nothing, before[Step("put", address)])
+            )

@@ -24,6 +24,7 @@ Joint = Annotated[T, "in place", "joint"]
 # Needed to write or describe the resource, but neither compared nor shown.
 Aside = Annotated[T, "aside"]
 Tags = Mapping[str, str]
+WITHOUT_REFS = (str, int, dict, type(None))  # most values are these, so they are ruled out first
 
 
 class Json(str):
@@ -153,6 +154,10 @@ class Resource:
         """What no other resource of its kind may have; None if AWS allows twins."""
         return None
 
+    def holds(self) -> list[str]:
+        """What it keeps from others while it exists. The next holder waits for its delete."""
+        return []
+
     def comparable(self, networks: Sequence[IPv4Network]) -> Self:
         """Without the parts of a field that another tool sets differently."""
         return self
@@ -187,6 +192,8 @@ marks = cast(Callable[[type[Resource]], dict[str, tuple[str, ...]]], cache(_mark
 
 
 def refs_in(value: Any) -> Iterator[Ref[Resource]]:
+    if isinstance(value, WITHOUT_REFS):
+        return
     if isinstance(value, Ref):
         yield value
     elif isinstance(value, frozenset | tuple):
@@ -203,6 +210,8 @@ def parents_of(resource: Resource) -> set[str]:
 
 def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:
     result: Any = value
+    if isinstance(result, WITHOUT_REFS):
+        return value
     if isinstance(value, Ref):
         result = swap(value)
     elif isinstance(value, frozenset | tuple):

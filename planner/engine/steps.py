@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.aws import patience
-from planner.aws.errors import NOT_FOUND, AwsError, UncertainError
+from planner.aws.errors import ALREADY_DONE, NOT_FOUND, AwsError, UncertainError
 from planner.aws.writer import Writer
 from planner.engine import ownership
 from planner.engine.claims import our_view
@@ -62,14 +62,16 @@ class Workshop:
                 resource.delete(Hands(aws, self.ids), one.id)
                 break
             except AwsError as error:
-                if not isinstance(error, UncertainError) and not error.matches(NOT_FOUND):
+                passing = isinstance(error, UncertainError) or error.matches(NOT_FOUND)
+                # Auto Scaling and Route 53 have no code of their own for "not found".
+                if not (passing or error.matches(ALREADY_DONE)):
                     raise
                 # "Not found" may be about a part of it, so only a listing can say that it is gone.
                 aws.sleep(patience.FIRST_PAUSE * 2**attempt)
                 found = next((f for f in self._namesakes(resource) if f.id == one.id), None)
                 if found is None:
                     break
-                if attempt == ATTEMPTS:
+                if attempt == ATTEMPTS or (not passing and found.resource == resource):
                     raise
                 resource = found.resource
         # From now on, what still points at it differs from what points at its successor.

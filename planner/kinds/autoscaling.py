@@ -22,7 +22,7 @@ from planner.engine.resource import (
     Tags,
 )
 from planner.kinds.ec2.gateways import InternetGateway
-from planner.kinds.ec2.launch_templates import LaunchTemplate, price
+from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.occupants import Instance, NetworkInterface
 from planner.kinds.ec2.routing import Association, Route
 from planner.kinds.ec2.security_rules import SecurityGroupRules
@@ -31,6 +31,7 @@ from planner.kinds.ec2.volumes import Volume
 from planner.kinds.elb.balancers import ClassicBalancer, LoadBalancer
 from planner.kinds.elb.targets import Listener, TargetGroup
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+from planner.kinds.instance_mix import mixed_instances
 from planner.plans import Risk, Usage
 
 # AWS leaves a lifetime out of its reply in some cases; this tag then says what was last set.
@@ -67,6 +68,7 @@ class AutoscalingGroup(Resource):
     max_lifetime: InPlace[int] = 0  # seconds
     warm_pool: InPlace[WarmPool | None] = None
     tags: Joint[Tags] = field(default_factory=dict)
+    warm_pool_going: Aside[bool] = False
     desired: Aside[int] = 0
     machine_type: Aside[str] = ""
 
@@ -132,6 +134,7 @@ class AutoscalingGroup(Resource):
                     "MaxInstanceLifetime", int(lifetime) if lifetime.isdecimal() else 0
                 ),
                 warm_pool=_warm_pool(row.get("WarmPoolConfiguration")),
+                warm_pool_going=bool(row.get("WarmPoolConfiguration", {}).get("Status")),
                 tags=tags,
                 desired=row["DesiredCapacity"],
             )
@@ -157,6 +160,7 @@ class AutoscalingGroup(Resource):
         # A group can't take spot or mixed instances while it has a warm pool.
         if old.warm_pool and not self.warm_pool:
             self._write(hands, "delete_warm_pool", ForceDelete=True)
+        if old.warm_pool_going or (old.warm_pool and not self.warm_pool):
             hands.aws.wait_until(
                 lambda: not self._row(hands).get("WarmPoolConfiguration"), "the warm pool to go"
             )
@@ -279,26 +283,6 @@ class AutoscalingGroup(Resource):
             {"Key": key, "Value": value, "PropagateAtLaunch": True, **self._tag_target}
             for key, value in sorted(tags.items())
         ]
-
-
-def mixed_instances(overrides: list[Reply], spread: Reply) -> Json:
-    """With the defaults that AWS fills in, so that what is sent equals what is read back."""
-    by_requirements = any("InstanceRequirements" in override for override in overrides)
-    spot_strategy = spread.get("SpotAllocationStrategy") or "lowest-price"
-    distribution = {
-        "OnDemandAllocationStrategy": "lowest-price" if by_requirements else "prioritized",
-        "OnDemandBaseCapacity": 0,
-        "OnDemandPercentageAboveBaseCapacity": 100,
-        "SpotInstancePools": 2,
-        **{key: value for key, value in spread.items() if value is not None},
-        "SpotAllocationStrategy": spot_strategy,
-        # An empty text takes a price away; leaving it out would keep the old one.
-        "SpotMaxPrice": price(spread.get("SpotMaxPrice")) or "",
-    }
-    if spot_strategy != "lowest-price":
-        del distribution["SpotInstancePools"]
-    policy = {"Overrides": overrides, "InstancesDistribution": distribution}
-    return Json(json.dumps(policy, sort_keys=True))
 
 
 def _deleted_target_groups(search: Search, arns: frozenset[str]) -> frozenset[str]:

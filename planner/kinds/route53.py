@@ -161,6 +161,16 @@ class ZoneAssociation(Resource):
     def delete(self, hands: Hands, resource_id: str) -> None:
         hands.aws.write("route53", "disassociate_vpc_from_hosted_zone", **self._link(hands))
 
+    def holds(self) -> list[str]:
+        """A VPC can't have two zones of one name, and a cluster has no use for a second zone."""
+        return [f"private zone of {self.vpc}"]
+
+    @classmethod
+    def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
+        if old and not new:
+            text = f"The names in the zone {old.hosted_zone} stop resolving in the VPC {old.vpc}."
+            yield Risk(topic="downtime", text=text)
+
     def _link(self, hands: Hands) -> dict[str, Any]:
         vpc = {"VPCId": hands.id(self.vpc), "VPCRegion": hands.aws.region}
         return {"HostedZoneId": hands.id(self.hosted_zone), "VPC": vpc}

@@ -44,6 +44,13 @@ class Bucket(Resource):
                 raise
         return self.name
 
+    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+        """Objects are consistent at once, but a new bucket isn't."""
+        hands.aws.wait_until(
+            lambda: hands.aws.look("s3", "head_bucket", Bucket=self.name) is not None,
+            "the bucket to be known everywhere",
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Records(Resource):

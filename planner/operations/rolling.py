@@ -177,7 +177,7 @@ class Roll:
             tags = [{"Key": DETACHED_TAG, "Value": group}]
             self.session.write("ec2", "create_tags", Resources=[machine.id], Tags=tags)
             self._ask_autoscaling(
-                "detach_instances", AutoScalingGroupName=group, InstanceIds=[machine.id]
+                machine.id, "detach_instances", AutoScalingGroupName=group, InstanceIds=[machine.id]
             )
             self.left.add(machine.id)
 
@@ -191,21 +191,30 @@ class Roll:
                     self.session.write("ec2", "terminate_instances", InstanceIds=[instance])
                 else:
                     self._ask_autoscaling(
-                        "terminate_instance_in_auto_scaling_group", InstanceId=instance
+                        instance, "terminate_instance_in_auto_scaling_group", InstanceId=instance
                     )
             self.left.add(instance)
             del self.pending[instance]
 
-    def _ask_autoscaling(self, operation: str, **params: object) -> None:
-        def refused(_: Target) -> str:
+    def _ask_autoscaling(self, instance: str, operation: str, **params: object) -> None:
+        """To take the instance out of its group."""
+
+        def refused(target: Target) -> str:
             try:
                 self.session.write(
                     "autoscaling", operation, ShouldDecrementDesiredCapacity=False, **params
                 )
             except AwsError as error:
-                if error.code != "ScalingActivityInProgress":
+                if error.code == "ScalingActivityInProgress":
+                    return "the group's scaling activity to end"
+                # It may have left already: by a call whose reply was lost, or by AWS's own doing.
+                if error.code != "ValidationError" or _in_a_group(target.again(), instance):
                     raise
-                return "the group's scaling activity to end"
             return ""
 
         self.session.wait(refused, "Run this again for the rest.")
+
+
+def _in_a_group(target: Target, instance: str) -> bool:
+    fleets = machines.fleets(target)
+    return any(m.id == instance and not m.detached for fleet in fleets for m in fleet.machines)

@@ -1,16 +1,14 @@
-"""Carrying an operation out: plan again, compare with what was approved, take the lease, work."""
+"""Carrying an operation out: take the cluster's turn, and work under its lease."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from planner.applying import apply
-from planner.aws import lease as leasing
+from planner.applying import apply_under
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
 from planner.engine import review
-from planner.findings import Place, ordered
+from planner.engine.turn import take_turn, with_error
 from planner.manifest.reader import ManifestError, Source
 from planner.operations import etcd
 from planner.operations.kubernetes import Kubernetes
@@ -21,8 +19,6 @@ from planner.operations.session import Session, Stopped
 from planner.operations.target import Target
 from planner.planning import Request
 from planner.plans import Outcome, Plan, StepEvent
-
-AGAIN = "Run this again for the rest."
 
 
 def operate(
@@ -38,83 +34,60 @@ def operate(
 ) -> Outcome:
     """As `apply`. Instances come and go, so an approval always covers what is left of its plan."""
     request, should_stop = Request.of(sources), should_stop or bool
-    deadline = time.monotonic() + leasing.LONGEST_WAIT
-    while True:
-        try:
-            target = Target.of(request, access)
-            lease = Lease(target.aws, target.store)
-            # The lease is looked at first: taking it then proves that nobody wrote since.
-            seen = lease.once_free(deadline, should_stop)
-            work = work_out(request, target.again(), operation, approved)
-            plan = work.plan
-            if seen.holder:
-                return Outcome(state="stopped" if should_stop() else "busy", plan=plan)
-            if plan.errors:
-                return Outcome(state="blocked", plan=plan)
-            if approved and (moved := review.remainder(approved, plan)):
-                return Outcome(state="stale", plan=plan, moved=moved)
-            if not plan.changes or lease.take(seen):
-                break
-        except (AwsError, ManifestError) as error:
-            return Outcome(state="blocked", plan=unread(request, error))
-        if time.monotonic() > deadline:
-            return Outcome(state="busy", plan=plan)
+    announce, report = on_plan or (lambda _: None), on_step or (lambda _: None)
+    try:
+        target = Target.of(request, access)
+        turn = take_turn(
+            lambda: Lease(target.aws, target.store),
+            lambda: work_out(request, target.again(), operation, approved),
+            lambda plan: review.remainder(approved, plan) if approved else (),
+            lambda work, _: bool(work.plan.changes),
+            should_stop,
+        )
+    except (AwsError, ManifestError) as error:
+        return Outcome(state="blocked", plan=unread(request, error))
+    if isinstance(turn, Outcome):
+        return turn
 
-    if on_plan:
-        on_plan(plan)
-    with closing(Kubernetes(target)) as kubernetes:
-        report = on_step or (lambda _: None)
+    plan, lease, state = turn.work.plan, turn.lease, "done"
+    if not turn.taken:
+        announce(plan)
+        return Outcome(state="done", plan=plan)
+    with lease.held(), closing(Kubernetes(target)) as kubernetes:
+        announce(plan)
         session = Session(target, lease, kubernetes, timeouts or Timeouts(), report, should_stop)
-        state = "done"
         try:
-            if plan.changes:
-                _carry_out(sources, work, session)
+            _carry_out(request, turn.work, session)
         except Stopped:
             state = "stopped"
         except AwsError as error:
             state = "failed"
             if not any(step.failure for step in session.steps.values()):
-                finding = Place().error("run-failed", error.failure.message, error.failure.fix)
-                plan = plan.model_copy(update={"findings": ordered([*plan.findings, finding])})
+                plan = with_error(plan, "run-failed", error)
     return Outcome.model_validate(
         {"state": state, "plan": plan, "steps": [*session.steps.values()]}
     )
 
 
-def _carry_out(sources: Sequence[Source], work: Work, session: Session) -> None:
+def _carry_out(request: Request, work: Work, session: Session) -> None:
     operation = work.operation
+    if work.backup:
+        etcd.back_up(session, work.backup.address)
+    if work.restore:
+        etcd.restore(session, work.restore.address, operation.backup, operation.cloud_only)
+    if work.resources and work.resources.changes:
+        _apply(request, work.resources, session)
     pending = {item.id: item.address for item in work.nodes if item.id}
-    roll = Roll(session, pending, operation.groups, operation.cloud_only, work.version)
-    resources = work.resources if work.resources and work.resources.changes else None
-    with session.lease.held():
-        if work.backup:
-            etcd.back_up(session, work.backup.address)
-        if work.restore:
-            etcd.restore(session, work.restore.address, operation.backup, operation.cloud_only)
-        if not resources:
-            roll.run()
-            return
-    _apply(sources, resources, session)
-    with session.lease.held():
-        roll.run()
+    Roll(session, pending, operation.groups, operation.cloud_only, work.version).run()
 
 
-def _apply(sources: Sequence[Source], resources: Plan, session: Session) -> None:
-    """`apply` takes the lease itself, so this hands it over and takes it back."""
-    aws, lease = session.target.aws, session.lease
-    outcome = apply(
-        sources,
-        aws.clients.access,
-        approved=resources,
-        on_step=session.report,
-        should_stop=session.should_stop,
+def _apply(request: Request, resources: Plan, session: Session) -> None:
+    outcome = apply_under(
+        session.lease, request, session.target.aws, resources, session.report, session.should_stop
     )
     if outcome.state == "stopped":
         raise Stopped
     if outcome.state != "done":
         causes = [*outcome.moved, *(error.message for error in outcome.plan.errors)]
         message = " ".join([f"The changes to the account ended as {outcome.state}.", *causes])
-        raise AwsError("NotApplied", message, fix=AGAIN)
-    seen = lease.look()
-    if seen.holder or not lease.take(seen):
-        raise AwsError("LeaseLost", "Another writer took the cluster's lease.", fix=AGAIN)
+        raise AwsError("NotApplied", message, fix="Run this again for the rest.")

@@ -59,7 +59,7 @@ class Session:
             self._open = {}
 
     def write(self, service: str, operation: str, **params: Any) -> None:
-        self._require_lease()
+        self.lease.require()
         aws = Writer(self.target.aws, set(), self.lease.lost)
         aws.write(service, operation, **params)
         for address in self._open:
@@ -67,7 +67,7 @@ class Session:
 
     def change(self, method: str, path: str, body: Json | None = None) -> None:
         """A write to Kubernetes."""
-        self._require_lease()
+        self.lease.require()
         self.kubernetes.call(method, path, body)
 
     def wait(self, missing: Callable[[Target], str], fix: str, limit: float | None = None) -> None:
@@ -85,14 +85,8 @@ class Session:
     def check(self) -> bool:
         if self.should_stop():
             raise Stopped
-        self._require_lease()
+        self.lease.require()
         return True
-
-    def _require_lease(self) -> None:
-        self.lease.check()
-        if self.lease.lost.is_set():
-            message = "The cluster's lease could not be renewed, so another writer may be at work."
-            raise AwsError("LeaseLost", message, fix="Run this again for the rest.")
 
     def _tell(self, **news: Any) -> None:
         for address, known_id in self._open.items():

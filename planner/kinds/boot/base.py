@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from planner.aws.errors import AwsError
-from planner.aws.store import Store
+from planner.aws.errors import newer_format
+from planner.aws.store import STAMP, Store
 from planner.boot.node.codec import FORMAT
 from planner.engine.resource import Aside, Found, Hands, Ref, Resource, Search
 from planner.kinds.s3 import Records
@@ -33,7 +33,7 @@ class Stored(Resource):
     writes = "s3:PutObject s3:DeleteObject"
 
     def put(self, hands: Hands, key: str, body: bytes) -> None:
-        hands.aws.write("s3", "put_object", **self.store.at(key), Body=body)
+        hands.aws.write("s3", "put_object", **self.store.at(key), Body=body, Metadata=STAMP)
 
     def remove(self, hands: Hands, key: str) -> None:
         hands.aws.write("s3", "delete_object", **self.store.at(key))
@@ -73,8 +73,7 @@ def document(search: Search, key: str) -> dict[str, Any] | None:
     except (ValueError, TypeError, RecursionError):
         return {}
     if newer:
-        message = f"{store_in(search).url}{key} was written by a newer Sheerplan."
-        raise AwsError("UnreadableRecord", message, fix="Upgrade Sheerplan.")
+        raise newer_format(store_in(search).url + key)
     return stored
 
 

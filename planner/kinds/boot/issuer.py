@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from planner.aws.errors import AwsError
+from planner.aws.errors import AwsError, newer_format
+from planner.aws.store import FORMAT, FORMAT_KEY, STAMP
 from planner.boot import pki
 from planner.boot.node.settings import PKI
 from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Search
@@ -42,12 +43,11 @@ class IssuerDocuments(Stored):
         def read(file: str) -> bytes | None:
             if file.startswith(PKI):
                 return body(search, file)
-            try:
-                return bytes(search.aws.read("s3", "get_object", **_where(host, file))["Body"])
-            except AwsError as error:
-                if error.code not in ("NoSuchKey", "NoSuchBucket"):
-                    raise
-                return None
+            reply = search.aws.find("s3", "get_object", **_where(host, file)) or {}
+            stamp = reply.get("Metadata", {}).get(FORMAT_KEY, "")
+            if stamp.isdecimal() and int(stamp) > FORMAT:
+                raise newer_format(f"https://{host}/{file}")
+            return reply.get("Body")
 
         key_set, discovery, own_key = search.aws.each(read, (KEY_SET, DISCOVERY, PKI + "sa.pub"))
         if key_set is not None:
@@ -70,7 +70,7 @@ class IssuerDocuments(Stored):
         }
         for file, content in ((KEY_SET, pki.key_set(reply["Body"])), (DISCOVERY, discovery)):
             data = {"Body": json.dumps(content).encode(), "ContentType": "application/json"}
-            hands.aws.write("s3", "put_object", **_where(self.name, file), **data)
+            hands.aws.write("s3", "put_object", **_where(self.name, file), **data, Metadata=STAMP)
         return self.name
 
     def update(self, hands: Hands, resource_id: str, old: Self) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 
 from planner.aws.errors import AwsError
+from planner.aws.store import STAMP
 from planner.boot import pki
 from planner.boot.node.settings import PKI
 from planner.engine.resource import Found, Hands, InPlace, Search
@@ -79,7 +80,9 @@ class Pki(Stored):
         """What the object holds afterwards: one that exists is never overwritten."""
         where = self.store.at(PKI + file)
         try:
-            hands.aws.write("s3", "put_object", **where, Body=content, IfNoneMatch="*")
+            hands.aws.write(
+                "s3", "put_object", **where, Body=content, Metadata=STAMP, IfNoneMatch="*"
+            )
         except AwsError as error:
             if error.code != "PreconditionFailed":
                 raise

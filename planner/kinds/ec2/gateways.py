@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.aws.reader import filters
 from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Search
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.subnets import Subnet
@@ -98,6 +98,8 @@ class ElasticIp(Ec2Resource):
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
         for row, tags in rows(search, "describe_addresses", "Addresses"):
+            if row.get("ServiceManaged"):  # a load balancer's own, which counts against no quota
+                continue
             address = cls(
                 name=name_in(tags, row["AllocationId"]),
                 public_ip=row.get("PublicIp", ""),
@@ -149,19 +151,9 @@ class NatGateway(Ec2Resource):
 
     def create(self, hands: Hands) -> str:
         allocation = self.elastic_ip and hands.id(self.elastic_ip)
-
-        def address_is_free() -> bool:
-            """Were it not, AWS would accept the call, and the gateway would fail minutes later."""
-            ask = filters({"state": ["deleting"]})
-            reply = hands.aws.look("ec2", "describe_nat_gateways", Filter=ask) or {}
-            return all(
-                address.get("AllocationId") != allocation
-                for row in reply.get("NatGateways", [])
-                if row["State"] == "deleting"
-                for address in row.get("NatGatewayAddresses", [])
-            )
-
-        hands.aws.wait_until(address_is_free, "a deleted NAT gateway to give up its address")
+        # With an address that is taken AWS accepts the call, and the gateway fails minutes later.
+        if allocation and not hands.aws.is_new(allocation):
+            hands.aws.wait_until(lambda: _is_free(hands, allocation), f"{allocation} to be free")
         reply = hands.aws.write(
             "ec2",
             "create_nat_gateway",
@@ -173,19 +165,25 @@ class NatGateway(Ec2Resource):
 
     def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
         def available() -> bool:
-            state, failure = _state(hands, resource_id)
-            if state in ("failed", "deleting", "deleted"):
-                raise AwsError("NatGatewayFailed", f"{resource_id} is {state}. {failure}")
-            return state == "available"
+            row = _row(hands, resource_id)
+            if row.get("State") in ("failed", "deleting", "deleted"):
+                raise AwsError(
+                    row.get("FailureCode") or "NatGatewayFailed",
+                    f"{resource_id} is {row['State']}. {row.get('FailureMessage', '')}",
+                )
+            return row.get("State") == "available"
 
         hands.aws.wait_until(available, "the NAT gateway to become available")
 
     def delete(self, hands: Hands, resource_id: str) -> None:
         hands.aws.write("ec2", "delete_nat_gateway", NatGatewayId=resource_id)
         hands.aws.wait_until(
-            lambda: _state(hands, resource_id)[0] in ("deleted", "failed", "unknown"),
+            lambda: _row(hands, resource_id).get("State") in ("deleted", "failed", None),
             "the NAT gateway to be deleted",
         )
+
+    def holds(self) -> list[str]:
+        return [self.elastic_ip.name] if self.elastic_ip else []
 
     def usage(self) -> Iterator[Usage]:
         yield Usage(meter="nat")
@@ -197,7 +195,24 @@ class NatGateway(Ec2Resource):
             yield Risk(topic="downtime", text=text)
 
 
-def _state(hands: Hands, gateway_id: str) -> tuple[str, str]:
+def _row(hands: Hands, gateway_id: str) -> Reply:
     reply = hands.aws.look("ec2", "describe_nat_gateways", NatGatewayIds=[gateway_id]) or {}
-    row: dict[str, str] = next(iter(reply.get("NatGateways", [])), {})
-    return row.get("State", "unknown"), row.get("FailureMessage", "")
+    return next(iter(reply.get("NatGateways", [])), {})
+
+
+def gateway_states(search: Search, allocation: str) -> set[str]:
+    """Of the NAT gateways that have this address, or had it within the last hour."""
+    return {
+        row["State"]
+        for row, _ in rows(search, "describe_nat_gateways", "NatGateways")
+        if allocation in (one.get("AllocationId") for one in row.get("NatGatewayAddresses", []))
+    }
+
+
+def _is_free(hands: Hands, allocation: str) -> bool:
+    search = Search(hands.aws.reader.again())
+    if states := gateway_states(search, allocation):
+        return states <= {"deleted", "failed"}
+    # A deleted load balancer isn't listed, but keeps its addresses for some minutes.
+    listed = rows(search, "describe_addresses", "Addresses", AllocationIds=[allocation])
+    return not any(row.get("AssociationId") for row, _ in listed)

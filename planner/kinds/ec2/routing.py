@@ -100,7 +100,10 @@ class Route(Resource):
         hands.aws.write("ec2", "replace_route", **self._where(hands), **self._target(hands))
 
     def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_route", **self._where(hands))
+        # AWS won't delete a gateway endpoint's or VPC Lattice's route. It goes with the table.
+        of_endpoint = self.destination.startswith("pl-") and str(self.target).startswith("vpce-")
+        if not (of_endpoint or self.target == "VpcLattice"):
+            hands.aws.write("ec2", "delete_route", **self._where(hands))
 
     def summary(self) -> str:
         return f"{self.destination} to {self.target}"

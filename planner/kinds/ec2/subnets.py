@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Network, IPv6Network
 from typing import Self
 
+from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.engine.resource import Found, Hands, InPlace, Ref, Search
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
-from planner.kinds.ec2.vpc import Vpc, VpcRange, ipv6_blocks
+from planner.kinds.ec2.vpc import Vpc, VpcRange, ipv6_blocks, is_associated, state_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,13 +71,29 @@ class Subnet(Ec2Resource):
 
     def update(self, hands: Hands, resource_id: str, old: Self) -> None:
         write = hands.aws.write
-        if old.ipv6 and old.ipv6 != self.ipv6:
+
+        def row() -> Reply:
             reply = hands.aws.look("ec2", "describe_subnets", SubnetIds=[resource_id]) or {}
-            for block in (b for row in reply.get("Subnets", []) for b in ipv6_blocks(row)):
-                write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
+            return next(iter(reply.get("Subnets", [])), {})
+
+        def has_let_go() -> bool:
+            return "disassociating" not in map(
+                state_of, row().get("Ipv6CidrBlockAssociationSet", [])
+            )
+
+        for block in ipv6_blocks(row()) if old.ipv6 and old.ipv6 != self.ipv6 else ():
+            write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
         if self.ipv6 and old.ipv6 != self.ipv6:
+            hands.aws.wait_until(has_let_go, "the subnet to give up its IPv6 block")  # it takes one
             new = self._ipv6_block(hands)
-            write("ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new)
+            reply = write(
+                "ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new
+            )
+            link = reply["Ipv6CidrBlockAssociation"]
+            if state_of(link) == "associating":
+                hands.aws.wait_until(
+                    lambda: is_associated(row(), link["AssociationId"]), f"{new} to be associated"
+                )
         if old.dns64 != self.dns64:
             setting = {"Value": self.dns64}
             write("ec2", "modify_subnet_attribute", SubnetId=resource_id, EnableDns64=setting)
@@ -91,8 +108,15 @@ class Subnet(Ec2Resource):
         if not self.ipv6 or "#" not in self.ipv6:
             return self.ipv6
         vpc_id = hands.id(self.vpc)
-        reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
-        blocks = [block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row)]
+        blocks: list[Reply] = []
+
+        def settled() -> bool:
+            """Until it is associated, Amazon's block has no addresses."""
+            reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
+            blocks[:] = (block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row))
+            return state_of(blocks[0]) == "associated" if blocks else not hands.aws.is_new(vpc_id)
+
+        hands.aws.wait_until(settled, "the VPC's IPv6 block")
         if not blocks:
             raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 block.", fix="Plan again.")
         length, index = self.ipv6.removeprefix("/").split("#")

@@ -108,6 +108,10 @@ class Volume(Ec2Resource):
             Iops=self.iops,
             Throughput=self.throughput,
         )
+        if self.size != old.size:  # until it shows, a plan would ask for it again, and be refused
+            hands.aws.wait_until(
+                lambda: _row(hands, resource_id).get("Size") == self.size, "the volume to grow"
+            )
 
     def delete(self, hands: Hands, resource_id: str) -> None:
         hands.aws.write("ec2", "delete_volume", VolumeId=resource_id)

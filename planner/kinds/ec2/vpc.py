@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 from typing import Self
 
 from planner.aws.clients import Reply
+from planner.aws.errors import AwsError
 from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search
 from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
 
@@ -132,11 +133,7 @@ class VpcRange(Resource):
     def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
         def associated() -> bool:
             reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[hands.id(self.vpc)]) or {}
-            return any(
-                block["AssociationId"] == resource_id and state_of(block) == "associated"
-                for row in reply.get("Vpcs", [])
-                for block in ipv4_blocks(row) + ipv6_blocks(row)
-            )
+            return any(is_associated(row, resource_id) for row in reply.get("Vpcs", []))
 
         hands.aws.wait_until(associated, f"the range {self.cidr} to be associated")
 
@@ -198,8 +195,23 @@ def dns_settings(search: Search, vpc_id: str) -> tuple[bool, bool]:
     return support, hostnames
 
 
+def is_associated(vpc_or_subnet: Reply, association_id: str) -> bool:
+    """Raises if it never will be."""
+    lists = (vpc_or_subnet.get(f"{kind}CidrBlockAssociationSet", []) for kind in ("", "Ipv6"))
+    block = next((b for one in lists for b in one if b["AssociationId"] == association_id), None)
+    status = _status(block) if block else {}
+    if status.get("State") in ("failing", "failed"):
+        why = status.get("StatusMessage", "")
+        raise AwsError("AssociationFailed", f"AWS couldn't associate the block. {why}")
+    return status.get("State") == "associated"
+
+
 def state_of(block: Reply) -> str:
-    return str((block.get("CidrBlockState") or block["Ipv6CidrBlockState"])["State"])
+    return str(_status(block)["State"])
+
+
+def _status(block: Reply) -> Reply:
+    return dict(block.get("CidrBlockState") or block["Ipv6CidrBlockState"])
 
 
 def ipv4_blocks(vpc: Reply) -> list[Reply]:

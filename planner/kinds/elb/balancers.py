@@ -1,6 +1,6 @@
 """Network load balancers, and the classic ones that the cloud controller makes for Services."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -23,6 +23,7 @@ from planner.kinds.ec2.gateways import InternetGateway
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
+from planner.kinds.elb.subnet_moves import set_subnets, stages
 from planner.plans import Risk, Usage
 
 
@@ -125,7 +126,7 @@ class LoadBalancer(ElbResource):
             Type="network",
             Scheme=self.scheme,
             IpAddressType=self._address_type,
-            SubnetMappings=self._mappings(hands),
+            SubnetMappings=self._mappings(hands, self.subnets),
             SecurityGroups=hands.id_list(self.security_groups),
             Tags=tag_list(self.tags),
         )
@@ -142,7 +143,8 @@ class LoadBalancer(ElbResource):
         if old.dualstack and not self.dualstack:
             write("set_ip_address_type", IpAddressType="ipv4")
         if old.subnets != self.subnets:
-            self._move(hands, resource_id, old)
+            for subnets in stages(hands, old.subnets, self.subnets):
+                set_subnets(hands, resource_id, self._mappings(hands, subnets))
         if old.security_groups != self.security_groups:
             write("set_security_groups", SecurityGroups=hands.id_list(self.security_groups))
         if self.dualstack and not old.dualstack:
@@ -174,6 +176,9 @@ class LoadBalancer(ElbResource):
     def unique_name(self) -> object:
         return self.aws_name.lower()
 
+    def holds(self) -> list[str]:
+        return [a.value for a in self.fixed_addresses if a.value.startswith("eipalloc-")]
+
     def summary(self) -> str:
         return self.scheme
 
@@ -194,42 +199,14 @@ class LoadBalancer(ElbResource):
     def _address_type(self) -> str:
         return "dualstack" if self.dualstack else "ipv4"
 
-    def _move(self, hands: Hands, arn: str, old: Self) -> None:
-        try:
-            self._set_subnets(hands, arn)
-        except AwsError as error:
-            if error.code not in (
-                "ValidationError",
-                "InvalidConfigurationRequest",
-                "InvalidSubnet",
-            ):
-                raise
-            # A zone takes another subnet only once the removal of its last one is complete.
-            rows = hands.aws.reader.again().read("ec2", "describe_subnets")["Subnets"]
-            zones = {row["SubnetId"]: row["AvailabilityZone"] for row in rows}
-            needed = {zones.get(hands.id(subnet)) for subnet in self.subnets - old.subnets}
-            rest = frozenset(s for s in old.subnets if zones.get(hands.id(s)) not in needed)
-            if rest in (old.subnets, frozenset()):
-                raise
-            replace(old, subnets=rest)._set_subnets(hands, arn)
-            hands.aws.wait_until(
-                lambda: len(describe(hands, arn).get("AvailabilityZones", [])) == len(rest),
-                "the load balancer to leave its old subnets",
-            )
-            self._set_subnets(hands, arn)
-
-    def _set_subnets(self, hands: Hands, arn: str) -> None:
-        mappings = self._mappings(hands)
-        hands.aws.write("elbv2", "set_subnets", LoadBalancerArn=arn, SubnetMappings=mappings)
-
-    def _mappings(self, hands: Hands) -> list[dict[str, str]]:
+    def _mappings(self, hands: Hands, subnets: Iterable[Ref[Subnet]]) -> list[dict[str, str]]:
         fixed = {
             a.subnet: {
                 "AllocationId" if a.value.startswith("eip") else "PrivateIPv4Address": a.value
             }
             for a in self.fixed_addresses
         }
-        ordered = sorted(self.subnets, key=str)
+        ordered = sorted(subnets, key=str)
         return [{"SubnetId": hands.id(subnet), **fixed.get(subnet, {})} for subnet in ordered]
 
 

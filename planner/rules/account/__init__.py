@@ -6,7 +6,7 @@ from dataclasses import replace
 from planner.build.site import Site
 from planner.findings import Finding
 from planner.rules import control_plane, endpoints
-from planner.rules.account import boot, existing, limits, machines, network
+from planner.rules.account import boot, existing, limits, machines, moves, network
 
 
 def check_site(site: Site) -> Iterator[Finding]:
@@ -17,6 +17,7 @@ def check_site(site: Site) -> Iterator[Finding]:
     if site.survey.search:
         yield from existing.check(site)
         yield from machines.check(site)
+        yield from moves.check(site)
         yield from boot.check(site)
 
 

@@ -8,13 +8,12 @@ from planner.engine.live import Judged
 from planner.engine.resource import Resource
 from planner.findings import Finding
 from planner.kinds import KINDS
-from planner.kinds.ec2.gateways import ElasticIp, NatGateway
+from planner.kinds.ec2.gateways import ElasticIp, NatGateway, gateway_states
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.balancers import LoadBalancer
 from planner.kinds.elb.targets import TargetGroup
 from planner.kinds.s3 import Bucket
-from planner.rules.account.limits import addresses_of
 from planner.survey.references import Doubt
 
 REPORTED_ELSEWHERE = (Vpc, Subnet)
@@ -98,7 +97,9 @@ def _usable(site: Site, used: Used, one: Judged[Resource]) -> Iterator[Finding]:
         )
     if isinstance(resource, ElasticIp) and resource.interface:
         holders = [*live.built(NatGateway).values(), *live.built(LoadBalancer).values()]
-        if not any(one.id in addresses_of(holder.resource) for holder in holders):
+        assert site.survey.search
+        leaving = "deleting" in gateway_states(site.survey.search, one.id)  # costs no call
+        if not leaving and not any(one.id in holder.resource.holds() for holder in holders):
             yield used.place.error(
                 "address-in-use",
                 f"The Elastic IP {one.id} is in use by {resource.interface}.",

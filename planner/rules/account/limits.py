@@ -165,17 +165,10 @@ def _addresses(site: Site) -> Iterator[Finding]:
         )
 
 
-def addresses_of(holder: Resource) -> list[str]:
-    """The Elastic IPs of a NAT gateway or a load balancer."""
-    if isinstance(holder, LoadBalancer):
-        return [a.value for a in holder.fixed_addresses if a.value.startswith("eipalloc-")]
-    return [holder.elastic_ip.name] if isinstance(holder, NatGateway) and holder.elastic_ip else []
-
-
 def _address_users(site: Site) -> Iterator[Finding]:
     taken: dict[str, Resource] = {}
     for holder, place in [*site.graph.of_kind(NatGateway), *site.graph.of_kind(LoadBalancer)]:
-        for address in addresses_of(holder):
+        for address in holder.holds():
             if first := taken.get(address):
                 yield (place / "subnets" if isinstance(holder, LoadBalancer) else place).error(
                     "address-in-use",

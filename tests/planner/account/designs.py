@@ -61,32 +61,40 @@ def in_company_vpc(ids, name=NAME, **more):
     return design(name, **shared | more)
 
 
-def with_every_kind(aws):
-    """A private dual-stack cluster that needs each kind that a cluster in its own VPC can have."""
-    other = aws.ec2.create_vpc(CidrBlock="10.99.0.0/16")["Vpc"]["VpcId"]
-    aws.route53.create_hosted_zone(
+def private_zone(aws, vpc_id=None):
+    """example.com, for the given VPC or for one that is made for it."""
+    vpc_id = vpc_id or aws.ec2.create_vpc(CidrBlock="10.99.0.0/16")["Vpc"]["VpcId"]
+    reply = aws.route53.create_hosted_zone(
         Name="example.com",
-        CallerReference="private",
+        CallerReference=vpc_id,
         HostedZoneConfig={"PrivateZone": True},
-        VPC={"VPCRegion": "us-east-1", "VPCId": other},
+        VPC={"VPCRegion": "us-east-1", "VPCId": vpc_id},
     )
+    return reply["HostedZone"]["Id"].rpartition("/")[2]
+
+
+def with_every_kind(aws, egress=None, **edits):
+    """A private dual-stack cluster that needs each kind that a cluster in its own VPC can have."""
     statement = '[{"Effect": "Allow", "Action": ["sqs:SendMessage"], "Resource": "*"}]'
-    document = f'{{"Version": "2012-10-17", "Statement": {statement}}}'
-    arn = aws.iam.create_policy(PolicyName="audit", PolicyDocument=document)["Policy"]["Arn"]
-    return design(
-        "demo.example.com",
-        subnets=[
-            PRIVATE[0] | {"type": "DualStack", "ipv6CIDR": "/64#1"},
+    if not aws.route53.list_hosted_zones()["HostedZones"]:
+        private_zone(aws)
+        document = f'{{"Version": "2012-10-17", "Statement": {statement}}}'
+        aws.iam.create_policy(PolicyName="audit", PolicyDocument=document)
+    inner = PRIVATE[0] | {"type": "DualStack", "ipv6CIDR": "/64#1"}
+    fields = {
+        "subnets": [
+            inner | ({"egress": egress} if egress else {}),
             PRIVATE[1] | {"ipv6CIDR": "/64#2"},
         ],
-        nonMasqueradeCIDR="::/0",
-        networking={"calico": {}},
-        topology={"dns": {"type": "Private"}},
-        additionalPolicies={"node": statement},
-        externalPolicies={"node": [arn]},
-        serviceAccountIssuerDiscovery={
+        "nonMasqueradeCIDR": "::/0",
+        "networking": {"calico": {}},
+        "topology": {"dns": {"type": "Private"}},
+        "additionalPolicies": {"node": statement},
+        "externalPolicies": {"node": ["arn:aws:iam::123456789012:policy/audit"]},
+        "serviceAccountIssuerDiscovery": {
             "discoveryStore": "s3://state/oidc/demo.example.com",
             "enableAWSOIDCProvider": True,
         },
-        nodes={"suspendProcesses": ["AZRebalance"], "warmPool": {"maxSize": 1}},
-    )
+        "nodes": {"suspendProcesses": ["AZRebalance"], "warmPool": {"maxSize": 1}},
+    }
+    return design("demo.example.com", **fields | edits)

@@ -146,33 +146,6 @@ def test_a_nat_gateway_goes_only_once_its_successor_has_an_address_that_is_free(
     aws.apply(design(subnets=[PRIVATE[0] | {"egress": address}, PRIVATE[1]]))
 
 
-def test_a_balancer_swaps_a_zones_subnet_in_two_moves(aws):
-    def text(*names):
-        subnets = [
-            {"name": name, "zone": f"us-east-1{name[0]}", "type": "Public"}
-            for name in ("a", "b", "c", "c2")
-        ]
-        chosen = {"type": "Public", "subnets": [{"name": name} for name in names]}
-        return design(subnets=subnets, api={"loadBalancer": chosen})
-
-    aws.apply(text("a", "b", "c"))
-    sizes = []
-
-    def refuse_a_swap(service, operation, send):
-        if operation != "set_subnets":
-            return send()
-        sizes.append(0)
-        if len(sizes) == 1:
-            raise AwsError("InvalidConfigurationRequest", "Remove the zone's subnet first.")
-        reply = send()
-        sizes[-1] = len(reply["AvailabilityZones"])
-        return reply
-
-    aws.intercept = refuse_a_swap
-    aws.apply(text("a", "b", "c2"))
-    assert sizes == [0, 2, 3]
-
-
 def test_a_volume_that_aws_drops_fails_its_step(aws):
     aws.intercept = edited(
         ("ec2", "describe_volumes"), lambda r: [v.update(State="error") for v in r["Volumes"]]

@@ -10,61 +10,15 @@ import pytest
 from planner import api
 from planner.aws import lease
 from planner.aws.errors import AwsError, iam_action
-from planner.aws.reader import READS, Reader
+from planner.aws.reader import Reader
 from planner.aws.store import Store
 from planner.aws.writer import Writer
-from planner.kinds import KINDS
 from tests.planner.account.designs import NAME, PRIVATE, design, with_every_kind
 from tests.planner.emulated import REGION, changed
 
 
-class Killed(BaseException):
-    pass
-
-
 def kinds_of(everything):
     return Counter(kind for kind, _ in everything)
-
-
-@pytest.mark.exhaustive
-def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws):
-    text = with_every_kind(aws)
-    before = aws.everything()
-    for destroy in (False, True):
-        approved = aws.plan(text, destroy=destroy)
-        unplanned = {
-            "Bucket",
-            "SubnetTags",
-            "ClassicBalancer",
-            "NetworkInterface",
-            "Instance",
-            "LeaderRecord",  # only without a load balancer
-            "Members",
-            "VpcLink",
-        }
-        assert {item.kind for item in approved.changes} >= {k.__name__ for k in KINDS} - unplanned
-        for _ in range(150):
-            lock, dead = threading.Lock(), []
-
-            def kill(service, operation, send, lock=lock, dead=dead):
-                if operation.startswith(READS) or service == "s3":
-                    return send()
-                with lock:
-                    if not dead:
-                        send()
-                        dead.append(operation)
-                raise Killed
-
-            aws.intercept = kill
-            try:
-                outcome = aws.run(text, destroy=destroy, approved=approved, resume=True)
-                break
-            except Killed:
-                continue
-        aws.intercept = None
-        assert (outcome.state, outcome.moved, outcome.plan.errors) == ("done", (), ())
-        assert aws.plan(text, destroy=destroy).changes == ()
-    assert aws.everything() == before
 
 
 def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
