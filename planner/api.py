@@ -8,6 +8,7 @@ from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.engine.review import explain, remainder
 from planner.findings import Edit, Finding, Place
+from planner.formats import NewerFormatError
 from planner.inventory import (
     Claim,
     Inventory,
@@ -120,6 +121,7 @@ __all__ = [
     "Manifest",
     "ManifestError",
     "NeighbourSubnet",
+    "NewerFormatError",
     "Node",
     "NodeGroup",
     "Operation",

@@ -79,6 +79,10 @@ class Clients:
             raise AwsError("InvalidParameter", str(error), action) from error
         except boto.BotoCoreError as error:
             raise AwsError("NoCredentials", str(error), action) from error
+        except RuntimeError as error:  # how botocore reports credentials that it can't renew
+            if "still expired" not in str(error):
+                raise
+            raise AwsError("ExpiredToken", str(error), action) from error
 
     def paging(self, service: str, operation: str) -> dict[str, Any]:
         """botocore's description of an operation's pages; empty if it has none."""

@@ -1,9 +1,7 @@
 """Which hosted zone a cluster uses, and which names it wants there."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.inventory import SeenZone
 from planner.manifest.models import Manifest
@@ -30,11 +28,10 @@ def candidates(
 def narrowed(aws: Reader, manifest: Manifest, zones: list[SeenZone]) -> list[SeenZone]:
     """Of several private zones of one name, a VPC can be associated with only one."""
     if len(zones) > 1 and zones[0].private and manifest.spec.network_id:
-        with suppress(AwsError):  # the finding then asks for the zone's ID
-            for zone in zones:
-                links = aws.read("route53", "get_hosted_zone", Id=zone.id).get("VPCs", [])
-                if any(link["VPCId"] == manifest.spec.network_id for link in links):
-                    return [zone]
+        for zone in zones:
+            links = aws.read("route53", "get_hosted_zone", Id=zone.id).get("VPCs", [])
+            if any(link["VPCId"] == manifest.spec.network_id for link in links):
+                return [zone]
     return zones
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from planner.aws.access import Access
-from planner.aws.errors import CREDENTIALS, AwsError
+from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.engine import ownership
 from planner.engine.ownership import MAKERS
@@ -32,7 +32,7 @@ def scan(access: Access, region: str) -> Inventory:
         try:
             return read()
         except AwsError as error:
-            if error.matches(CREDENTIALS):
+            if error.locked_out:
                 raise
             unread[error.action] = Place().warning("not-read", str(error), error.failure.fix)
             return ()
