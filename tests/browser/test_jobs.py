@@ -249,7 +249,10 @@ def test_job_07_console_drift(sandbox, sign_in):
     press(engineer, "Keep it")
     see(engineer, "maxSize: 8")
     press(engineer, "Submit for review")
-    see(engineer, "The account matches revision 2.")
+    approver.goto(planned(engineer))
+    see(approver, "max_size", "→ 8")
+    press(approver, "Approve and apply")
+    see(approver, "The account now matches revision 2.")
 
     engineer.goto(f"{cluster}?tab=drift")
     see(engineer, "No drift")

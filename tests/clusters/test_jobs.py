@@ -1,4 +1,6 @@
 import pytest
+from django.db import OperationalError
+from rq.timeouts import JobTimeoutException
 
 from clusters import jobs, workflow
 from clusters.models import Cluster, Event, Run
@@ -34,6 +36,15 @@ def test_a_bug_ends_the_plan_without_showing_its_details(planner, planning_plan)
     assert plan.state == "error"
     assert "KeyError" in plan.error
     assert "secret" not in plan.error
+
+
+@pytest.mark.parametrize(
+    ("error", "words"), [(JobTimeoutException, "time limit"), (OperationalError, "database was")]
+)
+def test_a_job_that_runs_out_of_time_says_so(planner, planning_plan, error, words):
+    planner.plan.side_effect = error
+    jobs.make_plan(planning_plan.pk)
+    assert words in fresh(planning_plan).error
 
 
 def test_an_apply_records_its_steps_and_leaves_a_picture(planner, engineer, approved_plan):

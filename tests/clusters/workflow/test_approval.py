@@ -85,7 +85,7 @@ def test_planning_again_does_not_free_the_first_requester(flow, cluster, both):
 def test_a_token_never_approves(flow, proposed_plan):
     secret = tokens.create_token(flow.approver, "ci", 7)
     with pytest.raises(workflow.Refused, match="token"):
-        flow.approve(proposed_plan, by=tokens.user_of_token(secret))
+        flow.approve(proposed_plan, by=tokens.use_token(secret).owner)
 
 
 def test_asking_for_changes_needs_a_comment(approver, proposed_plan):
