@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 TITLES = {
     400: "The request can't be read",
+    409: "This server is out of date",
     413: "The request is too large",
     429: "Too many requests",
 }

@@ -14,6 +14,8 @@ from django.views.defaults import permission_denied
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from clusters import workflow
+from clusters.project.limits import refuse
+from planner import api
 
 
 class Probes(MiddlewareMixin):
@@ -80,6 +82,8 @@ class ShowRefusals(MiddlewareMixin):
     """A refusal that a view doesn't handle shows on the page that the person came from."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, api.NewerFormatError):
+            return refuse(request, 409, str(error))
         if isinstance(error, workflow.Forbidden):
             return permission_denied(request, PermissionDenied(str(error)))
         if not isinstance(error, workflow.Refused):

@@ -31,7 +31,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_safe
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     account = _account(request, pk)
-    scans = list(account.scans.all())
+    scans = list(account.scans.defer("data").select_related("listing"))
     known = set(account.clusters.listed().values_list("name", flat=True))
     context = {
         "account": account,
@@ -51,8 +51,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _clusters_in(scan: Scan) -> set[str]:
-    tagged = scan.inventory.tagged if scan.inventory else ()
-    return {claim.cluster for each in tagged for claim in each.claims if claim.ownership == "owned"}
+    return set(scan.listing.owners) if hasattr(scan, "listing") else set()
 
 
 def _policies(account: Account) -> dict[str, str]:

@@ -13,6 +13,7 @@ from redis import TimeoutError
 from clusters.models import Plan
 from clusters.project import limits
 from clusters.workflow.tokens import create_token
+from planner import api
 from tests.clusters import examples
 from tests.clusters.pages import queries_of
 
@@ -146,3 +147,14 @@ def test_too_many_fields_or_files_and_a_broken_upload_are_named(engineer):
         assert reply.status_code == 413
         assert "10,000 fields and 1,000 files" in reply.text
     assert "malformed" in client.post("/import/", "x", "multipart/form-data").text
+
+
+def test_a_plan_from_a_newer_release_is_named_and_no_traceback(
+    proposed_plan, engineer, monkeypatch
+):
+    newer = Mock(side_effect=api.NewerFormatError("Upgrade Sheerplan."))
+    monkeypatch.setattr(Plan, "body", property(newer))
+    client = signed_in(engineer)
+    for path in (proposed_plan.get_absolute_url(), f"/plans/{proposed_plan.pk}/plan.json"):
+        reply = client.get(path)
+        assert (reply.status_code, "Upgrade Sheerplan." in reply.text) == (409, True)

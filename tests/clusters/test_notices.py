@@ -10,6 +10,7 @@ from django.utils import timezone
 from clusters import jobs, workflow
 from clusters.models import Event, Notice
 from tests.clusters import examples
+from tests.clusters.rules import ACCOUNT_FORM
 
 
 @pytest.fixture
@@ -44,6 +45,15 @@ def try_when_due(pk):
 
 def told():
     return [(e.text, e.details["why"]) for e in Event.objects.filter(action="notice").reverse()]
+
+
+def test_only_an_administrator_sees_or_sets_the_address(client, engineer, account, webhook):
+    client.force_login(engineer)
+    edit = f"{account.get_absolute_url()}edit/"
+    assert client.post(edit, ACCOUNT_FORM).status_code == 403
+    assert "/secret" not in client.get(edit).text + client.get(account.get_absolute_url()).text
+    account.refresh_from_db()
+    assert account.webhook_url.endswith("/secret")
 
 
 def test_a_review_request_tells_the_risks_and_the_link(

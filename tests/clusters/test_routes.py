@@ -1,19 +1,24 @@
-"""Every route, as nobody and as someone from another account. A new one is walked by itself."""
+"""Every route and API operation, by each method and as each sort of person, against rules.py."""
 
 import re
+from contextlib import contextmanager
 
 import pytest
-from django.apps import apps
-from django.test import Client
+from django.db import connection
 from django.urls import URLResolver, get_resolver
 
-from clusters.models import Draft, StoreLookup
-from clusters.workflow.administration import create_token
+from clusters.api import api
+from clusters.forms import cluster, plan
+from clusters.models import Draft, Event, Role
 from tests.clusters import examples
+from tests.clusters import world as worlds
+from tests.clusters.rules import ANYONE, RULES
+from tests.clusters.world import send
 
-PUBLIC = {"/healthz": 200, "/sign-in/": 200, "/sign-in/demo/": 405}
-# The values of parameters that aren't a row's ID.
-VALUES = {"number": "1", "group": "nodes", "step": "basics"}
+world = worlds.world
+
+UNSAFE = ("POST", "PUT", "PATCH", "DELETE")
+OURS = (examples.NAME, "111111111111", "shop-state", "shop-team", "fellow", "For the sale")
 
 
 def routes(patterns=None, prefix="/"):
@@ -24,57 +29,120 @@ def routes(patterns=None, prefix="/"):
             yield prefix + str(entry.pattern)
 
 
-def addresses(ids):
-    for route in routes():
-        named = re.sub(r"<(?:\w+:)?(?!pk>|id>)(\w+)>", lambda m: VALUES[m[1]], route)
-        for url in {re.sub(r"<int:(pk|id)>", str(pk), named) for pk in ids}:
-            yield url, url != named
+def requests_of(rule):
+    if rule.GET is not None:
+        yield "GET", {}, rule.GET
+    if rule.POST is not None:
+        yield "POST", rule.form, rule.POST
+    for act, allowed in rule.acts.items():
+        yield "POST", rule.form | {"act": act}, allowed
 
 
-def rows():
-    models = set(apps.get_app_config("clusters").get_models()) - {apps.get_model("clusters.Event")}
-    return {model: list(model.objects.order_by("pk").values()) for model in models}
+def refused(reply):
+    sent_away = reply.headers.get("Location", "").startswith("/sign-in/?next=")
+    return sent_away or reply.status_code in (401, 403, 404, 405)
 
 
-def test_nobody_gets_past_the_sign_in(client, db):
-    for url, _ in addresses([1]):
-        if url in PUBLIC:
-            assert client.get(url).status_code == PUBLIC[url]
-            continue
-        for reply in (client.get(url), client.post(url)):
-            if reply.status_code == 302:
-                assert reply.url.startswith("/sign-in/"), url
-            else:
-                assert (url[:5], reply.status_code in (401, 404, 405)) == ("/api/", True), url
+@contextmanager
+def tables_written():
+    """The history, sessions and a token's time of use aside."""
+    tables = set()
+
+    def note(execute, sql, *rest):
+        written = re.match(r'(?:INSERT|UPDATE|DELETE)[A-Z ]*"(\w+)"(?! SET "used_at")', sql)
+        tables.update({written[1]} - {"clusters_event", "django_session"} if written else ())
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
+        yield tables
+
+
+def leaks(reply, sent):
+    text = reply.getvalue().decode() + str(reply.headers) + str(reply.cookies)
+    return [name for name in (*OURS, "our-alias") if name in text and name not in str(sent)]
 
 
 @pytest.fixture
-def things(flow, edit_plan):
-    """The IDs of rows of every sort that belong to the account, or to its engineer."""
-    draft = Draft.objects.create(
-        owner=flow.engineer, account=flow.account, name=examples.NAME, manifest=examples.MANIFEST
-    )
-    lookup = StoreLookup.objects.create(owner=flow.engineer, account=flow.account, url="s3://shop.")
-    create_token(flow.engineer, examples.NAME, 7)
-    cluster = edit_plan.cluster
-    owned = [flow.account, draft, lookup, cluster, cluster.runs.get(), flow.engineer.tokens.get()]
-    return {row.pk for row in (*owned, *cluster.plans.all(), *cluster.revisions.all())}
+def account(account):
+    account.alias = "our-alias"  # "staging" is also a word on pages
+    account.save()
+    return account
 
 
-def test_another_accounts_user_sees_and_changes_nothing(things, outsider, settings):
-    settings.SANDBOX_URL = "http://127.0.0.1:9"
-    own = outsider.grants.first().account
-    secret = create_token(outsider, "theirs", 7)
-    client = Client(headers={"Authorization": f"Bearer {secret}"})
-    client.force_login(outsider)
-    theirs = (f"/accounts/{own.pk}/", f"/tokens/{outsider.tokens.get().pk}/")
-    before = rows()
-    for url, of_a_row in addresses(things):
-        if url.startswith(theirs):
-            continue
-        replies = [client.get(url, {"q": "shop"})] + ([client.post(url)] if of_a_row else [])
-        for reply in replies:
-            assert examples.NAME.encode() not in reply.getvalue(), url
-            assert not of_a_row or reply.status_code in (403, 404, 405), url
-    outsider.tokens.update(used_at=None)
-    assert rows() == before
+def test_each_route_operation_button_and_role_has_a_rule():
+    assert sorted(set(routes())) == sorted(RULES)
+    for path, verbs in api.get_openapi_schema()["paths"].items():
+        rule = RULES[path.replace("{id}", "<int:id>")]
+        assert {verb.upper() for verb in verbs} == {method for method, *_ in requests_of(rule)}
+    assert set(RULES["/clusters/<int:pk>/"].acts) == set(cluster.ACTS)
+    assert set(RULES["/plans/<int:pk>/"].acts) == set(plan.ACTS)
+    assert set(Role.values) <= ANYONE
+
+
+def test_people_get_what_the_rules_say_and_a_refusal_changes_nothing(world):
+    wrong, last = [], Event.objects.first().pk
+    for route, rule in RULES.items():
+        url = world.address(route)
+        for method, form, allowed in requests_of(rule):
+            for name in sorted(ANYONE):
+                case = f"{name}: {method} {url} {form.get('act', '')}"
+                with world.visit(name) as client, tables_written() as tables:
+                    reply = send(client, method, f"{url}?q=shop", form)
+                    if refused(reply) == (name in allowed):
+                        wrong.append(f"{case} got {reply.status_code}")
+                    if refused(reply):
+                        done = Event.objects.filter(pk__gt=last).exclude(result="refused")
+                        wrong += [f"{case} wrote {what}" for what in (*tables, *done)]
+                    elif method == "GET":
+                        wrong += [f"{case} wrote {table}" for table in tables]
+                    if name in ("nobody", "outsider"):
+                        wrong += [f"{case} saw {each}" for each in leaks(reply, form)]
+    assert not wrong, "\n".join(wrong)
+
+
+def test_an_outsiders_forms_cannot_name_our_account(world):
+    pk = world.account.pk
+    world.account.scans.update(requested_at=None)
+    form = {"account": pk, "text": examples.MANIFEST, "url": "s3://state"}
+    with world.visit("outsider") as client:
+        for url in ("/import/", "/import/?from=store", "/design/", "/", "/addresses/"):
+            reply = client.post(url, form | {"place": f"{pk}/us-east-1"}, follow=True)
+            assert leaks(reply, form) == [], url
+        world.cluster.refresh_from_db()
+        assert Draft.objects.filter(account=pk).count() == world.account.lookups.count() == 1
+        assert world.cluster.check_requested_at is None
+        assert not world.account.scans.exclude(requested_at=None).exists()
+
+
+def test_a_session_changes_nothing_without_the_csrf_token_and_opens_no_api(world):
+    for route, rule in RULES.items():
+        operation = route.startswith("/api/v1/") and route[8:] not in ("", "docs", "openapi.json")
+        for method in UNSAFE:
+            with world.visit("admin", csrf=True) as client, tables_written() as tables:
+                client.defaults = {}
+                reply = send(client, method, world.address(route), rule.form)
+            if operation or rule.GET in (ANYONE, frozenset()):
+                assert reply.status_code in (401, 403, 404, 405), (method, route)
+            else:
+                assert "The form is out of date" in reply.text, (method, route)
+            assert not tables, (method, route)
+
+
+def test_a_token_opens_no_page(world):
+    with world.visit("admin") as client:
+        client.cookies.clear()
+        assert refused(client.get("/people/"))
+
+
+@pytest.mark.exhaustive
+def test_other_methods_do_no_more_than_get(world):
+    wrong = []
+    for route, rule in RULES.items():
+        ruled = {method for method, *_ in requests_of(rule)}
+        for method in {"GET", "HEAD", "OPTIONS", *UNSAFE} - ruled:
+            for name in sorted(ANYONE):
+                with world.visit(name) as client, tables_written() as tables:
+                    reply = send(client, method, world.address(route), {})
+                if tables or not (refused(reply) or name in (rule.GET or ())):
+                    wrong.append(f"{name}: {method} {route} got {reply.status_code}, {tables}")
+    assert not wrong, "\n".join(wrong)
