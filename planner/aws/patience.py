@@ -12,6 +12,7 @@ READY = 900.0
 SUBNET_SWAP = 200.0  # a load balancer takes up to three minutes to leave a subnet
 LOST_REPLY = 12.0  # until a resource whose create got no answer must have shown up
 FIRST_PAUSE = 0.2
+STEADY_POLL = 3.0
 LONGEST_PAUSE = 15.0
 
 
@@ -24,7 +25,11 @@ def pauses() -> Iterator[float]:
 
 
 def polls(limit: float) -> Iterator[float]:
-    """Pauses of a tenth of the time waited so far, so that little is lost after the wait ends."""
     start = time.monotonic()
     while (waited := time.monotonic() - start) < limit:
-        yield min(max(FIRST_PAUSE, waited / 10), LONGEST_PAUSE)
+        yield pause_after(waited)
+
+
+def pause_after(waited: float) -> float:
+    """Pauses double at first. Later they are a twentieth of the wait, so that little is lost."""
+    return min(max(FIRST_PAUSE, min(waited, STEADY_POLL), waited / 20), LONGEST_PAUSE)

@@ -81,13 +81,14 @@ class Writer:
                         raise _uncertain(error) from error
                 if worth_another_try(error, failures + 1):
                     failures += 1
+                    self.sleep(next(pauses))
                 elif reason := self._reason_to_wait(error, operation, asked, waited):
                     self._on_wait(reason)
+                    self.sleep(patience.pause_after(waited))
                 elif self._lost_a_reply and error.matches(ALREADY_DONE):
                     raise _uncertain(error) from error
                 else:
                     raise
-                self.sleep(next(pauses))
             else:
                 if request_id := reply.get("ResponseMetadata", {}).get("RequestId"):
                     self.request_ids.append(request_id)

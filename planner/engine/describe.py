@@ -41,7 +41,8 @@ def items(graph: Graph, live: Live, diff: Diff) -> Iterator[Item]:
     for address, change in entries.items():
         needs = [r for r in refs[address] if r.address in entries or r.address in graph.used]
         # In the order of the fields: a group's rules belong to it, not to the groups they admit.
-        own = [ref.address for ref in in_fields[address] if ref in needs]
+        needed = set(needs)
+        own = [ref.address for ref in in_fields[address] if ref in needed]
         related = own + users[address]
         parents = (
             a for kind in change.resource.part_of for a in related if a.startswith(f"{kind}/")

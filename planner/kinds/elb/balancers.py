@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from planner.aws.clients import Reply
@@ -23,7 +24,7 @@ from planner.kinds.ec2.gateways import InternetGateway
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
-from planner.kinds.elb.subnet_moves import set_subnets, stages
+from planner.kinds.elb.subnet_moves import move
 from planner.plans import Risk, Usage
 
 
@@ -143,8 +144,7 @@ class LoadBalancer(ElbResource):
         if old.dualstack and not self.dualstack:
             write("set_ip_address_type", IpAddressType="ipv4")
         if old.subnets != self.subnets:
-            for subnets in stages(hands, old.subnets, self.subnets):
-                set_subnets(hands, resource_id, self._mappings(hands, subnets))
+            move(hands, resource_id, old.subnets, self.subnets, partial(self._mappings, hands))
         if old.security_groups != self.security_groups:
             write("set_security_groups", SecurityGroups=hands.id_list(self.security_groups))
         if self.dualstack and not old.dualstack:

@@ -1,7 +1,9 @@
 """Moving a load balancer to other subnets."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from planner.aws import patience
@@ -10,37 +12,43 @@ from planner.engine.resource import Hands, Ref
 from planner.kinds.ec2.subnets import Subnet
 
 Subnets = frozenset[Ref[Subnet]]
+Mappings = Callable[[Subnets], list[dict[str, str]]]
 # AWS has no code of its own for "the zone's last subnet isn't quite gone".
 REFUSALS = ("ValidationError", "InvalidConfigurationRequest", "InvalidSubnet")
 
 
-def stages(hands: Hands, had: Subnets, wanted: Subnets) -> Iterator[Subnets]:
-    """A zone must give up its subnet before it takes another. The others serve meanwhile."""
-    zones = _zones(hands, had | wanted)
-    goal = {zones[subnet]: subnet for subnet in wanted}
-    now = goal | {zones[subnet]: subnet for subnet in had}
-    path = [had]
-    for zone in sorted(zone for zone in goal if now[zone] != goal[zone]):
-        whole = frozenset(now.values())
-        path += [whole, whole - {now[zone]}]
-        now[zone] = goal[zone]
-    return (after for before, after in pairwise([*path, wanted]) if before != after)
-
-
-def set_subnets(hands: Hands, arn: str, mappings: list[dict[str, str]]) -> None:
-    deadline = time.monotonic() + patience.SUBNET_SWAP
-
-    def accepted() -> bool:
+def move(hands: Hands, arn: str, had: Subnets, wanted: Subnets, mappings: Mappings) -> None:
+    def accepted(subnets: Subnets, until: float) -> bool:
         try:
-            hands.aws.write("elbv2", "set_subnets", LoadBalancerArn=arn, SubnetMappings=mappings)
+            hands.aws.write(
+                "elbv2", "set_subnets", LoadBalancerArn=arn, SubnetMappings=mappings(subnets)
+            )
         except AwsError as error:
             passing = error.code in REFUSALS and error.failure.cause != "capacity"
-            if not passing or time.monotonic() > deadline:
+            if not passing or time.monotonic() >= until:
                 raise
             return False
         return True
 
-    hands.aws.wait_until(accepted, "the load balancer to take its subnets")
+    if accepted(wanted, math.inf):  # most moves take one call, and a refused one changes nothing
+        return
+    for before, after in pairwise(_stages(hands, had, wanted)):
+        if before != after:
+            until = time.monotonic() + (patience.SUBNET_SWAP if after - before else 0)
+            hands.aws.wait_until(partial(accepted, after, until), "the zone's last subnet to go")
+
+
+def _stages(hands: Hands, had: Subnets, wanted: Subnets) -> list[Subnets]:
+    """A zone must give up its subnet before it takes another. The others serve meanwhile."""
+    zones = _zones(hands, had | wanted)
+    goal = {zones[subnet]: subnet for subnet in wanted}
+    now = goal | {zones[subnet]: subnet for subnet in had}
+    stages = [had]
+    for zone in sorted(zone for zone in goal if now[zone] != goal[zone]):
+        whole = frozenset(now.values())
+        stages += [whole, whole - {now[zone]}]
+        now[zone] = goal[zone]
+    return [*stages, wanted]
 
 
 def _zones(hands: Hands, subnets: Subnets) -> dict[Ref[Subnet], str]:

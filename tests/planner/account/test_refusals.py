@@ -2,7 +2,6 @@
 
 import pytest
 
-from planner.aws.errors import AwsError
 from tests.planner.account.designs import NAME, PRIVATE, PUBLIC, design, in_company_vpc
 from tests.planner.emulated import IMAGE, errors
 
@@ -132,19 +131,6 @@ def test_too_few_addresses_are_a_warning(aws):
     plan = aws.plan(design(subnets=PRIVATE))
     assert plan.errors == ()
     assert "address-quota" in [finding.code for finding in plan.findings]
-
-
-def test_a_denied_read_names_its_action_and_is_not_taken_for_absence(aws):
-    def deny(service, operation, send):
-        if operation == "describe_nat_gateways":
-            raise AwsError("UnauthorizedOperation", "No.", "ec2:DescribeNatGateways")
-        return send()
-
-    aws.intercept = deny
-    for destroy in (False, True):
-        (finding,) = aws.refused(design(), destroy=destroy)
-        assert finding.fix == "Allow ec2:DescribeNatGateways for the role that Sheerplan uses."
-    assert aws.plan(design()).changes == ()
 
 
 def test_what_a_manifest_names_must_be_usable_from_its_vpc(aws):

@@ -1,5 +1,6 @@
 """Approval, one writer, and faults in mid-run."""
 
+import json
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -201,3 +202,30 @@ def test_credentials_of_another_account_are_refused(aws):
     )
     with pytest.raises(AwsError, match="belong to account 123456789012"):
         api.identify(api.Access(sandbox_url=aws.url, account="111122223333"))
+
+
+def test_the_default_bucket_is_announced_before_it_is_made_and_a_stop_keeps_it_unmade(aws):
+    text, writes_by_then = design(configBase=None), []
+    outcome = aws.run(
+        text, on_plan=lambda _: writes_by_then.append(aws.writes), should_stop=lambda: True
+    )
+    assert (outcome.state, writes_by_then, aws.writes) == ("stopped", [[]], [])
+
+
+def test_the_lease_is_given_up_in_time_while_the_caller_is_held_up(aws, monkeypatch):
+    monkeypatch.setattr(lease, "POLL", 0.01)
+    ours = lease.Lease(Reader(aws.access, REGION), Store("state", "sheerplan/"))
+    assert ours.take(ours.look())
+    with ours.held():
+        monkeypatch.setattr(lease, "LIFETIME", 0)
+        assert ours.lost.wait(60)
+
+
+def test_claims_that_a_dead_run_left_are_dropped_though_nothing_else_is_to_do(aws):
+    aws.apply(design())
+    where = {"Bucket": "state", "Key": f"{NAME}/sheerplan/claims.json"}
+    record = json.load(aws.s3.get_object(**where)["Body"])
+    stale = record | {"claims": [*record["claims"], f"Route/192.0.2.0/24 in {NAME}"]}
+    aws.s3.put_object(**where, Body=json.dumps(stale))
+    assert aws.run(design()).state == "done"
+    assert json.load(aws.s3.get_object(**where)["Body"]) == record

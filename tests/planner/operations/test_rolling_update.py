@@ -4,7 +4,7 @@ import pytest
 
 from planner import api
 from planner.aws import lease
-from planner.aws.errors import iam_action
+from planner.aws.errors import AwsError, iam_action
 from planner.operations.pace import Pace
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
@@ -215,3 +215,21 @@ def test_empties_the_warm_pool_first_and_writes_only_under_the_lease(boot):
     assert (outcome.state, "lease" in outcome.plan.errors[0].message) == ("failed", True)
     assert (cluster.did("ended"), cluster.did("cordon"), holders) == ([warm], [], ["sheerplan"])
     assert serving in cluster.ids("nodes")
+
+
+def test_a_lost_reply_to_a_detach_or_a_terminate_fails_nothing(boot):
+    cluster = boot(small())
+    before, react, lost = set(cluster.running), cluster.aws.intercept, set()
+
+    def lose_the_reply(service, operation, send):
+        if operation in lost:
+            raise AwsError("ValidationError", "The instance is not part of the group.")
+        reply = react(service, operation, send)
+        if operation in ("detach_instances", "terminate_instance_in_auto_scaling_group"):
+            lost.add(operation)
+            raise AwsError("InternalFailure", "lost", maybe_done=True)
+        return reply
+
+    cluster.aws.intercept = lose_the_reply
+    assert (cluster.run(force=True).state, len(lost)) == ("done", 2)
+    assert set(cluster.did("ended")) == before

@@ -1,3 +1,4 @@
+from planner.aws.lease import Lease
 from tests.planner.operations.conftest import HASTY, failure, small
 
 
@@ -29,6 +30,14 @@ def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(b
     assert [before[i] for i in cluster.did("ended")] == ["cp-a", "cp-b", "cp-c", "nodes"]
     assert {node.version for node in cluster.health().nodes} == {"1.35.0"}
     assert cluster.plan("upgrade", at("1.35.0")).changes == ()
+
+
+def test_keeps_its_lease_from_the_backup_to_the_last_node(boot, monkeypatch):
+    cluster, holders, put = boot(small()), [], Lease._put
+    monkeypatch.setattr(Lease, "_put", lambda lease, name: holders.append(name) or put(lease, name))
+    outcome = cluster.run("upgrade", small(kubernetesVersion="1.35.0"))
+    assert (outcome.state, holders.index("")) == ("done", len(holders) - 1)
+    assert {"Backup", "LaunchTemplate", "Node"} <= {i.kind for i in outcome.plan.changes}
 
 
 def test_changes_nothing_without_its_backup(boot):
