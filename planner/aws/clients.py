@@ -52,6 +52,8 @@ class Clients:
         from botocore import exceptions as boto
 
         action = iam_action(service, operation.title().replace("_", ""))
+        if ":" in params.get("Bucket", ""):  # botocore would call the host that an ARN names
+            raise AwsError("InvalidParameter", "Give the bucket's name, not an ARN.", action)
         try:
             client = self.client(service)
             action = iam_action(service, client.meta.method_to_api_mapping[operation])

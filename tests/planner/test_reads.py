@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+import pytest
 from botocore.loaders import create_loader
 
 from planner import api
+from planner.aws.reader import Reader
 from planner.aws.service_models import LOADER
 from tests.bench.clusters import manifest
 from tests.planner.account.designs import design
@@ -49,3 +51,13 @@ def test_the_quicker_loader_gives_what_botocores_gives():
     for kind in ("service-2", "paginators-1", "endpoint-rule-set-1"):
         theirs = create_loader().load_service_model("s3", kind)
         assert type(LOADER)(file_loader=LOADER.file_loader).load_service_model("s3", kind) == theirs
+
+
+def test_each_attempt_is_reported_and_an_arn_is_no_bucket(aws):
+    heard = []
+    access = api.Access(sandbox_url=aws.url, on_call=lambda *call: heard.append(call))
+    reader = Reader(access, "us-east-1")
+    reader.read("s3", "list_objects_v2", Bucket="state")
+    with pytest.raises(api.AwsError, match="not an ARN"):
+        reader.read("s3", "list_objects_v2", Bucket="arn:aws:s3:us-east-1:1:accesspoint/a")
+    assert heard == [("s3:ListBucket", "ok"), ("s3:ListBucket", "other")]
