@@ -11,10 +11,11 @@ from clusters.sandbox.aws import client
 
 PATIENCE = 150  # seconds; only so that a fault can't hang the suite
 ACCOUNTS = {"development": "111122223333", "production": "444455556666"}
+PROGRAM = (sys.executable, "-m", "clusters.cli")
 
 
-def command(port=0):
-    return [sys.executable, "-m", "clusters.cli", "demo", "--port", str(port)]
+def command(port=0, program=PROGRAM):
+    return [*program, "demo", "--port", str(port)]
 
 
 def eventually(check, patience=PATIENCE):
@@ -26,13 +27,16 @@ def eventually(check, patience=PATIENCE):
 
 
 class Sandbox:
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, program=PROGRAM, **environment):
+        self.command = command(program=program)
         self.folder, self.log = folder, folder.with_suffix(".log")
         self.environment = {**os.environ, "SHEERPLAN_DATA_DIR": str(folder), **environment}
 
     def __enter__(self):
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command(), env=self.environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                self.command, env=self.environment, stdout=log, stderr=log
+            )
         try:
             self.url = eventually(self._address)
         except BaseException:

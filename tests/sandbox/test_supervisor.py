@@ -115,4 +115,4 @@ def test_a_bad_port_folder_or_queue_is_a_clear_error(tmp_path):
     assert "0 to 65535" in refusal(tmp_path, 70000)
     (tmp_path / "file").touch()
     assert "Set SHEERPLAN_DATA_DIR" in refusal(tmp_path / "file")
-    assert "Mend REDIS_URL" in refusal(tmp_path, REDIS_URL="not-a-url")
+    assert "REDIS_URL isn't a URL" in refusal(tmp_path, REDIS_URL="not-a-url")

@@ -8,7 +8,7 @@ from django.db import connection
 
 from clusters.processes import needs
 
-_LOCK = int.from_bytes(b"sheermig")
+LOCK = int.from_bytes(b"sheermig")
 
 
 class Command(migrate.Command):
@@ -26,8 +26,8 @@ def _alone() -> Iterator[None]:
     with ExitStack() as held:
         if connection.vendor == "postgresql":
             cursor = held.enter_context(connection.cursor())
-            cursor.execute("SELECT pg_advisory_lock(%s)", [_LOCK])
-            held.callback(cursor.execute, "SELECT pg_advisory_unlock(%s)", [_LOCK])
+            cursor.execute("SELECT pg_advisory_lock(%s)", [LOCK])
+            held.callback(cursor.execute, "SELECT pg_advisory_unlock(%s)", [LOCK])
         elif not connection.is_in_memory_db():  # type: ignore[attr-defined]
             # Not the file itself: closing it would release SQLite's own locks.
             lock = held.enter_context(open(f"{connection.settings_dict['NAME']}.lock", "a"))

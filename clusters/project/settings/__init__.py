@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from clusters.project.settings.access import *  # noqa: F403
 from clusters.project.settings.monitoring import *  # noqa: F403
@@ -19,7 +20,10 @@ PACKAGE = Path(__file__).resolve().parents[2]
 CHECKOUT = [] if (PACKAGE / "templates").is_dir() else [PACKAGE.parent]
 
 WORKER_ARN = os.environ.get("SHEERPLAN_WORKER_ARN", "")  # only shown, in the trust policy
-DRIFT_INTERVAL = timedelta(minutes=max(env.int("SHEERPLAN_DRIFT_MINUTES", default=60), 1))
+try:
+    DRIFT_INTERVAL = timedelta(minutes=max(env.int("SHEERPLAN_DRIFT_MINUTES", default=60), 1))
+except (OverflowError, ValueError):
+    raise ImproperlyConfigured("Make SHEERPLAN_DRIFT_MINUTES a whole number, such as 60.") from None
 
 INSTALLED_APPS = [
     "clusters",
@@ -66,7 +70,13 @@ STATICFILES_DIRS = [
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 
-vars().update(env.email_url("EMAIL_URL", default="smtp://localhost:25"))
+try:
+    vars().update(env.email_url("EMAIL_URL", default="smtp://localhost:25"))
+except (ImproperlyConfigured, ValueError):
+    raise ImproperlyConfigured(
+        "EMAIL_URL isn't a URL that Sheerplan can use. Write it like smtp://user:password@host:25, "
+        "with any of / ? # @ [ ] in the password percent-encoded."
+    ) from None
 if SANDBOX_URL and "EMAIL_URL" not in os.environ:
     EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
     EMAIL_FILE_PATH = DATA_DIR / "mail"

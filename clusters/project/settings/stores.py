@@ -27,29 +27,30 @@ _SQLITE_OPTIONS = {
 _REDIS_OPTIONS = {"socket_connect_timeout": 5, "socket_timeout": 5, "health_check_interval": 30}
 
 
-def _url(name: str, schemes: tuple[str, ...], example: str) -> str:
-    if not (url := os.environ.get(name, "").strip()):
-        return ""
-    try:
-        parts = urlsplit(url)
-        for host in parts.netloc.rpartition("@")[2].split(","):  # PostgreSQL takes several
-            _ = urlsplit(f"//{host}").port if url != "sqlite://:memory:" else None
-        # An @ in the path is the end of a password that has a / in it.
-        cut_short = parts.netloc and "@" not in parts.netloc and "@" in parts.path + parts.fragment
-        if parts.scheme in schemes and not cut_short:
-            return url
-    except ValueError:
-        pass
-    raise ImproperlyConfigured(
+def _bad_url(name: str, example: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(
         f"{name} isn't a URL that Sheerplan can use. Write it like {example}, "
         "with any of / ? # @ [ ] in the password percent-encoded."
     )
 
 
+def _check(url: str, *schemes: str) -> None:
+    parts = urlsplit(url)
+    # An @ further on is the end of a password, a part of which would be taken for the host.
+    cut_short = ":" in parts.netloc and "@" not in parts.netloc and "@" in url
+    if parts.scheme not in schemes or cut_short:
+        raise ValueError
+
+
 def _database() -> dict[str, Any]:
-    schemes = ("postgres", "postgresql", "psql", "pgsql", "sqlite")
-    if url := _url("DATABASE_URL", schemes, "postgres://user:password@host:5432/sheerplan"):
-        database: dict[str, Any] = environ.Env.db_url_config(url)
+    if url := os.environ.get("DATABASE_URL", "").strip():
+        try:
+            _check(url, "postgres", "postgresql", "psql", "pgsql", "sqlite")
+            database: dict[str, Any] = environ.Env.db_url_config(url)
+            if not (database.get("NAME") or database.get("OPTIONS", {}).get("service")):
+                raise ValueError
+        except ValueError:
+            raise _bad_url("DATABASE_URL", "postgres://user:password@host:5432/name") from None
     else:
         try:
             DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -66,8 +67,13 @@ def _database() -> dict[str, Any]:
 
 
 def _redis() -> str:
-    url = _url("REDIS_URL", ("redis", "rediss", "unix"), "redis://:password@host:6379/0")
-    address, _, query = (url or "redis://127.0.0.1:6379/0").partition("?")
+    url = os.environ.get("REDIS_URL", "").strip() or "redis://127.0.0.1:6379/0"
+    try:
+        _check(url, "redis", "rediss", "unix")
+        urlsplit(url).port  # noqa: B018 (reading it checks it)
+    except ValueError:
+        raise _bad_url("REDIS_URL", "redis://:password@host:6379/0") from None
+    address, _, query = url.partition("?")
     # django-rq passes nothing but the URL to the client.
     return f"{address}?{urlencode({**_REDIS_OPTIONS, **dict(parse_qsl(query))})}"
 

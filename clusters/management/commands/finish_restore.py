@@ -1,0 +1,18 @@
+from typing import Any
+
+from clusters.management import base
+from clusters.processes import needs
+from clusters.workflow.restoring import finish_restore
+
+
+class Command(base.Command):
+    help = (
+        "After restoring a backup, and before any worker starts: end the runs that were queued or "
+        "running in it, and note the restore in the audit history."
+    )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        needs.migrations()
+        for run in finish_restore():
+            self.stdout.write(f"Ended {run}, of {run.cluster}. Its page says how to go on.")
+        self.stdout.write("The restore is in the history. Sheerplan can start.")
