@@ -1,6 +1,7 @@
 """The names and tags that kops gives, which users' billing, monitoring and controllers look for."""
 
 import base64
+import re
 from collections.abc import Iterable
 
 CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
@@ -32,6 +33,10 @@ CONTROLLER_CLUSTER_TAGS = (
     "cluster.k8s.amazonaws.com/name",
     "io.cilium/cluster-name",
 )
+
+# A region becomes part of the host that Sheerplan calls, so nothing else may pass for one.
+REGION = r"[a-z]{2,4}(?:-[a-z]{1,12}){1,3}-[0-9]{1,2}(?![0-9])"
+ZONE = re.compile(rf"({REGION})(?:[a-z]|-[-a-z0-9]+)")
 
 IAM_PREFIXES = {"Master": "masters", "Node": "nodes", "Bastion": "bastions"}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from clusters.forms.design_fields import Text, Words, field_for, typed_as
+from clusters.forms.design_fields import Text, Words, as_kept, field_for, typed_as
 from clusters.models import Account
 from planner import api
 
@@ -57,7 +57,7 @@ class GroupForm(forms.Form):
         rows: list[Row] = []
         while f"group-{len(rows)}-name" in posted:
             prefix = f"group-{len(rows)}-"
-            rows.append({name: posted.get(prefix + name, "").strip() for name in cls.base_fields})
+            rows.append({name: as_kept(posted.get(prefix + name, "")) for name in cls.base_fields})
         return rows
 
 

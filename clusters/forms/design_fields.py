@@ -33,10 +33,17 @@ PLACEHOLDERS = {
     "control_plane_size": "t3.medium",
 }
 CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
+_BETWEEN_PAIRS = r"(?<!\s)(?:\s*+,\s*+(?=[^,=]++=)|\s++(?=[^\s,=]++=))"
 
 
 def words(text: str) -> list[str]:
     return [word for word in re.split(r"[,\s]+", text) if word]
+
+
+def as_kept(text: str) -> str:
+    """What a draft stores of a field: enough to show that it is too long, and never a secret."""
+    text = text[: 2 * MAX_LENGTH].replace("\r\n", "\n").replace("\0", "").strip()
+    return NOT_KEPT if "PRIVATE KEY" in text else text
 
 
 def typed_as(value: object) -> str:
@@ -55,7 +62,8 @@ def typed_as(value: object) -> str:
 
 class Text(forms.CharField):
     def __init__(self, spell: Callable[[str], str] = str, **options: Any) -> None:
-        super().__init__(max_length=MAX_LENGTH, **options)
+        too_long = {"max_length": f"This field takes at most {MAX_LENGTH:,} characters."}
+        super().__init__(max_length=MAX_LENGTH, error_messages=too_long, **options)
         self.spell = spell
 
     def clean(self, value: Any) -> Any:
@@ -85,7 +93,7 @@ class Pairs(Text):
             if line in self.present:
                 pairs.update([self.present[line]])
                 continue
-            several = r"\s*,\s*(?=[^,=]+=)|\s+(?=[^\s,=]+=)" if line.count("=") > 1 else r"\n"
+            several = _BETWEEN_PAIRS if line.count("=") > 1 else r"\n"
             for pair in re.split(several, line.strip(", ")):
                 key, equals, value = (part.strip() for part in pair.partition("="))
                 if not (key and equals):

@@ -61,8 +61,10 @@ class UploadForm(ManifestForm):
 
     def clean(self) -> None:
         if files := self.cleaned_data.get("uploads"):
-            # A byte past the limit is enough for the reader to refuse a file.
-            sources = [api.Source(file.name, file.read(api.MAX_BYTES + 1)) for file in files]
+            sources, room = [], api.MAX_BYTES + 1  # enough for the reader to refuse them
+            for file in files:
+                sources.append(api.Source(file.name, file.read(room)))
+                room -= len(sources[-1].data)
             self.take("uploads", sources)
 
 

@@ -1,20 +1,21 @@
 """What a posted page of the wizard does to its sheet."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from django.core.exceptions import BadRequest
+from pydantic import TypeAdapter, ValidationError
 
-from clusters.forms.design import CHOICES, GROUPS, StartForm
+from clusters.forms.design import CHOICES, GROUPS, Row, StartForm
 from clusters.models import Revision
 from clusters.wizard.merge import merged
 from clusters.wizard.sheet import Sheet
 from clusters.wizard.steps import fingerprint, key_of
 
 Posted = Mapping[str, Any]
+_UNTOUCHED = TypeAdapter(dict[str, str | list[Row] | None])
 
 
 def take(sheet: Sheet, posted: Posted) -> None:
@@ -22,13 +23,15 @@ def take(sheet: Sheet, posted: Posted) -> None:
     if "reason" in posted:
         sheet.draft.reason = posted["reason"].replace("\0", "")
     if "yaml" in posted:
-        _take_yaml(sheet, posted["yaml"].replace("\r\n", "\n"), posted.get("fingerprint"))
+        # PostgreSQL holds no NUL. This mark for it is what a browser would show.
+        text = posted["yaml"].replace("\r\n", "\n").replace("\0", "\ufffd")
+        _take_yaml(sheet, text, posted.get("fingerprint"))
 
 
 def _untouched(posted: Posted) -> dict[str, Any]:
     try:
-        values = dict(json.loads(posted.get("untouched", "{}")))
-    except (ValueError, TypeError) as error:
+        values = _UNTOUCHED.validate_json(posted.get("untouched", "{}"))
+    except ValidationError as error:
         raise BadRequest("This isn't a page of the wizard.") from error
     return {name: value for name, value in values.items() if name in (*CHOICES, GROUPS)}
 

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from clusters.forms.design import GROUPS, ChoicesForm, GroupForm, Row
-from clusters.forms.design_fields import NOT_KEPT
+from clusters.forms.design_fields import as_kept
 from clusters.models import Draft, Scan
 from planner import api
 
@@ -216,5 +216,5 @@ class Sheet:
 def _tidy(posted: Mapping[str, Any], name: str, shown: object) -> str:
     # A box that isn't ticked sends nothing.
     box = api.OPTIONS[name].shape == "switch"
-    text = str(posted.get(name, "false" if box else shown)).replace("\r\n", "\n").strip()
-    return NOT_KEPT if "PRIVATE KEY" in text else text.replace("\0", "")
+    text = str(posted.get(name, "false" if box else shown))
+    return text if text == shown else as_kept(text)

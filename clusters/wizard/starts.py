@@ -1,5 +1,6 @@
 """The ways in which a draft begins. Opening a page saves nothing; the first change does."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -71,7 +72,8 @@ def saved_as(draft: Draft, key: str) -> Draft:
     if draft.pk:
         draft.refresh_from_db()
         return draft
-    draft.form["key"] = key or draft.form["key"]
+    if re.fullmatch("[0-9a-f]{1,64}", key):
+        draft.form["key"] = key
     same = draft.owner.drafts.filter(cluster=draft.cluster, form__key=draft.form["key"])
     return same.first() or draft
 

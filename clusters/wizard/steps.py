@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,7 @@ FINDINGS_SHOWN = 100
 
 def fingerprint(text: str) -> str:
     """The same for a text and for what a browser sends back of it."""
-    return hashlib.sha256(text.replace("\r\n", "\n").encode()).hexdigest()
+    return hashlib.sha256(re.sub("\r\n?", "\n", text).encode()).hexdigest()
 
 
 def key_of(finding: api.Finding) -> str:

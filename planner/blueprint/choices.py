@@ -1,17 +1,16 @@
 """The choices for a cluster. Command-line flags and the wizard's fields both derive from them."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from planner.findings import Finding, Place
+from planner.names import ZONE
 
 ANYWHERE = ("0.0.0.0/0", "::/0")
 DEFAULT_NETWORK = "172.20.0.0/16"
 DEFAULT_MACHINE = "t3.medium"
-ZONE = re.compile(r"([a-z]{2,4}(?:-[a-z]+)+-\d+)(?:[a-z]|-[-a-z0-9]+)")
 
 VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
 TENANCIES = {"default": "Shared hardware", "dedicated": "Dedicated", "host": "Dedicated host"}

@@ -39,8 +39,11 @@ def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
     findings += [*_unknown_subnets(draft, choices), *write_overrides(draft, choices)]
     if _refused(findings):
         return Design(None, tuple(findings))
-    write_blocks(draft, vpc)
-    return Design(draft.dump(), tuple(findings))
+    try:
+        write_blocks(draft, vpc)
+        return Design(draft.dump(), tuple(findings))
+    except ManifestError as error:
+        return Design(None, error.findings)
 
 
 def revise(

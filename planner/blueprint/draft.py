@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from planner.findings import Edit
+from planner.findings import Edit, Finding
 from planner.manifest import syntax
 from planner.manifest.editor import edit
 from planner.manifest.reader import ManifestError, Source, read
@@ -31,11 +31,15 @@ class Draft:
 
     @classmethod
     def of(cls, manifest: str) -> "Draft":
-        both = [(document, _copy(document)) for document in _documents(manifest)]
+        documents, refusal = _documents(manifest)
+        if refusal:
+            raise ManifestError(*refusal)
+        both = [(document, _copy(document)) for document in documents]
         return cls([now for _, now in both], both)
 
     def spliced_into(self, manifest: str) -> str:
         """The text that this draft was read from, changed only where the draft has been."""
+        self._check_size()
         present = {id(document) for document in self.documents}
         edits = [
             Edit(_label(then), "", now if id(now) in present else None)
@@ -47,7 +51,22 @@ class Draft:
         return edit(manifest, edits)
 
     def dump(self) -> str:
+        self._check_size()
         return "---\n".join(map(document_text, self.documents))
+
+    def _check_size(self) -> None:
+        """A choice goes into every group, so a few of them can make a huge manifest."""
+        waiting: list[Any] = [self.documents]
+        values = characters = 0
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, dict | list):
+                waiting += [*value, *value.values()] if isinstance(value, dict) else value
+            values, characters = values + 1, characters + len(scalar(value))
+            if values > syntax.MAX_VALUES:
+                raise syntax.too_large("", None, f"{syntax.MAX_VALUES:,} values")
+            if characters > syntax.MAX_BYTES:
+                raise syntax.too_large("", None, f"{syntax.MAX_BYTES:,} bytes")
 
     def of_kind(self, kind: str) -> list[Tree]:
         return [document for document in self.documents if document.get("kind") == kind]
@@ -86,13 +105,14 @@ class Draft:
 
 
 @lru_cache(maxsize=4)  # at each keystroke the wizard starts from the same text, more than once
-def _documents(manifest: str) -> tuple[Tree, ...]:
+def _documents(manifest: str) -> tuple[tuple[Tree, ...], tuple[Finding, ...]]:
+    """The documents, or else the findings that say why there is no cluster."""
     reading = read([Source("", manifest.encode())])  # also bounds its size and aliases
     if reading.manifest is None:
-        raise ManifestError(*reading.findings)
+        return (), reading.findings
     roots = syntax.parse("", syntax.decode("", manifest.encode()))
     documents = (literal(node) for root in roots for _, node in syntax.documents(root))
-    return tuple(document for document in documents if get(document, "kind") in KINDS)
+    return tuple(document for document in documents if get(document, "kind") in KINDS), ()
 
 
 def _copy(value: Any) -> Any:

@@ -1,15 +1,18 @@
 """Tidies choices as people type them, and finds those that can't be turned into a manifest."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from planner.blueprint.choices import OPTIONS, ZONE, Blueprint, Change, place_of
+from planner.blueprint.choices import OPTIONS, Blueprint, Change, place_of
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
 from planner.manifest.report import listed, shown
+from planner.names import ZONE
 
 MAX_CONTROL_PLANE = 15
+MAX_ZONES = 100  # of up to two subnets each
 MAX_ENTRIES = 900  # leaves room below the limit on a manifest's documents
 CASELESS = re.compile(
     r"name|.*zones|.*subnets|network_id|.*_access|.*_size|.*_security_groups|egress"
@@ -109,6 +112,10 @@ def _values(change: Change) -> Iterator[Finding]:
 
 
 def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]:
+    if len(choices.zones) > MAX_ZONES:
+        message = f"There are {len(choices.zones)} zones."
+        yield _error("zones", "invalid-choice", message, f"Give at most {MAX_ZONES}.")
+        return
     if not choices.zones:
         yield _error(
             "zones",
@@ -139,8 +146,8 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
 
 def _control_plane(choices: Blueprint) -> Iterator[Finding]:
     count, zones = choices.control_plane_count, len(choices.control_plane_zones)
-    if count and count > MAX_CONTROL_PLANE:
-        message = f"{count} control-plane nodes are more than the limit of {MAX_CONTROL_PLANE}."
+    if (nodes := count or zones) > MAX_CONTROL_PLANE:
+        message = f"{nodes} control-plane nodes are more than the limit of {MAX_CONTROL_PLANE}."
         yield _error("control_plane_count", "invalid-choice", message, "Use 1, 3 or 5.")
     elif count == 0:
         message = "A cluster needs a control-plane node."
@@ -226,7 +233,7 @@ def _egress(choices: Blueprint) -> Iterator[Finding]:
 def _node_groups(change: Change) -> Iterator[Finding]:
     groups = change.after.node_groups or ()
     names = [group.name for group in groups]
-    for name in dict.fromkeys(name for name in names if names.count(name) > 1):
+    for name in (name for name, count in Counter(names).items() if count > 1):
         yield _error(
             "node_groups", "duplicate-group", f"Two groups are called {shown(name)}.", "Rename one."
         )

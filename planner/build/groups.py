@@ -11,11 +11,12 @@ from planner.build.firewall import Firewall
 from planner.build.network import Network, dns_settings
 from planner.build.site import Site
 from planner.engine.resource import Json, Ref
-from planner.kinds.autoscaling import LIFETIME_TAG, AutoscalingGroup, WarmPool, mixed_instances
+from planner.kinds.autoscaling import LIFETIME_TAG, AutoscalingGroup, WarmPool
 from planner.kinds.ec2.volumes import ETCD_TAG_PREFIX, Volume, performance
 from planner.kinds.elb.balancers import ClassicBalancer
 from planner.kinds.elb.targets import TargetGroup
 from planner.kinds.iam.roles import InstanceProfile
+from planner.kinds.instance_mix import mixed_instances
 from planner.manifest.models import Bounds, GroupSpec, InstanceGroup, MixedInstances, Role
 from planner.manifest.units import quantity, seconds
 

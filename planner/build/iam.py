@@ -1,6 +1,5 @@
 """Roles and profiles for instances, and roles for service accounts."""
 
-import json
 from collections.abc import Iterable
 
 from planner import names
@@ -13,6 +12,7 @@ from planner.kinds.iam.oidc import OidcProvider, issuer
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
 from planner.manifest.models import InstanceGroup, ServiceAccount
+from planner.manifest.policies import parse_policy
 from planner.manifest.report import entries
 
 AUDIENCE = "amazonaws.com"
@@ -96,8 +96,8 @@ def _attach(site: Site, role: Ref[Role], arns: Iterable[str], place: Place) -> N
 def _parsed(text: str | None) -> Json | None:
     """None also for text that isn't a list of statements, which has its finding."""
     try:
-        statements = json.loads(text or "[]")
+        statements = parse_policy(text or "[]")
         fine = isinstance(statements, list) and all(isinstance(s, dict) for s in statements)
         return policy(statements) if fine and statements else None
-    except (ValueError, RecursionError):
+    except ValueError:
         return None

@@ -1,5 +1,6 @@
 """User data: the same bytes for the same input."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -18,9 +19,7 @@ def render(parts: Sequence[UserDataPart], cloud_config: dict[str, Any] | None) -
         parts = [*parts, own]
     if not parts:
         return Lines()
-    boundary = BOUNDARY
-    while any(boundary in part.content for part in parts):
-        boundary += "x"
+    boundary = _boundary(parts)
     lines = [f'Content-Type: multipart/mixed; boundary="{boundary}"', "MIME-Version: 1.0", ""]
     for part in parts:
         lines += [
@@ -32,3 +31,11 @@ def render(parts: Sequence[UserDataPart], cloud_config: dict[str, Any] | None) -
             part.content,
         ]
     return Lines("\n".join([*lines, f"--{boundary}--", ""]))
+
+
+def _boundary(parts: Sequence[UserDataPart]) -> str:
+    """One that no part holds, within MIME's 70 characters."""
+    contents = "\n".join(part.content for part in parts)
+    plain = (BOUNDARY + "x" * length for length in range(71 - len(BOUNDARY)))
+    free = next((boundary for boundary in plain if boundary not in contents), None)
+    return free or f"{BOUNDARY}-{hashlib.sha256(contents.encode()).hexdigest()[:32]}"

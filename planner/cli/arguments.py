@@ -1,7 +1,10 @@
 """The commands and their options."""
 
 import argparse
+import os
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from planner.cli import operation_flags
@@ -61,4 +64,18 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
         flags.add_to(commands["new"])
         rest = flags.as_argparse_wants(rest)
-    return commands[argv[0]].parse_intermixed_args(rest)
+    options = commands[argv[0]].parse_intermixed_args(rest)
+    files = [options.ssh_public_key] if argv[0] == "new" else options.files
+    _refuse_other_encodings(commands[argv[0]], argv, files)
+    return options
+
+
+def _refuse_other_encodings(
+    parser: argparse.ArgumentParser, argv: Sequence[str], files: Sequence[str | None]
+) -> None:
+    """Python keeps bytes that it can't decode as surrogates. Only a file's name may have them."""
+    for before, word in pairwise(["", *argv]):
+        if re.search("[\ud800-\udfff]", word) and word not in files:
+            flag = f"{before} " if before.startswith("-") and not word.startswith("-") else ""
+            text = ascii(os.fsencode(flag + word)[:80])[1:]
+            parser.error(f"{text} has bytes that aren't UTF-8. Type it again in a UTF-8 locale.")

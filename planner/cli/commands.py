@@ -3,19 +3,19 @@
 from __future__ import annotations  # so that naming a type of the API doesn't load its module
 
 import argparse
+import errno
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from typing import BinaryIO
 
 from planner import api
 from planner.cli import inspection, json_output, operation_flags, text_output
 from planner.cli.terminal import Terminal
-
-READ_LIMIT = 16 * 2**20  # above any manifest's limit, so an endless input ends in that finding
 
 
 def run(options: argparse.Namespace) -> int:
@@ -66,18 +66,24 @@ def _unconfirmed(options: argparse.Namespace, plan: api.Plan) -> int:
 
 def _read(files: Sequence[str]) -> tuple[list[api.Source], tuple[api.Finding, ...]]:
     sources, findings = [], []
+    room = api.MAX_BYTES + 1  # enough for the reader to refuse, so an endless input ends too
     for name in dict.fromkeys(files):
         try:
-            if name == "-":
-                sources.append(api.Source("<stdin>", sys.stdin.buffer.read(READ_LIMIT)))
-                continue
-            with open(name, "rb") as file:
-                sources.append(api.Source(name, file.read(READ_LIMIT)))
+            with nullcontext(_standard_input()) if name == "-" else open(name, "rb") as file:
+                data = file.read(room)
+            sources.append(api.Source("<stdin>" if name == "-" else name, data))
+            room -= len(data)
         except OSError as error:
             message = f"{name} can't be read: {error.strerror}."
             finding = _error("unreadable-file", message, "Give the path of a manifest file.")
             findings.append(replace(finding, file=name, concern="identity"))
     return sources, tuple(findings)
+
+
+def _standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise OSError(errno.EBADF, "standard input is closed")
+    return sys.stdin.buffer
 
 
 def _error(code: str, message: str, fix: str) -> api.Finding:

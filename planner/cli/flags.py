@@ -111,8 +111,8 @@ def as_argparse_wants(argv: Sequence[str]) -> list[str]:
 def blueprint_from(options: argparse.Namespace) -> tuple[api.Blueprint, list[api.Finding]]:
     given = {name: value for name in FLAGGED if (value := getattr(options, name)) is not None}
     findings = list(_refusals(options))
-    given["name"] = options.cluster or options.name or os.environ.get("KOPS_CLUSTER_NAME", "")
-    given.setdefault("state", os.environ.get("KOPS_STATE_STORE", ""))
+    given["name"] = options.cluster or options.name or _variable("KOPS_CLUSTER_NAME")
+    given.setdefault("state", _variable("KOPS_STATE_STORE"))
     for name, option in FLAGGED.items():
         if option.shape == "map" and name in given:
             given[name] = dict(given[name])
@@ -123,6 +123,10 @@ def blueprint_from(options: argparse.Namespace) -> tuple[api.Blueprint, list[api
             message = f"The key {path} can't be read: {getattr(error, 'strerror', error)}."
             findings.append(_error("--ssh-public-key", message, "Give the path of a .pub file."))
     return api.Blueprint(**given, sets=options.sets, unsets=options.unsets), findings
+
+
+def _variable(name: str) -> str:
+    return os.fsencode(os.environ.get(name, "")).decode(errors="replace")
 
 
 def _read_key(path: str) -> str:

@@ -53,4 +53,6 @@ class Terminal:
 
 
 def _harmless(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from planner.findings import Place
 from planner.manifest.part import Part
-from planner.manifest.report import Report, listed, within
+from planner.manifest.report import Report, listed
 from planner.manifest.software import Component
 from planner.manifest.values import choose, normalise, normalise_key
 
@@ -106,8 +106,7 @@ class Binder:
 
     def _report_missing(self, name: str, info: FieldInfo, parent: Place) -> None:
         place = parent / name
-        dropped = (path for document, path in self.report.dropped if document == place.document)
-        if any(within(path, place.path) for path in dropped):
+        if self.report.dropped_within(place):
             return
         choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
         fix = f"Add {name}: {listed(choices, 'or')}." if choices else f"Add {name}."

@@ -10,6 +10,8 @@ from planner.manifest.spelling import Guess, guess_field
 from planner.manifest.syntax import FALSE, TRUE
 from planner.manifest.values import is_placeholder, placeholder
 
+_MOST_GUESSES = 50  # each compares the name with every field of kops
+_NO_GUESS = Guess("Remove it, or correct its name.")
 _EXPECTED = {
     "text": ("one value", "Write one value, in quotes if it holds brackets or a colon."),
     "int": ("a whole number", "Write digits only, with no unit and no leading zero."),
@@ -76,7 +78,9 @@ def _object(value: dict[str, Any], shape: Shape, place: Place, report: Report) -
 
 def _unknown(name: str, value: Any, shape: Shape, parent: Place, report: Report) -> None:
     place = parent / name
-    guess = guess_field(name, shape, parent)
+    if len(report.guessed) < _MOST_GUESSES:
+        report.guessed.add(name)
+    guess = guess_field(name, shape, parent) if name in report.guessed else _NO_GUESS
     where = f"in {parent.path}" if parent.path else "at the top of a document"
     message = f"kops has no field {shown(name)} {where} (Sheerplan knows {SCHEMA_VERSION})."
     finding = place.error("unknown-field", message, guess.advice)

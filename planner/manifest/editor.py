@@ -17,8 +17,9 @@ from planner.manifest.syntax import ManifestError, Node
 
 Steps = tuple[str | int, ...]
 
+_MOST_CUTS = 100
 # A document's marker, with the directives before it.
-_DOCUMENT_START = re.compile(r"^(?:%.*\n(?:#.*\n|\r?\n)*)*---(?=\s|$)", re.MULTILINE)
+_DOCUMENT_START = re.compile(r"^(?:%.*\n(?:#.*\n|\r?\n)*+){0,21}+---(?=\s|$)", re.MULTILINE)
 
 
 class _Unreachable(Exception):
@@ -149,7 +150,9 @@ class _Document(Splicer):
         old = literal(trail[-1]) if exists else None
         if exists and same(old, value):
             return
-        if old and value and isinstance(old, dict) and isinstance(value, dict):
+        if exists and self._is_rewritten(trail[-1], old, value):
+            self._write(steps, value)
+        elif old and value and isinstance(old, dict) and isinstance(value, dict):
             for name, item in value.items():
                 self.set((*steps, name), item)
             for name in [name for name in old if name not in value]:
@@ -169,6 +172,14 @@ class _Document(Splicer):
                 self.delete(self.trail(steps[:-1]), node)
                 if isinstance(steps[-1], int):
                     return
+
+    def _is_rewritten(self, node: Node, old: Any, new: Any) -> bool:
+        """Each cut parses the document again. Where no comment is at stake, many become one."""
+        sides = [side for side in (old, new) if isinstance(side, dict | list)]
+        if len(sides) < 2 or len(old) + len(new) <= _MOST_CUTS or node is self.root:
+            return False
+        before, after = (set(map(str, s.items() if isinstance(s, dict) else s)) for s in sides)
+        return len(before ^ after) > _MOST_CUTS and "#" not in self.text[node.start : node.end]
 
     def _set_list(self, steps: Steps, old: list[Any], new: list[Any]) -> None:
         """Entries that stay keep their text and comments."""

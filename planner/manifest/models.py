@@ -22,6 +22,7 @@ from planner.manifest.software import (
     Software,
     VolumeMount,
 )
+from planner.names import REGION
 
 Role = Literal["Master", "Node", "Bastion"]
 SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
@@ -362,7 +363,7 @@ class Cluster(Document):
     @property
     def region(self) -> str | None:
         """Follows from the first zone; Local Zones such as us-west-2-lax-1a count too."""
-        matches = (re.match(r"[a-z]{2,4}(-[a-z]+)+-\d+", s.zone) for s in self.spec.subnets)
+        matches = (re.match(REGION, subnet.zone) for subnet in self.spec.subnets)
         return next((match[0] for match in matches if match), None)
 
 

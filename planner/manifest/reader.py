@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.findings import Finding, Place, ordered
-from planner.manifest import syntax
+from planner.manifest import limits, syntax
 from planner.manifest.binding import Binder
 from planner.manifest.conform import conform
 from planner.manifest.identity import check_identity, doubts_identity
@@ -21,8 +21,6 @@ from planner.manifest.unapplied import unapplied_findings
 
 __all__ = ["ManifestError", "Reading", "Source", "as_text", "read"]
 
-MAX_DOCUMENTS = 1_000
-MAX_LISTS = {"subnets": 200, "additionalNetworkCIDRs": 49}  # what one VPC can hold
 API_VERSIONS = ("kops.k8s.io/v1alpha2", "kops/v1alpha2")
 
 
@@ -89,28 +87,28 @@ def _as_yaml(source: Source) -> str:
 
 
 def _check_size(sources: Sequence[Source]) -> None:
-    if sum(len(source.data) for source in sources) > syntax.MAX_BYTES:
-        largest = max(sources, key=lambda source: len(source.data))
-        raise syntax.too_large(largest.name, None, f"{syntax.MAX_BYTES:,} bytes")
+    limits.check_files([(source.name, len(source.data)) for source in sources])
 
 
 def _parse_all(sources: Sequence[Source]) -> list[tuple[str, Node]]:
     _check_size(sources)
     found: list[tuple[str, Node]] = []
     refusals: list[Finding] = []
+    values = 0
     for source in sources:
         try:
             roots = syntax.parse(source.name, syntax.decode(source.name, source.data))
         except ManifestError as error:
             refusals += error.findings
+            if error.findings[0].code == "manifest-too-large":
+                break
             continue
         found += [(source.name, node) for root in roots for _, node in syntax.documents(root)]
-        if len(found) > MAX_DOCUMENTS:
-            raise syntax.too_large(source.name, None, f"{MAX_DOCUMENTS:,} documents")
-        if sum(node.weight for _, node in found) > syntax.MAX_VALUES:
-            raise syntax.too_large(source.name, None, f"{syntax.MAX_VALUES:,} values")
+        values += sum(root.weight for root in roots)
+        limits.check_count(source.name, len(found), values)
     if refusals:  # a preview without one of the files would mislead
         raise ManifestError(*refusals)
+    limits.check_documents(found)
     return found
 
 
@@ -145,7 +143,7 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
 
 
 def _check_whole(node: Node, place: Place) -> None:
-    """Refuses a document that is really two, or that has more than a VPC can hold."""
+    """Refuses a document that is really two."""
     keys = [key for key, _ in node.pairs()] if node.kind == "map" else []
     if sum(key.text == "kind" for key in keys) > 1:
         again = next(key for i, key in enumerate(keys) if key.text in [k.text for k in keys[:i]])
@@ -155,10 +153,6 @@ def _check_whole(node: Node, place: Place) -> None:
             "duplicate-key", message, f"Put a line of --- above line {again.line}."
         )
         raise ManifestError(finding.about("identity"))
-    spec = node.get("spec")
-    for name, most in MAX_LISTS.items():
-        if (found := spec and spec.get(name)) and len(found.children) > most:
-            raise syntax.too_large(place.file, found.line, f"{most} entries in {name}")
 
 
 def _other_kind(kind: str, data: Any, place: Place) -> Finding:
@@ -238,7 +232,7 @@ def _with_default_subnets(group: InstanceGroup, cluster: Cluster, report: Report
     if group.spec.subnets or group.spec.role == "Master":
         return group
     place = group.spec.place / "subnets"
-    if any(name == place.document and p.startswith(place.path) for name, p in report.dropped):
+    if report.dropped_within(place):
         return group
     types = ("Private",) if cluster.spec.ipv6_only else ("Private", "Public", "DualStack")
     wanted = ("Utility",) if group.spec.role == "Bastion" else types

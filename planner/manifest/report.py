@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from typing import TypeVar
 
 from planner.findings import Finding, Place
+from planner.manifest.limits import MAX_FAULTS
 from planner.manifest.models import Manifest
 from planner.manifest.syntax import ManifestError, too_large
-
-MAX_FAULTS = 1_000
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ T = TypeVar("T")
 class Report:
     findings: list[Finding] = field(default_factory=list)
     dropped: set[tuple[str, str]] = field(default_factory=set)
+    guessed: set[str] = field(default_factory=set)  # the unknown names that were looked up
 
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)
@@ -31,14 +32,27 @@ class Report:
         if finding:
             self.add(finding)
 
+    def dropped_within(self, place: Place) -> bool:
+        paths = (path for document, path in self.dropped if document == place.document)
+        return any(within(path, place.path) for path in paths)
+
 
 def in_doubt(manifest: Manifest, *places: Place) -> bool:
     """Was a value dropped at, above or below one of these places? Then it has its finding."""
-    return any(
-        document == place.document and (within(path, place.path) or within(place.path, path))
+    return bool(manifest.dropped) and any(
+        (place.document, place.path) in _holders(manifest.dropped)
+        or any((place.document, path) in manifest.dropped for path in _outer(place.path))
         for place in places
-        for document, path in manifest.dropped
     )
+
+
+@lru_cache(maxsize=4)
+def _holders(dropped: frozenset[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    return dropped | {(document, outer) for document, path in dropped for outer in _outer(path)}
+
+
+def _outer(path: str) -> list[str]:
+    return ["", *(path[: step.start()] for step in re.finditer(r"[.\[]", path))]
 
 
 def lost_a_group(manifest: Manifest) -> bool:
@@ -46,11 +60,13 @@ def lost_a_group(manifest: Manifest) -> bool:
 
 
 def lost_a_subnet(manifest: Manifest) -> bool:
-    document = manifest.cluster.place.document
-    return any(
-        name == document and generic(path) in ("spec", "spec.subnets", "spec.subnets[]")
-        for name, path in manifest.dropped
-    )
+    return _lost_a_subnet(manifest.dropped, manifest.cluster.place.document)
+
+
+@lru_cache(maxsize=4)  # every group asks
+def _lost_a_subnet(dropped: frozenset[tuple[str, str]], cluster: str) -> bool:
+    paths = (generic(path) for document, path in dropped if document == cluster)
+    return any(path in ("spec", "spec.subnets", "spec.subnets[]") for path in paths)
 
 
 def entries(manifest: Manifest, place: Place, values: Iterable[T]) -> Iterator[tuple[Place, T]]:

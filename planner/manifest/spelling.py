@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import takewhile
 
 from planner.findings import Place
@@ -30,8 +31,13 @@ class Guess:
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return _nearest(word[:64].strip().lower(), tuple(choices), cutoff)
+
+
+@lru_cache(maxsize=256)  # groups are copies of each other, mistakes and labels included
+def _nearest(word: str, choices: tuple[str, ...], cutoff: float) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
-    matches = get_close_matches(word[:100].strip().lower(), by_lower, n=1, cutoff=cutoff)
+    matches = get_close_matches(word, by_lower, n=1, cutoff=cutoff)
     return by_lower[matches[0]] if matches else None
 
 

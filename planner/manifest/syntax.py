@@ -15,10 +15,12 @@ MAX_DEPTH = 40
 MAX_VALUES = 100_000  # in one file, counting what aliases stand for
 MAX_ENTRIES = 2_000  # of one list or map
 MAX_PATH = 1_000  # characters of the keys that lead to a value
+MAX_DIRECTIVES = 20  # libyaml compares each %TAG with every other, before any event shows
 
 TRUE = frozenset(["true", "yes", "on", "y"])  # kops reads YAML 1.1
 FALSE = frozenset(["false", "no", "off", "n"])
 _NULL = frozenset(["", "~", "null", "Null", "NULL"])
+_TAG_DIRECTIVE = re.compile(r"(?<![^\r\n\x85\u2028\u2029])%TAG")
 
 
 class ManifestError(Exception):
@@ -83,10 +85,14 @@ class Node:
         entry = self.entries().get(name)
         return entry[1].resolved if entry else None
 
-    def text_at(self, *names: str) -> str:
+    def at(self, *names: str) -> "Node | None":
         node: Node | None = self
         for name in names:
             node = node and node.get(name)
+        return node
+
+    def text_at(self, *names: str) -> str:
+        node = self.at(*names)
         return node.text.strip() if node and not node.null else ""
 
 
@@ -105,6 +111,8 @@ def decode(name: str, data: bytes) -> str:
 
 def parse(name: str, text: str) -> list[Node]:
     """The root of each YAML document."""
+    if len(_TAG_DIRECTIVE.findall(text)) > MAX_DIRECTIVES:
+        raise too_large(name, None, f"{MAX_DIRECTIVES} %TAG directives")
     try:
         return list(_roots(name, text))
     except yaml.MarkedYAMLError as error:
@@ -162,9 +170,9 @@ def to_data(node: Node, place: Place, lines: dict[str, int], findings: list[Find
     return walk(node, "")
 
 
-def too_large(name: str, line: int | None, limit: str) -> ManifestError:
+def too_large(name: str, line: int | None, limit: str, fix: str = "") -> ManifestError:
     message = f"The manifest is past the limit of {limit}."
-    fix = "Give only one cluster's kops documents, with fewer or smaller values."
+    fix = fix or "Give only one cluster's kops documents, with fewer or smaller values."
     return _refusal(name, line, "manifest-too-large", message, fix)
 
 
@@ -181,6 +189,10 @@ def _roots(name: str, text: str) -> Iterator[Node]:
             style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
             node = Node("scalar", start, end, line, event.value, style)
             node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
+            if "\0" in event.value:
+                message = "A value has a NUL character, which neither AWS nor a database keeps."
+                fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
+                raise _refusal(name, line, "file-encoding", message, fix)
         elif isinstance(event, yaml.CollectionStartEvent):
             is_map = isinstance(event, yaml.MappingStartEvent)
             style = "flow" if event.flow_style else ""
@@ -202,7 +214,7 @@ def _roots(name: str, text: str) -> Iterator[Node]:
             continue
 
         if not isinstance(event, yaml.CollectionEndEvent):
-            values += node.weight
+            values += node.weight + len(getattr(event, "tag", None) or "") // 100
             if event.anchor and node.kind != "alias":
                 anchors[event.anchor] = node
         if values > MAX_VALUES:

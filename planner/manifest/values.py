@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, ip_interface
 
 from planner.findings import Finding, Place
+from planner.manifest.buckets import address_fault, log_bucket_fault
+from planner.manifest.limits import MAX_TEXT
 from planner.manifest.report import Report, generic, listed, shown
 from planner.manifest.spelling import nearest
+from planner.manifest.syntax import too_large
 
 _TEMPLATE = re.compile(r"\{\{|\$\{|^\$[A-Za-z(]")
 _BLANKED = re.compile(r"<[^<>]{1,100}>|\*{3}|…|\.{3}")
@@ -31,6 +34,11 @@ _LOWER_CASE = re.compile(
     r"|allocationId|additionalSecurityGroups\[\]|securityGroupOverride|\w+AllocationStrategy)$"
 )
 _HOST_NAMES = ("spec.masterPublicName", "spec.topology.bastion.bastionPublicName")
+# A plan reads these whatever errors it has, so a bad one is dropped. One in configBase stops it.
+_BUCKETS = {
+    "spec.serviceAccountIssuerDiscovery.discoveryStore": address_fault,
+    "spec.api.loadBalancer.accessLog.bucket": log_bucket_fault,
+}
 _SYNONYMS = {"controlplane": "Master"}
 
 
@@ -49,6 +57,8 @@ def placeholder(text: str, place: Place) -> Finding:
 def normalise(text: str, place: Place, report: Report) -> str | None:
     """None if the value is dropped or, as an empty text is for kops, absent."""
     path = generic(place.path)
+    if len(text) > MAX_TEXT and not _may_be_long(path):
+        raise too_large(place.file, place.line, f"{MAX_TEXT:,} characters in {place.path}")
     if _FREE_TEXT.match(path):
         return text
     text = text.strip()
@@ -72,11 +82,20 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
         return text.lower()
     if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_BLOCKS, *_CLUSTER_RANGES):
         return _block(text, path, place, report)
+    if path in _BUCKETS and (fault := _BUCKETS[path](text, place)):
+        report.drop(place, fault)
+        return None
     if path in _HOST_NAMES:
         return text.lower().removesuffix(".")
     if path == "spec.subnets[].egress" and text.lower() == "external":
         return "External"
     return text.lower() if _LOWER_CASE.match(path) else text
+
+
+def _may_be_long(path: str) -> bool:
+    """Other values are copied into names and tags, once for each resource."""
+    tag = path.startswith(("spec.cloudLabels.", "spec.nodeLabels."))
+    return path == "spec.publicKey" or (bool(_FREE_TEXT.match(path)) and not tag)
 
 
 def normalise_key(key: str, place: Place) -> str:

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from planner.boot.versions import MINORS, Version
-from planner.findings import Finding, Place
+from planner.findings import Finding
+from planner.manifest.buckets import address_fault
 from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import in_doubt, listed, shown, stated
 from planner.manifest.spelling import nearest
 
 OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
-BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
 _ANNOTATIONS = {
     "sheerplan/legacy-cluster-tag": ("(?i)true|false", 'Write "true" or "false".'),
     "sheerplan/security-group-rules": (
@@ -29,21 +28,6 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     yield from _config_base(manifest)
     yield from _networking(manifest)
     yield from _annotations(manifest)
-
-
-def bucket_fault(url: str, place: Place) -> Finding | None:
-    """What is wrong with an address that should be s3://BUCKET or s3://BUCKET/FOLDER."""
-    scheme, _, rest = url.partition("://")
-    bucket = rest.partition("/")[0]
-    if scheme != "s3":
-        finding = place.error(
-            "not-an-s3-address", f"{shown(url)} isn't an S3 address.", "Write s3://BUCKET/FOLDER."
-        )
-        return finding.fixed_by(place.set_to(f"s3://{rest}")) if scheme == "S3" else finding
-    if not BUCKET.fullmatch(bucket) or ".." in bucket:
-        fix = "A bucket's name has 3 to 63 lower-case letters, digits, dots and hyphens."
-        return place.error("invalid-bucket", f"{shown(bucket)} can't be a bucket's name.", fix)
-    return None
 
 
 def _cloud(manifest: Manifest) -> Iterator[Finding]:
@@ -83,7 +67,7 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
 
 def _config_base(manifest: Manifest) -> Iterator[Finding]:
     base = manifest.spec.config_base
-    if base and (fault := bucket_fault(base, manifest.spec.place / "configBase")):
+    if base and (fault := address_fault(base, manifest.spec.place / "configBase")):
         yield fault.about("identity")
 
 
@@ -114,12 +98,7 @@ def _annotations(manifest: Manifest) -> Iterator[Finding]:
                     form, fix = _ANNOTATIONS[key]
                     if not re.fullmatch(form, value):
                         yield place.error("invalid-value", f"{key} is {shown(value)}.", fix)
-                elif _meant_for_sheerplan(key):
+                elif key.lower().startswith("sheerplan") or nearest(key, _ANNOTATIONS, 0.85):
                     fix = f"Sheerplan reads the Cluster's annotations {listed(_ANNOTATIONS)}."
                     message = f"{shown(key)} has no effect here."
                     yield place.warning("unknown-annotation", message, fix)
-
-
-@lru_cache(maxsize=256)  # every group has the same few labels
-def _meant_for_sheerplan(key: str) -> bool:
-    return key.lower().startswith("sheerplan") or bool(nearest(key, _ANNOTATIONS, 0.85))

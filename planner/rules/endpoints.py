@@ -8,7 +8,6 @@ from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import ApiBalancer, BalancerSubnet, InstanceGroup, Manifest, Subnet
 from planner.manifest.report import in_doubt, listed, lost_a_group, lost_a_subnet, shown, stated
-from planner.rules.basics import BUCKET
 from planner.rules.forms import check_id, check_region, no_effect, repeats, unknown_name
 
 
@@ -40,14 +39,12 @@ def _api_balancer(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding
         yield from check_region(certificate, at, manifest.cluster.region)
     elif balancer.ssl_policy and not in_doubt(manifest, place / "sslCertificate"):
         yield no_effect(place / "sslPolicy", "there is no sslCertificate")
-    if log := balancer.access_log:
-        if not BUCKET.fullmatch(log.bucket):
-            message = f"{shown(log.bucket)} can't be a bucket's name."
-            fix = "Give only the name, without s3://. A folder goes in bucketPrefix."
-            yield (log.place / "bucket").error("invalid-bucket", message, fix)
-        if log.bucket_prefix != log.bucket_prefix.strip("/") or "AWSLogs" in log.bucket_prefix:
-            message = "AWS refuses a prefix that starts or ends with /, or holds AWSLogs."
-            yield (log.place / "bucketPrefix").error("invalid-value", message, "Leave that out.")
+    log = balancer.access_log
+    if log and (
+        log.bucket_prefix != log.bucket_prefix.strip("/") or "AWSLogs" in log.bucket_prefix
+    ):
+        message = "AWS refuses a prefix that starts or ends with /, or holds AWSLogs."
+        yield (log.place / "bucketPrefix").error("invalid-value", message, "Leave that out.")
 
 
 def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]:

@@ -1,14 +1,13 @@
 """Policies, permission boundaries, instance profiles, and roles for service accounts."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, ServiceAccount
+from planner.manifest.policies import parse_policy
 from planner.manifest.report import entries, in_doubt, listed, lost_a_group, shown
-from planner.rules.basics import bucket_fault
 from planner.rules.forms import check_arn, no_effect, repeats
 
 _ROLES = ("master", "node", "bastion")
@@ -59,13 +58,9 @@ def _attached(manifest: Manifest, arns: tuple[str, ...], place: Place) -> Iterat
 def _policy(text: str, place: Place) -> Iterator[Finding]:
     fix = f"Write a JSON list of statements: {_EXAMPLE}."
     try:
-        statements = json.loads(text)
-    except json.JSONDecodeError as error:
-        message = f"The policy isn't JSON, at its line {error.lineno}: {error.msg}."
-        yield place.error("invalid-policy", message, fix)
-        return
-    except (RecursionError, ValueError):
-        yield place.error("invalid-policy", "The policy is too deep, or has a huge number.", fix)
+        statements = parse_policy(text)
+    except ValueError as error:
+        yield place.error("invalid-policy", str(error), fix)
         return
     if not isinstance(statements, list):
         whole = isinstance(statements, dict) and "Statement" in statements
@@ -103,8 +98,6 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
         if enabled:
             message = "AWS's OIDC provider needs a public address to find the cluster's keys at."
             yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
-    elif fault := bucket_fault(issuer.discovery_store, store):
-        yield fault
     else:
         yield store.note(
             "discovery-must-be-public",

@@ -14,7 +14,7 @@ from planner.manifest.software import FileAsset, ForRoles, Hook, Software
 from planner.rules.forms import no_effect, repeats
 
 _UNIT = re.compile(r"\w[-\w:.@\\]{0,200}", re.ASCII)
-_SYSCTL = re.compile(r"\w[-\w./*]* *= *[ -~\t]+", re.ASCII)
+_SYSCTL = re.compile(r"\w[-\w./*]* *=[ -~\t]+", re.ASCII)
 _PACKAGE = re.compile(r"[a-z0-9][-a-z0-9+.]*[a-z0-9+](=[-\w.+:~*]+)?", re.ASCII)
 _IMAGE = re.compile(r"\w[-\w./:@]*", re.ASCII)
 _OWN_UNITS = ("containerd.service", "haproxy.service", "kubelet.service", "sheerplan-node.service")

@@ -8,10 +8,9 @@ from planner.findings import Finding
 from planner.layout.networks import declared
 from planner.manifest.models import AdditionalRoute, Manifest, Subnet
 from planner.manifest.report import in_doubt, listed, lost_a_subnet, shown
+from planner.names import REGION, ZONE
 from planner.rules.forms import check_id, is_id, no_effect, repeats
 
-_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+"
-_ZONE = re.compile(rf"({_REGION})(?:[a-z]|-[a-z0-9-]+)")
 _EGRESS = ("nat", "eipalloc", "i", "tgw")
 _TARGETS = ("pcx", "i", "nat", "tgw", "igw", "eigw")
 
@@ -67,13 +66,13 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
 def _zones(manifest: Manifest) -> Iterator[Finding]:
     region = manifest.cluster.region
     for subnet in manifest.spec.subnets:
-        place, match = subnet.place / "zone", _ZONE.fullmatch(subnet.zone)
+        place, match = subnet.place / "zone", ZONE.fullmatch(subnet.zone)
         if match and match[1] != region:
             message = f"{subnet.zone} is in {match[1]}, and the subnets before it in {region}."
             fix = "A cluster lives in one region: use that region's zones only."
             yield place.error("several-regions", message, fix).about("identity")
         elif not match and subnet.zone:
-            is_region = re.fullmatch(_REGION, subnet.zone)
+            is_region = re.fullmatch(REGION, subnet.zone)
             what = "is a region, not a zone" if is_region else "isn't a zone's name"
             fix = f"Write a name such as {region or 'us-east-1'}a."
             finding = place.error("invalid-zone", f"{shown(subnet.zone)} {what}.", fix)
@@ -141,7 +140,7 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
                 "Give them the same egress and publicIP.",
             )
     makes_gateway = not first.egress or is_id(first.egress, "eipalloc")
-    unsure = lost_a_subnet(manifest) or not _ZONE.fullmatch(zone)
+    unsure = lost_a_subnet(manifest) or not ZONE.fullmatch(zone)
     if makes_gateway and not unsure and not any(subnet.public for subnet in subnets):
         end = manifest.spec.place / "subnets" / len(manifest.spec.subnets)
         utility = {"name": f"utility-{zone}", "type": "Utility", "zone": zone}

@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -52,3 +53,46 @@ def test_check_loads_none_of_the_slow_libraries():
     assert "planner.api" in loaded
     assert not loaded & {"boto3", "botocore", "django", "cryptography"}
     assert not loaded & {f"planner.{part}" for part in ("blueprint", "cost", "operations.model")}
+
+
+class Endless(io.RawIOBase):
+    given = 0
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        buffer[:] = b"#" * len(buffer)
+        self.given += len(buffer)
+        return len(buffer)
+
+
+def test_an_endless_input_is_refused_at_the_limit(sheerplan, monkeypatch):
+    Path("shop.yaml").write_text("#" * 1_500_000)
+    endless = Endless()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(endless)))
+    run = sheerplan("check", "shop.yaml", "-", "--json")
+    assert [error["code"] for error in run.errors] == ["manifest-too-large"]
+    assert endless.given < 600_000
+
+
+def test_a_closed_standard_input_is_a_finding(sheerplan, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert [error["code"] for error in sheerplan("check", "-", "--json").errors] == [
+        "unreadable-file"
+    ]
+
+
+@pytest.mark.parametrize(
+    "argv", [("new", "a.k8s.local", "--cloud-labels"), ("restore", "shop.yaml", "--backup")]
+)
+def test_a_flag_that_is_not_utf8_is_named(sheerplan, argv):
+    run = sheerplan(*argv, os.fsdecode(b"a=caf\xe9"))
+    assert run.status == 2
+    assert f"'{argv[-1]} a=caf\\xe9' has bytes that aren't UTF-8" in run.err
+
+
+def test_a_file_may_have_any_name(sheerplan):
+    name = os.fsdecode(b"caf\xe9\x1b[2J.yaml")
+    Path(name).write_text(FAULTY)
+    assert "caf\\udce9\\x1b[2J.yaml:26: error" in sheerplan("check", name).out

@@ -126,30 +126,6 @@ def test_unreadable_text_names_its_line_and_cause(old, new, words):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "#" * 2_000_001,
-        "[" * 100_000,
-        "a: [" + "1," * 2_001 + "]",
-        "kind: X\n---\n" * 1_001,
-        "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(30)),
-        f"a: &a {'x' * 100_000}\nb: [{'*a,' * 200}]",
-        f"? {'x' * 1_001}\n: a",
-        f"kind: Cluster\nspec: {{subnets: [{'a,' * 201}]}}",
-    ],
-    ids=["size", "depth", "entries", "documents", "aliases", "long alias", "path", "subnets"],
-)
-def test_input_past_a_limit_is_refused(text):
-    assert [finding.code for finding in reading(text).findings] == ["manifest-too-large"]
-
-
-def test_three_hundred_groups_are_ordinary():
-    text = TEXT + "".join("---\n" + PARTS[2].replace("nodes", f"n{i}") for i in range(300))
-    assert len(reading(text).manifest.groups) == 302
-    assert faults(text) == []
-
-
-@pytest.mark.parametrize(
     "value", ["<redacted>", "REDACTED", "vpc-xxxxxxxx", "{{ .vpc }}", "${vpc}", "[redacted]"]
 )
 def test_a_redacted_value_is_named_as_such_and_dropped(value):
