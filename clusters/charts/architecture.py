@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from planner.api import Item, NeighbourSubnet, Plan, PlannedSubnet
 
@@ -46,19 +47,21 @@ class Shelf(list[Card]):
     """Cards that stand together. A crowded shelf shows what changes first, and folds the rest."""
 
     room = SHELF_SIZE
+    name = ""  # one of its own in the drawing
 
     @property
     def shown(self) -> list[Card]:
-        return self._split()[0]
+        return self._split[0]
 
     @property
     def folded(self) -> list[Card]:
-        return self._split()[1]
+        return self._split[1]
 
     @property
     def folded_counts(self) -> list[tuple[str, int]]:
         return count_actions(item for card in self.folded for item in (card.item, *card.parts))
 
+    @cached_property
     def _split(self) -> tuple[list[Card], list[Card]]:
         if len(self) <= self.room + 1:
             return list(self), []
@@ -171,6 +174,10 @@ def draw(plan: Plan) -> Drawing:
     for neighbour in plan.neighbours:
         if neighbour.zone in zones:
             zones[neighbour.zone].neighbours.append(neighbour)
+
+    shelves = (network, *rail.values(), *(it.shelf for it in (*boxes.values(), *zones.values())))
+    for number, shelf in enumerate(shelves):
+        shelf.name = f"shelf-{number}"
 
     return Drawing(
         cards=cards,

@@ -1,5 +1,6 @@
 """A plan's changes and risks, in the order in which a reviewer should meet them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -76,9 +77,16 @@ def cause(item: Item, destroy: bool) -> Cause:
     return Cause("No longer in the manifest" if gone else "Follows from the manifest", any(drifted))
 
 
+def _natural(item: Item) -> str:
+    """A key that puts nodes-2 before nodes-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(8), item.name)
+
+
 def sections(items: Iterable[Item]) -> list[Section]:
     grouped: defaultdict[str, dict[str, list[Item]]] = defaultdict(dict)
-    for item in sorted(items, key=lambda item: (AREAS.index(item.area), item.label, item.name)):
+    for item in sorted(
+        items, key=lambda item: (AREAS.index(item.area), item.label, _natural(item))
+    ):
         grouped[item.action or ""].setdefault(item.label, []).append(item)
     return [
         Section(action, sum(map(len, grouped[action].values())), list(grouped[action].items()))
@@ -97,6 +105,11 @@ def matching(items: Iterable[Item], query: str) -> list[Item]:
         for item in items
     )
     return [item for item, text in texts if all(word in text.lower() for word in words)]
+
+
+def by_ownership(plan: Plan, query: str) -> list[Item]:
+    """What is shared comes first."""
+    return sorted(matching(plan.resources, query), key=lambda item: item.ownership != "shared")
 
 
 def risk_groups(plan: Plan) -> list[RiskGroup]:

@@ -57,7 +57,10 @@ class EventFilter(forms.Form):
         if asked["since"]:
             where &= Q(at__gte=datetime.combine(asked["since"], time.min, UTC))
         if asked["until"]:
-            where &= Q(at__lte=datetime.combine(asked["until"], time.max, UTC))
+            early = Q(at__lte=datetime.combine(asked["until"], time.max, UTC))
+            # An index alone finds where to begin, so that no later event has to be read.
+            last = Event.objects.filter(early).values_list("pk", flat=True).first()
+            where &= early & Q(pk__lte=last or 0)
         if asked["plan"] is not None:
             where &= Q(plan_id=asked["plan"])
         alone = Event.objects.filter(action="no_second_person")

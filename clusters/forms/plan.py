@@ -8,6 +8,7 @@ ACTS = (
     "apply",
     "resume",
     "plan_again",
+    "take_free_blocks",
     "withdraw",
     "withdraw_approval",
     "hand_over",

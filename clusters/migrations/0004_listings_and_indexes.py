@@ -64,6 +64,7 @@ class Migration(migrations.Migration):
                 ("legacy_cluster", models.TextField(blank=True)),
                 ("flags", models.JSONField()),
                 ("flagged", models.BooleanField()),
+                ("deleted_by_destroy", models.BooleanField()),
                 ("sharers", models.PositiveIntegerField()),
                 ("cluster", models.TextField(blank=True)),
                 ("text", models.TextField()),
@@ -172,9 +173,5 @@ class Migration(migrations.Migration):
                 fields=["-flagged", "-sharers", "cluster", "label", "name", "id", "scan"],
                 name="tagged_in_order",
             ),
-        ),
-        migrations.AddIndex(
-            model_name="claim",
-            index=models.Index(fields=["deleted_by_destroy", "resource"], name="claims_by_verdict"),
         ),
     ]

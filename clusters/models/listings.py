@@ -34,6 +34,7 @@ class Tagged(models.Model):
     legacy_cluster = models.TextField(blank=True)
     flags = models.JSONField()  # what needs a look, in words
     flagged = models.BooleanField()
+    deleted_by_destroy = models.BooleanField()  # of any of its clusters
     sharers = models.PositiveIntegerField()  # how many clusters claim it
     cluster = models.TextField(blank=True)  # its owner, or else the first of them
     text = models.TextField()  # what a filter looks through, in lower case
@@ -63,9 +64,6 @@ class Claim(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        indexes = [
-            models.Index(fields=["deleted_by_destroy", "resource"], name="claims_by_verdict")
-        ]
 
     def __str__(self) -> str:
         return f"{self.ownership} by {self.cluster}"

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
 from clusters.charts import architecture, changes, diffs, subnets
 from clusters.wizard import keeping
@@ -29,8 +31,9 @@ def chart_assets() -> Context:
 
 
 @register.inclusion_tag("charts/map.html")
-def architecture_map(plan: Plan) -> Context:
-    return {"plan": plan, "drawing": architecture.draw(plan)}
+def architecture_map(plan: Plan, later: bool = False) -> Context:
+    """With `later`, folds are fetched when they open, which takes a page that a GET gives again."""
+    return {"plan": plan, "drawing": architecture.draw(plan), "later": later}
 
 
 @register.inclusion_tag("charts/subnets.html")
@@ -46,16 +49,33 @@ def subnet_layout(plan: Plan, table_open: bool = False) -> Context:
 
 
 @register.inclusion_tag("charts/changes.html")
-def change_list(plan: Plan, items: Iterable[Item] | None = None, linked: bool = False) -> Context:
+def change_list(
+    plan: Plan, items: Iterable[Item] | None = None, linked: bool = False, later: bool = False
+) -> Context:
     """With `linked`, a change opens in the page's drawer and its cause links to the manifest."""
     sections = changes.sections(plan.changes if items is None else items)
-    return {"plan": plan, "sections": sections, "linked": linked}
+    return {"plan": plan, "sections": sections, "linked": linked, "later": later}
 
 
 @register.inclusion_tag("charts/diff.html")
 def text_diff(before: str | None, after: str, anchors: bool = False) -> Context:
     stretches = diffs.text_diff(before or "", after)
     return {"stretches": stretches, "numbered": True, "anchors": anchors}
+
+
+@register.simple_tag
+def diff_lines(lines: list[diffs.Line], anchors: bool = False) -> SafeString:
+    """Not a template's loop, which takes half a second over a long manifest."""
+    html = []
+    for line in lines:
+        tag = {"added": "ins", "removed": "del", "same": "span"}[line.side]
+        anchor = f' id="L{line.number}"' if anchors and tag != "del" else ""
+        html.append(f'<{tag} data-line="{line.number or ""}"{anchor}>{escape(line.text)}</{tag}>')
+    whole = len(html) - len(html) % 100
+    hundreds = [
+        f'<div class="hundred">{"".join(html[n : n + 100])}</div>' for n in range(0, whole, 100)
+    ]
+    return mark_safe("".join(hundreds + html[whole:]))
 
 
 @register.inclusion_tag("charts/cost.html")

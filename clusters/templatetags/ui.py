@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
+from html import escape
 
 from django import template
 from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
@@ -47,11 +48,12 @@ TONE_ICONS = {
 @register.filter
 def sidebar(section: str, user: User) -> str:
     """A filter, since only a filter can be handed the text of a page's `section` block."""
-    context = {
-        "section": section.strip(),
-        "navigation": NAVIGATION,
-        "reviews": Plan.objects.to_review_by(user).count(),
-    }
+    return _sidebar(section.strip(), Plan.objects.to_review_by(user).count())
+
+
+@lru_cache(maxsize=256)
+def _sidebar(section: str, reviews: int) -> str:
+    context = {"section": section, "navigation": NAVIGATION, "reviews": reviews}
     return render_to_string("parts/sidebar.html", context)
 
 
@@ -71,11 +73,13 @@ def tone_icon(tone: str) -> SafeString:
 
 
 @register.simple_tag
+@lru_cache(maxsize=1024, typed=True)
 def badge(text: str, tone: str = "neutral", symbol: str = "") -> SafeString:
     return format_html('<span class="badge {}">{}{}</span>', tone, symbol and _svg(symbol), text)
 
 
 @register.simple_tag
+@lru_cache(maxsize=1024, typed=True)
 def action(name: str, count: int | None = None) -> SafeString:
     text = name.capitalize() if count is None else f"{count} to {name}"
     return format_html('<span class="action {}">{}</span>', name, text)
@@ -101,7 +105,7 @@ def page_link(context: template.RequestContext, name: str, number: int) -> str:
 @register.simple_tag
 def suggestions(id: str, values: Iterable[str]) -> SafeString:
     """A datalist, which may hold a whole fleet's names."""
-    options = format_html_join("", '<option value="{}">', zip(values))
+    options = mark_safe("".join(f'<option value="{escape(value)}">' for value in values))
     return format_html('<datalist id="{}">{}</datalist>', id, options)
 
 

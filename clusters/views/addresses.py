@@ -18,7 +18,7 @@ from clusters.views.scans import freshness, rescan, scans_for
 
 SIZES = ("20", *(str(prefix) for prefix in range(16, 29) if prefix != 20))
 VPC_SIZE = 16
-PAGE = 15
+PAGE = 10
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from clusters.views.pages import swaps
 from clusters.views.streams import as_csv_lines, streamed
 from clusters.workflow import audit
 
-PAGE = 100
+PAGE = 50
 VERIFIED_AT_ONCE = 10_000  # about half a second's work
 COLUMNS = (
     *("id", "at", "actor_name", "token_name", "action", "result", "text", "account_name"),

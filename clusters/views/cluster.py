@@ -12,9 +12,19 @@ from clusters.charts import changes
 from clusters.forms.cluster import ClusterActionForm
 from clusters.models import Checkup, Cluster, Revision
 from clusters.views.access import person
-from clusters.views.pages import attempt, chosen, download, paged, swaps, with_fragments
+from clusters.views.pages import (
+    RESOURCES_A_PAGE,
+    attempt,
+    chosen,
+    download,
+    paged,
+    swaps,
+    typed,
+    with_fragments,
+)
 from planner import api
 
+GROUPS_A_PAGE = 20
 TABS = {
     "overview": "Overview",
     "health": "Health",
@@ -68,14 +78,17 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
+    query = context["query"] = typed(request, "q")
     if tab == "overview":
+        groups = [group for group in (body.groups if body else ()) if query.lower() in group.name]
         context |= {
             "plans": cluster.plans.all()[:8],
             "estimate": body and body.resources and api.estimate(body),
+            "groups": paged(request, groups, GROUPS_A_PAGE),
+            "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
         }
     elif tab == "ownership" and body:
-        query = request.GET.get("q", "")
-        context |= {"query": query, "resources": changes.matching(body.resources, query)}
+        context["resources"] = paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE)
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)

@@ -9,6 +9,8 @@ from clusters.api.schemas import PlanDetail, RunDetail
 from clusters.models import Event, Plan
 from clusters.views.access import person
 
+LONG = 150  # changes; a shorter page is whole as it comes, for printing
+
 
 def _plan(request: HttpRequest, pk: int) -> Plan:
     plans = Plan.objects.visible_to(person(request))
@@ -27,6 +29,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "approvals": plan.approvals.all(),
         "runs": plan.runs.order_by("pk").prefetch_related("steps"),
         "events": events,
+        "later": plan.change_count > LONG,
         "alone": any(event.action == "no_second_person" for event in events),
     }
     return render(request, "evidence/page.html", context)

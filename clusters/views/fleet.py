@@ -18,7 +18,7 @@ from clusters.views.first_steps import first_steps
 from clusters.views.needs import needs
 from clusters.views.pages import chosen, paged, typed
 
-PAGE = 50
+PAGE = 40
 COLUMNS = {
     "name": "Cluster",
     "environment": "Environment",

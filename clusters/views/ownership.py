@@ -24,13 +24,12 @@ COLUMNS = (
 def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[Tagged]:
     account, cluster = typed(request, "account"), typed(request, "cluster")
     rows = Tagged.objects.filter(scan__in=[s for s in scans if account in ("", s.account.alias)])
-    claims = Claim.objects.filter(resource=OuterRef("pk"))
+    deleted = Q(deleted_by_destroy=True)
     if cluster:
-        claims = claims.filter(cluster=cluster)
-        rows = rows.filter(Exists(claims))
+        claims = Claim.objects.filter(resource=OuterRef("pk"), cluster=cluster)
+        rows, deleted = rows.filter(Exists(claims)), Q(Exists(claims.filter(deleted)))
     for word in typed(request, "q").lower().split():
         rows = rows.filter(text__contains=word)
-    deleted = Q(Exists(claims.filter(deleted_by_destroy=True)))
     shows = {"flagged": Q(flagged=True), "deleted": deleted, "kept": ~deleted}
     return rows.filter(shows.get(typed(request, "show"), Q())).prefetch_related("claims")
 

@@ -13,6 +13,7 @@ from django.views.decorators.vary import vary_on_headers
 
 from clusters import workflow
 
+RESOURCES_A_PAGE = 100
 # Or the browser's Back button could show a fragment that it fetched from the page's address.
 with_fragments = vary_on_headers("HX-Target")
 
@@ -24,8 +25,8 @@ def chosen(request: HttpRequest, name: str, choices: Collection[str]) -> str:
 
 
 def typed(request: HttpRequest, name: str) -> str:
-    """A query parameter that is safe to look for: PostgreSQL refuses a NUL."""
-    return request.GET.get(name, "").replace("\0", "").strip()[:255]
+    """A query parameter, cut to a length that is cheap to look for."""
+    return request.GET.get(name, "").strip()[:255]
 
 
 def paged(

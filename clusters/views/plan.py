@@ -15,7 +15,16 @@ from clusters.charts import architecture, changes
 from clusters.forms.plan import DecisionForm
 from clusters.models import Approval, Comment, Plan
 from clusters.views.access import person
-from clusters.views.pages import attempt, chosen, download, swaps, with_fragments
+from clusters.views.pages import (
+    RESOURCES_A_PAGE,
+    attempt,
+    chosen,
+    download,
+    paged,
+    swaps,
+    typed,
+    with_fragments,
+)
 from planner import api
 
 TABS = {
@@ -79,7 +88,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
-    query = request.GET.get("q", "")
+    query = typed(request, "q")
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
@@ -89,10 +98,10 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
         "counts": architecture.count_actions(body.changes),
         "risks": changes.risk_groups(body),
         "blocking": blocking,
-        "remarks": _remarks(body, blocking),
+        "remarks": _remarks(body, [*blocking, *(plan.accepts_drift if plan.is_open else ())]),
         "query": query,
         "shown": changes.matching(different if only_new else body.changes, query),
-        "resources": changes.matching(body.resources, query),
+        "resources": paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
         "earlier": earlier,
         "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
         "only_new": only_new,
@@ -103,9 +112,9 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     }
 
 
-def _remarks(body: api.Plan, blocking: list[api.Finding]) -> list[api.Finding]:
+def _remarks(body: api.Plan, shown_above: list[api.Finding]) -> list[api.Finding]:
     """An error that doesn't stop this plan, as that kops built the cluster, shows as a note."""
-    rest = (finding for finding in body.findings if finding not in blocking)
+    rest = (finding for finding in body.findings if finding not in shown_above)
     remarks = (f if f.severity == "warning" else replace(f, severity="note") for f in rest)
     return sorted(remarks, key=lambda finding: finding.severity != "warning")
 
@@ -154,6 +163,8 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResp
             return redirect(workflow.resume(user, plan))
         case "plan_again":
             return redirect(workflow.plan_again(user, plan))
+        case "take_free_blocks":
+            return redirect(workflow.take_free_blocks(user, plan))
         case "hand_over":
             manifest = workflow.hand_over(user, plan).manifest
             return download(manifest, f"{plan.cluster.name}.yaml", "application/yaml")

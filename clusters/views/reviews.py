@@ -7,7 +7,7 @@ from clusters.models import Plan
 from clusters.views.access import person
 from clusters.views.pages import paged
 
-PAGE = 20
+PAGE = 15
 
 
 def reviews(request: HttpRequest) -> HttpResponse:

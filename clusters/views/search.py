@@ -7,6 +7,7 @@ from itertools import islice
 from urllib.parse import urlencode
 
 from django.contrib.auth.models import User
+from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -20,6 +21,7 @@ from clusters.views.pages import swaps, typed, with_fragments
 from clusters.views.scans import scans_for
 
 MOST = 6
+WHOLE_LISTS = {"Clusters": "fleet", "Addresses": "addresses", "Resources": "ownership"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ def _link(route: str, query: str) -> str:
 
 def _clusters(user: User, query: str) -> Iterator[Hit]:
     clusters = Cluster.objects.visible_to(user).listed().select_related("account")
-    for cluster in clusters.filter(name__icontains=query)[:MOST]:
+    # The shortest first, so that a whole name leads to its own cluster.
+    nearest = clusters.filter(name__icontains=query).order_by(
+        Length("name") if query else "name", "name"
+    )
+    for cluster in nearest[: MOST + 1]:
         note = f"{cluster.account} · {cluster.account.environment} · {cluster.region}"
         yield Hit("boxes", cluster.name, note, cluster.get_absolute_url())
 
@@ -65,7 +71,9 @@ def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
     tagged = Tagged.objects.filter(scan__in=scans, text__contains=query).order_by()
     found = {
         id: (label, name, scan, "ownership")
-        for id, label, name, scan in tagged.values_list("aws_id", "label", "name", "scan")[:MOST]
+        for id, label, name, scan in tagged.values_list("aws_id", "label", "name", "scan")[
+            : MOST + 1
+        ]
     }
     for row in VpcRange.objects.filter(scan__in=scans, text__contains=query)[:MOST]:
         subnets = [("Subnet", name, id) for _, name, id, *_ in row.subnets]
@@ -96,7 +104,10 @@ def search(request: HttpRequest) -> HttpResponse:
         "Pages": _pages(query),
         "Resources": _resources(scans, query),
     }
-    groups = {title: hits for title, all in found.items() if (hits := list(islice(all, MOST)))}
+    groups = {title: hits for title, all in found.items() if (hits := list(islice(all, MOST + 1)))}
+    for title, route in WHOLE_LISTS.items():
+        if len(groups.get(title, ())) > MOST:
+            groups[title][-1] = Hit("ellipsis", "All that match", "", _link(route, text))
     if swaps(request, "palette-results"):
         return render(request, "search/_results.html", {"groups": groups, "query": text})
     if groups and request.GET.get("jump"):

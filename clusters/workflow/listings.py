@@ -98,6 +98,7 @@ def _row(scan_id: int, it: api.TaggedResource, flags: list[str]) -> Tagged:
         legacy_cluster=legacy,
         flags=flags,
         flagged=bool(flags),
+        deleted_by_destroy=any(claim.deleted_by_destroy for claim in it.claims),
         sharers=len(clusters),
         cluster=next(iter(clusters), ""),
         text=" ".join(dict.fromkeys([it.label, it.name, it.id, *clusters, legacy])).lower(),

@@ -34,7 +34,9 @@ async function select(address) {
 }
 
 if (drawer) {
-  mark(new URLSearchParams(location.search).get("resource"));
+  const markSelected = () => mark(new URLSearchParams(location.search).get("resource"));
+  markSelected();
+  document.addEventListener("htmx:afterSettle", markSelected);
   document.addEventListener("click", ({ target }) => {
     const picked = target.closest("[data-resource]");
     if (picked && !drawer.contains(picked)) opener = picked;

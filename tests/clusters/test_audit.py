@@ -10,9 +10,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters import workflow
-from clusters.models import Event
+from clusters.models import Event, event_search
+from clusters.views import audit as audit_page
 from clusters.workflow import audit
 from tests.clusters import examples
+from tests.clusters.pages import text_of
+from tests.clusters.workflow.test_history import drop_triggers
 
 
 @pytest.fixture
@@ -74,7 +77,7 @@ def test_pages_lose_no_event_and_take_no_more_queries(client, flow, cluster):
     count = len(few)
     for number in range(3):
         flow.submit(examples.MANIFEST.replace("shop.", f"shop{number}."))
-    for _ in range(110):
+    for _ in range(60):
         audit.record(None, "plan", "did something", cluster.latest_plan)
     first = shown(client)
     with CaptureQueriesContext(connection) as many:
@@ -129,3 +132,67 @@ def test_evidence_outlives_the_cluster_and_the_people(client, flow, edit_plan):
 
 def test_evidence_of_a_plan_still_being_made(client, planning_plan):
     assert "Nobody" in client.get(reverse("evidence", args=[planning_plan.pk])).text
+
+
+@pytest.mark.parametrize(
+    ("text", "recent"),
+    [("sg-0a1b2c3d", 2), ("shop", 2), ("shop", 5000), ("sale", 5000), ("none", 2)],
+)
+def test_a_search_page_by_page_finds_what_its_export_does(
+    client, flow, edit_plan, monkeypatch, text, recent
+):
+    monkeypatch.setattr(audit_page, "PAGE", 2)
+    monkeypatch.setattr(event_search, "RECENT", recent)
+    flow.approve(edit_plan)
+    found = []
+    while page := shown(client, q=text, before=found[-1] if found else ""):
+        found += sorted((event.pk for event in page), reverse=True)
+
+    assert found[::-1] == [e["id"] for e in json.loads(download(client, "audit-json", q=text))]
+    assert bool(found) == (text != "none")
+
+
+def test_an_export_loses_nothing_between_its_batches(client, cluster, monkeypatch):
+    monkeypatch.setattr(audit, "BATCH", 2)
+    from_json = [event["id"] for event in json.loads(download(client, "audit-json"))]
+    from_csv = [
+        int(row["id"]) for row in csv.DictReader(io.StringIO(download(client, "audit-csv")))
+    ]
+
+    assert from_csv == [*from_json, Event.objects.first().pk]
+    assert from_csv == sorted(Event.objects.values_list("pk", flat=True))
+
+
+def verify_in_stretches(client, monkeypatch):
+    """The text of each page on the way."""
+    monkeypatch.setattr(audit_page, "VERIFIED_AT_ONCE", 2)
+    pages = [client.post(reverse("audit-verify"), follow=True)]
+    while so_far := pages[-1].context.get("so_far"):
+        pages.append(client.post(reverse("audit-verify"), {"so_far": so_far}, follow=True))
+    return [text_of(page) for page in pages]
+
+
+def test_a_long_chain_is_verified_a_stretch_at_a_time(client, cluster, monkeypatch):
+    *on_the_way, last = verify_in_stretches(client, monkeypatch)
+
+    assert "The first 4 events hold. The rest are not checked yet." in on_the_way[1]
+    assert not any("chain holds" in text for text in on_the_way)
+    assert f"holds over all 6 events. It ends in {Event.objects.first().hash}" in last
+
+
+def test_a_gap_between_two_stretches_is_found(client, cluster, monkeypatch):
+    drop_triggers()
+    Event.objects.order_by("pk")[2].delete()
+
+    last = verify_in_stretches(client, monkeypatch)[-1]
+
+    assert "doesn't follow the one before it. The 2 before it hold." in last
+
+
+def test_a_check_whose_place_is_not_sheerplans_own_starts_again(client, cluster, monkeypatch):
+    monkeypatch.setattr(audit_page, "VERIFIED_AT_ONCE", 2)
+    so_far = client.post(reverse("audit-verify")).context["so_far"]
+
+    page = client.post(reverse("audit-verify"), {"so_far": so_far[1:]})
+
+    assert "The first 2 events hold." in text_of(page)

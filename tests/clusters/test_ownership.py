@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 
@@ -92,3 +93,20 @@ def test_scan_again_asks_a_job(client, look, account):
 
     assert account.scans.get().requested_at
     assert "Scanning" in look()
+
+
+def test_a_new_scan_replaces_what_the_last_one_listed(look, account):
+    for ids in (["vpc-1", "vpc-2"], ["vpc-1", "vpc-2"], ["vpc-2", "vpc-3"]):
+        store_scan(account, tagged=[resource(id, claim("a")) for id in ids])
+
+    assert re.findall(r"vpc-\d", look()) == ["vpc-2", "vpc-3"]
+
+
+def test_pages_lose_no_resource_and_other_accounts_see_none(client, look, account, outsider):
+    ids = [f"vpc-{number:02}" for number in range(60)]
+    store_scan(account, tagged=[resource(id, claim("a")) for id in ids])
+
+    assert re.findall(r"vpc-\d+", look() + look(page=2)) == ids
+    client.force_login(outsider)
+    assert "vpc-01" not in look() + text_of(client.get("/search/?q=vpc-0"))
+    assert b"vpc-01" not in client.get("/ownership/export.csv").getvalue()

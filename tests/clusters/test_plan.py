@@ -1,3 +1,7 @@
+import html
+import re
+from pathlib import Path
+
 import pytest
 
 from clusters import workflow
@@ -5,6 +9,7 @@ from clusters.models import Event
 from clusters.views.plan import TABS
 from clusters.workflow import planning, runs
 from planner import api
+from planner.kinds import KINDS
 from tests.clusters import examples
 from tests.clusters.pages import MARKUP, buttons_of, queries_of, text_of
 
@@ -234,3 +239,40 @@ def test_700_changes_fold_by_kind_and_cost_no_more_queries(client, flow, propose
     assert queries_of(client, large.get_absolute_url()) == few
     text = text_of(client.get(large.get_absolute_url()))
     assert text.index("Delete Subnet us-east-1a") < text.index("Autoscaling group 700")
+
+
+def test_a_long_fold_is_fetched_when_it_opens_and_is_in_natural_order(client, flow):
+    groups = [examples.doing("create", examples.GROUP, name=f"group-{n}") for n in range(50)]
+    plan = flow.propose(examples.body(*examples.CREATES, *groups))
+    client.force_login(flow.approver)
+
+    for tab in ("changes", "map"):
+        page = client.get(plan.get_absolute_url(), {"tab": tab}).text
+        address, wanted = re.search(
+            r'hx-get="(\?[^"]+)"[^>]* hx-select="#(later-.+?)"', page
+        ).groups()
+        unfolded = client.get(plan.get_absolute_url() + html.unescape(address)).text
+
+        assert "group-49" not in page
+        fold = unfolded.partition(f'id="{wanted}"')[2]
+        assert re.findall(r'title="group-(\d+)"', fold)[-44:] == [str(n) for n in range(6, 50)]
+
+
+def test_no_page_names_a_kind():
+    """Or adding a kind could mean changing the dashboard."""
+    root = Path(__file__).parents[2]
+    kinds = {kind.__name__ for kind in KINDS} - {"Role", "Subnet", "VpcRange"}  # its own words too
+    named = re.compile(rf"""["']({"|".join(kinds)})["'/]|item\.(kind|label) (==|!=|in )""")
+    files = [
+        *root.glob("clusters/**/*.py"),
+        *root.glob("templates/**/*.html"),
+        *root.glob("static/**/*.js"),
+    ]
+    pages = [
+        file for file in files if not {"sandbox", "migrations"} & set(file.relative_to(root).parts)
+    ]
+
+    assert len(pages) > 100
+    assert [
+        (file.name, found[0]) for file in pages if (found := named.search(file.read_text()))
+    ] == []

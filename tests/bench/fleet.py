@@ -1,0 +1,319 @@
+"""A large fleet in the database, copied from one cluster that the planner built on the emulator."""
+
+import hashlib
+import json
+import multiprocessing
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.core.management.color import no_style
+from django.db import connection, transaction
+from django.db.models import JSONField
+from django.utils import timezone
+
+from clusters import models
+from clusters.workflow import listings
+from planner import api
+from tests.bench import history
+from tests.bench.clusters import manifest
+from tests.planner.emulated import REGION, Account, emulator
+
+NAME = "bench.k8s.local"
+ACCOUNTS, PEOPLE, PLANS_EACH = 10, 20, 20
+REGIONS = ("us-east-1", "eu-west-1")
+TEAMS = ("shop", "search", "payments", "ledger", "media", "ads", "data", "ml", "support", "edge")
+ENVIRONMENTS = ("production", "staging", "development")
+# Of the latest plans of 50 clusters. The others are applied.
+LATEST = {
+    3: "proposed",
+    17: "proposed",
+    29: "proposed",
+    8: "approved",
+    21: "failed",
+    40: "rejected",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    create: api.Plan
+    picture: api.Plan
+    edit: api.Plan
+    inventory: api.Inventory
+
+
+def sample():
+    with emulator() as url:
+        aws = Account(url)
+        aws.s3.create_bucket(Bucket="bench-state")
+        create = aws.plan(manifest())
+        assert aws.run(manifest()).state == "done"
+        edited = manifest().replace("t3.micro", "t3.small").replace("[0.0.0.0/0]", "[10.9.0.0/24]")
+        return Sample(create, aws.plan(manifest()), aws.plan(edited), api.scan(aws.access, REGION))
+
+
+def load(built, size=1000):
+    with transaction.atomic():
+        accounts = [_account(number) for number in range(ACCOUNTS)]
+        people = [_person(number, accounts) for number in range(PEOPLE)]
+        clusters = models.Cluster.objects.bulk_create(
+            _cluster(number, accounts, built.picture) for number in range(size)
+        )
+        changes = _plans(clusters, people, built)
+    connection.close()  # or the fork would share it
+    beside = multiprocessing.get_context("fork").Process(target=_rest, args=(clusters, built))
+    beside.start()
+    history.write(changes)
+    beside.join()
+    assert beside.exitcode == 0
+    with connection.cursor() as cursor:
+        numbered = (models.Cluster, models.Revision, models.Plan, models.Approval, models.Run)
+        for statement in connection.ops.sequence_reset_sql(no_style(), numbered):
+            cursor.execute(statement)
+        cursor.execute("VACUUM ANALYZE")
+
+
+def _rest(clusters, built):
+    _copy_large_values(built)
+    _scans(clusters, built.inventory)
+
+
+def _insert(model, rows):
+    """As `bulk_create` would, in a tenth of its time."""
+    fields = model._meta.concrete_fields
+    usual = {field.attname: field.get_default() for field in fields}
+    as_json = [field.attname for field in fields if isinstance(field, JSONField)]
+    statement = f"COPY {model._meta.db_table} ({', '.join(usual)}) FROM STDIN"
+    with connection.cursor() as cursor, cursor.copy(statement) as copy:
+        for given in rows:
+            row = usual | given
+            copy.write_row([*(row | {name: json.dumps(row[name]) for name in as_json}).values()])
+
+
+def _account(number):
+    environment, aws_id = ENVIRONMENTS[number % 3], str(111111111100 + number)
+    return models.Account.objects.create(
+        alias=f"{TEAMS[number]}-{environment}",
+        aws_id=aws_id,
+        environment=environment,
+        approvals=int(environment != "development"),
+        regions=REGIONS,
+        read_role=f"arn:aws:iam::{aws_id}:role/sheerplan-read",
+        write_role=f"arn:aws:iam::{aws_id}:role/sheerplan-write",
+    )
+
+
+def _person(number, accounts):
+    """One administrator. Half see every account, and the others two each."""
+    role = ("engineer", "approver", "engineer", "auditor")[number % 4]
+    user = User.objects.create(username=f"{role}-{number}", is_superuser=number == 0)
+    for account in accounts if number < 10 else (accounts[number - 10], accounts[number - 11]):
+        user.grants.create(account=account, role=role)
+    return user
+
+
+def _cluster(number, accounts, picture):
+    now, account = timezone.now(), accounts[number // 2 % ACCOUNTS]
+    shares = number // 20 % 5 == 4
+    return models.Cluster(
+        pk=number + 1,
+        account=account,
+        name=f"{TEAMS[number % 9]}-{number + 1}.{account.environment[:4]}.example.com",
+        region=REGIONS[number % 2],
+        state="live",
+        changed_at=now - timedelta(hours=number),
+        checked_at=now - timedelta(minutes=number % 60),
+        drift_count=number % 19 == 5,
+        kubernetes_version=f"1.{32 + number % 3}.{number % 4}",
+        vpc_id=history.resource_id(-(number % 20) if shares else number + 1, 99).replace(
+            "sg", "vpc"
+        ),
+        pod_range=picture.pod_range or "",
+        service_range=picture.service_range or "",
+        nodes_min=3 + number % 7,
+        nodes_max=10 + number % 31,
+    )
+
+
+def _plans(clusters, people, built):
+    """Each with a revision. An applied one has an approval and a run. All share their ID."""
+    rows, changes, total = defaultdict(list), [], len(clusters) * PLANS_EACH
+    now, text = timezone.now(), manifest()
+    for pk in range(1, total + 1):
+        turn, index = divmod(pk - 1, len(clusters))
+        cluster, last = clusters[index], turn == PLANS_EACH - 1
+        account, body = cluster.account, built.edit if turn else built.create
+        state = LATEST.get((index + index // 50) % 50, "applied") if last else "applied"
+        author, approver = people[2 * (pk % 5)], people[1 + 4 * (pk % 3)]
+        change = history.Change(
+            pk,
+            {"account_id": account.pk, "account_name": account.alias}
+            | {"cluster_id": cluster.pk, "cluster_name": cluster.name},
+            {"actor_id": author.pk, "actor_name": author.username},
+            {"actor_id": approver.pk, "actor_name": approver.username}
+            if account.approvals
+            else None,
+            state == "applied",
+            len(body.changes),
+        )
+        at = now - history.SPAN * (1 - pk / total)
+        same = {"id": pk, "cluster_id": cluster.pk, "created_at": at}
+        edited = text.replace("maxSize: 1", f"maxSize: {turn + 1}", 5)
+        rows[models.Revision].append(
+            dict(
+                number=turn + 1,
+                manifest=edited,
+                reason=change.reason,
+                author_name=author.username,
+                **same,
+            )
+        )
+        counts = Counter(item.action for item in body.changes)
+        adds = state == "proposed" and index % 2  # a subnet to its VPC
+        rows[models.Plan].append(
+            dict(
+                revision_id=pk,
+                base_id=pk - len(clusters) if turn else None,
+                state=state,
+                reason=change.reason,
+                requester_id=author.pk,
+                requester_name=author.username,
+                approvals_needed=account.approvals,
+                planned_at=at,
+                ended_at=at if change.applied else None,
+                expires_at=now + timedelta(hours=20 + index % 100),
+                digest=hashlib.sha256(b"%d" % pk).hexdigest(),
+                creates=counts["create"],
+                updates=counts["update"],
+                risk_topics=sorted({risk.topic for item in body.changes for risk in item.risks}),
+                vpc_id=cluster.vpc_id,
+                networks=[f"{_network(cluster)}.0.0/16"],
+                blocks={"extra": f"{_network(cluster)}.{32 + index % 30}.0/24"} if adds else {},
+                **same,
+            )
+        )
+        if state in ("applied", "approved", "failed"):
+            approval = {"approver_id": approver.pk, "approver_name": approver.username}
+            rows[models.Approval].append(
+                dict(id=pk, plan_id=pk, expires_at=at + timedelta(days=1), **approval)
+            )
+        if state in ("applied", "failed"):
+            times = {"started_at": at, "ended_at": at + timedelta(minutes=3)}
+            ended = {"state": "done" if change.applied else state, "starter_name": author.username}
+            rows[models.Run].append(dict(plan_id=pk, **times, **ended, **same))
+        cluster.head_id = cluster.latest_plan_id = pk
+        cluster.applied_id = pk if change.applied else cluster.applied_id
+        changes.append(change)
+    for model, objects in rows.items():
+        _insert(model, objects)
+    models.Cluster.objects.bulk_update(clusters, ["head", "applied", "latest_plan"], 100)
+    item = built.edit.changes[0]
+    models.Drift.objects.bulk_create(
+        models.Drift(cluster=cluster, address=item.address, data=item.model_dump(mode="json"))
+        for cluster in clusters
+        if cluster.drift_count
+    )
+    return changes
+
+
+def _copy_large_values(built):
+    """Within the database, which then needn't parse and compress each body again."""
+    picture = built.picture.model_dump(mode="json")
+    models.Snapshot.objects.create(cluster_id=1, picture=picture, baseline=picture)
+    _copy(models.Snapshot, "cluster_id", 1, "clusters_cluster WHERE true")
+    first_edit = models.Cluster.objects.count() + 1
+    for pk, body, test in ((1, built.create, "<"), (first_edit, built.edit, ">=")):
+        estimate = api.estimate(body).model_dump(mode="json")
+        models.PlanBody.objects.create(
+            plan_id=pk, data=body.model_dump(mode="json"), estimate=estimate
+        )
+        _copy(models.PlanBody, "plan_id", pk, f"clusters_plan WHERE id {test} {first_edit}")
+        models.Step.objects.bulk_create(steps(pk, body))
+        _copy(models.Step, "run_id", pk, f"clusters_run WHERE id {test} {first_edit}")
+
+
+def steps(run_id, body):
+    now = timezone.now()
+    for number, item in enumerate(body.changes):
+        yield models.Step(
+            run_id=run_id,
+            **{
+                name: getattr(item, name) for name in ("address", "action", "label", "name", "area")
+            },
+            state="done",
+            resource_id=history.resource_id(run_id, number),
+            request_ids=[f"{number:08x}-7a62-4c49-8f3e-0a1b2c3d4e5f"],
+            started_at=now,
+            ended_at=now + timedelta(seconds=2),
+        )
+
+
+def _copy(model, key, original, owners):
+    names = [f.column for f in model._meta.concrete_fields if f.column not in (key, "id")]
+    table, columns = model._meta.db_table, ", ".join(names)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} ({key}, {columns}) SELECT owner.id, {columns} "
+            f"FROM (SELECT id FROM {owners} AND id <> {original}) owner, {table} "
+            f"WHERE {key} = {original} ORDER BY owner.id"
+        )
+
+
+def _network(cluster):
+    """A fifth share their region's VPC, and a fifth have kept kops' default range."""
+    place = (cluster.pk - 1) // 20 % 5
+    return {3: "172.20", 4: f"10.{230 + (cluster.pk - 1) % 20}"}.get(
+        place, f"10.{cluster.pk % 223}"
+    )
+
+
+def _scans(clusters, inventory):
+    own = next(vpc for vpc in inventory.vpcs if vpc.name == NAME)
+    original = inventory.model_copy(update={"vpcs": (own,)}).model_dump_json()
+    regions = defaultdict(list)
+    for cluster in clusters:
+        regions[cluster.account, cluster.region].append(cluster)
+    for (account, region), members in regions.items():
+        vpcs, tagged = {}, []
+        for cluster in members:
+            text = original.replace(own.id, cluster.vpc_id.upper()).replace(NAME, cluster.name)
+            text = re.sub(r"(?<=-)[0-9a-f]{3}(?=[0-9a-f]{5,14}\b)", f"{cluster.pk:03x}", text)
+            text = text.replace(cluster.vpc_id.upper(), cluster.vpc_id)
+            text = text.replace(inventory.account, account.aws_id)
+            seen = api.Inventory.model_validate_json(
+                text.replace("172.20.", f"{_network(cluster)}.")
+            )
+            shares = sum(other.vpc_id == cluster.vpc_id for other in members) > 1
+            vpcs[cluster.vpc_id] = (
+                _shared(vpcs.get(cluster.vpc_id), seen.vpcs[0]) if shares else seen.vpcs[0]
+            )
+            tagged += [it for it in seen.tagged if not (shares and it.id == cluster.vpc_id)]
+        tagged += [_leftover(account, region, number) for number in range(3)]
+        whole = seen.model_copy(
+            update={"region": region, "vpcs": tuple(vpcs.values()), "tagged": tuple(tagged)}
+        )
+        listings.store(account.scans.create(region=region), whole)
+
+
+def _shared(so_far, vpc):
+    before, network = so_far.subnets if so_far else (), vpc.cidrs[0].removesuffix(".0.0/16")
+    subnets = (
+        subnet.model_copy(update={"cidr": f"{network}.{64 + 2 * number}.0/23"})
+        for number, subnet in enumerate(vpc.subnets, len(before))
+    )
+    return vpc.model_copy(update={"name": "shared", "subnets": (*before, *subnets)})
+
+
+def _leftover(account, region, number):
+    claim = api.Claim(
+        cluster=f"old-{account.alias}.example.com",
+        ownership="owned",
+        made_by="kubernetes",
+        deleted_by_destroy=True,
+        reason="Kubernetes made it for this cluster.",
+    )
+    id = history.resource_id(f"{account} {region}", number).replace("sg", "vol")
+    return api.TaggedResource(label="Volume", name=f"pvc-{id[4:12]}", id=id, claims=(claim,))
