@@ -32,7 +32,7 @@ class Worker(rq.Worker):
             self.heartbeat(self.job_monitoring_interval + 60)
 
     def handle_work_horse_killed(self, job: Job, *details: Any) -> None:
-        super().handle_work_horse_killed(job, *details)
+        super().handle_work_horse_killed(job, *details)  # type: ignore[no-untyped-call]
         if job.func_name == "clusters.jobs.apply_run":
             with suppress(Error), closing(connection):  # or else the sweep does it
                 interrupt(*job.args)

@@ -35,7 +35,8 @@ def clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 def to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     """States each new subnet's block, or those left to the layout would shift into the claims."""
     promised = list(_promised(plan))
-    taken = [*promised, *(IPv4Network(s.cidr) for s in (*body.subnets, *body.neighbours) if s.cidr)]
+    used = [*(own.cidr for own in body.subnets), *(other.cidr for other in body.neighbours)]
+    taken = [*promised, *(IPv4Network(cidr) for cidr in used if cidr)]
     edits = []
     for subnet in (each for each in body.subnets if each.name in plan.blocks):
         block = IPv4Network(plan.blocks[subnet.name])

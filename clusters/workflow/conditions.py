@@ -1,6 +1,7 @@
 """What stands in the way of each action, roles aside. Each yields reasons, the weightiest first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from django.contrib.auth.models import User
 
@@ -10,24 +11,33 @@ from clusters.workflow.audit import Subject, token_of
 from clusters.workflow.blocks import CLAIMED
 
 Reasons = Iterator[str]
+Row = TypeVar("Row", Plan, Run)
 
 
 def none(user: User, subject: Subject) -> Reasons:
     yield from ()
 
 
+def _once(cluster: Cluster, key: str, look_up: Callable[[], Row | None]) -> Row | None:
+    """`obstacles` asks the same of many rules, and brings a place to keep the answers."""
+    answers: dict[str, Row | None] = vars(cluster).get("answers", {})
+    if key not in answers:
+        answers[key] = look_up()
+    return answers[key]
+
+
 def idle(user: User, cluster: Cluster) -> Reasons:
     if cluster.removed_at:
         yield f"{cluster} was removed from Sheerplan."
-    if run := cluster.runs.live().first():
+    if run := _once(cluster, "live run", lambda: cluster.runs.live().first()):
         yield f"Run {run.pk} is under way on this cluster. Wait for it, or stop it."
 
 
 def undisturbed(user: User, cluster: Cluster) -> Reasons:
     """A cluster has one open plan, and a one-click request mustn't void a colleague's."""
     yield from idle(user, cluster)
-    waiting = cluster.plans.filter(state__in=["proposed", "approved"]).exclude(requester=user)
-    if plan := waiting.first():
+    waiting = cluster.plans.filter(state__in=["proposed", "approved"])
+    if plan := _once(cluster, "colleague's plan", lambda: waiting.exclude(requester=user).first()):
         yield f"Plan {plan.pk}, by {plan.requester_name}, is open. Apply or withdraw it first."
 
 

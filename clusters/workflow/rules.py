@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +94,8 @@ def why_not(user: User, action: str, subject: Subject) -> str | None:
 
 def obstacles(user: User, subject: Subject) -> dict[str, str | None]:
     """For each action on this kind of subject, why the user can't do it now; None if they can."""
-    held = _roles(user, subject)
+    held, subject = _roles(user, subject), copy(subject)
+    vars(subject)["answers"] = {}
     actions = (name for name, rule in RULES.items() if isinstance(subject, rule.subject))
     refusals = {name: _refusal(user, name, subject, held) for name in actions}
     return {name: str(refusal) if refusal else None for name, refusal in refusals.items()}

@@ -3,12 +3,14 @@
 from datetime import timedelta
 from unittest.mock import Mock
 
+import django_rq
 import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
 from clusters import jobs, workflow
 from clusters.jobs import database
+from clusters.jobs.worker import Worker
 from clusters.models import Checkup, Cluster, Event, Plan, Run, Scan
 from clusters.workflow import runs
 from planner import api
@@ -73,7 +75,7 @@ def test_with_no_worker_left_a_silent_run_is_ended_from_its_page(client, enginee
     client.force_login(engineer)
     assert "is probably gone" in text_of(client.get(running_run.get_absolute_url()))
     page = client.post(running_run.get_absolute_url(), follow=True)
-    assert "1 more was under way, and may have taken effect" in text_of(page)
+    assert "1 more step was under way, and may have taken effect" in text_of(page)
     assert buttons_of(page) == {"resume": True}
 
 
@@ -130,6 +132,20 @@ def test_a_request_that_only_waits_its_turn_is_left_alone(
     Run.objects.update(created_at=ago(hours=2))
     jobs.sweep()
     assert fresh(run).state == "queued"
+
+
+def test_a_busy_worker_outlives_redis_and_is_counted_again(redis):
+    queue, server = django_rq.get_queue("apply"), redis.connection_pool.connection_kwargs["server"]
+    worker, job = Worker([queue], connection=redis), queue.enqueue("clusters.jobs.apply_run", 1)
+    worker.register_birth()
+    execution = worker.prepare_execution(job)
+    redis.flushall()
+    server.connected = False
+    worker.maintain_heartbeats(job, execution)
+    server.connected = True
+    assert workflow.workers("apply") == 0
+    worker.maintain_heartbeats(job, execution)
+    assert workflow.workers("apply") == 1
 
 
 def test_a_job_does_not_wait_for_the_database_for_ever(monkeypatch):

@@ -81,6 +81,20 @@ def test_a_killed_child_ends_its_run_at_once_and_the_rest_needs_an_approval(site
     midway.finishes(workflow.apply(site.flow.engineer, site.flow.approve(rest)))
 
 
+def test_a_run_that_waits_long_for_a_read_is_not_taken_for_dead(site, approved):
+    reading = site.gate.hold("DescribeVpcs")
+    run = workflow.apply(site.flow.engineer, approved)
+    reading.wait()
+    Run.objects.update(heartbeat_at=F("heartbeat_at") - timedelta(minutes=2))
+
+    eventually(lambda: not run.is_silent)
+    site.sweep()
+
+    workflow.stop(site.flow.engineer, run)
+    reading.release()
+    assert reaches(run) == "stopped"
+
+
 def test_redis_restarts_empty_in_mid_run(site, midway):
     site.redis.stop()
     waiting = site.flow.submit(design("other.k8s.local"))

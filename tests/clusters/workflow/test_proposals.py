@@ -199,6 +199,16 @@ def test_an_observed_cluster_is_never_written_to(engineer, observed_cluster, act
     assert "never writes" in workflow.obstacles(engineer, observed_cluster)[action]
 
 
+def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
+    flow, edit_plan, django_assert_num_queries
+):
+    cluster = Cluster.objects.select_related("account").get()
+    with django_assert_num_queries(3):
+        assert not workflow.obstacles(flow.engineer, cluster)["scale"]
+    flow.start(flow.approve(edit_plan))
+    assert "under way" in workflow.why_not(flow.engineer, "scale", cluster)
+
+
 def test_a_move_outside_the_table_is_a_bug(proposed_plan):
     with pytest.raises(RuntimeError, match="from proposed to applying"):
         move(proposed_plan, "applying")
