@@ -35,20 +35,37 @@ class EventFilter(forms.Form):
     )
     plan = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
-    def matching(self, events: QuerySet[Event]) -> QuerySet[Event]:
-        events, text = self._narrow(events), self.cleaned_data.get("q")
-        return event_search.matching(events, text) if text else events
-
-    def newest(self, events: QuerySet[Event], count: int) -> list[Event]:
-        events = self._narrow(events)
-        if text := self.cleaned_data.get("q"):
-            events = event_search.newest_matching(events, text, count)
-        return list(events.defer("terms")[:count])
-
-    def _narrow(self, events: QuerySet[Event]) -> QuerySet[Event]:
+    def matching(self, visible: QuerySet[Event]) -> QuerySet[Event]:
         """No events if a filter is invalid: a fuller list would pass for the answer."""
         if not self.is_valid():
-            return events.none()
+            return visible.none()
+        events = visible.filter(self._fields(), self._saved(visible))
+        return (
+            event_search.either(events, *self._search(visible))
+            if self.cleaned_data["q"]
+            else events
+        )
+
+    def newest(self, visible: QuerySet[Event], count: int, before: int | None) -> list[Event]:
+        """The first `count` of `matching` that are older than the event `before`."""
+        if not self.is_valid():
+            return []
+        events = visible.filter(self._fields(), Q() if before is None else Q(pk__lt=before))
+        saved = self._saved(visible)
+        if self.cleaned_data["q"]:
+            ids = event_search.newest_of_either(events.filter(saved), *self._search(visible), count)
+        elif self.cleaned_data["show"] == "alone":
+            ids = event_search.newest(events, saved, count)
+        else:
+            ids = list(events.filter(saved).values_list("pk", flat=True)[:count])
+        return list(Event.objects.filter(pk__in=ids).defer("terms"))
+
+    def _search(self, visible: QuerySet[Event]) -> tuple[Q, Q]:
+        """Events that mention the text, and the other events of their changes."""
+        mentions = event_search.mentioning(self.cleaned_data["q"])
+        return mentions, event_search.in_a_change_with(visible.filter(mentions))
+
+    def _fields(self) -> Q:
         asked, where = self.cleaned_data, Q()
         if asked["cluster"]:
             where &= Q(cluster_name=asked["cluster"].lower())
@@ -63,13 +80,14 @@ class EventFilter(forms.Form):
             where &= early & Q(pk__lte=last or 0)
         if asked["plan"] is not None:
             where &= Q(plan_id=asked["plan"])
-        alone = Event.objects.filter(action="no_second_person")
-        views = {
+        return where
+
+    def _saved(self, visible: QuerySet[Event]) -> Q:
+        return {
             "": Q(),
             "changes": Q(plan_id__isnull=False),
-            "alone": Q(plan_id__in=alone.values("plan_id")),
+            "alone": event_search.in_a_change_with(visible.filter(action="no_second_person")),
             "problems": ~Q(result=Event.Result.OK),
             "access": Q(action__in=["sign_in", "sign_out", "role", "person", "account", "token"])
             | Q(action__in=["administer", "kubeconfig"]),
-        }
-        return events.filter(where & views[asked["show"]])
+        }[self.cleaned_data["show"]]

@@ -16,10 +16,15 @@ BY_TERM = (
     "CREATE INDEX IF NOT EXISTS events_by_term ON clusters_event "
     "USING gin (string_to_array(terms, ' ')) WITH (fastupdate = off)"
 )
+TRIGRAMS = (
+    "ON clusters_event USING gin (upper(text) gin_trgm_ops, "
+    "upper(details ->> 'reason') gin_trgm_ops, upper(details ->> 'risks') gin_trgm_ops) "
+    "WITH (fastupdate = off)"
+)
 BY_WORD = (
-    "CREATE INDEX IF NOT EXISTS events_by_word ON clusters_event USING gin ("
-    "upper(text) gin_trgm_ops, upper(details ->> 'reason') gin_trgm_ops, "
-    "upper(details ->> 'risks') gin_trgm_ops) WITH (fastupdate = off)"
+    "CREATE EXTENSION IF NOT EXISTS pg_trgm",
+    f"CREATE INDEX IF NOT EXISTS events_by_word {TRIGRAMS}",
+    f"CREATE INDEX IF NOT EXISTS changes_by_word {TRIGRAMS} WHERE plan_id IS NOT NULL",
 )
 
 
@@ -29,14 +34,14 @@ def index_search(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     editor.execute(BY_TERM)
     try:
         with transaction.atomic():
-            editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
-            editor.execute(BY_WORD)
+            for statement in BY_WORD:
+                editor.execute(statement)
     except DatabaseError as error:
         logging.getLogger(__name__).warning(
             "Searching a long audit history will be slow, since pg_trgm can't be used: %s "
-            "To mend that later, run CREATE EXTENSION pg_trgm; %s",
+            "To mend that later, have the database's owner run: %s",
             error,
-            BY_WORD,
+            "; ".join(BY_WORD),
         )
     editor.execute("ANALYZE clusters_event")
 

@@ -27,31 +27,35 @@ class HasWord(Contains):
         return f"string_to_array({words}, ' ') @> ARRAY[%s]", [*params, self.rhs]
 
 
-def _mention(text: str) -> Q:
+def mentioning(text: str) -> Q:
     fields = ("text", "details__reason", "details__risks")
     anywhere = Q.create([(f"{field}__icontains", text) for field in fields], Q.OR)
     return anywhere | Q(HasWord(F("terms"), text.lower()))
 
 
-def _same_change(text: str) -> Q:
-    return Q(plan_id__in=Event.objects.filter(_mention(text)).values("plan_id"))
+def in_a_change_with(events: QuerySet[Event]) -> Q:
+    return Q(plan_id__in=events.filter(plan_id__isnull=False).values("plan_id"))
 
 
-def matching(events: QuerySet[Event], text: str) -> QuerySet[Event]:
-    """Those that mention the text, or belong to a change of which any event does."""
+def either(events: QuerySet[Event], one: Q, other: Q) -> QuerySet[Event]:
+    """As a union, since an OR of these would be served by no index."""
     ids = events.order_by().values("pk")
-    return Event.objects.filter(
-        pk__in=ids.filter(_mention(text)).union(ids.filter(_same_change(text)))
-    )
+    return Event.objects.filter(pk__in=ids.filter(one).union(ids.filter(other)))
 
 
-def newest_matching(events: QuerySet[Event], text: str, count: int) -> QuerySet[Event]:
-    """The first `count` of `matching`, without finding all the others."""
+def newest(events: QuerySet[Event], where: Q, count: int) -> list[int]:
+    """IDs. What is common fills the count from the latest events; the indexes find what is rare."""
     ids = events.values_list("pk", flat=True)
-    # A common word fills the page from the latest events. The indexes find a rare one.
-    found = list(ids.filter(_mention(text), pk__gt=(ids.first() or 0) - RECENT)[:count])
-    if len(found) < count:
-        found = list(ids.filter(_mention(text)).order_by(SORTED_AFTERWARDS)[:count])
-    stretch = ids.filter(pk__gt=found[-1]) if len(found) == count else ids
-    found += stretch.filter(_same_change(text)).order_by(SORTED_AFTERWARDS)[:count]
-    return Event.objects.filter(pk__in=sorted(set(found))[-count:])
+    found = list(ids.filter(where, pk__gt=(ids.first() or 0) - RECENT)[:count])
+    return found if len(found) == count else _by_index(events.filter(where), count)
+
+
+def newest_of_either(events: QuerySet[Event], one: Q, other: Q, count: int) -> list[int]:
+    """The IDs of the first `count` of `either`, without finding all the others."""
+    found = newest(events, one, count)
+    stretch = events.filter(pk__gt=found[-1]) if len(found) == count else events
+    return sorted({*found, *_by_index(stretch.filter(other), count)})[-count:]
+
+
+def _by_index(events: QuerySet[Event], count: int) -> list[int]:
+    return list(events.order_by(SORTED_AFTERWARDS).values_list("pk", flat=True)[:count])

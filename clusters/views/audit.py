@@ -44,10 +44,9 @@ class Group:
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     user = person(request)
-    form, events = EventFilter(request.GET), Event.objects.visible_to(user)
-    if (cursor := Cursor(request.GET)).is_valid():
-        events = events.filter(pk__lt=cursor.cleaned_data["before"])
-    page = form.newest(events, PAGE + 1)
+    form, cursor = EventFilter(request.GET), Cursor(request.GET)
+    before = cursor.cleaned_data["before"] if cursor.is_valid() else None
+    page = form.newest(Event.objects.visible_to(user), PAGE + 1, before)
     people = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
     context = {
         "form": form,

@@ -138,6 +138,16 @@ def _cluster(number, accounts, picture):
     )
 
 
+def _acting(people, account, turn):
+    """An engineer and an approver of the account."""
+    own = [people[10 + (account.pk - 1 + n) % 10] for n in (0, 1)]
+    engineers, approvers = (
+        [person for person in (*people[:10], *own) if person.username.startswith(role)]
+        for role in ("engineer", "approver")
+    )
+    return engineers[turn // 20 % len(engineers)], approvers[turn // 20 % len(approvers)]
+
+
 def _plans(clusters, people, built):
     """Each with a revision. An applied one has an approval and a run. All share their ID."""
     rows, changes, total = defaultdict(list), [], len(clusters) * PLANS_EACH
@@ -147,7 +157,7 @@ def _plans(clusters, people, built):
         cluster, last = clusters[index], turn == PLANS_EACH - 1
         account, body = cluster.account, built.edit if turn else built.create
         state = LATEST.get((index + index // 50) % 50, "applied") if last else "applied"
-        author, approver = people[2 * (pk % 5)], people[1 + 4 * (pk % 3)]
+        author, approver = _acting(people, account, pk)
         change = history.Change(
             pk,
             {"account_id": account.pk, "account_name": account.alias}

@@ -34,7 +34,8 @@ PAGES = {
     "address space": "/addresses/ /addresses/?page={few} /addresses/?show=planned",
     "address space, a look-up": "/addresses/?q=10.{octet}.70.1 /addresses/?q=172.20.0.0/20 "
     "/addresses/?q={vpc} /addresses/?q=nothing-{n}",
-    "search": "/search/?q={name} /search/?q={vpc} /search/?q=10.{octet}.70.1 /search/?q=nothing-{n}",
+    "search": "/search/?q={name} /search/?q={vpc} /search/?q=10.{octet}.70.1 "
+    "/search/?q=nothing-{n}",
     "audit": "/audit/ /audit/?before={event}",
     "audit, filtered": "/audit/?cluster={name} /audit/?cluster=nothing /audit/?person=Approver-1 "
     "/audit/?person=nobody /audit/?since={day}&until={day} /audit/?until={day}",

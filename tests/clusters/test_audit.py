@@ -196,3 +196,13 @@ def test_a_check_whose_place_is_not_sheerplans_own_starts_again(client, cluster,
     page = client.post(reverse("audit-verify"), {"so_far": so_far[1:]})
 
     assert "The first 2 events hold." in text_of(page)
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no such indexes")
+def test_the_search_indexes_serve_the_search(db):
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = off")
+
+    how = Event.objects.filter(event_search.mentioning("port 22")).order_by().explain()
+
+    assert (how.count("events_by_word"), how.count("events_by_term")) == (3, 1)
