@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Iterator
 
-ATTEMPTS = 13  # for throttling and 5xx; the pauses add up to about two minutes
+ATTEMPTS = 13  # for throttling and 5xx; the pauses add up to over a minute
 UNREACHABLE_ATTEMPTS = 3
 NEW_ID = 300.0  # until a new resource is known everywhere
 IN_USE = 900.0  # until what was deleted lets go of its subnets, groups and addresses

@@ -71,7 +71,8 @@ class Workshop:
                 found = next((f for f in self._namesakes(resource) if f.id == one.id), None)
                 if found is None:
                     break
-                if attempt == ATTEMPTS or (not passing and found.resource == resource):
+                ours = ownership.may_delete(self._standing(found))
+                if attempt == ATTEMPTS or not (passing and ours):
                     raise
                 resource = found.resource
         # From now on, what still points at it differs from what points at its successor.
@@ -86,15 +87,17 @@ class Workshop:
 
     def _look_again(self, aws: Writer, new: Resource, known_id: str) -> Found[Resource] | None:
         """An update may have changed the ID, as that of a subnet's route table does."""
-        live, pause, waited = self.live, patience.FIRST_PAUSE * 5, 0.0
+        pause, waited = patience.FIRST_PAUSE * 5, 0.0
         while waited < patience.LOST_REPLY:
             aws.sleep(pause)
             for found in sorted(self._namesakes(new), key=lambda one: one.id != known_id):
-                standing = ownership.judge(found, live.cluster, live.region, live.claims)
-                if found.id == known_id or ownership.may_update(found, standing):
-                    return live.named(found)
+                if found.id == known_id or ownership.may_update(found, self._standing(found)):
+                    return self.live.named(found)
             pause, waited = pause * 2, waited + pause
         return None
+
+    def _standing(self, found: Found[Resource]) -> ownership.Standing:
+        return ownership.judge(found, self.live.cluster, self.live.region, self.live.claims)
 
     def _namesakes(self, resource: Resource) -> list[Found[Resource]]:
         listing = resource.discover(replace(self.search, aws=self.search.aws.again()))

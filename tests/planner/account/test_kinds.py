@@ -8,7 +8,7 @@ import pytest
 
 from planner.aws import patience
 from planner.aws.access import Access
-from planner.aws.errors import AwsError
+from planner.aws.errors import AwsError, UncertainError
 from planner.aws.reader import Reader
 from planner.aws.writer import Writer
 from planner.engine.diff import Change
@@ -185,3 +185,19 @@ def test_a_refused_delete_counts_only_if_the_group_is_gone(gone):
         with pytest.raises(AwsError, match="not found"):
             delete(aws.hands.aws, change)
     assert aws.calls.count("delete_auto_scaling_group") == 1
+
+
+def test_a_delete_is_not_repeated_on_what_is_no_longer_the_clusters():
+    aws = Script(
+        describe_auto_scaling_groups=[groups(), groups(Tags=[])],
+        delete_auto_scaling_group=[
+            AwsError("InternalFailure", "lost", maybe_done=True),
+            AwsError("ValidationError", "not found"),
+        ],
+    )
+    live = Live(AutoscalingGroup.discover(aws.search), "demo", "us-east-1")
+    change = Change("delete", None, live.all[0].resource, live.all[0])
+    with pytest.raises(UncertainError):
+        Workshop.of(aws.search, live).delete(aws.hands.aws, change)
+    assert aws.calls[-1] == "describe_auto_scaling_groups"
+    assert aws.calls.count("delete_auto_scaling_group") == 2
