@@ -13,7 +13,7 @@ from pythonjsonlogger.core import RESERVED_ATTRS
 from pythonjsonlogger.json import JsonFormatter
 
 HIDDEN = "[hidden]"
-_SECRET_NAME = re.compile(r"SECRET|TOKEN|PASSWORD")
+_SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD)(?!.*_FILE$)")
 _SHORTEST_SECRET = 12  # hiding a password such as "sheerplan" would garble lines, and give it away
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 _SECRET_SHAPE = re.compile(

@@ -3,8 +3,8 @@
 import logging
 import secrets
 import signal
+import time
 from contextlib import suppress
-from threading import Event
 
 from redis import Redis, RedisError
 from rq.cron import CronScheduler
@@ -18,14 +18,14 @@ log = logging.getLogger(__name__)
 
 
 def run() -> None:
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     scheduler = Scheduler(needs.redis())
     scheduler.load_config_from_file("clusters.jobs.schedule")
-    while not stop.is_set():
-        scheduler.tick()
-        stop.wait(TICK)
+    with suppress(KeyboardInterrupt):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        while True:
+            scheduler.tick()
+            time.sleep(TICK)
     scheduler.resign()
 
 

@@ -25,8 +25,9 @@ log = logging.getLogger("clusters.requests")
 
 def run(listener: socket.socket, processes: int, threads: int, grace: int = 25) -> None:
     """After SIGTERM, requests under way have `grace` seconds."""
-    static = _collect_static()
+    static = mkdtemp(prefix="sheerplan-static-")
     try:
+        _collect_static(static)
         application = get_internal_wsgi_application()
     except BaseException:
         shutil.rmtree(static)
@@ -55,9 +56,8 @@ def run(listener: socket.socket, processes: int, threads: int, grace: int = 25) 
     Server().run()
 
 
-def _collect_static() -> str:
+def _collect_static(folder: str) -> None:
     """Compressed copies, named by their hash, in a temporary folder: the package is read-only."""
-    folder = mkdtemp(prefix="sheerplan-static-")
     # systemd-tmpfiles clears old files out of /tmp, but not from a locked folder.
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
     settings.STATIC_ROOT = folder
@@ -65,7 +65,6 @@ def _collect_static() -> str:
         "BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"
     }
     call_command("collectstatic", interactive=False, ignore_patterns=UNUSED_STATIC, verbosity=0)
-    return folder
 
 
 class Logger(glogging.Logger):  # type: ignore[misc]

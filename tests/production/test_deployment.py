@@ -27,6 +27,7 @@ from tests.clusters import examples
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.planner.account.designs import design
 from tests.production.conftest import connected_to
+from tests.production.gate import Gate
 from tests.production.installation import ROOT, SECRET_KEY, Process, reaches, waiting_for_the_lock
 from tests.production.servers import PATIENCE, Redis, free_port, program
 from tests.sandbox.running import eventually
@@ -85,6 +86,13 @@ def start(environment, tmp_path):
 def connected(empty_database, django_db_blocker):
     with django_db_blocker.unblock(), connected_to(empty_database):
         yield
+
+
+@pytest.fixture
+def gate(emulated):
+    emulated.reset()
+    with Gate(emulated.url) as opened:
+        yield opened
 
 
 def dashboard(environment, *words, **options):
@@ -146,7 +154,7 @@ class Web:
 
 
 def test_from_an_empty_database_to_a_run_and_a_clean_stop(
-    environment, start, queue, postgres, emulated, tmp_path, connected
+    environment, start, queue, postgres, gate, tmp_path, connected
 ):
     # Both are held at the lock, so that they truly race.
     with connection.cursor() as cursor:
@@ -161,11 +169,10 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     assert "cache" in connection.introspection.table_names()
     assert dashboard(environment, "create_admin", "admin", input=f"{PASSWORD}\n").returncode == 0
 
-    emulated.reset()
     web, emulator = Web(), {"DJANGO_SETTINGS_MODULE": "tests.production.settings"}
     processes = [
         start("serve", "--port", str(web.port), SHEERPLAN_URL="https://sheerplan.example.com"),
-        start("work", TEST_AWS_URL=emulated.url, **emulator),
+        worker := start("work", TEST_AWS_URL=gate.url, **emulator),
         start("schedule"),
         start("schedule"),
     ]
@@ -181,10 +188,17 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     flow = team()
     plan = flow.submit(design())
     assert reaches(plan) == "proposed"
+    reply = gate.hold("CreateVpc")
     run = workflow.apply(flow.engineer, flow.approve(plan))
-    assert reaches(run) == "done"
+    reply.wait()
+    worker.popen.terminate()
+    eventually(lambda: "Stopping once the job in hand is done" in worker.log.read_text())
+    reply.release()
+    assert (worker.popen.wait(PATIENCE), reaches(run)) == (0, "done")
+    worker.start()
+    eventually(lambda: web.metric("sheerplan_workers", queue="apply"))
     calls = {"name": "sheerplan_aws_calls_total", "service": "ec2", "outcome": "ok"}
-    assert eventually(lambda: web.metric(**calls, operation="CreateVpc")) == 1
+    assert web.metric(**calls, operation="CreateVpc") == 1
     assert web.metric(**calls, operation="DescribeVpcs") >= 2  # by two jobs' processes
     assert web.metric("sheerplan_runs", state="done") == 1
     eventually(lambda: "stands by" in (tmp_path / "schedule.log").read_text())
