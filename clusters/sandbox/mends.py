@@ -67,6 +67,13 @@ def launch_the_groups_version(ec2: Any, run: Mend, *args: Any, **named: Any) -> 
     return run(ec2, *args, **named)
 
 
+@around(Instance, "add_block_device")
+def allow_provisioned_iops(instance: Any, add: Mend, *args: Any, volume_type: str | None) -> None:
+    """moto drops the template's Iops, and then refuses the volume for the lack of them."""
+    provisioned = volume_type in ("io1", "io2")
+    add(instance, *args, volume_type="gp3" if provisioned else volume_type)
+
+
 @around(DHCPOptions, "create_dhcp_options")
 def tag_dhcp_options(response: Any, create: Mend) -> Any:
     reply = create(response)

@@ -131,10 +131,12 @@ def test_a_deleted_group_leaves_no_protected_instance_or_interface(url, ec2, sub
     assert interfaces(ec2, subnet) == []
 
 
-def test_a_group_launches_from_a_later_version_with_user_data(url, ec2, subnet):
+def test_a_group_launches_from_a_later_version_with_user_data_and_iops(url, ec2, subnet):
     template(ec2, "edited")
     image = images(ec2, NOBLE + "amd64-*")[0]["ImageId"]
     data = {"ImageId": image, "InstanceType": "t3.small", "UserData": "aGVsbG8="}
+    disk = {"VolumeType": "io2", "VolumeSize": 20, "Iops": 1000}
+    data["BlockDeviceMappings"] = [{"DeviceName": "/dev/sda1", "Ebs": disk}]
     ec2.create_launch_template_version(LaunchTemplateName="edited", LaunchTemplateData=data)
     client(url, "autoscaling").create_auto_scaling_group(
         AutoScalingGroupName="edited",
