@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, NinjaAPI, Schema, Status
@@ -15,7 +15,7 @@ from clusters import workflow
 from clusters.api import schemas
 from clusters.api.reference import Reference
 from clusters.api.tokens import TokenAuth
-from clusters.models import Account, Cluster, Event, Identity, Plan, Run
+from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run
 from clusters.workflow.proposals import name_in
 
 EVENTS_AT_ONCE = 500
@@ -110,7 +110,9 @@ def list_plans(
     plans = Plan.objects.visible_to(request.auth).filter(
         _given(cluster__pk=cluster_id, state=state)
     )
-    return plans.select_related("cluster__account", "revision").defer("revision__manifest")
+    # Not joined, as the database would then join each row that the offset skips.
+    revisions = Prefetch("revision", Revision.objects.only("number"))
+    return plans.prefetch_related("cluster__account", revisions)
 
 
 @api.get("/plans/{int:id}", response=schemas.PlanDetail, tags=["plans"])

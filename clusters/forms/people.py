@@ -6,6 +6,7 @@ from django.contrib.auth.password_validation import validate_password
 
 from clusters.models import Account, Identity, Role
 from clusters.workflow.administration import name_is_taken
+from clusters.workflow.identities import may_use_password
 
 
 class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -41,6 +42,10 @@ class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
             self.fields["username"].disabled = True
             self.fields["new_password"].required = False
             self.fields["new_password"].help_text = "Leave it empty to keep the present one."
+        if self.identity and not may_use_password(self.instance):
+            self.fields[
+                "new_password"
+            ].help_text = "It has no effect while they use single sign-on."
         self.accounts = list(Account.objects.all())
         for account in self.accounts:
             for role in Role.values:

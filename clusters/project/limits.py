@@ -26,6 +26,7 @@ TITLES = {
     413: "The request is too large",
     429: "Too many requests",
 }
+MOST_ESCAPES = 500_000  # decoding each %XX takes hundreds of bytes for a moment
 REDIS_PATIENCE = 0.1  # seconds
 REDIS_PAUSE = 10  # seconds without asking, once it has failed
 
@@ -70,7 +71,10 @@ class RateLimit:
         if time.monotonic() < self.paused_until:
             return 0
         try:
-            count, _ = counters().pipeline(transaction=False).incr(key).expire(key, 120).execute()
+            with counters().pipeline(transaction=False) as both:
+                both.incr(key)
+                both.expire(key, 120)
+                count, _ = both.execute()
         except RedisError as error:
             if not self.paused_until:
                 log.warning("Request rates aren't limited until Redis answers: %s", error)
@@ -100,6 +104,10 @@ class ReadableRequest(MiddlewareMixin):
             if _size(request, limit) > limit:
                 text = f"The request is over {limit // 2**20} MiB, so nothing was changed."
                 return refuse(request, 413, f"{text} Send one cluster's manifest at a time.")
+            encoded = request.content_type == "application/x-www-form-urlencoded"
+            if encoded and request.body.count(b"%") > MOST_ESCAPES:
+                text = f"The form has over {MOST_ESCAPES:,} escaped characters, so nothing was"
+                return refuse(request, 413, f"{text} changed. Upload the manifest as a file.")
             query, _ = request.GET, request.POST
         except (TooManyFieldsSent, TooManyFilesSent):
             text = (

@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
+from clusters.models import Account
 from clusters.workflow.administration import administering
 
 
@@ -13,10 +14,10 @@ def person(request: HttpRequest) -> User:
     return request.user
 
 
-def administrator(request: HttpRequest, words: str) -> User:
+def administrator(request: HttpRequest, words: str, account: Account | None = None) -> User:
     """Anyone else is refused, and the history says that they tried to `words`."""
     user = person(request)
     if not user.is_superuser:
-        with administering(user, words):
+        with administering(user, words, account):
             pass
     return user

@@ -73,7 +73,7 @@ def _policies(account: Account) -> dict[str, str]:
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     account = _account(request, pk) if pk is not None else None
     words = f"edit {account}" if account else "connect an account"
-    administrator(request, words)
+    administrator(request, words, account)
     form = AccountForm(
         request.POST if request.method == "POST" else None,
         instance=Account.objects.filter(pk=pk or 0).first(),  # a copy, as the form writes to it

@@ -46,7 +46,7 @@ def admit(claims: Claims) -> User:
             if person.is_active and (person.is_superuser or person.grants.exists()):
                 return person
         refusal = _refusal(identity)
-        sessions.refused(person or identity, str(refusal))
+        sessions.refused(person or identity, f"They were told: {refusal}")
     raise refusal
 
 
@@ -70,8 +70,8 @@ def _refusal(identity: Identity) -> NotAdmitted:
         return NotAdmitted("You can't sign in", sessions.DEACTIVATED)
     return NotAdmitted(
         "You have no role in Sheerplan",
-        f"No group of {identity} gives a role here. Ask an administrator which group to join, "
-        "then sign in again.",
+        f"The provider knows you as {identity}, but none of your groups gives a role here. "
+        "Ask an administrator which group to join, then sign in again.",
         identity.groups,
     )
 

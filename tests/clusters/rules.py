@@ -38,7 +38,7 @@ CLUSTER_FORM |= {"version": "1.35.2", "backup": "20260101T000000Z.db"}
 PLAN_ACTS = {
     **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval", "hand_over"], DECIDERS),
     **dict.fromkeys(["ask_for_changes", "approve", "approve_and_apply"], APPROVER),
-    **dict.fromkeys(["plan_again", "withdraw"], ENGINEERS),
+    **dict.fromkeys(["plan_again", "take_free_blocks", "withdraw"], ENGINEERS),
 }
 ACCOUNT_FORM = {"alias": "new", "aws_id": "333333333333", "environment": "staging", "approvals": 0}
 ACCOUNT_FORM |= {"regions": "us-east-1", "read_role": "read", "write_role": "write"}

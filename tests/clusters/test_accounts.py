@@ -99,3 +99,13 @@ def test_others_see_no_external_id_and_change_nothing(client, account, approver)
     assert edit(client, account, approvals="0").status_code == 403
     assert Account.objects.get().approvals == 1
     assert str(Event.objects.first()) == "approver tried to edit staging"
+
+
+def test_a_refused_edit_names_the_account_only_to_its_own_people(
+    client, account, engineer, outsider
+):
+    engineer.grants.create(account=outsider.grants.first().account, role="engineer")
+    client.force_login(engineer)
+    assert client.get(f"{account.get_absolute_url()}edit/").status_code == 403
+    refusal = Event.objects.filter(text="tried to edit staging")
+    assert (refusal.visible_to(engineer).count(), refusal.visible_to(outsider).count()) == (1, 0)

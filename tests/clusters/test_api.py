@@ -46,6 +46,9 @@ def test_an_edit_finds_its_cluster_and_may_name_its_base(ci, cluster):
         ({"manifest": "\ud800"}, 422),
         ({"reason": "\ud800"}, 422),
         ({"reason": "\0"}, 409),
+        ({"manifest": f"{MANIFEST}# \0"}, 422),
+        ({"manifest": MANIFEST.replace("name: nodes", r'name: "a\0"')}, 422),
+        ({"manifest": MANIFEST.replace("name: nodes", r'name: "a\ud800"')}, 422),
     ],
 )
 def test_bad_submissions(ci, outsider, fields, status):
@@ -88,11 +91,11 @@ def test_reading(ci, done_run):
 
 
 def test_lists_take_a_fixed_number_of_queries(ci, flow, django_assert_max_num_queries):
-    for number in range(3):
+    for number in range(5):
         flow.submit(MANIFEST.replace("shop.", f"shop{number}."))
     for path in ("plans", "clusters"):
-        with django_assert_max_num_queries(4):
-            assert ci.get(f"/api/v1/{path}").json()["count"] == 3
+        with django_assert_max_num_queries(7):
+            assert ci.get(f"/api/v1/{path}").json()["count"] == 5
 
 
 def test_the_reference_loads_nothing_from_elsewhere_and_only_submitting_writes(client, engineer):

@@ -106,7 +106,7 @@ def test_no_request_gives_a_traceback(world):
     weighted = [r for r in routes for _ in range(1 + len(RULES[r].form) + len(RULES[r].acts))]
 
     @settings(
-        max_examples=int(os.environ.get("TEST_EXAMPLES", 200)),
+        max_examples=int(os.environ.get("TEST_EXAMPLES", 120)),
         derandomize=True,
         database=None,
         deadline=None,

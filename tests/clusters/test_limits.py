@@ -146,6 +146,8 @@ def test_too_many_fields_or_files_and_a_broken_upload_are_named(engineer):
     for reply in (fields, client.post("/import/?from=upload", files)):
         assert reply.status_code == 413
         assert "10,000 fields and 1,000 files" in reply.text
+    escapes = client.post("/sign-in/", "%41" * 500_001, "application/x-www-form-urlencoded")
+    assert (escapes.status_code, "escaped characters" in escapes.text) == (413, True)
     assert "malformed" in client.post("/import/", "x", "multipart/form-data").text
 
 

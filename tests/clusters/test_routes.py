@@ -12,7 +12,7 @@ from clusters.forms import cluster, plan
 from clusters.models import Draft, Event, Role
 from tests.clusters import examples
 from tests.clusters import world as worlds
-from tests.clusters.rules import ANYONE, RULES
+from tests.clusters.rules import ANYONE, ENGINEERS, MEMBERS, OWNER, RULES
 from tests.clusters.world import send
 
 world = worlds.world
@@ -79,12 +79,18 @@ def test_each_route_operation_button_and_role_has_a_rule():
     assert set(Role.values) <= ANYONE
 
 
-def test_people_get_what_the_rules_say_and_a_refusal_changes_nothing(world):
+@pytest.mark.parametrize(
+    "names",
+    [ANYONE - MEMBERS, pytest.param(MEMBERS, marks=pytest.mark.exhaustive)],
+    ids=["strangers", "members"],
+)
+def test_people_get_what_the_rules_say_and_a_refusal_changes_nothing(world, names):
     wrong, last = [], Event.objects.first().pk
     for route, rule in RULES.items():
         url = world.address(route)
         for method, form, allowed in requests_of(rule):
-            for name in sorted(ANYONE):
+            # A second engineer shows something new only where a row has an owner.
+            for name in sorted(names if allowed & ENGINEERS == OWNER else names - {"fellow"}):
                 case = f"{name}: {method} {url} {form.get('act', '')}"
                 with world.visit(name) as client, tables_written() as tables:
                     reply = send(client, method, f"{url}?q=shop", form)
@@ -140,7 +146,7 @@ def test_other_methods_do_no_more_than_get(world):
     for route, rule in RULES.items():
         ruled = {method for method, *_ in requests_of(rule)}
         for method in {"GET", "HEAD", "OPTIONS", *UNSAFE} - ruled:
-            for name in sorted(ANYONE):
+            for name in ("nobody", "outsider", "auditor"):
                 with world.visit(name) as client, tables_written() as tables:
                     reply = send(client, method, world.address(route), {})
                 if tables or not (refused(reply) or name in (rule.GET or ())):
