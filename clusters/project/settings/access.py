@@ -9,7 +9,11 @@ from django.core.exceptions import ImproperlyConfigured
 
 from clusters.project.secret import sandbox_secret
 from clusters.project.settings.single_sign_on import *  # noqa: F403
-from clusters.project.settings.site import DATA_DIR, SANDBOX_URL, SITE_URL
+
+# Written so, type checkers see these as settings too.
+from clusters.project.settings.site import DATA_DIR as DATA_DIR
+from clusters.project.settings.site import SANDBOX_URL as SANDBOX_URL
+from clusters.project.settings.site import SITE_URL as SITE_URL
 
 LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
 
