@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from planner.findings import Finding, Place
+from planner.layout.networks import DEFAULT_NETWORK
 from planner.names import ZONE
 
 ANYWHERE = ("0.0.0.0/0", "::/0")
-DEFAULT_NETWORK = "172.20.0.0/16"
 DEFAULT_MACHINE = "t3.medium"
 
 VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
@@ -292,82 +291,4 @@ OPTIONS: dict[str, Option] = {
     for name, info in Blueprint.model_fields.items()
     for option in info.metadata
     if isinstance(option, Option)
-}
-
-
-@dataclass(frozen=True)
-class Design:
-    """A manifest, and what is wrong with the choices. `check` says what is wrong with the rest."""
-
-    manifest: str | None
-    findings: tuple[Finding, ...] = ()
-
-
-@dataclass(frozen=True)
-class Change:
-    """From one set of choices to another. A new cluster is a change from nothing."""
-
-    before: Blueprint | None
-    after: Blueprint
-    unbuilt: bool = True  # so subnets and control-plane nodes may still move
-
-    def touches(self, *choices: str) -> bool:
-        return self.before is None or any(
-            getattr(self.before, choice) != getattr(self.after, choice) for choice in choices
-        )
-
-    @property
-    def added_zones(self) -> list[str]:
-        had = self.before.all_zones if self.before else []
-        return [zone for zone in self.after.all_zones if zone not in had]
-
-    @property
-    def removed_zones(self) -> set[str]:
-        return set(self.before.all_zones if self.before else ()) - set(self.after.all_zones)
-
-
-def place_of(choice: str) -> Place:
-    """Where a finding about a choice points: at its flag, as there is no manifest yet."""
-    return Place(path=OPTIONS[choice].flag or choice)
-
-
-@dataclass(frozen=True)
-class Preset:
-    label: str
-    description: str
-    zone_count: int
-    choices: Blueprint
-
-    def blueprint(self, name: str, zones: Words) -> Blueprint:
-        """The preset for a cluster of that name, in the first of the region's zones."""
-        return self.choices.model_copy(
-            update={"name": name, "zones": tuple(zones[: self.zone_count])}
-        )
-
-
-PRESETS = {
-    "private-ha": Preset(
-        "Private, three zones",
-        "Three control-plane nodes, private subnets, a NAT gateway in each zone and a bastion.",
-        3,
-        Blueprint.model_construct(topology="private", control_plane_count=3, bastion=True),
-    ),
-    "public-ha": Preset(
-        "Public, three zones",
-        "Three control-plane nodes in public subnets, with no NAT gateways to pay for.",
-        3,
-        Blueprint.model_construct(topology="public", control_plane_count=3),
-    ),
-    "private-small": Preset(
-        "Private, one zone",
-        "One control-plane node and two nodes behind one NAT gateway.",
-        1,
-        Blueprint.model_construct(topology="private", control_plane_count=1, node_count=2),
-    ),
-    "minimal": Preset(
-        "Smallest",
-        "One control-plane node and one node in a public subnet, for trying things out.",
-        1,
-        Blueprint.model_construct(topology="public", control_plane_count=1),
-    ),
 }

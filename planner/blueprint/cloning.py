@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
 
-from planner.blueprint.choices import Design, place_of
+from planner.blueprint.change import Design, place_of
 from planner.blueprint.draft import Draft, Tree, entries, get, put, text, words
 from planner.blueprint.network import write_blocks
 from planner.blueprint.settings import rename

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from planner.blueprint.choices import Blueprint, Change, Design, place_of
+from planner.blueprint.change import Change, Design, place_of
+from planner.blueprint.choices import Blueprint
 from planner.blueprint.draft import Draft, branch, name_of, text, words
 from planner.blueprint.machines import (
     write_bastion,

@@ -8,12 +8,11 @@ from typing import Any
 from planner.findings import Edit, Finding
 from planner.manifest import syntax
 from planner.manifest.editor import edit
-from planner.manifest.reader import ManifestError, Source, read
+from planner.manifest.identity import CLUSTER_LABEL
+from planner.manifest.reader import API_VERSIONS, ManifestError, Source, read
 from planner.manifest.rendering import document_text, literal
 from planner.manifest.schema import KINDS
 
-API_VERSION = "kops.k8s.io/v1alpha2"
-CLUSTER_LABEL = "kops.k8s.io/cluster"
 ROLES = {"master": "Master", "controlplane": "Master", "control-plane": "Master"}
 
 Tree = dict[str, Any]
@@ -27,7 +26,7 @@ class Draft:
 
     @classmethod
     def blank(cls) -> "Draft":
-        return cls([{"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {}, "spec": {}}])
+        return cls([{"apiVersion": API_VERSIONS[0], "kind": "Cluster", "metadata": {}, "spec": {}}])
 
     @classmethod
     def of(cls, manifest: str) -> "Draft":
@@ -96,7 +95,7 @@ class Draft:
 
     def add(self, kind: str, name: str, spec: Tree) -> Tree:
         metadata = {"name": name, "labels": {CLUSTER_LABEL: self.name}}
-        document = {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+        document = {"apiVersion": API_VERSIONS[0], "kind": kind, "metadata": metadata, "spec": spec}
         self.documents.append(document)
         return document
 

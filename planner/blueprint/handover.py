@@ -35,10 +35,21 @@ def kops_commands(manifest: str, previous: str | None) -> str:
         # From 1.31, kops has to roll the control plane before it updates any node's group.
         steps["See what kops would change, then change it."][1][0] = "reconcile"
     return "\n".join(
-        "".join([f"# {purpose}\n", *(f"{shlex.join(['kops', *words])}\n" for words in commands)])
+        "".join([f"# {purpose}\n", *map(_command, commands)])
         for purpose, commands in steps.items()
         if commands
     )
+
+
+def _command(words: list[str]) -> str:
+    return " ".join(["kops", *map(_quoted, words)]) + "\n"
+
+
+def _quoted(word: str) -> str:
+    """Pasted into a terminal, a control character would act as a key, even between quotes."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode()) + "'"
 
 
 def _minor_version(draft: Draft) -> list[str]:

@@ -5,7 +5,8 @@ from copy import deepcopy
 from itertools import count
 from os.path import commonprefix
 
-from planner.blueprint.choices import Blueprint, Change
+from planner.blueprint.change import Change
+from planner.blueprint.choices import Blueprint
 from planner.blueprint.draft import (
     Draft,
     Tree,

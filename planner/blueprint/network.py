@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from itertools import count
 
-from planner.blueprint.choices import DEFAULT_NETWORK, Blueprint, Change, Words
+from planner.blueprint.change import Change
+from planner.blueprint.choices import Blueprint, Words
 from planner.blueprint.draft import Draft, Tree, get, put, text
 from planner.blueprint.settings import write_settings
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.layout.ipv6 import taken_slots
+from planner.layout.networks import DEFAULT_NETWORK
 from planner.manifest.reader import Source, read
 
 MAIN = ("Public", "Private")
@@ -19,7 +21,7 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
     choices = change.after
     had = change.before.network_cidr[1:] if change.before else ()
     if change.touches("network_id", "network_cidr"):
-        own = () if choices.network_id or choices.subnets else (DEFAULT_NETWORK,)
+        own = () if choices.network_id or choices.subnets else (str(DEFAULT_NETWORK),)
         ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
         put(draft.spec, "networkCIDR", ranges[0] if ranges else None)
         put(draft.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)

@@ -1,6 +1,7 @@
 """The groups of worker nodes."""
 
-from planner.blueprint.choices import Blueprint, Change, NodeGroup, Words
+from planner.blueprint.change import Change
+from planner.blueprint.choices import Blueprint, NodeGroup, Words
 from planner.blueprint.draft import Draft, Tree, branch, merge, name_of, number, put, text, words
 from planner.blueprint.machines import add_group
 from planner.blueprint.network import MAIN

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Change, Words
-from planner.blueprint.draft import CLUSTER_LABEL, Draft, Tree, branch, get, merge, text
+from planner.blueprint.change import Change
+from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Words
+from planner.blueprint.draft import Draft, Tree, branch, get, merge, text
+from planner.manifest.identity import CLUSTER_LABEL
 
 GATED_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler")
 PROVIDERS: dict[str, Tree | None] = {

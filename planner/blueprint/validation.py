@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from planner.blueprint.choices import OPTIONS, Blueprint, Change, place_of
+from planner.blueprint.change import Change, place_of
+from planner.blueprint.choices import OPTIONS, Blueprint
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
 from planner.manifest.report import listed, shown

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from posixpath import basename, dirname
 
 from planner import names
 from planner.boot import api_server, hooks, networks, options, versions
@@ -121,9 +122,7 @@ def _registration(basis: Basis, group: InstanceGroup) -> Json:
     flags = {"node-labels": ",".join(allowed)} if allowed else {}
     if basis.spec.iam.allow_container_registry:
         flags["image-credential-provider-config"] = REGISTRY_CONFIG
-        flags["image-credential-provider-bin-dir"] = versions.REGISTRY_HELPER_PATH.rpartition("/")[
-            0
-        ]
+        flags["image-credential-provider-bin-dir"] = dirname(versions.REGISTRY_HELPER_PATH)
     return {"taints": taints(basis.manifest, group), "kubeletExtraArgs": options.arguments(flags)}
 
 
@@ -136,7 +135,7 @@ def _file(asset: FileAsset) -> File:
 def _registry_config() -> File:
     """Rights alone pull nothing: the kubelet needs a helper to turn them into a password."""
     provider = {
-        "name": versions.REGISTRY_HELPER_PATH.rpartition("/")[2],
+        "name": basename(versions.REGISTRY_HELPER_PATH),
         "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
         "defaultCacheDuration": "12h",
         "matchImages": [

@@ -15,7 +15,8 @@ from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.elb.balancers import FixedAddress, LoadBalancer
 from planner.kinds.elb.targets import Listener, TargetGroup
 from planner.kinds.route53 import DnsRecord, HostedZone, ZoneAssociation
-from planner.manifest.models import ApiBalancer, BastionBalancer, Role, Subnet
+from planner.manifest.group_spec import Role
+from planner.manifest.models import ApiBalancer, BastionBalancer, Subnet
 from planner.manifest.report import entries
 from planner.survey import dns
 

@@ -11,7 +11,7 @@ from planner.engine.resource import Ref
 from planner.findings import Place
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.security_rules import ALL_OUT, OTHER_RULES, Rule, SecurityGroupRules
-from planner.manifest.models import Role
+from planner.manifest.group_spec import Role
 
 Group = Ref[SecurityGroup]
 SSH, HTTPS, PASSTHROUGH = 22, 443, 8443

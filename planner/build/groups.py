@@ -17,7 +17,8 @@ from planner.kinds.elb.balancers import ClassicBalancer
 from planner.kinds.elb.targets import TargetGroup
 from planner.kinds.iam.roles import InstanceProfile
 from planner.kinds.instance_mix import mixed_instances
-from planner.manifest.models import Bounds, GroupSpec, InstanceGroup, MixedInstances, Role
+from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, Role
+from planner.manifest.models import InstanceGroup
 from planner.manifest.units import quantity, seconds
 
 AUTOSCALER = "k8s.io/cluster-autoscaler/"

@@ -9,7 +9,7 @@ from planner.build.site import Site
 from planner.kinds.boot.leader_record import LeaderRecord
 from planner.kinds.iam.documents import Statement
 from planner.kinds.s3 import Records
-from planner.manifest.models import Role
+from planner.manifest.group_spec import Role
 
 REGISTRY = (
     "ecr:GetAuthorizationToken ecr:BatchCheckLayerAvailability ecr:GetDownloadUrlForLayer "

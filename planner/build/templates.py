@@ -13,7 +13,8 @@ from planner.kinds.ec2.launch_templates import Disk, LaunchTemplate, price
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.volumes import performance
 from planner.kinds.iam.roles import InstanceProfile
-from planner.manifest.models import GroupSpec, InstanceGroup
+from planner.manifest.group_spec import GroupSpec
+from planner.manifest.models import InstanceGroup
 from planner.manifest.report import entries
 from planner.survey.machines import Image
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from planner.engine.resource import Lines
 from planner.kinds.ec2.launch_templates import BOUNDARY
-from planner.manifest.models import UserDataPart
+from planner.manifest.group_spec import UserDataPart
 
 
 def render(parts: Sequence[UserDataPart], cloud_config: dict[str, Any] | None) -> Lines:

@@ -1,14 +1,16 @@
 """YAML or JSON text as a tree that knows where each value stands."""
 
+import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import yaml
 from yaml.reader import Reader, ReaderError
 
 from planner.findings import Finding, Place
+from planner.manifest.causes import explain
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
@@ -21,6 +23,9 @@ TRUE = frozenset(["true", "yes", "on", "y"])  # kops reads YAML 1.1
 FALSE = frozenset(["false", "no", "off", "n"])
 _NULL = frozenset(["", "~", "null", "Null", "NULL"])
 _TAG_DIRECTIVE = re.compile(r"(?<![^\r\n\x85\u2028\u2029])%TAG")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_HALF = r"\\u[dD][89abAB][0-9a-fA-F]{2}"
+_PAIR = re.compile(rf"\\\\|({_HALF}\\u[dD][c-fC-F][0-9a-fA-F]{{2}})")
 
 
 class ManifestError(Exception):
@@ -42,9 +47,9 @@ class Node:
     line: int
     text: str = ""
     style: str = ""  # a scalar's quote or block mark; "flow" for a collection in brackets
-    children: list["Node"] = field(default_factory=list)  # a map's keys and values, in turn
+    children: Sequence["Node"] = ()  # a map's keys and values, in turn
     target: "Node | None" = None  # of an alias
-    users: list["Node"] = field(default_factory=list)  # the aliases of this node
+    users: Sequence["Node"] = ()  # the aliases of this node
     weight: int = 1  # values and levels, with aliases expanded
     height: int = 1
     _entries: dict[str, tuple["Node", "Node"]] | None = None
@@ -101,12 +106,18 @@ def decode(name: str, data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise too_large(name, None, f"{MAX_BYTES:,} bytes")
     try:
-        return data.decode(Reader(data).encoding or "utf-8").removeprefix("\ufeff")
+        text = data.decode(Reader(data).encoding or "utf-8").removeprefix("\ufeff")
     except ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         message = f"The file has a byte or character that isn't UTF-8 text ({error.character:#x})."
         fix = "Save the file as UTF-8, without control characters."
         raise _refusal(name, line, "file-encoding", message, fix) from None
+    return _PAIR.sub(_joined, text) if _JSON.match(text) and re.search(_HALF, text) else text
+
+
+def _joined(escape: re.Match[str]) -> str:
+    """JSON writes an emoji as two escapes, which is the one thing of it that YAML can't read."""
+    return str(json.loads(f'"{escape[1]}"')) if escape[1] else escape[0]
 
 
 def parse(name: str, text: str) -> list[Node]:
@@ -116,7 +127,10 @@ def parse(name: str, text: str) -> list[Node]:
     try:
         return list(_roots(name, text))
     except yaml.MarkedYAMLError as error:
-        raise _explain(name, text, error) from None
+        if "nesting depth" in (error.problem or ""):  # the scanner's limit, met by looking ahead
+            raise too_large(name, None, f"{MAX_DEPTH} levels of nesting") from None
+        line, message, fix = explain(text, error)
+        raise _refusal(name, line, "yaml-syntax", message, fix) from None
     except (yaml.YAMLError, UnicodeError) as error:
         message = f"The text isn't YAML: {str(error).splitlines()[0]}."
         raise _refusal(name, None, "yaml-syntax", message, "Remove that character.") from None
@@ -178,88 +192,69 @@ def too_large(name: str, line: int | None, limit: str, fix: str = "") -> Manifes
 
 def _roots(name: str, text: str) -> Iterator[Node]:
     # Events rather than composed nodes: they show where aliases stand, and limits stop them early.
-    anchors: dict[str, Node] = {}
-    open_nodes: list[Node] = []
+    anchors: dict[str, tuple[Node, list[Node]]] = {}  # each with its users
+    open_nodes: list[tuple[Node, list[Node]]] = []  # each with its children
     values = 0
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        assert event.start_mark
-        assert event.end_mark
+    events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+    for event in events:
         start, end, line = event.start_mark.index, event.end_mark.index, event.start_mark.line + 1
+        opens = closes = False
         if isinstance(event, yaml.ScalarEvent):
-            style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
-            node = Node("scalar", start, end, line, event.value, style)
-            node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
-            if "\0" in event.value:
-                message = "A value has a NUL character, which neither AWS nor a database keeps."
-                fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
-                raise _refusal(name, line, "file-encoding", message, fix)
-        elif isinstance(event, yaml.CollectionStartEvent):
+            node = _scalar(name, event, start, end, line)
+        elif opens := isinstance(event, yaml.CollectionStartEvent):
             is_map = isinstance(event, yaml.MappingStartEvent)
             style = "flow" if event.flow_style else ""
             node = Node("map" if is_map else "list", start, end, line, style=style)
+        elif closes := isinstance(event, yaml.CollectionEndEvent):
+            node, children = open_nodes.pop()
+            node.children, node.end = children, end if node.style else children[-1].end
+            node.weight += sum(child.weight for child in children)
+            node.height += max((child.height for child in children), default=0)
         elif isinstance(event, yaml.AliasEvent):
-            target = anchors.get(event.anchor or "")
-            if target is None or target in open_nodes:
+            target, users = anchors.get(event.anchor or "", (None, []))
+            if target is None or any(target is other for other, _ in open_nodes):
                 message = f"*{event.anchor} doesn't refer to a finished value above it."
                 fix = f"Define &{event.anchor} earlier in this document, or quote the text."
                 raise _refusal(name, line, "yaml-alias", message, fix)
             node = Node("alias", start, end, line, target=target)
             node.weight, node.height = target.weight, target.height
-            target.users.append(node)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            node = open_nodes.pop()
-            node.end = end if node.style else node.children[-1].end
+            users.append(node)
         else:
             anchors.clear()
             continue
 
-        if not isinstance(event, yaml.CollectionEndEvent):
-            values += node.weight + len(getattr(event, "tag", None) or "") // 100
-            if event.anchor and node.kind != "alias":
-                anchors[event.anchor] = node
+        if not closes:
+            values += node.weight
+            if node.kind != "alias":
+                values += len(event.tag or "") // 100  # a %TAG can make each of them long
+                if event.anchor:
+                    node.users = users = []
+                    anchors[event.anchor] = node, users
         if values > MAX_VALUES:
             raise too_large(name, line, f"{MAX_VALUES:,} values, with aliases expanded")
         if len(open_nodes) + node.height > MAX_DEPTH:
             raise too_large(name, line, f"{MAX_DEPTH} levels of nesting")
 
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append(node)
+        if opens:
+            open_nodes.append((node, []))
         elif open_nodes:
-            parent = open_nodes[-1]
-            parent.children.append(node)
-            parent.weight += node.weight
-            parent.height = max(parent.height, node.height + 1)
-            if len(parent.children) > MAX_ENTRIES * (2 if parent.kind == "map" else 1):
+            parent, siblings = open_nodes[-1]
+            siblings.append(node)
+            if len(siblings) > MAX_ENTRIES * (2 if parent.kind == "map" else 1):
                 raise too_large(name, line, f"{MAX_ENTRIES:,} entries in a list or map")
         else:
             yield node
 
 
-_CAUSES = (
-    (r"^ *\t", "is indented with a tab, which YAML forbids", "Indent it with spaces."),
-    (r"\u00a0", "has a non-breaking space", "Type an ordinary space in its place."),
-    (r"^\s*```", "is a Markdown code fence", "Remove the lines that hold ```."),
-    (r"^(<{7}|={7}|>{7})", "is a merge conflict's marker", "Resolve the conflict."),
-    (r"\{\{|\$\{", "has a template's placeholder", "Render the template, and give the result."),
-    (r"\*{3}|(?i:redacted)", "has a redacted value", "Put the real value back."),
-)
-
-
-def _explain(name: str, text: str, error: yaml.MarkedYAMLError) -> ManifestError:
-    if "nesting depth" in (error.problem or ""):  # the scanner's own limit, met by looking ahead
-        return too_large(name, None, f"{MAX_DEPTH} levels of nesting")
-    lines = text.splitlines()
-    numbers = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-    for number in [*numbers, max(numbers[0] - 1, 0)]:  # a fault often shows only on the next line
-        for pattern, cause, fix in _CAUSES:
-            if number < len(lines) and re.search(pattern, lines[number]):
-                message = f"Line {number + 1} {cause}."
-                return _refusal(name, number + 1, "yaml-syntax", message, fix)
-    line = min(numbers[0] + 1, max(len(lines), 1))
-    context = f" ({error.context} from line {numbers[-1] + 1})" if error.context else ""
-    message = f"The text isn't valid YAML: {error.problem}{context}."
-    fix = f"Check the indentation, colons, quotes and brackets on line {line} and just above it."
-    return _refusal(name, line, "yaml-syntax", message, fix)
+def _scalar(name: str, event: yaml.ScalarEvent, start: int, end: int, line: int) -> Node:
+    if "\0" in event.value:
+        message = "A value has a NUL character, which neither AWS nor a database keeps."
+        fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
+        raise _refusal(name, line, "file-encoding", message, fix)
+    style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
+    node = Node("scalar", start, end, line, event.value, style)
+    node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
+    return node
 
 
 def _refusal(name: str, line: int | None, code: str, message: str, fix: str) -> ManifestError:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from planner.findings import Finding
-from planner.manifest.models import GroupSpec, InstanceGroup, Manifest
+from planner.manifest.group_spec import GroupSpec
+from planner.manifest.models import InstanceGroup, Manifest
 from planner.manifest.report import entries, in_doubt, listed, lost_a_group, lost_a_subnet, shown
 from planner.rules.forms import (
     check_arn,

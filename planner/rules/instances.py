@@ -8,7 +8,8 @@ from planner.boot.groups import MODE
 from planner.boot.hooks import unit_name
 from planner.boot.options import ADVICE, is_path
 from planner.findings import Finding, Place
-from planner.manifest.models import GroupSpec, Manifest
+from planner.manifest.group_spec import GroupSpec
+from planner.manifest.models import Manifest
 from planner.manifest.report import entries, in_doubt, shown, stated
 from planner.manifest.software import FileAsset, ForRoles, Hook, Software
 from planner.rules.forms import no_effect, repeats

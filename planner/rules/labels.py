@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from planner.findings import Finding, Place
+from planner.manifest.group_spec import GroupSpec
 from planner.manifest.identity import DNS_NAME, LABEL_NAME
-from planner.manifest.models import ClusterSpec, GroupSpec, Manifest
+from planner.manifest.models import ClusterSpec, Manifest
 from planner.manifest.report import entries, listed, shown
 from planner.manifest.software import Kubelet
 from planner.rules.forms import no_effect, repeats

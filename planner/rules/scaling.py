@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from planner.findings import Finding
-from planner.manifest.models import Bounds, GroupSpec, Manifest, MixedInstances, WarmPool
+from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, WarmPool
+from planner.manifest.models import Manifest
 from planner.manifest.report import entries, shown, stated
 from planner.manifest.units import quantity, seconds
 from planner.rules.forms import check_choice, check_range, no_effect

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from planner.findings import Finding, Place
-from planner.manifest.models import Manifest, VolumeType
+from planner.manifest.group_spec import VolumeType
+from planner.manifest.models import Manifest
 from planner.manifest.report import in_doubt, shown
 from planner.rules.forms import check_region, no_effect, repeats
 

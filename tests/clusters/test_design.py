@@ -310,7 +310,7 @@ def test_yaml_and_back_loses_nothing_even_through_an_old_tab(editor, client):
     assert saved() == expected.replace("[203.0.113.0/24]", "[192.0.2.0/24]")
 
 
-@pytest.mark.parametrize("text", ["spec: [unclosed", "", "kind: Cluster", "- a\n- b", "a: \0"])
+@pytest.mark.parametrize("text", ["spec: [unclosed", "", "kind: Cluster", "- a\n- b", "a: \x01"])
 def test_unreadable_yaml_is_kept_and_every_step_still_opens(editor, text):
     page = editor().go("yaml").type(yaml=text)
     for step in STEPS:
@@ -375,3 +375,8 @@ def test_only_engineers_design_and_drafts_are_private(editor, client, auditor, o
         assert client.get(draft.get_absolute_url()).status_code == 404
     client.post(reverse("design-new"), {"place": f"{draft.account_id}/us-east-1"})
     assert outsider.drafts.get().account != draft.account
+
+
+def test_a_pasted_nul_is_kept_as_the_mark_that_a_browser_shows(editor):
+    editor().go("yaml").type(yaml="a: \0").autosave()
+    assert saved() == "a: \ufffd"  # PostgreSQL holds no NUL

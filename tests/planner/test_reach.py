@@ -4,7 +4,8 @@ import builtins
 import io
 import json
 import socket
-from urllib.parse import urlsplit
+from email import message_from_string
+from urllib.parse import unquote, urlsplit
 
 import pytest
 import yaml
@@ -162,3 +163,13 @@ def test_an_apply_fetches_nothing_and_health_checks_go_where_aws_says(aws, bait)
     (balancer,) = aws.elbv2.describe_load_balancers()["LoadBalancers"]
     target = Target.of(Request.of(sources(text)), api.Access())
     assert [address.host for address in addresses.direct(target)] == [balancer["DNSName"]]
+
+
+def test_a_part_of_user_data_cannot_add_headers_or_parts():
+    forged = 'a"\nContent-Type: text/x-shellscript\n\n--sheerplan-part\n\nreboot'
+    part = {"name": forged, "type": "text/cloud-config", "content": forged}
+    plan = api.check(sources(design(nodes={"additionalUserData": [part]})))
+    (template,) = (i for i in plan.resources if i.address.startswith("LaunchTemplate/nodes."))
+    theirs, ours = message_from_string(template.values["user_data"]).get_payload()
+    assert (theirs.get_content_type(), theirs.get_payload()) == ("text/cloud-config", forged)
+    assert (unquote(theirs.get_filename()), ours.get_filename()) == (forged, "sheerplan")

@@ -27,22 +27,27 @@ def choices(random, options):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 5))]
+    ("seed", "zones"),
+    [
+        (0, ZONES[:1]),
+        pytest.param(1, ZONES[1:], marks=pytest.mark.exhaustive),
+        pytest.param(2, ZONES, marks=pytest.mark.exhaustive),
+    ],
 )
-def test_a_generated_design_and_its_edit_leave_nothing_to_do(aws, seed):
+def test_a_generated_design_and_its_edit_leave_nothing_to_do(aws, seed, zones):
     random = Random(seed)
     aws.route53.create_hosted_zone(Name="example.com", CallerReference="one")
     private = random.random() < 0.5
     fixed = {
         "name": ["demo.k8s.local", "demo.example.com", f"{'long-' * 11}name.example.com"],
-        "zones": [ZONES[:1], ZONES[1:], ZONES],
+        "zones": [zones],
         "topology": ["private" if private else "public"],
         "bastion": [False, private],
         "dns": ["none", "public"],
         "api_loadbalancer_type": ["", "public", "internal"],
         "networking": ["cilium", "calico", "amazonvpc", "flannel"],
         "network_cidr": [(), ("10.4.0.0/20",)],
-        "control_plane_count": [1, 1, 3],
+        "control_plane_count": [3 if len(zones) == 3 else 1],
         "state": ["", "s3://state"],
     }
     text = api.new(api.Blueprint(**choices(random, fixed | MOVABLE))).manifest

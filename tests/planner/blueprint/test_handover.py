@@ -1,4 +1,5 @@
 import shlex
+import subprocess
 
 from planner.blueprint import kops_commands
 from tests.planner.blueprint.helpers import HAND_MADE, NAME
@@ -36,3 +37,14 @@ def test_an_upgrade_is_reconciled():
 def test_users_text_stays_one_word():
     previous = HAND_MADE.replace("name: databases", 'name: "it\'s $(odd); x"')
     assert "it's $(odd); x" in [words[-1] for words in commands(WITHOUT_DATABASES, previous)]
+
+
+def test_a_control_character_is_never_pasted_into_a_terminal():
+    manifest = HAND_MADE.replace(
+        "s3://example-state/shop.example.com", '"s3://a\\x15b/shop.example.com"'
+    )
+    commands = kops_commands(manifest, None)
+    assert commands.replace("\n", "").isprintable()
+    script = 'kops() { printf "%s\\n" "$@"; }\n' + commands
+    words = subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout
+    assert b"\n--state=s3://a\x15b\n" in words

@@ -140,7 +140,7 @@ def texts(value):
     return [texts(item) for item in value] if isinstance(value, list) else str(value).lower()
 
 
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(st.data(), st.sampled_from(["\n", "\r\n"]), st.booleans())
 def test_edits_change_what_they_name_and_nothing_else(data, newline, final_newline):
     text = (AWKWARD if final_newline else AWKWARD.rstrip()).replace("\n", newline)

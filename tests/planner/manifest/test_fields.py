@@ -5,7 +5,8 @@ from typing import get_args, get_origin
 import pytest
 
 from planner.manifest.binding import fields_of, required_type
-from planner.manifest.models import ClusterSpec, CredentialSpec, GroupSpec
+from planner.manifest.group_spec import GroupSpec
+from planner.manifest.models import ClusterSpec, CredentialSpec
 from planner.manifest.part import Part
 from planner.manifest.schema import shape_of
 from planner.manifest.software import Component

@@ -255,3 +255,12 @@ def test_a_fault_in_the_documents_is_reported_once_with_its_concern(text, code, 
 def test_groups_without_subnets_get_kops_defaults():
     text = changed(nodes={"subnets": None}, more=[group("bastions", "Bastion")])
     assert [g.spec.subnets for g in reading(text).manifest.groups[1:]] == [("a",), ("utility-a",)]
+
+
+def test_json_may_escape_an_emoji_and_a_comment_in_it_is_named():
+    documents = list(yaml.safe_load_all(TEXT))
+    notes = documents[0]["metadata"]["annotations"] = {"a": "🚀", "b": r"\ud83d\ude80"}
+    text = json.dumps(documents, indent=1)
+    assert reading(text).manifest.cluster.metadata.annotations == notes
+    (finding,) = reading(text.replace("{\n", "{\n// the shop\n", 1)).findings
+    assert (finding.line, "// comment" in finding.message) == (3, True)

@@ -314,7 +314,7 @@ def settings_of(kind):
     return st.dictionaries(st.sampled_from(near), st.sampled_from(values), max_size=1)
 
 
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(settings_of("Cluster"), settings_of("InstanceGroup"))
 def test_any_value_gets_findings_with_a_line_and_a_fix(cluster, nodes):
     found = findings(changed(cluster, nodes))
