@@ -60,7 +60,7 @@ def redis() -> Redis:
 
 @cache
 def _latest_migrations() -> list[tuple[str, str]]:
-    return MigrationLoader(None).graph.leaf_nodes()
+    return list(MigrationLoader(None).graph.leaf_nodes())
 
 
 def _no_database(error: Exception) -> StartError:

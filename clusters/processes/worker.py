@@ -61,7 +61,7 @@ class Worker(jobs.Worker):
 
     def register_death(self) -> None:
         with suppress(RedisError):
-            super().register_death()
+            super().register_death()  # type: ignore[no-untyped-call]
 
     def perform_job(self, job: Job, *args: Any, **kwargs: Any) -> bool:
         """In the job's own process, which ends without any clean-up."""
