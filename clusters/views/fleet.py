@@ -55,7 +55,10 @@ def fleet(request: HttpRequest) -> HttpResponse:
     listed = Cluster.objects.visible_to(user).listed()
     order = typed(request, "sort")
     sort = order.lstrip("-") if order.lstrip("-") in COLUMNS else "name"
-    keys = [key.reverse_ordering() if order.startswith("-") else key for key in _keys(sort, listed)]
+    keys = _keys(sort, listed)
+    if order.startswith("-"):
+        for key in keys:
+            key.reverse_ordering()
     shown = _filtered(request, listed).annotate(
         title=GROUPINGS[chosen(request, "group", GROUPINGS)]
     )

@@ -127,6 +127,8 @@ def verify(known: str = "", *, after: Verdict | None = None, most: int | None = 
 def _fault(event: Event, previous: str) -> str:
     if event.previous != previous:
         return "doesn't follow the one before it"
-    if event.version not in HASHED or event.hash != event.work_out_hash():
+    if event.version not in HASHED:
+        return f"has unknown version {event.version}: a newer release wrote it, or it was altered"
+    if event.hash != event.work_out_hash():
         return "was altered after it was written"
     return ""

@@ -8,7 +8,9 @@ function loadPlotly() {
     script.src = document.querySelector("[data-plotly]").dataset.plotly;
     script.addEventListener("load", resolve);
     script.addEventListener("error", reject);
-    document.head.append(script);
+    // Or it would hold up the page's own load, and with that everything that waits for it.
+    if (document.readyState === "complete") document.head.append(script);
+    else addEventListener("load", () => document.head.append(script));
   }));
 }
 

@@ -64,7 +64,7 @@ def costs(database_url, redis_url, size):
     headers = {"Cookie": f"sessionid={dashboard.session_of(user)}; csrftoken={CSRF}"}
     found = {}
     for work in ("CSV export", "JSON export", "verify page"):
-        with dashboard.serving("--processes", "1") as site:
+        with dashboard.serving("--processes", "1", "--threads", "1") as site:
             start = time.monotonic()
             if work == "verify page":
                 longest = max(verify_on_the_page(site, headers))

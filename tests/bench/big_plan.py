@@ -1,7 +1,7 @@
 """How soon a plan of 700 resources is usable in Chromium, on each of its tabs and pages.
 
-Usable: the page has loaded, its scripts have run, it is painted, and no task is holding up the
-main thread. For the addresses' chart, which comes later, there is a figure of its own.
+Usable: the page has loaded, its scripts have run, a frame is painted, and the main thread has
+taken up the next task. The addresses' chart comes after that, and has a figure of its own.
 """
 
 import shutil
@@ -60,11 +60,12 @@ def store(body):
 
 
 def look(user):
+    session = dashboard.session_of(user)
     with dashboard.serving() as site, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         base = f"http://127.0.0.1:{site.port}"
         context = browser.new_context(base_url=base, viewport={"width": 1440, "height": 900})
-        cookie = {"name": "sessionid", "value": dashboard.session_of(user), "url": base}
+        cookie = {"name": "sessionid", "value": session, "url": base}
         context.add_cookies([cookie])
         page = context.new_page()
         page.goto("/")  # as someone who has just signed in has the shared styles and fonts
@@ -80,7 +81,7 @@ def look(user):
             yield Figure("  the first time", times[0], "ms")
         usable(PAGES["addresses"])
         page.locator(".plot .bars").first.wait_for(state="attached")
-        yield Figure("addresses: the chart is drawn", page.evaluate(PAINTED), "ms")
+        yield Figure("addresses: Plotly has drawn the chart", page.evaluate(PAINTED), "ms", 1000)
 
         usable(PAGES["changes"])
         fold = page.locator("details.kind", has_text="Launch template")

@@ -46,8 +46,8 @@ PAGES = {
     "audit, a search that matches little or nothing": "/audit/?q={resource} /audit/?q={office} "
     "/audit/?q=OPS-{ticket} /audit/?q=nothing-{n} /audit/?q=10.{octet}.0.0/16",
     "accounts": "/accounts/ /accounts/{account}/",
-    "people, tokens and import": "/people/ /tokens/ /import/",
-    "wizard's first page": "/design/ /clusters/{cluster}/edit/",
+    "people and tokens": "/people/ /tokens/",
+    "wizard and import": "/design/ /clusters/{cluster}/edit/ /import/",
     "API: clusters, plans and runs": "/api/v1/clusters /api/v1/plans /api/v1/runs "
     "/api/v1/plans?offset={offset} /api/v1/runs?offset={offset} /api/v1/plans?state=proposed "
     "/api/v1/plans?cluster_id={cluster} /api/v1/plans/{plan}",
