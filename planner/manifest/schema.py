@@ -1,8 +1,8 @@
 """Every field that kops has, with its type."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 SCHEMA_VERSION = "kops.k8s.io/v1alpha2 as of August 2026"
@@ -19,8 +19,15 @@ _METADATA = (
 @dataclass(frozen=True)
 class Shape:
     type: str  # text, int, amount, bool, any, object, list or map
+    path: str = ""  # of its row in the table
     item: "Shape | None" = None  # of a list or a map
-    fields: dict[str, "Shape"] = field(default_factory=dict)  # of an object
+
+    @cached_property
+    def fields(self) -> dict[str, "Shape"]:
+        """Of an object. Made on first use, since a manifest has few of kops' blocks."""
+        row = _table().get(self.path, "") if self.type == "object" else ""
+        entries = (entry.partition(":") for entry in row.split())
+        return {name: _shape(f"{self.path}.{name}", type_ or "text") for name, _, type_ in entries}
 
 
 ANY = Shape("any")
@@ -28,16 +35,13 @@ ANY = Shape("any")
 
 @cache
 def shape_of(kind: str) -> Shape:
-    table = _table() | {kind: _DOCUMENT, f"{kind}.metadata": _METADATA}
+    return _shape(kind, "object")
 
-    def build(path: str, notation: str) -> Shape:
-        if notation[0] in "[{":
-            return Shape("list" if notation[0] == "[" else "map", build(path, notation[1:-1]))
-        entries = (entry.partition(":") for entry in table.get(path, "").split())
-        fields = {name: build(f"{path}.{name}", type_ or "text") for name, _, type_ in entries}
-        return Shape(notation, fields=fields)
 
-    return build(kind, "object")
+def _shape(path: str, notation: str) -> Shape:
+    if notation[0] in "[{":
+        return Shape("list" if notation[0] == "[" else "map", path, _shape(path, notation[1:-1]))
+    return Shape(notation, path)
 
 
 @cache
@@ -62,4 +66,5 @@ def _descend(path: str, shape: Shape) -> Iterator[tuple[str, Shape]]:
 def _table() -> dict[str, str]:
     lines = Path(__file__).with_name("kops_fields.txt").read_text(encoding="utf-8").splitlines()
     rows = (line.partition(" ") for line in lines if not line.startswith("#"))
-    return {path: fields for path, _, fields in rows}
+    table = {path: fields for path, _, fields in rows}
+    return table | dict.fromkeys(KINDS, _DOCUMENT) | {f"{k}.metadata": _METADATA for k in KINDS}

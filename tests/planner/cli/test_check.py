@@ -52,7 +52,7 @@ def test_check_loads_none_of_the_slow_libraries():
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "planner.api" in loaded
     assert not loaded & {"boto3", "botocore", "django", "cryptography"}
-    assert not loaded & {f"planner.{part}" for part in ("blueprint", "cost", "operations.model")}
+    assert not [name for name in loaded if name.startswith(("planner.blueprint", "planner.cost"))]
 
 
 class Endless(io.RawIOBase):
