@@ -129,6 +129,7 @@ def addresses(request: HttpRequest) -> HttpResponse:
         "bars": [_bar(one, sought, int(size)) for one in page],
         "query": query,
         "sought": sought,
+        "later": not sought,  # a look-up opens the folds
         "size": size,
         "sizes": sorted(SIZES),
         "next_network": not query and address_space.next_free_network(everything, VPC_SIZE),

@@ -59,12 +59,11 @@ def fleet(request: HttpRequest) -> HttpResponse:
     if order.startswith("-"):
         for key in keys:
             key.reverse_ordering()
-    shown = _filtered(request, listed).annotate(
-        title=GROUPINGS[chosen(request, "group", GROUPINGS)]
-    )
+    group = chosen(request, "group", GROUPINGS)
+    shown = _filtered(request, listed).annotate(title=GROUPINGS[group])
     rows = shown.select_related("account", "latest_plan").order_by("title", *keys, "name", "pk")
     page = paged(request, rows, PAGE)
-    sizes = dict(shown.order_by().values_list("title").annotate(Count("pk")))
+    sizes = dict(shown.order_by().values_list("title").annotate(Count("pk"))) if group else {}
     seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
     context = needs(request, user, listed) | {
         "total": listed.count(),

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import multiprocessing
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,13 +14,11 @@ from django.db.models import JSONField
 from django.utils import timezone
 
 from clusters import models
-from clusters.workflow import listings
 from planner import api
-from tests.bench import history
+from tests.bench import history, scans
 from tests.bench.clusters import manifest
 from tests.planner.emulated import REGION, Account, emulator
 
-NAME = "bench.k8s.local"
 ACCOUNTS, PEOPLE, PLANS_EACH = 10, 20, 20
 REGIONS = ("us-east-1", "eu-west-1")
 TEAMS = ("shop", "search", "payments", "ledger", "media", "ads", "data", "ml", "support", "edge")
@@ -78,7 +75,7 @@ def load(built, size=1000):
 
 def _rest(clusters, built):
     _copy_large_values(built)
-    _scans(clusters, built.inventory)
+    scans.store(clusters, built.inventory)
 
 
 def _insert(model, rows):
@@ -200,8 +197,10 @@ def _plans(clusters, people, built):
                 updates=counts["update"],
                 risk_topics=sorted({risk.topic for item in body.changes for risk in item.risks}),
                 vpc_id=cluster.vpc_id,
-                networks=[f"{_network(cluster)}.0.0/16"],
-                blocks={"extra": f"{_network(cluster)}.{32 + index % 30}.0/24"} if adds else {},
+                networks=[f"{scans.network_of(cluster)}.0.0/16"],
+                blocks={"extra": f"{scans.network_of(cluster)}.{32 + index % 30}.0/24"}
+                if adds
+                else {},
                 **same,
             )
         )
@@ -270,60 +269,3 @@ def _copy(model, key, original, owners):
             f"FROM (SELECT id FROM {owners} AND id <> {original}) owner, {table} "
             f"WHERE {key} = {original} ORDER BY owner.id"
         )
-
-
-def _network(cluster):
-    """A fifth share their region's VPC, and a fifth have kept kops' default range."""
-    place = (cluster.pk - 1) // 20 % 5
-    return {3: "172.20", 4: f"10.{230 + (cluster.pk - 1) % 20}"}.get(
-        place, f"10.{cluster.pk % 223}"
-    )
-
-
-def _scans(clusters, inventory):
-    own = next(vpc for vpc in inventory.vpcs if vpc.name == NAME)
-    original = inventory.model_copy(update={"vpcs": (own,)}).model_dump_json()
-    regions = defaultdict(list)
-    for cluster in clusters:
-        regions[cluster.account, cluster.region].append(cluster)
-    for (account, region), members in regions.items():
-        vpcs, tagged = {}, []
-        for cluster in members:
-            text = original.replace(own.id, cluster.vpc_id.upper()).replace(NAME, cluster.name)
-            text = re.sub(r"(?<=-)[0-9a-f]{3}(?=[0-9a-f]{5,14}\b)", f"{cluster.pk:03x}", text)
-            text = text.replace(cluster.vpc_id.upper(), cluster.vpc_id)
-            text = text.replace(inventory.account, account.aws_id)
-            seen = api.Inventory.model_validate_json(
-                text.replace("172.20.", f"{_network(cluster)}.")
-            )
-            shares = sum(other.vpc_id == cluster.vpc_id for other in members) > 1
-            vpcs[cluster.vpc_id] = (
-                _shared(vpcs.get(cluster.vpc_id), seen.vpcs[0]) if shares else seen.vpcs[0]
-            )
-            tagged += [it for it in seen.tagged if not (shares and it.id == cluster.vpc_id)]
-        tagged += [_leftover(account, region, number) for number in range(3)]
-        whole = seen.model_copy(
-            update={"region": region, "vpcs": tuple(vpcs.values()), "tagged": tuple(tagged)}
-        )
-        listings.store(account.scans.create(region=region), whole)
-
-
-def _shared(so_far, vpc):
-    before, network = so_far.subnets if so_far else (), vpc.cidrs[0].removesuffix(".0.0/16")
-    subnets = (
-        subnet.model_copy(update={"cidr": f"{network}.{64 + 2 * number}.0/23"})
-        for number, subnet in enumerate(vpc.subnets, len(before))
-    )
-    return vpc.model_copy(update={"name": "shared", "subnets": (*before, *subnets)})
-
-
-def _leftover(account, region, number):
-    claim = api.Claim(
-        cluster=f"old-{account.alias}.example.com",
-        ownership="owned",
-        made_by="kubernetes",
-        deleted_by_destroy=True,
-        reason="Kubernetes made it for this cluster.",
-    )
-    id = history.resource_id(f"{account} {region}", number).replace("sg", "vol")
-    return api.TaggedResource(label="Volume", name=f"pvc-{id[4:12]}", id=id, claims=(claim,))

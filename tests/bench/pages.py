@@ -31,7 +31,7 @@ PAGES = {
     "ownership": "/ownership/ /ownership/?page={deep}",
     "ownership, filtered": "/ownership/?q={vpc} /ownership/?q=nothing-{n} /ownership/?show=kept "
     "/ownership/?cluster={name} /ownership/?show=deleted&page={deep} /ownership/?q=nat+gateway",
-    "address space": "/addresses/ /addresses/?page={few} /addresses/?show=planned",
+    "address space": "/addresses/ /addresses/?page={some} /addresses/?show=planned",
     "address space, a look-up": "/addresses/?q=10.{octet}.70.1 /addresses/?q=172.20.0.0/20 "
     "/addresses/?q={vpc} /addresses/?q=nothing-{n}",
     "search": "/search/?q={name} /search/?q={vpc} /search/?q=10.{octet}.70.1 "
@@ -75,6 +75,7 @@ class Person:
         return address.format(
             n=number(1, 10**6),
             few=number(2, 20),
+            some=number(2, 82),
             deep=number(1, 900),
             octet=number(0, 222),
             offset=number(0, 19 * len(self.clusters)),
