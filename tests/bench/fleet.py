@@ -179,6 +179,7 @@ def _plans(clusters, people, built):
             )
         )
         counts = Counter(item.action for item in body.changes)
+        network = scans.network_of(cluster)
         adds = state == "proposed" and index % 2  # a subnet to its VPC
         rows[models.Plan].append(
             dict(
@@ -197,10 +198,8 @@ def _plans(clusters, people, built):
                 updates=counts["update"],
                 risk_topics=sorted({risk.topic for item in body.changes for risk in item.risks}),
                 vpc_id=cluster.vpc_id,
-                networks=[f"{scans.network_of(cluster)}.0.0/16"],
-                blocks={"extra": f"{scans.network_of(cluster)}.{32 + index % 30}.0/24"}
-                if adds
-                else {},
+                networks=[f"{network}.0.0/16"],
+                blocks={"extra": f"{network}.{32 + index % 30}.0/24"} if adds else {},
                 **same,
             )
         )
