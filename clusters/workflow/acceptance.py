@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from clusters.models import Plan
+from clusters.models import Cluster, Plan
 from clusters.models.plans import ACCEPTS_DRIFT
 from planner import api
 
@@ -14,9 +14,10 @@ def accepted_drift(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     if body.changes or body.errors or plan.destroy or plan.revision_id == cluster.applied_id:
         return
     # A revision that has had a run was approved, and that run may be what moved the account.
-    if not cluster.baseline or plan.revision.plans.exclude(runs=None).exists():
+    baseline = _baseline(cluster)
+    if not baseline or plan.revision.plans.exclude(runs=None).exists():
         return
-    before, after = _owned(cluster.baseline), _owned(body)
+    before, after = _owned(baseline), _owned(body)
     for address, item in (before | after).items():
         if address not in before or address not in after:
             what = "was made" if address in after else "was deleted"
@@ -30,6 +31,13 @@ def accepted_drift(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
             message=f"{item.label} {item.name} {what} outside the dashboard, and stays so.",
             fix="Approve this only if that change should stay. Otherwise revert the drift.",
         )
+
+
+def _baseline(cluster: Cluster) -> api.Plan | None:
+    """A cluster that was removed and submitted again is held to what it was before."""
+    namesakes = cluster.account.clusters.filter(name=cluster.name)
+    last = namesakes.exclude(state=Cluster.State.NEW).order_by("pk").last()
+    return last.baseline if last else None
 
 
 def _owned(body: api.Plan) -> dict[str, api.Item]:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from clusters import jobs, workflow
 from clusters.models import Checkup, Cluster, Event, Plan, Scan
-from clusters.workflow import readings
+from clusters.workflow import readings, runs
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import fresh, queued
@@ -169,6 +169,21 @@ def test_a_revision_that_accepts_a_change_by_hand_needs_an_approval(planner, cli
     jobs.apply_run(workflow.approve_and_apply(flow.approver, plan, plan.digest).pk)
     assert planner.apply.call_args.args[1].role_arn == flow.account.read_role
     assert fresh(cluster).applied == plan.revision
+
+
+def test_removing_a_cluster_is_no_way_round_that_approval(flow, cluster):
+    for _ in range(2):
+        workflow.remove(flow.engineer, cluster)
+        plan = flow.propose(examples.body(WIDER), examples.EDITED)
+        cluster = plan.cluster
+        assert (plan.state, cluster.applied) == ("proposed", None)
+    runs.end_run(flow.start(flow.approve(plan)), "done", picture=plan.body)
+    assert (fresh(cluster).state, fresh(cluster).applied) == ("live", plan.revision)
+
+
+def test_a_removed_cluster_that_stands_as_it_did_comes_back_without_an_approval(flow, cluster):
+    workflow.remove(flow.engineer, cluster)
+    assert flow.propose(examples.body()).state == "empty"
 
 
 def test_what_an_approved_run_did_needs_no_second_approval(flow, edit_plan):
