@@ -62,7 +62,9 @@ def _promised(plan: Plan) -> dict[IPv4Network, Plan]:
         return {}
     may_build = Q(state__in=Plan.OPEN, expires_at__gt=timezone.now()) | Q(state="applying")
     built_unseen = Q(state="applied", ended_at__gte=plan.created_at)
-    rivals = Plan.objects.filter(may_build | built_unseen, vpc_id=plan.vpc_id)
+    # Anyone can name a VPC in a manifest, but only its own account can make subnets in it.
+    plans = Plan.objects.filter(cluster__account=plan.cluster.account_id, vpc_id=plan.vpc_id)
+    rivals = plans.filter(may_build | built_unseen)
     return {
         IPv4Network(block): rival
         for rival in rivals.exclude(cluster=plan.cluster).select_related("cluster")

@@ -116,6 +116,17 @@ def test_a_block_built_after_the_account_was_read_is_still_claimed(flow):
     assert "has just built" in flow.planned(second, NEW_SUBNET).body.errors[0].message
 
 
+def test_naming_another_accounts_vpc_neither_shows_its_plans_nor_holds_them_up(flow, outsider):
+    def from_outside():
+        plan = workflow.submit(outsider, outsider.grants.first().account, BLOG, "A typo")
+        return flow.planned(plan, NEW_SUBNET)
+
+    first = from_outside()
+    assert flow.propose(NEW_SUBNET).state == "proposed"
+    workflow.withdraw(outsider, first)
+    assert from_outside().body.errors == ()
+
+
 def test_a_run_keeps_its_block_past_the_end_of_its_approval(flow):
     flow.start(flow.approve(flow.propose(NEW_SUBNET)))
     Plan.objects.update(expires_at=timezone.now())
