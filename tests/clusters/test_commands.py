@@ -50,7 +50,8 @@ def test_the_first_administrator_is_made_without_a_terminal(create_admin, typed)
     [
         ("", ["first"], "The password is empty"),
         ("short", ["first"], "The password: .* at least 12 characters"),
-        (PASSWORD, ["ADMIN"], "NAME: .* already exists"),
+        (PASSWORD, ["ADMIN"], "NAME: That name is taken"),
+        (PASSWORD, ["sheerplan"], "NAME: That name is taken"),
         (PASSWORD, ["two words"], "NAME: Enter a valid username"),
         (PASSWORD, ["first", "--email", "nowhere"], "--email: Enter a valid email"),
     ],

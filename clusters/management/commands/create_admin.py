@@ -5,10 +5,12 @@ from typing import Any
 
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
 from clusters.management import base
 from clusters.management.people import NEW_ADMINISTRATOR, recorded
+from clusters.workflow.administration import name_is_taken
 
 LABELS = {"username": "NAME", "email": "--email"}
 
@@ -17,6 +19,12 @@ class Form(UserCreationForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ["username", "email"]
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        if name_is_taken(name):
+            raise ValidationError("That name is taken.")
+        return name
 
 
 class Command(base.Command):
