@@ -94,7 +94,9 @@ def _run(
     except AwsError as error:
         if error.locked_out:
             locked_out.set()
-        event = StepEvent(address=step.key, state="failed", failure=error.failure)
+        known = workshop.ids.get(step.key)
+        made = known if step.verb == "put" and known in workshop.new_ids else None
+        event = StepEvent(address=step.key, state="failed", id=made, failure=error.failure)
     except BaseException as bug:
         news.put((step, bug))
         return

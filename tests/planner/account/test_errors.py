@@ -233,6 +233,18 @@ def test_credentials_that_expire_end_the_run_at_once_and_it_can_be_resumed(aws, 
     aws.apply(text, approved=approved, resume=True)
 
 
+def test_a_step_that_fails_after_its_create_call_names_what_it_made(aws):
+    def deny(service, operation, send):
+        if operation == "modify_vpc_attribute":
+            raise AwsError("UnauthorizedOperation", "No.", "ec2:ModifyVpcAttribute")
+        return send()
+
+    aws.intercept = deny
+    (failed,) = (step for step in aws.run(design()).steps if step.failure)
+    (vpc,) = (vpc for vpc in aws.ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"])
+    assert failed.id == vpc["VpcId"]
+
+
 def test_credentials_that_botocore_cannot_renew_are_no_traceback(aws, monkeypatch):
     for name, value in (
         ("ENDPOINT_URL", aws.url),
