@@ -4,18 +4,20 @@ import gc
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib import import_module
 from typing import Any
 
+import rq
 from django.conf import settings
-from django.db import connections
+from django.db import Error, connection, connections
 from django_rq.workers import get_worker
 from redis import RedisError
+from rq import worker_registration
 from rq.exceptions import StopRequested
 from rq.job import Job
 
-from clusters.jobs import worker as jobs
+from clusters.jobs.applying import interrupt
 from clusters.monitoring import aws_calls, logs
 from planner import api
 
@@ -51,9 +53,35 @@ def preload() -> None:
     gc.freeze()
 
 
-class Worker(jobs.Worker):
+class Worker(rq.Worker):
+    """RQ's worker, made to outlive a restart of Redis and to notice a killed job."""
+
     asked_to_stop = False
     max_connection_wait_time = 5.0
+
+    def fork_work_horse(self, job: Job, queue: rq.Queue) -> None:
+        connection.close()  # two processes can't share one
+        super().fork_work_horse(job, queue)
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """An emptied Redis has forgotten this worker, and pages would say that none runs."""
+        with suppress(RedisError):  # the wait for the next job has its own retries
+            super().heartbeat(timeout, pipeline)
+            if self.birth_date and not self.is_horse and pipeline is None:
+                self.connection.hset(self.key, mapping=self.serialize())
+                worker_registration.register(self)
+
+    def maintain_heartbeats(self, job: Job, execution: Any) -> None:
+        """RQ would quit, and in a container that kills the job too."""
+        with suppress(RedisError):
+            super().maintain_heartbeats(job, execution)
+            self.heartbeat(self.job_monitoring_interval + 60)
+
+    def handle_work_horse_killed(self, job: Job, *details: Any) -> None:
+        super().handle_work_horse_killed(job, *details)  # type: ignore[no-untyped-call]
+        if job.func_name == "clusters.jobs.apply_run":
+            with suppress(Error), closing(connection):  # or else the sweep does it
+                interrupt(*job.args)
 
     def handle_warm_shutdown_request(self) -> None:
         self.asked_to_stop = True

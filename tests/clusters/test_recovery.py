@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from clusters import jobs, workflow
 from clusters.jobs import database
-from clusters.jobs.worker import Worker
 from clusters.models import Checkup, Cluster, Event, Plan, Run, Scan
+from clusters.processes.worker import Worker
 from clusters.workflow import runs
 from planner import api
 from tests.clusters import examples
