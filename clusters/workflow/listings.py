@@ -6,20 +6,18 @@ from datetime import datetime
 from ipaddress import IPv4Network
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 from pydantic_core import to_json
 
-from clusters.models import Account, Claim, Cluster, Listing, Scan, Tagged, VpcRange
+from clusters.models import Claim, Cluster, Listing, Scan, Tagged, VpcRange
+from clusters.workflow.audit import exclusively
 from planner import api
 
 CLUSTER_TAG = "kubernetes.io/cluster/"
 
 
 def store(scan: Scan, inventory: api.Inventory) -> None:
-    with transaction.atomic():
-        # One region of an account at a time, since each leaves out what the others list.
-        Account.objects.select_for_update(no_key=True).filter(pk=scan.account_id).first()
+    with exclusively():  # each region of an account leaves out what the others list
         now, data = timezone.now(), inventory.model_dump(mode="json")
         if Scan.objects.filter(pk=scan.pk).update(data=data, scanned_at=now):
             tabulate(scan.pk, scan.account_id, inventory, now)
