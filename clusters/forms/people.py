@@ -5,8 +5,8 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 
 from clusters.models import Account, Identity, Role
-from clusters.workflow.administration import name_is_taken
 from clusters.workflow.identities import may_use_password
+from clusters.workflow.people import name_is_taken
 
 
 class PersonForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -5,7 +5,8 @@ from django.utils import timezone
 from clusters.jobs.database import patient
 from clusters.jobs.errors import in_words
 from clusters.models import Account, Plan, Scan, StoreLookup
-from clusters.workflow import administration, planning, readings
+from clusters.workflow import planning, readings
+from clusters.workflow.accounts import finish_test
 from planner import api
 
 
@@ -77,4 +78,4 @@ def try_connection(pk: int) -> None:
         else:
             if found != account.aws_id:
                 problems.append(f"The {role} role is in account {found}, not {account.aws_id}.")
-    patient(administration.finish_test)(account, "\n".join(problems))
+    patient(finish_test)(account, "\n".join(problems))

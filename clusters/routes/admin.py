@@ -2,7 +2,7 @@ from allauth.account import views as allauth
 from django.urls import path
 
 from clusters.api import api
-from clusters.views import accounts, audit, evidence, groups, people, sign_in, tokens
+from clusters.views import accounts, audit, evidence, identities, people, sign_in, tokens
 
 urlpatterns = [
     path("sign-in/", sign_in.page, name="account_login"),
@@ -20,10 +20,10 @@ urlpatterns = [
     path("people/", people.index, name="people"),
     path("people/new/", people.edit, name="person-new"),
     path("people/<int:pk>/", people.edit, name="person"),
-    path("people/<int:pk>/unlink/", groups.unlink, name="person-unlink"),
-    path("people/waiting/<int:pk>/", groups.decide, name="identity-decide"),
-    path("people/groups/", groups.index, name="groups"),
-    path("people/groups/<int:pk>/remove/", groups.remove, name="group-remove"),
+    path("people/<int:pk>/unlink/", identities.unlink, name="person-unlink"),
+    path("people/waiting/<int:pk>/", identities.decide, name="identity-decide"),
+    path("people/groups/", identities.groups, name="groups"),
+    path("people/groups/<int:pk>/remove/", identities.remove_group_role, name="group-remove"),
     path("password/", people.password, name="password"),
     path("tokens/", tokens.index, name="tokens"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),

@@ -10,7 +10,9 @@ from clusters import jobs
 from clusters.models import Account, Plan, Role, Run
 from clusters.sandbox import BUILDING, BUILT, examples
 from clusters.sandbox.aws import REGION
-from clusters.workflow import administration, runs
+from clusters.workflow import runs
+from clusters.workflow.accounts import save_account
+from clusters.workflow.people import save_person
 
 ACCOUNTS = {
     "development": ("shop-dev", "111122223333"),
@@ -47,15 +49,15 @@ def _set_up() -> None:
             read_role=f"arn:aws:iam::{aws_id}:role/sheerplan-read",
             write_role=f"arn:aws:iam::{aws_id}:role/sheerplan-write",
         )
-        administration.save_account(admin, account)
+        save_account(admin, account)
     accounts = Account.objects.all()
     for name in (Role.ENGINEER.value, Role.APPROVER.value, Role.AUDITOR.value):
         user = User(username=name, email=f"{name}@example.com")
         user.set_unusable_password()
         roles = [name, Role.KUBECONFIG.value] if name == Role.ENGINEER else [name]
-        administration.save_person(admin, user, [(a, role) for a in accounts for role in roles])
+        save_person(admin, user, [(a, role) for a in accounts for role in roles])
     # Destroying a production cluster takes two approvers.
-    administration.save_person(admin, admin, [(account, Role.APPROVER) for account in accounts])
+    save_person(admin, admin, [(account, Role.APPROVER) for account in accounts])
 
 
 def build_examples() -> None:

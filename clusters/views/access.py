@@ -1,11 +1,12 @@
-"""Who is asking."""
+"""Who is asking, and what they may see."""
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
 
-from clusters.models import Account
-from clusters.workflow.administration import administering
+from clusters.models import Account, Plan
+from clusters.workflow.rules import administering
 
 
 def person(request: HttpRequest) -> User:
@@ -21,3 +22,8 @@ def administrator(request: HttpRequest, words: str, account: Account | None = No
         with administering(user, words, account):
             pass
     return user
+
+
+def visible_plan(request: HttpRequest, pk: int) -> Plan:
+    plans = Plan.objects.visible_to(person(request))
+    return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)

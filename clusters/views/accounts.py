@@ -11,7 +11,7 @@ from clusters import workflow
 from clusters.forms.accounts import AccountForm
 from clusters.models import Account, Scan
 from clusters.views.access import administrator, person
-from clusters.workflow import administration
+from clusters.workflow.accounts import disconnect_account, request_test, save_account
 from planner import api
 
 NEW = {"read_role": "sheerplan-read", "write_role": "sheerplan-write"}
@@ -81,7 +81,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     )
     if form.is_valid():
         try:
-            administration.save_account(person(request), form.instance)
+            save_account(person(request), form.instance)
         except workflow.Refused as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -92,7 +92,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 @require_POST
 def try_connection(request: HttpRequest, pk: int) -> HttpResponse:
-    administration.request_test(person(request), account := _account(request, pk))
+    request_test(person(request), account := _account(request, pk))
     return redirect(account)
 
 
@@ -104,6 +104,6 @@ def scan(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def disconnect(request: HttpRequest, pk: int) -> HttpResponse:
-    administration.disconnect_account(person(request), account := _account(request, pk))
+    disconnect_account(person(request), account := _account(request, pk))
     messages.success(request, f"Disconnected {account}. Its roles in AWS are still there.")
     return redirect("accounts")

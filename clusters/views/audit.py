@@ -17,8 +17,8 @@ from clusters import workflow
 from clusters.forms.audit import EventFilter
 from clusters.models import Account, Cluster, Event, Plan
 from clusters.views.access import person
+from clusters.views.downloads import as_csv_lines, streamed
 from clusters.views.pages import swaps
-from clusters.views.streams import as_csv_lines, streamed
 from clusters.workflow import audit
 
 PAGE = 50

@@ -12,11 +12,11 @@ from clusters.charts import changes
 from clusters.forms.cluster import ClusterActionForm
 from clusters.models import Checkup, Cluster, Revision
 from clusters.views.access import person
+from clusters.views.downloads import download
 from clusters.views.pages import (
     RESOURCES_A_PAGE,
     attempt,
     chosen,
-    download,
     paged,
     swaps,
     typed,

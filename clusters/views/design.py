@@ -6,7 +6,6 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import replace_url
@@ -15,6 +14,7 @@ from clusters import workflow
 from clusters.forms.design import ReasonForm, StartForm
 from clusters.models import Account, Cluster, Draft, Plan, Role
 from clusters.views.access import person
+from clusters.views.downloads import download
 from clusters.wizard import editing, keeping, starts
 from clusters.wizard.report import field_report
 from clusters.wizard.sheet import Sheet
@@ -165,8 +165,7 @@ def _download(request: HttpRequest, sheet: Sheet) -> HttpResponse:
     if sheet.draft.cluster:
         workflow.record_download(person(request), sheet.draft.cluster, "a draft of the manifest")
     name = "".join(c for c in sheet.draft.name if c.isalnum() or c in ".-") or "cluster"
-    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.yaml")}
-    return HttpResponse(sheet.manifest, "application/yaml; charset=utf-8", headers=headers)
+    return download(sheet.manifest, f"{name}.yaml", "application/yaml")
 
 
 def _start_form(request: HttpRequest, sheet: Sheet, data: Any) -> StartForm:

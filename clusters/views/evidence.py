@@ -1,25 +1,21 @@
 """All that is known of one change, on one page."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from clusters import workflow
 from clusters.api.schemas import PlanDetail, RunDetail
-from clusters.models import Event, Plan
-from clusters.views.access import person
+from clusters.models import Event
+from clusters.views.access import person, visible_plan
+from clusters.views.downloads import saved_as
 
 LONG = 150  # changes; a shorter page is whole as it comes, for printing
 
 
-def _plan(request: HttpRequest, pk: int) -> Plan:
-    plans = Plan.objects.visible_to(person(request))
-    return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)
-
-
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    plan = _plan(request, pk)
+    plan = visible_plan(request, pk)
     events = list(Event.objects.filter(plan_id=pk).order_by("pk"))
     changes = plan.body.changes if plan.body else ()
     context = {
@@ -37,7 +33,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
-    plan = _plan(request, pk)
+    plan = visible_plan(request, pk)
     workflow.record_download(person(request), plan, f"the evidence of {plan}")
     evidence = {
         "plan": PlanDetail.from_orm(plan).model_dump(mode="json"),
@@ -46,5 +42,5 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
         "runs": [RunDetail.from_orm(r).model_dump(mode="json") for r in plan.runs.order_by("pk")],
         "events": [event.exported() for event in Event.objects.filter(plan_id=pk).order_by("pk")],
     }
-    headers = {"Content-Disposition": f'attachment; filename="plan-{pk}-evidence.json"'}
+    headers = saved_as(f"plan-{pk}-evidence.json")
     return JsonResponse(evidence, headers=headers, json_dumps_params={"indent": 2})

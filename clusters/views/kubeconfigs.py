@@ -11,7 +11,8 @@ from django_htmx.http import HttpResponseClientRefresh
 from clusters import workflow
 from clusters.models import Cluster, Kubeconfig
 from clusters.views.access import person
-from clusters.views.pages import download, swaps
+from clusters.views.downloads import download
+from clusters.views.pages import swaps
 from planner import api
 
 COOKIE = "kubeconfig-key"

@@ -10,9 +10,9 @@ from django.shortcuts import render
 from clusters import workflow
 from clusters.models import Claim, Cluster, Scan, Tagged
 from clusters.views.access import person
+from clusters.views.downloads import as_csv_lines, streamed
 from clusters.views.pages import paged, typed
 from clusters.views.scans import freshness, listings_of, rescan, scans_for
-from clusters.views.streams import as_csv_lines, streamed
 
 SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
 COLUMNS = (

@@ -8,7 +8,6 @@ from django.contrib import messages
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.http import content_disposition_header
 from django.views.decorators.vary import vary_on_headers
 
 from clusters import workflow
@@ -60,9 +59,3 @@ def attempt(
     except workflow.Refused as refusal:
         messages.error(request, str(refusal))
         return None
-
-
-def download(text: str, name: str, content_type: str) -> HttpResponse:
-    response = HttpResponse(text, content_type=f"{content_type}; charset=utf-8")
-    response["Content-Disposition"] = content_disposition_header(True, name) or ""
-    return response

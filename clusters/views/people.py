@@ -11,7 +11,7 @@ from clusters import workflow
 from clusters.forms.people import PersonForm
 from clusters.models import Account, Grant, Identity, Role
 from clusters.views.access import administrator, person
-from clusters.workflow import administration
+from clusters.workflow.people import change_password, save_person
 
 MOST_WAITING = 10
 
@@ -42,7 +42,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         new_password = form.cleaned_data["new_password"]
         try:
-            administration.save_person(person(request), form.instance, form.roles(), new_password)
+            save_person(person(request), form.instance, form.roles(), new_password)
         except workflow.Refused as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -59,7 +59,7 @@ def password(request: HttpRequest) -> HttpResponse:
     form = PasswordChangeForm(user, request.POST if request.method == "POST" else None)
     form.fields["new_password1"].help_text = "At least 12 characters."
     if form.is_valid():
-        administration.change_password(user, form.cleaned_data["new_password1"])
+        change_password(user, form.cleaned_data["new_password1"])
         update_session_auth_hash(request, user)
         messages.success(request, "Your password is changed.")
         return redirect("people")

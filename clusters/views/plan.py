@@ -7,19 +7,19 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
 from clusters import workflow
 from clusters.charts import architecture, changes
 from clusters.forms.plan import DecisionForm
 from clusters.models import Approval, Comment, Plan
-from clusters.views.access import person
+from clusters.views.access import person, visible_plan
+from clusters.views.downloads import download
 from clusters.views.pages import (
     RESOURCES_A_PAGE,
     attempt,
     chosen,
-    download,
     paged,
     swaps,
     typed,
@@ -36,14 +36,9 @@ TABS = {
 }
 
 
-def _fetch(request: HttpRequest, pk: int) -> Plan:
-    plans = Plan.objects.visible_to(person(request))
-    return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)
-
-
 @with_fragments
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
-    plan = _fetch(request, pk)
+    plan = visible_plan(request, pk)
     if swaps(request, "planning"):
         planning = plan.state == Plan.State.PLANNING
         return HttpResponse(status=204) if planning else HttpResponseClientRefresh()
@@ -51,7 +46,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         form = DecisionForm(request.POST)
         if response := attempt(request, form, lambda: _decide(request, plan, form.cleaned_data)):
             return response
-        plan = _fetch(request, pk)
+        plan = visible_plan(request, pk)
 
     user, body = person(request), plan.body
     comments = list(plan.comments.all())
@@ -172,7 +167,7 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResp
 
 
 def as_json(request: HttpRequest, pk: int) -> HttpResponse:
-    plan = _fetch(request, pk)
+    plan = visible_plan(request, pk)
     if plan.body is None:
         raise Http404
     workflow.record_download(person(request), plan, "the plan as JSON")

@@ -10,7 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from clusters import workflow
 from clusters.models import Run, Step
 from clusters.views.access import person
-from clusters.views.pages import attempt, download, swaps, with_fragments
+from clusters.views.downloads import download
+from clusters.views.pages import attempt, swaps, with_fragments
 
 PHASES = {
     "Network": ("frame", "network", "subnet"),

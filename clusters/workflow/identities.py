@@ -13,9 +13,10 @@ from django.utils import timezone
 
 from clusters.models import Account, GroupRole, Identity
 from clusters.workflow import sessions
-from clusters.workflow.administration import administering, name_is_taken, roles_of, set_roles
 from clusters.workflow.audit import exclusively, record
+from clusters.workflow.people import name_is_taken, roles_of, set_roles
 from clusters.workflow.refusals import Refused
+from clusters.workflow.rules import administering
 
 
 @dataclass(frozen=True)

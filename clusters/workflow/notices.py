@@ -20,7 +20,7 @@ def queue_notice(event: Event) -> None:
 
 def claim_notice(event_id: int) -> Notice | None:
     with exclusively():
-        # A job that the first release left in the queue has no row.
+        # A job that was queued before an upgrade may have no row.
         notice, _ = Notice.objects.get_or_create(event_id=event_id)
         if not notice.due_at or notice.due_at > timezone.now():
             return None

@@ -129,6 +129,14 @@ def audited(user: User, action: str, words: str, subject: Subject | None) -> Ite
 
 
 @contextmanager
+def administering(user: User, words: str, account: Account | None = None) -> Iterator[None]:
+    with audited(user, "administer", words, account):
+        if not (user.is_superuser and user.is_active):
+            raise Forbidden("Only an administrator can do this.")
+        yield
+
+
+@contextmanager
 def considering(user: User, action: str, subject: Subject) -> Iterator[None]:
     """For an action that looks for a double click before it calls `require`."""
     with audited(user, action, RULES[action].words.format(subject), subject):

@@ -10,7 +10,7 @@ from django.core.management.base import CommandError
 
 from clusters.management import base
 from clusters.management.people import NEW_ADMINISTRATOR, recorded
-from clusters.workflow.administration import name_is_taken
+from clusters.workflow.people import name_is_taken
 
 LABELS = {"username": "NAME", "email": "--email"}
 

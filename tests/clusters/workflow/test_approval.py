@@ -5,7 +5,9 @@ from django.utils import timezone
 
 from clusters import jobs, workflow
 from clusters.models import Approval, Event, Plan, PlanBody
-from clusters.workflow import administration, runs, tokens
+from clusters.workflow import runs, tokens
+from clusters.workflow.accounts import save_account
+from clusters.workflow.people import save_person
 from planner import api
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -13,7 +15,7 @@ from tests.clusters.conftest import make_user
 
 def set_policy(admin, account, approvals):
     account.approvals = approvals
-    administration.save_account(admin, account)
+    save_account(admin, account)
 
 
 def state_of(row):
@@ -259,7 +261,7 @@ def test_a_self_confirmation_does_not_count_under_a_stricter_policy(flow, admin,
 
 
 def test_losing_the_role_sends_the_plan_back_to_review(flow, admin, approved_plan):
-    administration.save_person(admin, flow.approver, [])
+    save_person(admin, flow.approver, [])
     assert state_of(approved_plan) == "proposed"
 
 

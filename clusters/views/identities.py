@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clusters import workflow
-from clusters.forms.groups import GroupRoleForm
+from clusters.forms.identities import GroupRoleForm
 from clusters.models import GroupRole, Identity
 from clusters.project.single_sign_on import callback_url
 from clusters.views.access import administrator
@@ -16,7 +16,7 @@ from clusters.workflow import identities
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-def index(request: HttpRequest) -> HttpResponse:
+def groups(request: HttpRequest) -> HttpResponse:
     user = administrator(request, "edit the roles of groups")
     form = GroupRoleForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -27,7 +27,7 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "form": form,
         "given": GroupRole.objects.select_related("account"),
-        "seen": sorted({group for groups in seen for group in groups}),
+        "seen": sorted({group for names in seen for group in names}),
         "issuer": settings.OIDC_ISSUER,
         "callback": callback_url(),
         "claim": settings.OIDC_GROUPS_CLAIM,
@@ -37,7 +37,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-def remove(request: HttpRequest, pk: int) -> HttpResponse:
+def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
     user = administrator(request, "edit the roles of groups")
     identities.remove_group_role(user, given := get_object_or_404(GroupRole, pk=pk))
     messages.success(request, f"“{given.group}” no longer gives {given.role} in {given.account}.")
