@@ -1,12 +1,12 @@
 """From choices to a manifest, and back."""
 
-from planner.blueprint.change import Design
 from planner.blueprint.choices import OPTIONS, Blueprint, NodeGroup, Option
 from planner.blueprint.cloning import clone
 from planner.blueprint.design import new, revise
 from planner.blueprint.handover import kops_commands
 from planner.blueprint.presets import PRESETS, Preset
 from planner.blueprint.reading import blueprint_of, choice_of
+from planner.blueprint.shift import Design
 
 __all__ = [
     "OPTIONS",

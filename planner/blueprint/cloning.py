@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
 
-from planner.blueprint.change import Design, place_of
 from planner.blueprint.draft import Draft, Tree, entries, get, put, text, words
 from planner.blueprint.network import write_blocks
 from planner.blueprint.settings import rename
+from planner.blueprint.shift import Design, place_of
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenSubnet
 from planner.layout import free_blocks

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from planner.blueprint.change import Change, Design, place_of
 from planner.blueprint.choices import Blueprint
 from planner.blueprint.draft import Draft, branch, name_of, text, words
 from planner.blueprint.machines import (
@@ -16,6 +15,7 @@ from planner.blueprint.network import write_blocks, write_network
 from planner.blueprint.nodes import node_groups_of, write_nodes
 from planner.blueprint.overrides import write_overrides
 from planner.blueprint.settings import write_key, write_settings
+from planner.blueprint.shift import Design, Shift, place_of
 from planner.blueprint.validation import check_choices, shared_vpc, tidy
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
@@ -31,12 +31,12 @@ NETWORK_CHOICES = (
 def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
     """The manifest that kops would make for the same choices. `inventory` shows a shared VPC."""
     choices = _with_vpc(tidy(blueprint), inventory)
-    change = Change(None, choices)
-    findings = list(check_choices(change, inventory))
+    shift = Shift(None, choices)
+    findings = list(check_choices(shift, inventory))
     if _refused(findings):
         return Design(None, tuple(findings))
     draft, vpc = Draft.blank(), shared_vpc(choices, inventory)
-    _write(draft, change, vpc)
+    _write(draft, shift, vpc)
     findings += [*_unknown_subnets(draft, choices), *write_overrides(draft, choices)]
     if _refused(findings):
         return Design(None, tuple(findings))
@@ -62,21 +62,21 @@ def revise(
     before, after = tidy(before), tidy(after)
     if before == after:
         return Design(manifest)
-    if Change(before, after).touches("subnets", "utility_subnets"):
+    if Shift(before, after).touches("subnets", "utility_subnets"):
         after = _with_vpc(after, inventory)
-    change = Change(before, _followed_through(before, after), unbuilt)
-    findings = list(check_choices(change, inventory))
+    shift = Shift(before, _followed_through(before, after), unbuilt)
+    findings = list(check_choices(shift, inventory))
     if _refused(findings):
         return Design(None, tuple(findings))
-    vpc = shared_vpc(change.after, inventory)
+    vpc = shared_vpc(shift.after, inventory)
     try:
         draft = Draft.of(manifest)
         # If a built subnet's block isn't written out, only a plan can tell what is free.
         blocks_known = unbuilt or all("cidr" in s or "id" in s for s in draft.subnets)
-        _write(draft, change, vpc)
-        if change.touches("sets", "unsets"):
-            findings += write_overrides(draft, change.after)
-        if change.touches(*NETWORK_CHOICES) and blocks_known:
+        _write(draft, shift, vpc)
+        if shift.touches("sets", "unsets"):
+            findings += write_overrides(draft, shift.after)
+        if shift.touches(*NETWORK_CHOICES) and blocks_known:
             write_blocks(draft, vpc)
         return Design(None if _refused(findings) else draft.spliced_into(manifest), tuple(findings))
     except ManifestError as error:
@@ -115,24 +115,24 @@ def _followed_through(before: Blueprint, after: Blueprint) -> Blueprint:
     return after.model_copy(update=unchanged)
 
 
-def _write(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
+def _write(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
     subnets_before = {text(subnet, "name") for subnet in draft.subnets}
     control_plane = {name_of(g): "".join(draft.zones_of(g)[:1]) for g in draft.groups("Master")}
     nodes = node_groups_of(draft)
 
-    write_settings(draft, change)
-    write_network(draft, change, vpc)
+    write_settings(draft, shift)
+    write_network(draft, shift, vpc)
     subnets = {text(subnet, "name") for subnet in draft.subnets}
     for group in draft.of_kind("InstanceGroup"):
         homes = words(group, "spec.subnets")
         if gone := set(homes) & (subnets_before - subnets):
             branch(group, "spec")["subnets"] = [name for name in homes if name not in gone]
-    write_group_settings(draft, change)
-    write_control_plane(draft, change, control_plane)
-    write_etcd(draft, change, set(control_plane))
-    write_nodes(draft, change, nodes)
-    write_bastion(draft, change, subnets - subnets_before)
-    write_key(draft, change)
+    write_group_settings(draft, shift)
+    write_control_plane(draft, shift, control_plane)
+    write_etcd(draft, shift, set(control_plane))
+    write_nodes(draft, shift, nodes)
+    write_bastion(draft, shift, subnets - subnets_before)
+    write_key(draft, shift)
 
 
 def _unknown_subnets(draft: Draft, choices: Blueprint) -> Iterator[Finding]:

@@ -5,7 +5,6 @@ from copy import deepcopy
 from itertools import count
 from os.path import commonprefix
 
-from planner.blueprint.change import Change
 from planner.blueprint.choices import Blueprint
 from planner.blueprint.draft import (
     Draft,
@@ -21,13 +20,14 @@ from planner.blueprint.draft import (
 )
 from planner.blueprint.network import MAIN, first_in_each_zone
 from planner.blueprint.settings import group_settings
+from planner.blueprint.shift import Shift
 
 
-def write_group_settings(draft: Draft, change: Change) -> None:
-    if change.before is None:
+def write_group_settings(draft: Draft, shift: Shift) -> None:
+    if shift.before is None:
         return
     for role in ("Master", "Node", "Bastion"):
-        before, after = group_settings(change.before, role), group_settings(change.after, role)
+        before, after = group_settings(shift.before, role), group_settings(shift.after, role)
         for group in draft.groups(role):
             merge(branch(group, "spec"), before, after)
 
@@ -49,21 +49,21 @@ def add_group(
     return spec
 
 
-def write_control_plane(draft: Draft, change: Change, zones_before: dict[str, str]) -> None:
+def write_control_plane(draft: Draft, shift: Shift, zones_before: dict[str, str]) -> None:
     """`zones_before` has each group's zone as it was before subnets left."""
-    choices = change.after
+    choices = shift.after
     groups = draft.groups("Master")
     like = groups[0] if groups else None
     types = ("DualStack",) if choices.ipv6 and choices.private else (*MAIN, "DualStack")
     homes = {text(s, "zone"): text(s, "name") for s in first_in_each_zone(draft.subnets, types)}
-    if change.touches("private", "ipv6"):
+    if shift.touches("private", "ipv6"):
         for group in groups:
             if home := homes.get(zones_before[name_of(group)]):
                 branch(group, "spec")["subnets"] = [home]
-    if not change.touches("control_plane_count", "control_plane_zones", "zones"):
+    if not shift.touches("control_plane_count", "control_plane_zones", "zones"):
         return
 
-    wanted = _control_plane_zones(change, [zones_before[name_of(group)] for group in groups])
+    wanted = _control_plane_zones(shift, [zones_before[name_of(group)] for group in groups])
     missing = Counter(wanted)
     for group in groups:
         zone = zones_before[name_of(group)]
@@ -77,16 +77,16 @@ def write_control_plane(draft: Draft, change: Change, zones_before: dict[str, st
             add_group(draft, choices, "Master", name, [homes.get(zone, zone)], like)
 
 
-def _control_plane_zones(change: Change, present: list[str]) -> list[str]:
+def _control_plane_zones(shift: Shift, present: list[str]) -> list[str]:
     """A zone for each node: in turn, but a node that runs stays where it is if it can."""
-    choices = change.after
+    choices = shift.after
     zones = choices.control_plane_zones or choices.zones
     size = choices.control_plane_count or len(choices.control_plane_zones) or 1
-    if change.unbuilt or change.touches("control_plane_zones"):
+    if shift.unbuilt or shift.touches("control_plane_zones"):
         return [zones[index % len(zones)] for index in range(size)]
-    if not change.touches("control_plane_count"):
+    if not shift.touches("control_plane_count"):
         size = len(present)
-    placed = [zone for zone in present if zone not in change.removed_zones][:size]
+    placed = [zone for zone in present if zone not in shift.removed_zones][:size]
     while len(placed) < size:
         placed.append(min(zones, key=placed.count))
     return placed
@@ -100,10 +100,10 @@ def _free_name(draft: Draft, zone: str, *, numbered: bool) -> str:
     return next(name for index in count(1) if (name := f"{plain}-{index}") not in taken)
 
 
-def write_etcd(draft: Draft, change: Change, groups_before: set[str]) -> None:
-    choices = change.after
+def write_etcd(draft: Draft, shift: Shift, groups_before: set[str]) -> None:
+    choices = shift.after
     groups = [name_of(group) for group in draft.groups("Master")]
-    had = _etcd_names(change.before) if change.before else []
+    had = _etcd_names(shift.before) if shift.before else []
     wanted = _etcd_names(choices)
     clusters = entries(draft.spec, "etcdClusters")
     clusters = [c for c in clusters if text(c, "name") in wanted or text(c, "name") not in had]
@@ -111,9 +111,9 @@ def write_etcd(draft: Draft, change: Change, groups_before: set[str]) -> None:
     clusters += [{"name": name} for name in wanted if name not in had and name not in present]
     for cluster in clusters:
         members = entries(cluster, "etcdMembers")
-        if change.before:
+        if shift.before:
             for member in members:
-                merge(member, _volume_settings(change.before), _volume_settings(choices))
+                merge(member, _volume_settings(shift.before), _volume_settings(choices))
         like = members[0] if members else _volume_settings(choices)
         gone = groups_before - set(groups)
         members = [member for member in members if text(member, "instanceGroup") not in gone]
@@ -148,22 +148,22 @@ def _member_names(groups: list[str]) -> list[str]:
     return [f"etcd-{tail}" if tail[:1].isdigit() else tail for tail in tails]
 
 
-def write_bastion(draft: Draft, change: Change, added_subnets: set[str]) -> None:
-    choices = change.after
+def write_bastion(draft: Draft, shift: Shift, added_subnets: set[str]) -> None:
+    choices = shift.after
     types = ("DualStack",) if choices.ipv6 and choices.private else MAIN
     homes = [text(subnet, "name") for subnet in draft.subnets if text(subnet, "type") in types]
     groups = draft.groups("Bastion")
-    if change.touches("bastion") and not choices.bastion:
+    if shift.touches("bastion") and not choices.bastion:
         for group in groups:
             draft.remove(group)
         if isinstance(topology := get(draft.spec, "topology"), dict):
             topology.pop("bastion", None)
             put(draft.spec, "topology", topology or None)
-    elif change.touches("bastion") and not groups:
+    elif shift.touches("bastion") and not groups:
         add_group(draft, choices, "Bastion", "bastions", homes, None)
-    elif added_subnets or change.touches("all_zones", "private", "ipv6"):
+    elif added_subnets or shift.touches("all_zones", "private", "ipv6"):
         for group in groups:
             present = words(group, "spec.subnets")
             everywhere = set(homes) - added_subnets <= set(present)
-            if not present or everywhere or change.touches("ipv6"):
+            if not present or everywhere or shift.touches("ipv6"):
                 branch(group, "spec")["subnets"] = homes

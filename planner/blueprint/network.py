@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import count
 
-from planner.blueprint.change import Change
 from planner.blueprint.choices import Blueprint, Words
 from planner.blueprint.draft import Draft, Tree, get, put, text
 from planner.blueprint.settings import write_settings
+from planner.blueprint.shift import Shift
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.layout.ipv6 import taken_slots
@@ -17,10 +17,10 @@ MAIN = ("Public", "Private")
 KEY_ORDER = ("name", "zone", "type", "id", "cidr", "ipv6CIDR", "egress")
 
 
-def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
-    choices = change.after
-    had = change.before.network_cidr[1:] if change.before else ()
-    if change.touches("network_id", "network_cidr"):
+def write_network(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
+    choices = shift.after
+    had = shift.before.network_cidr[1:] if shift.before else ()
+    if shift.touches("network_id", "network_cidr"):
         own = () if choices.network_id or choices.subnets else (str(DEFAULT_NETWORK),)
         ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
         put(draft.spec, "networkCIDR", ranges[0] if ranges else None)
@@ -30,13 +30,13 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
     subnets = [
         subnet
         for subnet in draft.subnets
-        if text(subnet, "zone") not in change.removed_zones
+        if text(subnet, "zone") not in shift.removed_zones
         and text(subnet, "cidr") not in gone_ranges
     ]
     taken = {text(subnet, "name") for subnet in subnets}
-    added = [s for s in _main_subnets(change, had) if s["name"] not in taken]
+    added = [s for s in _main_subnets(shift, had) if s["name"] not in taken]
     subnets += added
-    reshaped = change.touches("private", "ipv6")
+    reshaped = shift.touches("private", "ipv6")
     if reshaped:
         subnets = _reshape(subnets, choices)
         for legacy in ("masters", "nodes"):
@@ -47,9 +47,9 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
         draft.spec["subnets"] = subnets
     fresh = [subnet for subnet in subnets if reshaped or text(subnet, "name") not in taken]
 
-    _release_blocks(draft, change, vpc)
-    _write_ids(draft, change, vpc)
-    _write_egress(change, subnets if change.touches("egress") else fresh)
+    _release_blocks(draft, shift, vpc)
+    _write_ids(draft, shift, vpc)
+    _write_egress(shift, subnets if shift.touches("egress") else fresh)
     if choices.ipv6:
         used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
@@ -58,11 +58,11 @@ def write_network(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
                 subnet["ipv6CIDR"] = next(free)
 
 
-def _main_subnets(change: Change, had: Words) -> Iterator[Tree]:
+def _main_subnets(shift: Shift, had: Words) -> Iterator[Tree]:
     """One for each new zone, and one that fills each new further range, in the zones in turn."""
-    choices = change.after
+    choices = shift.after
     kind = "Private" if choices.private else "Public"
-    for zone in change.added_zones:
+    for zone in shift.added_zones:
         yield {"name": zone, "zone": zone, "type": kind}
     for index, cidr in enumerate(choices.network_cidr[1:]):
         if cidr not in had:
@@ -98,15 +98,15 @@ def _companions(subnets: list[Tree], of: list[Tree], choices: Blueprint) -> list
     ]
 
 
-def _release_blocks(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
-    """Write the blocks that were chosen, and free those that the change leaves without ground."""
-    choices = change.after
-    had = change.before.subnet_cidrs if change.before else {}
-    primary_moved = change.before and change.before.network_cidr[:1] != choices.network_cidr[:1]
+def _release_blocks(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
+    """Write the blocks that were chosen, and free those that the shift leaves without ground."""
+    choices = shift.after
+    had = shift.before.subnet_cidrs if shift.before else {}
+    primary_moved = shift.before and shift.before.network_cidr[:1] != choices.network_cidr[:1]
     start_over = (
         primary_moved
-        or change.touches("network_id", "private", "ipv6")
-        or (change.unbuilt and change.touches("all_zones") and _laid_out_by_us(change, vpc))
+        or shift.touches("network_id", "private", "ipv6")
+        or (shift.unbuilt and shift.touches("all_zones") and _laid_out_by_us(shift, vpc))
     )
     for subnet in draft.subnets:
         name = text(subnet, "name")
@@ -120,16 +120,16 @@ def _release_blocks(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
             subnet.pop("cidr", None)
 
 
-def _laid_out_by_us(change: Change, vpc: SeenVpc | None) -> bool:
-    """Whether the blocks before the change were the ones that `new` gives, not someone's own."""
-    if change.before is None or not change.before.zones:
+def _laid_out_by_us(shift: Shift, vpc: SeenVpc | None) -> bool:
+    """Whether the blocks before the shift were the ones that `new` gives, not someone's own."""
+    if shift.before is None or not shift.before.zones:
         return True
-    plain = Change(None, change.before.model_copy(update={"subnet_cidrs": {}}))
+    plain = Shift(None, shift.before.model_copy(update={"subnet_cidrs": {}}))
     trial = Draft.blank()
     write_settings(trial, plain)
     write_network(trial, plain, vpc)
     write_blocks(trial, vpc)
-    return own_blocks(trial) == change.before.subnet_cidrs
+    return own_blocks(trial) == shift.before.subnet_cidrs
 
 
 def own_blocks(draft: Draft) -> dict[str, str]:
@@ -138,14 +138,14 @@ def own_blocks(draft: Draft) -> dict[str, str]:
     }
 
 
-def _write_ids(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
+def _write_ids(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
     seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
     for choice, types in (("subnets", MAIN), ("utility_subnets", ("Utility",))):
-        if not change.touches(choice):
+        if not shift.touches(choice):
             continue
-        ids: Words = getattr(change.after, choice)
+        ids: Words = getattr(shift.after, choice)
         # Without the account's word, the IDs are taken to be in the zones' order.
-        in_order = dict(zip(ids, change.after.zones, strict=False))
+        in_order = dict(zip(ids, shift.after.zones, strict=False))
         by_zone = {seen[id_].zone if id_ in seen else in_order.get(id_): id_ for id_ in ids}
         for subnet in first_in_each_zone(draft.subnets, types):
             id_ = by_zone.get(text(subnet, "zone"), "")
@@ -155,18 +155,18 @@ def _write_ids(draft: Draft, change: Change, vpc: SeenVpc | None) -> None:
                 put(subnet, "ipv6CIDR", seen[id_].ipv6_cidr if id_ in seen else None)
 
 
-def _write_egress(change: Change, subnets: list[Tree]) -> None:
-    egress = change.after.egress
+def _write_egress(shift: Shift, subnets: list[Tree]) -> None:
+    egress = shift.after.egress
     for subnet in subnets:
         zone = text(subnet, "zone")
         if len(egress) == 1:
             target = egress[0]
-        elif change.touches("egress"):
-            target = dict(zip(change.after.zones, egress, strict=False)).get(zone, "")
+        elif shift.touches("egress"):
+            target = dict(zip(shift.after.zones, egress, strict=False)).get(zone, "")
         else:
             continue
         inside = text(subnet, "type") in ("Private", "DualStack")
-        if inside or (not change.after.private and target in ("External", "")):
+        if inside or (not shift.after.private and target in ("External", "")):
             put(subnet, "egress", target)
 
 

@@ -1,11 +1,11 @@
 """The groups of worker nodes."""
 
-from planner.blueprint.change import Change
 from planner.blueprint.choices import Blueprint, NodeGroup, Words
 from planner.blueprint.draft import Draft, Tree, branch, merge, name_of, number, put, text, words
 from planner.blueprint.machines import add_group
 from planner.blueprint.network import MAIN
 from planner.blueprint.settings import machine_settings
+from planner.blueprint.shift import Shift
 
 
 def node_groups_of(draft: Draft) -> tuple[NodeGroup, ...]:
@@ -34,13 +34,13 @@ def machine_types(group: Tree) -> Words:
     return tuple(dict.fromkeys(filter(None, [*named, *mixed])))
 
 
-def write_nodes(draft: Draft, change: Change, present: tuple[NodeGroup, ...]) -> None:
+def write_nodes(draft: Draft, shift: Shift, present: tuple[NodeGroup, ...]) -> None:
     """`present` is what the manifest had before subnets left."""
-    choices = change.after
-    before = {group.name: group for group in _chosen_before(change, present)}
-    wanted = {group.name: group for group in _wanted(change, tuple(before.values()))}
+    choices = shift.after
+    before = {group.name: group for group in _chosen_before(shift, present)}
+    wanted = {group.name: group for group in _wanted(shift, tuple(before.values()))}
     documents = {name_of(group): group for group in draft.groups("Node")}
-    sibling = next((documents[name] for name in _zonal_names(change) if name in documents), None)
+    sibling = next((documents[name] for name in _zonal_names(shift) if name in documents), None)
     for name in before.keys() - wanted.keys():
         if name in documents:
             draft.remove(documents[name])
@@ -48,7 +48,7 @@ def write_nodes(draft: Draft, change: Change, present: tuple[NodeGroup, ...]) ->
         types = group.machine_types or choices.node_size
         if name not in documents:
             if name not in before:
-                like = sibling if name.removeprefix("nodes-") in change.added_zones else None
+                like = sibling if name.removeprefix("nodes-") in shift.added_zones else None
                 spec = add_group(draft, choices, "Node", name, _homes(draft, group, choices), like)
                 merge(spec, {}, machine_settings(types))
                 spec.update(minSize=group.min_size, maxSize=group.max_size)
@@ -58,51 +58,51 @@ def write_nodes(draft: Draft, change: Change, present: tuple[NodeGroup, ...]) ->
             merge(spec, machine_settings(old.machine_types), machine_settings(types))
         if (group.min_size, group.max_size) != (old.min_size, old.max_size):
             spec.update(minSize=group.min_size, maxSize=group.max_size)
-        moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(change))
-        if moved or (change.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
+        moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(shift))
+        if moved or (shift.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
             spec["subnets"] = _kept_and_new_homes(draft, documents[name], group, choices)
-    if change.touches("instance_manager"):
-        _write_manager(draft, change)
+    if shift.touches("instance_manager"):
+        _write_manager(draft, shift)
 
 
-def _zones_before(change: Change) -> Words:
-    return change.before.zones if change.before else ()
+def _zones_before(shift: Shift) -> Words:
+    return shift.before.zones if shift.before else ()
 
 
-def _zonal_names(change: Change) -> list[str]:
-    return [f"nodes-{zone}" for zone in _zones_before(change)]
+def _zonal_names(shift: Shift) -> list[str]:
+    return [f"nodes-{zone}" for zone in _zones_before(shift)]
 
 
-def _chosen_before(change: Change, present: tuple[NodeGroup, ...]) -> tuple[NodeGroup, ...]:
-    chosen = change.before.node_groups if change.before else ()
+def _chosen_before(shift: Shift, present: tuple[NodeGroup, ...]) -> tuple[NodeGroup, ...]:
+    chosen = shift.before.node_groups if shift.before else ()
     return present if chosen is None else chosen
 
 
-def _wanted(change: Change, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
-    choices = change.after
+def _wanted(shift: Shift, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
+    choices = shift.after
     rows_chosen = choices.node_groups is not None and (
-        change.before is None or choices.node_groups != before
+        shift.before is None or choices.node_groups != before
     )
-    if not (before or rows_chosen) and change.touches("node_count"):
+    if not (before or rows_chosen) and shift.touches("node_count"):
         return _kops_groups(choices)
     groups = list(before if choices.node_groups is None else choices.node_groups)
     by_name = {group.name: group for group in groups}
-    zonal = _zonal_names(change)
+    zonal = _zonal_names(shift)
     if zonal and all(name in by_name for name in zonal):
         groups += [
             by_name[zonal[0]].model_copy(update={"name": f"nodes-{zone}", "zones": (zone,)})
-            for zone in change.added_zones
+            for zone in shift.added_zones
             if zone in choices.zones and f"nodes-{zone}" not in by_name
         ]
     groups = [
         group.model_copy(update={"zones": zones})
         for group in groups
-        if (zones := tuple(z for z in group.zones if z not in change.removed_zones))
+        if (zones := tuple(z for z in group.zones if z not in shift.removed_zones))
         or not group.zones
     ]
-    if change.before is None:
+    if shift.before is None:
         return groups
-    if change.touches("node_size"):
+    if shift.touches("node_size"):
         had = {group.name: group.machine_types for group in before}
         groups = [
             g.model_copy(update={"machine_types": choices.node_size})
@@ -110,7 +110,7 @@ def _wanted(change: Change, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
             else g
             for g in groups
         ]
-    if choices.node_count is not None and change.touches("node_count") and not rows_chosen:
+    if choices.node_count is not None and shift.touches("node_count") and not rows_chosen:
         return _spread(groups, choices.node_count)
     return groups
 
@@ -155,12 +155,12 @@ def _kept_and_new_homes(
     return kept + [name for name in _homes(draft, group, choices) if zone_of[name] not in covered]
 
 
-def _write_manager(draft: Draft, change: Change) -> None:
-    choices = change.after
+def _write_manager(draft: Draft, shift: Shift) -> None:
+    choices = shift.after
     karpenter = choices.instance_manager == "karpenter"
     for group in draft.groups("Node"):
         spec = branch(group, "spec")
         put(spec, "manager", "Karpenter" if karpenter else None)
-        if karpenter and change.before is None and choices.node_groups is None:
+        if karpenter and shift.before is None and choices.node_groups is None:
             put(spec, "minSize", choices.node_count or None)  # Karpenter chooses the rest
             put(spec, "maxSize", None)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from planner.blueprint.change import Change
 from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Words
 from planner.blueprint.draft import Draft, Tree, branch, get, merge, text
+from planner.blueprint.shift import Shift
 from planner.manifest.identity import CLUSTER_LABEL
 
 GATED_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler")
@@ -30,19 +30,19 @@ NAMED_FIELDS = (
 )
 
 
-def write_settings(draft: Draft, change: Change) -> None:
-    before = change.before
+def write_settings(draft: Draft, shift: Shift) -> None:
+    before = shift.before
     if before is None:
-        draft.cluster["metadata"]["name"] = change.after.name
-    elif change.touches("name"):
-        rename(draft, change.after.name)
-    merge(draft.spec, cluster_settings(before) if before else {}, cluster_settings(change.after))
+        draft.cluster["metadata"]["name"] = shift.after.name
+    elif shift.touches("name"):
+        rename(draft, shift.after.name)
+    merge(draft.spec, cluster_settings(before) if before else {}, cluster_settings(shift.after))
 
 
-def write_key(draft: Draft, change: Change) -> None:
-    if not change.touches("ssh_public_key"):
+def write_key(draft: Draft, shift: Shift) -> None:
+    if not shift.touches("ssh_public_key"):
         return
-    key = change.after.ssh_public_key
+    key = shift.after.ssh_public_key
     credential = next(iter(draft.of_kind("SSHCredential")), None)
     if credential and key:
         branch(credential, "spec")["publicKey"] = key

@@ -1,4 +1,4 @@
-"""A change of choices, and the design that comes of it."""
+"""A shift of choices, and the design that comes of it."""
 
 from dataclasses import dataclass
 
@@ -15,8 +15,8 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Change:
-    """From one set of choices to another. A new cluster is a change from nothing."""
+class Shift:
+    """From one set of choices to another. A new cluster is a shift from nothing."""
 
     before: Blueprint | None
     after: Blueprint
