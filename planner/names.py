@@ -79,3 +79,9 @@ def short_hash(text: str) -> str:
 def partition(region: str) -> str:
     prefixes = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}
     return next((name for prefix, name in prefixes.items() if region.startswith(prefix)), "aws")
+
+
+def as_choice(text: str) -> str:
+    """The form in which a text is matched with a field's choices. One role has two names."""
+    word = re.sub(r"[-_ ]", "", text.lower())
+    return "master" if word == "controlplane" else word

@@ -25,6 +25,7 @@ from planner.plans import (
     STOP_A_DESTROY,
     Endpoints,
     Group,
+    GroupRole,
     NeighbourSubnet,
     Pins,
     Plan,
@@ -34,7 +35,7 @@ from planner.rules import check_manifest
 from planner.rules.account import check_site
 from planner.survey import Survey, UnreadableError
 
-ROLES: dict[str, Any] = {"Master": "control-plane", "Node": "node", "Bastion": "bastion"}
+ROLES: dict[str, GroupRole] = {"Master": "control-plane", "Node": "node", "Bastion": "bastion"}
 
 
 @dataclass(frozen=True)

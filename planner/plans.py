@@ -11,6 +11,7 @@ from planner.formats import readable_up_to
 
 FORMAT = 1
 
+GroupRole = Literal["control-plane", "node", "bastion"]
 Action = Literal["create", "update", "replace", "delete"]
 Ownership = Literal["owned", "shared"]
 Maker = Literal["sheerplan", "kubernetes", "another tool", "someone else"]
@@ -121,7 +122,7 @@ class Bystander(Data):
 
 class Group(Data):
     name: str
-    role: Literal["control-plane", "node", "bastion"]
+    role: GroupRole
     machine_type: str
     min_size: int
     max_size: int

@@ -12,8 +12,7 @@ from planner.manifest.identity import CLUSTER_LABEL
 from planner.manifest.reader import API_VERSIONS, ManifestError, Source, read
 from planner.manifest.rendering import document_text, literal
 from planner.manifest.schema import KINDS
-
-ROLES = {"master": "Master", "controlplane": "Master", "control-plane": "Master"}
+from planner.names import as_choice
 
 Tree = dict[str, Any]
 
@@ -130,8 +129,7 @@ def name_of(document: Tree) -> str:
 
 
 def role_of(group: Tree) -> str:
-    role = text(group, "spec.role").lower()
-    return ROLES.get(role, role.capitalize())
+    return as_choice(text(group, "spec.role")).capitalize()
 
 
 def get(tree: Any, path: str) -> Any:

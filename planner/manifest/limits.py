@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from planner.manifest.syntax import MAX_BYTES, MAX_VALUES, Node, label, too_large
+from planner.names import as_choice
 
 MAX_FILES = MAX_DOCUMENTS = 1_000
 MAX_FAULTS = 1_000
@@ -17,7 +18,6 @@ _FOR_EVERY_GROUP = ("cloudLabels", "kubelet", "sysctlParameters", "packages")
 _FOR_SOME_ROLES = ("fileAssets", "hooks")
 _SOURCES = ("kubernetesApiAccess", "sshAccess", "nodePortAccess")
 _VALUES_OF_A_RULE = 4
-_CONTROL_PLANE = ("master", "controlplane", "control-plane")
 
 Documents = Sequence[tuple[str, Node]]  # each with the name of its file
 
@@ -90,7 +90,7 @@ def _reaches_nodes(part: Node) -> bool:
 
 
 def _is_control_plane(role: str) -> bool:
-    return role.lower() in _CONTROL_PLANE
+    return as_choice(role) == "master"
 
 
 def _items(node: Node | None) -> list[Node]:

@@ -10,6 +10,7 @@ from planner.manifest.limits import MAX_TEXT
 from planner.manifest.report import Report, generic, listed, shown
 from planner.manifest.spelling import nearest
 from planner.manifest.syntax import too_large
+from planner.names import as_choice
 
 _TEMPLATE = re.compile(r"\{\{|\$\{|^\$[A-Za-z(]")
 _BLANKED = re.compile(r"<[^<>]{1,100}>|\*{3}|…|\.{3}")
@@ -39,7 +40,6 @@ _BUCKETS = {
     "spec.serviceAccountIssuerDiscovery.discoveryStore": address_fault,
     "spec.api.loadBalancer.accessLog.bucket": log_bucket_fault,
 }
-_SYNONYMS = {"controlplane": "Master"}
 
 
 def is_placeholder(text: str) -> bool:
@@ -102,13 +102,12 @@ def normalise_key(key: str, place: Place) -> str:
     """Policies are keyed by a role, which has several spellings."""
     if place.path not in ("spec.additionalPolicies", "spec.externalPolicies"):
         return key
-    return _SYNONYMS.get(key.lower().replace("-", ""), key).lower()
+    return "master" if as_choice(key) == "master" else key.lower()
 
 
 def choose(text: str, choices: Sequence[str], place: Place, report: Report) -> str | None:
-    word = re.sub(r"[-_ ]", "", text.lower())
-    spellings = {choice.lower(): choice for choice in choices}
-    if (choice := spellings.get(word) or _SYNONYMS.get(word)) in choices:
+    word = as_choice(text)
+    if choice := {choice.lower(): choice for choice in choices}.get(word):
         return choice
     if place.path == "spec.role" and word == "apiserver":
         message = "Sheerplan doesn't build groups that run only API servers."

@@ -11,9 +11,9 @@ from planner.engine.ownership import Standing, judge
 from planner.engine.resource import Found, Resource, Search, Tags
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.manifest.models import InstanceGroup
-from planner.operations.model import GroupRole
 from planner.operations.target import Target
 from planner.planning import ROLES
+from planner.plans import GroupRole
 
 # Set before an instance leaves its group, so that a run which ends halfway leaves a trace of it.
 DETACHED_TAG = "sheerplan/detached-from"
@@ -55,8 +55,7 @@ class Fleet:
 
     @property
     def role(self) -> GroupRole:
-        role: GroupRole = ROLES[self.group.spec.role]
-        return role
+        return ROLES[self.group.spec.role]
 
 
 def fleets(target: Target) -> list[Fleet]:

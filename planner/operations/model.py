@@ -8,9 +8,7 @@ from typing import Literal
 import yaml
 
 from planner.findings import Finding
-from planner.plans import Data
-
-GroupRole = Literal["control-plane", "node", "bastion"]
+from planner.plans import Data, GroupRole
 
 
 class Operation(Data):

@@ -208,3 +208,9 @@ def test_only_blocks_that_nobody_chose_are_laid_out_anew():
     assert revised(shared, SHARED, unbuilt=True, zones=(A, B, C)).subnets == fresh.subnets
     chosen = made(subnet_cidrs={A: "172.20.9.0/24"}).text
     assert revised(chosen, unbuilt=True, zones=(A, B)).subnets[A]["cidr"] == "172.20.9.0/24"
+
+
+@pytest.mark.parametrize("role", ["ControlPlane", "control-plane", "control_plane"])
+def test_choices_know_the_control_plane_by_each_spelling_that_the_reader_takes(role):
+    text = HAND_MADE.replace("role: Master", f"role: {role}")
+    assert blueprint_of(text) == blueprint_of(HAND_MADE)
