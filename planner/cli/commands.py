@@ -17,6 +17,8 @@ from planner import api
 from planner.cli import inspection, json_output, operation_flags, text_output
 from planner.cli.terminal import Terminal
 
+_error = api.Place().error
+
 
 def run(options: argparse.Namespace) -> int:
     if options.command == "new":
@@ -84,10 +86,6 @@ def _standard_input() -> BinaryIO:
     if sys.stdin is None:
         raise OSError(errno.EBADF, "standard input is closed")
     return sys.stdin.buffer
-
-
-def _error(code: str, message: str, fix: str) -> api.Finding:
-    return api.Finding(severity="error", code=code, message=message, fix=fix)
 
 
 def _with(plan: api.Plan, *findings: api.Finding) -> api.Plan:

@@ -155,4 +155,4 @@ def _refusals(options: argparse.Namespace) -> Iterator[api.Finding]:
 
 
 def _error(flag: str, message: str, fix: str) -> api.Finding:
-    return api.Finding(severity="error", code="refused-flag", message=message, fix=fix, path=flag)
+    return api.Place(path=flag).error("refused-flag", message, fix)
