@@ -175,7 +175,8 @@ def draw(plan: Plan) -> Drawing:
         if neighbour.zone in zones:
             zones[neighbour.zone].neighbours.append(neighbour)
 
-    shelves = (network, *rail.values(), *(it.shelf for it in (*boxes.values(), *zones.values())))
+    shelves = [network, *rail.values(), *(box.shelf for box in boxes.values())]
+    shelves += [column.shelf for column in zones.values()]
     for number, shelf in enumerate(shelves):
         shelf.name = f"shelf-{number}"
 
