@@ -77,6 +77,9 @@ else:
                 return getattr(import_module(f"planner.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 # `check` and `plan` need none of these, and loading them would take a fifth of a `check`.
 _ON_FIRST_USE = {

@@ -40,6 +40,11 @@ def _blocks(model: type[Part]) -> dict[str, type[Part]]:
 
 
 @cache
+def _maps(model: type[Part]) -> list[str]:
+    return [name for name, info in model.model_fields.items() if isinstance(info.default, dict)]
+
+
+@cache
 def _required(model: type[Part]) -> list[str]:
     return [name for name, info in fields_of(model).items() if info.is_required()]
 
@@ -82,7 +87,8 @@ class Binder:
             return None
         # Each value was checked on its way here.
         attributes = _attributes(model)
-        return model.blank().model_copy(update={attributes[k]: v for k, v in values.items()})
+        update: dict[str, Any] = {name: {} for name in _maps(model)}  # a copy shares the blank's
+        return model.blank().model_copy(update=update | {attributes[k]: values[k] for k in values})
 
     def _value(self, annotation: Any, value: Any, place: Place) -> Any:
         annotation = required_type(annotation)
