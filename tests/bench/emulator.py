@@ -3,12 +3,13 @@
 import gc
 import json
 import logging
+import sys
 import threading
 import time
 
 from moto.moto_server import threaded_moto_server as moto
 
-from tests.planner.strict_aws import READS, Harsh
+from tests.planner.strict_aws import READS, Harsh, look_tags_up_by_id
 
 QUIET = 1.0  # seconds without a call, after which the client is taken to be waiting
 
@@ -78,6 +79,8 @@ class Tunable(Harsh):
 
 
 if __name__ == "__main__":
+    if "--quick-tags" in sys.argv:
+        look_tags_up_by_id()
     gc.set_threshold(200_000)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     app = Tunable(moto.DomainDispatcherApplication(moto.create_backend_app))

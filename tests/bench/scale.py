@@ -9,10 +9,11 @@ from tests.bench.rig import Sheerplan, rig
 from tests.planner.emulated import IMAGE, sources
 
 CLUSTERS, SINGLE_PLANS = 100, 3
+BATCH = 50  # as in the dashboard's scheduled check
 
 
 def measure():
-    with rig() as emulated:
+    with rig("--quick-tags") as emulated:
         for part in (_many_groups, _crowded_account, _fleet):
             emulated.reset()
             yield from part(emulated)
@@ -88,7 +89,8 @@ def _fleet(emulated):
     emulated.tune(frozen=True)
     plans = [api.plan(cluster, access) for cluster in fleet[:SINGLE_PLANS]]
     single = len(emulated.tune(frozen=True)["calls"]) / SINGLE_PLANS
-    plans += api.plan_each(fleet, access)
+    for start in range(0, CLUSTERS, BATCH):
+        plans += api.plan_each(fleet[start : start + BATCH], access)
     shared = len(emulated.tune()["calls"])
     assert not any(plan.changes or plan.errors for plan in plans)
     yield Figure(f"{CLUSTERS} clusters: calls of one plan", single)

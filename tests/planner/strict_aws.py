@@ -465,6 +465,17 @@ class Harsh:
         return *reply[:2], ET.tostring(root)
 
 
+def look_tags_up_by_id() -> None:
+    """moto searches every tag of the account for each resource that it lists."""
+    from moto.ec2.models.core import TaggedEC2Resource
+
+    def get_tags(resource: Any) -> list[dict[str, str]]:
+        tags = resource.ec2_backend.tags.get(resource.id, {}) if resource.id else {}
+        return [{"key": key, "value": value} for key, value in tags.items()]
+
+    TaggedEC2Resource.get_tags = get_tags
+
+
 if __name__ == "__main__":
     from moto.moto_server import threaded_moto_server as moto
 
@@ -473,6 +484,7 @@ if __name__ == "__main__":
         flags.add_argument(flag, type=int, default=0)
     flags.add_argument("--faults", action="store_true")
     given = flags.parse_args()
+    look_tags_up_by_id()
     gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     emulator = moto.DomainDispatcherApplication(moto.create_backend_app)
