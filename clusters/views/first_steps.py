@@ -47,13 +47,13 @@ def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
         FirstStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
         FirstStep(
             "Cause drift",
-            "Then revert it",
+            "Revert as engineer",
             f"{page}?tab=drift",
             Event.objects.filter(action="drift", at__gt=start).exists(),
         ),
         FirstStep(
             "Destroy it",
-            "The history stays",
+            "Ask as engineer",
             f"{page}?tab=settings",
             applied.filter(purpose=Plan.Purpose.DESTROY).exists(),
         ),
