@@ -23,7 +23,7 @@ def step(run: Run, news: api.StepEvent) -> None:
     if failure := news.failure:
         about |= {"cause": failure.cause, "code": failure.code, "request_id": failure.request_id}
     detail = failure.message if failure else news.detail
-    words = ": ".join(filter(None, [f"{news.address} is {news.state}", detail]))
+    words = ": ".join(filter(None, [f"{news.address} {news.state}", detail]))
     _write(run, logging.WARNING if failure else logging.INFO, words, about)
 
 

@@ -94,7 +94,7 @@ class DnsRecord(Resource):
         return self.name
 
     def summary(self) -> str:
-        return f"{self.record_type}, alias of {self.balancer}"
+        return f"{self.record_type}, to the load balancer {self.balancer}"
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:

@@ -48,6 +48,18 @@ document.addEventListener("click", ({ target }) => {
   if (opener) document.getElementById(opener.dataset.open).showModal();
 });
 
+// A poll that ends reloads the page. While someone fills in a form, it offers a link instead.
+let typing = false;
+document.addEventListener("input", ({ target }) => (typing ||= target.form?.method === "post"));
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const { elt, xhr } = event.detail;
+  const ended = elt.matches("[hx-trigger^=every]") && xhr.getResponseHeader("HX-Refresh");
+  if (!ended || !(typing || document.querySelector("dialog[open]"))) return;
+  event.preventDefault();
+  const href = location.pathname + location.search;
+  elt.replaceWith(Object.assign(document.createElement("a"), { href, textContent: "Show the result" }));
+});
+
 // A swap keeps open and scrolled whatever was, as long as it has an ID.
 let unfolded = [];
 let scrolled = [];

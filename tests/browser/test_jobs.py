@@ -281,6 +281,19 @@ def test_job_08_scale_a_group(sandbox, sign_in):
     assert account.groups()["web"] == (3, 4)
 
 
+def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):
+    engineer = sign_in("engineer")
+    open_cluster(engineer, SHOP)
+    engineer.get_by_label("Maximum of web").fill("77")
+    # The poll of a page that was opened during a check. A real check could end too soon.
+    poll = '<span id="checking" hx-get="" hx-trigger="every 100ms"></span>'
+    engineer.locator(".standing dd").first.evaluate(
+        "(place, poll) => { place.innerHTML = poll; htmx.process(place) }", poll
+    )
+    expect(engineer.get_by_role("link", name="Show the result")).to_be_visible()
+    expect(engineer.get_by_label("Maximum of web")).to_have_value("77")
+
+
 def test_job_09_destroy_beside_a_neighbour(sandbox, sign_in):
     engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
     host, guest = Account(sandbox, "host.k8s.local"), Account(sandbox, "guest.k8s.local")

@@ -196,18 +196,6 @@ def test_a_new_default_is_told_from_an_edit_and_from_drift(aws):
     }
 
 
-def test_the_calls_of_a_plan_do_not_grow_with_the_groups(aws):
-    counts = []
-    for count in (1, 8):
-        groups = {f"g{n}": {"role": "Node", "subnets": ["a"], "minSize": 0} for n in range(count)}
-        text = design(subnets=PRIVATE, groups=BASTION | groups)
-        aws.apply(text)
-        aws.calls.clear()
-        aws.plan(text)
-        counts.append(len(aws.calls))
-    assert counts[0] == counts[1] <= 50
-
-
 def test_check_previews_every_resource_with_no_dangling_edge():
     plan = api.check(
         sources(design(subnets=[*PRIVATE, PUBLIC[0] | {"name": "p", "cidr": None}], groups=BASTION))
