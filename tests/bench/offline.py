@@ -15,12 +15,16 @@ from tests.bench.figures import Figure
 from tests.bench.wizard import editor, signed_in
 
 RUNS = 9
+FLOOR = [sys.executable, "-c", "import yaml, pydantic; pydantic.create_model('M', a=(int, 0))()"]
 # Python's own cache of compiled modules is part of any installation.
 ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
 def measure() -> Iterator[Figure]:
     cpu = {}
+    yield Figure(
+        "Python with pydantic, PyYAML and one model, for comparison", process(FLOOR)[0], "s"
+    )
     for groups in (3, 30, 300):
         wall, cpu[groups] = check(manifest(groups))
         yield Figure(f"check, {groups} groups, with start-up", wall, "s", {3: 0.5}.get(groups))
@@ -52,11 +56,14 @@ def check(text):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "cluster.yaml"
         path.write_text(text)
-        command = [Path(sys.executable).with_name("sheerplan"), "check", path]
-        return medians(
-            lambda _: subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True),
-            lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]),
-        )
+        return process([Path(sys.executable).with_name("sheerplan"), "check", path])
+
+
+def process(command):
+    return medians(
+        lambda _: subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True),
+        lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]),
+    )
 
 
 def previews(client, groups):
