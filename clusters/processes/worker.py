@@ -1,15 +1,12 @@
 """A worker's process: its start and its end, and each job's logs and counts."""
 
-import gc
 import logging
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from importlib import import_module
 from typing import Any
 
 import rq
-from django.conf import settings
 from django.db import Error, connection, connections
 from django_rq.workers import get_worker
 from redis import RedisError
@@ -19,7 +16,7 @@ from rq.job import Job
 
 from clusters.jobs.applying import interrupt
 from clusters.monitoring import aws_calls, logs
-from planner import api
+from clusters.project.preload import preload
 
 # An idle worker beats about twice in this many seconds. A killed one counts for a minute more.
 WORKER_TTL = 30
@@ -30,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def run(queues: Sequence[str]) -> None:
     """Until SIGTERM, and then until the job in hand is done. A second SIGTERM drops the job."""
-    preload()
+    prepare_to_fork()
     log.info("Working on the queues %s", ", ".join(queues))
     with suppress(StopRequested):
         while True:
@@ -43,14 +40,9 @@ def run(queues: Sequence[str]) -> None:
             time.sleep(PAUSE)
 
 
-def preload() -> None:
-    """Or each job's process would import all this anew."""
-    for module in (settings.ROOT_URLCONF, "botocore.session"):
-        import_module(module)
-    for name in api.__all__:
-        getattr(api, name)
+def prepare_to_fork() -> None:
+    preload("botocore.session")
     connections.close_all()  # a fork must not share one
-    gc.freeze()
 
 
 class Worker(rq.Worker):

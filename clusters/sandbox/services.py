@@ -41,7 +41,7 @@ def prepare() -> bool:
     call_command("migrate", interactive=False, verbosity=0)
     _wait_for_queue()
     missing = first_start.prepare()
-    worker.preload()
+    worker.prepare_to_fork()
     return missing
 
 

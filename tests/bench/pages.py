@@ -119,7 +119,7 @@ def browse(seconds=SECONDS):
     people, times = [Person(user) for user in User.objects.order_by("pk")], defaultdict(list)
     with dashboard.serving() as site, ThreadPoolExecutor(len(people)) as pool:
         # A process compiles each template when it first needs it.
-        warming = [addresses.split()[0] for addresses in PAGES.values() for _ in range(4)]
+        warming = " ".join(PAGES.values()).split() * 4
         list(pool.map(lambda address: people[0].visit(site, address), warming))
         until = time.monotonic() + seconds
         list(pool.map(lambda person: person.browse(site, times, until), people))
