@@ -12,6 +12,7 @@ from typing import Any
 from moto.autoscaling.models import AutoScalingBackend
 from moto.core.utils import utcnow
 from moto.ec2.models import EC2Backend
+from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.models.instances import Instance
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.models.nat_gateways import NatGateway
@@ -166,6 +167,11 @@ def _ipv6_blocks(subnet: Any) -> list[dict[str, Any]]:
     ]
 
 
+def _tags(resource: Any) -> list[dict[str, str]]:
+    tags = resource.ec2_backend.tags.get(resource.id, {})
+    return [{"key": key, "value": value} for key, value in tags.items()]
+
+
 Subnet.ipv6_cidr_block_association_set = property(_ipv6_blocks)  # type: ignore[assignment,method-assign]
 _zone_id = route53.create_route53_zone_id
 route53.create_route53_zone_id = lambda **named: "Z" + _zone_id(**named)[1:]  # as on AWS
@@ -173,5 +179,7 @@ route53.create_route53_zone_id = lambda **named: "Z" + _zone_id(**named)[1:]  # 
 LaunchTemplateVersion.user_data = property(  # type: ignore[assignment,method-assign]
     lambda version: parse_user_data(str(version.data.get("UserData") or "") or None)
 )
+# moto searches every tag of the account for each resource that it lists.
+TaggedEC2Resource.get_tags = _tags  # type: ignore[assignment,method-assign]
 # moto copies a template's tags once, when it is made.
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]

@@ -59,6 +59,7 @@ def decoy(tmp_path):
         yield listener, settings
 
 
+@pytest.mark.exhaustive
 def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(tmp_path, decoy):
     folder, (listener, settings) = tmp_path / "data", decoy
     with Sandbox(folder, **settings) as first:
