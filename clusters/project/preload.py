@@ -15,4 +15,4 @@ def preload(*modules: str) -> None:
         getattr(api, name)
     gc.freeze()  # or collections would walk through all that was just loaded
     # Pages and plans make many objects and few cycles; the default would look after each 700.
-    gc.set_threshold(50_000)
+    gc.set_threshold(10_000)

@@ -65,12 +65,14 @@ def costs(database_url, redis_url, size):
     found = {}
     for work in ("CSV export", "JSON export", "verify page"):
         with dashboard.serving("--processes", "1", "--threads", "1") as site:
-            start = time.monotonic()
+            # Idle workers differ by 10 MB from one start to the next, so only the rise counts.
+            site.request("/healthz", {}).close()
+            idle, start = peak_mb(site), time.monotonic()
             if work == "verify page":
                 longest = max(verify_on_the_page(site, headers))
             else:
                 assert export(site, headers, work.split()[0].lower()) > size
-            found[work] = peak_mb(site), time.monotonic() - start
+            found[work] = peak_mb(site) - idle, time.monotonic() - start
     stopwatch = [sys.executable, "-IS", Path(__file__).with_name("stopwatch.py")]
     done = subprocess.run([*stopwatch, *dashboard.COMMAND, "verify_audit"], capture_output=True)
     assert done.returncode == 0, done.stderr
@@ -93,7 +95,8 @@ def measure():
                     results.append(pool.submit(costs, url, redis.url, size).result())
             (before, _), (after, longest) = results
             for work, (peak, seconds) in after.items():
-                yield Figure(f"{name}, {work}: peak with {small:,} events", before[work][0], "MB")
-                yield Figure(f"  with {large:,}", peak, "MB", round(1.1 * before[work][0]))
+                what = "peak" if work == "verify_audit" else "rise"
+                yield Figure(f"{name}, {work}: {what} with {small:,} events", before[work][0], "MB")
+                yield Figure(f"  with {large:,}", peak, "MB", before[work][0] + 5)
                 yield Figure("  events a second", large / seconds)
             yield Figure(f"{name}, verify page: longest request", longest, "s")
