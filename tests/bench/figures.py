@@ -19,4 +19,4 @@ class Figure:
         line = f"{self.what:<68} {value:>7} {self.unit:<7}"
         if self.at_most is None:
             return line.rstrip()
-        return f"{line} {'MISSES' if self.missed else 'within'} {self.at_most:.3g}"
+        return f"{line} {'MISSES' if self.missed else 'within'} {round(self.at_most, 2):,g}"
