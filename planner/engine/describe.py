@@ -89,7 +89,7 @@ def _item(
         reason = "It isn't the cluster's alone, so a destroy removes only the cluster's own tag."
     subnets = tuple(ref.address for ref in needs if ref.kind.area == "subnet")
     return Item(
-        kind=type(resource).__name__,
+        kind=resource.stored_name,
         name=resource.name,
         label=resource.label,
         id=one.id if one else None,
@@ -166,7 +166,7 @@ def _shared_item(used: Used, live: Live) -> Item:
     tags = one.found.tags if one else {}
     standing = one.standing if one else Standing.NEIGHBOUR
     return Item(
-        kind=kind.__name__,
+        kind=kind.stored_name,
         name=used.ref.name,
         label=kind.label,
         id=used.ref.name,

@@ -30,8 +30,8 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
     for address, change in puts.items():
         step, kind = Step("put", address), type(change.resource)
         before[step] |= {Step("put", r.address) for r in refs_in(change.new) if r.address in puts}
-        before[step] |= {Step("gate", f"{other.__name__} made") for other in kind.follows}
-        before[Step("gate", f"{kind.__name__} made")].add(step)
+        before[step] |= {Step("gate", f"{other.stored_name} made") for other in kind.follows}
+        before[Step("gate", f"{kind.stored_name} made")].add(step)
         before[Step("gate", "all made")].add(step)
         if kind.foundation:
             before[Step("gate", "foundation made")].add(step)
@@ -54,9 +54,9 @@ def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
         step, kind = Step("delete", address), type(change.resource)
         if step in early:
             continue
-        before[step] |= {Step("gate", "all made"), Step("gate", f"{kind.__name__} free")}
+        before[step] |= {Step("gate", "all made"), Step("gate", f"{kind.stored_name} free")}
         for other in kind.follows:
-            before[Step("gate", f"{other.__name__} free")].add(step)
+            before[Step("gate", f"{other.stored_name} free")].add(step)
         if kind.foundation:
             before[step].add(Step("gate", "all deleted"))
         else:

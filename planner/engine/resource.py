@@ -45,7 +45,7 @@ class Ref(Generic[R_co]):
 
     @property
     def address(self) -> str:
-        return f"{self.kind.__name__}/{self.name}"
+        return f"{self.kind.stored_name}/{self.name}"
 
     def __str__(self) -> str:
         return self.name
@@ -82,7 +82,7 @@ class Search:
         return self.concerns(tags) and (MANAGED_TAG in tags or not has_controller_tag(tags))
 
     def leads_for(self, kind: type["Resource"]) -> list[str]:
-        prefix = f"{kind.__name__}/"
+        prefix = f"{kind.stored_name}/"
         return sorted(lead.removeprefix(prefix) for lead in self.leads() if lead.startswith(prefix))
 
 
@@ -104,6 +104,7 @@ class Hands:
 class Resource:
     name: str
 
+    stored_name: ClassVar[str]  # the kind in plans, claims.json and --json, so it never changes
     label: ClassVar[str]
     area: ClassVar[Area] = "network"
     part_of: ClassVar[tuple[str, ...]] = ()  # kinds into which the map folds it, best first
@@ -120,6 +121,10 @@ class Resource:
     )
     # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
     tool_specific: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, stored_name: str = "") -> None:
+        """As an argument of the class, so that no kind inherits the name of another."""
+        cls.stored_name = stored_name
 
     @classmethod
     def discover(cls, search: Search) -> Iterator[Found[Self]]:
@@ -178,7 +183,7 @@ class Resource:
 
     @property
     def address(self) -> str:
-        return f"{type(self).__name__}/{self.name}"
+        return f"{self.stored_name}/{self.name}"
 
 
 def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
@@ -205,7 +210,7 @@ def refs_in(value: Any) -> Iterator[Ref[Resource]]:
 
 
 def parents_of(resource: Resource) -> set[str]:
-    return {ref.address for ref in refs_in(resource) if ref.kind.__name__ in resource.part_of}
+    return {ref.address for ref in refs_in(resource) if ref.kind.stored_name in resource.part_of}
 
 
 def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:

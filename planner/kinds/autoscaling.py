@@ -51,7 +51,7 @@ class WarmPool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AutoscalingGroup(Resource):
+class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     min_size: InPlace[int]
     max_size: InPlace[int]
     template: InPlace[Ref[LaunchTemplate] | None]

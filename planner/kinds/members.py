@@ -12,7 +12,7 @@ from planner.kinds.ec2.security_groups import SecurityGroup
 
 
 @dataclass(frozen=True, kw_only=True)
-class Members(Resource):
+class Members(Resource, stored_name="Members"):
     group: Ref[AutoscalingGroup]
     security_groups: frozenset[Ref[SecurityGroup]]
 

@@ -18,13 +18,13 @@ RECORDS_AT_ONE_NAME = "20"
 
 
 @dataclass(frozen=True, kw_only=True)
-class HostedZone(Resource):
+class HostedZone(Resource, stored_name="HostedZone"):
     label = "Hosted zone"
     area = "dns"
 
 
 @dataclass(frozen=True, kw_only=True)
-class DnsRecord(Resource):
+class DnsRecord(Resource, stored_name="DnsRecord"):
     """An alias of a load balancer. A record that someone pointed elsewhere is no longer ours."""
 
     hosted_zone: Ref[HostedZone]
@@ -123,7 +123,7 @@ class DnsRecord(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ZoneAssociation(Resource):
+class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
     hosted_zone: Ref[HostedZone]
     vpc: Ref[Vpc]
 

@@ -15,7 +15,7 @@ ERASES = "s3:DeleteObject s3:DeleteObjectVersion s3:ListBucketVersions"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bucket(Resource):
+class Bucket(Resource, stored_name="Bucket"):
     """AWS makes every new bucket private and encrypted."""
 
     label = "Bucket"
@@ -53,7 +53,7 @@ class Bucket(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Records(Resource):
+class Records(Resource, stored_name="Records"):
     """Everything under `<configBase>/sheerplan/`. It exists once claims.json does."""
 
     bucket: Aside[Ref[Bucket] | None] = None

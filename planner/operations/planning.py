@@ -78,7 +78,7 @@ def work_out(request: Request, target: Target, operation: Operation, approved: P
 
 def _rolled(item: Item) -> Item:
     """Without a template's warning that its instances need replacing: this plan does that."""
-    if item.kind != LaunchTemplate.__name__:
+    if item.kind != LaunchTemplate.stored_name:
         return item
     return item.model_copy(update={"risks": tuple(r for r in item.risks if r.topic != "nodes")})
 
@@ -200,7 +200,7 @@ def _retemplated(target: Target, changes: Iterable[Item]) -> Iterator[str]:
     renewed = {
         item.name
         for item in changes
-        if item.kind == LaunchTemplate.__name__ and any(r.topic == "nodes" for r in item.risks)
+        if item.kind == LaunchTemplate.stored_name and any(r.topic == "nodes" for r in item.risks)
     }
     for group in target.manifest.groups:
         name = names.group_name(target.name, group.name, group.spec.role)

@@ -21,7 +21,7 @@ BUCKET = re.compile(r"[-a-z0-9.]{3,63}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class IssuerDocuments(Stored):
+class IssuerDocuments(Stored, stored_name="IssuerDocuments"):
     """Its name is the issuer's URL without "https://". They are ours if they hold our key."""
 
     files: InPlace[frozenset[str]] = frozenset([KEY_SET, DISCOVERY])

@@ -16,7 +16,7 @@ from planner.plans import Risk
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pki(Stored):
+class Pki(Stored, stored_name="Pki"):
     files: InPlace[frozenset[str]]
 
     label = "Cluster keys"

@@ -9,7 +9,7 @@ from planner.kinds.route53 import RECORDS_AT_ONE_NAME, HostedZone
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeaderRecord(Resource):
+class LeaderRecord(Resource, stored_name="LeaderRecord"):
     """Named as a DnsRecord is. Its addresses are the leader's business: the claim is all of it."""
 
     hosted_zone: Ref[HostedZone]

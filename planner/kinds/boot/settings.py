@@ -31,7 +31,7 @@ def as_json(value: Any) -> Json:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstanceSettings(Stored):
+class InstanceSettings(Stored, stored_name="InstanceSettings"):
     """The service and each group's settings, named by hash, and an index that describes them."""
 
     settings: InPlace[frozenset[str]]  # in words, so that a plan can show what changes
@@ -94,7 +94,7 @@ class InstanceSettings(Stored):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClusterSettings(Stored):
+class ClusterSettings(Stored, stored_name="ClusterSettings"):
     """What the control plane keeps true while it runs, so a change replaces no instance."""
 
     settings: InPlace[Json]
@@ -137,7 +137,7 @@ class ClusterSettings(Stored):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BalancerName(Stored):
+class BalancerName(Stored, stored_name="BalancerName"):
     """The API's certificate needs this name, which AWS chooses. Members wait for it."""
 
     balancer: InPlace[Ref[LoadBalancer] | str]

@@ -14,7 +14,7 @@ from planner.plans import Risk, Usage
 
 
 @dataclass(frozen=True, kw_only=True)
-class InternetGateway(Ec2Resource):
+class InternetGateway(Ec2Resource, stored_name="InternetGateway"):
     vpc: InPlace[Ref[Vpc] | None]
 
     label = "Internet gateway"
@@ -55,7 +55,7 @@ class InternetGateway(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EgressOnlyGateway(Ec2Resource):
+class EgressOnlyGateway(Ec2Resource, stored_name="EgressOnlyGateway"):
     vpc: Ref[Vpc] | None
 
     label = "Egress-only gateway"
@@ -86,7 +86,7 @@ class EgressOnlyGateway(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ElasticIp(Ec2Resource):
+class ElasticIp(Ec2Resource, stored_name="ElasticIp"):
     public_ip: Aside[str] = ""
     interface: Aside[str] = ""  # that has it now
 
@@ -124,7 +124,7 @@ class ElasticIp(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NatGateway(Ec2Resource):
+class NatGateway(Ec2Resource, stored_name="NatGateway"):
     subnet: Replace[Ref[Subnet] | None]  # a regional gateway has none
     elastic_ip: Replace[Ref[ElasticIp] | None]
 

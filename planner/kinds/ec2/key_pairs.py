@@ -9,7 +9,7 @@ from planner.kinds.ec2.base import Ec2Resource, rows
 
 
 @dataclass(frozen=True, kw_only=True)
-class KeyPair(Ec2Resource):
+class KeyPair(Ec2Resource, stored_name="KeyPair"):
     """Its name ends in the key's fingerprint, so another key is another key pair."""
 
     public_key: Aside[str] = ""

@@ -48,7 +48,7 @@ class Disk:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LaunchTemplate(Ec2Resource):
+class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     image: InPlace[str]
     machine_type: InPlace[str]
     profile: InPlace[Ref[InstanceProfile] | None] = None

@@ -17,7 +17,7 @@ MEMBER_TAG = "aws:autoscaling:groupName"
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkInterface(Resource):
+class NetworkInterface(Resource, stored_name="NetworkInterface"):
     """One that no instance, NAT gateway or load balancer speaks for: a database's, or a CNI's."""
 
     subnet: Ref[Subnet]
@@ -56,7 +56,7 @@ class NetworkInterface(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Instance(Resource):
+class Instance(Resource, stored_name="Instance"):
     """One outside any autoscaling group."""
 
     subnet: Ref[Subnet]
@@ -86,7 +86,7 @@ class Instance(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VpcLink(Resource):
+class VpcLink(Resource, stored_name="VpcLink"):
     """An endpoint or a peering connection. Sheerplan makes neither, but each holds its VPC."""
 
     vpcs: frozenset[Ref[Vpc]]

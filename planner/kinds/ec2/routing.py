@@ -27,7 +27,7 @@ TARGETS: dict[str, tuple[str, type[Resource] | None]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class RouteTable(Ec2Resource):
+class RouteTable(Ec2Resource, stored_name="RouteTable"):
     vpc: Ref[Vpc]
 
     label = "Route table"
@@ -57,7 +57,7 @@ class RouteTable(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Route(Resource):
+class Route(Resource, stored_name="Route"):
     table: Ref[RouteTable]
     destination: str
     target: InPlace[Ref[Resource] | str]
@@ -125,7 +125,7 @@ class Route(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Association(Resource):
+class Association(Resource, stored_name="Association"):
     subnet: Ref[Subnet]
     table: InPlace[Ref[RouteTable]]
 

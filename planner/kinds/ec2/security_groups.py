@@ -10,7 +10,7 @@ from planner.kinds.ec2.vpc import Vpc
 
 
 @dataclass(frozen=True, kw_only=True)
-class SecurityGroup(Ec2Resource):
+class SecurityGroup(Ec2Resource, stored_name="SecurityGroup"):
     vpc: Ref[Vpc]
     description: Aside[str] = ""
 

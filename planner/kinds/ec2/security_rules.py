@@ -26,7 +26,7 @@ ALL_OUT = Rule("all", None, "0.0.0.0/0", egress=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SecurityGroupRules(Resource):
+class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     """In an owned group, every rule but the controllers'. In a shared one, those tagged as ours."""
 
     group: Ref[SecurityGroup]

@@ -13,7 +13,7 @@ from planner.kinds.ec2.vpc import Vpc, VpcRange, ipv6_blocks, is_associated, sta
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subnet(Ec2Resource):
+class Subnet(Ec2Resource, stored_name="Subnet"):
     vpc: Ref[Vpc]
     zone: str
     cidr: IPv4Network | None
@@ -125,7 +125,7 @@ class Subnet(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubnetTags(Ec2Resource):
+class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
     subnet: Ref[Subnet]
 
     label = "Tags"

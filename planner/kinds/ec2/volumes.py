@@ -19,7 +19,7 @@ CLAIM_TAGS = ("kubernetes.io/created-for/pvc/namespace", "kubernetes.io/created-
 
 
 @dataclass(frozen=True, kw_only=True)
-class Volume(Ec2Resource):
+class Volume(Ec2Resource, stored_name="Volume"):
     zone: str
     encrypted: bool
     size: InPlace[int]

@@ -14,7 +14,7 @@ IPV6 = "IPv6"
 
 
 @dataclass(frozen=True, kw_only=True)
-class DhcpOptions(Ec2Resource):
+class DhcpOptions(Ec2Resource, stored_name="DhcpOptions"):
     domain: str
 
     label = "DHCP options"
@@ -54,7 +54,7 @@ class DhcpOptions(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Vpc(Ec2Resource):
+class Vpc(Ec2Resource, stored_name="Vpc"):
     cidr: IPv4Network
     dhcp_options: InPlace[Ref[DhcpOptions] | None] = None
 
@@ -99,7 +99,7 @@ class Vpc(Ec2Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VpcRange(Resource):
+class VpcRange(Resource, stored_name="VpcRange"):
     """A secondary IPv4 range, or the IPv6 block that Amazon chooses."""
 
     vpc: Ref[Vpc]
@@ -145,7 +145,7 @@ class VpcRange(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VpcDns(Resource):
+class VpcDns(Resource, stored_name="VpcDns"):
     vpc: Ref[Vpc]
     resolution: InPlace[bool] = True
     host_names: InPlace[bool] = True

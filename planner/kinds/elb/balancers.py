@@ -45,7 +45,7 @@ def balancer_rows(search: Search) -> list[tuple[Reply, Tags]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadBalancer(ElbResource):
+class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
     scheme: Replace[str]
     subnets: InPlace[frozenset[Ref[Subnet]]]
     security_groups: InPlace[frozenset[Ref[SecurityGroup]]]
@@ -211,7 +211,7 @@ class LoadBalancer(ElbResource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassicBalancer(Resource):
+class ClassicBalancer(Resource, stored_name="ClassicBalancer"):
     subnets: frozenset[Ref[Subnet]]
     security_groups: frozenset[Ref[SecurityGroup]]
     service: Aside[str] = ""

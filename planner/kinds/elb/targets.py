@@ -26,7 +26,7 @@ DELAY = "deregistration_delay.timeout_seconds"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TargetGroup(ElbResource):
+class TargetGroup(ElbResource, stored_name="TargetGroup"):
     vpc: Ref[Vpc] | None
     protocol: str
     port: int
@@ -108,7 +108,7 @@ class TargetGroup(ElbResource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listener(Resource):
+class Listener(Resource, stored_name="Listener"):
     balancer: Replace[Ref[LoadBalancer]]
     port: int
     protocol: InPlace[str]

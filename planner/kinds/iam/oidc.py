@@ -10,7 +10,7 @@ from planner.kinds.iam.roles import IamResource
 
 
 @dataclass(frozen=True, kw_only=True)
-class OidcProvider(IamResource):
+class OidcProvider(IamResource, stored_name="OidcProvider"):
     """Its name is the issuer's URL without "https://"."""
 
     audiences: InPlace[frozenset[str]]

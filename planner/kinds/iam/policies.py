@@ -15,7 +15,7 @@ FAR_REACHING = re.compile(r"(^|:)\*|^all but|^(iam|sts):(?!Get|List)", re.IGNORE
 
 
 @dataclass(frozen=True, kw_only=True)
-class RolePolicy(Resource):
+class RolePolicy(Resource, stored_name="RolePolicy"):
     role: Ref[Role]
     policy_name: str
     document: InPlace[Json]
@@ -83,7 +83,7 @@ def _in_brief(actions: list[str]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyAttachment(Resource):
+class PolicyAttachment(Resource, stored_name="PolicyAttachment"):
     role: Ref[Role]
     arn: str
 

@@ -40,7 +40,7 @@ def role_rows(search: Search) -> Iterator[tuple[Reply, Tags]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Role(IamResource):
+class Role(IamResource, stored_name="Role"):
     trust: InPlace[Json]
     boundary: InPlace[str | None] = None
 
@@ -100,7 +100,7 @@ class Role(IamResource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstanceProfile(IamResource):
+class InstanceProfile(IamResource, stored_name="InstanceProfile"):
     role: InPlace[Ref[Role] | None]
 
     label = "Instance profile"

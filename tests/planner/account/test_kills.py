@@ -194,8 +194,8 @@ def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws, monke
 
     killed = {kind for kind, _ in reaper.died_at}
     only_read = {"Members", "VpcLink"}
-    assert killed == {kind.__name__ for kind in KINDS} - only_read | {"Lease"}
-    assert {kind.__name__ for kind in KINDS if not kind.writes} == only_read
+    assert killed == {kind.stored_name for kind in KINDS} - only_read | {"Lease"}
+    assert {kind.stored_name for kind in KINDS if not kind.writes} == only_read
 
 
 @pytest.mark.parametrize(
