@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from planner import survey
+from planner import discovery
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.engine.review import explain, remainder
@@ -61,14 +61,14 @@ if TYPE_CHECKING:
         revise,
     )
     from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
+    from planner.discovery.scan import identify, scan
     from planner.manifest.editor import edit
-    from planner.operations.checkup import backups, health
     from planner.operations.credentials import credential, key_pair, kubeconfig
-    from planner.operations.model import Backup, Credential, Health, Node, Operation, Timeouts
+    from planner.operations.health import backups, health
+    from planner.operations.models import Backup, Credential, Health, Node, Operation, Timeouts
     from planner.operations.planning import plan_operation
     from planner.operations.running import operate
     from planner.state_store import read_stored, stored_clusters
-    from planner.survey.scan import identify, scan
 else:
 
     def __getattr__(name: str) -> Any:
@@ -88,13 +88,13 @@ _ON_FIRST_USE = {
     "blueprint_of choice_of clone kops_commands new revise",
     "cost": "CostLine Estimate Prices estimate fetch_prices",
     "manifest.editor": "edit",
-    "operations.checkup": "backups health",
+    "operations.health": "backups health",
     "operations.credentials": "credential key_pair kubeconfig",
-    "operations.model": "Backup Credential Health Node Operation Timeouts",
+    "operations.models": "Backup Credential Health Node Operation Timeouts",
     "operations.planning": "plan_operation",
     "operations.running": "operate",
     "state_store": "read_stored stored_clusters",
-    "survey.scan": "identify scan",
+    "discovery.scan": "identify scan",
 }
 
 __all__ = [
@@ -186,7 +186,7 @@ def iam_policy(write: bool) -> dict[str, Any]:
     from planner import operations
 
     actions = [
-        survey.READS,
+        discovery.READS,
         operations.READS,
         "pricing:GetProducts",
         *(kind.reads for kind in KINDS),

@@ -5,24 +5,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from planner import survey
+from planner import discovery
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
 from planner.aws.reader import Reader
 from planner.aws.store import Record, Store
 from planner.aws.writer import Writer
-from planner.build.site import Site
+from planner.builders.context import BuildContext
 from planner.engine import review
 from planner.engine.claims import claims_of
 from planner.engine.diff import Change
 from planner.engine.executor import execute
-from planner.engine.steps import Workshop
-from planner.engine.turn import refusal, take_turn, with_error
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.engine.locking import plan_and_lock, refusal, with_error
+from planner.engine.steps import ApplyContext
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.s3 import Bucket
 from planner.manifest.reader import Source
-from planner.planning import Request, Worked, against_account, endpoints
+from planner.planning import PlanResult, Request, against_account, endpoints
 from planner.plans import Outcome, Pins, Plan, StepEvent
 
 
@@ -44,22 +44,22 @@ def apply(
         return Outcome(state="blocked", plan=against_account(request, aws, pins).plan)
     run = _Run(on_plan or (lambda _: None), on_step or (lambda _: None), should_stop or bool)
     compare = review.remainder if resume else review.moved
-    turn = take_turn(
-        lambda: Lease(aws, survey.store_of(aws, manifest)),
+    locked = plan_and_lock(
+        lambda: Lease(aws, discovery.store_of(aws, manifest)),
         lambda: against_account(request, aws.again(), pins),
         lambda plan: compare(approved, plan) if approved else (),
-        lambda worked, lease: run.prepare(_Job.of(worked), lease),
+        lambda result, lease: run.prepare(_Job.of(result), lease),
         run.should_stop,
     )
-    if isinstance(turn, Outcome):
-        return turn.model_copy(update={"steps": tuple(run.steps.values())})
-    job = _Job.of(turn.work)
-    if not turn.taken:
+    if isinstance(locked, Outcome):
+        return locked.model_copy(update={"steps": tuple(run.steps.values())})
+    job = _Job.of(locked.work)
+    if not locked.has_lease:
         return run.without_lease(job)
-    with turn.lease.held():
-        outcome = run.under_lease(job, turn.lease)
+    with locked.lease.held():
+        outcome = run.under_lease(job, locked.lease)
     if destroy and outcome.state == "done":
-        turn.lease.remove()
+        locked.lease.remove()
     return outcome
 
 
@@ -72,9 +72,9 @@ def apply_under(
     should_stop: Callable[[], bool],
 ) -> Outcome:
     """For a caller that holds the cluster's lease, and goes on holding it."""
-    worked = against_account(request, aws.again(), approved.pins)
-    refused = refusal(worked.plan, lambda plan: review.moved(approved, plan))
-    return refused or _Run(lambda _: None, on_step, should_stop).under_lease(_Job.of(worked), lease)
+    result = against_account(request, aws.again(), approved.pins)
+    refused = refusal(result.plan, lambda plan: review.moved(approved, plan))
+    return refused or _Run(lambda _: None, on_step, should_stop).under_lease(_Job.of(result), lease)
 
 
 @dataclass(frozen=True)
@@ -82,54 +82,54 @@ class _Job:
     """A plan that read the account, with all that its steps need."""
 
     plan: Plan
-    site: Site
+    build_ctx: BuildContext
     store: Store
-    workshop: Workshop
+    apply_ctx: ApplyContext
     bucket: list[Change]  # the lease lives in the default bucket, so that has to come before it
     rest: list[Change]
 
     @classmethod
-    def of(cls, worked: Worked) -> "_Job":
-        site, diff = worked.site, worked.diff
-        if not (site and diff and site.survey.search and site.survey.store):
+    def of(cls, result: PlanResult) -> "_Job":
+        build_ctx, diff = result.build_ctx, result.diff
+        if not (build_ctx and diff and build_ctx.state.discovery_ctx and build_ctx.state.store):
             raise ValueError("Only a plan that read the account can be carried out")
         return cls(
-            worked.plan,
-            site,
-            site.survey.store,
-            Workshop.of(site.survey.search, site.survey.live),
+            result.plan,
+            build_ctx,
+            build_ctx.state.store,
+            ApplyContext.of(build_ctx.state.discovery_ctx, build_ctx.state.live),
             [change for change in diff.changes if isinstance(change.resource, Bucket)],
             [change for change in diff.changes if not isinstance(change.resource, Bucket)],
         )
 
     @property
     def aws(self) -> Reader:
-        return self.workshop.search.aws
+        return self.apply_ctx.discovery_ctx.aws
 
     @property
     def claims(self) -> frozenset[str]:
-        wanted = (one.resource for one in self.site.graph.wanted.values())
-        return frozenset(claims_of(wanted, self.site.cluster))
+        wanted = (one.resource for one in self.build_ctx.graph.wanted.values())
+        return frozenset(claims_of(wanted, self.build_ctx.cluster))
 
     def record_claims(self, lease: Lease, *, keep_old: bool) -> None:
         """The old ones stay until what they name is gone."""
         if self.plan.destroy:
             return
-        site, live = self.site, self.workshop.live
+        build_ctx, live = self.build_ctx, self.apply_ctx.live
         claims = self.claims.union(live.claims if keep_old else ())
-        if claims != live.claims or (keep_old and site.survey.record is None):
-            record = Record(site.cluster, site.region, claims)
+        if claims != live.claims or (keep_old and build_ctx.state.record is None):
+            record = Record(build_ctx.cluster, build_ctx.region, claims)
             self.store.save(Writer(self.aws, set(), lease.lost), record)
             live.claims = claims
 
     def with_endpoints(self) -> Plan:
-        wanted = [balancer for balancer, _ in self.site.graph.of_kind(LoadBalancer)]
+        wanted = [balancer for balancer, _ in self.build_ctx.graph.of_kind(LoadBalancer)]
         if any(isinstance(change.new, LoadBalancer) for change in self.rest):
             with suppress(AwsError):  # the next plan will show them
                 rows = self.aws.again().read("elbv2", "describe_load_balancers")["LoadBalancers"]
                 hosts = {row["LoadBalancerName"]: row.get("DNSName") for row in rows}
                 found = {b.name: hosts[b.aws_name] for b in wanted if b.aws_name in hosts}
-                return self.plan.model_copy(update={"endpoints": endpoints(self.site, found)})
+                return self.plan.model_copy(update={"endpoints": endpoints(self.build_ctx, found)})
         return self.plan
 
 
@@ -143,20 +143,20 @@ class _Run:
 
     def prepare(self, job: _Job, lease: Lease) -> bool:
         """Makes the lease's bucket, if need be, and says whether to take the lease."""
-        live = job.workshop.live
+        live = job.apply_ctx.live
         if not job.plan.changes:  # a run may have died before it had cleared these away
             return lease.exists if job.plan.destroy else bool(live.claims - job.claims)
         if job.plan.destroy:
             return live.get(Bucket, job.store.bucket) is not None
         if job.bucket:
             self._announce(job.plan)
-            execute(job.bucket, job.workshop, threading.Event(), self._report, self.should_stop)
+            execute(job.bucket, job.apply_ctx, threading.Event(), self._report, self.should_stop)
         return all(self._done(change.address) for change in job.bucket)
 
     def without_lease(self, job: _Job) -> Outcome:
         self._announce(job.plan)
         if job.plan.destroy:  # its bucket is gone, so nobody can have a lease
-            execute(job.rest, job.workshop, threading.Event(), self._report, self.should_stop)
+            execute(job.rest, job.apply_ctx, threading.Event(), self._report, self.should_stop)
         return self._outcome(job.plan)
 
     def under_lease(self, job: _Job, lease: Lease) -> Outcome:
@@ -168,7 +168,7 @@ class _Run:
         self._announce(job.plan)
         try:
             job.record_claims(lease, keep_old=True)
-            execute(job.rest, job.workshop, lease.lost, self._report, should_stop)
+            execute(job.rest, job.apply_ctx, lease.lost, self._report, should_stop)
             if not self._finished(job.plan):
                 lease.require()
                 return self._outcome(job.plan)

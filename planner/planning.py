@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
 
-from planner import names, survey
+from planner import discovery, names
 from planner.aws.access import Access
 from planner.aws.reader import Reader
-from planner.build import build
-from planner.build.site import Site
-from planner.engine import describe, obstacles
+from planner.builders import build_graph
+from planner.builders.context import BuildContext
+from planner.discovery import AccountState, UnreadableError
+from planner.engine import conflicts, plan_items
 from planner.engine.diff import Diff, compare
 from planner.findings import Finding, ordered
 from planner.inventory import Inventory, SeenVpc
 from planner.kinds.ec2.base import name_in
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
 from planner.layout import lay_out
 from planner.manifest.models import Manifest
@@ -32,8 +33,7 @@ from planner.plans import (
     PlannedSubnet,
 )
 from planner.rules import check_manifest
-from planner.rules.account import check_site
-from planner.survey import Survey, UnreadableError
+from planner.rules.account import check_account
 
 ROLES: dict[str, GroupRole] = {"Master": "control-plane", "Node": "node", "Bastion": "bastion"}
 
@@ -62,16 +62,16 @@ class Request:
 
     def reader(self, access: Access) -> Reader | None:
         """None if the files leave in doubt which cluster, or which region, is meant."""
-        in_doubt = any(finding.concern == "identity" for finding in self.blank.errors)
-        return Reader(access, self.blank.region) if self.blank.region and not in_doubt else None
+        ambiguous = any(finding.concern == "identity" for finding in self.blank.errors)
+        return Reader(access, self.blank.region) if self.blank.region and not ambiguous else None
 
 
 @dataclass(frozen=True)
-class Worked:
+class PlanResult:
     """A plan with the values behind it, which are never stored."""
 
     plan: Plan
-    site: Site | None = None
+    build_ctx: BuildContext | None = None
     diff: Diff | None = None
 
 
@@ -79,7 +79,7 @@ def check(sources: Sequence[Source], inventory: Inventory | None = None) -> Plan
     request = Request.of(sources)
     if request.manifest is None:
         return request.blank
-    return _work_out(request, survey.from_inventory(request.manifest, inventory), Pins()).plan
+    return _work_out(request, discovery.from_inventory(request.manifest, inventory), Pins()).plan
 
 
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
@@ -98,24 +98,24 @@ def plan_each(
         yield against_account(request, aws and readers.setdefault(aws.region, aws), Pins()).plan
 
 
-def against_account(request: Request, aws: Reader | None, pins: Pins) -> Worked:
+def against_account(request: Request, aws: Reader | None, pins: Pins) -> PlanResult:
     manifest, destroy = request.manifest, request.blank.destroy
     if manifest is None:
-        return Worked(request.blank)
+        return PlanResult(request.blank)
     if aws is None:
         return _unread(request, [] if request.blank.errors else [_no_region(manifest)])
     try:
-        seen = survey.take(aws, manifest, destroy, pins.images)
-        worked = _work_out(request, seen, pins)
+        seen = discovery.take(aws, manifest, destroy, pins.images)
+        result = _work_out(request, seen, pins)
         if not destroy and any(
-            _frees_network(item.area, item.action) for item in worked.plan.changes
+            _frees_network(item.area, item.action) for item in result.plan.changes
         ):
-            worked = _work_out(request, survey.with_occupants(seen), pins)
+            result = _work_out(request, discovery.with_dependents(seen), pins)
     except UnreadableError as unreadable:
         place = manifest.cluster.place
         failures = (error.failure for error in unreadable.errors)
         return _unread(request, [place.error("not-read", f.message, f.fix) for f in failures])
-    return worked
+    return result
 
 
 def _frees_network(area: str, action: str | None) -> bool:
@@ -130,49 +130,53 @@ def _no_region(manifest: Manifest) -> Finding:
     )
 
 
-def _unread(request: Request, causes: list[Finding]) -> Worked:
+def _unread(request: Request, causes: list[Finding]) -> PlanResult:
     """The design, without changes: what the account has is unknown, and that isn't "nothing"."""
-    preview = _work_out(request, Survey(), Pins()).plan
+    preview = _work_out(request, AccountState(), Pins()).plan
     resources = tuple(
         item.model_copy(update={"action": None, "risks": ()}) for item in preview.resources
     )
     findings = ordered([*preview.findings, *(cause.about("identity") for cause in causes)])
-    return Worked(preview.model_copy(update={"resources": resources, "findings": findings}))
+    return PlanResult(preview.model_copy(update={"resources": resources, "findings": findings}))
 
 
-def _work_out(request: Request, seen: Survey, pins: Pins) -> Worked:
+def _work_out(request: Request, seen: AccountState, pins: Pins) -> PlanResult:
     manifest, destroy = request.manifest, request.blank.destroy
     assert manifest
     vpc, built = _vpc_and_own_subnets(manifest, seen.inventory)
     layout = lay_out(manifest, vpc, {k: IPv4Network(v) for k, v in pins.cidrs.items()} | built)
-    site = Site(manifest, seen, layout, vpc)
-    build(site)
-    graph, live = site.graph, seen.live
+    ctx = BuildContext(manifest, seen, layout, vpc)
+    build_graph(ctx)
+    graph, live = ctx.graph, seen.live
     diff = compare(graph, live, destroy, layout.networks)
-    in_the_way = [] if live.observed else obstacles.in_the_way(live, diff)
+    in_the_way = [] if live.observed else conflicts.in_the_way(live, diff)
 
     name = manifest.cluster.metadata.place / "name"
-    findings = [*request.blank.findings, *obstacles.other_owners(live, name), *_other_records(site)]
-    findings += obstacles.blocked_deletes(in_the_way, name)
-    findings += () if live.observed else obstacles.refused_deletes(live, diff, name)
+    findings = [*request.blank.findings, *conflicts.other_owners(live, name), *_other_records(ctx)]
+    findings += conflicts.blocked_deletes(in_the_way, name)
+    findings += () if live.observed else conflicts.refused_deletes(live, diff, name)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]
     else:
-        findings += [*layout.findings, *check_site(site), *obstacles.conflicts(graph, live, diff)]
+        findings += [
+            *layout.findings,
+            *check_account(ctx),
+            *conflicts.in_changes(graph, live, diff),
+        ]
 
     planned = request.blank.model_copy(
         update={
-            "account": seen.inventory.account if seen.inventory and seen.search else None,
+            "account": seen.inventory.account if seen.inventory and seen.discovery_ctx else None,
             "observed": live.observed,
             "findings": ordered(findings),
-            "resources": tuple(describe.items(graph, live, diff)),
-            "kept": tuple(describe.kept(graph, live, diff)) if destroy else (),
+            "resources": tuple(plan_items.items(graph, live, diff)),
+            "kept": tuple(plan_items.kept(graph, live, diff)) if destroy else (),
             "in_the_way": tuple(in_the_way),
-            "endpoints": endpoints(site),
-            **_design(site),
+            "endpoints": endpoints(ctx),
+            **_design(ctx),
         }
     )
-    return Worked(planned, site, diff)
+    return PlanResult(planned, ctx, diff)
 
 
 def _vpc_and_own_subnets(
@@ -198,11 +202,11 @@ def _vpc_and_own_subnets(
     return vpc.model_copy(update={"subnets": others}), built
 
 
-def _other_records(site: Site) -> Iterator[Finding]:
-    record, store = site.survey.record, site.survey.store
-    if record and store and (record.cluster, record.region) != (site.cluster, site.region):
+def _other_records(ctx: BuildContext) -> Iterator[Finding]:
+    record, store = ctx.state.record, ctx.state.store
+    if record and store and (record.cluster, record.region) != (ctx.cluster, ctx.region):
         yield (
-            (site.spec.place / "configBase")
+            (ctx.spec.place / "configBase")
             .error(
                 "records-of-another-cluster",
                 f"{store.url} holds the records of {record.cluster} in {record.region}.",
@@ -212,11 +216,11 @@ def _other_records(site: Site) -> Iterator[Finding]:
         )
 
 
-def _design(site: Site) -> dict[str, Any]:
-    manifest, layout, vpc = site.manifest, site.layout, site.vpc
-    used = {subnet.id for subnet in site.spec.subnets}
+def _design(ctx: BuildContext) -> dict[str, Any]:
+    manifest, layout, vpc = ctx.manifest, ctx.layout, ctx.vpc
+    used = {subnet.id for subnet in ctx.spec.subnets}
     return {
-        "vpc_id": vpc.id if vpc else site.spec.network_id,
+        "vpc_id": vpc.id if vpc else ctx.spec.network_id,
         "networks": tuple(map(str, layout.networks)),
         "pod_range": layout.pod_range,
         "service_range": layout.service_range,
@@ -228,9 +232,9 @@ def _design(site: Site) -> dict[str, Any]:
                 cidr=str(cidr) if (cidr := layout.cidrs.get(subnet.name)) else None,
                 ipv6_cidr=subnet.ipv6_cidr,
                 id=subnet.id,
-                address=f"Subnet/{subnet.id or f'{subnet.name}.{site.cluster}'}",
+                address=f"Subnet/{subnet.id or f'{subnet.name}.{ctx.cluster}'}",
             )
-            for subnet in site.spec.subnets
+            for subnet in ctx.spec.subnets
         ),
         "neighbours": tuple(
             NeighbourSubnet(id=subnet.id, name=subnet.name, zone=subnet.zone, cidr=subnet.cidr)
@@ -249,25 +253,25 @@ def _design(site: Site) -> dict[str, Any]:
             for group in manifest.groups
         ),
         "pins": Pins(
-            images={name: image.id for name, image in site.survey.images.items() if image},
+            images={name: image.id for name, image in ctx.state.images.items() if image},
             cidrs={
                 subnet.name: str(cidr)
-                for subnet in site.spec.subnets
+                for subnet in ctx.spec.subnets
                 if not (subnet.id or subnet.cidr) and (cidr := layout.cidrs.get(subnet.name))
             },
         ),
     }
 
 
-def endpoints(site: Site, balancers: dict[str, str] | None = None) -> Endpoints:
+def endpoints(ctx: BuildContext, balancers: dict[str, str] | None = None) -> Endpoints:
     """A record's name or, without one, the load balancer's own."""
     if balancers is None:
-        built = site.survey.live.built(LoadBalancer)
+        built = ctx.state.live.built(LoadBalancer)
         balancers = {name: one.resource.dns_name for name, one in built.items()}
-    hosts = {str(record.balancer): record.host for record, _ in site.graph.of_kind(DnsRecord)}
-    wanted = {balancer.name for balancer, _ in site.graph.of_kind(LoadBalancer)}
+    hosts = {str(record.balancer): record.host for record, _ in ctx.graph.of_kind(DnsRecord)}
+    wanted = {balancer.name for balancer, _ in ctx.graph.of_kind(LoadBalancer)}
     api, ssh = (
         hosts.get(name) or balancers.get(name) if name in wanted else None
-        for name in (f"api.{site.cluster}", f"bastion.{site.cluster}")
+        for name in (f"api.{ctx.cluster}", f"bastion.{ctx.cluster}")
     )
     return Endpoints(api=api, ssh=ssh)

@@ -23,7 +23,7 @@ PUTS = 5
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LeaseState:
     """The lease object at one moment. A writer leaves it behind, released, with a new ETag."""
 
     etag: str | None = None
@@ -42,11 +42,11 @@ class Lease:
         self.exists = False  # the object did when last looked at, held or not
         self.lost = threading.Event()  # set once writing is no longer safe
 
-    def look(self) -> Sighting:
+    def read(self) -> LeaseState:
         reply = self._aws.again().find("s3", "get_object", **self._store.at(LEASE))
         self.exists = reply is not None
         if reply is None:
-            return Sighting()
+            return LeaseState()
         # Both times are S3's, so this machine's clock doesn't matter.
         now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
         age = (now.replace(tzinfo=UTC) - reply["LastModified"]).total_seconds()
@@ -57,15 +57,15 @@ class Lease:
             holder, token = body["holder"], body["token"]
         except (ValueError, KeyError, TypeError, AttributeError):
             holder, token = "an unknown writer", ""
-        return Sighting(reply["ETag"], holder if age < LIFETIME else "", token)
+        return LeaseState(reply["ETag"], holder if age < LIFETIME else "", token)
 
-    def once_free(self, deadline: float, should_stop: Callable[[], bool]) -> Sighting:
+    def once_free(self, deadline: float, should_stop: Callable[[], bool]) -> LeaseState:
         """The sighting still has a holder if the wait ended first."""
-        while (seen := self.look()).holder and time.monotonic() < deadline and not should_stop():
+        while (seen := self.read()).holder and time.monotonic() < deadline and not should_stop():
             time.sleep(POLL)
         return seen
 
-    def take(self, seen: Sighting) -> bool:
+    def take(self, seen: LeaseState) -> bool:
         """Succeeds only if nobody has held the lease since `seen`, so a plan made since holds."""
         self._etag = seen.etag
         return self._put(self._holder)
@@ -131,7 +131,7 @@ class Lease:
             except AwsError as error:
                 if error.code not in ("PreconditionFailed", "NoSuchKey"):
                     raise
-                seen = self.look()
+                seen = self.read()
                 if seen.token != self._token:
                     return False
                 # An earlier write, whose reply was lost. It may be old by now, so write again.

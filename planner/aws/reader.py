@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.access import Access
 from planner.aws.clients import CALLS_AT_ONCE, Clients, Reply
 from planner.aws.errors import NOT_FOUND, THROTTLING, AwsError
@@ -30,7 +30,7 @@ def filters(values: Mapping[str, Iterable[str]]) -> list[dict[str, Any]]:
 
 
 def worth_another_try(error: AwsError, attempt: int) -> bool:
-    limit = patience.UNREACHABLE_ATTEMPTS if error.code == "Unreachable" else patience.ATTEMPTS
+    limit = timeouts.UNREACHABLE_ATTEMPTS if error.code == "Unreachable" else timeouts.ATTEMPTS
     return attempt < limit and (error.maybe_done or error.matches(THROTTLING))
 
 
@@ -72,7 +72,7 @@ class Reader:
         """One page, read anew."""
         if not operation.startswith(READS):
             raise PermissionError(f"{service}.{operation} is not a read")
-        pauses, attempt = patience.pauses(), 0
+        pauses, attempt = timeouts.pauses(), 0
         while True:
             try:
                 return self.clients.call(service, operation, params)

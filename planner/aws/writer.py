@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.clients import Reply
 from planner.aws.errors import (
     ALREADY_DONE,
@@ -22,7 +22,7 @@ from planner.aws.errors import (
 from planner.aws.reader import Reader, worth_another_try
 
 # These take no client token and have no unique name, so sending one twice makes two.
-MAKES_TWINS = {
+NON_IDEMPOTENT = {
     "allocate_address",
     "associate_vpc_cidr_block",
     "create_dhcp_options",
@@ -38,7 +38,7 @@ NOT_YET = re.compile(
 )
 # Errors that pass whichever run caused them: a profile, or an account's first service-linked
 # role, isn't known everywhere yet, or what was deleted still holds its name or its address.
-PASSING = re.compile(
+TRANSIENT = re.compile(
     r"Invalid IAM Instance Profile|assume role.*AWSServiceRoleForAutoScaling|pending delete"
     r"|allocation IDs are not available|CreateLoadBalancer failed with ResourceInUse"
     r"|TargetGroupAssociationLimit"
@@ -68,7 +68,7 @@ class Writer:
         asked = json.dumps(params, sort_keys=True, default=repr)
         if self.reader.clients.takes_token(service, operation):
             params["ClientToken"] = hashlib.sha256((self._token_seed + asked).encode()).hexdigest()
-        pauses, start, failures = patience.pauses(), time.monotonic(), 0
+        pauses, start, failures = timeouts.pauses(), time.monotonic(), 0
         while True:
             self.sleep(0)
             try:
@@ -77,14 +77,14 @@ class Writer:
                 waited = time.monotonic() - start
                 if error.maybe_done and not error.matches(THROTTLING):
                     self._lost_a_reply = True
-                    if operation in MAKES_TWINS:
+                    if operation in NON_IDEMPOTENT:
                         raise _uncertain(error) from error
                 if worth_another_try(error, failures + 1):
                     failures += 1
                     self.sleep(next(pauses))
                 elif reason := self._reason_to_wait(error, operation, asked, waited):
                     self._on_wait(reason)
-                    self.sleep(patience.pause_after(waited))
+                    self.sleep(timeouts.pause_after(waited))
                 elif self._lost_a_reply and error.matches(ALREADY_DONE):
                     raise _uncertain(error) from error
                 else:
@@ -94,7 +94,7 @@ class Writer:
                     self.request_ids.append(request_id)
                 return reply
 
-    def look(self, service: str, operation: str, **params: Any) -> Reply | None:
+    def describe(self, service: str, operation: str, **params: Any) -> Reply | None:
         """Read anew; None if there is no such thing, or not yet."""
         return self.reader.again().find(service, operation, **params)
 
@@ -103,14 +103,14 @@ class Writer:
         return resource_id in self._new_ids
 
     def wait_until(self, done: Callable[[], bool], waiting_for: str) -> None:
-        for pause in patience.polls(patience.READY):
+        for pause in timeouts.polls(timeouts.READY):
             if done():
                 return
             self._on_wait(waiting_for)
             self.sleep(pause)
         raise AwsError(
             "TimedOut",
-            f"Waited {patience.READY / 60:.0f} minutes for {waiting_for}.",
+            f"Waited {timeouts.READY / 60:.0f} minutes for {waiting_for}.",
             fix="Look at the resource in the AWS console, and plan again.",
         )
 
@@ -121,9 +121,9 @@ class Writer:
     def _reason_to_wait(self, error: AwsError, operation: str, asked: str, waited: float) -> str:
         if operation.startswith(REMOVES):
             held = error.matches(IN_USE) or (STILL_HELD.search(str(error)) and not error.locked_out)
-            return "what uses it to let go" if held and waited < patience.IN_USE else ""
-        lagging = PASSING.search(str(error)) or self._about_something_new(error, asked)
-        return "AWS to catch up" if lagging and waited < patience.NEW_ID else ""
+            return "what uses it to let go" if held and waited < timeouts.IN_USE else ""
+        lagging = TRANSIENT.search(str(error)) or self._about_something_new(error, asked)
+        return "AWS to catch up" if lagging and waited < timeouts.NEW_ID else ""
 
     def _about_something_new(self, error: AwsError, asked: str) -> bool:
         """An ID that this run didn't make won't appear, however new the others in the call are."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from planner.layout.networks import DEFAULT_NETWORK
+from planner.layout.vpc_cidrs import DEFAULT_NETWORK
 from planner.names import ZONE
 
 ANYWHERE = ("0.0.0.0/0", "::/0")

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
 
-from planner.blueprint.draft import Draft, Tree, entries, get, put, text, words
+from planner.blueprint.diff import Design, place_of
+from planner.blueprint.manifest_tree import ManifestTree, YamlMap, entries, get, put, text, words
 from planner.blueprint.network import write_blocks
 from planner.blueprint.settings import rename
-from planner.blueprint.shift import Design, place_of
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenSubnet
 from planner.layout import free_blocks
@@ -41,18 +41,18 @@ def clone(
     """
     name = name.strip().lower()
     try:
-        draft = Draft.of(manifest)
-        if name in ("", draft.name):
-            message, fix = "The copy needs a name of its own.", f"Choose another than {draft.name}."
+        tree = ManifestTree.of(manifest)
+        if name in ("", tree.name):
+            message, fix = "The copy needs a name of its own.", f"Choose another than {tree.name}."
             return Design(None, (place_of("name").error("invalid-choice", message, fix),))
-        _rename_tags(draft, name)
-        rename(draft, name)
-        findings = list(_leave_behind(draft))
-        if text(draft.spec, "networkID"):
-            _take_free_blocks(draft, inventory, _blocks(reserved))
+        _rename_tags(tree, name)
+        rename(tree, name)
+        findings = list(_leave_behind(tree))
+        if text(tree.spec, "networkID"):
+            _take_free_blocks(tree, inventory, _blocks(reserved))
         else:
-            findings += _take_free_ranges(draft, inventory, _blocks(reserved))
-        return Design(draft.spliced_into(manifest), tuple(findings))
+            findings += _take_free_ranges(tree, inventory, _blocks(reserved))
+        return Design(tree.spliced_into(manifest), tuple(findings))
     except ManifestError as error:
         return Design(None, error.findings)
 
@@ -65,41 +65,41 @@ def _blocks(cidrs: Iterable[str]) -> list[IPv4Network]:
     return blocks
 
 
-def _rename_tags(draft: Draft, name: str) -> None:
-    for document in draft.documents:
+def _rename_tags(tree: ManifestTree, name: str) -> None:
+    for document in tree.documents:
         tags = get(document, "spec.cloudLabels")
         for key in list(tags) if isinstance(tags, dict) else ():
-            if key.endswith(f"/{draft.name}"):
-                tags[key.removesuffix(draft.name) + name] = tags.pop(key)
-            elif tags[key] == draft.name:
+            if key.endswith(f"/{tree.name}"):
+                tags[key.removesuffix(tree.name) + name] = tags.pop(key)
+            elif tags[key] == tree.name:
                 tags[key] = name
 
 
-def _drop(tree: Tree, paths: Iterable[str]) -> list[str]:
+def _drop(data: YamlMap, paths: Iterable[str]) -> list[str]:
     dropped = []
     for path in paths:
         *parents, key = path.split(".")
-        parent = get(tree, ".".join(parents)) if parents else tree
+        parent = get(data, ".".join(parents)) if parents else data
         if isinstance(parent, dict) and key in parent:
             del parent[key]
             dropped.append(key)
     return dropped
 
 
-def _leave_behind(draft: Draft) -> Iterator[Finding]:
-    own_vpc = not text(draft.spec, "networkID")
-    dropped = _drop(draft.cluster, STORES)
+def _leave_behind(tree: ManifestTree) -> Iterator[Finding]:
+    own_vpc = not text(tree.spec, "networkID")
+    dropped = _drop(tree.cluster, STORES)
     for path in NAMED_AFTER_IT:
-        if draft.name not in text(draft.cluster, path):
-            dropped += _drop(draft.cluster, [path])
-    for document in draft.documents:
+        if tree.name not in text(tree.cluster, path):
+            dropped += _drop(tree.cluster, [path])
+    for document in tree.documents:
         _drop(document, SERVER_FIELDS)
         dropped += _drop(document, ["spec.externalLoadBalancers", *(IN_ITS_VPC if own_vpc else ())])
-    for etcd in entries(draft.spec, "etcdClusters"):
+    for etcd in entries(tree.spec, "etcdClusters"):
         dropped += _drop(etcd, ["backups"])
-    for subnet in entries(draft.spec, "api.loadBalancer.subnets"):
+    for subnet in entries(tree.spec, "api.loadBalancer.subnets"):
         dropped += _drop(subnet, ["allocationId", "privateIPv4Address"])
-    for subnet in draft.subnets:
+    for subnet in tree.subnets:
         dropped += _drop(subnet, ["publicIP"])
         if text(subnet, "egress").startswith(
             ("eipalloc-", "nat-", "i-") if own_vpc else "eipalloc-"
@@ -111,19 +111,21 @@ def _leave_behind(draft: Draft) -> Iterator[Finding]:
         yield place_of("name").note("left-behind", message, "Give it its own, where it needs them.")
 
 
-def _take_free_blocks(draft: Draft, inventory: Inventory | None, taken: list[IPv4Network]) -> None:
-    own = [subnet for subnet in draft.subnets if "id" not in subnet]
+def _take_free_blocks(
+    tree: ManifestTree, inventory: Inventory | None, taken: list[IPv4Network]
+) -> None:
+    own = [subnet for subnet in tree.subnets if "id" not in subnet]
     taken += _blocks(str(subnet.pop("cidr", "")) for subnet in own)
-    if vpc := inventory and inventory.vpc(text(draft.spec, "networkID")):
+    if vpc := inventory and inventory.vpc(text(tree.spec, "networkID")):
         claimed = tuple(SeenSubnet(id="reserved", zone="", cidr=str(block)) for block in taken)
-        write_blocks(draft, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
+        write_blocks(tree, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
 
 
 def _take_free_ranges(
-    draft: Draft, inventory: Inventory | None, taken: list[IPv4Network]
+    tree: ManifestTree, inventory: Inventory | None, taken: list[IPv4Network]
 ) -> Iterator[Finding]:
     """Move each range to a free one of its size; its subnets keep their places in it."""
-    spec = draft.spec
+    spec = tree.spec
     ranges = _blocks([text(spec, "networkCIDR"), *words(spec, "additionalNetworkCIDRs")])
     inner = (text(spec, key) for key in ("nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange"))
     others = (cidr for vpc in (inventory.vpcs if inventory else ()) for cidr in vpc.cidrs)
@@ -150,7 +152,7 @@ def _take_free_ranges(
     put(spec, "networkCIDR", moved(text(spec, "networkCIDR")))
     if further := words(spec, "additionalNetworkCIDRs"):
         spec["additionalNetworkCIDRs"] = [moved(cidr) for cidr in further]
-    for subnet in draft.subnets:
+    for subnet in tree.subnets:
         put(subnet, "cidr", moved(text(subnet, "cidr")))
 
 

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.blueprint.choices import Blueprint
-from planner.blueprint.draft import Draft, branch, name_of, text, words
-from planner.blueprint.machines import (
+from planner.blueprint.control_plane import (
     write_bastion,
     write_control_plane,
     write_etcd,
     write_group_settings,
 )
+from planner.blueprint.diff import BlueprintDiff, Design, place_of
+from planner.blueprint.manifest_tree import ManifestTree, branch, name_of, text, words
 from planner.blueprint.network import write_blocks, write_network
 from planner.blueprint.nodes import node_groups_of, write_nodes
 from planner.blueprint.overrides import write_overrides
 from planner.blueprint.settings import write_key, write_settings
-from planner.blueprint.shift import Design, Shift, place_of
 from planner.blueprint.validation import check_choices, shared_vpc, tidy
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
@@ -31,18 +31,18 @@ NETWORK_CHOICES = (
 def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
     """The manifest that kops would make for the same choices. `inventory` shows a shared VPC."""
     choices = _with_vpc(tidy(blueprint), inventory)
-    shift = Shift(None, choices)
-    findings = list(check_choices(shift, inventory))
+    diff = BlueprintDiff(None, choices)
+    findings = list(check_choices(diff, inventory))
     if _refused(findings):
         return Design(None, tuple(findings))
-    draft, vpc = Draft.blank(), shared_vpc(choices, inventory)
-    _write(draft, shift, vpc)
-    findings += [*_unknown_subnets(draft, choices), *write_overrides(draft, choices)]
+    tree, vpc = ManifestTree.blank(), shared_vpc(choices, inventory)
+    _write(tree, diff, vpc)
+    findings += [*_unknown_subnets(tree, choices), *write_overrides(tree, choices)]
     if _refused(findings):
         return Design(None, tuple(findings))
     try:
-        write_blocks(draft, vpc)
-        return Design(draft.dump(), tuple(findings))
+        write_blocks(tree, vpc)
+        return Design(tree.dump(), tuple(findings))
     except ManifestError as error:
         return Design(None, error.findings)
 
@@ -62,23 +62,23 @@ def revise(
     before, after = tidy(before), tidy(after)
     if before == after:
         return Design(manifest)
-    if Shift(before, after).touches("subnets", "utility_subnets"):
+    if BlueprintDiff(before, after).touches("subnets", "utility_subnets"):
         after = _with_vpc(after, inventory)
-    shift = Shift(before, _followed_through(before, after), unbuilt)
-    findings = list(check_choices(shift, inventory))
+    diff = BlueprintDiff(before, _followed_through(before, after), unbuilt)
+    findings = list(check_choices(diff, inventory))
     if _refused(findings):
         return Design(None, tuple(findings))
-    vpc = shared_vpc(shift.after, inventory)
+    vpc = shared_vpc(diff.after, inventory)
     try:
-        draft = Draft.of(manifest)
+        tree = ManifestTree.of(manifest)
         # If a built subnet's block isn't written out, only a plan can tell what is free.
-        blocks_known = unbuilt or all("cidr" in s or "id" in s for s in draft.subnets)
-        _write(draft, shift, vpc)
-        if shift.touches("sets", "unsets"):
-            findings += write_overrides(draft, shift.after)
-        if shift.touches(*NETWORK_CHOICES) and blocks_known:
-            write_blocks(draft, vpc)
-        return Design(None if _refused(findings) else draft.spliced_into(manifest), tuple(findings))
+        blocks_known = unbuilt or all("cidr" in s or "id" in s for s in tree.subnets)
+        _write(tree, diff, vpc)
+        if diff.touches("sets", "unsets"):
+            findings += write_overrides(tree, diff.after)
+        if diff.touches(*NETWORK_CHOICES) and blocks_known:
+            write_blocks(tree, vpc)
+        return Design(None if _refused(findings) else tree.spliced_into(manifest), tuple(findings))
     except ManifestError as error:
         return Design(None, error.findings)
 
@@ -115,28 +115,28 @@ def _followed_through(before: Blueprint, after: Blueprint) -> Blueprint:
     return after.model_copy(update=unchanged)
 
 
-def _write(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
-    subnets_before = {text(subnet, "name") for subnet in draft.subnets}
-    control_plane = {name_of(g): "".join(draft.zones_of(g)[:1]) for g in draft.groups("Master")}
-    nodes = node_groups_of(draft)
+def _write(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
+    subnets_before = {text(subnet, "name") for subnet in tree.subnets}
+    control_plane = {name_of(g): "".join(tree.zones_of(g)[:1]) for g in tree.groups("Master")}
+    nodes = node_groups_of(tree)
 
-    write_settings(draft, shift)
-    write_network(draft, shift, vpc)
-    subnets = {text(subnet, "name") for subnet in draft.subnets}
-    for group in draft.of_kind("InstanceGroup"):
+    write_settings(tree, diff)
+    write_network(tree, diff, vpc)
+    subnets = {text(subnet, "name") for subnet in tree.subnets}
+    for group in tree.of_kind("InstanceGroup"):
         homes = words(group, "spec.subnets")
         if gone := set(homes) & (subnets_before - subnets):
             branch(group, "spec")["subnets"] = [name for name in homes if name not in gone]
-    write_group_settings(draft, shift)
-    write_control_plane(draft, shift, control_plane)
-    write_etcd(draft, shift, set(control_plane))
-    write_nodes(draft, shift, nodes)
-    write_bastion(draft, shift, subnets - subnets_before)
-    write_key(draft, shift)
+    write_group_settings(tree, diff)
+    write_control_plane(tree, diff, control_plane)
+    write_etcd(tree, diff, set(control_plane))
+    write_nodes(tree, diff, nodes)
+    write_bastion(tree, diff, subnets - subnets_before)
+    write_key(tree, diff)
 
 
-def _unknown_subnets(draft: Draft, choices: Blueprint) -> Iterator[Finding]:
-    names = [text(subnet, "name") for subnet in draft.subnets]
+def _unknown_subnets(tree: ManifestTree, choices: Blueprint) -> Iterator[Finding]:
+    names = [text(subnet, "name") for subnet in tree.subnets]
     for name in choices.subnet_cidrs:
         if name not in names:
             message = f"There is a block for {shown(name)}, but no subnet of that name."

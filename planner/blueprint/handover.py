@@ -3,22 +3,22 @@
 import re
 import shlex
 
-from planner.blueprint.draft import Draft, name_of, text
+from planner.blueprint.manifest_tree import ManifestTree, name_of, text
 
 
 def kops_commands(manifest: str, previous: str | None) -> str:
     """For the manifest saved as NAME.yaml. Raises ManifestError if either text can't be read."""
-    draft = Draft.of(manifest)
-    before = Draft.of(previous) if previous else Draft([])
-    base = text(draft.spec, "configBase").rstrip("/")
-    store = base.removesuffix(f"/{draft.name}")
+    tree = ManifestTree.of(manifest)
+    before = ManifestTree.of(previous) if previous else ManifestTree([])
+    base = text(tree.spec, "configBase").rstrip("/")
+    store = base.removesuffix(f"/{tree.name}")
     state = [f"--state={store}"] if store != base else []
-    cluster = [f"--name={draft.name}", *state]
-    kept = {name_of(group) for group in draft.of_kind("InstanceGroup")}
+    cluster = [f"--name={tree.name}", *state]
+    kept = {name_of(group) for group in tree.of_kind("InstanceGroup")}
     removed = [name for g in before.of_kind("InstanceGroup") if (name := name_of(g)) not in kept]
     steps = {
         "Store the manifest; --force also creates its new groups.": [
-            ["replace", "--force", f"--filename={draft.name}.yaml", *state]
+            ["replace", "--force", f"--filename={tree.name}.yaml", *state]
         ],
         "See what kops would change, then change it.": [
             ["update", "cluster", *cluster],
@@ -31,7 +31,7 @@ def kops_commands(manifest: str, previous: str | None) -> str:
             ["rolling-update", "cluster", *cluster, "--yes"]
         ],
     }
-    if previous and _minor_version(before) != _minor_version(draft):
+    if previous and _minor_version(before) != _minor_version(tree):
         # From 1.31, kops has to roll the control plane before it updates any node's group.
         steps["See what kops would change, then change it."][1][0] = "reconcile"
     return "\n".join(
@@ -52,5 +52,5 @@ def _quoted(word: str) -> str:
     return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode()) + "'"
 
 
-def _minor_version(draft: Draft) -> list[str]:
-    return re.findall(r"\d+", text(draft.spec, "kubernetesVersion"))[:2]
+def _minor_version(tree: ManifestTree) -> list[str]:
+    return re.findall(r"\d+", text(tree.spec, "kubernetesVersion"))[:2]

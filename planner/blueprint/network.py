@@ -4,52 +4,52 @@ from collections.abc import Iterator
 from itertools import count
 
 from planner.blueprint.choices import Blueprint, Words
-from planner.blueprint.draft import Draft, Tree, get, put, text
+from planner.blueprint.diff import BlueprintDiff
+from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text
 from planner.blueprint.settings import write_settings
-from planner.blueprint.shift import Shift
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.layout.ipv6 import taken_slots
-from planner.layout.networks import DEFAULT_NETWORK
+from planner.layout.vpc_cidrs import DEFAULT_NETWORK
 from planner.manifest.reader import Source, read
 
 MAIN = ("Public", "Private")
 KEY_ORDER = ("name", "zone", "type", "id", "cidr", "ipv6CIDR", "egress")
 
 
-def write_network(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
-    choices = shift.after
-    had = shift.before.network_cidr[1:] if shift.before else ()
-    if shift.touches("network_id", "network_cidr"):
+def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
+    choices = diff.after
+    had = diff.before.network_cidr[1:] if diff.before else ()
+    if diff.touches("network_id", "network_cidr"):
         own = () if choices.network_id or choices.subnets else (str(DEFAULT_NETWORK),)
         ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
-        put(draft.spec, "networkCIDR", ranges[0] if ranges else None)
-        put(draft.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)
+        put(tree.spec, "networkCIDR", ranges[0] if ranges else None)
+        put(tree.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)
 
     gone_ranges = set(had) - set(choices.network_cidr)
     subnets = [
         subnet
-        for subnet in draft.subnets
-        if text(subnet, "zone") not in shift.removed_zones
+        for subnet in tree.subnets
+        if text(subnet, "zone") not in diff.removed_zones
         and text(subnet, "cidr") not in gone_ranges
     ]
     taken = {text(subnet, "name") for subnet in subnets}
-    added = [s for s in _main_subnets(shift, had) if s["name"] not in taken]
+    added = [s for s in _main_subnets(diff, had) if s["name"] not in taken]
     subnets += added
-    reshaped = shift.touches("private", "ipv6")
+    reshaped = diff.touches("private", "ipv6")
     if reshaped:
         subnets = _reshape(subnets, choices)
         for legacy in ("masters", "nodes"):
-            if get(draft.spec, f"topology.{legacy}"):
-                del draft.spec["topology"][legacy]
+            if get(tree.spec, f"topology.{legacy}"):
+                del tree.spec["topology"][legacy]
     subnets += _companions(subnets, subnets if reshaped else added, choices)
-    if subnets != draft.subnets:
-        draft.spec["subnets"] = subnets
+    if subnets != tree.subnets:
+        tree.spec["subnets"] = subnets
     fresh = [subnet for subnet in subnets if reshaped or text(subnet, "name") not in taken]
 
-    _release_blocks(draft, shift, vpc)
-    _write_ids(draft, shift, vpc)
-    _write_egress(shift, subnets if shift.touches("egress") else fresh)
+    _release_blocks(tree, diff, vpc)
+    _write_ids(tree, diff, vpc)
+    _write_egress(diff, subnets if diff.touches("egress") else fresh)
     if choices.ipv6:
         used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
@@ -58,11 +58,11 @@ def write_network(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
                 subnet["ipv6CIDR"] = next(free)
 
 
-def _main_subnets(shift: Shift, had: Words) -> Iterator[Tree]:
+def _main_subnets(diff: BlueprintDiff, had: Words) -> Iterator[YamlMap]:
     """One for each new zone, and one that fills each new further range, in the zones in turn."""
-    choices = shift.after
+    choices = diff.after
     kind = "Private" if choices.private else "Public"
-    for zone in shift.added_zones:
+    for zone in diff.added_zones:
         yield {"name": zone, "zone": zone, "type": kind}
     for index, cidr in enumerate(choices.network_cidr[1:]):
         if cidr not in had:
@@ -70,7 +70,7 @@ def _main_subnets(shift: Shift, had: Words) -> Iterator[Tree]:
             yield {"name": f"{zone}-{index + 1}", "zone": zone, "type": kind, "cidr": cidr}
 
 
-def _reshape(subnets: list[Tree], choices: Blueprint) -> list[Tree]:
+def _reshape(subnets: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
     for subnet in subnets:
         if text(subnet, "type") in MAIN:
             subnet["type"] = "Private" if choices.private else "Public"
@@ -87,7 +87,7 @@ def _companion_types(choices: Blueprint) -> Words:
     return ("DualStack", "Utility") if choices.ipv6 else ("Utility",)
 
 
-def _companions(subnets: list[Tree], of: list[Tree], choices: Blueprint) -> list[Tree]:
+def _companions(subnets: list[YamlMap], of: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
     """The utility and dual-stack subnets that stand beside each private one."""
     present = {(text(subnet, "zone"), text(subnet, "type")) for subnet in subnets}
     return [
@@ -98,17 +98,17 @@ def _companions(subnets: list[Tree], of: list[Tree], choices: Blueprint) -> list
     ]
 
 
-def _release_blocks(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
+def _release_blocks(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
     """Write the blocks that were chosen, and free those that the shift leaves without ground."""
-    choices = shift.after
-    had = shift.before.subnet_cidrs if shift.before else {}
-    primary_moved = shift.before and shift.before.network_cidr[:1] != choices.network_cidr[:1]
+    choices = diff.after
+    had = diff.before.subnet_cidrs if diff.before else {}
+    primary_moved = diff.before and diff.before.network_cidr[:1] != choices.network_cidr[:1]
     start_over = (
         primary_moved
-        or shift.touches("network_id", "private", "ipv6")
-        or (shift.unbuilt and shift.touches("all_zones") and _laid_out_by_us(shift, vpc))
+        or diff.touches("network_id", "private", "ipv6")
+        or (diff.unbuilt and diff.touches("all_zones") and _laid_out_by_us(diff, vpc))
     )
-    for subnet in draft.subnets:
+    for subnet in tree.subnets:
         name = text(subnet, "name")
         if had.get(name) != choices.subnet_cidrs.get(name):
             put(subnet, "cidr", choices.subnet_cidrs.get(name))
@@ -120,34 +120,32 @@ def _release_blocks(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
             subnet.pop("cidr", None)
 
 
-def _laid_out_by_us(shift: Shift, vpc: SeenVpc | None) -> bool:
+def _laid_out_by_us(diff: BlueprintDiff, vpc: SeenVpc | None) -> bool:
     """Whether the blocks before the shift were the ones that `new` gives, not someone's own."""
-    if shift.before is None or not shift.before.zones:
+    if diff.before is None or not diff.before.zones:
         return True
-    plain = Shift(None, shift.before.model_copy(update={"subnet_cidrs": {}}))
-    trial = Draft.blank()
+    plain = BlueprintDiff(None, diff.before.model_copy(update={"subnet_cidrs": {}}))
+    trial = ManifestTree.blank()
     write_settings(trial, plain)
     write_network(trial, plain, vpc)
     write_blocks(trial, vpc)
-    return own_blocks(trial) == shift.before.subnet_cidrs
+    return own_blocks(trial) == diff.before.subnet_cidrs
 
 
-def own_blocks(draft: Draft) -> dict[str, str]:
-    return {
-        text(s, "name"): text(s, "cidr") for s in draft.subnets if "cidr" in s and "id" not in s
-    }
+def own_blocks(tree: ManifestTree) -> dict[str, str]:
+    return {text(s, "name"): text(s, "cidr") for s in tree.subnets if "cidr" in s and "id" not in s}
 
 
-def _write_ids(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
+def _write_ids(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
     seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
     for choice, types in (("subnets", MAIN), ("utility_subnets", ("Utility",))):
-        if not shift.touches(choice):
+        if not diff.touches(choice):
             continue
-        ids: Words = getattr(shift.after, choice)
+        ids: Words = getattr(diff.after, choice)
         # Without the account's word, the IDs are taken to be in the zones' order.
-        in_order = dict(zip(ids, shift.after.zones, strict=False))
+        in_order = dict(zip(ids, diff.after.zones, strict=False))
         by_zone = {seen[id_].zone if id_ in seen else in_order.get(id_): id_ for id_ in ids}
-        for subnet in first_in_each_zone(draft.subnets, types):
+        for subnet in first_in_each_zone(tree.subnets, types):
             id_ = by_zone.get(text(subnet, "zone"), "")
             if id_ != text(subnet, "id"):
                 put(subnet, "id", id_)
@@ -155,42 +153,42 @@ def _write_ids(draft: Draft, shift: Shift, vpc: SeenVpc | None) -> None:
                 put(subnet, "ipv6CIDR", seen[id_].ipv6_cidr if id_ in seen else None)
 
 
-def _write_egress(shift: Shift, subnets: list[Tree]) -> None:
-    egress = shift.after.egress
+def _write_egress(diff: BlueprintDiff, subnets: list[YamlMap]) -> None:
+    egress = diff.after.egress
     for subnet in subnets:
         zone = text(subnet, "zone")
         if len(egress) == 1:
             target = egress[0]
-        elif shift.touches("egress"):
-            target = dict(zip(shift.after.zones, egress, strict=False)).get(zone, "")
+        elif diff.touches("egress"):
+            target = dict(zip(diff.after.zones, egress, strict=False)).get(zone, "")
         else:
             continue
         inside = text(subnet, "type") in ("Private", "DualStack")
-        if inside or (not shift.after.private and target in ("External", "")):
+        if inside or (not diff.after.private and target in ("External", "")):
             put(subnet, "egress", target)
 
 
-def first_in_each_zone(subnets: list[Tree], types: Words) -> list[Tree]:
-    first: dict[str, Tree] = {}
+def first_in_each_zone(subnets: list[YamlMap], types: Words) -> list[YamlMap]:
+    first: dict[str, YamlMap] = {}
     for subnet in subnets:
         if text(subnet, "type") in types:
             first.setdefault(text(subnet, "zone"), subnet)
     return list(first.values())
 
 
-def write_blocks(draft: Draft, vpc: SeenVpc | None) -> None:
+def write_blocks(tree: ManifestTree, vpc: SeenVpc | None) -> None:
     """Write out a block for each subnet that has none, where one can be worked out."""
-    if get(draft.spec, "networkID") and vpc is None:
+    if get(tree.spec, "networkID") and vpc is None:
         return  # its free space is unknown until there is a plan
-    manifest = read([Source("", Draft([draft.cluster]).dump().encode())]).manifest
+    manifest = read([Source("", ManifestTree([tree.cluster]).dump().encode())]).manifest
     if manifest is None:
         return
     if vpc:
-        ours = f"kubernetes.io/cluster/{draft.name}"
+        ours = f"kubernetes.io/cluster/{tree.name}"
         others = tuple(subnet for subnet in vpc.subnets if subnet.tags.get(ours) != "owned")
         vpc = vpc.model_copy(update={"subnets": others})
     blocks = lay_out(manifest, vpc, {}).cidrs
-    for subnet in draft.subnets:
+    for subnet in tree.subnets:
         if "cidr" not in subnet and (block := blocks.get(text(subnet, "name"))):
             subnet["cidr"] = str(block)
         for key in KEY_ORDER:

@@ -1,18 +1,28 @@
 """The groups of worker nodes."""
 
 from planner.blueprint.choices import Blueprint, NodeGroup, Words
-from planner.blueprint.draft import Draft, Tree, branch, merge, name_of, number, put, text, words
-from planner.blueprint.machines import add_group
+from planner.blueprint.control_plane import add_group
+from planner.blueprint.diff import BlueprintDiff
+from planner.blueprint.manifest_tree import (
+    ManifestTree,
+    YamlMap,
+    branch,
+    merge,
+    name_of,
+    number,
+    put,
+    text,
+    words,
+)
 from planner.blueprint.network import MAIN
 from planner.blueprint.settings import machine_settings
-from planner.blueprint.shift import Shift
 
 
-def node_groups_of(draft: Draft) -> tuple[NodeGroup, ...]:
-    every_zone = {text(subnet, "zone") for subnet in draft.subnets}
+def node_groups_of(tree: ManifestTree) -> tuple[NodeGroup, ...]:
+    every_zone = {text(subnet, "zone") for subnet in tree.subnets}
     groups = []
-    for group in draft.groups("Node"):
-        name, zones = name_of(group), draft.zones_of(group)
+    for group in tree.groups("Node"):
+        name, zones = name_of(group), tree.zones_of(group)
         low, high = number(group, "spec.minSize"), number(group, "spec.maxSize")
         low = 2 if low is None else low
         spans_all = set(zones) == every_zone and not name.endswith(zones)
@@ -28,28 +38,28 @@ def node_groups_of(draft: Draft) -> tuple[NodeGroup, ...]:
     return tuple(groups)
 
 
-def machine_types(group: Tree) -> Words:
+def machine_types(group: YamlMap) -> Words:
     named = (name.strip() for name in text(group, "spec.machineType").split(","))
     mixed = words(group, "spec.mixedInstancesPolicy.instances")
     return tuple(dict.fromkeys(filter(None, [*named, *mixed])))
 
 
-def write_nodes(draft: Draft, shift: Shift, present: tuple[NodeGroup, ...]) -> None:
+def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGroup, ...]) -> None:
     """`present` is what the manifest had before subnets left."""
-    choices = shift.after
-    before = {group.name: group for group in _chosen_before(shift, present)}
-    wanted = {group.name: group for group in _wanted(shift, tuple(before.values()))}
-    documents = {name_of(group): group for group in draft.groups("Node")}
-    sibling = next((documents[name] for name in _zonal_names(shift) if name in documents), None)
+    choices = diff.after
+    before = {group.name: group for group in _chosen_before(diff, present)}
+    wanted = {group.name: group for group in _wanted(diff, tuple(before.values()))}
+    documents = {name_of(group): group for group in tree.groups("Node")}
+    sibling = next((documents[name] for name in _zonal_names(diff) if name in documents), None)
     for name in before.keys() - wanted.keys():
         if name in documents:
-            draft.remove(documents[name])
+            tree.remove(documents[name])
     for name, group in wanted.items():
         types = group.machine_types or choices.node_size
         if name not in documents:
             if name not in before:
-                like = sibling if name.removeprefix("nodes-") in shift.added_zones else None
-                spec = add_group(draft, choices, "Node", name, _homes(draft, group, choices), like)
+                like = sibling if name.removeprefix("nodes-") in diff.added_zones else None
+                spec = add_group(tree, choices, "Node", name, _homes(tree, group, choices), like)
                 merge(spec, {}, machine_settings(types))
                 spec.update(minSize=group.min_size, maxSize=group.max_size)
             continue
@@ -58,51 +68,51 @@ def write_nodes(draft: Draft, shift: Shift, present: tuple[NodeGroup, ...]) -> N
             merge(spec, machine_settings(old.machine_types), machine_settings(types))
         if (group.min_size, group.max_size) != (old.min_size, old.max_size):
             spec.update(minSize=group.min_size, maxSize=group.max_size)
-        moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(shift))
-        if moved or (shift.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
-            spec["subnets"] = _kept_and_new_homes(draft, documents[name], group, choices)
-    if shift.touches("instance_manager"):
-        _write_manager(draft, shift)
+        moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(diff))
+        if moved or (diff.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
+            spec["subnets"] = _kept_and_new_homes(tree, documents[name], group, choices)
+    if diff.touches("instance_manager"):
+        _write_manager(tree, diff)
 
 
-def _zones_before(shift: Shift) -> Words:
-    return shift.before.zones if shift.before else ()
+def _zones_before(diff: BlueprintDiff) -> Words:
+    return diff.before.zones if diff.before else ()
 
 
-def _zonal_names(shift: Shift) -> list[str]:
-    return [f"nodes-{zone}" for zone in _zones_before(shift)]
+def _zonal_names(diff: BlueprintDiff) -> list[str]:
+    return [f"nodes-{zone}" for zone in _zones_before(diff)]
 
 
-def _chosen_before(shift: Shift, present: tuple[NodeGroup, ...]) -> tuple[NodeGroup, ...]:
-    chosen = shift.before.node_groups if shift.before else ()
+def _chosen_before(diff: BlueprintDiff, present: tuple[NodeGroup, ...]) -> tuple[NodeGroup, ...]:
+    chosen = diff.before.node_groups if diff.before else ()
     return present if chosen is None else chosen
 
 
-def _wanted(shift: Shift, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
-    choices = shift.after
+def _wanted(diff: BlueprintDiff, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
+    choices = diff.after
     rows_chosen = choices.node_groups is not None and (
-        shift.before is None or choices.node_groups != before
+        diff.before is None or choices.node_groups != before
     )
-    if not (before or rows_chosen) and shift.touches("node_count"):
+    if not (before or rows_chosen) and diff.touches("node_count"):
         return _kops_groups(choices)
     groups = list(before if choices.node_groups is None else choices.node_groups)
     by_name = {group.name: group for group in groups}
-    zonal = _zonal_names(shift)
+    zonal = _zonal_names(diff)
     if zonal and all(name in by_name for name in zonal):
         groups += [
             by_name[zonal[0]].model_copy(update={"name": f"nodes-{zone}", "zones": (zone,)})
-            for zone in shift.added_zones
+            for zone in diff.added_zones
             if zone in choices.zones and f"nodes-{zone}" not in by_name
         ]
     groups = [
         group.model_copy(update={"zones": zones})
         for group in groups
-        if (zones := tuple(z for z in group.zones if z not in shift.removed_zones))
+        if (zones := tuple(z for z in group.zones if z not in diff.removed_zones))
         or not group.zones
     ]
-    if shift.before is None:
+    if diff.before is None:
         return groups
-    if shift.touches("node_size"):
+    if diff.touches("node_size"):
         had = {group.name: group.machine_types for group in before}
         groups = [
             g.model_copy(update={"machine_types": choices.node_size})
@@ -110,7 +120,7 @@ def _wanted(shift: Shift, before: tuple[NodeGroup, ...]) -> list[NodeGroup]:
             else g
             for g in groups
         ]
-    if choices.node_count is not None and shift.touches("node_count") and not rows_chosen:
+    if choices.node_count is not None and diff.touches("node_count") and not rows_chosen:
         return _spread(groups, choices.node_count)
     return groups
 
@@ -133,11 +143,11 @@ def _spread(groups: list[NodeGroup], total: int) -> list[NodeGroup]:
     return spread
 
 
-def _homes(draft: Draft, group: NodeGroup, choices: Blueprint) -> list[str]:
+def _homes(tree: ManifestTree, group: NodeGroup, choices: Blueprint) -> list[str]:
     """The group's subnets. Where a zone has further ranges, its nodes take only those."""
     homes = []
     for zone in group.zones or choices.all_zones:
-        subnets = [s for s in draft.subnets if text(s, "zone") == zone and text(s, "type") in MAIN]
+        subnets = [s for s in tree.subnets if text(s, "zone") == zone and text(s, "type") in MAIN]
         wanted_type = [s for s in subnets if (text(s, "type") == "Private") == choices.private]
         further = [s for s in subnets if text(s, "cidr") in choices.network_cidr[1:]]
         chosen = further if further and group.zones else (wanted_type or subnets)
@@ -146,21 +156,21 @@ def _homes(draft: Draft, group: NodeGroup, choices: Blueprint) -> list[str]:
 
 
 def _kept_and_new_homes(
-    draft: Draft, document: Tree, group: NodeGroup, choices: Blueprint
+    tree: ManifestTree, document: YamlMap, group: NodeGroup, choices: Blueprint
 ) -> list[str]:
-    zone_of = {text(subnet, "name"): text(subnet, "zone") for subnet in draft.subnets}
+    zone_of = {text(subnet, "name"): text(subnet, "zone") for subnet in tree.subnets}
     zones = group.zones or choices.all_zones
     kept = [name for name in words(document, "spec.subnets") if zone_of.get(name) in zones]
     covered = {zone_of[name] for name in kept}
-    return kept + [name for name in _homes(draft, group, choices) if zone_of[name] not in covered]
+    return kept + [name for name in _homes(tree, group, choices) if zone_of[name] not in covered]
 
 
-def _write_manager(draft: Draft, shift: Shift) -> None:
-    choices = shift.after
+def _write_manager(tree: ManifestTree, diff: BlueprintDiff) -> None:
+    choices = diff.after
     karpenter = choices.instance_manager == "karpenter"
-    for group in draft.groups("Node"):
+    for group in tree.groups("Node"):
         spec = branch(group, "spec")
         put(spec, "manager", "Karpenter" if karpenter else None)
-        if karpenter and shift.before is None and choices.node_groups is None:
+        if karpenter and diff.before is None and choices.node_groups is None:
             put(spec, "minSize", choices.node_count or None)  # Karpenter chooses the rest
             put(spec, "maxSize", None)

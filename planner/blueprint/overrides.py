@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.blueprint.choices import Blueprint
-from planner.blueprint.draft import Draft, Tree, branch, switch
+from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, switch
 from planner.findings import Finding, Place
 from planner.manifest.report import shown
 from planner.manifest.schema import ANY, Shape, shape_of
-from planner.manifest.spelling import nearest
+from planner.manifest.suggestions import nearest
 
 MOVED_FROM_NETWORKING = (
     "networkID|networkCIDR|additionalNetworkCIDRs|subnets|topology|egressProxy|nonMasqueradeCIDR"
@@ -52,21 +52,21 @@ class _BadOverrideError(Exception):
     """Its arguments are a message and a fix."""
 
 
-def write_overrides(draft: Draft, choices: Blueprint) -> Iterator[Finding]:
+def write_overrides(tree: ManifestTree, choices: Blueprint) -> Iterator[Finding]:
     for flag, overrides in (("--unset", choices.unsets), ("--set", choices.sets)):
         for override in overrides:
             try:
-                _override(draft, override, unset=flag == "--unset")
+                _override(tree, override, unset=flag == "--unset")
             except _BadOverrideError as error:
                 message, fix = error.args
                 yield Place(path=flag).error(
                     "invalid-override", f"{shown(override)}: {message}", fix
                 )
-    if choices.sets and switch(draft.spec, "networking.calico.bpfEnabled"):
-        branch(draft.spec, "kubeProxy").setdefault("enabled", False)  # both want one port
+    if choices.sets and switch(tree.spec, "networking.calico.bpfEnabled"):
+        branch(tree.spec, "kubeProxy").setdefault("enabled", False)  # both want one port
 
 
-def _override(draft: Draft, override: str, *, unset: bool) -> None:
+def _override(tree: ManifestTree, override: str, *, unset: bool) -> None:
     path, equals, value = override.partition("=")
     if bool(equals) == unset:
         form = "Write only the path." if unset else "Write PATH=VALUE."
@@ -78,9 +78,9 @@ def _override(draft: Draft, override: str, *, unset: bool) -> None:
         value = str(not _typed(value, Shape("bool")))
     for old, new in RENAMES:
         path = re.sub(rf"^spec\.{old}(?![\w-])", f"spec.{new}", path, flags=re.I)
-    name = draft.name
-    _walk(draft.cluster, shape_of("Cluster"), path, None if unset else value)
-    if draft.name != name:
+    name = tree.name
+    _walk(tree.cluster, shape_of("Cluster"), path, None if unset else value)
+    if tree.name != name:
         raise _BadOverrideError("the name is a choice of its own.", "Leave this out.")
 
 
@@ -102,13 +102,13 @@ def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:
         raise _BadOverrideError(f"a plain value has no {shown(key)}.", "Shorten the path.")
     if value is None and not isinstance(node, dict):
         return node
-    tree: Tree = node if isinstance(node, dict) else {}
-    inner = _walk(tree.get(key), shape.fields.get(key) or shape.item or ANY, rest, value)
+    data: YamlMap = node if isinstance(node, dict) else {}
+    inner = _walk(data.get(key), shape.fields.get(key) or shape.item or ANY, rest, value)
     if inner is None:
-        tree.pop(key, None)
+        data.pop(key, None)
     else:
-        tree[key] = inner
-    return tree
+        data[key] = inner
+    return data
 
 
 def _walk_list(items: list[Any], shape: Shape, key: str, rest: str, value: str | None) -> Any:

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from planner.blueprint.choices import NETWORKING, OPTIONS, Blueprint, Words
-from planner.blueprint.draft import (
-    Draft,
-    Tree,
+from planner.blueprint.manifest_tree import (
+    ManifestTree,
+    YamlMap,
     entries,
     get,
     name_of,
@@ -38,24 +38,24 @@ OTHER_PATHS = {
 
 def blueprint_of(manifest: str) -> Blueprint:
     """Raises ManifestError if the text has no cluster that can be read."""
-    draft = Draft.of(manifest)
-    spec = draft.spec
+    tree = ManifestTree.of(manifest)
+    spec = tree.spec
     gates = pairs(spec, "kubelet.featureGates")
     choices = Blueprint(
-        name=draft.name,
+        name=tree.name,
         kubernetes_version=text(spec, "kubernetesVersion"),
         cloud_labels=pairs(spec, "cloudLabels"),
-        state=text(spec, "configBase").rstrip("/").removesuffix(f"/{draft.name}"),
+        state=text(spec, "configBase").rstrip("/").removesuffix(f"/{tree.name}"),
         discovery_store=text(spec, "serviceAccountIssuerDiscovery.discoveryStore").removesuffix(
-            f"/{draft.name}"
+            f"/{tree.name}"
         ),
         kubernetes_feature_gates=tuple(
             f"-{gate}" if on.lower() == "false" else gate for gate, on in gates.items()
         ),
         channel=text(spec, "channel"),
-        **_network(draft),
-        **_access(draft),
-        **_machines(draft),
+        **_network(tree),
+        **_access(tree),
+        **_machines(tree),
     )
     balancer = _balancer(spec)
     if balancer != "none" or choices.api_balancer != "none":
@@ -63,8 +63,8 @@ def blueprint_of(manifest: str) -> Blueprint:
     return choices
 
 
-def _network(draft: Draft) -> dict[str, Any]:
-    spec, subnets = draft.spec, draft.subnets
+def _network(tree: ManifestTree) -> dict[str, Any]:
+    spec, subnets = tree.spec, tree.subnets
     private = any(text(subnet, "type") in ("Private", "DualStack") for subnet in subnets)
     main = first_in_each_zone(subnets, MAIN)
     zones = tuple(dict.fromkeys(filter(None, (text(subnet, "zone") for subnet in subnets))))
@@ -79,7 +79,7 @@ def _network(draft: Draft) -> dict[str, Any]:
         "network_cidr": ranges if ranges[0] else (),
         "subnets": _ids(main),
         "utility_subnets": _ids(first_in_each_zone(subnets, ("Utility",))),
-        "subnet_cidrs": own_blocks(draft),
+        "subnet_cidrs": own_blocks(tree),
         "egress": egress if len(set(egress)) > 1 else tuple(filter(None, egress[:1])),
         "networking": _networking(spec),
         "ipv6": text(spec, "nonMasqueradeCIDR") == "::/0",
@@ -87,11 +87,11 @@ def _network(draft: Draft) -> dict[str, Any]:
     }
 
 
-def _ids(subnets: list[Tree]) -> Words:
+def _ids(subnets: list[YamlMap]) -> Words:
     return tuple(filter(None, (text(subnet, "id") for subnet in subnets)))
 
 
-def _networking(spec: Tree) -> str:
+def _networking(spec: YamlMap) -> str:
     if text(spec, "networking.cilium.ipam") == "eni":
         return "cilium-eni"
     if switch(spec, "networking.cilium.etcdManaged"):
@@ -102,7 +102,7 @@ def _networking(spec: Tree) -> str:
     return next((name for name in names if name in NETWORKING), names[0] if names else "")
 
 
-def _balancer(spec: Tree) -> str:
+def _balancer(spec: YamlMap) -> str:
     if get(spec, "api.loadBalancer") is not None:
         return text(spec, "api.loadBalancer.type").lower() or "public"
     implied = (
@@ -111,18 +111,18 @@ def _balancer(spec: Tree) -> str:
     return "public" if implied and get(spec, "api.dns") is None else "none"
 
 
-def _access(draft: Draft) -> dict[str, Any]:
-    spec = draft.spec
+def _access(tree: ManifestTree) -> dict[str, Any]:
+    spec = tree.spec
     open_to_all = get(spec, "authorization.alwaysAllow") is not None
-    groups = draft.of_kind("InstanceGroup")
+    groups = tree.of_kind("InstanceGroup")
     return {
         "dns": text(spec, "topology.dns.type").lower() or "public",
         "dns_zone": text(spec, "dnsZone"),
         "admin_access": words(spec, "kubernetesApiAccess"),
         "ssh_access": words(spec, "sshAccess"),
-        "bastion": bool(draft.groups("Bastion")),
+        "bastion": bool(tree.groups("Bastion")),
         "ssh_public_key": next(
-            (text(key, "spec.publicKey").strip() for key in draft.of_kind("SSHCredential")), ""
+            (text(key, "spec.publicKey").strip() for key in tree.of_kind("SSHCredential")), ""
         ),
         "api_public_name": text(spec, "masterPublicName"),
         "api_ssl_certificate": text(spec, "api.loadBalancer.sslCertificate"),
@@ -131,28 +131,28 @@ def _access(draft: Draft) -> dict[str, Any]:
     }
 
 
-def _machines(draft: Draft) -> dict[str, Any]:
-    control_plane, nodes = draft.groups("Master"), node_groups_of(draft)
-    image = _common(draft.of_kind("InstanceGroup"), text, "spec.image")
-    etcd = entries(draft.spec, "etcdClusters")
+def _machines(tree: ManifestTree) -> dict[str, Any]:
+    control_plane, nodes = tree.groups("Master"), node_groups_of(tree)
+    image = _common(tree.of_kind("InstanceGroup"), text, "spec.image")
+    etcd = entries(tree.spec, "etcdClusters")
     members = [member for cluster in etcd for member in entries(cluster, "etcdMembers")]
     choices: dict[str, Any] = {
         "control_plane_count": len(control_plane),
-        "control_plane_zones": _control_plane_zones(draft),
+        "control_plane_zones": _control_plane_zones(tree),
         "control_plane_size": _only(map(machine_types, control_plane), ()),
         "node_count": sum(group.min_size for group in nodes),
         "node_size": _only((group.machine_types for group in nodes), ()),
         "node_groups": nodes,
         "image": image,
-        "bastion_image": "" if image else _common(draft.groups("Bastion"), text, "spec.image"),
+        "bastion_image": "" if image else _common(tree.groups("Bastion"), text, "spec.image"),
         "etcd_clusters": tuple(text(cluster, "name") for cluster in etcd),
         "etcd_storage_type": _common(members, text, "volumeType"),
         "encrypt_etcd_storage": _common(members, switch, "encryptedVolume") is not False,
         "instance_manager": "karpenter"
-        if switch(draft.spec, "karpenter.enabled")
+        if switch(tree.spec, "karpenter.enabled")
         else "cloudgroups",
     }
-    for prefix, groups in (("control_plane", control_plane), ("node", draft.groups("Node"))):
+    for prefix, groups in (("control_plane", control_plane), ("node", tree.groups("Node"))):
         choices |= {
             f"{prefix}_image": "" if image else _common(groups, text, "spec.image"),
             f"{prefix}_volume_size": _common(groups, number, "spec.rootVolumeSize"),
@@ -163,17 +163,17 @@ def _machines(draft: Draft) -> dict[str, Any]:
     return choices
 
 
-def _control_plane_zones(draft: Draft) -> Words:
+def _control_plane_zones(tree: ManifestTree) -> Words:
     """Empty if the nodes take the cluster's zones in turn."""
-    used = [zone for group in draft.groups("Master") for zone in draft.zones_of(group)[:1]]
-    zones = list(dict.fromkeys(filter(None, (text(subnet, "zone") for subnet in draft.subnets))))
+    used = [zone for group in tree.groups("Master") for zone in tree.zones_of(group)[:1]]
+    zones = list(dict.fromkeys(filter(None, (text(subnet, "zone") for subnet in tree.subnets))))
     in_turn = [zones[index % len(zones)] for index in range(len(used))]
     return () if Counter(used) == Counter(in_turn) else tuple(dict.fromkeys(used))
 
 
-def _common(trees: list[Tree], read: Callable[[Any, str], T], path: str) -> T:
+def _common(documents: list[YamlMap], read: Callable[[Any, str], T], path: str) -> T:
     """The value that all have, or else what `read` gives for an absent one."""
-    return _only((read(tree, path) for tree in trees), read(None, path))
+    return _only((read(data, path) for data in documents), read(None, path))
 
 
 def _only(values: Iterable[T], otherwise: T) -> T:
@@ -202,5 +202,5 @@ def choice_of(finding: Finding, manifest: str | None = None) -> str | None:
 
 @lru_cache(maxsize=1)  # a page asks about each finding of one manifest
 def _roles(manifest: str | None) -> dict[str, str]:
-    groups = Draft.of(manifest).of_kind("InstanceGroup") if manifest else []
+    groups = ManifestTree.of(manifest).of_kind("InstanceGroup") if manifest else []
     return {name_of(group): role_of(group) for group in groups}

@@ -3,12 +3,12 @@
 from typing import Any
 
 from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Words
-from planner.blueprint.draft import Draft, Tree, branch, get, merge, text
-from planner.blueprint.shift import Shift
+from planner.blueprint.diff import BlueprintDiff
+from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, get, merge, text
 from planner.manifest.identity import CLUSTER_LABEL
 
 GATED_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler")
-PROVIDERS: dict[str, Tree | None] = {
+PROVIDERS: dict[str, YamlMap | None] = {
     "": None,
     "cilium": {"cilium": {"enableNodePort": True}},
     "cilium-eni": {"cilium": {"enableNodePort": True, "ipam": "eni"}},
@@ -30,43 +30,43 @@ NAMED_FIELDS = (
 )
 
 
-def write_settings(draft: Draft, shift: Shift) -> None:
-    before = shift.before
+def write_settings(tree: ManifestTree, diff: BlueprintDiff) -> None:
+    before = diff.before
     if before is None:
-        draft.cluster["metadata"]["name"] = shift.after.name
-    elif shift.touches("name"):
-        rename(draft, shift.after.name)
-    merge(draft.spec, cluster_settings(before) if before else {}, cluster_settings(shift.after))
+        tree.cluster["metadata"]["name"] = diff.after.name
+    elif diff.touches("name"):
+        rename(tree, diff.after.name)
+    merge(tree.spec, cluster_settings(before) if before else {}, cluster_settings(diff.after))
 
 
-def write_key(draft: Draft, shift: Shift) -> None:
-    if not shift.touches("ssh_public_key"):
+def write_key(tree: ManifestTree, diff: BlueprintDiff) -> None:
+    if not diff.touches("ssh_public_key"):
         return
-    key = shift.after.ssh_public_key
-    credential = next(iter(draft.of_kind("SSHCredential")), None)
+    key = diff.after.ssh_public_key
+    credential = next(iter(tree.of_kind("SSHCredential")), None)
     if credential and key:
         branch(credential, "spec")["publicKey"] = key
     elif credential:
-        draft.remove(credential)
+        tree.remove(credential)
     elif key:
-        draft.add("SSHCredential", "admin", {"publicKey": key})
+        tree.add("SSHCredential", "admin", {"publicKey": key})
 
 
-def rename(draft: Draft, name: str) -> None:
-    old = draft.name
-    branch(draft.cluster, "metadata")["name"] = name
-    for document in draft.documents:
+def rename(tree: ManifestTree, name: str) -> None:
+    old = tree.name
+    branch(tree.cluster, "metadata")["name"] = name
+    for document in tree.documents:
         labels = get(document, "metadata.labels")
         if isinstance(labels, dict) and CLUSTER_LABEL in labels:
             labels[CLUSTER_LABEL] = name
     for path in NAMED_FIELDS:
-        head, found, tail = text(draft.spec, path).rpartition(old or name)
+        head, found, tail = text(tree.spec, path).rpartition(old or name)
         if found:
             parent, _, key = f"spec.{path}".rpartition(".")
-            get(draft.cluster, parent)[key] = head + name + tail
+            get(tree.cluster, parent)[key] = head + name + tail
 
 
-def cluster_settings(choices: Blueprint) -> Tree:
+def cluster_settings(choices: Blueprint) -> YamlMap:
     gates = {
         gate.lstrip("+-"): "false" if gate.startswith("-") else "true"
         for gate in choices.kubernetes_feature_gates
@@ -111,7 +111,7 @@ def cluster_settings(choices: Blueprint) -> Tree:
     )
 
 
-def group_settings(choices: Blueprint, role: str) -> Tree:
+def group_settings(choices: Blueprint, role: str) -> YamlMap:
     """What all groups of a role have in common."""
     prefix = {"Master": "control_plane", "Node": "node", "Bastion": "bastion"}[role]
 
@@ -129,14 +129,14 @@ def group_settings(choices: Blueprint, role: str) -> Tree:
     )
 
 
-def machine_settings(types: Words) -> Tree:
+def machine_settings(types: Words) -> YamlMap:
     return _present(
         machineType=types[0] if types else DEFAULT_MACHINE,
         mixedInstancesPolicy={"instances": list(types)} if len(types) > 1 else None,
     )
 
 
-def _api(choices: Blueprint) -> Tree:
+def _api(choices: Blueprint) -> YamlMap:
     if choices.api_balancer == "none":
         return {"dns": {}}
     balancer = {"class": "Network", "type": choices.api_balancer.capitalize()}
@@ -147,5 +147,5 @@ def _under(store: str, name: str) -> str | None:
     return f"{store.rstrip('/')}/{name}" if store else None
 
 
-def _present(**fields: Any) -> Tree:
+def _present(**fields: Any) -> YamlMap:
     return {name: value for name, value in fields.items() if value is not None}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.blueprint.choices import OPTIONS, Blueprint
-from planner.blueprint.shift import Shift, place_of
+from planner.blueprint.diff import BlueprintDiff, place_of
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
 from planner.manifest.report import listed, shown
@@ -56,30 +56,30 @@ def shared_vpc(choices: Blueprint, inventory: Inventory | None) -> SeenVpc | Non
     return next((vpc for vpc in inventory.vpcs if named & {s.id for s in vpc.subnets}), None)
 
 
-def check_choices(shift: Shift, inventory: Inventory | None) -> Iterator[Finding]:
+def check_choices(diff: BlueprintDiff, inventory: Inventory | None) -> Iterator[Finding]:
     """Only what the shift touches: the rest is the user's manifest, which `check` judges."""
-    yield from _values(shift)
-    if shift.touches("zones", "control_plane_zones", "control_plane_count", "network_cidr"):
-        yield from _zones(shift.after, inventory)
-    if shift.touches("control_plane_count", "control_plane_zones"):
-        yield from _control_plane(shift.after)
-    if shift.touches("network_id", "subnets", "utility_subnets"):
-        yield from _existing_network(shift.after, inventory)
-    if shift.touches("egress"):
-        yield from _egress(shift.after)
-    if shift.touches("node_groups"):
-        yield from _node_groups(shift)
-    yield from _clashes(shift)
+    yield from _values(diff)
+    if diff.touches("zones", "control_plane_zones", "control_plane_count", "network_cidr"):
+        yield from _zones(diff.after, inventory)
+    if diff.touches("control_plane_count", "control_plane_zones"):
+        yield from _control_plane(diff.after)
+    if diff.touches("network_id", "subnets", "utility_subnets"):
+        yield from _existing_network(diff.after, inventory)
+    if diff.touches("egress"):
+        yield from _egress(diff.after)
+    if diff.touches("node_groups"):
+        yield from _node_groups(diff)
+    yield from _clashes(diff)
 
 
 def _error(choice: str, code: str, message: str, fix: str) -> Finding:
     return place_of(choice).error(code, message, fix)
 
 
-def _values(shift: Shift) -> Iterator[Finding]:
+def _values(diff: BlueprintDiff) -> Iterator[Finding]:
     for name, option in OPTIONS.items():
-        value = getattr(shift.after, name)
-        if not shift.touches(name):
+        value = getattr(diff.after, name)
+        if not diff.touches(name):
             continue
         if option.choices and value and value not in option.choices:
             message = f"{option.label} can't be {shown(value)}."
@@ -96,18 +96,18 @@ def _values(shift: Shift) -> Iterator[Finding]:
         elif name in ("state", "discovery_store") and value and not re.match("s3://[^/]", value):
             message = f"{option.label} must be an S3 bucket, and {shown(value)} isn't one."
             yield _error(name, "invalid-choice", message, "Write it as s3://BUCKET.")
-    if not shift.after.name:
+    if not diff.after.name:
         yield _error(
             "name",
             "missing-choice",
             "The cluster has no name.",
             "Give one, such as demo.k8s.local.",
         )
-    if shift.touches("ssh_public_key") and "PRIVATE KEY" in shift.after.ssh_public_key:
+    if diff.touches("ssh_public_key") and "PRIVATE KEY" in diff.after.ssh_public_key:
         message = "That is a private key, which must never be put in a manifest."
         yield _error("ssh_public_key", "private-key", message, "Give the .pub file beside it.")
-    for gate in shift.after.kubernetes_feature_gates:
-        if shift.touches("kubernetes_feature_gates") and not re.fullmatch(r"[+-]?\w+", gate):
+    for gate in diff.after.kubernetes_feature_gates:
+        if diff.touches("kubernetes_feature_gates") and not re.fullmatch(r"[+-]?\w+", gate):
             message, fix = f"{shown(gate)} isn't a feature gate.", "Write Name, +Name or -Name."
             yield _error("kubernetes_feature_gates", "invalid-choice", message, fix)
 
@@ -231,8 +231,8 @@ def _egress(choices: Blueprint) -> Iterator[Finding]:
         )
 
 
-def _node_groups(shift: Shift) -> Iterator[Finding]:
-    groups = shift.after.node_groups or ()
+def _node_groups(diff: BlueprintDiff) -> Iterator[Finding]:
+    groups = diff.after.node_groups or ()
     names = [group.name for group in groups]
     for name in (name for name, count in Counter(names).items() if count > 1):
         yield _error(
@@ -243,25 +243,25 @@ def _node_groups(shift: Shift) -> Iterator[Finding]:
             "node_groups", "missing-choice", "A group has no name.", "Name it, or remove it."
         )
     for group in groups:
-        if other := set(group.zones) - {*shift.after.all_zones, *shift.removed_zones}:
+        if other := set(group.zones) - {*diff.after.all_zones, *diff.removed_zones}:
             message = f"{shown(group.name)} is in {listed(sorted(other))}; the cluster isn't."
             yield _error("node_groups", "choices-clash", message, "Use the cluster's zones.")
 
 
-def _clashes(shift: Shift) -> Iterator[Finding]:
-    choices = shift.after
-    if shift.touches("bastion") and choices.bastion and not choices.private:
+def _clashes(diff: BlueprintDiff) -> Iterator[Finding]:
+    choices = diff.after
+    if diff.touches("bastion") and choices.bastion and not choices.private:
         message = "A bastion needs private subnets to guard, and utility subnets to stand behind."
         yield _error(
             "bastion", "choices-clash", message, "Choose the private topology, or no bastion."
         )
-    if shift.touches("bastion_image") and choices.bastion_image and not choices.bastion:
+    if diff.touches("bastion_image") and choices.bastion_image and not choices.bastion:
         message = "There is an image for the bastion, but no bastion."
         yield _error(
             "bastion_image", "choices-clash", message, "Add a bastion, or leave its image out."
         )
     if (
-        shift.touches("networking", "private")
+        diff.touches("networking", "private")
         and choices.networking == "kubenet"
         and choices.private
     ):
@@ -275,9 +275,9 @@ def _clashes(shift: Shift) -> Iterator[Finding]:
             "api_ssl_certificate", "choices-clash", message, "Add a load balancer, or leave it out."
         )
     karpenter = choices.instance_manager == "karpenter"
-    if shift.touches("instance_manager") and karpenter and not choices.discovery_store:
+    if diff.touches("instance_manager") and karpenter and not choices.discovery_store:
         message = "Karpenter takes its IAM role through a service account."
         yield _error("discovery_store", "missing-choice", message, "Give an OIDC discovery store.")
-    if shift.touches("etcd_clusters") and "main" not in choices.etcd_clusters:
+    if diff.touches("etcd_clusters") and "main" not in choices.etcd_clusters:
         message = "Kubernetes keeps its state in the etcd cluster called main."
         yield _error("etcd_clusters", "invalid-choice", message, "Add main.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from planner.boot import options, pki
-from planner.boot.basis import Basis
+from planner.boot.context import BootContext
 from planner.boot.node.settings import PKI, File, Json
 from planner.manifest.software import ApiServer, FileAsset
 
@@ -32,14 +32,14 @@ def plugins(minor: int) -> set[str]:
     return {*_PLUGINS.split(), *(name for name, since in _PLUGINS_SINCE.items() if minor >= since)}
 
 
-def flags(basis: Basis) -> dict[str, str]:
-    server = basis.spec.kube_api_server
+def flags(ctx: BootContext) -> dict[str, str]:
+    server = ctx.spec.kube_api_server
     asked = (
         *server.admission_control,
         *server.enable_admission_plugins,
         *server.append_admission_plugins,
     )
-    known = plugins(basis.version.minor)
+    known = plugins(ctx.version.minor)
     off = known & set(server.disable_admission_plugins) - {REQUIRED_PLUGIN}
     on = known & {REQUIRED_PLUGIN, *asked} - off
     webhook = ",Webhook" if "Webhook" in authorization_modes(server) else ""
@@ -48,13 +48,13 @@ def flags(basis: Basis) -> dict[str, str]:
         "authorization-mode": f"Node,RBAC{webhook}",
         "enable-admission-plugins": ",".join(sorted(on)),
         "disable-admission-plugins": ",".join(sorted(off)),
-        "encryption-provider-config": ENCRYPTION if basis.spec.encryption_config else "",
+        "encryption-provider-config": ENCRYPTION if ctx.spec.encryption_config else "",
         "service-node-port-range": server.service_node_port_range,
-        "service-account-issuer": basis.issuer and f"https://{basis.issuer}",
-        "service-account-jwks-uri": basis.issuer and f"https://{basis.issuer}/openid/v1/jwks",
+        "service-account-issuer": ctx.issuer and f"https://{ctx.issuer}",
+        "service-account-jwks-uri": ctx.issuer and f"https://{ctx.issuer}/openid/v1/jwks",
     }
     return {name: value for name, value in own.items() if value} | options.flags(
-        server, basis.version.minor
+        server, ctx.version.minor
     )
 
 
@@ -62,22 +62,22 @@ def authorization_modes(server: ApiServer) -> list[str]:
     return server.authorization_mode.replace(",", " ").split()
 
 
-def files(basis: Basis, assets: Mapping[str, FileAsset]) -> Iterator[File]:
-    named = flags(basis).values()
+def files(ctx: BootContext, assets: Mapping[str, FileAsset]) -> Iterator[File]:
+    named = flags(ctx).values()
     if AUTHENTICATION in named:
-        content = json.dumps(_authentication(basis, assets), indent=1)
+        content = json.dumps(_authentication(ctx, assets), indent=1)
         yield File(path=AUTHENTICATION, content=content)
     if ENCRYPTION in named:
         yield File(path=ENCRYPTION, source=PKI + pki.ENCRYPTION, mode=0o400)
 
 
-def volumes(basis: Basis, assets: Mapping[str, FileAsset]) -> list[Json]:
+def volumes(ctx: BootContext, assets: Mapping[str, FileAsset]) -> list[Json]:
     """Each file that a flag names, and the assets beside it, which it may name in turn."""
-    given = list(options.applied(basis.spec.kube_api_server, basis.version.minor))
+    given = list(options.applied(ctx.spec.kube_api_server, ctx.version.minor))
     named = {value for option, value in given if option.form == "file"}
     folders = {PurePosixPath(path).parent for path in named}
     named |= {path for path in assets if folders & set(PurePosixPath(path).parents)}
-    named |= {file.path for file in files(basis, assets)}
+    named |= {file.path for file in files(ctx, assets)}
     logs = [value for option, value in given if option.form == "log" and value != "-"]
     mounts = [(str(PurePosixPath(path).parent), "DirectoryOrCreate") for path in logs]
     mounts += [(path, "File") for path in sorted(named)]
@@ -93,13 +93,13 @@ def volumes(basis: Basis, assets: Mapping[str, FileAsset]) -> list[Json]:
     ]
 
 
-def _authentication(basis: Basis, assets: Mapping[str, FileAsset]) -> Json:
+def _authentication(ctx: BootContext, assets: Mapping[str, FileAsset]) -> Json:
     """Turning anonymous requests off altogether would fail the probes."""
-    server = basis.spec.kube_api_server
+    server = ctx.spec.kube_api_server
     only = {} if server.anonymous_auth else {"conditions": [{"path": path} for path in PROBES]}
     oidc = server.oidc_issuer_url and server.oidc_client_id
     return {
-        "apiVersion": f"apiserver.config.k8s.io/{basis.version.pins.authentication_api}",
+        "apiVersion": f"apiserver.config.k8s.io/{ctx.version.pins.authentication_api}",
         "kind": "AuthenticationConfiguration",
         "anonymous": {"enabled": True, **only},
         "jwt": [_jwt(server, assets)] if oidc else [],

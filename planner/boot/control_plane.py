@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from planner import names
 from planner.boot import api_server, options
-from planner.boot.basis import Basis
+from planner.boot.context import BootContext
 from planner.boot.node.settings import ControlPlane, Json
 from planner.manifest.models import EtcdCluster, InstanceGroup
 from planner.manifest.software import ControllerManager, FileAsset, Scheduler, Server
@@ -14,9 +14,9 @@ TEN_YEARS = "87600h"
 
 
 def control_plane(
-    basis: Basis, group: InstanceGroup, assets: Mapping[str, FileAsset]
+    ctx: BootContext, group: InstanceGroup, assets: Mapping[str, FileAsset]
 ) -> ControlPlane:
-    spec, members = basis.spec, basis.spec.etcd_members
+    spec, members = ctx.spec, ctx.spec.etcd_members
     sized: dict[str, Server | EtcdCluster] = {
         "kube-apiserver": spec.kube_api_server,
         "kube-controller-manager": spec.kube_controller_manager,
@@ -24,7 +24,7 @@ def control_plane(
         "etcd": next((e for e in spec.etcd_clusters if e.name == "main"), Server.blank()),
     }
     member = next((m.name for m in members if m.instance_group == group.name), group.name)
-    cluster = basis.manifest.name
+    cluster = ctx.manifest.name
     return ControlPlane(
         member=member,
         members=tuple(sorted(m.name for m in members)),
@@ -32,7 +32,7 @@ def control_plane(
             names.cluster_tag(cluster): "owned",
             names.NAME_TAG: f"{member}.etcd-main.{cluster}",
         },
-        cluster_configuration=_configuration(basis, assets),
+        cluster_configuration=_configuration(ctx, assets),
         patches={
             name: {"spec": {"containers": [{"name": name, "resources": resources}]}}
             for name, part in sized.items()
@@ -42,8 +42,8 @@ def control_plane(
     )
 
 
-def _configuration(basis: Basis, assets: Mapping[str, FileAsset]) -> Json:
-    spec, cluster, image = basis.spec, basis.manifest.name, basis.version.pins.etcd_image
+def _configuration(ctx: BootContext, assets: Mapping[str, FileAsset]) -> Json:
+    spec, cluster, image = ctx.spec, ctx.manifest.name, ctx.version.pins.etcd_image
     hosts = {f"api.{cluster}", f"api.internal.{cluster}", *spec.additional_sans}
     hosts |= {spec.master_public_name} if spec.master_public_name else set()
     return {
@@ -53,22 +53,22 @@ def _configuration(basis: Basis, assets: Mapping[str, FileAsset]) -> Json:
         "certificateValidityPeriod": TEN_YEARS,
         "networking": {
             "dnsDomain": spec.cluster_dns_domain,
-            "serviceSubnet": basis.services,
-            **({"podSubnet": basis.pods} if basis.pods else {}),
+            "serviceSubnet": ctx.services,
+            **({"podSubnet": ctx.pods} if ctx.pods else {}),
         },
         "etcd": {"local": {"imageRepository": image[0], "imageTag": image[1]} if image else {}},
         "apiServer": {
             "certSANs": sorted({host.lower() for host in hosts}),
-            "extraArgs": options.arguments(api_server.flags(basis)),
-            "extraVolumes": api_server.volumes(basis, assets),
+            "extraArgs": options.arguments(api_server.flags(ctx)),
+            "extraVolumes": api_server.volumes(ctx, assets),
         },
-        "controllerManager": _elected(basis, spec.kube_controller_manager, "external"),
-        "scheduler": _elected(basis, spec.kube_scheduler),
+        "controllerManager": _elected(ctx, spec.kube_controller_manager, "external"),
+        "scheduler": _elected(ctx, spec.kube_scheduler),
     }
 
 
-def _elected(basis: Basis, part: ControllerManager | Scheduler, cloud: str = "") -> Json:
-    minor = basis.version.minor
+def _elected(ctx: BootContext, part: ControllerManager | Scheduler, cloud: str = "") -> Json:
+    minor = ctx.version.minor
     flags = options.flags(part, minor) | options.flags(part.leader_election, minor)
     return {"extraArgs": options.arguments(flags | ({"cloud-provider": cloud} if cloud else {}))}
 

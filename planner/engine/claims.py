@@ -15,16 +15,16 @@ def claims_of(resources: Iterable[Resource], cluster: str) -> Iterator[str]:
         if resource.claimed:
             yield resource.address
         if not resource.borrowed:  # role tags stay on a shared subnet: neighbours rely on them
-            for name in _joint_fields(resource):
+            for name in _co_managed_fields(resource):
                 for entry in getattr(resource, name):
                     if not _always_ours(entry, resource, cluster):
                         yield _claim(resource, name, entry)
 
 
 def our_view(found: R, wanted: R, cluster: str, claims: Container[str]) -> R:
-    """The found resource without what other people added to its joint fields."""
+    """The found resource without what other people added to its co-managed fields."""
     trimmed: dict[str, Any] = {}
-    for name in _joint_fields(found):
+    for name in _co_managed_fields(found):
         value = getattr(found, name)
         ours = [
             entry
@@ -39,8 +39,8 @@ def our_view(found: R, wanted: R, cluster: str, claims: Container[str]) -> R:
     return replace(found, **trimmed) if trimmed else found
 
 
-def _joint_fields(resource: Resource) -> list[str]:
-    return [name for name, mark in marks(type(resource)).items() if "joint" in mark]
+def _co_managed_fields(resource: Resource) -> list[str]:
+    return [name for name, mark in marks(type(resource)).items() if "co-managed" in mark]
 
 
 def _claim(resource: Resource, field: str, entry: object) -> str:

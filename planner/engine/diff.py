@@ -8,8 +8,8 @@ from typing import Any
 
 from planner.engine.claims import our_view
 from planner.engine.graph import Graph, Wanted
-from planner.engine.live import OF_THE_CLUSTER, Judged, Live
-from planner.engine.ownership import Standing
+from planner.engine.live import OF_THE_CLUSTER, LiveResource, LiveState
+from planner.engine.ownership import Owner
 from planner.engine.resource import Resource, marks, parents_of, refs_in
 from planner.plans import Action
 
@@ -24,7 +24,7 @@ class Change:
     action: Action | None
     new: Resource | None
     old: Resource | None = None  # as found, without what others added
-    live: Judged[Resource] | None = None
+    live: LiveResource[Resource] | None = None
     fields: tuple[str, ...] = ()
     wanted: Wanted | None = None
 
@@ -42,7 +42,9 @@ class Change:
 @dataclass
 class Diff:
     entries: dict[str, Change] = field(default_factory=dict)  # by address, unchanged ones too
-    twins: list[list[Judged[Resource]]] = field(default_factory=list)  # several at one address
+    duplicates: list[list[LiveResource[Resource]]] = field(
+        default_factory=list
+    )  # several at one address
 
     @property
     def changes(self) -> list[Change]:
@@ -53,18 +55,20 @@ class Diff:
         return {c.address: c for c in self.changes if c.action in ("delete", "replace")}
 
 
-def compare(graph: Graph, live: Live, destroy: bool, networks: Sequence[IPv4Network] = ()) -> Diff:
+def compare(
+    graph: Graph, live: LiveState, destroy: bool, networks: Sequence[IPv4Network] = ()
+) -> Diff:
     diff, observed = Diff(), live.observed
-    at_address: dict[str, list[Judged[Resource]]] = defaultdict(list)
+    at_address: dict[str, list[LiveResource[Resource]]] = defaultdict(list)
     for one in live.all:
-        if one.standing in OF_THE_CLUSTER or one.found.claimable:
+        if one.owner in OF_THE_CLUSTER or one.found.claimable:
             at_address[one.resource.address].append(one)
 
     replaced: set[str] = set()
     for address, wanted in ({} if destroy else graph.wanted).items():
         matches = at_address.pop(address, [])
         if len(matches) > 1:
-            diff.twins.append(matches)
+            diff.duplicates.append(matches)
         if matches:
             change = _against(wanted.resource, matches[0], live, replaced, observed, networks)
         elif observed and "*" in wanted.resource.tool_specific:
@@ -77,8 +81,8 @@ def compare(graph: Graph, live: Live, destroy: bool, networks: Sequence[IPv4Netw
 
     for change in _leftovers(at_address, live, destroy):
         if change.address in diff.entries and change.live:  # twins are told apart by their IDs
-            twin = replace(change.resource, name=f"{change.resource.name} ({change.live.id})")
-            change = replace(change, old=twin)
+            duplicate = replace(change.resource, name=f"{change.resource.name} ({change.live.id})")
+            change = replace(change, old=duplicate)
         diff.entries[change.address] = change
     _take_along_additions(diff)
     return diff
@@ -86,8 +90,8 @@ def compare(graph: Graph, live: Live, destroy: bool, networks: Sequence[IPv4Netw
 
 def _against(
     new: Resource,
-    one: Judged[Resource],
-    live: Live,
+    one: LiveResource[Resource],
+    live: LiveState,
     replaced: Container[str],
     observed: bool,
     networks: Sequence[IPv4Network],
@@ -120,25 +124,25 @@ def _as_designed(
 
 
 def _leftovers(
-    at_address: dict[str, list[Judged[Resource]]], live: Live, destroy: bool
+    at_address: dict[str, list[LiveResource[Resource]]], live: LiveState, destroy: bool
 ) -> Iterator[Change]:
     """What the cluster has and the manifest doesn't ask for."""
     for one in (one for matches in at_address.values() for one in matches):
         resource, found = one.resource, one.found
-        if one.standing not in OF_THE_CLUSTER:
+        if one.owner not in OF_THE_CLUSTER:
             continue
         if resource.borrowed:
-            if one.standing is Standing.OURS:
+            if one.owner is Owner.OURS:
                 bare: dict[str, Any] = {"tags": {}}
                 change = _against(replace(resource, **bare), one, live, (), False, ())
                 yield from [change] if change.action else []
             continue
-        match one.standing:
-            case Standing.OURS:
+        match one.owner:
+            case Owner.OURS:
                 goes = destroy or not found.incidental
-            case Standing.KUBERNETES:
+            case Owner.KUBERNETES:
                 goes = destroy
-            case Standing.OTHER_TOOL:  # shown as what that tool would do; it is never carried out
+            case Owner.OTHER_TOOL:  # shown as what that tool would do; it is never carried out
                 by_design = not (found.claimable or found.incidental)
                 goes = not destroy and by_design and "*" not in resource.tool_specific
             case _:
@@ -151,6 +155,6 @@ def _take_along_additions(diff: Diff) -> None:
     going = diff.going
     for address, change in diff.entries.items():
         one = change.live
-        added = one and one.standing is Standing.ADDED and not one.found.keep_because
+        added = one and one.owner is Owner.ADDED and not one.found.keep_because
         if added and not change.new and going.keys() & parents_of(change.resource):
             diff.entries[address] = replace(change, action="delete")

@@ -10,17 +10,17 @@ from queue import Empty, SimpleQueue
 from planner.aws.errors import AwsError
 from planner.aws.writer import Writer
 from planner.engine.diff import Change
-from planner.engine.order import Step, order
-from planner.engine.steps import Workshop
+from planner.engine.order import StepId, order
+from planner.engine.steps import ApplyContext
 from planner.plans import StepEvent
 
 STEPS_AT_ONCE = 64  # most of them wait; the clients limit how many call at once
-News = tuple[Step, StepEvent | BaseException]
+StepResult = tuple[StepId, StepEvent | BaseException]
 
 
 def execute(
     changes: Sequence[Change],
-    workshop: Workshop,
+    ctx: ApplyContext,
     abort: threading.Event,
     on_step: Callable[[StepEvent], None],
     should_stop: Callable[[], bool],
@@ -30,8 +30,8 @@ def execute(
     by_address = {change.address: change for change in changes}
     steps = TopologicalSorter(order(changes))
     steps.prepare()
-    news: SimpleQueue[News] = SimpleQueue()
-    ready: deque[Step] = deque()
+    results: SimpleQueue[StepResult] = SimpleQueue()
+    ready: deque[StepId] = deque()
     running, stopping = 0, False
     request_ids: dict[str, tuple[str, ...]] = {}
 
@@ -47,12 +47,12 @@ def execute(
                         ready.extend(steps.get_ready())
                         continue
                     on_step(StepEvent(address=step.key, state="running"))
-                    pool.submit(_run, step, by_address[step.key], workshop, abort, locked_out, news)
+                    pool.submit(_run, step, by_address[step.key], ctx, abort, locked_out, results)
                     running += 1
                 if not running:
                     return
                 try:
-                    step, event = news.get(timeout=1)
+                    step, event = results.get(timeout=1)
                 except Empty:
                     continue
                 if isinstance(event, BaseException):
@@ -73,31 +73,31 @@ def execute(
 
 
 def _run(
-    step: Step,
+    step: StepId,
     change: Change,
-    workshop: Workshop,
+    ctx: ApplyContext,
     abort: threading.Event,
     locked_out: threading.Event,
-    news: SimpleQueue[News],
+    results: SimpleQueue[StepResult],
 ) -> None:
     reported: set[str] = set()
 
     def on_wait(detail: str) -> None:
         if detail not in reported:
             reported.add(detail)
-            news.put((step, StepEvent(address=step.key, state="waiting", detail=detail)))
+            results.put((step, StepEvent(address=step.key, state="waiting", detail=detail)))
 
-    aws = Writer(workshop.search.aws, workshop.new_ids, abort, on_wait)
+    aws = Writer(ctx.discovery_ctx.aws, ctx.new_ids, abort, on_wait)
     try:
-        resource_id = (workshop.put if step.verb == "put" else workshop.delete)(aws, change)
+        resource_id = (ctx.put if step.verb == "put" else ctx.delete)(aws, change)
         event = StepEvent(address=step.key, state="done", id=resource_id)
     except AwsError as error:
         if error.locked_out:
             locked_out.set()
-        known = workshop.ids.get(step.key)
-        made = known if step.verb == "put" and known in workshop.new_ids else None
+        known = ctx.ids.get(step.key)
+        made = known if step.verb == "put" and known in ctx.new_ids else None
         event = StepEvent(address=step.key, state="failed", id=made, failure=error.failure)
     except BaseException as bug:
-        news.put((step, bug))
+        results.put((step, bug))
         return
-    news.put((step, event.model_copy(update={"request_ids": tuple(aws.request_ids)})))
+    results.put((step, event.model_copy(update={"request_ids": tuple(aws.request_ids)})))

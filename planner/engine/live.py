@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from planner.engine.ownership import Standing, judge
+from planner.engine.ownership import Owner, classify
 from planner.engine.resource import Found, R_co, Ref, Resource, with_refs
 
 R = TypeVar("R", bound=Resource)
-OF_THE_CLUSTER = (Standing.OURS, Standing.ADDED, Standing.KUBERNETES, Standing.OTHER_TOOL)
+OF_THE_CLUSTER = (Owner.OURS, Owner.ADDED, Owner.KUBERNETES, Owner.OTHER_TOOL)
 
 
 @dataclass(frozen=True)
-class Judged(Generic[R_co]):
+class LiveResource(Generic[R_co]):
     found: Found[R_co]
-    standing: Standing
+    owner: Owner
     as_read: R_co  # with refs by ID, which tell twins apart
 
     @property
@@ -27,7 +27,7 @@ class Judged(Generic[R_co]):
         return self.found.id
 
 
-class Live:
+class LiveState:
     def __init__(
         self,
         found: Iterable[Found[Resource]] = (),
@@ -36,13 +36,13 @@ class Live:
         claims: frozenset[str] = frozenset(),
     ) -> None:
         self.cluster, self.region, self.claims = cluster, region, claims
-        standings = [(one, judge(one, cluster, region, claims)) for one in found]
+        classified = [(one, classify(one, cluster, region, claims)) for one in found]
         self.names = {
             (type(one.resource), one.id): one.resource.name
-            for one, standing in standings
-            if standing in OF_THE_CLUSTER
+            for one, owner in classified
+            if owner in OF_THE_CLUSTER
         }
-        self.all = [Judged(self.named(one), judged, one.resource) for one, judged in standings]
+        self.all = [LiveResource(self.named(one), owner, one.resource) for one, owner in classified]
         self._by_id = {(type(one.resource), one.id): one for one in self.all}
 
     def named(self, found: Found[R]) -> Found[R]:
@@ -52,17 +52,17 @@ class Live:
 
         return replace(found, resource=with_refs(found.resource, swap))
 
-    def get(self, kind: type[R], aws_id: str) -> Judged[R] | None:
+    def get(self, kind: type[R], aws_id: str) -> LiveResource[R] | None:
         return self._by_id.get((kind, aws_id))  # type: ignore[return-value]
 
-    def of_kind(self, kind: type[R]) -> list[Judged[R]]:
+    def of_kind(self, kind: type[R]) -> list[LiveResource[R]]:
         return [one for one in self.all if type(one.resource) is kind]  # type: ignore[misc]
 
-    def built(self, kind: type[R]) -> dict[str, Judged[R]]:
+    def built(self, kind: type[R]) -> dict[str, LiveResource[R]]:
         """The cluster's own, by name, whichever tool built them."""
-        mine = (Standing.OURS, Standing.OTHER_TOOL)
-        return {one.resource.name: one for one in self.of_kind(kind) if one.standing in mine}
+        mine = (Owner.OURS, Owner.OTHER_TOOL)
+        return {one.resource.name: one for one in self.of_kind(kind) if one.owner in mine}
 
     @cached_property
     def observed(self) -> bool:
-        return any(one.standing is Standing.OTHER_TOOL for one in self.all)
+        return any(one.owner is Owner.OTHER_TOOL for one in self.all)

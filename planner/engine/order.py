@@ -8,74 +8,74 @@ from planner.engine.diff import Change
 from planner.engine.resource import refs_in
 
 
-class Step(NamedTuple):
+class StepId(NamedTuple):
     """Either half of a change, or a gate: a point that many steps pass, which saves n² edges."""
 
     verb: str  # "put", "delete" or "gate"
     key: str
 
 
-def order(changes: Sequence[Change]) -> dict[Step, set[Step]]:
+def order(changes: Sequence[Change]) -> dict[StepId, set[StepId]]:
     """Each step with those that must be done before it."""
     puts = {c.address: c for c in changes if c.action != "delete"}
     deletes = {c.address: c for c in changes if c.action in ("delete", "replace")}
-    before: dict[Step, set[Step]] = defaultdict(set)
-    holders = {held: a for a, c in deletes.items() if c.old for held in c.old.holds()}
+    before: dict[StepId, set[StepId]] = defaultdict(set)
+    holders = {held: a for a, c in deletes.items() if c.old for held in c.old.exclusive_keys()}
     successions = {  # for each put, the deletes that make room for it
-        address: {holders[held] for held in change.resource.holds() if held in holders}
+        address: {holders[held] for held in change.resource.exclusive_keys() if held in holders}
         | ({address} & deletes.keys())
         for address, change in puts.items()
     }
 
     for address, change in puts.items():
-        step, kind = Step("put", address), type(change.resource)
-        before[step] |= {Step("put", r.address) for r in refs_in(change.new) if r.address in puts}
-        before[step] |= {Step("gate", f"{other.stored_name} made") for other in kind.follows}
-        before[Step("gate", f"{kind.stored_name} made")].add(step)
-        before[Step("gate", "all made")].add(step)
+        step, kind = StepId("put", address), type(change.resource)
+        before[step] |= {StepId("put", r.address) for r in refs_in(change.new) if r.address in puts}
+        before[step] |= {StepId("gate", f"{other.stored_name} made") for other in kind.follows}
+        before[StepId("gate", f"{kind.stored_name} made")].add(step)
+        before[StepId("gate", "all made")].add(step)
         if kind.foundation:
-            before[Step("gate", "foundation made")].add(step)
+            before[StepId("gate", "foundation made")].add(step)
         else:
-            before[step].add(Step("gate", "foundation made"))
-        before[step] |= {Step("delete", old) for old in successions[address]}
+            before[step].add(StepId("gate", "foundation made"))
+        before[step] |= {StepId("delete", old) for old in successions[address]}
 
     for address, change in deletes.items():
-        before.setdefault(Step("delete", address), set())
+        before.setdefault(StepId("delete", address), set())
         for ref in refs_in(change.old):
             if ref.address in deletes and ref.address != address:
-                before[Step("delete", ref.address)].add(Step("delete", address))
+                before[StepId("delete", ref.address)].add(StepId("delete", address))
 
     # What makes room is deleted first, and so is whatever holds on to it. Other deletes come last,
     # so that a failure leaves the old resources in place.
-    early = [Step("delete", old) for olds in successions.values() for old in olds]
+    early = [StepId("delete", old) for olds in successions.values() for old in olds]
     for step in early:
         early += before[step] - set(early)
     for address, change in deletes.items():
-        step, kind = Step("delete", address), type(change.resource)
+        step, kind = StepId("delete", address), type(change.resource)
         if step in early:
             continue
-        before[step] |= {Step("gate", "all made"), Step("gate", f"{kind.stored_name} free")}
+        before[step] |= {StepId("gate", "all made"), StepId("gate", f"{kind.stored_name} free")}
         for other in kind.follows:
-            before[Step("gate", f"{other.stored_name} free")].add(step)
+            before[StepId("gate", f"{other.stored_name} free")].add(step)
         if kind.foundation:
-            before[step].add(Step("gate", "all deleted"))
+            before[step].add(StepId("gate", "all deleted"))
         else:
-            before[Step("gate", "all deleted")].add(step)
+            before[StepId("gate", "all deleted")].add(step)
     _prepare_replacements(before, successions)
     return dict(before)
 
 
 def _prepare_replacements(
-    before: dict[Step, set[Step]], successions: Mapping[str, Set[str]]
+    before: dict[StepId, set[StepId]], successions: Mapping[str, Set[str]]
 ) -> None:
     """What a replacement needs is made first: should that fail, the old resource still serves."""
 
-    def deletes_nothing(step: Step) -> bool:
+    def deletes_nothing(step: StepId) -> bool:
         return step.verb != "delete" and all(map(deletes_nothing, before.get(step, ())))
 
     # Only steps that wait for no delete are added, so this can't close a cycle.
     for address, olds in successions.items():
         for old in olds:
-            before[Step("delete", old)] |= set(
-                filter(deletes_nothing, before[Step("put", address)])
+            before[StepId("delete", old)] |= set(
+                filter(deletes_nothing, before[StepId("put", address)])
             )

@@ -3,7 +3,8 @@
 from collections.abc import Container, Iterator
 from enum import Enum, auto
 
-from planner.engine.resource import Found, Resource, Tags
+from planner.engine.fields import Tags
+from planner.engine.resource import Found, Resource
 from planner.names import (
     CLUSTER_TAG_PREFIX,
     CONTROLLER_CLUSTER_TAGS,
@@ -16,7 +17,7 @@ from planner.names import (
 from planner.plans import Maker
 
 
-class Standing(Enum):
+class Owner(Enum):
     OURS = auto()
     ADDED = auto()  # by someone else, inside a resource of ours: a route, a role's policy
     KUBERNETES = auto()
@@ -25,44 +26,44 @@ class Standing(Enum):
     NEIGHBOUR = auto()
 
 
-MAKERS: dict[Standing, Maker] = {
-    Standing.OURS: "sheerplan",
-    Standing.KUBERNETES: "kubernetes",
-    Standing.OTHER_TOOL: "another tool",
+MAKERS: dict[Owner, Maker] = {
+    Owner.OURS: "sheerplan",
+    Owner.KUBERNETES: "kubernetes",
+    Owner.OTHER_TOOL: "another tool",
 }
 
 
-def judge(found: Found[Resource], cluster: str, region: str, claims: Container[str]) -> Standing:
+def classify(found: Found[Resource], cluster: str, region: str, claims: Container[str]) -> Owner:
     """The legacy tag is never read here: it decides nothing."""
     tags = found.tags
     mark = tags.get(cluster_tag(cluster))
     if mark == "owned" and tags.get(REGION_TAG, region) != region:
-        return Standing.OTHER_REGION
+        return Owner.OTHER_REGION
     if mark == "owned" and owners(tags) != [cluster]:
-        return Standing.NEIGHBOUR
+        return Owner.NEIGHBOUR
     if mark == "owned" and tags.get(MANAGED_TAG) == "true":
         unclaimed = found.claimable and found.resource.address not in claims
-        return Standing.ADDED if unclaimed else Standing.OURS
+        return Owner.ADDED if unclaimed else Owner.OURS
     if mark == "owned":
-        return Standing.KUBERNETES if made_by_controller(found) else Standing.OTHER_TOOL
+        return Owner.KUBERNETES if made_by_controller(found) else Owner.OTHER_TOOL
     if found.claimable and found.resource.address in claims:
-        return Standing.OURS
+        return Owner.OURS
     named = any(tags.get(key) == cluster for key in CONTROLLER_CLUSTER_TAGS)
-    return Standing.KUBERNETES if named and not mark and not owners(tags) else Standing.NEIGHBOUR
+    return Owner.KUBERNETES if named and not mark and not owners(tags) else Owner.NEIGHBOUR
 
 
 def made_by_controller(found: Found[Resource]) -> bool:
     return found.aws_name.startswith("k8s-elb-") or has_controller_tag(found.tags)
 
 
-def may_delete(standing: Standing) -> bool:
-    return standing in (Standing.OURS, Standing.ADDED, Standing.KUBERNETES)
+def may_delete(owner: Owner) -> bool:
+    return owner in (Owner.OURS, Owner.ADDED, Owner.KUBERNETES)
 
 
-def may_update(found: Found[Resource], standing: Standing) -> bool:
-    if standing in (Standing.OTHER_TOOL, Standing.OTHER_REGION):
+def may_update(found: Found[Resource], owner: Owner) -> bool:
+    if owner in (Owner.OTHER_TOOL, Owner.OTHER_REGION):
         return False
-    return standing in (Standing.OURS, Standing.ADDED) or found.claimable
+    return owner in (Owner.OURS, Owner.ADDED) or found.claimable
 
 
 def cluster_marks(tags: Tags) -> dict[str, str]:
@@ -88,22 +89,22 @@ def conflicts(tags: Tags) -> Iterator[str]:
         yield f"{LEGACY_TAG} names {legacy}, but {says}. Older tools may read that as ownership."
 
 
-def reason(standing: Standing, tags: Tags, cluster: str) -> str:
+def reason(owner: Owner, tags: Tags, cluster: str) -> str:
     """Why a destroy would or wouldn't delete it."""
     tag = cluster_tag(cluster)
-    match standing:
-        case Standing.OURS if tags.get(MANAGED_TAG) == "true":
+    match owner:
+        case Owner.OURS if tags.get(MANAGED_TAG) == "true":
             return f"Tagged {tag}=owned and {MANAGED_TAG}=true."
-        case Standing.OURS:
+        case Owner.OURS:
             return "Sheerplan added it, and recorded that in claims.json."
-        case Standing.ADDED:
+        case Owner.ADDED:
             return "Someone added it to a resource of this cluster; it goes only with that."
-        case Standing.KUBERNETES:
+        case Owner.KUBERNETES:
             return "One of the cluster's controllers made it, and tagged it for this cluster."
-        case Standing.OTHER_TOOL:
+        case Owner.OTHER_TOOL:
             return f"Tagged {tag}=owned without {MANAGED_TAG}, so another tool built it."
-        case Standing.OTHER_REGION:
+        case Owner.OTHER_REGION:
             return f"Tagged {REGION_TAG}={tags[REGION_TAG]}, so it belongs to another region."
-    if others := [owner for owner in owners(tags) if owner != cluster]:
+    if others := [name for name in owners(tags) if name != cluster]:
         return f"Tagged {cluster_tag(others[0])}=owned."
     return f"Tagged {tag}=shared." if tags.get(tag) == "shared" else f"Not tagged {tag}=owned."

@@ -5,34 +5,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from ipaddress import IPv4Network
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
 
 from planner.aws.reader import Reader
 from planner.aws.store import Store
 from planner.aws.writer import Writer
+from planner.engine.fields import Json, Tags
 from planner.names import MANAGED_TAG, cluster_tag, has_controller_tag
 from planner.plans import Area, Risk, Usage
 
 T = TypeVar("T")
 R_co = TypeVar("R_co", bound="Resource", covariant=True)
 
-# How a field changes. One without a mark is fixed: another value is an error finding.
-InPlace = Annotated[T, "in place"]
-Replace = Annotated[T, "replace"]
-# A set or map to which others also add. Only entries that Sheerplan has claimed are removed.
-Joint = Annotated[T, "in place", "joint"]
-# Needed to write or describe the resource, but neither compared nor shown.
-Aside = Annotated[T, "aside"]
-Tags = Mapping[str, str]
 WITHOUT_REFS = (str, int, dict, type(None))  # most values are these, so they are ruled out first
-
-
-class Json(str):
-    """A document in canonical form, so that two that mean the same are equal."""
-
-
-class Lines(str):
-    """Text that is compared line by line."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +50,7 @@ class Found(Generic[R_co]):
 
 
 @dataclass(frozen=True)
-class Search:
+class DiscoveryContext:
     """What discovery may ask. Without a cluster it lists the account and reads no details."""
 
     aws: Reader
@@ -87,7 +72,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Hands:
+class WriteContext:
     """What a kind writes with."""
 
     aws: Writer
@@ -115,10 +100,8 @@ class Resource:
     foundation: ClassVar[bool] = False  # made before, and deleted after, every other kind
     claimed: ClassVar[bool] = False  # its address is recorded before it is made
     borrowed: ClassVar[bool] = False  # someone else's: only ever updated
-    occupant: ClassVar[bool] = False  # read only to see what is in the way of a delete
-    way_out: ClassVar[str] = (
-        ""  # for an occupant of the cluster's own: how to get it out of the way
-    )
+    dependent: ClassVar[bool] = False  # read only to see what is in the way of a delete
+    way_out: ClassVar[str] = ""  # the fix, for a dependent that is the cluster's own
     # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
     tool_specific: ClassVar[tuple[str, ...]] = ()
 
@@ -127,7 +110,7 @@ class Resource:
         cls.stored_name = stored_name
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         """Everything of this kind in the region, other people's too, with refs by ID."""
         raise NotImplementedError
 
@@ -135,31 +118,31 @@ class Resource:
     def with_id(cls, resource_id: str) -> Ref[Self]:
         return Ref(cls, resource_id, is_id=True)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         """Make it with one write, and return its ID. `update` then finishes it from `fresh()`."""
         raise NotImplementedError
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         """What `create` leaves."""
         return self
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         """Change the in-place fields, but for the tags."""
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         raise NotImplementedError
 
-    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+    def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         """For kinds that take a while after their create."""
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
         raise NotImplementedError
 
     def unique_name(self) -> object:
         """What no other resource of its kind may have; None if AWS allows twins."""
         return None
 
-    def holds(self) -> list[str]:
+    def exclusive_keys(self) -> list[str]:
         """What it keeps from others while it exists. The next holder waits for its delete."""
         return []
 
@@ -190,7 +173,9 @@ def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
     """The compared fields of a kind, each with its marks."""
     hints = get_type_hints(kind, include_extras=True)
     found = {f.name: getattr(hints[f.name], "__metadata__", ()) for f in fields(kind)}
-    return {name: mark for name, mark in found.items() if name != "name" and "aside" not in mark}
+    return {
+        name: mark for name, mark in found.items() if name != "name" and "not compared" not in mark
+    }
 
 
 marks = cast(Callable[[type[Resource]], dict[str, tuple[str, ...]]], cache(_marks))

@@ -3,76 +3,76 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.errors import ALREADY_DONE, NOT_FOUND, AwsError, UncertainError
 from planner.aws.writer import Writer
 from planner.engine import ownership
 from planner.engine.claims import our_view
 from planner.engine.diff import Change
-from planner.engine.live import OF_THE_CLUSTER, Live
-from planner.engine.resource import Found, Hands, Resource, Search, marks
+from planner.engine.live import OF_THE_CLUSTER, LiveState
+from planner.engine.resource import DiscoveryContext, Found, Resource, WriteContext, marks
 
 ATTEMPTS = 6
 
 
 @dataclass
-class Workshop:
+class ApplyContext:
     """What all steps of a run share."""
 
-    search: Search
-    live: Live
+    discovery_ctx: DiscoveryContext
+    live: LiveState
     ids: dict[str, str]  # address -> AWS ID
     new_ids: set[str]
 
     @classmethod
-    def of(cls, search: Search, live: Live) -> "Workshop":
-        ids = {one.resource.address: one.id for one in live.all if one.standing in OF_THE_CLUSTER}
-        return cls(search, live, ids, set())
+    def of(cls, discovery_ctx: DiscoveryContext, live: LiveState) -> "ApplyContext":
+        ids = {one.resource.address: one.id for one in live.all if one.owner in OF_THE_CLUSTER}
+        return cls(discovery_ctx, live, ids, set())
 
     def put(self, aws: Writer, change: Change) -> str:
-        new, hands = change.resource, Hands(aws, self.ids)
+        new, ctx = change.resource, WriteContext(aws, self.ids)
         old, resource_id, stale = None, "", set(change.fields)
         if change.action == "update" and change.live:
-            if not ownership.may_update(change.live.found, change.live.standing):
+            if not ownership.may_update(change.live.found, change.live.owner):
                 raise PermissionError(f"{change.address} isn't Sheerplan's to change")
             old, resource_id = change.old, change.live.id
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 if old is None:
-                    old, resource_id = new.fresh(), self._made(new, new.create(hands))
-                _update(hands, resource_id, old, new, stale)
+                    old, resource_id = new.state_after_create(), self._made(new, new.create(ctx))
+                _update(ctx, resource_id, old, new, stale)
                 break
             except UncertainError:
                 if attempt == ATTEMPTS:
                     raise
-                if found := self._look_again(aws, new, resource_id):
+                if found := self._rediscover(aws, new, resource_id):
                     resource_id, stale = self._made(new, found.id), set()
                     old = our_view(found.resource, new, self.live.cluster, self.live.claims)
         if change.action != "update":
-            new.wait_until_ready(hands, resource_id)
+            new.wait_until_ready(ctx, resource_id)
         return resource_id
 
     def delete(self, aws: Writer, change: Change) -> str:
         one = change.live
-        if one is None or one.resource.borrowed or not ownership.may_delete(one.standing):
+        if one is None or one.resource.borrowed or not ownership.may_delete(one.owner):
             raise PermissionError(f"{change.address} isn't Sheerplan's to delete")
         resource = one.as_read
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                resource.delete(Hands(aws, self.ids), one.id)
+                resource.delete(WriteContext(aws, self.ids), one.id)
                 break
             except AwsError as error:
-                passing = isinstance(error, UncertainError) or error.matches(NOT_FOUND)
+                transient = isinstance(error, UncertainError) or error.matches(NOT_FOUND)
                 # Auto Scaling and Route 53 have no code of their own for "not found".
-                if not (passing or error.matches(ALREADY_DONE)):
+                if not (transient or error.matches(ALREADY_DONE)):
                     raise
                 # "Not found" may be about a part of it, so only a listing can say that it is gone.
-                aws.sleep(patience.FIRST_PAUSE * 2**attempt)
+                aws.sleep(timeouts.FIRST_PAUSE * 2**attempt)
                 found = next((f for f in self._namesakes(resource) if f.id == one.id), None)
                 if found is None:
                     break
-                ours = ownership.may_delete(self._standing(found))
-                if attempt == ATTEMPTS or not (passing and ours):
+                ours = ownership.may_delete(self._owner(found))
+                if attempt == ATTEMPTS or not (transient and ours):
                     raise
                 resource = found.resource
         # From now on, what still points at it differs from what points at its successor.
@@ -85,33 +85,35 @@ class Workshop:
         self.live.names[type(resource), resource_id] = resource.name
         return resource_id
 
-    def _look_again(self, aws: Writer, new: Resource, known_id: str) -> Found[Resource] | None:
+    def _rediscover(self, aws: Writer, new: Resource, known_id: str) -> Found[Resource] | None:
         """An update may have changed the ID, as that of a subnet's route table does."""
-        pause, waited = patience.FIRST_PAUSE * 5, 0.0
-        while waited < patience.LOST_REPLY:
+        pause, waited = timeouts.FIRST_PAUSE * 5, 0.0
+        while waited < timeouts.LOST_REPLY:
             aws.sleep(pause)
             for found in sorted(self._namesakes(new), key=lambda one: one.id != known_id):
-                if found.id == known_id or ownership.may_update(found, self._standing(found)):
+                if found.id == known_id or ownership.may_update(found, self._owner(found)):
                     return self.live.named(found)
             pause, waited = pause * 2, waited + pause
         return None
 
-    def _standing(self, found: Found[Resource]) -> ownership.Standing:
-        return ownership.judge(found, self.live.cluster, self.live.region, self.live.claims)
+    def _owner(self, found: Found[Resource]) -> ownership.Owner:
+        return ownership.classify(found, self.live.cluster, self.live.region, self.live.claims)
 
     def _namesakes(self, resource: Resource) -> list[Found[Resource]]:
-        listing = resource.discover(replace(self.search, aws=self.search.aws.again()))
+        listing = resource.discover(replace(self.discovery_ctx, aws=self.discovery_ctx.aws.again()))
         return [found for found in listing if found.resource.name == resource.name]
 
 
-def _update(hands: Hands, resource_id: str, old: Resource, new: Resource, stale: set[str]) -> None:
+def _update(
+    ctx: WriteContext, resource_id: str, old: Resource, new: Resource, stale: set[str]
+) -> None:
     """`stale` fields may look equal, yet point at a resource that was replaced."""
     names = [name for name in marks(type(new)) if name != "tags"]
     if any(name in stale or getattr(old, name) != getattr(new, name) for name in names):
-        new.update(hands, resource_id, old)
+        new.update(ctx, resource_id, old)
     old_tags: Any = getattr(old, "tags", {})
     new_tags: Any = getattr(new, "tags", {})
     add = {key: value for key, value in new_tags.items() if old_tags.get(key) != value}
     remove = sorted(old_tags.keys() - new_tags.keys())
     if add or remove:
-        new.retag(hands, resource_id, add, remove)
+        new.retag(ctx, resource_id, add, remove)

@@ -2,32 +2,32 @@
 
 from planner.engine.resource import Resource
 from planner.kinds.autoscaling import AutoscalingGroup
-from planner.kinds.boot.issuer import IssuerDocuments
+from planner.kinds.boot.api_dns_record import ApiDnsRecord
 from planner.kinds.boot.keys import Pki
-from planner.kinds.boot.leader_record import LeaderRecord
-from planner.kinds.boot.settings import BalancerName, ClusterSettings, InstanceSettings
+from planner.kinds.boot.oidc_documents import IssuerDocuments
+from planner.kinds.boot.settings import ClusterSettings, InstanceSettings, LoadBalancerName
+from planner.kinds.ec2.dependents import Instance, NetworkInterface, VpcLink
 from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
 from planner.kinds.ec2.key_pairs import KeyPair
 from planner.kinds.ec2.launch_templates import LaunchTemplate
-from planner.kinds.ec2.occupants import Instance, NetworkInterface, VpcLink
-from planner.kinds.ec2.routing import Association, Route, RouteTable
+from planner.kinds.ec2.routing import Route, RouteTable, RouteTableAssociation
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.security_rules import SecurityGroupRules
 from planner.kinds.ec2.subnets import Subnet, SubnetTags
 from planner.kinds.ec2.volumes import Volume
-from planner.kinds.ec2.vpc import DhcpOptions, Vpc, VpcDns, VpcRange
-from planner.kinds.elb.balancers import ClassicBalancer, LoadBalancer
-from planner.kinds.elb.targets import Listener, TargetGroup
+from planner.kinds.ec2.vpc import DhcpOptions, Vpc, VpcCidrBlock, VpcDns
+from planner.kinds.elb.load_balancers import ClassicLoadBalancer, LoadBalancer
+from planner.kinds.elb.target_groups import Listener, TargetGroup
+from planner.kinds.group_instances import GroupInstances
 from planner.kinds.iam.oidc import OidcProvider
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
-from planner.kinds.members import Members
 from planner.kinds.route53 import DnsRecord, ZoneAssociation
-from planner.kinds.s3 import Bucket, Records
+from planner.kinds.s3 import Bucket, StateObjects
 
 KINDS: tuple[type[Resource], ...] = (
     Bucket,
-    Records,
+    StateObjects,
     Pki,
     InstanceSettings,
     ClusterSettings,
@@ -35,7 +35,7 @@ KINDS: tuple[type[Resource], ...] = (
     DhcpOptions,
     Vpc,
     VpcDns,
-    VpcRange,
+    VpcCidrBlock,
     InternetGateway,
     EgressOnlyGateway,
     Subnet,
@@ -44,7 +44,7 @@ KINDS: tuple[type[Resource], ...] = (
     NatGateway,
     RouteTable,
     Route,
-    Association,
+    RouteTableAssociation,
     SecurityGroup,
     SecurityGroupRules,
     OidcProvider,
@@ -55,17 +55,17 @@ KINDS: tuple[type[Resource], ...] = (
     KeyPair,
     Volume,
     LoadBalancer,
-    ClassicBalancer,
+    ClassicLoadBalancer,
     TargetGroup,
     Listener,
     ZoneAssociation,
     DnsRecord,
-    LeaderRecord,
-    BalancerName,
+    ApiDnsRecord,
+    LoadBalancerName,
     LaunchTemplate,
     AutoscalingGroup,
     NetworkInterface,
     Instance,
-    Members,
+    GroupInstances,
     VpcLink,
 )

@@ -9,27 +9,17 @@ from planner import names
 from planner.aws.clients import Reply
 from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import tag_map
-from planner.engine.resource import (
-    Aside,
-    Found,
-    Hands,
-    InPlace,
-    Joint,
-    Json,
-    Ref,
-    Resource,
-    Search,
-    Tags,
-)
+from planner.engine.fields import CoManaged, InPlace, Json, NotCompared, Tags
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.kinds.ec2.dependents import Instance, NetworkInterface
 from planner.kinds.ec2.gateways import InternetGateway
 from planner.kinds.ec2.launch_templates import LaunchTemplate
-from planner.kinds.ec2.occupants import Instance, NetworkInterface
-from planner.kinds.ec2.routing import Association, Route
+from planner.kinds.ec2.routing import Route, RouteTableAssociation
 from planner.kinds.ec2.security_rules import SecurityGroupRules
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.volumes import Volume
-from planner.kinds.elb.balancers import ClassicBalancer, LoadBalancer
-from planner.kinds.elb.targets import Listener, TargetGroup
+from planner.kinds.elb.load_balancers import ClassicLoadBalancer, LoadBalancer
+from planner.kinds.elb.target_groups import Listener, TargetGroup
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.instance_mix import mixed_instances
 from planner.plans import Risk, Usage
@@ -58,27 +48,28 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     template_version: InPlace[str] = "$Latest"
     subnets: InPlace[frozenset[Ref[Subnet]]]
     mixed_instances: InPlace[Json | None] = None
-    target_groups: Joint[frozenset[Ref[TargetGroup]]] = frozenset()
+    target_groups: CoManaged[frozenset[Ref[TargetGroup]]] = frozenset()
     # The cluster's own, deleted in the console. While one is attached, every launch fails.
     deleted_target_groups: InPlace[frozenset[str]] = frozenset()
-    classic_balancers: Joint[frozenset[Ref[ClassicBalancer]]] = frozenset()
+    classic_balancers: CoManaged[frozenset[Ref[ClassicLoadBalancer]]] = frozenset()
     suspended: InPlace[frozenset[str]] = frozenset()
     protected: InPlace[bool] = False
     capacity_rebalance: InPlace[bool] = False
     max_lifetime: InPlace[int] = 0  # seconds
     warm_pool: InPlace[WarmPool | None] = None
-    tags: Joint[Tags] = field(default_factory=dict)
-    warm_pool_going: Aside[bool] = False
-    desired: Aside[int] = 0
-    machine_type: Aside[str] = ""
+    tags: CoManaged[Tags] = field(default_factory=dict)
+    warm_pool_going: NotCompared[bool] = False
+    desired: NotCompared[int] = 0
+    machine_type: NotCompared[str] = ""
 
     label = "Autoscaling group"
     area = "subnets"
     # Instances start once they have a network, rights and volumes. They end before these do, so
     # that no controller is left to make again what a destroy has just deleted.
     follows = (
-        *(InternetGateway, Route, Association, SecurityGroupRules, RolePolicy, PolicyAttachment),
-        *(Volume, Listener, LoadBalancer, ClassicBalancer, Instance, NetworkInterface),
+        *(InternetGateway, Route, RouteTableAssociation, SecurityGroupRules),
+        *(RolePolicy, PolicyAttachment, Volume, Instance, NetworkInterface),
+        *(Listener, LoadBalancer, ClassicLoadBalancer),
     )
     tool_specific = (
         "template_version",
@@ -98,8 +89,8 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        reply = search.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        reply = ctx.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
         for row in reply["AutoScalingGroups"]:
             if row.get("Status"):  # only a group that is being deleted has one
                 continue
@@ -110,7 +101,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             lifetime = tags.get(LIFETIME_TAG, "")
             subnets = filter(None, row.get("VPCZoneIdentifier", "").replace(" ", "").split(","))
             targets = frozenset(row.get("TargetGroupARNs", []))
-            deleted = _deleted_target_groups(search, targets)
+            deleted = _deleted_target_groups(ctx, targets)
             group = cls(
                 name=row["AutoScalingGroupName"],
                 min_size=row["MinSize"],
@@ -125,7 +116,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
                 target_groups=frozenset(map(TargetGroup.with_id, targets - deleted)),
                 deleted_target_groups=deleted,
                 classic_balancers=frozenset(
-                    map(ClassicBalancer.with_id, row.get("LoadBalancerNames", []))
+                    map(ClassicLoadBalancer.with_id, row.get("LoadBalancerNames", []))
                 ),
                 suspended=frozenset(p["ProcessName"] for p in row.get("SuspendedProcesses", [])),
                 protected=row.get("NewInstancesProtectedFromScaleIn", False),
@@ -142,36 +133,36 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             protected = row.get("DeletionProtection", "none") != "none"
             yield Found(group, group.name, tags, unreported=unreported, protected=protected)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         self._write(
-            hands,
+            ctx,
             "create_auto_scaling_group",
-            **self._settings(hands) | {"MaxInstanceLifetime": self.max_lifetime or None},
+            **self._settings(ctx) | {"MaxInstanceLifetime": self.max_lifetime or None},
             Tags=self._tag_rows(self.tags),
-            TargetGroupARNs=hands.id_list(self.target_groups) or None,
-            LoadBalancerNames=hands.id_list(self.classic_balancers) or None,
+            TargetGroupARNs=ctx.id_list(self.target_groups) or None,
+            LoadBalancerNames=ctx.id_list(self.classic_balancers) or None,
         )
         return self.name
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, suspended=frozenset(), warm_pool=None)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         # A group can't take spot or mixed instances while it has a warm pool.
         if old.warm_pool and not self.warm_pool:
-            self._write(hands, "delete_warm_pool", ForceDelete=True)
+            self._write(ctx, "delete_warm_pool", ForceDelete=True)
         if old.warm_pool_going or (old.warm_pool and not self.warm_pool):
-            hands.aws.wait_until(
-                lambda: not self._row(hands).get("WarmPoolConfiguration"), "the warm pool to go"
+            ctx.aws.wait_until(
+                lambda: not self._row(ctx).get("WarmPoolConfiguration"), "the warm pool to go"
             )
         for arn in sorted(old.deleted_target_groups):
             try:
-                self._write(hands, "detach_load_balancer_target_groups", TargetGroupARNs=[arn])
+                self._write(ctx, "detach_load_balancer_target_groups", TargetGroupARNs=[arn])
             except AwsError as error:
                 if not error.matches(NOT_FOUND):
                     raise
-        if old._settings(hands) != self._settings(hands):
-            self._write(hands, "update_auto_scaling_group", **self._settings(hands))
+        if old._settings(ctx) != self._settings(ctx):
+            self._write(ctx, "update_auto_scaling_group", **self._settings(ctx))
         for noun, parameter, had, wanted in (
             (
                 "load_balancer_target_groups",
@@ -182,30 +173,30 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             ("load_balancers", "LoadBalancerNames", old.classic_balancers, self.classic_balancers),
         ):
             for verb, refs in (("attach", wanted - had), ("detach", had - wanted)):
-                ids = hands.id_list(refs)
+                ids = ctx.id_list(refs)
                 for start in range(0, len(ids), ATTACHMENTS_A_CALL):
                     batch = ids[start : start + ATTACHMENTS_A_CALL]
-                    self._write(hands, f"{verb}_{noun}", **{parameter: batch})
+                    self._write(ctx, f"{verb}_{noun}", **{parameter: batch})
         # Given no process, either call would mean all of them.
         if resumed := old.suspended - self.suspended:
-            self._write(hands, "resume_processes", ScalingProcesses=sorted(resumed))
+            self._write(ctx, "resume_processes", ScalingProcesses=sorted(resumed))
         if self.suspended - old.suspended:
-            self._write(hands, "suspend_processes", ScalingProcesses=sorted(self.suspended))
+            self._write(ctx, "suspend_processes", ScalingProcesses=sorted(self.suspended))
         if self.warm_pool and old.warm_pool != self.warm_pool:
             most = -1 if self.warm_pool.max_size is None else self.warm_pool.max_size
             least = self.warm_pool.min_size
-            self._write(hands, "put_warm_pool", MinSize=least, MaxGroupPreparedCapacity=most)
+            self._write(ctx, "put_warm_pool", MinSize=least, MaxGroupPreparedCapacity=most)
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         if remove:
             rows = [{"Key": key, **self._tag_target} for key in remove]
-            hands.aws.write("autoscaling", "delete_tags", Tags=rows)
+            ctx.aws.write("autoscaling", "delete_tags", Tags=rows)
         if add:
-            hands.aws.write("autoscaling", "create_or_update_tags", Tags=self._tag_rows(add))
+            ctx.aws.write("autoscaling", "create_or_update_tags", Tags=self._tag_rows(add))
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self._write(hands, "delete_auto_scaling_group", ForceDelete=True)
-        hands.aws.wait_until(lambda: not self._row(hands), "the group's instances to end")
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self._write(ctx, "delete_auto_scaling_group", ForceDelete=True)
+        ctx.aws.wait_until(lambda: not self._row(ctx), "the group's instances to end")
 
     def unique_name(self) -> object:
         return self.name
@@ -247,9 +238,9 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             text = f"AWS moves instances of {new.name} out of the subnets that it loses."
             yield Risk(topic="nodes", text=text)
 
-    def _settings(self, hands: Hands) -> dict[str, Any]:
+    def _settings(self, ctx: WriteContext) -> dict[str, Any]:
         link = {
-            "LaunchTemplateId": self.template and hands.id(self.template),
+            "LaunchTemplateId": self.template and ctx.id(self.template),
             "Version": self.template_version,
         }
         launch: dict[str, Any] = {"LaunchTemplate": link}
@@ -260,19 +251,19 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         return launch | {
             "MinSize": self.min_size,
             "MaxSize": self.max_size,
-            "VPCZoneIdentifier": ",".join(hands.id_list(self.subnets)),
+            "VPCZoneIdentifier": ",".join(ctx.id_list(self.subnets)),
             "NewInstancesProtectedFromScaleIn": self.protected,
             "CapacityRebalance": self.capacity_rebalance,
             "MaxInstanceLifetime": self.max_lifetime,
         }
 
-    def _row(self, hands: Hands) -> Reply:
+    def _row(self, ctx: WriteContext) -> Reply:
         ask = {"AutoScalingGroupNames": [self.name]}
-        reply = hands.aws.look("autoscaling", "describe_auto_scaling_groups", **ask) or {}
+        reply = ctx.aws.describe("autoscaling", "describe_auto_scaling_groups", **ask) or {}
         return next(iter(reply.get("AutoScalingGroups", [])), {})
 
-    def _write(self, hands: Hands, operation: str, **params: Any) -> None:
-        hands.aws.write("autoscaling", operation, AutoScalingGroupName=self.name, **params)
+    def _write(self, ctx: WriteContext, operation: str, **params: Any) -> None:
+        ctx.aws.write("autoscaling", operation, AutoScalingGroupName=self.name, **params)
 
     @property
     def _tag_target(self) -> dict[str, str]:
@@ -285,11 +276,11 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         ]
 
 
-def _deleted_target_groups(search: Search, arns: frozenset[str]) -> frozenset[str]:
-    if not (arns and search.cluster):
+def _deleted_target_groups(ctx: DiscoveryContext, arns: frozenset[str]) -> frozenset[str]:
+    if not (arns and ctx.cluster):
         return frozenset()
-    rows = search.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
-    own = [f"/{names.balancer_name(search.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
+    rows = ctx.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
+    own = [f"/{names.balancer_name(ctx.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
     missing = arns - {row["TargetGroupArn"] for row in rows}
     return frozenset(arn for arn in missing if any(name in arn for name in own))
 

@@ -3,7 +3,7 @@
 import json
 
 from planner.aws.clients import Reply
-from planner.engine.resource import Json
+from planner.engine.fields import Json
 from planner.kinds.ec2.launch_templates import price
 
 

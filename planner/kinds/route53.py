@@ -7,11 +7,12 @@ from typing import Any, Self
 from planner import names
 from planner.aws.clients import Reply
 from planner.aws.errors import NOT_FOUND, AwsError
+from planner.engine.fields import InPlace, NotCompared
 from planner.engine.ownership import owners
-from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.vpc import Vpc
-from planner.kinds.elb.balancers import LoadBalancer, balancer_rows, describe
+from planner.kinds.elb.load_balancers import LoadBalancer, balancer_rows, describe
 from planner.plans import Risk
 
 RECORDS_AT_ONE_NAME = "20"
@@ -31,8 +32,9 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
     host: str
     record_type: str
     balancer: InPlace[Ref[LoadBalancer] | str]
-    as_listed: Aside[Any] = None  # a delete must repeat the record exactly
-    takes_over: Aside[bool] = False  # from the control plane, which kept it without a balancer
+    as_listed: NotCompared[Any] = None  # a delete must repeat the record exactly
+    # From the control plane, which maintains the record while there is no load balancer.
+    takes_over: NotCompared[bool] = False
 
     label = "DNS record"
     area = "dns"
@@ -46,23 +48,23 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
         return f"{host} ({record_type} in {zone_id})"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         # A zone may hold thousands of records, so only the names in question are read.
-        leads = [lead.removesuffix(")").replace("(", "").split() for lead in search.leads_for(cls)]
+        leads = [lead.removesuffix(")").replace("(", "").split() for lead in ctx.leads_for(cls)]
         places = sorted({(host, zone_id) for host, _, _, zone_id in leads})
-        listings = search.aws.each(lambda place: _records_at(search, *place), places)
-        listed = (one for one in balancer_rows(search) if one[0]["DNSName"])
+        listings = ctx.aws.each(lambda place: _records_at(ctx, *place), places)
+        listed = (one for one in balancer_rows(ctx) if one[0]["DNSName"])
         balancers = {row["DNSName"].lower(): (row, tags) for row, tags in listed}
-        stems = tuple(f"{names.balancer_name(search.cluster, p)}-" for p in ("api", "bastion"))
+        stems = tuple(f"{names.balancer_name(ctx.cluster, p)}-" for p in ("api", "bastion"))
         for (host, zone_id), rows in zip(places, listings, strict=True):
             for row in rows:
                 alias = row.get("AliasTarget", {}).get("DNSName", "").lower()
                 alias = alias.removeprefix("dualstack.").rstrip(".")
                 of_leader = f"LeaderRecord/{cls.name_for(host, row['Type'], zone_id)}"
-                if of_leader in search.leads() and not alias:
+                if of_leader in ctx.leads() and not alias:
                     continue
                 balancer, tags = balancers.get(alias, ({}, {}))
-                ours = search.designed(tags) or (alias.startswith(stems) and not balancer)
+                ours = ctx.designed(tags) or (alias.startswith(stems) and not balancer)
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
                 for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
                     record = cls(
@@ -80,15 +82,15 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
                         record, record.name, tags if plain_alias else {}, claimable=plain_alias
                     )
 
-    def create(self, hands: Hands) -> str:
-        self._change(hands, "UPSERT" if self.takes_over else "CREATE", self._record(hands))
+    def create(self, ctx: WriteContext) -> str:
+        self._change(ctx, "UPSERT" if self.takes_over else "CREATE", self._record(ctx))
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        self._change(hands, "UPSERT", self._record(hands))
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        self._change(ctx, "UPSERT", self._record(ctx))
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self._change(hands, "DELETE", self.as_listed)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self._change(ctx, "DELETE", self.as_listed)
 
     def unique_name(self) -> object:
         return self.name
@@ -101,11 +103,11 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
         if old and not new and old.record_type == "A":
             yield Risk(topic="downtime", text=f"The name {old.host} stops resolving.")
 
-    def _record(self, hands: Hands) -> Reply:
+    def _record(self, ctx: WriteContext) -> Reply:
         assert isinstance(self.balancer, Ref)
-        arn = hands.id(self.balancer)
-        hands.aws.wait_until(lambda: bool(describe(hands, arn)), "the load balancer's address")
-        balancer = describe(hands, arn)
+        arn = ctx.id(self.balancer)
+        ctx.aws.wait_until(lambda: bool(describe(ctx, arn)), "the load balancer's address")
+        balancer = describe(ctx, arn)
         alias = {
             "DNSName": balancer["DNSName"],
             "HostedZoneId": balancer["CanonicalHostedZoneId"],
@@ -113,11 +115,11 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
         }
         return {"Name": f"{self.host}.", "Type": self.record_type, "AliasTarget": alias}
 
-    def _change(self, hands: Hands, action: str, record: Reply) -> None:
-        hands.aws.write(
+    def _change(self, ctx: WriteContext, action: str, record: Reply) -> None:
+        ctx.aws.write(
             "route53",
             "change_resource_record_sets",
-            HostedZoneId=hands.id(self.hosted_zone),
+            HostedZoneId=ctx.id(self.hosted_zone),
             ChangeBatch={"Changes": [{"Action": action, "ResourceRecordSet": record}]},
         )
 
@@ -135,33 +137,33 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
     writes = "route53:AssociateVPCWithHostedZone route53:DisassociateVPCFromHostedZone"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        zone_ids = {lead.partition(" ")[0] for lead in search.leads_for(cls)}
-        vpcs = {vpc.id: vpc for vpc in Vpc.discover(search)} if zone_ids else {}
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        zone_ids = {lead.partition(" ")[0] for lead in ctx.leads_for(cls)}
+        vpcs = {vpc.id: vpc for vpc in Vpc.discover(ctx)} if zone_ids else {}
         for zone_id in sorted(zone_ids):
-            zone = search.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}
+            zone = ctx.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}
             links = {link["VPCId"] for link in zone.get("VPCs", [])}
             for vpc in (vpcs[vpc_id] for vpc_id in sorted(links & vpcs.keys())):
-                vpc_name = vpc.resource.name if search.concerns(vpc.tags) else vpc.id
+                vpc_name = vpc.resource.name if ctx.concerns(vpc.tags) else vpc.id
                 link = cls(
                     name=f"{zone_id} with {vpc_name}",
                     hosted_zone=HostedZone.with_id(zone_id),
                     vpc=Vpc.with_id(vpc.id),
                 )
                 keep = "A private zone must keep one VPC." if len(links) == 1 else ""
-                if other := _other_cluster_in(search, vpc.id):
+                if other := _other_cluster_in(ctx, vpc.id):
                     keep = f"The cluster {other} is in the same VPC, and may need the zone."
-                tags = vpc.tags if search.concerns(vpc.tags) else {}
+                tags = vpc.tags if ctx.concerns(vpc.tags) else {}
                 yield Found(link, link.name, tags, claimable=True, keep_because=keep)
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write("route53", "associate_vpc_with_hosted_zone", **self._link(hands))
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write("route53", "associate_vpc_with_hosted_zone", **self._link(ctx))
         return self.name
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("route53", "disassociate_vpc_from_hosted_zone", **self._link(hands))
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("route53", "disassociate_vpc_from_hosted_zone", **self._link(ctx))
 
-    def holds(self) -> list[str]:
+    def exclusive_keys(self) -> list[str]:
         """A VPC can't have two zones of one name, and a cluster has no use for a second zone."""
         return [f"private zone of {self.vpc}"]
 
@@ -171,15 +173,15 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
             text = f"The names in the zone {old.hosted_zone} stop resolving in the VPC {old.vpc}."
             yield Risk(topic="downtime", text=text)
 
-    def _link(self, hands: Hands) -> dict[str, Any]:
-        vpc = {"VPCId": hands.id(self.vpc), "VPCRegion": hands.aws.region}
-        return {"HostedZoneId": hands.id(self.hosted_zone), "VPC": vpc}
+    def _link(self, ctx: WriteContext) -> dict[str, Any]:
+        vpc = {"VPCId": ctx.id(self.vpc), "VPCRegion": ctx.aws.region}
+        return {"HostedZoneId": ctx.id(self.hosted_zone), "VPC": vpc}
 
 
-def _records_at(search: Search, host: str, zone_id: str) -> list[Reply]:
+def _records_at(ctx: DiscoveryContext, host: str, zone_id: str) -> list[Reply]:
     try:
         # The name is where the listing starts, not a filter.
-        reply = search.aws.page(
+        reply = ctx.aws.page(
             "route53",
             "list_resource_record_sets",
             HostedZoneId=zone_id,
@@ -197,7 +199,7 @@ def _records_at(search: Search, host: str, zone_id: str) -> list[Reply]:
     ]
 
 
-def _other_cluster_in(search: Search, vpc_id: str) -> str:
-    groups = (g for g in SecurityGroup.discover(search) if g.resource.vpc.name == vpc_id)
-    others = {owner for group in groups for owner in owners(group.tags)} - {search.cluster}
+def _other_cluster_in(ctx: DiscoveryContext, vpc_id: str) -> str:
+    groups = (g for g in SecurityGroup.discover(ctx) if g.resource.vpc.name == vpc_id)
+    others = {owner for group in groups for owner in owners(group.tags)} - {ctx.cluster}
     return min(others, default="")

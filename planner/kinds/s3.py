@@ -6,7 +6,8 @@ from typing import Self
 
 from planner.aws.errors import AwsError
 from planner.aws.store import CLAIMS, LEASE, Store
-from planner.engine.resource import Aside, Found, Hands, Ref, Resource, Search
+from planner.engine.fields import NotCompared
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.names import MANAGED_TAG, cluster_tag
 
 KEYS_A_DELETE = 1000
@@ -27,37 +28,35 @@ class Bucket(Resource, stored_name="Bucket"):
     writes = "s3:CreateBucket"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        store = search.store and search.store()
-        if store and store.bucket_exists(search.aws):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        store = ctx.store and ctx.store()
+        if store and store.bucket_exists(ctx.aws):
             yield Found(cls(name=store.bucket), store.bucket, {}, keep_because=KEPT)
 
-    def create(self, hands: Hands) -> str:
-        region = hands.aws.region
+    def create(self, ctx: WriteContext) -> str:
+        region = ctx.aws.region
         where = None if region == "us-east-1" else {"LocationConstraint": region}
         try:
-            hands.aws.write(
-                "s3", "create_bucket", Bucket=self.name, CreateBucketConfiguration=where
-            )
+            ctx.aws.write("s3", "create_bucket", Bucket=self.name, CreateBucketConfiguration=where)
         except AwsError as error:
             if error.code != "BucketAlreadyOwnedByYou":
                 raise
         return self.name
 
-    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+    def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         """Objects are consistent at once, but a new bucket isn't."""
-        hands.aws.wait_until(
-            lambda: hands.aws.look("s3", "head_bucket", Bucket=self.name) is not None,
+        ctx.aws.wait_until(
+            lambda: ctx.aws.describe("s3", "head_bucket", Bucket=self.name) is not None,
             "the bucket to be known everywhere",
         )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Records(Resource, stored_name="Records"):
+class StateObjects(Resource, stored_name="Records"):
     """Everything under `<configBase>/sheerplan/`. It exists once claims.json does."""
 
-    bucket: Aside[Ref[Bucket] | None] = None
-    store: Aside[Store]
+    bucket: NotCompared[Ref[Bucket] | None] = None
+    store: NotCompared[Store]
 
     label = "Sheerplan's records"
     area = "storage"
@@ -67,25 +66,25 @@ class Records(Resource, stored_name="Records"):
     writes = f"s3:PutObject {ERASES}"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        store = search.store and search.store()
-        if store and (record := store.record(search.aws)):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        store = ctx.store and ctx.store()
+        if store and (record := store.record(ctx.aws)):
             tags = {cluster_tag(record.cluster): "owned", MANAGED_TAG: "true"}
             yield Found(cls(name=store.url, store=store), store.url, tags)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         """Every run writes its claims before its first step, so there is nothing left to do."""
         return self.name
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        erase(hands, self.store, "")
-        hands.aws.write("s3", "delete_object", **self.store.at(CLAIMS))
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        erase(ctx, self.store, "")
+        ctx.aws.write("s3", "delete_object", **self.store.at(CLAIMS))
 
 
-def erase(hands: Hands, store: Store, folder: str) -> None:
+def erase(ctx: WriteContext, store: Store, folder: str) -> None:
     """With every old version, since a versioned bucket would keep keys, tokens and Secrets."""
     prefix = store.prefix + folder
-    reply = hands.aws.look("s3", "list_object_versions", **store.in_bucket, Prefix=prefix) or {}
+    reply = ctx.aws.describe("s3", "list_object_versions", **store.in_bucket, Prefix=prefix) or {}
     last = (store.prefix + CLAIMS, store.prefix + LEASE)
     # Markers go last, or an interrupted run would bring the objects under them back.
     rows = [*reply.get("Versions", []), *reply.get("DeleteMarkers", [])]
@@ -96,7 +95,7 @@ def erase(hands: Hands, store: Store, folder: str) -> None:
     ]
     for start in range(0, len(keys), KEYS_A_DELETE):
         batch = {"Objects": keys[start : start + KEYS_A_DELETE], "Quiet": True}
-        reply = hands.aws.write("s3", "delete_objects", **store.in_bucket, Delete=batch)
+        reply = ctx.aws.write("s3", "delete_objects", **store.in_bucket, Delete=batch)
         for error in reply.get("Errors", []):
             message = f"{error['Key']}: {error['Message']}"
             raise AwsError(error["Code"], message, "s3:DeleteObjectVersion")

@@ -6,13 +6,13 @@ from ipaddress import IPv4Network
 
 from planner.findings import Finding, ordered
 from planner.inventory import SeenVpc
-from planner.layout.blocks import SMALLEST, assign, free_blocks, usable
+from planner.layout.allocation import SMALLEST, assign, free_blocks, usable
+from planner.layout.cluster_cidrs import check_ranges, pod_and_service_ranges
 from planner.layout.ipv6 import check_ipv6
-from planner.layout.networks import check_networks, networks_of
-from planner.layout.ranges import check_ranges, pod_and_service_ranges
 from planner.layout.subnets import check_existing, check_stated, neighbours_of
+from planner.layout.vpc_cidrs import check_networks, networks_of
 from planner.manifest.models import Manifest, Subnet
-from planner.manifest.report import in_doubt, listed
+from planner.manifest.report import listed, was_dropped
 
 __all__ = ["Layout", "free_blocks", "lay_out"]
 
@@ -66,7 +66,7 @@ def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Net
 
 def _needs_block(manifest: Manifest, subnet: Subnet) -> bool:
     ipv6_only = subnet.type == "Private" and subnet.ipv6_cidr
-    doubtful = in_doubt(manifest, subnet.place / "cidr", subnet.place / "id")
+    doubtful = was_dropped(manifest, subnet.place / "cidr", subnet.place / "id")
     return not (subnet.id or ipv6_only or doubtful)
 
 

@@ -5,10 +5,10 @@ from ipaddress import IPv4Network
 
 from planner.findings import Finding
 from planner.inventory import SeenSubnet, SeenVpc
-from planner.layout.blocks import LARGEST, SMALLEST, first_fit
-from planner.layout.networks import is_shared, may_join
+from planner.layout.allocation import LARGEST, SMALLEST, first_fit
+from planner.layout.vpc_cidrs import is_shared, may_join
 from planner.manifest.models import Manifest, Subnet
-from planner.manifest.report import in_doubt, listed
+from planner.manifest.report import listed, was_dropped
 
 
 def neighbours_of(manifest: Manifest, vpc: SeenVpc | None) -> dict[IPv4Network, str]:
@@ -109,7 +109,7 @@ def _outside(
 ) -> Iterator[Finding]:
     spec, place, code = manifest.spec, subnet.place / "cidr", "subnet-outside-network"
     more = spec.place / "additionalNetworkCIDRs"
-    if not networks or in_doubt(manifest, spec.place / "networkCIDR", more):
+    if not networks or was_dropped(manifest, spec.place / "networkCIDR", more):
         return
     message = f"{block} is outside the network {listed(networks)}."
     if is_shared(manifest) and not vpc:

@@ -10,42 +10,42 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from planner.findings import Place
-from planner.manifest.part import Part
+from planner.manifest.base import SpecModel
 from planner.manifest.report import Report, listed
 from planner.manifest.software import Component
 from planner.manifest.values import choose, normalise, normalise_key
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=SpecModel)
 
 _BOOKKEEPING = re.compile(r"(apiVersion|kind|status|metadata)\b")
 
 
 @cache
-def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
+def fields_of(model: type[SpecModel]) -> dict[str, FieldInfo]:
     """A model's fields by the names that kops gives them."""
     fields = model.model_fields.items()
     return {info.alias or name: info for name, info in fields if name not in ("place", "given")}
 
 
 @cache
-def _attributes(model: type[Part]) -> dict[str, str]:
+def _attributes(model: type[SpecModel]) -> dict[str, str]:
     """Python's name for each of kops'."""
     return {info.alias or name: name for name, info in model.model_fields.items()}
 
 
 @cache
-def _blocks(model: type[Part]) -> dict[str, type[Part]]:
+def _blocks(model: type[SpecModel]) -> dict[str, type[SpecModel]]:
     defaults = ((name, info.default) for name, info in fields_of(model).items())
-    return {name: type(default) for name, default in defaults if isinstance(default, Part)}
+    return {name: type(default) for name, default in defaults if isinstance(default, SpecModel)}
 
 
 @cache
-def _maps(model: type[Part]) -> list[str]:
+def _maps(model: type[SpecModel]) -> list[str]:
     return [name for name, info in model.model_fields.items() if isinstance(info.default, dict)]
 
 
 @cache
-def _required(model: type[Part]) -> list[str]:
+def _required(model: type[SpecModel]) -> list[str]:
     return [name for name, info in fields_of(model).items() if info.is_required()]
 
 

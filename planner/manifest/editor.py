@@ -13,7 +13,7 @@ from planner.manifest import syntax
 from planner.manifest.rendering import document_text, literal, same, simple
 from planner.manifest.schema import ANY, KINDS, shape_of
 from planner.manifest.splicing import Splicer
-from planner.manifest.syntax import ManifestError, Node
+from planner.manifest.syntax import ManifestError, YamlNode
 
 Steps = tuple[str | int, ...]
 
@@ -131,7 +131,7 @@ def _steps(change: Edit) -> Steps:
 
 
 class _Document(Splicer):
-    def trail(self, steps: Steps) -> list[Node]:
+    def trail(self, steps: Steps) -> list[YamlNode]:
         """The nodes from the root along the steps, as far as they exist."""
         nodes = [self.root]
         for step in steps:
@@ -173,7 +173,7 @@ class _Document(Splicer):
                 if isinstance(steps[-1], int):
                     return
 
-    def _is_rewritten(self, node: Node, old: Any, new: Any) -> bool:
+    def _is_rewritten(self, node: YamlNode, old: Any, new: Any) -> bool:
         """Each cut parses the document again. Where no comment is at stake, many become one."""
         sides = [side for side in (old, new) if isinstance(side, dict | list)]
         if len(sides) < 2 or len(old) + len(new) <= _MOST_CUTS or node is self.root:
@@ -224,7 +224,7 @@ class _Document(Splicer):
             pass
         self.replace(self.trail(steps), value)
 
-    def _own(self, steps: Steps) -> list[Node]:
+    def _own(self, steps: Steps) -> list[YamlNode]:
         """The trail, once none of it is shared through an alias: then it is safe to change."""
         while True:
             trail = self.trail(steps)
@@ -241,7 +241,7 @@ class _Document(Splicer):
             else:
                 return trail
 
-    def _release(self, node: Node) -> bool:
+    def _release(self, node: YamlNode) -> bool:
         """Gives the users of an anchor in this node their own copy; True if there were any."""
         if node.users:
             self.expand(node.users)

@@ -4,25 +4,25 @@ from typing import Literal
 
 from pydantic import Field
 
-from planner.manifest.part import Part
+from planner.manifest.base import SpecModel
 from planner.manifest.software import Software, VolumeMount
 
 Role = Literal["Master", "Node", "Bastion"]
 VolumeType = Literal["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"]
 
 
-class WarmPool(Part):
+class WarmPool(SpecModel):
     min_size: int | None = None
     max_size: int | None = None
 
 
-class UserDataPart(Part):
+class UserDataPart(SpecModel):
     name: str
     type: str
     content: str
 
 
-class ExtraVolume(Part):
+class ExtraVolume(SpecModel):
     device: str
     size: int
     type: VolumeType = "gp3"
@@ -33,28 +33,28 @@ class ExtraVolume(Part):
     delete_on_termination: bool = True
 
 
-class ExternalBalancer(Part):
+class ExternalBalancer(SpecModel):
     load_balancer_name: str | None = None
     target_group_arn: str | None = None
 
 
-class InstanceMetadata(Part):
+class InstanceMetadata(SpecModel):
     http_tokens: Literal["required", "optional"] = "required"
     http_put_response_hop_limit: int = 1
 
 
-class Bounds(Part):
+class Bounds(SpecModel):
     min: str | None = None  # Kubernetes quantities: "2", "4Gi", "2G"
     max: str | None = None
 
 
-class InstanceRequirements(Part):
+class InstanceRequirements(SpecModel):
     cpu: Bounds = Bounds.blank()
     memory: Bounds = Bounds.blank()
     excluded_instance_types: tuple[str, ...] = ()
 
 
-class MixedInstances(Part):
+class MixedInstances(SpecModel):
     instances: tuple[str, ...] = ()
     instance_requirements: InstanceRequirements | None = None
     on_demand_allocation_strategy: str | None = None
@@ -64,7 +64,7 @@ class MixedInstances(Part):
     spot_instance_pools: int | None = None
 
 
-class GroupIam(Part):
+class GroupIam(SpecModel):
     profile: str | None = None  # an instance profile's ARN
 
 

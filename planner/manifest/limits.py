@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from planner.manifest.syntax import MAX_BYTES, MAX_VALUES, Node, label, too_large
+from planner.manifest.syntax import MAX_BYTES, MAX_VALUES, YamlNode, label, too_large
 from planner.names import as_choice
 
 MAX_FILES = MAX_DOCUMENTS = 1_000
@@ -19,7 +19,7 @@ _FOR_SOME_ROLES = ("fileAssets", "hooks")
 _SOURCES = ("kubernetesApiAccess", "sshAccess", "nodePortAccess")
 _VALUES_OF_A_RULE = 4
 
-Documents = Sequence[tuple[str, Node]]  # each with the name of its file
+Documents = Sequence[tuple[str, YamlNode]]  # each with the name of its file
 
 
 def check_files(sizes: Sequence[tuple[str, int]]) -> None:
@@ -59,7 +59,7 @@ def check_documents(documents: Documents) -> None:
             raise too_large(file, spec.line, limit, fix)
 
 
-def _bounded_lists(document: Node) -> Iterator[tuple[str, int, Node]]:
+def _bounded_lists(document: YamlNode) -> Iterator[tuple[str, int, YamlNode]]:
     for name, most in MAX_LISTS.items():
         if found := document.at("spec", name):
             yield name, most, found
@@ -68,7 +68,7 @@ def _bounded_lists(document: Node) -> Iterator[tuple[str, int, Node]]:
             yield "etcdMembers", MAX_MEMBERS, members
 
 
-def _copies(spec: Node, control_planes: int, others: int, overrides: int) -> int:
+def _copies(spec: YamlNode, control_planes: int, others: int, overrides: int) -> int:
     def weight(*names: str) -> int:
         return sum(found.weight for name in names if (found := spec.get(name)))
 
@@ -84,7 +84,7 @@ def _copies(spec: Node, control_planes: int, others: int, overrides: int) -> int
     )
 
 
-def _reaches_nodes(part: Node) -> bool:
+def _reaches_nodes(part: YamlNode) -> bool:
     roles = _items(part.get("roles"))
     return not roles or not all(_is_control_plane(role.text) for role in roles)
 
@@ -93,5 +93,5 @@ def _is_control_plane(role: str) -> bool:
     return as_choice(role) == "master"
 
 
-def _items(node: Node | None) -> list[Node]:
+def _items(node: YamlNode | None) -> list[YamlNode]:
     return [item.resolved for item in node.children] if node and node.kind == "list" else []

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from planner.manifest.base import SpecModel
 from planner.manifest.group_spec import GroupSpec, Role, VolumeType, WarmPool
-from planner.manifest.part import Part
 from planner.manifest.software import (
     ApiServer,
     CloudConfig,
@@ -28,12 +28,12 @@ SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
 NEW_ETCD_VOLUME = "sheerplan/new-etcd-volume"
 
 
-class AdditionalRoute(Part):
+class AdditionalRoute(SpecModel):
     cidr: str
     target: str
 
 
-class Subnet(Part):
+class Subnet(SpecModel):
     name: str
     type: SubnetType
     zone: str = ""  # may be left out for a subnet that is named by ID
@@ -49,18 +49,18 @@ class Subnet(Part):
         return self.type in ("Public", "Utility")
 
 
-class AccessLog(Part):
+class AccessLog(SpecModel):
     bucket: str
     bucket_prefix: str = ""
 
 
-class BalancerSubnet(Part):
+class BalancerSubnet(SpecModel):
     name: str
     allocation_id: str | None = None
     private_ipv4_address: str | None = Field(None, alias="privateIPv4Address")
 
 
-class ApiBalancer(Part):
+class ApiBalancer(SpecModel):
     type: Literal["Public", "Internal"] = "Public"
     balancer_class: Literal["Network", "Classic"] = Field("Network", alias="class")
     additional_security_groups: tuple[str, ...] = ()
@@ -72,32 +72,32 @@ class ApiBalancer(Part):
     access_log: AccessLog | None = None
 
 
-class Api(Part):
-    dns: Part | None = None
+class Api(SpecModel):
+    dns: SpecModel | None = None
     load_balancer: ApiBalancer | None = None
 
 
-class BastionBalancer(Part):
+class BastionBalancer(SpecModel):
     type: Literal["Public", "Internal"] = "Public"
     additional_security_groups: tuple[str, ...] = ()
 
 
-class Bastion(Part):
+class Bastion(SpecModel):
     bastion_public_name: str | None = None
     load_balancer: BastionBalancer = BastionBalancer.blank()
 
 
-class Dns(Part):
+class Dns(SpecModel):
     type: Literal["Public", "Private", "None"] = "Public"
 
 
-class Topology(Part):
+class Topology(SpecModel):
     bastion: Bastion | None = None
     dns: Dns = Dns.blank()
     masters: Literal["public", "private"] | None = None
 
 
-class EtcdMember(Part):
+class EtcdMember(SpecModel):
     name: str
     instance_group: str
     encrypted_volume: bool = True
@@ -108,37 +108,37 @@ class EtcdMember(Part):
     volume_throughput: int | None = None
 
 
-class EtcdCluster(Part):
+class EtcdCluster(SpecModel):
     name: str
     etcd_members: tuple[EtcdMember, ...] = ()
     cpu_request: str | None = None
     memory_request: str | None = None
 
 
-class AwsPermissions(Part):
+class AwsPermissions(SpecModel):
     policy_arns: tuple[str, ...] = Field((), alias="policyARNs")
     inline_policy: str | None = None  # JSON: a list of statements
 
 
-class ServiceAccount(Part):
+class ServiceAccount(SpecModel):
     name: str
     namespace: str
     aws: AwsPermissions = AwsPermissions.blank()
 
 
-class Iam(Part):
+class Iam(SpecModel):
     allow_container_registry: bool = False
     permissions_boundary: str | None = None
     service_account_external_permissions: tuple[ServiceAccount, ...] = ()
 
 
-class IssuerDiscovery(Part):
+class IssuerDiscovery(SpecModel):
     discovery_store: str | None = None
     enable_aws_oidc_provider: bool = Field(False, alias="enableAWSOIDCProvider")
     additional_audiences: tuple[str, ...] = ()
 
 
-class Autoscaler(Part):
+class Autoscaler(SpecModel):
     enabled: bool = False
 
 
@@ -202,17 +202,17 @@ class ClusterSpec(Software):
         return next((etcd.etcd_members for etcd in self.etcd_clusters if etcd.name == "main"), ())
 
 
-class CredentialSpec(Part):
+class CredentialSpec(SpecModel):
     public_key: str
 
 
-class Metadata(Part):
+class Metadata(SpecModel):
     name: str = ""
     labels: dict[str, str] = Field({})
     annotations: dict[str, str] = Field({})
 
 
-class Document(Part):
+class Document(SpecModel):
     metadata: Metadata = Metadata.blank()
 
     @property

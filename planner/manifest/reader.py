@@ -9,14 +9,14 @@ from typing import Any
 from planner.findings import Finding, Place, ordered
 from planner.manifest import limits, syntax
 from planner.manifest.binding import Binder
-from planner.manifest.conform import conform
+from planner.manifest.coercion import coerce
 from planner.manifest.identity import check_identity, doubts_identity
 from planner.manifest.models import Cluster, InstanceGroup, Manifest, SshCredential
 from planner.manifest.rendering import document_text, literal
 from planner.manifest.report import Report, shown
 from planner.manifest.schema import KINDS, shape_of
-from planner.manifest.spelling import nearest
-from planner.manifest.syntax import ManifestError, Node
+from planner.manifest.suggestions import nearest
+from planner.manifest.syntax import ManifestError, YamlNode
 from planner.manifest.unapplied import unapplied_findings
 
 __all__ = ["ManifestError", "Reading", "Source", "as_text", "read"]
@@ -90,9 +90,9 @@ def _check_size(sources: Sequence[Source]) -> None:
     limits.check_files([(source.name, len(source.data)) for source in sources])
 
 
-def _parse_all(sources: Sequence[Source]) -> list[tuple[str, Node]]:
+def _parse_all(sources: Sequence[Source]) -> list[tuple[str, YamlNode]]:
     _check_size(sources)
-    found: list[tuple[str, Node]] = []
+    found: list[tuple[str, YamlNode]] = []
     refusals: list[Finding] = []
     values = 0
     for source in sources:
@@ -112,7 +112,7 @@ def _parse_all(sources: Sequence[Source]) -> list[tuple[str, Node]]:
     return found
 
 
-def _plain(file: str, node: Node) -> tuple[Place, Any, list[Finding]]:
+def _plain(file: str, node: YamlNode) -> tuple[Place, Any, list[Finding]]:
     lines: dict[str, int] = {}
     findings: list[Finding] = []
     place = Place(file, syntax.label(node) if node.text_at("kind") else "", "", lines)
@@ -142,7 +142,7 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
         yield _Document(kind, place, data)
 
 
-def _check_whole(node: Node, place: Place) -> None:
+def _check_whole(node: YamlNode, place: Place) -> None:
     """Refuses a document that is really two."""
     keys = [key for key, _ in node.pairs()] if node.kind == "map" else []
     if sum(key.text == "kind" for key in keys) > 1:
@@ -203,7 +203,7 @@ def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
     models = {"Cluster": Cluster, "InstanceGroup": InstanceGroup, "SSHCredential": SshCredential}
     documents = list(_documents(sources, report))
     parts = [
-        binder.part(models[d.kind], conform(d.data, shape_of(d.kind), d.place, report), d.place)
+        binder.part(models[d.kind], coerce(d.data, shape_of(d.kind), d.place, report), d.place)
         for d in documents
     ]
     cluster = next((part for part in parts if isinstance(part, Cluster)), None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from planner.manifest.syntax import FALSE, TRUE, Node
+from planner.manifest.syntax import FALSE, TRUE, YamlNode
 
 _STRING = "tag:yaml.org,2002:str"
 # Booleans and numbers to kops' parser, though PyYAML takes them for text.
@@ -53,7 +53,7 @@ def inline_text(value: Any) -> str:
     return flow_text(value)
 
 
-def literal(node: Node) -> Any:
+def literal(node: YamlNode) -> Any:
     """The node's value with aliases expanded, to be written elsewhere with the same meaning."""
     node = node.resolved
     if node.kind == "map":

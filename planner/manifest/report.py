@@ -37,7 +37,7 @@ class Report:
         return any(within(path, place.path) for path in paths)
 
 
-def in_doubt(manifest: Manifest, *places: Place) -> bool:
+def was_dropped(manifest: Manifest, *places: Place) -> bool:
     """Was a value dropped at, above or below one of these places? Then it has its finding."""
     return bool(manifest.dropped) and any(
         (place.document, place.path) in _holders(manifest.dropped)

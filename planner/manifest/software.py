@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from planner.manifest import options
-from planner.manifest.part import Part
+from planner.manifest.base import SpecModel
 
 
-class Component(Part):
+class Component(SpecModel):
     """Besides its own fields, it takes those of a table, as they are written."""
 
     table: ClassVar[dict[str, options.Option]] = {}
@@ -76,7 +76,7 @@ class KubeProxy(Component):
     enabled: bool = True
 
 
-class NodeLocalDns(Part):
+class NodeLocalDns(SpecModel):
     enabled: bool = False
     local_ip: str = Field("169.254.20.10", alias="localIP")
     forward_to_kube_dns: bool = Field(False, alias="forwardToKubeDNS")
@@ -88,25 +88,25 @@ class NodeLocalDns(Part):
     pod_annotations: dict[str, str] = Field({})
 
 
-class KubeDns(Part):
+class KubeDns(SpecModel):
     node_local_dns: NodeLocalDns = Field(NodeLocalDns.blank(), alias="nodeLocalDNS")
 
 
-class Switch(Part):
+class Switch(SpecModel):
     enabled: bool = True
 
 
-class CloudConfig(Part):
+class CloudConfig(SpecModel):
     ebs_csi_driver: Switch = Field(Switch.blank(), alias="awsEBSCSIDriver")
     manage_storage_classes: bool = True
 
 
-class Variable(Part):
+class Variable(SpecModel):
     name: str
     value: str = ""
 
 
-class AmazonVpc(Part):
+class AmazonVpc(SpecModel):
     env: tuple[Variable, ...] = ()
 
 
@@ -126,24 +126,24 @@ class Flannel(Component):
     table = options.FLANNEL
 
 
-class Networking(Part):
+class Networking(SpecModel):
     """The providers that are installed, or that change security groups."""
 
     amazonvpc: AmazonVpc | None = None
     calico: Calico | None = None
-    canal: Part | None = None
+    canal: SpecModel | None = None
     cilium: Cilium | None = None
-    cni: Part | None = None
+    cni: SpecModel | None = None
     flannel: Flannel | None = None
-    kubenet: Part | None = None
-    kuberouter: Part | None = None
+    kubenet: SpecModel | None = None
+    kuberouter: SpecModel | None = None
 
     @property
     def pods_use_vpc_addresses(self) -> bool:
         return self.amazonvpc is not None or (self.cilium is not None and self.cilium.ipam == "eni")
 
 
-class ForRoles(Part):
+class ForRoles(SpecModel):
     roles: tuple[Literal["Master", "Node", "Bastion", "APIServer"], ...] = ()
 
     def is_for(self, role: str) -> bool:
@@ -172,7 +172,7 @@ class FileAsset(ForRoles):
             return None
 
 
-class ExecContainer(Part):
+class ExecContainer(SpecModel):
     image: str
     command: tuple[str, ...] = ()
     environment: dict[str, str] = Field({})
@@ -188,7 +188,7 @@ class Hook(ForRoles):
     exec_container: ExecContainer | None = None
 
 
-class VolumeMount(Part):
+class VolumeMount(SpecModel):
     device: str
     path: str
     filesystem: Literal["ext4", "xfs"] = "ext4"
@@ -196,13 +196,13 @@ class VolumeMount(Part):
     mount_options: tuple[str, ...] = ()
 
 
-class RollingUpdate(Part):
+class RollingUpdate(SpecModel):
     max_surge: str | None = None
     max_unavailable: str | None = None
     drain_and_terminate: bool | None = None
 
 
-class Software(Part):
+class Software(SpecModel):
     """What the cluster can say for all groups, and a group for itself."""
 
     kubelet: Kubelet = Kubelet.blank()

@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.manifest import syntax
 from planner.manifest.rendering import document_text, flow_text, inline_text, literal
-from planner.manifest.syntax import Node
+from planner.manifest.syntax import YamlNode
 
 _GAP = r"(?:\s|#[^\n]*+|[&!]\S*+)*+"  # white space, comments, anchors and tags
 _TO_DASH = re.compile(_GAP + "-")
@@ -27,7 +27,7 @@ class Splicer:
         first = self.root.children[0] if self.root.children else self.root
         self.is_json = self.root.style == "flow" and first.style in ('"', "flow")
 
-    def replace(self, trail: list[Node], value: Any) -> None:
+    def replace(self, trail: list[YamlNode], value: Any) -> None:
         parent, node = trail[-2:]
         index, end = parent.children.index(node), self._end(node)
         opening = self._after_mark(parent, index)
@@ -49,7 +49,7 @@ class Splicer:
         head, newline, body = lines.removeprefix("key:").removeprefix("-").partition(self.newline)
         self._cut(opening, line_end, head + self.text[end:line_end] + newline + body)
 
-    def insert(self, trail: list[Node], step: str | int, value: Any) -> None:
+    def insert(self, trail: list[YamlNode], step: str | int, value: Any) -> None:
         """Adds a key after a map's others, or an entry at a list's index."""
         node = trail[-1]
         count = step if isinstance(step, int) else len(node.children)
@@ -71,7 +71,7 @@ class Splicer:
             lines = self._lines(step, value, column, start)
             self._cut(start, start, lines + self.newline + " " * column)
 
-    def delete(self, trail: list[Node], value: Node) -> None:
+    def delete(self, trail: list[YamlNode], value: YamlNode) -> None:
         node = trail[-1]
         width = 2 if node.kind == "map" else 1
         index = node.children.index(value)
@@ -92,7 +92,7 @@ class Splicer:
         else:  # the key that shares its line with a list's dash
             self._cut(start, self._entry_start(node, index + 1), "")
 
-    def expand(self, aliases: Iterable[Node]) -> None:
+    def expand(self, aliases: Iterable[YamlNode]) -> None:
         """Writes out what these aliases stand for."""
         text = self.text
         for alias in sorted(aliases, key=lambda alias: -alias.start):
@@ -106,7 +106,7 @@ class Splicer:
     def _cut(self, start: int, end: int, new: str) -> None:
         self._load(self.text[:start] + new + self.text[end:])
 
-    def _insert_in_brackets(self, node: Node, count: int, entry: str) -> None:
+    def _insert_in_brackets(self, node: YamlNode, count: int, entry: str) -> None:
         if not node.children:
             self._cut(node.end - 1, node.end - 1, entry)
             return
@@ -119,7 +119,7 @@ class Splicer:
         else:
             self._cut(first.start, first.start, entry + separator)
 
-    def _one_line(self, value: Any, parent: Node) -> str:
+    def _one_line(self, value: Any, parent: YamlNode) -> str:
         if self.is_json:
             return re.sub(
                 r"[^ -~]",
@@ -128,7 +128,7 @@ class Splicer:
             )
         return flow_text(value) if parent.style else inline_text(value)
 
-    def _quoted_like(self, old: Node, value: Any) -> str | None:
+    def _quoted_like(self, old: YamlNode, value: Any) -> str | None:
         if self.is_json or not isinstance(value, str) or not value.isprintable():
             return None
         if old.style == "'":
@@ -145,7 +145,7 @@ class Splicer:
         first, *rest = text.removesuffix("\n").split("\n")
         return self.newline.join([first, *(line and " " * column + line for line in rest)])
 
-    def _end(self, node: Node) -> int:
+    def _end(self, node: YamlNode) -> int:
         """Where the node's own text ends: that of a `|` text takes in the line breaks after it."""
         while node.children and not node.style:
             node = node.children[-1]
@@ -157,14 +157,14 @@ class Splicer:
             re.sub(r"\r?\n *\Z" if keeps_blank_lines else r"\r?\n\s*\Z", "", text)
         )
 
-    def _entry_start(self, parent: Node, index: int) -> int:
+    def _entry_start(self, parent: YamlNode, index: int) -> int:
         """Where the key or the dash stands."""
         if parent.kind == "map":
             return parent.children[index - index % 2].start
         after_dash = None if parent.style else self._after_mark(parent, index)
         return parent.children[index].start if after_dash is None else after_dash - 1
 
-    def _after_mark(self, parent: Node, index: int) -> int | None:
+    def _after_mark(self, parent: YamlNode, index: int) -> int | None:
         """Just past the colon or dash that opens a value."""
         since = self._end(parent.children[index - 1]) if index else parent.start
         match = (_TO_COLON if parent.kind == "map" else _TO_DASH).match(self.text, since)

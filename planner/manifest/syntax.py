@@ -10,7 +10,7 @@ import yaml
 from yaml.reader import Reader, ReaderError
 
 from planner.findings import Finding, Place
-from planner.manifest.causes import explain
+from planner.manifest.yaml_errors import explain
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
@@ -40,22 +40,22 @@ class ManifestError(Exception):
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class YamlNode:
     kind: Literal["scalar", "list", "map", "alias"]
     start: int  # offsets in the text
     end: int
     line: int
     text: str = ""
     style: str = ""  # a scalar's quote or block mark; "flow" for a collection in brackets
-    children: Sequence["Node"] = ()  # a map's keys and values, in turn
-    target: "Node | None" = None  # of an alias
-    users: Sequence["Node"] = ()  # the aliases of this node
+    children: Sequence["YamlNode"] = ()  # a map's keys and values, in turn
+    target: "YamlNode | None" = None  # of an alias
+    users: Sequence["YamlNode"] = ()  # the aliases of this node
     weight: int = 1  # values and levels, with aliases expanded
     height: int = 1
-    _entries: dict[str, tuple["Node", "Node"]] | None = None
+    _entries: dict[str, tuple["YamlNode", "YamlNode"]] | None = None
 
     @property
-    def resolved(self) -> "Node":
+    def resolved(self) -> "YamlNode":
         return self.target or self
 
     @property
@@ -66,14 +66,14 @@ class Node:
     def merges(self) -> bool:
         return self.text == "<<" and not self.style
 
-    def pairs(self) -> list[tuple["Node", "Node"]]:
+    def pairs(self) -> list[tuple["YamlNode", "YamlNode"]]:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
-    def entries(self) -> dict[str, tuple["Node", "Node"]]:
+    def entries(self) -> dict[str, tuple["YamlNode", "YamlNode"]]:
         """A map's keys and values by name, with those that `<<` brings in."""
         if self._entries is None:
-            own: dict[str, tuple[Node, Node]] = {}
-            merged: list[Node] = []
+            own: dict[str, tuple[YamlNode, YamlNode]] = {}
+            merged: list[YamlNode] = []
             for key, value in self.pairs() if self.kind == "map" else ():
                 sources = value.resolved.children if value.resolved.kind == "list" else [value]
                 if key.merges and all(source.resolved.kind == "map" for source in sources):
@@ -86,12 +86,12 @@ class Node:
             self._entries |= own
         return self._entries
 
-    def get(self, name: str) -> "Node | None":
+    def get(self, name: str) -> "YamlNode | None":
         entry = self.entries().get(name)
         return entry[1].resolved if entry else None
 
-    def at(self, *names: str) -> "Node | None":
-        node: Node | None = self
+    def at(self, *names: str) -> "YamlNode | None":
+        node: YamlNode | None = self
         for name in names:
             node = node and node.get(name)
         return node
@@ -120,7 +120,7 @@ def _joined(escape: re.Match[str]) -> str:
     return str(json.loads(f'"{escape[1]}"')) if escape[1] else escape[0]
 
 
-def parse(name: str, text: str) -> list[Node]:
+def parse(name: str, text: str) -> list[YamlNode]:
     """The root of each YAML document."""
     if len(_TAG_DIRECTIVE.findall(text)) > MAX_DIRECTIVES:
         raise too_large(name, None, f"{MAX_DIRECTIVES} %TAG directives")
@@ -136,7 +136,7 @@ def parse(name: str, text: str) -> list[Node]:
         raise _refusal(name, None, "yaml-syntax", message, "Remove that character.") from None
 
 
-def documents(root: Node) -> list[tuple[tuple[str | int, ...], Node]]:
+def documents(root: YamlNode) -> list[tuple[tuple[str | int, ...], YamlNode]]:
     """The documents in a root, each with the steps that lead to it: arrays and Lists hold many."""
     steps: tuple[str | int, ...] = ()
     if root.text_at("kind").endswith("List") and (items := root.get("items")):
@@ -146,14 +146,14 @@ def documents(root: Node) -> list[tuple[tuple[str | int, ...], Node]]:
     return [] if root.null else [(steps, root)]
 
 
-def label(document: Node) -> str:
+def label(document: YamlNode) -> str:
     return f"{document.text_at('kind')}/{document.text_at('metadata', 'name')}"
 
 
-def to_data(node: Node, place: Place, lines: dict[str, int], findings: list[Finding]) -> Any:
+def to_data(node: YamlNode, place: Place, lines: dict[str, int], findings: list[Finding]) -> Any:
     """Plain data with scalars as text, so that 1.30 stays 1.30. Fills in `lines` on the way."""
 
-    def walk(node: Node, path: str) -> Any:
+    def walk(node: YamlNode, path: str) -> Any:
         node = node.resolved
         if len(path) > MAX_PATH:
             raise too_large(place.file, node.line, f"{MAX_PATH:,} characters in a field's path")
@@ -190,10 +190,10 @@ def too_large(name: str, line: int | None, limit: str, fix: str = "") -> Manifes
     return _refusal(name, line, "manifest-too-large", message, fix)
 
 
-def _roots(name: str, text: str) -> Iterator[Node]:
+def _roots(name: str, text: str) -> Iterator[YamlNode]:
     # Events rather than composed nodes: they show where aliases stand, and limits stop them early.
-    anchors: dict[str, tuple[Node, list[Node]]] = {}  # each with its users
-    open_nodes: list[tuple[Node, list[Node]]] = []  # each with its children
+    anchors: dict[str, tuple[YamlNode, list[YamlNode]]] = {}  # each with its users
+    open_nodes: list[tuple[YamlNode, list[YamlNode]]] = []  # each with its children
     values = 0
     events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
     for event in events:
@@ -204,7 +204,7 @@ def _roots(name: str, text: str) -> Iterator[Node]:
         elif opens := isinstance(event, yaml.CollectionStartEvent):
             is_map = isinstance(event, yaml.MappingStartEvent)
             style = "flow" if event.flow_style else ""
-            node = Node("map" if is_map else "list", start, end, line, style=style)
+            node = YamlNode("map" if is_map else "list", start, end, line, style=style)
         elif closes := isinstance(event, yaml.CollectionEndEvent):
             node, children = open_nodes.pop()
             node.children, node.end = children, end if node.style else children[-1].end
@@ -216,7 +216,7 @@ def _roots(name: str, text: str) -> Iterator[Node]:
                 message = f"*{event.anchor} doesn't refer to a finished value above it."
                 fix = f"Define &{event.anchor} earlier in this document, or quote the text."
                 raise _refusal(name, line, "yaml-alias", message, fix)
-            node = Node("alias", start, end, line, target=target)
+            node = YamlNode("alias", start, end, line, target=target)
             node.weight, node.height = target.weight, target.height
             users.append(node)
         else:
@@ -246,13 +246,13 @@ def _roots(name: str, text: str) -> Iterator[Node]:
             yield node
 
 
-def _scalar(name: str, event: yaml.ScalarEvent, start: int, end: int, line: int) -> Node:
+def _scalar(name: str, event: yaml.ScalarEvent, start: int, end: int, line: int) -> YamlNode:
     if "\0" in event.value:
         message = "A value has a NUL character, which neither AWS nor a database keeps."
         fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
         raise _refusal(name, line, "file-encoding", message, fix)
     style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
-    node = Node("scalar", start, end, line, event.value, style)
+    node = YamlNode("scalar", start, end, line, event.value, style)
     node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
     return node
 

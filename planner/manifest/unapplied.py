@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
-from planner.manifest.report import generic, in_doubt, listed
+from planner.manifest.report import generic, listed, was_dropped
 
 # Each pattern is matched against "path=value".
 _CHANGES_NOTHING = re.compile(
@@ -42,7 +42,7 @@ def unapplied_findings(
     blocks: dict[Place, list[Place]] = {}
     for place, value in unapplied:
         for leaf, leaf_value in _leaves(place, value):
-            if leaf_value == {} and in_doubt(manifest, leaf):
+            if leaf_value == {} and was_dropped(manifest, leaf):
                 continue  # all that it held was dropped
             setting = f"{generic(leaf.path)}={leaf_value}"
             if _CHANGES_NOTHING.match(setting):

@@ -8,7 +8,7 @@ from planner.findings import Finding, Place
 from planner.manifest.buckets import address_fault, log_bucket_fault
 from planner.manifest.limits import MAX_TEXT
 from planner.manifest.report import Report, generic, listed, shown
-from planner.manifest.spelling import nearest
+from planner.manifest.suggestions import nearest
 from planner.manifest.syntax import too_large
 from planner.names import as_choice
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from planner.aws.access import Access
 from planner.manifest.reader import Source
-from planner.operations import addresses
-from planner.operations.model import Credential, Kubeconfig
+from planner.operations import api_endpoints
+from planner.operations.models import Credential, Kubeconfig
 from planner.operations.target import Target
 from planner.planning import Request
 
@@ -51,13 +51,13 @@ def credential(
     user = user or target.aws.read("sts", "get_caller_identity")["Arn"].rpartition("/")[2]
     # With the prefix nobody can pass for one of Kubernetes' own users, or for one from OIDC.
     name = f"sheerplan:{user}".encode(errors="replace")[:LONGEST_NAME].decode(errors="ignore")
-    authority, address = Authority(target), addresses.for_people(target)
+    authority, address = Authority(target), api_endpoints.for_people(target)
     signed = authority.sign(name, public_key, timedelta(hours=hours))
     return Credential(
         cluster=target.name,
         user=name,
         server=address.url,
-        server_name=addresses.SERVER_NAME if address.of_member else None,
+        server_name=api_endpoints.SERVER_NAME if address.of_member else None,
         authority=authority.pem,
         certificate=signed.pem,
         serial=signed.serial,

@@ -17,7 +17,7 @@ MIRROR = "kubernetes.io/config.mirror"
 STAYS = "The node stays cordoned until you run this again, or uncordon it."
 
 
-def discourage(session: Session, nodes: Iterable[Json]) -> None:
+def taint_nodes(session: Session, nodes: Iterable[Json]) -> None:
     """Keep evicted pods off the nodes that go next. It only saves moves, so it may fail."""
     for node in nodes:
         taints = node["spec"].get("taints") or []
@@ -28,7 +28,7 @@ def discourage(session: Session, nodes: Iterable[Json]) -> None:
                 session.change("PATCH", _path(node), patch)
 
 
-def forget(session: Session, node: Json) -> None:
+def delete_node(session: Session, node: Json) -> None:
     """The cloud controller does this too, but later; a lone member's API is gone by now."""
     with suppress(KubernetesError, UnreachableError):
         session.change("DELETE", _path(node))

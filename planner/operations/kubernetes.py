@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from planner.aws.errors import AwsError
-from planner.operations import addresses
-from planner.operations.addresses import Address
+from planner.operations import api_endpoints
+from planner.operations.api_endpoints import Address
 from planner.operations.target import Target, untrusted
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class Kubernetes:
         target = self.target.again()
         if not any(target.members().values()):
             raise UnreachableError("No control-plane instance has booted as far as etcd.")
-        return addresses.direct(target)
+        return api_endpoints.direct(target)
 
     def _connect(self, address: Address) -> "urllib3.HTTPSConnectionPool":
         import urllib3
@@ -114,7 +114,7 @@ class Kubernetes:
             timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=READ_TIMEOUT),
             retries=False,
             ssl_context=self._context,
-            server_hostname=addresses.SERVER_NAME,
+            server_hostname=api_endpoints.SERVER_NAME,
         )
 
     @staticmethod

@@ -11,13 +11,14 @@ from planner.boot.versions import Version
 from planner.findings import Finding, Place, ordered
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.manifest.reader import ManifestError, Source
-from planner.operations import etcd, machines
-from planner.operations.checkup import look
-from planner.operations.model import Operation
+from planner.operations import etcd
+from planner.operations.health import read_cluster
+from planner.operations.instances import read_groups
+from planner.operations.models import Operation
 from planner.operations.replacements import Selection
 from planner.operations.session import some
 from planner.operations.target import Target, findings_of, untrusted
-from planner.operations.validation import View, problems
+from planner.operations.validation import ClusterView, problems
 from planner.planning import Request, against_account
 from planner.plans import Item, Pins, Plan, Risk
 
@@ -125,9 +126,9 @@ def _restore(work: Work, target: Target, approved: Plan | None) -> Iterator[Find
         yield Place().note("restore-begun", message, "This run finishes it, and starts no other.")
         return
     yield from _restoring(target)
-    view = None if work.operation.cloud_only else look(target)
+    view = None if work.operation.cloud_only else read_cluster(target)
     allowed = approved is None or any(item.kind == BACKUP.kind for item in approved.changes)
-    if isinstance(view, View) and not view.unready and allowed:
+    if isinstance(view, ClusterView) and not view.unready and allowed:
         work.backup = BACKUP
     else:
         message = "No backup of the present data is taken first, so this can't be undone."
@@ -143,8 +144,8 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
         work.operation = work.operation.model_copy(update={"cloud_only": True})
         message = "Nothing boots in the sandbox, so nothing is backed up, drained or validated."
         yield Place().note("sandbox", message, "Nothing to do.")
-    seen = None if work.operation.cloud_only else look(target)
-    view = seen if isinstance(seen, View) and not seen.unready else None
+    seen = None if work.operation.cloud_only else read_cluster(target)
+    view = seen if isinstance(seen, ClusterView) and not seen.unready else None
     wanted = Version.of(manifest.spec.kubernetes_version)
     applied, stated = target.applied_version(), str(wanted) if wanted else None
     work.version = stated if work.resources else applied
@@ -152,11 +153,11 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
         message = f"New instances will run {applied}, the version that was applied, not {stated}."
         yield place.warning("version-not-applied", message, "To change it, run an upgrade.")
 
-    fleets = machines.fleets(target)
+    groups = read_groups(target)
     members = {m.instance: untrusted(m.version) for m in target.members().values() if m}
     retemplated = set(_retemplated(target, work.resources.changes if work.resources else ()))
     selection = Selection(
-        manifest, work.operation, fleets, view, work.version, retemplated, approved
+        manifest, work.operation, groups, view, work.version, retemplated, approved
     )
     work.nodes = list(selection.items())
     yield from selection.findings()
@@ -169,26 +170,30 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
     if work.operation.cloud_only or not (work.nodes or old):
         return
     # A member that is still booting has its predecessor's version on record.
-    behind = old & {m.id for fleet in fleets for m in fleet.machines if m.outdated}
-    workers = {m.id for fleet in fleets if fleet.role == "node" for m in fleet.machines}
+    behind = old & {i.id for group in groups for i in group.instances if i.outdated}
+    workers = {i.id for group in groups if group.role == "node" for i in group.instances}
     if behind - going and workers & going:
         message = f"Workers can't take {work.version} before every control-plane node has."
         yield place.error("control-plane-first", message, "Include the control plane's groups.")
     if old & going and len(old) == len(members):  # the last moment with a way back
         work.backup = BACKUP
     if view is None:
-        why = f"The API is not ready ({seen.unready})." if isinstance(seen, View) else str(seen)
+        why = (
+            f"The API is not ready ({seen.unready})."
+            if isinstance(seen, ClusterView)
+            else str(seen)
+        )
         yield Place().error(
             "api-unreachable",
             f"Nodes can't be drained or validated. {why}",
             "Mend that first. A cloud-only rolling update replaces instances without the API.",
         )
-    elif found := [p.text for p in problems(fleets, view) if p.instance not in going]:
+    elif found := [p.text for p in problems(groups, view) if p.instance_id not in going]:
         message = f"The cluster isn't whole: {some(found)}"
         yield Place().warning("not-healthy", message, "The run waits for that to pass, or stops.")
 
 
-def _left_behind(place: Place, wanted: Version, view: View) -> Iterator[Finding]:
+def _left_behind(place: Place, wanted: Version, view: ClusterView) -> Iterator[Finding]:
     kubelets = (Version.of(view.version(instance)) for instance in view.nodes)
     oldest = min(filter(None, kubelets), default=wanted)
     if oldest.minor < wanted.minor - KUBELET_LAG:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
-from planner.operations.machines import Fleet, Machine
-from planner.operations.model import Operation
-from planner.operations.pace import Pace, bad_amounts
-from planner.operations.validation import View
+from planner.operations.instances import GroupState, Instance
+from planner.operations.limits import RollingUpdateLimits, bad_amounts
+from planner.operations.models import Operation
+from planner.operations.validation import ClusterView
 from planner.plans import FieldChange, Item, Origin, Plan, Risk
 
 KIND = "Node"
@@ -20,53 +20,54 @@ NEXT_TEMPLATE = "the next"
 class Selection:
     manifest: Manifest
     operation: Operation
-    fleets: list[Fleet]
-    view: View | None
+    groups: list[GroupState]
+    view: ClusterView | None
     version: str | None  # that every node should run
     retemplated: Collection[str]  # groups whose launch template changes first
     approved: Plan | None
 
     def items(self) -> Iterator[Item]:
-        for fleet in self.fleets:
-            pace = Pace.of(self.manifest, fleet.group)
-            chosen = [m for m in self._due(fleet) if m.ours] if pace.replaces else []
-            risks = tuple(self._risks(fleet, pace, len(chosen))) if chosen else ()
-            for machine in chosen:
-                yield self._item(fleet, machine, pace, risks)
+        for group in self.groups:
+            limits = RollingUpdateLimits.of(self.manifest, group.wanted)
+            chosen = [i for i in self._due(group) if i.ours] if limits.replaces else []
+            risks = tuple(self._risks(group, limits, len(chosen))) if chosen else ()
+            for instance in chosen:
+                yield self._item(group, instance, limits, risks)
 
     def findings(self) -> Iterator[Finding]:
         yield from bad_amounts(self.manifest)
-        names = [fleet.name for fleet in self.fleets]
+        names = [group.name for group in self.groups]
         for name in (name for name in self.operation.groups if name not in names):
             fix = f"Choose among {', '.join(names)}."
             yield Place().error("unknown-group", f"The manifest has no group {name}.", fix)
-        known = {m.id for fleet in self.fleets if self._chosen(fleet) for m in fleet.machines}
+        known = {i.id for group in self.groups if self._chosen(group) for i in group.instances}
         for name in (name for name in self.operation.instances if name not in known):
             if not (self.approved and name in self._approved_ids):  # else it is replaced by now
                 message = f"{name} is no instance of the chosen groups of {self.manifest.name}."
                 yield Place().error("unknown-instance", message, "Take an ID from its health.")
-        for fleet in self.fleets:
-            yield from self._about(fleet)
+        for group in self.groups:
+            yield from self._about(group)
 
-    def _about(self, fleet: Fleet) -> Iterator[Finding]:
-        place, due = fleet.group.spec.place, self._due(fleet)
-        for machine in fleet.machines if self._chosen(fleet) else ():
-            if not machine.ours:
+    def _about(self, group: GroupState) -> Iterator[Finding]:
+        place, due = group.wanted.spec.place, self._due(group)
+        for instance in group.instances if self._chosen(group) else ():
+            if not instance.ours:
                 yield place.warning(
                     "instance-not-owned",
-                    f"{machine.id} is in group {fleet.name} without this cluster's ownership tags.",
+                    f"{instance.id} is in group {group.name} without this cluster's "
+                    "ownership tags.",
                     "Sheerplan leaves it alone. Replace it yourself if it should go.",
                 )
-        if due and not Pace.of(self.manifest, fleet.group).replaces:
+        if due and not RollingUpdateLimits.of(self.manifest, group.wanted).replaces:
             yield (place / "rollingUpdate").warning(
                 "group-not-rolled",
-                f"drainAndTerminate is false, so the instances of {fleet.name} stay as they are.",
+                f"drainAndTerminate is false, so the instances of {group.name} stay as they are.",
                 "Replace them yourself, or remove drainAndTerminate.",
             )
-        elif due and fleet.built and (off := fleet.built.suspended & {"Launch", "Terminate"}):
+        elif due and group.built and (off := group.built.suspended & {"Launch", "Terminate"}):
             yield (place / "suspendProcesses").error(
                 "group-suspended",
-                f"Group {fleet.name} has {' and '.join(sorted(off))} suspended, so AWS would not "
+                f"Group {group.name} has {' and '.join(sorted(off))} suspended, so AWS would not "
                 "replace its instances.",
                 "Resume that first, or leave the group out.",
             )
@@ -75,83 +76,89 @@ class Selection:
     def _approved_ids(self) -> set[str | None]:
         return {item.id for item in self.approved.changes} if self.approved else set()
 
-    def _chosen(self, fleet: Fleet) -> bool:
-        return not self.operation.groups or fleet.name in self.operation.groups
+    def _chosen(self, group: GroupState) -> bool:
+        return not self.operation.groups or group.name in self.operation.groups
 
-    def _due(self, fleet: Fleet) -> list[Machine]:
+    def _due(self, group: GroupState) -> list[Instance]:
         """Under an approval, what autoscaling has started since is left for another update.
 
         A member is not: the workers' upgrade would wait for it in vain, so the plan goes stale.
         """
         operation, approved = self.operation, self._approved_ids
 
-        def due(machine: Machine) -> bool:
+        def due(instance: Instance) -> bool:
             if operation.instances:
-                return machine.id in operation.instances
-            needed = machine.detached or bool(self._fields(fleet, machine))
-            if self.approved and machine.id not in approved:
-                return needed and fleet.role == "control-plane"
+                return instance.id in operation.instances
+            needed = instance.detached or bool(self._fields(group, instance))
+            if self.approved and instance.id not in approved:
+                return needed and group.role == "control-plane"
             return needed or operation.force
 
-        return [machine for machine in fleet.machines if self._chosen(fleet) and due(machine)]
+        return [instance for instance in group.instances if self._chosen(group) and due(instance)]
 
-    def _fields(self, fleet: Fleet, machine: Machine) -> tuple[FieldChange, ...]:
+    def _fields(self, group: GroupState, instance: Instance) -> tuple[FieldChange, ...]:
         changes: dict[str, tuple[str | None, str | None]] = {}
-        running = self.view.version(machine.id) if self.view else None
+        running = self.view.version(instance.id) if self.view else None
         if running and self.version and running != self.version:
             changes["kubernetes_version"] = running, self.version
-        if fleet.name in self.retemplated:
-            changes["template_version"] = machine.template_version, NEXT_TEMPLATE
-        elif machine.outdated:
-            changes["template_version"] = machine.template_version, fleet.template_version
+        if group.name in self.retemplated:
+            changes["template_version"] = instance.template_version, NEXT_TEMPLATE
+        elif instance.outdated:
+            changes["template_version"] = instance.template_version, group.template_version
         return tuple(
             FieldChange(name=name, before=before, after=after, forces_replace=True)
             for name, (before, after) in changes.items()
         )
 
-    def _item(self, fleet: Fleet, machine: Machine, pace: Pace, risks: tuple[Risk, ...]) -> Item:
+    def _item(
+        self,
+        group: GroupState,
+        instance: Instance,
+        limits: RollingUpdateLimits,
+        risks: tuple[Risk, ...],
+    ) -> Item:
         values: dict[str, object] = {
-            "group": fleet.name,
-            "kubernetes_version": None if fleet.role == "bastion" else self.version,
-            "max_surge": pace.surge,
-            "max_unavailable": pace.unavailable,
+            "group": group.name,
+            "kubernetes_version": None if group.role == "bastion" else self.version,
+            "max_surge": limits.surge,
+            "max_unavailable": limits.unavailable,
             "drain": not self.operation.cloud_only,
         }
         if self.operation.kind == "rolling-update":  # an upgrade makes its template on the way
-            values["template_version"] = fleet.template_version
-        place = fleet.group.spec.place
-        state = "in the warm pool" if machine.warm else "detached" if machine.detached else ""
+            values["template_version"] = group.template_version
+        place = group.wanted.spec.place
+        state = "in the warm pool" if instance.warm else "detached" if instance.detached else ""
         return Item(
             kind=KIND,
-            name=f"{fleet.name}/{machine.id}",
-            label=LABELS[fleet.role],
-            id=machine.id,
+            name=f"{group.name}/{instance.id}",
+            label=LABELS[group.role],
+            id=instance.id,
             action="replace",
-            fields=self._fields(fleet, machine),
+            fields=self._fields(group, instance),
             values=values,
             area="running",
             deleted_by_destroy=True,
             reason="It is an instance of one of the cluster's groups.",
-            zone=machine.zone,
-            summary=", ".join(filter(None, (machine.zone, state))),
+            zone=instance.zone,
+            summary=", ".join(filter(None, (instance.zone, state))),
             origin=Origin(document=place.document, path=place.path, line=place.line),
             risks=risks,
         )
 
-    def _risks(self, fleet: Fleet, pace: Pace, count: int) -> Iterator[Risk]:
-        what = f"{count} instance{'' if count == 1 else 's'} of {fleet.name}"
-        if self.operation.kind == "upgrade" and fleet.role == "control-plane":
+    def _risks(self, group: GroupState, limits: RollingUpdateLimits, count: int) -> Iterator[Risk]:
+        what = f"{count} instance{'' if count == 1 else 's'} of {group.name}"
+        if self.operation.kind == "upgrade" and group.role == "control-plane":
             text = f"Brings Kubernetes to {self.version}. It can never go back to an earlier minor."
             yield Risk(topic="nodes", text=text)
-        if fleet.role == "bastion":
+        if group.role == "bastion":
             yield Risk(topic="downtime", text="SSH sessions through the bastion end.")
         elif self.operation.cloud_only:
             text = "Ends nodes without draining them, and without checking that the new ones join."
             yield Risk(topic="downtime", text=text)
-        elif fleet.role == "node":
+        elif group.role == "node":
             text = (
-                f"Drains and replaces {what} (maxSurge {pace.surge}, maxUnavailable "
-                f"{pace.unavailable}). Pods lose what they keep on the node."
+                f"Drains and replaces {what} (maxSurge {limits.surge}, maxUnavailable "
+                f"{limits.unavailable}). Pods lose what they keep on the node."
             )
             yield Risk(topic="nodes", text=text)
         elif len(self.manifest.spec.etcd_members) < 3:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from planner.aws.errors import AwsError
 from planner.boot.node import records
-from planner.operations import drain, machines
+from planner.operations import drain
+from planner.operations.instances import DETACHED_TAG, GroupState, Instance, read_groups
 from planner.operations.kubernetes import KubernetesError, UnreachableError
-from planner.operations.machines import DETACHED_TAG, Fleet, Machine
-from planner.operations.pace import Pace
+from planner.operations.limits import RollingUpdateLimits
 from planner.operations.session import Session, some
 from planner.operations.target import Target
-from planner.operations.validation import Problem, View, problems, why_stuck
+from planner.operations.validation import ClusterView, Problem, problems, why_stuck
 
 ORDER = ("bastion", "control-plane", "node")
 NOT_WHOLE = (
@@ -22,24 +22,26 @@ NOT_WHOLE = (
 
 
 @dataclass
-class Roll:
+class RollingUpdate:
     """Everything is read anew before each batch, so a second run takes up where one ended."""
 
     session: Session
     pending: dict[str, str]  # instance ID -> the address of its step
-    groups: Collection[str]  # those to validate beside the control plane; none means all
+    group_names: Collection[str]  # those to validate beside the control plane; none means all
     cloud_only: bool
     version: str | None  # that the control plane must run before a worker is replaced
-    fleets: list[Fleet] = field(default_factory=list)
-    view: View | None = None
+    groups: list[GroupState] = field(default_factory=list)
+    view: ClusterView | None = None
     left: set[str] = field(default_factory=set)  # detached or terminated by this run
     tried: set[str] = field(default_factory=set)  # groups of which a new instance has worked
 
     def run(self) -> None:
         while self.pending:
-            self._look_or_fail()
-            present = {m.id for fleet in self.fleets for m in fleet.machines if m.ours}
-            for ended in [instance for instance in self.pending if instance not in present]:
+            self._refresh_or_fail()
+            present = {i.id for group in self.groups for i in group.instances if i.ours}
+            for ended in [
+                instance_id for instance_id in self.pending if instance_id not in present
+            ]:
                 with self.session.working_on({self.pending.pop(ended): ended}):
                     pass  # autoscaling came first
             if self.pending:
@@ -47,117 +49,125 @@ class Roll:
 
     def _next_batch(self) -> None:
         troubled = self._troubled()
-        waiting = [(f, m) for f in self.fleets for m in f.machines if m.id in self.pending]
+        waiting = [(g, i) for g in self.groups for i in g.instances if i.id in self.pending]
         waiting.sort(key=lambda pair: (ORDER.index(pair[0].role), pair[1].id not in troubled))
-        fleet = waiting[0][0]
-        queue = [machine for its, machine in waiting if its is fleet]
-        if warm := [machine for machine in queue if machine.warm]:
+        group = waiting[0][0]
+        queue = [instance for its, instance in waiting if its is group]
+        if warm := [instance for instance in queue if instance.warm]:
             with self._steps(warm):  # or the group would draw the replacements from them
                 self._terminate(warm)
             return
-        batch, surging = self._batch(fleet, queue)
-        ids = {machine.id for machine in batch}
+        batch, surging = self._batch(group, queue)
+        ids = {instance.id for instance in batch}
         with self._steps(batch):
-            if fleet.role == "node" and not self.cloud_only:
+            if group.role == "node" and not self.cloud_only:
                 self.session.wait(self._old_control_plane, NOT_WHOLE)
-            self._settle(fleet, going=ids)
+            self._settle(group, going=ids)
             if surging:
-                self._detach(fleet, surging)
-                self._settle(fleet, going=ids)
+                self._detach(group, surging)
+                self._settle(group, going=ids)
             nodes = self.view.nodes if self.view else {}
-            if fleet.name not in self.tried:
-                later = (m.id for m in queue if m.id in nodes and m.id not in ids)
-                drain.discourage(self.session, [nodes[instance] for instance in later])
-            going = [nodes[instance] for instance in sorted(ids) if instance in nodes]
+            if group.name not in self.tried:
+                later = (i.id for i in queue if i.id in nodes and i.id not in ids)
+                drain.taint_nodes(self.session, [nodes[instance_id] for instance_id in later])
+            going = [nodes[instance_id] for instance_id in sorted(ids) if instance_id in nodes]
             drain.drain(self.session, going)
             self._terminate(batch)
             for node in going:
-                drain.forget(self.session, node)
-            self._settle(fleet)
-        self.tried.add(fleet.name)
+                drain.delete_node(self.session, node)
+            self._settle(group)
+        self.tried.add(group.name)
 
-    def _batch(self, fleet: Fleet, queue: list[Machine]) -> tuple[list[Machine], list[Machine]]:
+    def _batch(
+        self, group: GroupState, queue: list[Instance]
+    ) -> tuple[list[Instance], list[Instance]]:
         """The next instances, and those of them that get their replacement beforehand."""
-        assert fleet.built
-        pace = Pace.of(self.session.target.manifest, fleet.group)
-        surge, unavailable = pace.counts(fleet.built.desired)
-        size = surge + unavailable if fleet.name in self.tried else 1
+        assert group.built
+        limits = RollingUpdateLimits.of(self.session.target.manifest, group.wanted)
+        surge, unavailable = limits.counts(group.built.desired)
+        size = surge + unavailable if group.name in self.tried else 1
         # These go by themselves: until their replacements work, nothing that serves may go.
-        if idle := [m for m in queue if not (m.detached or self._serves(m))]:
+        if idle := [i for i in queue if not (i.detached or self._serves(i))]:
             return idle[:size], []
-        detached = [machine for machine in queue if machine.detached]
-        attached = [machine for machine in queue if not machine.detached]
+        detached = [instance for instance in queue if instance.detached]
+        attached = [instance for instance in queue if not instance.detached]
         surge = max(surge - len(detached), 0)
         batch = [*detached, *attached[: surge + unavailable]][:size]
-        return batch, [machine for machine in attached[:surge] if machine in batch]
+        return batch, [instance for instance in attached[:surge] if instance in batch]
 
-    def _serves(self, machine: Machine) -> bool:
-        in_service = machine.lifecycle == "InService"
-        return in_service and (self.view is None or self.view.serves(machine.id))
+    def _serves(self, instance: Instance) -> bool:
+        in_service = instance.lifecycle == "InService"
+        return in_service and (self.view is None or self.view.serves(instance.id))
 
-    def _steps(self, batch: list[Machine]) -> AbstractContextManager[object]:
-        return self.session.working_on({self.pending[machine.id]: machine.id for machine in batch})
+    def _steps(self, batch: list[Instance]) -> AbstractContextManager[object]:
+        return self.session.working_on(
+            {self.pending[instance.id]: instance.id for instance in batch}
+        )
 
-    def _look(self, target: Target) -> str:
+    def _refresh(self, target: Target) -> str:
         """Empty, or why Kubernetes can't be asked for now."""
-        self.fleets = machines.fleets(target)
+        self.groups = read_groups(target)
         try:
-            self.view = None if self.cloud_only else View.of(self.session.kubernetes)
+            self.view = None if self.cloud_only else ClusterView.of(self.session.kubernetes)
         except (UnreachableError, KubernetesError) as error:
             return f"Kubernetes: {error}"
         return (
             f"the API to be ready ({self.view.unready})" if self.view and self.view.unready else ""
         )
 
-    def _look_or_fail(self) -> None:
+    def _refresh_or_fail(self) -> None:
         self.session.check()
-        self.session.wait(self._look, NOT_WHOLE)
+        self.session.wait(self._refresh, NOT_WHOLE)
 
     def _troubled(self) -> set[str]:
         """Pending instances that are broken or half drained: replacing them is the cure."""
         nodes = self.view.nodes if self.view else {}
         cordoned = {key for key, node in nodes.items() if node["spec"].get("unschedulable")}
-        broken = {problem.instance for problem in problems(self.fleets, self.view, self.left)}
-        return {instance for instance in self.pending if instance in broken | cordoned}
+        broken = {problem.instance_id for problem in problems(self.groups, self.view, self.left)}
+        return {instance_id for instance_id in self.pending if instance_id in broken | cordoned}
 
-    def _settle(self, fleet: Fleet, going: Collection[str] = ()) -> None:
+    def _settle(self, group: GroupState, going: Collection[str] = ()) -> None:
         def missing(target: Target) -> str:
-            if (unanswered := self._look(target)) and fleet.role != "bastion":
+            if (unanswered := self._refresh(target)) and group.role != "bastion":
                 return unanswered
             troubled = self._troubled()
             found = [
                 problem
-                for problem in problems(self.fleets, self.view, self.left)
-                if self._matters(problem, fleet, going, troubled)
+                for problem in problems(self.groups, self.view, self.left)
+                if self._matters(problem, group, going, troubled)
             ]
             return f"a whole cluster: {some(self._told(target, found))}" if found else ""
 
         self.session.wait(missing, NOT_WHOLE)
 
     def _matters(
-        self, problem: Problem, fleet: Fleet, going: Collection[str], troubled: set[str]
+        self, problem: Problem, group: GroupState, going: Collection[str], troubled: set[str]
     ) -> bool:
-        other = problem.fleet
-        if problem.instance in going:
+        other = problem.group
+        if problem.instance_id in going:
             return False
-        if self.cloud_only or fleet.role == "bastion":
-            return bool(other and other.name == fleet.name) and problem.instance not in troubled
+        if self.cloud_only or group.role == "bastion":
+            return bool(other and other.name == group.name) and problem.instance_id not in troubled
         if other is None:  # a pod with nowhere to run, perhaps for want of the troubled nodes
             return not troubled
         if other.role == "control-plane":
             return True
-        watched = other.role == "node" and (not self.groups or other.name in self.groups)
-        return watched and problem.instance not in troubled
+        watched = other.role == "node" and (not self.group_names or other.name in self.group_names)
+        return watched and problem.instance_id not in troubled
 
     def _told(self, target: Target, found: list[Problem]) -> list[str]:
         """With what each absent instance says of itself."""
         view = self.view
-        absent = {p.instance for p in found if p.instance and view and not view.serves(p.instance)}
+        absent = {
+            p.instance_id
+            for p in found
+            if p.instance_id and view and not view.serves(p.instance_id)
+        }
         statuses = target.statuses(absent) if absent else {}
-        reports = {instance: why_stuck(None, status) for instance, status in statuses.items()}
+        reports = {instance_id: why_stuck(None, status) for instance_id, status in statuses.items()}
         return [
             f"{problem.text} It reports: “{report}”."
-            if (report := reports.get(problem.instance or ""))
+            if (report := reports.get(problem.instance_id or ""))
             else problem.text
             for problem in found
         ]
@@ -169,34 +179,39 @@ class Roll:
             return ""
         return f"every control-plane node to run {self.version}"
 
-    def _detach(self, fleet: Fleet, batch: list[Machine]) -> None:
+    def _detach(self, group: GroupState, batch: list[Instance]) -> None:
         """The group then starts replacements, and its maximum size is no obstacle."""
-        assert fleet.built
-        group = fleet.built.name
-        for machine in batch:
-            tags = [{"Key": DETACHED_TAG, "Value": group}]
-            self.session.write("ec2", "create_tags", Resources=[machine.id], Tags=tags)
+        assert group.built
+        name = group.built.name
+        for instance in batch:
+            tags = [{"Key": DETACHED_TAG, "Value": name}]
+            self.session.write("ec2", "create_tags", Resources=[instance.id], Tags=tags)
             self._ask_autoscaling(
-                machine.id, "detach_instances", AutoScalingGroupName=group, InstanceIds=[machine.id]
+                instance.id,
+                "detach_instances",
+                AutoScalingGroupName=name,
+                InstanceIds=[instance.id],
             )
-            self.left.add(machine.id)
+            self.left.add(instance.id)
 
-    def _terminate(self, batch: list[Machine]) -> None:
+    def _terminate(self, batch: list[Instance]) -> None:
         # A drain can take long, and AWS may have ended an instance meanwhile.
-        fleets = machines.fleets(self.session.target.again())
-        now = {m.id: m for fleet in fleets for m in fleet.machines if m.ours}
-        for instance in (machine.id for machine in batch):
-            if machine := now.get(instance):
-                if machine.warm or machine.detached or instance in self.left:
-                    self.session.write("ec2", "terminate_instances", InstanceIds=[instance])
+        groups = read_groups(self.session.target.again())
+        now = {i.id: i for group in groups for i in group.instances if i.ours}
+        for instance_id in (instance.id for instance in batch):
+            if instance := now.get(instance_id):
+                if instance.warm or instance.detached or instance_id in self.left:
+                    self.session.write("ec2", "terminate_instances", InstanceIds=[instance_id])
                 else:
                     self._ask_autoscaling(
-                        instance, "terminate_instance_in_auto_scaling_group", InstanceId=instance
+                        instance_id,
+                        "terminate_instance_in_auto_scaling_group",
+                        InstanceId=instance_id,
                     )
-            self.left.add(instance)
-            del self.pending[instance]
+            self.left.add(instance_id)
+            del self.pending[instance_id]
 
-    def _ask_autoscaling(self, instance: str, operation: str, **params: object) -> None:
+    def _ask_autoscaling(self, instance_id: str, operation: str, **params: object) -> None:
         """To take the instance out of its group."""
 
         def refused(target: Target) -> str:
@@ -208,13 +223,13 @@ class Roll:
                 if error.code == "ScalingActivityInProgress":
                     return "the group's scaling activity to end"
                 # It may have left already: by a call whose reply was lost, or by AWS's own doing.
-                if error.code != "ValidationError" or _in_a_group(target.again(), instance):
+                if error.code != "ValidationError" or _in_a_group(target.again(), instance_id):
                     raise
             return ""
 
         self.session.wait(refused, "Run this again for the rest.")
 
 
-def _in_a_group(target: Target, instance: str) -> bool:
-    fleets = machines.fleets(target)
-    return any(m.id == instance and not m.detached for fleet in fleets for m in fleet.machines)
+def _in_a_group(target: Target, instance_id: str) -> bool:
+    groups = read_groups(target)
+    return any(i.id == instance_id and not i.detached for group in groups for i in group.instances)

@@ -8,13 +8,13 @@ from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
 from planner.engine import review
-from planner.engine.turn import take_turn, with_error
+from planner.engine.locking import plan_and_lock, with_error
 from planner.manifest.reader import ManifestError, Source
 from planner.operations import etcd
 from planner.operations.kubernetes import Kubernetes
-from planner.operations.model import Operation, Timeouts
+from planner.operations.models import Operation, Timeouts
 from planner.operations.planning import Work, unread, work_out
-from planner.operations.rolling import Roll
+from planner.operations.rolling import RollingUpdate
 from planner.operations.session import Session, Stopped
 from planner.operations.target import Target
 from planner.planning import Request
@@ -37,7 +37,7 @@ def operate(
     announce, report = on_plan or (lambda _: None), on_step or (lambda _: None)
     try:
         target = Target.of(request, access)
-        turn = take_turn(
+        locked = plan_and_lock(
             lambda: Lease(target.aws, target.store),
             lambda: work_out(request, target.again(), operation, approved),
             lambda plan: review.remainder(approved, plan) if approved else (),
@@ -46,18 +46,18 @@ def operate(
         )
     except (AwsError, ManifestError) as error:
         return Outcome(state="blocked", plan=unread(request, error))
-    if isinstance(turn, Outcome):
-        return turn
+    if isinstance(locked, Outcome):
+        return locked
 
-    plan, lease, state = turn.work.plan, turn.lease, "done"
-    if not turn.taken:
+    plan, lease, state = locked.work.plan, locked.lease, "done"
+    if not locked.has_lease:
         announce(plan)
         return Outcome(state="done", plan=plan)
     with lease.held(), closing(Kubernetes(target)) as kubernetes:
         announce(plan)
         session = Session(target, lease, kubernetes, timeouts or Timeouts(), report, should_stop)
         try:
-            _carry_out(request, turn.work, session)
+            _carry_out(request, locked.work, session)
         except Stopped:
             state = "stopped"
         except AwsError as error:
@@ -78,7 +78,7 @@ def _carry_out(request: Request, work: Work, session: Session) -> None:
     if work.resources and work.resources.changes:
         _apply(request, work.resources, session)
     pending = {item.id: item.address for item in work.nodes if item.id}
-    Roll(session, pending, operation.groups, operation.cloud_only, work.version).run()
+    RollingUpdate(session, pending, operation.groups, operation.cloud_only, work.version).run()
 
 
 def _apply(request: Request, resources: Plan, session: Session) -> None:

@@ -11,7 +11,7 @@ from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
 from planner.aws.writer import Writer
 from planner.operations.kubernetes import Json, Kubernetes
-from planner.operations.model import Timeouts
+from planner.operations.models import Timeouts
 from planner.operations.target import Target
 from planner.plans import StepEvent
 
@@ -88,10 +88,10 @@ class Session:
         self.lease.require()
         return True
 
-    def _tell(self, **news: Any) -> None:
+    def _tell(self, **fields: Any) -> None:
         for address, known_id in self._open.items():
             request_ids = tuple(self._request_ids[address])
-            self.report(StepEvent(address=address, id=known_id, request_ids=request_ids, **news))
+            self.report(StepEvent(address=address, id=known_id, request_ids=request_ids, **fields))
 
 
 def span(seconds: float) -> str:

@@ -4,19 +4,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from planner import survey
+from planner import discovery
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.aws.store import Store
 from planner.boot.node import codec, records, settings
-from planner.engine.ownership import Standing, judge
-from planner.engine.resource import Search
+from planner.engine.ownership import Owner, classify
+from planner.engine.resource import DiscoveryContext
 from planner.findings import Finding, Place
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError
-from planner.operations.model import Backup
+from planner.operations.models import Backup
 from planner.planning import Request
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Target:
             )
             raise ManifestError(*request.blank.errors or (no_region,))
         aws.account()
-        target = cls(manifest, aws, survey.store_of(aws, manifest))
+        target = cls(manifest, aws, discovery.store_of(aws, manifest))
         target._require_ours()
         return target
 
@@ -114,8 +114,8 @@ class Target:
 
     def _require_ours(self) -> None:
         region = self.aws.region
-        groups = AutoscalingGroup.discover(Search(self.aws, self.name))
-        if any(judge(group, self.name, region, ()) is Standing.OTHER_TOOL for group in groups):
+        groups = AutoscalingGroup.discover(DiscoveryContext(self.aws, self.name))
+        if any(classify(group, self.name, region, ()) is Owner.OTHER_TOOL for group in groups):
             raise AwsError(
                 "BuiltByAnotherTool",
                 f"Another tool built {self.name}, so Sheerplan doesn't operate it.",

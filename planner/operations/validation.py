@@ -4,8 +4,8 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from planner.boot.node.records import Status
+from planner.operations.instances import GroupState, Instance
 from planner.operations.kubernetes import Json, Kubernetes
-from planner.operations.machines import Fleet, Machine
 from planner.operations.target import untrusted
 
 CRITICAL = ("system-cluster-critical", "system-node-critical")
@@ -16,12 +16,12 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 @dataclass(frozen=True)
 class Problem:
     text: str
-    fleet: Fleet | None = None
-    instance: str | None = None
+    group: GroupState | None = None
+    instance_id: str | None = None
 
 
 @dataclass(frozen=True)
-class View:
+class ClusterView:
     """What Kubernetes says."""
 
     unready: str
@@ -29,18 +29,18 @@ class View:
     critical: list[Json]
 
     @classmethod
-    def of(cls, kubernetes: Kubernetes) -> "View":
+    def of(cls, kubernetes: Kubernetes) -> "ClusterView":
         if unready := kubernetes.unready():
             return cls(unready, {}, [])
         pods = kubernetes.items("/api/v1/pods", fieldSelector=UNFINISHED)
         critical = [pod for pod in pods if pod["spec"].get("priorityClassName") in CRITICAL]
         return cls("", nodes_of(kubernetes), critical)
 
-    def serves(self, instance: str) -> bool:
-        return instance in self.nodes and is_ready(self.nodes[instance])
+    def serves(self, instance_id: str) -> bool:
+        return instance_id in self.nodes and is_ready(self.nodes[instance_id])
 
-    def version(self, instance: str) -> str | None:
-        info = self.nodes.get(instance, {}).get("status", {}).get("nodeInfo", {})
+    def version(self, instance_id: str) -> str | None:
+        info = self.nodes.get(instance_id, {}).get("status", {}).get("nodeInfo", {})
         return untrusted(info.get("kubeletVersion", "")).removeprefix("v") or None
 
 
@@ -67,7 +67,7 @@ def why_stuck(node: Json | None, status: Status | None) -> str:
 
 
 def problems(
-    fleets: list[Fleet], view: View | None, left: Set[str] = frozenset()
+    groups: list[GroupState], view: ClusterView | None, left: Set[str] = frozenset()
 ) -> Iterator[Problem]:
     """`left`: instances that are out of their groups, though AWS may still list them there.
 
@@ -76,35 +76,35 @@ def problems(
     if view and view.unready:
         yield Problem(f"The API is not ready ({view.unready}).")
         return
-    for fleet in fleets:
-        if fleet.built is None:
-            yield Problem(f"Group {fleet.name} is not in the account.", fleet)
+    for group in groups:
+        if group.built is None:
+            yield Problem(f"Group {group.name} is not in the account.", group)
             continue
-        present = [m for m in fleet.machines if not (m.warm or m.detached or m.id in left)]
-        if len(present) < fleet.built.desired:
-            text = f"Group {fleet.name} has {len(present)} of {fleet.built.desired} instances."
-            yield Problem(text, fleet)
-        for machine in present:
-            for text in _of_machine(fleet, machine, view):
-                yield Problem(text, fleet, machine.id)
+        present = [i for i in group.instances if not (i.warm or i.detached or i.id in left)]
+        if len(present) < group.built.desired:
+            text = f"Group {group.name} has {len(present)} of {group.built.desired} instances."
+            yield Problem(text, group)
+        for instance in present:
+            for text in _of_instance(group, instance, view):
+                yield Problem(text, group, instance.id)
     for pod in view.critical if view else ():
         if not pod["spec"].get("nodeName"):
             yield Problem(f"Critical pod {pod_name(pod)} has no node to run on.")
 
 
-def _of_machine(fleet: Fleet, machine: Machine, view: View | None) -> Iterator[str]:
-    name = f"{machine.id} of {fleet.name}"
-    if view is None or fleet.role == "bastion":
-        if machine.lifecycle != "InService":
+def _of_instance(group: GroupState, instance: Instance, view: ClusterView | None) -> Iterator[str]:
+    name = f"{instance.id} of {group.name}"
+    if view is None or group.role == "bastion":
+        if instance.lifecycle != "InService":
             yield f"Instance {name} is not in service."
-    elif (node := view.nodes.get(machine.id)) is None:
+    elif (node := view.nodes.get(instance.id)) is None:
         yield f"Instance {name} has not joined the cluster."
     elif not is_ready(node):
         yield f"Node {name} is not ready."
     else:
         pods = [p for p in view.critical if p["spec"].get("nodeName") == node["metadata"]["name"]]
         components = {pod["metadata"].get("labels", {}).get("component") for pod in pods}
-        for component in STATIC_PODS if fleet.role == "control-plane" else ():
+        for component in STATIC_PODS if group.role == "control-plane" else ():
             if component not in components:
                 yield f"Node {name} has no {component} pod."
         for pod in pods:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, SshCredential
-from planner.manifest.report import entries, in_doubt, listed, shown
+from planner.manifest.report import entries, listed, shown, was_dropped
 from planner.rules.forms import check_id, no_effect, repeats
 
 _EVERYONE = ("0.0.0.0/0", "::/0")
@@ -41,7 +41,7 @@ def _access_lists(manifest: Manifest) -> Iterator[Finding]:
             yield finding.fixed_by(place.set_to(None))
     needed = {"kubernetesApiAccess": True, "sshAccess": bool(manifest.with_role("Bastion"))}
     for name, what, sources in lists:
-        if needed.get(name) and not sources and not in_doubt(manifest, spec.place / name):
+        if needed.get(name) and not sources and not was_dropped(manifest, spec.place / name):
             message = f"{name} is empty, so nobody outside the cluster can reach {what}."
             fix = "List the CIDR blocks or prefix lists that may connect."
             yield (spec.place / name).warning("nobody-admitted", message, fix)
@@ -80,7 +80,7 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
         named += [(holder / "securityGroupOverride", override)] if override else []
     for place, group_id in named:
         yield from check_id(group_id, place, "a security group", "sg")
-    if named and not (spec.network_id or in_doubt(manifest, spec.place / "networkID")):
+    if named and not (spec.network_id or was_dropped(manifest, spec.place / "networkID")):
         yield named[0][0].warning(
             "network-id-missing",
             f"{listed(dict.fromkeys(group_id for _, group_id in named), most=5)} must be in the "

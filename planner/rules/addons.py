@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from ipaddress import ip_network
 
-from planner.boot.networks import INSTALLED
+from planner.boot.cni import INSTALLED
 from planner.findings import Finding
 from planner.manifest.models import Manifest
-from planner.manifest.report import in_doubt, listed, shown, stated
+from planner.manifest.report import listed, shown, stated, was_dropped
 from planner.rules.components import check_amount, is_address
 from planner.rules.forms import no_effect
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
-    if not in_doubt(manifest, spec.networking.place):
+    if not was_dropped(manifest, spec.networking.place):
         yield from _provider(manifest)
         yield from _variants(manifest)
     yield from _node_cache(manifest)

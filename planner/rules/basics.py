@@ -7,8 +7,8 @@ from planner.boot.versions import MINORS, Version
 from planner.findings import Finding
 from planner.manifest.buckets import address_fault
 from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
-from planner.manifest.report import in_doubt, listed, shown, stated
-from planner.manifest.spelling import nearest
+from planner.manifest.report import listed, shown, stated, was_dropped
+from planner.manifest.suggestions import nearest
 
 OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
 _ANNOTATIONS = {
@@ -43,7 +43,7 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
     place, version = manifest.spec.place / "kubernetesVersion", manifest.spec.kubernetes_version
     example = f"Write a release from {_SUPPORTED} in full, such as 1.34.1."
     if not version:
-        if not in_doubt(manifest, place):
+        if not was_dropped(manifest, place):
             yield place.error("missing-field", "The cluster has no kubernetesVersion.", example)
         return
     release = version.rstrip("/").rpartition("/")[2] if "://" in version else version
@@ -74,7 +74,7 @@ def _config_base(manifest: Manifest) -> Iterator[Finding]:
 def _networking(manifest: Manifest) -> Iterator[Finding]:
     """The model has only the providers that matter to AWS, so this looks at the document."""
     place = manifest.spec.place / "networking"
-    if not (manifest.raw and stated(place)) or in_doubt(manifest, place):
+    if not (manifest.raw and stated(place)) or was_dropped(manifest, place):
         return
     blocks = manifest.raw[place.document]["spec"]["networking"] or {}
     providers = [name for name, block in blocks.items() if block is not None]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 
 from planner.boot import api_server, options
-from planner.boot.basis import assets_of, version_of
+from planner.boot.context import assets_of, version_of
 from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, Manifest
-from planner.manifest.report import entries, in_doubt, listed, shown
+from planner.manifest.report import entries, listed, shown, was_dropped
 from planner.manifest.software import ApiServer, Component, Server
-from planner.manifest.spelling import nearest
+from planner.manifest.suggestions import nearest
 from planner.manifest.units import quantity
 from planner.rules.forms import no_effect
 
@@ -119,7 +119,7 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
             "own-authentication", message, fix
         )
         return
-    if in_doubt(manifest, place, server.place / "oidcClientID"):
+    if was_dropped(manifest, place, server.place / "oidcClientID"):
         return
     if not (url and server.oidc_client_id):
         others = (

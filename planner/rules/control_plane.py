@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from planner.findings import Finding
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, InstanceGroup, Manifest
-from planner.manifest.report import in_doubt, listed, lost_a_group, shown
+from planner.manifest.report import listed, lost_a_group, shown, was_dropped
 from planner.rules.forms import repeats, unknown_name
 
 _MEMBER_NAME = 58  # after "etcd-", it is a label of a host name
@@ -29,7 +29,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     if main := next((etcd for etcd in etcds if etcd.name == "main"), None):
         yield from _members(manifest, main)
         yield from _quorum(manifest, main)
-    elif not in_doubt(manifest, place):
+    elif not was_dropped(manifest, place):
         fix = "Add one named main, with an etcdMembers entry for each control-plane group."
         only = f", only {listed(shown(etcd.name) for etcd in etcds)}" if etcds else ""
         yield place.error("missing-field", f'The cluster has no etcd called "main"{only}.', fix)
@@ -79,7 +79,7 @@ def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
             yield place.error("etcd-outside-control-plane", message, "Name a control-plane group.")
         elif name not in groups and masters and not lost_a_group(manifest):
             yield unknown_name(name, place, "control-plane group", masters)
-    if in_doubt(manifest, etcd.place / "etcdMembers"):
+    if was_dropped(manifest, etcd.place / "etcdMembers"):
         return
     if not members:
         fix = "Add a member, with a name and an instanceGroup, for each control-plane group."
@@ -95,7 +95,7 @@ def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
 
 def _quorum(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
     place, count = etcd.place / "etcdMembers", len(etcd.etcd_members)
-    if not count or in_doubt(manifest, place):
+    if not count or was_dropped(manifest, place):
         return
     if count % 2 == 0:
         message = (

@@ -7,7 +7,7 @@ from ipaddress import IPv4Address
 from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import ApiBalancer, BalancerSubnet, InstanceGroup, Manifest, Subnet
-from planner.manifest.report import in_doubt, listed, lost_a_group, lost_a_subnet, shown, stated
+from planner.manifest.report import listed, lost_a_group, lost_a_subnet, shown, stated, was_dropped
 from planner.rules.forms import check_id, check_region, no_effect, repeats, unknown_name
 
 
@@ -15,7 +15,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     if balancer := manifest.spec.api_balancer:
         yield from _api_balancer(manifest, balancer)
         yield from _api_subnets(manifest, balancer)
-    elif not in_doubt(manifest, manifest.spec.place / "api", manifest.spec.place / "topology"):
+    elif not was_dropped(manifest, manifest.spec.place / "api", manifest.spec.place / "topology"):
         yield from _api_without_balancer(manifest)
     yield from _bastion(manifest)
     yield from _names(manifest)
@@ -37,7 +37,7 @@ def _api_balancer(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding
             fix = "Write arn:aws:acm:REGION:ACCOUNT:certificate/ID."
             yield at.error("invalid-arn", f"{shown(certificate)} isn't a certificate's ARN.", fix)
         yield from check_region(certificate, at, manifest.cluster.region)
-    elif balancer.ssl_policy and not in_doubt(manifest, place / "sslCertificate"):
+    elif balancer.ssl_policy and not was_dropped(manifest, place / "sslCertificate"):
         yield no_effect(place / "sslPolicy", "there is no sslCertificate")
     log = balancer.access_log
     if log and (
@@ -48,7 +48,7 @@ def _api_balancer(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding
 
 
 def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]:
-    if lost_a_subnet(manifest) or in_doubt(manifest, balancer.place / "type"):
+    if lost_a_subnet(manifest) or was_dropped(manifest, balancer.place / "type"):
         return
     chosen = [(e, manifest.subnets[e.name]) for e in balancer.subnets if e.name in manifest.subnets]
     for entry in balancer.subnets:
@@ -61,8 +61,8 @@ def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]
         yield entry.place.error("balancer-subnets-share-zone", message, "Keep one of them.")
     masters = manifest.with_role("Master")
     if chosen:
-        standing = [subnet for _, subnet in chosen]
-        yield from _uncovered(manifest, "API", balancer.place / "subnets", masters, standing)
+        placed_in = [subnet for _, subnet in chosen]
+        yield from _uncovered(manifest, "API", balancer.place / "subnets", masters, placed_in)
     elif not balancer.subnets and manifest.subnets:
         if usable := _candidates(manifest, balancer.type):
             yield from _uncovered(manifest, "API", balancer.place, masters, usable)
@@ -114,10 +114,10 @@ def _uncovered(
     what: str,
     place: Place,
     groups: Sequence[InstanceGroup],
-    standing: Sequence[Subnet],
+    placed_in: Sequence[Subnet],
 ) -> Iterator[Finding]:
     """A load balancer sends nothing to a zone in which it has no subnet."""
-    covered = {subnet.zone for subnet in standing}
+    covered = {subnet.zone for subnet in placed_in}
     zones = {subnet.zone for group in groups for subnet in manifest.subnets_of(group)}
     if (missing := zones - covered) and "" not in zones | covered:
         yield place.finding(
@@ -148,16 +148,16 @@ def _bastion(manifest: Manifest) -> Iterator[Finding]:
     if bastion and not groups and not lost_a_group(manifest):
         fix = "Add an instance group with role: Bastion, or remove this."
         yield no_effect(bastion.place, "no instance group has the role Bastion", fix)
-    doubtful = lost_a_subnet(manifest) or in_doubt(manifest, manifest.spec.place / "topology")
+    doubtful = lost_a_subnet(manifest) or was_dropped(manifest, manifest.spec.place / "topology")
     if groups and not doubtful:
-        standing = _candidates(manifest, bastion.load_balancer.type if bastion else "Public")
+        placed_in = _candidates(manifest, bastion.load_balancer.type if bastion else "Public")
         place = groups[0].spec.place / "subnets"
-        yield from _uncovered(manifest, "bastion", place, groups, standing)
+        yield from _uncovered(manifest, "bastion", place, groups, placed_in)
 
 
 def _names(manifest: Manifest) -> Iterator[Finding]:
     spec, bastion = manifest.spec, manifest.spec.topology.bastion
-    if in_doubt(manifest, spec.place / "topology" / "dns"):
+    if was_dropped(manifest, spec.place / "topology" / "dns"):
         return
     api_place, zone_place = spec.place / "masterPublicName", spec.place / "dnsZone"
     names = {api_place: spec.master_public_name}
@@ -172,7 +172,7 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
         yield zone_place.error("invalid-dns-name", message, "Write example.com, or Z0123ABCD.")
         return
     default = f"api.{manifest.name}" if DNS_NAME.fullmatch(manifest.name) else None
-    if not (names[api_place] or in_doubt(manifest, api_place)):
+    if not (names[api_place] or was_dropped(manifest, api_place)):
         names[api_place] = default
     for place, name in names.items():
         if name:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from planner.findings import Finding, Place
 from planner.manifest.report import listed, shown
-from planner.manifest.spelling import nearest
+from planner.manifest.suggestions import nearest
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from planner.findings import Finding
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import InstanceGroup, Manifest
-from planner.manifest.report import entries, in_doubt, listed, lost_a_group, lost_a_subnet, shown
+from planner.manifest.report import entries, listed, lost_a_group, lost_a_subnet, shown, was_dropped
 from planner.rules.forms import (
     check_arn,
     check_range,
@@ -49,7 +49,7 @@ def _sizes(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
         if size is not None and not 0 <= size <= _MAX_SIZE:
             fix = "Give a number of instances, 0 or more."
             yield (spec.place / name).error("out-of-range", f"{name} is {size}.", fix)
-    if low > high >= 0 and not in_doubt(manifest, spec.place / "minSize"):
+    if low > high >= 0 and not was_dropped(manifest, spec.place / "minSize"):
         default = " by default" if spec.min_size is None else ""
         message = f"maxSize is {high}, below minSize, which is {low}{default}."
         fix = f"Raise maxSize to {low} or more, or lower minSize."
@@ -60,7 +60,7 @@ def _subnets(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
     place = group.spec.place / "subnets"
     if lost_a_subnet(manifest) or not manifest.subnets:
         return
-    if not group.spec.subnets and not in_doubt(manifest, place):
+    if not group.spec.subnets and not was_dropped(manifest, place):
         fix = f"List some of {listed(manifest.subnets, most=8)}."
         if group.spec.role == "Bastion":
             fix = f"Add a Utility subnet for it to stand in. Or: {fix}"
@@ -105,7 +105,7 @@ def _machines(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
         if not re.fullmatch(r"[a-z][-a-z0-9]*\.[-a-z0-9]+", name):
             fix = "Write one family and size, such as t3.medium."
             yield at.error("invalid-machine-type", f"{shown(name)} isn't an instance type.", fix)
-    if not (named or (mixed and mixed.instance_requirements) or in_doubt(manifest, place)):
+    if not (named or (mixed and mixed.instance_requirements) or was_dropped(manifest, place)):
         message = f"Without machineType, the group gets {spec.machine_types[0]}."
         yield place.note("default-machine-type", message, "Set it to choose another.")
     if spec.cpu_credits and not any(re.match(r"t\d", name) for name in spec.machine_types):
@@ -147,7 +147,7 @@ def _user_data(spec: GroupSpec) -> Iterator[Finding]:
 def _external_balancers(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
     for entry in spec.external_load_balancers:
         name, arn = entry.load_balancer_name, entry.target_group_arn
-        if bool(name) == bool(arn) and not in_doubt(manifest, entry.place):
+        if bool(name) == bool(arn) and not was_dropped(manifest, entry.place):
             message = "An entry takes either loadBalancerName or targetGroupArn."
             yield entry.place.error("invalid-value", message, "Give exactly one in each entry.")
         if name and not re.fullmatch(r"[-A-Za-z0-9]{1,32}", name):

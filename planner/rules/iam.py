@@ -7,7 +7,7 @@ from typing import Any
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, ServiceAccount
 from planner.manifest.policies import parse_policy
-from planner.manifest.report import entries, in_doubt, listed, lost_a_group, shown
+from planner.manifest.report import entries, listed, lost_a_group, shown, was_dropped
 from planner.rules.forms import check_arn, no_effect, repeats
 
 _ROLES = ("master", "node", "bastion")
@@ -92,7 +92,7 @@ def _statement_fault(statement: Any) -> str | None:
 def _issuer(manifest: Manifest) -> Iterator[Finding]:
     issuer = manifest.spec.service_account_issuer_discovery
     store, enabled = issuer.place / "discoveryStore", issuer.enable_aws_oidc_provider
-    if in_doubt(manifest, issuer.place):
+    if was_dropped(manifest, issuer.place):
         return
     if not issuer.discovery_store:
         if enabled:
@@ -130,6 +130,6 @@ def _service_account(manifest: Manifest, account: ServiceAccount) -> Iterator[Fi
     yield from _attached(manifest, aws.policy_arns, aws.place / "policyARNs")
     if aws.inline_policy:
         yield from _policy(aws.inline_policy, aws.place / "inlinePolicy")
-    elif not aws.policy_arns and not in_doubt(manifest, aws.place):
+    elif not aws.policy_arns and not was_dropped(manifest, aws.place):
         message = f"{account.namespace}/{account.name} is given no permissions."
         yield aws.place.error("missing-field", message, "Add aws.policyARNs or aws.inlinePolicy.")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from operator import attrgetter
 
-from planner.boot.groups import MODE
 from planner.boot.hooks import unit_name
+from planner.boot.instance_groups import MODE
 from planner.boot.options import ADVICE, is_path
 from planner.findings import Finding, Place
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import Manifest
-from planner.manifest.report import entries, in_doubt, shown, stated
+from planner.manifest.report import entries, shown, stated, was_dropped
 from planner.manifest.software import FileAsset, ForRoles, Hook, Software
 from planner.rules.forms import no_effect, repeats
 
@@ -74,7 +74,7 @@ def _roles(part: ForRoles) -> Iterator[Finding]:
 
 def _asset(manifest: Manifest, asset: FileAsset) -> Iterator[Finding]:
     yield from _roles(asset)
-    if not in_doubt(manifest, asset.place / "path", asset.place / "name"):
+    if not was_dropped(manifest, asset.place / "path", asset.place / "name"):
         yield from _path(asset.target, asset.place / "path")
     if not MODE.fullmatch(asset.mode):
         message = f"{shown(asset.mode)} isn't a file's mode."
@@ -97,7 +97,7 @@ def _hook(manifest: Manifest, hook: Hook) -> Iterator[Finding]:
         message = f"A node can't start without its own {unit_name(hook.name)}."
         yield (hook.place / "name").error("invalid-name", message, "Give the hook another name.")
     container = hook.exec_container
-    if hook.disabled or in_doubt(manifest, hook.place):
+    if hook.disabled or was_dropped(manifest, hook.place):
         return
     if bool(container) == bool(hook.manifest.strip()) or (container and hook.use_raw_manifest):
         message = "A hook runs either a manifest or an execContainer."

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network, ip_network
 
 from planner.findings import Finding
-from planner.layout.networks import declared
+from planner.layout.vpc_cidrs import declared
 from planner.manifest.models import AdditionalRoute, Manifest, Subnet
-from planner.manifest.report import in_doubt, listed, lost_a_subnet, shown
+from planner.manifest.report import listed, lost_a_subnet, shown, was_dropped
 from planner.names import REGION, ZONE
 from planner.rules.forms import check_id, is_id, no_effect, repeats
 
@@ -46,7 +46,7 @@ def _unrouted(subnet: Subnet) -> str | None:
 
 def _names(manifest: Manifest) -> Iterator[Finding]:
     subnets, place = manifest.spec.subnets, manifest.spec.place / "subnets"
-    if not subnets and not in_doubt(manifest, place):
+    if not subnets and not was_dropped(manifest, place):
         message = "The cluster has no subnets, and so no region."
         fix = "Add one with a name, a zone and a type to spec.subnets."
         yield place.error("missing-field", message, fix).about("identity")
@@ -77,7 +77,7 @@ def _zones(manifest: Manifest) -> Iterator[Finding]:
             fix = f"Write a name such as {region or 'us-east-1'}a."
             finding = place.error("invalid-zone", f"{shown(subnet.zone)} {what}.", fix)
             yield finding if region else finding.about("identity")
-        elif not (match or (subnet.id and region) or in_doubt(manifest, place)):
+        elif not (match or (subnet.id and region) or was_dropped(manifest, place)):
             fix = f"Add its zone, such as {region or 'us-east-1'}a. The region follows from it."
             finding = place.error("missing-field", f"The subnet {subnet.name} has no zone.", fix)
             yield finding if region else finding.about("identity")
@@ -85,7 +85,7 @@ def _zones(manifest: Manifest) -> Iterator[Finding]:
 
 def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
     yield from check_id(subnet.id, subnet.place / "id", "a subnet", "subnet")
-    if manifest.spec.network_id or in_doubt(manifest, manifest.spec.place / "networkID"):
+    if manifest.spec.network_id or was_dropped(manifest, manifest.spec.place / "networkID"):
         return
     fix = "Set spec.networkID to the VPC that it is in."
     if subnet.id:
@@ -126,7 +126,7 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
     subnets = [subnet for subnet in manifest.spec.subnets if subnet.zone in (zone, "")]
     private = [subnet for subnet in subnets if subnet.zone and not _unrouted(subnet)]
     doubts = (subnet.place / name for subnet in private for name in ("egress", "id", "publicIP"))
-    if not private or in_doubt(manifest, *doubts):
+    if not private or was_dropped(manifest, *doubts):
         return
     first = private[0]
     for subnet in private[1:]:
@@ -198,7 +198,7 @@ def _ipv6_only_subnets(manifest: Manifest) -> Iterator[Finding]:
         if group.spec.role == "Node" and manifest.spec.ipv6_only:
             continue
         for subnet in manifest.subnets_of(group):
-            has_ipv4 = subnet.cidr or subnet.id or in_doubt(manifest, subnet.place / "cidr")
+            has_ipv4 = subnet.cidr or subnet.id or was_dropped(manifest, subnet.place / "cidr")
             if subnet.type == "Private" and subnet.ipv6_cidr and not has_ipv4:
                 yield (group.spec.place / "subnets").warning(
                     "subnet-without-ipv4",
@@ -213,7 +213,7 @@ def _ipv6(manifest: Manifest) -> Iterator[Finding]:
     version = ip_network(spec.non_masquerade_cidr).version
     for name, block in ranges.items():
         mixed = block and ip_network(block).version != version
-        if mixed and not in_doubt(manifest, spec.place / "nonMasqueradeCIDR"):
+        if mixed and not was_dropped(manifest, spec.place / "nonMasqueradeCIDR"):
             message = f"{block} isn't IPv{version}, as the cluster's nonMasqueradeCIDR is."
             fix = "Use one IP version. An IPv6 cluster has nonMasqueradeCIDR: ::/0."
             yield (spec.place / name).error("mixed-ip-versions", message, fix)
@@ -224,7 +224,7 @@ def _ipv6(manifest: Manifest) -> Iterator[Finding]:
         yield finding.fixed_by(place.set_to("::/0"))
     for subnet in manifest.spec.subnets:
         place = subnet.place / "ipv6CIDR"
-        if subnet.ipv6_cidr or subnet.id or in_doubt(manifest, place):
+        if subnet.ipv6_cidr or subnet.id or was_dropped(manifest, place):
             continue
         fix = 'Add ipv6CIDR: "/64#N", with a different N for each subnet.'
         if subnet.type == "DualStack":

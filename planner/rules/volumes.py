@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from planner.findings import Finding, Place
 from planner.manifest.group_spec import VolumeType
 from planner.manifest.models import Manifest
-from planner.manifest.report import in_doubt, shown
+from planner.manifest.report import shown, was_dropped
 from planner.rules.forms import check_region, no_effect, repeats
 
 _GIB = {
@@ -44,7 +44,7 @@ class _Volume:
 def check(manifest: Manifest) -> Iterator[Finding]:
     for volume in _volumes(manifest):
         type_, size, iops, throughput, key = (volume.place / name for name in volume.names)
-        if not in_doubt(manifest, type_, size):
+        if not was_dropped(manifest, type_, size):
             yield from _size(volume, size)
             yield from _iops(volume, iops)
             yield from _throughput(volume, throughput)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.clients import Clients
 from tests.planner.emulated import Account, emulator
 
@@ -18,7 +18,7 @@ def aws(emulator_url, monkeypatch):
     """An empty account with the bucket "state". `aws.calls` has the planner's calls."""
     account = Account(emulator_url)
     account.reset()
-    monkeypatch.setattr(patience, "FIRST_PAUSE", 0.005)
-    monkeypatch.setattr(patience, "LOST_REPLY", 0.05)
+    monkeypatch.setattr(timeouts, "FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(timeouts, "LOST_REPLY", 0.05)
     monkeypatch.setattr(Clients, "call", account.watching(Clients.call))
     return account

@@ -12,7 +12,7 @@ import yaml
 
 from planner import api
 from planner.manifest.schema import shape_of
-from planner.operations import addresses
+from planner.operations import api_endpoints
 from planner.operations.target import Target
 from planner.planning import Request
 from tests.planner.account.designs import PUBLIC, design
@@ -162,7 +162,7 @@ def test_an_apply_fetches_nothing_and_health_checks_go_where_aws_says(aws, bait)
     assert api.apply(sources(text), api.Access()).state == "done"
     (balancer,) = aws.elbv2.describe_load_balancers()["LoadBalancers"]
     target = Target.of(Request.of(sources(text)), api.Access())
-    assert [address.host for address in addresses.direct(target)] == [balancer["DNSName"]]
+    assert [address.host for address in api_endpoints.direct(target)] == [balancer["DNSName"]]
 
 
 def test_a_part_of_user_data_cannot_add_headers_or_parts():

@@ -63,7 +63,7 @@ def test_the_claims_and_the_lease_open(release):
     claims = json.loads(objects[place.prefix + store.CLAIMS])["claims"]
     assert claims
     assert place.record(aws) == store.Record("shop.k8s.local", "us-east-1", frozenset(claims))
-    assert Lease(aws, place).look().holder == ""
+    assert Lease(aws, place).read().holder == ""
     assert all(json.loads(body)["format"] == 1 for body in objects.values())
 
 

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, TypeVar
 from planner.aws.errors import newer_format
 from planner.aws.store import STAMP, Store
 from planner.boot.node.codec import FORMAT
-from planner.engine.resource import Aside, Found, Hands, Ref, Resource, Search
-from planner.kinds.s3 import Records
+from planner.engine.fields import NotCompared
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.kinds.s3 import StateObjects
 from planner.names import MANAGED_TAG, cluster_tag
 from planner.plans import Area
 
@@ -18,11 +19,11 @@ R = TypeVar("R", bound=Resource)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stored(Resource):
+class StoredObjects(Resource):
     """Objects have no tags, so these are the cluster's if the records beside them are."""
 
-    store: Aside[Store]
-    records: Aside[Ref[Records]]
+    store: NotCompared[Store]
+    records: NotCompared[Ref[StateObjects]]
 
     area: ClassVar[Area] = "part"
     part_of: ClassVar[tuple[str, ...]] = ("Records",)
@@ -32,53 +33,53 @@ class Stored(Resource):
     reads = "s3:GetObject s3:ListBucket"
     writes = "s3:PutObject s3:DeleteObject"
 
-    def put(self, hands: Hands, key: str, body: bytes) -> None:
-        hands.aws.write("s3", "put_object", **self.store.at(key), Body=body, Metadata=STAMP)
+    def put(self, ctx: WriteContext, key: str, body: bytes) -> None:
+        ctx.aws.write("s3", "put_object", **self.store.at(key), Body=body, Metadata=STAMP)
 
-    def remove(self, hands: Hands, key: str) -> None:
-        hands.aws.write("s3", "delete_object", **self.store.at(key))
-
-
-def store_in(search: Search) -> Store:
-    assert search.store
-    return search.store()
+    def remove(self, ctx: WriteContext, key: str) -> None:
+        ctx.aws.write("s3", "delete_object", **self.store.at(key))
 
 
-def place_in(search: Search) -> dict[str, Any]:
-    store = store_in(search)
-    return {"store": store, "records": Ref(Records, store.url)}
+def store_in(ctx: DiscoveryContext) -> Store:
+    assert ctx.store
+    return ctx.store()
 
 
-def listing(search: Search) -> frozenset[str]:
+def place_in(ctx: DiscoveryContext) -> dict[str, Any]:
+    store = store_in(ctx)
+    return {"store": store, "records": Ref(StateObjects, store.url)}
+
+
+def listing(ctx: DiscoveryContext) -> frozenset[str]:
     """The one listing that all of these kinds read. It starts after backups/, which is long."""
-    if not search.store:
+    if not ctx.store:
         return frozenset()
-    store = search.store()
+    store = ctx.store()
     where = {"Prefix": store.prefix, "StartAfter": store.prefix + "c"}
-    reply = search.aws.find("s3", "list_objects_v2", **store.in_bucket, **where) or {}
+    reply = ctx.aws.find("s3", "list_objects_v2", **store.in_bucket, **where) or {}
     return frozenset(row["Key"].removeprefix(store.prefix) for row in reply.get("Contents", []))
 
 
-def body(search: Search, key: str) -> bytes | None:
-    reply = search.store and search.aws.find("s3", "get_object", **search.store().at(key))
+def body(ctx: DiscoveryContext, key: str) -> bytes | None:
+    reply = ctx.store and ctx.aws.find("s3", "get_object", **ctx.store().at(key))
     return reply["Body"] if reply else None
 
 
-def document(search: Search, key: str) -> dict[str, Any] | None:
+def document(ctx: DiscoveryContext, key: str) -> dict[str, Any] | None:
     """None if it is missing. A damaged one reads as empty, so that the plan writes it anew."""
-    data = body(search, key)
+    data = body(ctx, key)
     try:
         stored = None if data is None else dict(json.loads(data))
         newer = stored and stored.get("format", FORMAT) > FORMAT
     except (ValueError, TypeError, RecursionError):
         return {}
     if newer:
-        raise newer_format(store_in(search).url + key)
+        raise newer_format(store_in(ctx).url + key)
     return stored
 
 
-def found(search: Search, resource: R) -> Found[R]:
-    record = store_in(search).record(search.aws)
-    owner = record.cluster if record else (document(search, INDEX) or {}).get("cluster")
-    tags = {cluster_tag(owner or search.cluster): "owned", MANAGED_TAG: "true"}
+def found(ctx: DiscoveryContext, resource: R) -> Found[R]:
+    record = store_in(ctx).record(ctx.aws)
+    owner = record.cluster if record else (document(ctx, INDEX) or {}).get("cluster")
+    tags = {cluster_tag(owner or ctx.cluster): "owned", MANAGED_TAG: "true"}
     return Found(resource, resource.name, tags)

@@ -9,14 +9,15 @@ from planner.aws.errors import AwsError
 from planner.aws.store import STAMP
 from planner.boot import pki
 from planner.boot.node.settings import PKI
-from planner.engine.resource import Found, Hands, InPlace, Search
-from planner.kinds.boot.base import Stored, found, listing, place_in
+from planner.engine.fields import InPlace
+from planner.engine.resource import DiscoveryContext, Found, WriteContext
+from planner.kinds.boot.base import StoredObjects, found, listing, place_in
 from planner.kinds.s3 import ERASES, erase
 from planner.plans import Risk
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pki(Stored, stored_name="Pki"):
+class Pki(StoredObjects, stored_name="Pki"):
     files: InPlace[frozenset[str]]
 
     label = "Cluster keys"
@@ -25,16 +26,16 @@ class Pki(Stored, stored_name="Pki"):
     writes = f"s3:PutObject {ERASES}"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        files = frozenset(key.removeprefix(PKI) for key in listing(search) if key.startswith(PKI))
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        files = frozenset(key.removeprefix(PKI) for key in listing(ctx) if key.startswith(PKI))
         if files:
-            yield found(search, cls(name=PKI, files=files, **place_in(search)))
+            yield found(ctx, cls(name=PKI, files=files, **place_in(ctx)))
 
-    def create(self, hands: Hands) -> str:
-        self.update(hands, self.name, replace(self, files=frozenset()))
+    def create(self, ctx: WriteContext) -> str:
+        self.update(ctx, self.name, replace(self, files=frozenset()))
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         """Adds what is missing. A key is stored first, so a rerun derives the rest from it."""
 
         def pair(stem: str, public: str, derive: Callable[[bytes], bytes]) -> None:
@@ -46,20 +47,20 @@ class Pki(Stored, stored_name="Pki"):
                     f"{self.store.url}{PKI}{public} has lost its key, {stem}.key.",
                     fix="Restore the key or, if no instance ever used it, delete both.",
                 )
-            key = self._once(hands, f"{stem}.key", pki.new_key())
-            self._once(hands, public, derive(key))
+            key = self._once(ctx, f"{stem}.key", pki.new_key())
+            self._once(ctx, public, derive(key))
 
         pairs: list[tuple[str, str, Callable[[bytes], bytes]]] = [
             (stem, f"{stem}.crt", partial(pki.authority, common_name=name))
             for stem, name in pki.AUTHORITIES.items()
         ]
         pairs.append(("sa", "sa.pub", pki.public_key))
-        hands.aws.reader.each(lambda one: pair(*one), pairs)
+        ctx.aws.reader.each(lambda one: pair(*one), pairs)
         if pki.ENCRYPTION in self.files - old.files:
-            self._once(hands, pki.ENCRYPTION, pki.new_encryption())
+            self._once(ctx, pki.ENCRYPTION, pki.new_encryption())
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        erase(hands, self.store, PKI)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        erase(ctx, self.store, PKI)
 
     def summary(self) -> str:
         return "3 authorities, service account key"
@@ -76,15 +77,15 @@ class Pki(Stored, stored_name="Pki"):
             )
             yield Risk(topic="downtime", text=text)
 
-    def _once(self, hands: Hands, file: str, content: bytes) -> bytes:
+    def _once(self, ctx: WriteContext, file: str, content: bytes) -> bytes:
         """What the object holds afterwards: one that exists is never overwritten."""
         where = self.store.at(PKI + file)
         try:
-            hands.aws.write(
+            ctx.aws.write(
                 "s3", "put_object", **where, Body=content, Metadata=STAMP, IfNoneMatch="*"
             )
         except AwsError as error:
             if error.code != "PreconditionFailed":
                 raise
-            return bytes(hands.aws.reader.again().read("s3", "get_object", **where)["Body"])
+            return bytes(ctx.aws.reader.again().read("s3", "get_object", **where)["Body"])
         return content

@@ -11,10 +11,11 @@ from typing import Any, Self
 from planner.aws.reader import filters, tag_map
 from planner.boot.node.codec import FORMAT, encode
 from planner.boot.node.settings import BALANCER, CONTROL_PLANE, NODES, SHARED, Balancer
-from planner.engine.resource import Aside, Found, Hands, InPlace, Json, Ref, Search
-from planner.kinds.boot.base import INDEX, Stored, body, document, found, listing, place_in
+from planner.engine.fields import InPlace, Json, NotCompared
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
+from planner.kinds.boot.base import INDEX, StoredObjects, body, document, found, listing, place_in
 from planner.kinds.ec2.launch_templates import GZIP_MAGIC, LaunchTemplate
-from planner.kinds.elb.balancers import LoadBalancer, balancer_rows, describe
+from planner.kinds.elb.load_balancers import LoadBalancer, balancer_rows, describe
 from planner.names import cluster_tag
 from planner.plans import Risk
 
@@ -31,23 +32,25 @@ def as_json(value: Any) -> Json:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstanceSettings(Stored, stored_name="InstanceSettings"):
+class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
     """The service and each group's settings, named by hash, and an index that describes them."""
 
     settings: InPlace[frozenset[str]]  # in words, so that a plan can show what changes
     objects: InPlace[frozenset[str]]
-    cluster: Aside[str] = ""
-    contents: Aside[Mapping[str, bytes]] = field(default_factory=dict, repr=False)
-    cloud_configs: Aside[Mapping[str, dict[str, Any]]] = field(default_factory=dict)  # by group
-    stored: Aside[frozenset[str]] = frozenset()  # every hashed object, those of old templates too
+    cluster: NotCompared[str] = ""
+    contents: NotCompared[Mapping[str, bytes]] = field(default_factory=dict, repr=False)
+    # By instance group.
+    cloud_configs: NotCompared[Mapping[str, dict[str, Any]]] = field(default_factory=dict)
+    # Every hashed object, those of old launch template versions too.
+    stored: NotCompared[frozenset[str]] = frozenset()
 
     label = "Instance settings"
-    reads = f"{Stored.reads} ec2:DescribeInstances ec2:DescribeLaunchTemplateVersions"
+    reads = f"{StoredObjects.reads} ec2:DescribeInstances ec2:DescribeLaunchTemplateVersions"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        reads: list[Callable[[], Any]] = [lambda: document(search, INDEX), lambda: listing(search)]
-        index, keys = search.aws.each(lambda read: read(), reads)
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        reads: list[Callable[[], Any]] = [lambda: document(ctx, INDEX), lambda: listing(ctx)]
+        index, keys = ctx.aws.each(lambda read: read(), reads)
         if isinstance(index, dict):
             stored = frozenset(filter(HASHED.fullmatch, keys or ()))
             resource = cls(
@@ -55,31 +58,31 @@ class InstanceSettings(Stored, stored_name="InstanceSettings"):
                 settings=_texts(index.get("settings")),
                 objects=_texts(index.get("objects")) & stored,
                 stored=stored,
-                **place_in(search),
+                **place_in(ctx),
             )
-            yield found(search, resource)
+            yield found(ctx, resource)
 
-    def create(self, hands: Hands) -> str:
-        self.update(hands, self.name, replace(self, objects=frozenset()))
+    def create(self, ctx: WriteContext) -> str:
+        self.update(ctx, self.name, replace(self, objects=frozenset()))
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        reader = hands.aws.reader.again()
-        reader.each(lambda key: self.put(hands, key, self.contents[key]), self.objects - old.stored)
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        reader = ctx.aws.reader.again()
+        reader.each(lambda key: self.put(ctx, key, self.contents[key]), self.objects - old.stored)
         if spare := old.stored - old.objects - self.objects:
-            in_use = _named_by_templates(Search(reader, self.cluster))
-            reader.each(lambda key: self.remove(hands, key), spare - in_use)
+            in_use = _named_by_templates(DiscoveryContext(reader, self.cluster))
+            reader.each(lambda key: self.remove(ctx, key), spare - in_use)
         index = {
             "format": FORMAT,
             "cluster": self.cluster,
             "settings": sorted(self.settings),
             "objects": sorted(self.objects),
         }
-        self.put(hands, INDEX, json.dumps(index, indent=1).encode())
+        self.put(ctx, INDEX, json.dumps(index, indent=1).encode())
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.reader.each(lambda key: self.remove(hands, key), self.stored)
-        self.remove(hands, INDEX)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.reader.each(lambda key: self.remove(ctx, key), self.stored)
+        self.remove(ctx, INDEX)
 
     def summary(self) -> str:
         return "what each group boots with"
@@ -94,7 +97,7 @@ class InstanceSettings(Stored, stored_name="InstanceSettings"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClusterSettings(Stored, stored_name="ClusterSettings"):
+class ClusterSettings(StoredObjects, stored_name="ClusterSettings"):
     """What the control plane keeps true while it runs, so a change replaces no instance."""
 
     settings: InPlace[Json]
@@ -102,19 +105,19 @@ class ClusterSettings(Stored, stored_name="ClusterSettings"):
     label = "Add-ons and labels"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        if (stored := document(search, SHARED)) is not None:
-            yield found(search, cls(name=SHARED, settings=as_json(stored), **place_in(search)))
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        if (stored := document(ctx, SHARED)) is not None:
+            yield found(ctx, cls(name=SHARED, settings=as_json(stored), **place_in(ctx)))
 
-    def create(self, hands: Hands) -> str:
-        self.put(hands, SHARED, self.settings.encode())
+    def create(self, ctx: WriteContext) -> str:
+        self.put(ctx, SHARED, self.settings.encode())
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        self.create(hands)
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        self.create(ctx)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self.remove(hands, SHARED)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self.remove(ctx, SHARED)
 
     def summary(self) -> str:
         return ", ".join(sorted(self.addons))
@@ -137,7 +140,7 @@ class ClusterSettings(Stored, stored_name="ClusterSettings"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BalancerName(Stored, stored_name="BalancerName"):
+class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
     """The API's certificate needs this name, which AWS chooses. Members wait for it."""
 
     balancer: InPlace[Ref[LoadBalancer] | str]
@@ -146,25 +149,25 @@ class BalancerName(Stored, stored_name="BalancerName"):
     foundation = False
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        if body(search, BALANCER) is not None:
-            host = str((document(search, BALANCER) or {}).get("dns_name", ""))
-            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in balancer_rows(search)}
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        if body(ctx, BALANCER) is not None:
+            host = str((document(ctx, BALANCER) or {}).get("dns_name", ""))
+            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in balancer_rows(ctx)}
             balancer = LoadBalancer.with_id(arns[host]) if host in arns else host
-            yield found(search, cls(name=BALANCER, balancer=balancer, **place_in(search)))
+            yield found(ctx, cls(name=BALANCER, balancer=balancer, **place_in(ctx)))
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         assert isinstance(self.balancer, Ref)
-        arn = hands.id(self.balancer)
-        hands.aws.wait_until(lambda: bool(describe(hands, arn)), "the load balancer's address")
-        self.put(hands, BALANCER, encode(Balancer(dns_name=describe(hands, arn)["DNSName"])))
+        arn = ctx.id(self.balancer)
+        ctx.aws.wait_until(lambda: bool(describe(ctx, arn)), "the load balancer's address")
+        self.put(ctx, BALANCER, encode(Balancer(dns_name=describe(ctx, arn)["DNSName"])))
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        self.create(hands)
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        self.create(ctx)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self.remove(hands, BALANCER)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self.remove(ctx, BALANCER)
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
@@ -180,11 +183,11 @@ def _texts(value: Any) -> frozenset[str]:
     return frozenset(map(str, value)) if isinstance(value, list) else frozenset()
 
 
-def _named_by_templates(search: Search) -> set[str]:
+def _named_by_templates(ctx: DiscoveryContext) -> set[str]:
     """The keys in each template's newest version, and in each version that an instance has."""
-    aws = search.aws
-    texts = [template.resource.user_data for template in LaunchTemplate.discover(search)]
-    ours = filters({f"tag:{cluster_tag(search.cluster)}": ["owned"]})
+    aws = ctx.aws
+    texts = [template.resource.user_data for template in LaunchTemplate.discover(ctx)]
+    ours = filters({f"tag:{cluster_tag(ctx.cluster)}": ["owned"]})
     versions = set()
     for reservation in aws.read("ec2", "describe_instances", Filters=ours)["Reservations"]:
         for row in reservation["Instances"]:

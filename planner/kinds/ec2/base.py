@@ -6,28 +6,31 @@ from typing import Any
 
 from planner.aws.clients import Reply
 from planner.aws.reader import tag_list, tag_map
-from planner.engine.resource import Hands, Joint, Resource, Search, Tags
+from planner.engine.fields import CoManaged, Tags
+from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 from planner.names import NAME_TAG
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ec2Resource(Resource):
-    tags: Joint[Tags] = field(default_factory=dict)
+    tags: CoManaged[Tags] = field(default_factory=dict)
 
     def tagged_as(self, resource_type: str) -> list[dict[str, Any]]:
         return [{"ResourceType": resource_type, "Tags": tag_list(self.tags)}]
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         # Removing comes first, to stay within 50 tags. With no keys DeleteTags would remove all.
         if remove:
             keys = [{"Key": key} for key in remove]
-            hands.aws.write("ec2", "delete_tags", Resources=[resource_id], Tags=keys)
+            ctx.aws.write("ec2", "delete_tags", Resources=[resource_id], Tags=keys)
         if add:
-            hands.aws.write("ec2", "create_tags", Resources=[resource_id], Tags=tag_list(add))
+            ctx.aws.write("ec2", "create_tags", Resources=[resource_id], Tags=tag_list(add))
 
 
-def rows(search: Search, operation: str, key: str, **params: Any) -> Iterator[tuple[Reply, Tags]]:
-    for row in search.aws.read("ec2", operation, **params).get(key, []):
+def rows(
+    ctx: DiscoveryContext, operation: str, key: str, **params: Any
+) -> Iterator[tuple[Reply, Tags]]:
+    for row in ctx.aws.read("ec2", operation, **params).get(key, []):
         yield row, tag_map(row.get("Tags") or row.get("TagSet"))
 
 
@@ -35,6 +38,6 @@ def name_in(tags: Tags, resource_id: str) -> str:
     return tags.get(NAME_TAG) or tags.get("Name") or resource_id
 
 
-def name_if_ours(search: Search, tags: Tags, resource_id: str) -> str:
+def name_if_ours(ctx: DiscoveryContext, tags: Tags, resource_id: str) -> str:
     """For the names of its parts, which a neighbour's look-alike name must not imitate."""
-    return name_in(tags, resource_id) if search.concerns(tags) else resource_id
+    return name_in(tags, resource_id) if ctx.concerns(tags) else resource_id

@@ -6,7 +6,8 @@ from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Replace, Search
+from planner.engine.fields import InPlace, NotCompared, Replace
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
@@ -25,33 +26,31 @@ class InternetGateway(Ec2Resource, stored_name="InternetGateway"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_internet_gateways", "InternetGateways"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_internet_gateways", "InternetGateways"):
             gateway_id = row["InternetGatewayId"]
             vpc = next((Vpc.with_id(link["VpcId"]) for link in row.get("Attachments", [])), None)
             yield Found(cls(name=name_in(tags, gateway_id), vpc=vpc, tags=tags), gateway_id, tags)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         tags = self.tagged_as("internet-gateway")
-        reply = hands.aws.write("ec2", "create_internet_gateway", TagSpecifications=tags)
+        reply = ctx.aws.write("ec2", "create_internet_gateway", TagSpecifications=tags)
         return str(reply["InternetGateway"]["InternetGatewayId"])
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, vpc=None)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        old._link(hands, "detach_internet_gateway", resource_id)
-        self._link(hands, "attach_internet_gateway", resource_id)
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        old._link(ctx, "detach_internet_gateway", resource_id)
+        self._link(ctx, "attach_internet_gateway", resource_id)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self._link(hands, "detach_internet_gateway", resource_id)
-        hands.aws.write("ec2", "delete_internet_gateway", InternetGatewayId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self._link(ctx, "detach_internet_gateway", resource_id)
+        ctx.aws.write("ec2", "delete_internet_gateway", InternetGatewayId=resource_id)
 
-    def _link(self, hands: Hands, operation: str, gateway_id: str) -> None:
+    def _link(self, ctx: WriteContext, operation: str, gateway_id: str) -> None:
         if self.vpc:
-            hands.aws.write(
-                "ec2", operation, InternetGatewayId=gateway_id, VpcId=hands.id(self.vpc)
-            )
+            ctx.aws.write("ec2", operation, InternetGatewayId=gateway_id, VpcId=ctx.id(self.vpc))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,32 +62,32 @@ class EgressOnlyGateway(Ec2Resource, stored_name="EgressOnlyGateway"):
     writes = "ec2:CreateEgressOnlyInternetGateway ec2:DeleteEgressOnlyInternetGateway"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         listing = "describe_egress_only_internet_gateways", "EgressOnlyInternetGateways"
-        for row, tags in rows(search, *listing):
+        for row, tags in rows(ctx, *listing):
             gateway_id = row["EgressOnlyInternetGatewayId"]
             vpc = next((Vpc.with_id(link["VpcId"]) for link in row.get("Attachments", [])), None)
             yield Found(cls(name=name_in(tags, gateway_id), vpc=vpc, tags=tags), gateway_id, tags)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_egress_only_internet_gateway",
-            VpcId=self.vpc and hands.id(self.vpc),
+            VpcId=self.vpc and ctx.id(self.vpc),
             TagSpecifications=self.tagged_as("egress-only-internet-gateway"),
         )
         return str(reply["EgressOnlyInternetGateway"]["EgressOnlyInternetGatewayId"])
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write(
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write(
             "ec2", "delete_egress_only_internet_gateway", EgressOnlyInternetGatewayId=resource_id
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ElasticIp(Ec2Resource, stored_name="ElasticIp"):
-    public_ip: Aside[str] = ""
-    interface: Aside[str] = ""  # that has it now
+    public_ip: NotCompared[str] = ""
+    interface: NotCompared[str] = ""  # that has it now
 
     label = "Elastic IP"
     part_of = ("NatGateway",)
@@ -96,8 +95,8 @@ class ElasticIp(Ec2Resource, stored_name="ElasticIp"):
     writes = "ec2:AllocateAddress ec2:ReleaseAddress"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_addresses", "Addresses"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_addresses", "Addresses"):
             if row.get("ServiceManaged"):  # a load balancer's own, which counts against no quota
                 continue
             address = cls(
@@ -108,13 +107,13 @@ class ElasticIp(Ec2Resource, stored_name="ElasticIp"):
             )
             yield Found(address, row["AllocationId"], tags)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         tags = self.tagged_as("elastic-ip")
-        reply = hands.aws.write("ec2", "allocate_address", Domain="vpc", TagSpecifications=tags)
+        reply = ctx.aws.write("ec2", "allocate_address", Domain="vpc", TagSpecifications=tags)
         return str(reply["AllocationId"])
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "release_address", AllocationId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "release_address", AllocationId=resource_id)
 
     def summary(self) -> str:
         return self.public_ip
@@ -135,8 +134,8 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
     writes = "ec2:CreateNatGateway ec2:DeleteNatGateway"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_nat_gateways", "NatGateways"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_nat_gateways", "NatGateways"):
             if row["State"] in ("pending", "available"):
                 addresses = row.get("NatGatewayAddresses", [])
                 primary = (a.get("AllocationId") for a in addresses if a.get("IsPrimary", True))
@@ -149,23 +148,23 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
                 )
                 yield Found(gateway, row["NatGatewayId"], tags)
 
-    def create(self, hands: Hands) -> str:
-        allocation = self.elastic_ip and hands.id(self.elastic_ip)
+    def create(self, ctx: WriteContext) -> str:
+        allocation = self.elastic_ip and ctx.id(self.elastic_ip)
         # With an address that is taken AWS accepts the call, and the gateway fails minutes later.
-        if allocation and not hands.aws.is_new(allocation):
-            hands.aws.wait_until(lambda: _is_free(hands, allocation), f"{allocation} to be free")
-        reply = hands.aws.write(
+        if allocation and not ctx.aws.is_new(allocation):
+            ctx.aws.wait_until(lambda: _is_free(ctx, allocation), f"{allocation} to be free")
+        reply = ctx.aws.write(
             "ec2",
             "create_nat_gateway",
-            SubnetId=self.subnet and hands.id(self.subnet),
+            SubnetId=self.subnet and ctx.id(self.subnet),
             AllocationId=allocation,
             TagSpecifications=self.tagged_as("natgateway"),
         )
         return str(reply["NatGateway"]["NatGatewayId"])
 
-    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+    def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         def available() -> bool:
-            row = _row(hands, resource_id)
+            row = _row(ctx, resource_id)
             if row.get("State") in ("failed", "deleting", "deleted"):
                 raise AwsError(
                     row.get("FailureCode") or "NatGatewayFailed",
@@ -173,16 +172,16 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
                 )
             return row.get("State") == "available"
 
-        hands.aws.wait_until(available, "the NAT gateway to become available")
+        ctx.aws.wait_until(available, "the NAT gateway to become available")
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_nat_gateway", NatGatewayId=resource_id)
-        hands.aws.wait_until(
-            lambda: _row(hands, resource_id).get("State") in ("deleted", "failed", None),
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_nat_gateway", NatGatewayId=resource_id)
+        ctx.aws.wait_until(
+            lambda: _row(ctx, resource_id).get("State") in ("deleted", "failed", None),
             "the NAT gateway to be deleted",
         )
 
-    def holds(self) -> list[str]:
+    def exclusive_keys(self) -> list[str]:
         return [self.elastic_ip.name] if self.elastic_ip else []
 
     def usage(self) -> Iterator[Usage]:
@@ -195,24 +194,24 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
             yield Risk(topic="downtime", text=text)
 
 
-def _row(hands: Hands, gateway_id: str) -> Reply:
-    reply = hands.aws.look("ec2", "describe_nat_gateways", NatGatewayIds=[gateway_id]) or {}
+def _row(ctx: WriteContext, gateway_id: str) -> Reply:
+    reply = ctx.aws.describe("ec2", "describe_nat_gateways", NatGatewayIds=[gateway_id]) or {}
     return next(iter(reply.get("NatGateways", [])), {})
 
 
-def gateway_states(search: Search, allocation: str) -> set[str]:
+def gateway_states(ctx: DiscoveryContext, allocation: str) -> set[str]:
     """Of the NAT gateways that have this address, or had it within the last hour."""
     return {
         row["State"]
-        for row, _ in rows(search, "describe_nat_gateways", "NatGateways")
+        for row, _ in rows(ctx, "describe_nat_gateways", "NatGateways")
         if allocation in (one.get("AllocationId") for one in row.get("NatGatewayAddresses", []))
     }
 
 
-def _is_free(hands: Hands, allocation: str) -> bool:
-    search = Search(hands.aws.reader.again())
-    if states := gateway_states(search, allocation):
+def _is_free(ctx: WriteContext, allocation: str) -> bool:
+    discovery_ctx = DiscoveryContext(ctx.aws.reader.again())
+    if states := gateway_states(discovery_ctx, allocation):
         return states <= {"deleted", "failed"}
     # A deleted load balancer isn't listed, but keeps its addresses for some minutes.
-    listed = rows(search, "describe_addresses", "Addresses", AllocationIds=[allocation])
+    listed = rows(discovery_ctx, "describe_addresses", "Addresses", AllocationIds=[allocation])
     return not any(row.get("AssociationId") for row, _ in listed)

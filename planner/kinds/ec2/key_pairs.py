@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from planner.engine.resource import Aside, Found, Hands, Search, Tags
+from planner.engine.fields import NotCompared, Tags
+from planner.engine.resource import DiscoveryContext, Found, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, rows
 
 
@@ -12,7 +13,7 @@ from planner.kinds.ec2.base import Ec2Resource, rows
 class KeyPair(Ec2Resource, stored_name="KeyPair"):
     """Its name ends in the key's fingerprint, so another key is another key pair."""
 
-    public_key: Aside[str] = ""
+    public_key: NotCompared[str] = ""
 
     label = "Key pair"
     area = "iam"
@@ -21,13 +22,13 @@ class KeyPair(Ec2Resource, stored_name="KeyPair"):
     writes = "ec2:ImportKeyPair ec2:DeleteKeyPair"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         # Launch templates know a key pair only by its name, so that serves as its ID.
-        for row, tags in rows(search, "describe_key_pairs", "KeyPairs"):
+        for row, tags in rows(ctx, "describe_key_pairs", "KeyPairs"):
             yield Found(cls(name=row["KeyName"], tags=tags), row["KeyName"], tags)
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write(
             "ec2",
             "import_key_pair",
             KeyName=self.name,
@@ -36,12 +37,12 @@ class KeyPair(Ec2Resource, stored_name="KeyPair"):
         )
         return self.name
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
-        pairs = hands.aws.reader.page("ec2", "describe_key_pairs", KeyNames=[resource_id])
-        super().retag(hands, pairs["KeyPairs"][0]["KeyPairId"], add, remove)
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+        pairs = ctx.aws.reader.page("ec2", "describe_key_pairs", KeyNames=[resource_id])
+        super().retag(ctx, pairs["KeyPairs"][0]["KeyPairId"], add, remove)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_key_pair", KeyName=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_key_pair", KeyName=resource_id)
 
     def unique_name(self) -> object:
         return self.name

@@ -12,7 +12,8 @@ from typing import Any, Self
 
 from planner.aws.clients import Reply
 from planner.aws.reader import filters, tag_list, tag_map
-from planner.engine.resource import Aside, Found, Hands, InPlace, Lines, Ref, Search, Tags
+from planner.engine.fields import InPlace, Lines, NotCompared, Tags
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource
 from planner.kinds.ec2.key_pairs import KeyPair
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -69,7 +70,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     user_data: InPlace[Lines] = Lines()  # noqa: RUF009
     compressed: InPlace[bool] = False
     instance_tags: InPlace[Tags] = field(default_factory=dict)
-    version: Aside[int] = 0
+    version: NotCompared[int] = 0
 
     label = "Launch template"
     area = "part"
@@ -79,47 +80,45 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     writes = "ec2:CreateLaunchTemplate ec2:CreateLaunchTemplateVersion ec2:DeleteLaunchTemplate"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         # Versions carry no tags, and with the tags read apart no listing of templates is needed.
         of_templates = filters({"resource-type": ["launch-template"]})
         listings = (
-            partial(search.aws.read, "ec2", "describe_tags", Filters=of_templates),
-            partial(
-                search.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]
-            ),
+            partial(ctx.aws.read, "ec2", "describe_tags", Filters=of_templates),
+            partial(ctx.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]),
         )
-        tagged, latest = search.aws.each(lambda read: read(), listings)
+        tagged, latest = ctx.aws.each(lambda read: read(), listings)
         tags_by_id: dict[str, dict[str, str]] = defaultdict(dict)
         for tag in tagged["Tags"]:
             tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
         for row in latest["LaunchTemplateVersions"]:
             tags = tags_by_id[row["LaunchTemplateId"]]
-            fields = _fields(row.get("LaunchTemplateData", {}), search.concerns(tags))
+            fields = _fields(row.get("LaunchTemplateData", {}), ctx.concerns(tags))
             template = cls(
                 name=row["LaunchTemplateName"], tags=tags, version=row["VersionNumber"], **fields
             )
             yield Found(template, row["LaunchTemplateId"], tags)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_launch_template",
             LaunchTemplateName=self.name,
-            LaunchTemplateData=self._data(hands),
+            LaunchTemplateData=self._data(ctx),
             TagSpecifications=self.tagged_as("launch-template"),
         )
         return str(reply["LaunchTemplate"]["LaunchTemplateId"])
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        hands.aws.write(
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        ctx.aws.write(
             "ec2",
             "create_launch_template_version",
             LaunchTemplateId=resource_id,
-            LaunchTemplateData=self._data(hands),
+            LaunchTemplateData=self._data(ctx),
         )
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_launch_template", LaunchTemplateId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_launch_template", LaunchTemplateId=resource_id)
 
     def unique_name(self) -> object:
         return self.name
@@ -149,20 +148,20 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
         text = self.user_data.encode()
         return gzip.compress(text, mtime=0) if self.compressed and text else text
 
-    def _data(self, hands: Hands) -> dict[str, Any]:
+    def _data(self, ctx: WriteContext) -> dict[str, Any]:
         spot = {"MaxPrice": self.max_price, "InstanceInterruptionBehavior": self.interruption}
         return {
             "ImageId": self.image,
             "InstanceType": self.machine_type,
-            "IamInstanceProfile": self.profile and {"Name": hands.id(self.profile)},
-            "KeyName": self.key_pair and hands.id(self.key_pair),
+            "IamInstanceProfile": self.profile and {"Name": ctx.id(self.profile)},
+            "KeyName": self.key_pair and ctx.id(self.key_pair),
             "NetworkInterfaces": [
                 {
                     "DeviceIndex": 0,
                     "DeleteOnTermination": True,
                     "AssociatePublicIpAddress": self.public_ip,
                     "Ipv6AddressCount": 1 if self.ipv6 else None,
-                    "Groups": hands.id_list(self.security_groups),
+                    "Groups": ctx.id_list(self.security_groups),
                 }
             ],
             "BlockDeviceMappings": [

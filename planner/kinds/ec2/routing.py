@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from planner.aws.clients import Reply
-from planner.engine.resource import Found, Hands, InPlace, Ref, Resource, Search
+from planner.engine.fields import InPlace
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
 from planner.kinds.ec2.gateways import EgressOnlyGateway, InternetGateway, NatGateway
 from planner.kinds.ec2.subnets import Subnet
@@ -35,25 +36,25 @@ class RouteTable(Ec2Resource, stored_name="RouteTable"):
     writes = "ec2:CreateRouteTable ec2:DeleteRouteTable"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_route_tables", "RouteTables"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_route_tables", "RouteTables"):
             keep = "It is its VPC's main table, and goes with that." if is_main(row) else ""
-            if not keep or search.concerns(tags):  # one of ours may have been made the main one
+            if not keep or ctx.concerns(tags):  # one of ours may have been made the main one
                 table_id = row["RouteTableId"]
                 table = cls(name=name_in(tags, table_id), vpc=Vpc.with_id(row["VpcId"]), tags=tags)
                 yield Found(table, table_id, tags, keep_because=keep)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_route_table",
-            VpcId=hands.id(self.vpc),
+            VpcId=ctx.id(self.vpc),
             TagSpecifications=self.tagged_as("route-table"),
         )
         return str(reply["RouteTable"]["RouteTableId"])
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_route_table", RouteTableId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_route_table", RouteTableId=resource_id)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,35 +76,35 @@ class Route(Resource, stored_name="Route"):
         return cls(name=name, table=table, destination=destination, target=target)
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_route_tables", "RouteTables"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_route_tables", "RouteTables"):
             table_id = row["RouteTableId"]
             for entry in row.get("Routes", []):
                 destination, target_id = destination_of(entry), target_of(entry)
                 if destination and target_id and entry.get("Origin") != "EnableVgwRoutePropagation":
                     kind = TARGETS.get(target_id.partition("-")[0], ("", None))[1]
                     route = cls(
-                        name=f"{destination} in {name_if_ours(search, tags, table_id)}",
+                        name=f"{destination} in {name_if_ours(ctx, tags, table_id)}",
                         table=RouteTable.with_id(table_id),
                         destination=destination,
                         target=kind.with_id(target_id) if kind else target_id,
                     )
-                    ours = search.concerns(tags)
+                    ours = ctx.concerns(tags)
                     if ours or not is_main(row) or kind is NatGateway:
                         yield Found(route, f"{destination} in {table_id}", tags, claimable=ours)
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write("ec2", "create_route", **self._where(hands), **self._target(hands))
-        return f"{self.destination} in {hands.id(self.table)}"
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write("ec2", "create_route", **self._where(ctx), **self._target(ctx))
+        return f"{self.destination} in {ctx.id(self.table)}"
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        hands.aws.write("ec2", "replace_route", **self._where(hands), **self._target(hands))
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        ctx.aws.write("ec2", "replace_route", **self._where(ctx), **self._target(ctx))
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
         # AWS won't delete a gateway endpoint's or VPC Lattice's route. It goes with the table.
         of_endpoint = self.destination.startswith("pl-") and str(self.target).startswith("vpce-")
         if not (of_endpoint or self.target == "VpcLattice"):
-            hands.aws.write("ec2", "delete_route", **self._where(hands))
+            ctx.aws.write("ec2", "delete_route", **self._where(ctx))
 
     def summary(self) -> str:
         return f"{self.destination} to {self.target}"
@@ -114,18 +115,18 @@ class Route(Resource, stored_name="Route"):
             text = f"Open connections over the route to {new.name} are cut when its target changes."
             yield Risk(topic="downtime", text=text)
 
-    def _where(self, hands: Hands) -> dict[str, Any]:
+    def _where(self, ctx: WriteContext) -> dict[str, Any]:
         key = "DestinationIpv6CidrBlock" if ":" in self.destination else "DestinationCidrBlock"
         key = "DestinationPrefixListId" if self.destination.startswith("pl-") else key
-        return {"RouteTableId": hands.id(self.table), key: self.destination}
+        return {"RouteTableId": ctx.id(self.table), key: self.destination}
 
-    def _target(self, hands: Hands) -> dict[str, Any]:
-        target_id = self.target if isinstance(self.target, str) else hands.id(self.target)
+    def _target(self, ctx: WriteContext) -> dict[str, Any]:
+        target_id = self.target if isinstance(self.target, str) else ctx.id(self.target)
         return {TARGETS[target_id.partition("-")[0]][0]: target_id}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Association(Resource, stored_name="Association"):
+class RouteTableAssociation(Resource, stored_name="Association"):
     subnet: Ref[Subnet]
     table: InPlace[Ref[RouteTable]]
 
@@ -137,43 +138,41 @@ class Association(Resource, stored_name="Association"):
     writes = "ec2:AssociateRouteTable ec2:ReplaceRouteTableAssociation ec2:DisassociateRouteTable"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        tables = list(rows(search, "describe_route_tables", "RouteTables"))
-        subnets = {
-            row["SubnetId"]: tags for row, tags in rows(search, "describe_subnets", "Subnets")
-        }
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        tables = list(rows(ctx, "describe_route_tables", "RouteTables"))
+        subnets = {row["SubnetId"]: tags for row, tags in rows(ctx, "describe_subnets", "Subnets")}
         for row, _ in tables:
             for link in row.get("Associations", []):
                 state = link.get("AssociationState", {}).get("State", "associated")
                 if link.get("SubnetId") in subnets and state.startswith("associat"):
                     tags = subnets[link["SubnetId"]]
                     association = cls(
-                        name=f"table of {name_if_ours(search, tags, link['SubnetId'])}",
+                        name=f"table of {name_if_ours(ctx, tags, link['SubnetId'])}",
                         subnet=Subnet.with_id(link["SubnetId"]),
                         table=RouteTable.with_id(row["RouteTableId"]),
                     )
                     link_id = link["RouteTableAssociationId"]
-                    yield Found(association, link_id, tags, claimable=search.concerns(tags))
+                    yield Found(association, link_id, tags, claimable=ctx.concerns(tags))
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "associate_route_table",
-            SubnetId=hands.id(self.subnet),
-            RouteTableId=hands.id(self.table),
+            SubnetId=ctx.id(self.subnet),
+            RouteTableId=ctx.id(self.table),
         )
         return str(reply["AssociationId"])
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        hands.aws.write(
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        ctx.aws.write(
             "ec2",
             "replace_route_table_association",
             AssociationId=resource_id,
-            RouteTableId=hands.id(self.table),
+            RouteTableId=ctx.id(self.table),
         )
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "disassociate_route_table", AssociationId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "disassociate_route_table", AssociationId=resource_id)
 
     def summary(self) -> str:
         return f"uses {self.table}"

@@ -5,7 +5,7 @@ from ipaddress import ip_network
 from typing import Any, Self
 
 from planner.aws.clients import Reply
-from planner.engine.resource import Hands, Ref
+from planner.engine.resource import Ref, WriteContext
 from planner.kinds.ec2.security_groups import SecurityGroup
 
 PROTOCOLS = {"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
@@ -46,12 +46,12 @@ class Rule:
             )
         return f"{self.protocol} {low}" if low == high else f"{self.protocol} {low}-{high}"
 
-    def permission(self, hands: Hands) -> dict[str, Any]:
+    def permission(self, ctx: WriteContext) -> dict[str, Any]:
         permission: dict[str, Any] = {"IpProtocol": self.protocol.replace("all", "-1")}
         if self.protocol != "all":
             permission["FromPort"], permission["ToPort"] = self.ports or (-1, -1)
         if isinstance(self.peer, Ref):
-            return permission | {"UserIdGroupPairs": [{"GroupId": hands.id(self.peer)}]}
+            return permission | {"UserIdGroupPairs": [{"GroupId": ctx.id(self.peer)}]}
         if self.peer.startswith("pl-"):
             return permission | {"PrefixListIds": [{"PrefixListId": self.peer}]}
         if ":" in self.peer:

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.aws.reader import tag_list
+from planner.engine.fields import InPlace, NotCompared, Tags
 from planner.engine.ownership import made_by_controller
-from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search, Tags
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import rows
 from planner.kinds.ec2.rule import Rule
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -32,7 +33,7 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     group: Ref[SecurityGroup]
     ingress: InPlace[frozenset[Rule]] = frozenset()
     egress: InPlace[frozenset[Rule]] = frozenset()
-    rule_tags: Aside[tuple[tuple[str, str], ...]] = ()
+    rule_tags: NotCompared[tuple[tuple[str, str], ...]] = ()
 
     label = "Security group rules"
     area = "part"
@@ -45,58 +46,58 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        if not search.cluster:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        if not ctx.cluster:
             return
-        listed = list(rows(search, "describe_security_group_rules", "SecurityGroupRules"))
-        groups = {found.id: found for found in SecurityGroup.discover(search)}
+        listed = list(rows(ctx, "describe_security_group_rules", "SecurityGroupRules"))
+        groups = {found.id: found for found in SecurityGroup.discover(ctx)}
         sets: dict[tuple[str, str], tuple[_Maker, list[Rule]]] = {
             # An owned group has its set even with no rule left in it.
             (group.id, ""): (_Maker("", group.tags, group.aws_name), [])
             for group in groups.values()
-            if search.concerns(group.tags) and not _of_a_controller(group)
+            if ctx.concerns(group.tags) and not _of_a_controller(group)
         }
         for row, rule_tags in listed:
             group = groups.get(row["GroupId"])
             peer = groups.get(row.get("ReferencedGroupInfo", {}).get("GroupId"))
-            if group and (maker := _maker(search, row, rule_tags, group, peer)):
+            if group and (maker := _maker(ctx, row, rule_tags, group, peer)):
                 sets.setdefault((group.id, maker.suffix), (maker, []))[1].append(Rule.of(row))
         for (group_id, suffix), (maker, rules) in sets.items():
             group = groups[group_id]
             found = cls(
-                name=(group.aws_name if search.concerns(group.tags) else group_id) + suffix,
+                name=(group.aws_name if ctx.concerns(group.tags) else group_id) + suffix,
                 group=SecurityGroup.with_id(group_id),
                 ingress=frozenset(rule for rule in rules if not rule.egress),
                 egress=frozenset(rule for rule in rules if rule.egress),
             )
             yield Found(found, group_id + suffix, maker.tags, aws_name=maker.aws_name)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         """Rules aren't made apart from their group, so `update` does the work."""
-        return hands.id(self.group)
+        return ctx.id(self.group)
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         """A new group lets all IPv4 traffic out."""
         return replace(self, ingress=frozenset(), egress=self.egress & {ALL_OUT})
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         for direction in ("ingress", "egress"):
             had, wanted = getattr(old, direction), getattr(self, direction)
             surplus = had - wanted
             # Adding first leaves no gap, unless the group is too full to hold both for a moment.
             try:
-                self._authorize(hands, direction, wanted - had)
+                self._authorize(ctx, direction, wanted - had)
             except AwsError as error:
                 if error.code != "RulesPerSecurityGroupLimitExceeded" or not surplus:
                     raise
-                self._revoke(hands, direction, surplus)
-                self._authorize(hands, direction, wanted - had)
+                self._revoke(ctx, direction, surplus)
+                self._authorize(ctx, direction, wanted - had)
             else:
-                self._revoke(hands, direction, surplus)
+                self._revoke(ctx, direction, surplus)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self._revoke(hands, "ingress", self.ingress)
-        self._revoke(hands, "egress", self.egress)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self._revoke(ctx, "ingress", self.ingress)
+        self._revoke(ctx, "egress", self.egress)
 
     def comparable(self, networks: Sequence[IPv4Network]) -> Self:
         """Who may come in from outside: the rest is how a tool wires its own nodes."""
@@ -127,16 +128,16 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
                 text=f"Opens {what} to {', '.join(sources)} on {new and new.group}.",
             )
 
-    def _authorize(self, hands: Hands, direction: str, rules: frozenset[Rule]) -> None:
+    def _authorize(self, ctx: WriteContext, direction: str, rules: frozenset[Rule]) -> None:
         if not rules:
             return
         tags = [{"ResourceType": "security-group-rule", "Tags": tag_list(dict(self.rule_tags))}]
         try:
-            hands.aws.write(
+            ctx.aws.write(
                 "ec2",
                 f"authorize_security_group_{direction}",
-                GroupId=hands.id(self.group),
-                IpPermissions=[rule.permission(hands) for rule in sorted(rules, key=str)],
+                GroupId=ctx.id(self.group),
+                IpPermissions=[rule.permission(ctx) for rule in sorted(rules, key=str)],
                 TagSpecifications=tags,
             )
         except AwsError as error:
@@ -144,15 +145,15 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
                 raise
             # One rule that is there already fails the whole call. It stays whose it was.
             for rule in rules if len(rules) > 1 else ():
-                self._authorize(hands, direction, frozenset([rule]))
+                self._authorize(ctx, direction, frozenset([rule]))
 
-    def _revoke(self, hands: Hands, direction: str, rules: frozenset[Rule]) -> None:
+    def _revoke(self, ctx: WriteContext, direction: str, rules: frozenset[Rule]) -> None:
         """By ID: a rule made by hand may have host bits, or name another account's group."""
         if rules:
-            hands.aws.write(
+            ctx.aws.write(
                 "ec2",
                 f"revoke_security_group_{direction}",
-                GroupId=hands.id(self.group),
+                GroupId=ctx.id(self.group),
                 SecurityGroupRuleIds=sorted(rule.id for rule in rules),
             )
 
@@ -166,16 +167,16 @@ class _Maker(NamedTuple):
 
 
 def _maker(
-    search: Search,
+    ctx: DiscoveryContext,
     row: Reply,
     rule_tags: Tags,
     group: Found[SecurityGroup],
     peer: Found[SecurityGroup] | None,
 ) -> _Maker | None:
     """None for a controller's rule that holds on to no other group, and so goes with its own."""
-    own_group, own_rule = search.concerns(group.tags), search.concerns(rule_tags)
+    own_group, own_rule = ctx.concerns(group.tags), ctx.concerns(rule_tags)
     described = row.get("Description", "").startswith(CONTROLLER_RULES)
-    for_a_service = peer and search.concerns(peer.tags) and _of_a_controller(peer)
+    for_a_service = peer and ctx.concerns(peer.tags) and _of_a_controller(peer)
     # In someone else's group, only a rule of the cloud controller's own form passes for its work.
     of_its_form = described or (row["IpProtocol"] == "-1" and not row["IsEgress"])
     if peer and for_a_service and not own_rule and (own_group or of_its_form):

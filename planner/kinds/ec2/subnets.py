@@ -7,9 +7,10 @@ from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.resource import Found, Hands, InPlace, Ref, Search
+from planner.engine.fields import InPlace
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
-from planner.kinds.ec2.vpc import Vpc, VpcRange, ipv6_blocks, is_associated, state_of
+from planner.kinds.ec2.vpc import Vpc, VpcCidrBlock, ipv6_blocks, is_associated, state_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
 
     label = "Subnet"
     area = "subnet"
-    follows = (VpcRange,)
+    follows = (VpcCidrBlock,)
     tool_specific = ("dns64",)
     reads = "ec2:DescribeSubnets"
     writes = (
@@ -32,11 +33,11 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        subnets = list(rows(search, "describe_subnets", "Subnets"))
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        subnets = list(rows(ctx, "describe_subnets", "Subnets"))
         vpc_blocks = {
             row["VpcId"]: block["Ipv6CidrBlock"]
-            for row, _ in rows(search, "describe_vpcs", "Vpcs")
+            for row, _ in rows(ctx, "describe_vpcs", "Vpcs")
             for block in ipv6_blocks(row)[:1]
         }
         for row, tags in subnets:
@@ -53,27 +54,27 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
             unreported = () if "EnableDns64" in row else ("dns64",)
             yield Found(subnet, row["SubnetId"], tags, unreported=unreported)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_subnet",
-            VpcId=hands.id(self.vpc),
+            VpcId=ctx.id(self.vpc),
             AvailabilityZone=self.zone,
             CidrBlock=self.cidr and str(self.cidr),
-            Ipv6CidrBlock=self._ipv6_block(hands),
+            Ipv6CidrBlock=self._ipv6_block(ctx),
             Ipv6Native=None if self.cidr else True,
             TagSpecifications=self.tagged_as("subnet"),
         )
         return str(reply["Subnet"]["SubnetId"])
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, dns64=False)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        write = hands.aws.write
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        write = ctx.aws.write
 
         def row() -> Reply:
-            reply = hands.aws.look("ec2", "describe_subnets", SubnetIds=[resource_id]) or {}
+            reply = ctx.aws.describe("ec2", "describe_subnets", SubnetIds=[resource_id]) or {}
             return next(iter(reply.get("Subnets", [])), {})
 
         def has_let_go() -> bool:
@@ -84,39 +85,39 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         for block in ipv6_blocks(row()) if old.ipv6 and old.ipv6 != self.ipv6 else ():
             write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
         if self.ipv6 and old.ipv6 != self.ipv6:
-            hands.aws.wait_until(has_let_go, "the subnet to give up its IPv6 block")  # it takes one
-            new = self._ipv6_block(hands)
+            ctx.aws.wait_until(has_let_go, "the subnet to give up its IPv6 block")  # it takes one
+            new = self._ipv6_block(ctx)
             reply = write(
                 "ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new
             )
             link = reply["Ipv6CidrBlockAssociation"]
             if state_of(link) == "associating":
-                hands.aws.wait_until(
+                ctx.aws.wait_until(
                     lambda: is_associated(row(), link["AssociationId"]), f"{new} to be associated"
                 )
         if old.dns64 != self.dns64:
             setting = {"Value": self.dns64}
             write("ec2", "modify_subnet_attribute", SubnetId=resource_id, EnableDns64=setting)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_subnet", SubnetId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_subnet", SubnetId=resource_id)
 
     def summary(self) -> str:
         return ", ".join(str(block) for block in (self.cidr, self.ipv6) if block)
 
-    def _ipv6_block(self, hands: Hands) -> str | None:
+    def _ipv6_block(self, ctx: WriteContext) -> str | None:
         if not self.ipv6 or "#" not in self.ipv6:
             return self.ipv6
-        vpc_id = hands.id(self.vpc)
+        vpc_id = ctx.id(self.vpc)
         blocks: list[Reply] = []
 
         def settled() -> bool:
             """Until it is associated, Amazon's block has no addresses."""
-            reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
+            reply = ctx.aws.describe("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
             blocks[:] = (block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row))
-            return state_of(blocks[0]) == "associated" if blocks else not hands.aws.is_new(vpc_id)
+            return state_of(blocks[0]) == "associated" if blocks else not ctx.aws.is_new(vpc_id)
 
-        hands.aws.wait_until(settled, "the VPC's IPv6 block")
+        ctx.aws.wait_until(settled, "the VPC's IPv6 block")
         if not blocks:
             raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 block.", fix="Plan again.")
         length, index = self.ipv6.removeprefix("/").split("#")
@@ -138,9 +139,9 @@ class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
     writes = "ec2:CreateTags ec2:DeleteTags"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_subnets", "Subnets"):
-            if search.cluster and not search.concerns(tags):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_subnets", "Subnets"):
+            if ctx.cluster and not ctx.concerns(tags):
                 subnet_id = row["SubnetId"]
                 found = cls(name=subnet_id, subnet=Subnet.with_id(subnet_id), tags=tags)
                 yield Found(found, subnet_id, tags, claimable=True)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.aws.reader import filters
-from planner.engine.resource import Aside, Found, Hands, InPlace, Search
+from planner.engine.fields import InPlace, NotCompared
+from planner.engine.resource import DiscoveryContext, Found, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.names import CLUSTER_TAG_PREFIX, cluster_tag
 from planner.plans import Risk, Usage
@@ -27,7 +28,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
     iops: InPlace[int | None] = None
     throughput: InPlace[int | None] = None
     # AWS answers with the key's ARN, whatever it was given, so the two can't be compared.
-    key: Aside[str | None] = None
+    key: NotCompared[str | None] = None
 
     label = "Volume"
     area = "zone"
@@ -39,10 +40,10 @@ class Volume(Ec2Resource, stored_name="Volume"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        key = cluster_tag(search.cluster) if search.cluster else CLUSTER_TAG_PREFIX + "*"
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        key = cluster_tag(ctx.cluster) if ctx.cluster else CLUSTER_TAG_PREFIX + "*"
         for row, tags in rows(
-            search, "describe_volumes", "Volumes", Filters=filters({"tag-key": [key]})
+            ctx, "describe_volumes", "Volumes", Filters=filters({"tag-key": [key]})
         ):
             goes_with_instance = any(
                 a.get("DeleteOnTermination") for a in row.get("Attachments", [])
@@ -66,8 +67,8 @@ class Volume(Ec2Resource, stored_name="Volume"):
             )
             yield Found(volume, row["VolumeId"], tags, incidental=not etcd)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_volume",
             AvailabilityZone=self.zone,
@@ -81,12 +82,12 @@ class Volume(Ec2Resource, stored_name="Volume"):
         )
         return str(reply["VolumeId"])
 
-    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+    def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         """AWS accepts a key that can't be used, and then drops the volume without a word."""
-        deadline = time.monotonic() + patience.NEW_ID
+        deadline = time.monotonic() + timeouts.NEW_ID
 
         def available() -> bool:
-            state = _row(hands, resource_id).get("State")
+            state = _row(ctx, resource_id).get("State")
             late = state is None and time.monotonic() > deadline
             if late or state in ("error", "deleting", "deleted"):
                 raise AwsError(
@@ -96,10 +97,10 @@ class Volume(Ec2Resource, stored_name="Volume"):
                 )
             return state in ("available", "in-use")
 
-        hands.aws.wait_until(available, "the volume to become available")
+        ctx.aws.wait_until(available, "the volume to become available")
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        hands.aws.write(
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        ctx.aws.write(
             "ec2",
             "modify_volume",
             VolumeId=resource_id,
@@ -109,12 +110,12 @@ class Volume(Ec2Resource, stored_name="Volume"):
             Throughput=self.throughput,
         )
         if self.size != old.size:  # until it shows, a plan would ask for it again, and be refused
-            hands.aws.wait_until(
-                lambda: _row(hands, resource_id).get("Size") == self.size, "the volume to grow"
+            ctx.aws.wait_until(
+                lambda: _row(ctx, resource_id).get("Size") == self.size, "the volume to grow"
             )
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_volume", VolumeId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_volume", VolumeId=resource_id)
 
     def summary(self) -> str:
         return f"{self.size} GiB {self.volume_type}"
@@ -134,8 +135,8 @@ class Volume(Ec2Resource, stored_name="Volume"):
             yield Risk(topic="data loss", text=text)
 
 
-def _row(hands: Hands, volume_id: str) -> Reply:
-    reply = hands.aws.look("ec2", "describe_volumes", VolumeIds=[volume_id]) or {}
+def _row(ctx: WriteContext, volume_id: str) -> Reply:
+    reply = ctx.aws.describe("ec2", "describe_volumes", VolumeIds=[volume_id]) or {}
     return next(iter(reply.get("Volumes", [])), {})
 
 

@@ -7,7 +7,8 @@ from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.resource import Aside, Found, Hands, InPlace, Ref, Resource, Search
+from planner.engine.fields import InPlace, NotCompared
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_if_ours, name_in, rows
 
 IPV6 = "IPv6"
@@ -23,15 +24,15 @@ class DhcpOptions(Ec2Resource, stored_name="DhcpOptions"):
     writes = "ec2:CreateDhcpOptions ec2:DeleteDhcpOptions ec2:CreateTags ec2:DeleteTags"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_dhcp_options", "DhcpOptions"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_dhcp_options", "DhcpOptions"):
             settings = {s["Key"]: s["Values"] for s in row.get("DhcpConfigurations", [])}
             domain = " ".join(value["Value"] for value in settings.get("domain-name", []))
             name = name_in(tags, row["DhcpOptionsId"])
             yield Found(cls(name=name, domain=domain, tags=tags), row["DhcpOptionsId"], tags)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2",
             "create_dhcp_options",
             DhcpConfigurations=[
@@ -42,12 +43,12 @@ class DhcpOptions(Ec2Resource, stored_name="DhcpOptions"):
         )
         return str(reply["DhcpOptions"]["DhcpOptionsId"])
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         """Tagged a second time, for endpoints that drop the tags of this one create call."""
         return replace(self, tags={})
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_dhcp_options", DhcpOptionsId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_dhcp_options", DhcpOptionsId=resource_id)
 
     def summary(self) -> str:
         return self.domain
@@ -64,8 +65,8 @@ class Vpc(Ec2Resource, stored_name="Vpc"):
     writes = "ec2:CreateVpc ec2:AssociateDhcpOptions ec2:DeleteVpc"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_vpcs", "Vpcs"):
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_vpcs", "Vpcs"):
             vpc_id, options = row["VpcId"], row.get("DhcpOptionsId", "default")
             vpc = cls(
                 name=name_in(tags, vpc_id),
@@ -75,31 +76,29 @@ class Vpc(Ec2Resource, stored_name="Vpc"):
             )
             yield Found(vpc, vpc_id, tags)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "ec2", "create_vpc", CidrBlock=str(self.cidr), TagSpecifications=self.tagged_as("vpc")
         )
         return str(reply["Vpc"]["VpcId"])
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, dhcp_options=None)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         if self.dhcp_options:
-            options = hands.id(self.dhcp_options)
-            hands.aws.write(
-                "ec2", "associate_dhcp_options", VpcId=resource_id, DhcpOptionsId=options
-            )
+            options = ctx.id(self.dhcp_options)
+            ctx.aws.write("ec2", "associate_dhcp_options", VpcId=resource_id, DhcpOptionsId=options)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "delete_vpc", VpcId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "delete_vpc", VpcId=resource_id)
 
     def summary(self) -> str:
         return str(self.cidr)
 
 
 @dataclass(frozen=True, kw_only=True)
-class VpcRange(Resource, stored_name="VpcRange"):
+class VpcCidrBlock(Resource, stored_name="VpcRange"):
     """A secondary IPv4 range, or the IPv6 block that Amazon chooses."""
 
     vpc: Ref[Vpc]
@@ -113,32 +112,32 @@ class VpcRange(Resource, stored_name="VpcRange"):
     writes = "ec2:AssociateVpcCidrBlock ec2:DisassociateVpcCidrBlock"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in rows(search, "describe_vpcs", "Vpcs"):
-            vpc, vpc_name = Vpc.with_id(row["VpcId"]), name_if_ours(search, tags, row["VpcId"])
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in rows(ctx, "describe_vpcs", "Vpcs"):
+            vpc, vpc_name = Vpc.with_id(row["VpcId"]), name_if_ours(ctx, tags, row["VpcId"])
             blocks = [(b["CidrBlock"], b) for b in ipv4_blocks(row)[1:]]
             blocks += [(IPV6, block) for block in ipv6_blocks(row)[:1]]
-            for cidr, block in blocks if search.concerns(tags) else ():
+            for cidr, block in blocks if ctx.concerns(tags) else ():
                 found = cls(name=f"{cidr} of {vpc_name}", vpc=vpc, cidr=cidr)
                 yield Found(found, block["AssociationId"], tags, claimable=True)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         wish = (
             {"AmazonProvidedIpv6CidrBlock": True} if self.cidr == IPV6 else {"CidrBlock": self.cidr}
         )
-        reply = hands.aws.write("ec2", "associate_vpc_cidr_block", VpcId=hands.id(self.vpc), **wish)
+        reply = ctx.aws.write("ec2", "associate_vpc_cidr_block", VpcId=ctx.id(self.vpc), **wish)
         link = reply["Ipv6CidrBlockAssociation" if self.cidr == IPV6 else "CidrBlockAssociation"]
         return str(link["AssociationId"])
 
-    def wait_until_ready(self, hands: Hands, resource_id: str) -> None:
+    def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         def associated() -> bool:
-            reply = hands.aws.look("ec2", "describe_vpcs", VpcIds=[hands.id(self.vpc)]) or {}
+            reply = ctx.aws.describe("ec2", "describe_vpcs", VpcIds=[ctx.id(self.vpc)]) or {}
             return any(is_associated(row, resource_id) for row in reply.get("Vpcs", []))
 
-        hands.aws.wait_until(associated, f"the range {self.cidr} to be associated")
+        ctx.aws.wait_until(associated, f"the range {self.cidr} to be associated")
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("ec2", "disassociate_vpc_cidr_block", AssociationId=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("ec2", "disassociate_vpc_cidr_block", AssociationId=resource_id)
 
     def summary(self) -> str:
         return self.cidr
@@ -149,7 +148,7 @@ class VpcDns(Resource, stored_name="VpcDns"):
     vpc: Ref[Vpc]
     resolution: InPlace[bool] = True
     host_names: InPlace[bool] = True
-    after: Aside[frozenset[Ref[Resource]]] = frozenset()
+    after: NotCompared[frozenset[Ref[Resource]]] = frozenset()
 
     label = "DNS settings"
     area = "part"
@@ -158,36 +157,36 @@ class VpcDns(Resource, stored_name="VpcDns"):
     writes = "ec2:ModifyVpcAttribute"
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for vpc in (vpc for vpc in Vpc.discover(search) if search.concerns(vpc.tags)):
-            resolution, host_names = dns_settings(search, vpc.id)
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for vpc in (vpc for vpc in Vpc.discover(ctx) if ctx.concerns(vpc.tags)):
+            resolution, host_names = dns_settings(ctx, vpc.id)
             name, ref = f"DNS of {vpc.resource.name}", Vpc.with_id(vpc.id)
             settings = cls(name=name, vpc=ref, resolution=resolution, host_names=host_names)
             yield Found(settings, vpc.id, vpc.tags)
 
-    def create(self, hands: Hands) -> str:
+    def create(self, ctx: WriteContext) -> str:
         """A VPC has them from the start, so `update` does the work."""
-        return hands.id(self.vpc)
+        return ctx.id(self.vpc)
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, resolution=True, host_names=False)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         for attribute, was, wanted in (
             ("EnableDnsSupport", old.resolution, self.resolution),
             ("EnableDnsHostnames", old.host_names, self.host_names),
         ):
             if was != wanted:
                 setting = {attribute: {"Value": wanted}}
-                hands.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
+                ctx.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
         """They go with the VPC."""
 
 
-def dns_settings(search: Search, vpc_id: str) -> tuple[bool, bool]:
-    support, hostnames = search.aws.each(
-        lambda name: search.aws.read(
+def dns_settings(ctx: DiscoveryContext, vpc_id: str) -> tuple[bool, bool]:
+    support, hostnames = ctx.aws.each(
+        lambda name: ctx.aws.read(
             "ec2", "describe_vpc_attribute", VpcId=vpc_id, Attribute=f"enable{name}"
         )[f"Enable{name}"]["Value"],
         ("DnsSupport", "DnsHostnames"),

@@ -5,23 +5,24 @@ from dataclasses import dataclass, field
 
 from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import tag_list, tag_map
-from planner.engine.resource import Hands, Joint, Resource, Search, Tags
+from planner.engine.fields import CoManaged, Tags
+from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 
 TAGS_A_CALL = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class ElbResource(Resource):
-    tags: Joint[Tags] = field(default_factory=dict)
+    tags: CoManaged[Tags] = field(default_factory=dict)
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         if remove:
-            hands.aws.write("elbv2", "remove_tags", ResourceArns=[resource_id], TagKeys=[*remove])
+            ctx.aws.write("elbv2", "remove_tags", ResourceArns=[resource_id], TagKeys=[*remove])
         if add:
-            hands.aws.write("elbv2", "add_tags", ResourceArns=[resource_id], Tags=tag_list(add))
+            ctx.aws.write("elbv2", "add_tags", ResourceArns=[resource_id], Tags=tag_list(add))
 
 
-def read_tags(search: Search, service: str, ids: Sequence[str]) -> dict[str, Tags]:
+def read_tags(ctx: DiscoveryContext, service: str, ids: Sequence[str]) -> dict[str, Tags]:
     """Whatever was deleted since it was listed is left out."""
     asked, answered = ("ResourceArns", "ResourceArn")
     if service == "elb":
@@ -29,7 +30,7 @@ def read_tags(search: Search, service: str, ids: Sequence[str]) -> dict[str, Tag
 
     def read(batch: Sequence[str]) -> dict[str, Tags]:
         try:
-            rows = search.aws.read(service, "describe_tags", **{asked: batch})["TagDescriptions"]
+            rows = ctx.aws.read(service, "describe_tags", **{asked: batch})["TagDescriptions"]
         except AwsError as error:
             if not error.matches(NOT_FOUND):
                 raise
@@ -38,7 +39,7 @@ def read_tags(search: Search, service: str, ids: Sequence[str]) -> dict[str, Tag
         return {row[answered]: tag_map(row.get("Tags")) for row in rows}
 
     batches = [ids[start : start + TAGS_A_CALL] for start in range(0, len(ids), TAGS_A_CALL)]
-    return {key: tags for batch in search.aws.each(read, batches) for key, tags in batch.items()}
+    return {key: tags for batch in ctx.aws.each(read, batches) for key, tags in batch.items()}
 
 
 def attribute_list(attributes: Mapping[str, str | bool]) -> list[dict[str, str]]:

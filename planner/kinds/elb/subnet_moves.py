@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.errors import AwsError
-from planner.engine.resource import Hands, Ref
+from planner.engine.resource import Ref, WriteContext
 from planner.kinds.ec2.subnets import Subnet
 
 Subnets = frozenset[Ref[Subnet]]
@@ -17,30 +17,30 @@ Mappings = Callable[[Subnets], list[dict[str, str]]]
 REFUSALS = ("ValidationError", "InvalidConfigurationRequest", "InvalidSubnet")
 
 
-def move(hands: Hands, arn: str, had: Subnets, wanted: Subnets, mappings: Mappings) -> None:
+def move(ctx: WriteContext, arn: str, had: Subnets, wanted: Subnets, mappings: Mappings) -> None:
     def accepted(subnets: Subnets, until: float) -> bool:
         try:
-            hands.aws.write(
+            ctx.aws.write(
                 "elbv2", "set_subnets", LoadBalancerArn=arn, SubnetMappings=mappings(subnets)
             )
         except AwsError as error:
-            passing = error.code in REFUSALS and error.failure.cause != "capacity"
-            if not passing or time.monotonic() >= until:
+            transient = error.code in REFUSALS and error.failure.cause != "capacity"
+            if not transient or time.monotonic() >= until:
                 raise
             return False
         return True
 
     if accepted(wanted, math.inf):  # most moves take one call, and a refused one changes nothing
         return
-    for before, after in pairwise(_stages(hands, had, wanted)):
+    for before, after in pairwise(_stages(ctx, had, wanted)):
         if before != after:
-            until = time.monotonic() + (patience.SUBNET_SWAP if after - before else 0)
-            hands.aws.wait_until(partial(accepted, after, until), "the zone's last subnet to go")
+            until = time.monotonic() + (timeouts.SUBNET_SWAP if after - before else 0)
+            ctx.aws.wait_until(partial(accepted, after, until), "the zone's last subnet to go")
 
 
-def _stages(hands: Hands, had: Subnets, wanted: Subnets) -> list[Subnets]:
+def _stages(ctx: WriteContext, had: Subnets, wanted: Subnets) -> list[Subnets]:
     """A zone must give up its subnet before it takes another. The others serve meanwhile."""
-    zones = _zones(hands, had | wanted)
+    zones = _zones(ctx, had | wanted)
     goal = {zones[subnet]: subnet for subnet in wanted}
     now = goal | {zones[subnet]: subnet for subnet in had}
     stages = [had]
@@ -51,13 +51,13 @@ def _stages(hands: Hands, had: Subnets, wanted: Subnets) -> list[Subnets]:
     return [*stages, wanted]
 
 
-def _zones(hands: Hands, subnets: Subnets) -> dict[Ref[Subnet], str]:
+def _zones(ctx: WriteContext, subnets: Subnets) -> dict[Ref[Subnet], str]:
     zones: dict[str, str] = {}
 
     def all_listed() -> bool:
-        rows = hands.aws.reader.again().read("ec2", "describe_subnets")["Subnets"]
+        rows = ctx.aws.reader.again().read("ec2", "describe_subnets")["Subnets"]
         zones.update((row["SubnetId"], row["AvailabilityZone"]) for row in rows)
-        return zones.keys() >= set(hands.id_list(subnets))
+        return zones.keys() >= set(ctx.id_list(subnets))
 
-    hands.aws.wait_until(all_listed, "the new subnets to be listed")
-    return {subnet: zones[hands.id(subnet)] for subnet in subnets}
+    ctx.aws.wait_until(all_listed, "the new subnets to be listed")
+    return {subnet: zones[ctx.id(subnet)] for subnet in subnets}

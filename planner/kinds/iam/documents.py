@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from planner.engine.resource import Json
+from planner.engine.fields import Json
 
 Statement = dict[str, Any]
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from planner.aws.reader import tag_list, tag_map
-from planner.engine.resource import Found, Hands, InPlace, Search
+from planner.engine.fields import InPlace
+from planner.engine.resource import DiscoveryContext, Found, WriteContext
 from planner.kinds.iam.roles import IamResource
 
 
@@ -27,23 +28,21 @@ class OidcProvider(IamResource, stored_name="OidcProvider"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         # The listing has no tags, and each provider takes a call, so only likely ones are read.
-        listing = search.aws.read("iam", "list_open_id_connect_providers")
+        listing = ctx.aws.read("iam", "list_open_id_connect_providers")
         for arn in (row["Arn"] for row in listing.get("OpenIDConnectProviderList", [])):
             name = arn.partition(":oidc-provider/")[2]
-            if not search.cluster or not (search.cluster in name or name in search.leads_for(cls)):
+            if not ctx.cluster or not (ctx.cluster in name or name in ctx.leads_for(cls)):
                 continue
-            row = search.aws.find(
-                "iam", "get_open_id_connect_provider", OpenIDConnectProviderArn=arn
-            )
+            row = ctx.aws.find("iam", "get_open_id_connect_provider", OpenIDConnectProviderArn=arn)
             if row:
                 tags = tag_map(row.get("Tags"))
                 provider = cls(name=name, audiences=frozenset(row["ClientIDList"]), tags=tags)
                 yield Found(provider, arn, tags)
 
-    def create(self, hands: Hands) -> str:
-        reply = hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        reply = ctx.aws.write(
             "iam",
             "create_open_id_connect_provider",
             Url=f"https://{self.name}",
@@ -52,18 +51,18 @@ class OidcProvider(IamResource, stored_name="OidcProvider"):
         )
         return str(reply["OpenIDConnectProviderArn"])
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         for operation, audiences in (
             ("add_client_id_to_open_id_connect_provider", self.audiences - old.audiences),
             ("remove_client_id_from_open_id_connect_provider", old.audiences - self.audiences),
         ):
             for audience in sorted(audiences):
-                hands.aws.write(
+                ctx.aws.write(
                     "iam", operation, OpenIDConnectProviderArn=resource_id, ClientID=audience
                 )
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write(
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write(
             "iam", "delete_open_id_connect_provider", OpenIDConnectProviderArn=resource_id
         )
 

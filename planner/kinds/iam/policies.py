@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from planner.engine.resource import Found, Hands, InPlace, Json, Ref, Resource, Search
+from planner.engine.fields import InPlace, Json
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.iam.documents import grants, policy
 from planner.kinds.iam.roles import Role, role_rows
 from planner.plans import Risk
@@ -34,29 +35,29 @@ class RolePolicy(Resource, stored_name="RolePolicy"):
         return cls(name=name, role=role, policy_name=policy_name, document=document)
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in role_rows(search):
-            for inline in row.get("RolePolicyList", []) if search.concerns(tags) else ():
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(ctx):
+            for inline in row.get("RolePolicyList", []) if ctx.concerns(tags) else ():
                 document = policy(inline["PolicyDocument"]["Statement"])
                 found = cls.of(Role.with_id(row["RoleName"]), inline["PolicyName"], document)
                 yield Found(found, found.name, tags, claimable=True)
 
-    def create(self, hands: Hands) -> str:
-        self.update(hands, self.name, self)
+    def create(self, ctx: WriteContext) -> str:
+        self.update(ctx, self.name, self)
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        hands.aws.write(
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        ctx.aws.write(
             "iam",
             "put_role_policy",
-            RoleName=hands.id(self.role),
+            RoleName=ctx.id(self.role),
             PolicyName=self.policy_name,
             PolicyDocument=self.document,
         )
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        role = hands.id(self.role)
-        hands.aws.write("iam", "delete_role_policy", RoleName=role, PolicyName=self.policy_name)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        role = ctx.id(self.role)
+        ctx.aws.write("iam", "delete_role_policy", RoleName=role, PolicyName=self.policy_name)
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
@@ -99,22 +100,18 @@ class PolicyAttachment(Resource, stored_name="PolicyAttachment"):
         return cls(name=f"{arn} on {role.name}", role=role, arn=arn)
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in role_rows(search):
-            for attached in row.get("AttachedManagedPolicies", []) if search.concerns(tags) else ():
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(ctx):
+            for attached in row.get("AttachedManagedPolicies", []) if ctx.concerns(tags) else ():
                 found = cls.of(Role.with_id(row["RoleName"]), attached["PolicyArn"])
                 yield Found(found, found.name, tags, claimable=True)
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write(
-            "iam", "attach_role_policy", RoleName=hands.id(self.role), PolicyArn=self.arn
-        )
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write("iam", "attach_role_policy", RoleName=ctx.id(self.role), PolicyArn=self.arn)
         return self.name
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write(
-            "iam", "detach_role_policy", RoleName=hands.id(self.role), PolicyArn=self.arn
-        )
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("iam", "detach_role_policy", RoleName=ctx.id(self.role), PolicyArn=self.arn)
 
     def summary(self) -> str:
         return self.arn.rpartition("/")[2]

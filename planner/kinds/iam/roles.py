@@ -7,34 +7,33 @@ from typing import ClassVar, Self
 from planner import names
 from planner.aws.clients import Reply
 from planner.aws.reader import tag_list, tag_map
-from planner.engine.resource import Found, Hands, InPlace, Joint, Json, Ref, Resource, Search, Tags
+from planner.engine.fields import CoManaged, InPlace, Json, Tags
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.iam.documents import policy
 from planner.plans import Area, Risk
 
 
 @dataclass(frozen=True, kw_only=True)
 class IamResource(Resource):
-    tags: Joint[Tags] = field(default_factory=dict)
+    tags: CoManaged[Tags] = field(default_factory=dict)
 
     area: ClassVar[Area] = "iam"
     tagging: ClassVar[tuple[str, str]]  # the operations' noun, and the parameter for the ID
 
-    def retag(self, hands: Hands, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
+    def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         noun, parameter = self.tagging
         if remove:
-            hands.aws.write("iam", f"untag_{noun}", **{parameter: resource_id}, TagKeys=[*remove])
+            ctx.aws.write("iam", f"untag_{noun}", **{parameter: resource_id}, TagKeys=[*remove])
         if add:
-            hands.aws.write("iam", f"tag_{noun}", **{parameter: resource_id}, Tags=tag_list(add))
+            ctx.aws.write("iam", f"tag_{noun}", **{parameter: resource_id}, Tags=tag_list(add))
 
     def unique_name(self) -> object:
         return self.name.lower()
 
 
-def role_rows(search: Search) -> Iterator[tuple[Reply, Tags]]:
+def role_rows(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
     """One listing gives every role with its tags and policies; ListRoles has neither."""
-    reply = search.aws.read(
-        "iam", "get_account_authorization_details", Filter=["Role"], MaxItems=1000
-    )
+    reply = ctx.aws.read("iam", "get_account_authorization_details", Filter=["Role"], MaxItems=1000)
     for row in reply.get("RoleDetailList", []):
         yield row, tag_map(row.get("Tags"))
 
@@ -54,9 +53,9 @@ class Role(IamResource, stored_name="Role"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        for row, tags in role_rows(search):
-            trust = row.get("AssumeRolePolicyDocument") if search.concerns(tags) else None
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        for row, tags in role_rows(ctx):
+            trust = row.get("AssumeRolePolicyDocument") if ctx.concerns(tags) else None
             role = cls(
                 name=row["RoleName"],
                 trust=policy(trust["Statement"] if trust else []),
@@ -65,8 +64,8 @@ class Role(IamResource, stored_name="Role"):
             )
             yield Found(role, role.name, tags)
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write(
             "iam",
             "create_role",
             RoleName=self.name,
@@ -76,9 +75,9 @@ class Role(IamResource, stored_name="Role"):
         )
         return self.name
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
         def write(operation: str, **params: str) -> None:
-            hands.aws.write("iam", operation, RoleName=resource_id, **params)
+            ctx.aws.write("iam", operation, RoleName=resource_id, **params)
 
         if old.trust != self.trust:
             write("update_assume_role_policy", PolicyDocument=self.trust)
@@ -87,8 +86,8 @@ class Role(IamResource, stored_name="Role"):
         elif old.boundary and not self.boundary:
             write("delete_role_permissions_boundary")
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        hands.aws.write("iam", "delete_role", RoleName=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        ctx.aws.write("iam", "delete_role", RoleName=resource_id)
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
@@ -115,16 +114,16 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
     )
 
     @classmethod
-    def discover(cls, search: Search) -> Iterator[Found[Self]]:
-        rows = search.aws.read("iam", "list_instance_profiles", MaxItems=1000)["InstanceProfiles"]
-        possible = {names.iam_name(search.cluster, stem) for stem in names.IAM_PREFIXES.values()}
+    def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
+        rows = ctx.aws.read("iam", "list_instance_profiles", MaxItems=1000)["InstanceProfiles"]
+        possible = {names.iam_name(ctx.cluster, stem) for stem in names.IAM_PREFIXES.values()}
 
         def tags_of(name: str) -> Tags:
-            reply = search.aws.find("iam", "get_instance_profile", InstanceProfileName=name)
+            reply = ctx.aws.find("iam", "get_instance_profile", InstanceProfileName=name)
             return tag_map(reply["InstanceProfile"].get("Tags")) if reply else {}
 
         ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
-        tags = dict(zip(ours, search.aws.each(tags_of, ours), strict=True))
+        tags = dict(zip(ours, ctx.aws.each(tags_of, ours), strict=True))
         for row in rows:
             name = row["InstanceProfileName"]
             role = next((Role.with_id(role["RoleName"]) for role in row.get("Roles", [])), None)
@@ -132,8 +131,8 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
                 cls(name=name, role=role, tags=tags.get(name, {})), name, tags.get(name, {})
             )
 
-    def create(self, hands: Hands) -> str:
-        hands.aws.write(
+    def create(self, ctx: WriteContext) -> str:
+        ctx.aws.write(
             "iam",
             "create_instance_profile",
             InstanceProfileName=self.name,
@@ -141,18 +140,18 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
         )
         return self.name
 
-    def fresh(self) -> Self:
+    def state_after_create(self) -> Self:
         return replace(self, role=None)
 
-    def update(self, hands: Hands, resource_id: str, old: Self) -> None:
-        old._link(hands, "remove_role_from_instance_profile")
-        self._link(hands, "add_role_to_instance_profile")
+    def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
+        old._link(ctx, "remove_role_from_instance_profile")
+        self._link(ctx, "add_role_to_instance_profile")
 
-    def delete(self, hands: Hands, resource_id: str) -> None:
-        self._link(hands, "remove_role_from_instance_profile")
-        hands.aws.write("iam", "delete_instance_profile", InstanceProfileName=resource_id)
+    def delete(self, ctx: WriteContext, resource_id: str) -> None:
+        self._link(ctx, "remove_role_from_instance_profile")
+        ctx.aws.write("iam", "delete_instance_profile", InstanceProfileName=resource_id)
 
-    def _link(self, hands: Hands, operation: str) -> None:
+    def _link(self, ctx: WriteContext, operation: str) -> None:
         if self.role:
-            role = hands.id(self.role)
-            hands.aws.write("iam", operation, InstanceProfileName=self.name, RoleName=role)
+            role = ctx.id(self.role)
+            ctx.aws.write("iam", operation, InstanceProfileName=self.name, RoleName=role)

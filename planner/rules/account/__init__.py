@@ -3,35 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from planner.build.site import Site
+from planner.builders.context import BuildContext
 from planner.findings import Finding
 from planner.rules import control_plane, endpoints
-from planner.rules.account import boot, existing, limits, machines, moves, network
+from planner.rules.account import boot, compute, existing, limits, moves, network
 
 
-def check_site(site: Site) -> Iterator[Finding]:
-    yield from limits.check(site)
-    if site.survey.inventory:
-        yield from _as_laid_out(site)
-        yield from network.check(site)
-    if site.survey.search:
-        yield from existing.check(site)
-        yield from machines.check(site)
-        yield from moves.check(site)
-        yield from boot.check(site)
+def check_account(ctx: BuildContext) -> Iterator[Finding]:
+    yield from limits.check(ctx)
+    if ctx.state.inventory:
+        yield from _as_laid_out(ctx)
+        yield from network.check(ctx)
+    if ctx.state.discovery_ctx:
+        yield from existing.check(ctx)
+        yield from compute.check(ctx)
+        yield from moves.check(ctx)
+        yield from boot.check(ctx)
 
 
-def _as_laid_out(site: Site) -> Iterator[Finding]:
+def _as_laid_out(ctx: BuildContext) -> Iterator[Finding]:
     """Rules that pass over a subnet without a zone or a block, again now that it has them."""
-    layout, cluster = site.layout, site.manifest.cluster
+    layout, cluster = ctx.layout, ctx.manifest.cluster
     subnets = tuple(
         s.model_copy(
             update={"zone": s.zone or layout.zones[s.name], "cidr": s.cidr or layout.cidrs[s.name]}
         )
-        for s in site.spec.subnets
+        for s in ctx.spec.subnets
     )
-    if subnets != site.spec.subnets:
-        spec = site.spec.model_copy(update={"subnets": subnets})
-        manifest = replace(site.manifest, cluster=cluster.model_copy(update={"spec": spec}))
+    if subnets != ctx.spec.subnets:
+        spec = ctx.spec.model_copy(update={"subnets": subnets})
+        manifest = replace(ctx.manifest, cluster=cluster.model_copy(update={"spec": spec}))
         yield from endpoints.check(manifest)
         yield from control_plane.check(manifest)

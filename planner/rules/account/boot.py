@@ -8,40 +8,42 @@ from planner.boot.node import codec
 from planner.boot.node.records import MEMBERS, Member
 from planner.boot.node.settings import PKI, PKI_FILES, SHARED
 from planner.boot.versions import Version
-from planner.build.site import Site
-from planner.engine.ownership import Standing
-from planner.engine.resource import Search
+from planner.builders.context import BuildContext
+from planner.engine.ownership import Owner
+from planner.engine.resource import DiscoveryContext
 from planner.findings import Finding
 from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.boot.api_dns_record import ApiDnsRecord
 from planner.kinds.boot.base import INDEX, body, listing
-from planner.kinds.boot.issuer import IssuerDocuments
 from planner.kinds.boot.keys import Pki
-from planner.kinds.boot.leader_record import LeaderRecord
+from planner.kinds.boot.oidc_documents import IssuerDocuments
 from planner.kinds.boot.settings import ClusterSettings, InstanceSettings
 from planner.kinds.ec2.volumes import ETCD_TAG_PREFIX, Volume
 from planner.kinds.route53 import DnsRecord
 from planner.manifest.models import NEW_ETCD_VOLUME
-from planner.manifest.report import in_doubt, listed
+from planner.manifest.report import listed, was_dropped
 from planner.names import GROUP_TAG
 
 
-def check(site: Site) -> Iterator[Finding]:
-    search, live = site.survey.search, site.survey.live
-    if search is None or live.observed:
+def check(ctx: BuildContext) -> Iterator[Finding]:
+    discovery_ctx, live = ctx.state.discovery_ctx, ctx.state.live
+    if discovery_ctx is None or live.observed:
         return
-    booted = {key.removeprefix(MEMBERS) for key in listing(search) if key.startswith(MEMBERS)}
+    booted = {
+        key.removeprefix(MEMBERS) for key in listing(discovery_ctx) if key.startswith(MEMBERS)
+    }
     groups = [one.resource for one in live.built(AutoscalingGroup).values()]
     plane = {g.tags.get(GROUP_TAG, "") for g in groups if "k8s.io/role/control-plane" in g.tags}
     if booted or any(g.desired and "k8s.io/role/bastion" not in g.tags for g in groups):
-        yield from _keys(site)
+        yield from _keys(ctx)
     if booted or plane:
-        yield from _members(site, booted, plane)
-        yield from _version(site, search, booted)
-    yield from _neighbours(site)
+        yield from _members(ctx, booted, plane)
+        yield from _version(ctx, discovery_ctx, booted)
+    yield from _neighbours(ctx)
 
 
-def _keys(site: Site) -> Iterator[Finding]:
-    live, store = site.survey.live, site.survey.store
+def _keys(ctx: BuildContext) -> Iterator[Finding]:
+    live, store = ctx.state.live, ctx.state.store
     built, settings = live.get(Pki, PKI), live.get(InstanceSettings, INDEX)
     files = built.resource.files if built else frozenset()
     lines = settings.resource.settings if settings else frozenset()
@@ -49,15 +51,15 @@ def _keys(site: Site) -> Iterator[Finding]:
     needed = [*PKI_FILES, *([pki.ENCRYPTION] if encrypts else [])]
     if store and (missing := [file for file in needed if file not in files]):
         what = f"lacks {listed(missing)}" if files else "has no keys"
-        yield (site.spec.place / "configBase").error(
+        yield (ctx.spec.place / "configBase").error(
             "keys-missing",
             f"{store.url}{PKI} {what}, and new keys would lock the cluster's instances out.",
             "If configBase changed, set it back or copy sheerplan/ over. Otherwise restore the "
             "objects, or destroy the cluster and build it again.",
         )
-    own_file = any("ncryptionProviderConfig" in name for name in site.spec.kube_api_server.given)
-    if encrypts and not (site.spec.encryption_config or own_file):
-        place = site.spec.place / "encryptionConfig"
+    own_file = any("ncryptionProviderConfig" in name for name in ctx.spec.kube_api_server.given)
+    if encrypts and not (ctx.spec.encryption_config or own_file):
+        place = ctx.spec.place / "encryptionConfig"
         yield place.error(
             "encryption-turned-off",
             "The cluster's Secrets are encrypted, and API servers without the key can't read them.",
@@ -65,11 +67,11 @@ def _keys(site: Site) -> Iterator[Finding]:
         ).fixed_by(place.set_to(True))
 
 
-def _members(site: Site, booted: set[str], plane: set[str]) -> Iterator[Finding]:
-    place, members = site.spec.place / "etcdClusters", site.spec.etcd_members
-    if in_doubt(site.manifest, place) or not members:
+def _members(ctx: BuildContext, booted: set[str], plane: set[str]) -> Iterator[Finding]:
+    place, members = ctx.spec.place / "etcdClusters", ctx.spec.etcd_members
+    if was_dropped(ctx.manifest, place) or not members:
         return
-    volumes = site.survey.live.built(Volume)
+    volumes = ctx.state.live.built(Volume)
     # Each volume's tag reads "a/a,b,c", so one that is left still knows them all.
     tags = (one.resource.tags.get(f"{ETCD_TAG_PREFIX}main", "") for one in volumes.values())
     built = booted | {name for tag in tags for name in tag.partition("/")[2].split(",") if name}
@@ -82,14 +84,14 @@ def _members(site: Site, booted: set[str], plane: set[str]) -> Iterator[Finding]
             "Keep the members as they were. For another number, build a new cluster.",
         )
         return
-    asked = site.manifest.cluster.new_etcd_volumes
+    asked = ctx.manifest.cluster.new_etcd_volumes
     lost = [
         member
         for member in members
-        if f"{member.name}.etcd-main.{site.cluster}" not in volumes
+        if f"{member.name}.etcd-main.{ctx.cluster}" not in volumes
         and (member.name in booted or member.instance_group in plane)
     ]
-    annotation = site.manifest.cluster.metadata.place / "annotations" / NEW_ETCD_VOLUME
+    annotation = ctx.manifest.cluster.metadata.place / "annotations" / NEW_ETCD_VOLUME
     back = (
         "It then copies the data from the other members."
         if len(lost) * 2 < len(members)
@@ -108,15 +110,19 @@ def _members(site: Site, booted: set[str], plane: set[str]) -> Iterator[Finding]
         yield annotation.warning("field-without-effect", message, "Remove the annotation.")
 
 
-def _version(site: Site, search: Search, booted: set[str]) -> Iterator[Finding]:
+def _version(
+    ctx: BuildContext, discovery_ctx: DiscoveryContext, booted: set[str]
+) -> Iterator[Finding]:
     """Against what the members run or, before any has booted, against what was applied."""
-    place, wanted = site.spec.place / "kubernetesVersion", Version.of(site.spec.kubernetes_version)
-    stored = site.survey.live.get(ClusterSettings, SHARED)
+    place, wanted = ctx.spec.place / "kubernetesVersion", Version.of(ctx.spec.kubernetes_version)
+    stored = ctx.state.live.get(ClusterSettings, SHARED)
     applied = Version.of(stored.resource.version) if stored else None
     if not wanted or (applied and applied.minor == wanted.minor):
         return
     try:
-        records = search.aws.each(lambda name: body(search, MEMBERS + name), sorted(booted))
+        records = discovery_ctx.aws.each(
+            lambda name: body(discovery_ctx, MEMBERS + name), sorted(booted)
+        )
         versions = [Version.of(codec.decode(Member, data).version) for data in records if data]
     except (AwsError, codec.Unreadable) as error:
         message = f"A member's record under {MEMBERS} can't be read ({error})."
@@ -134,18 +140,18 @@ def _version(site: Site, search: Search, booted: set[str]) -> Iterator[Finding]:
         )
 
 
-def _neighbours(site: Site) -> Iterator[Finding]:
-    live = site.survey.live
-    for record, place in site.graph.of_kind(LeaderRecord):
+def _neighbours(ctx: BuildContext) -> Iterator[Finding]:
+    live = ctx.state.live
+    for record, place in ctx.graph.of_kind(ApiDnsRecord):
         holder = live.get(DnsRecord, record.name)
-        if holder and holder.standing is Standing.NEIGHBOUR and record.address not in live.claims:
+        if holder and holder.owner is Owner.NEIGHBOUR and record.address not in live.claims:
             yield place.error(
                 "name-taken",
                 f"The DNS record {record.host} exists already, and isn't this cluster's.",
                 "Choose another masterPublicName, or remove that record.",
             )
-    discovery = site.spec.service_account_issuer_discovery
-    if discovery.discovery_store and not site.graph.of_kind(IssuerDocuments):
+    discovery = ctx.spec.service_account_issuer_discovery
+    if discovery.discovery_store and not ctx.graph.of_kind(IssuerDocuments):
         yield (discovery.place / "discoveryStore").warning(
             "bucket-not-found",
             "This bucket doesn't exist, so nothing is published there, and no service account can "

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from planner import names
-from planner.build.firewall import HTTPS, PASSTHROUGH, SSH
-from planner.build.site import Site
+from planner.builders.context import BuildContext
+from planner.builders.security_groups import HTTPS, PASSTHROUGH, SSH
 from planner.engine.resource import Ref, Resource
 from planner.findings import Finding, Place
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.security_rules import OTHER_RULES, Rule, SecurityGroupRules
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 
 TAGS, TAG_KEY, TAG_VALUE = 50, 128, 256
@@ -23,7 +23,7 @@ VPCS = 5
 ACCESS_LISTS = {SSH: "sshAccess", HTTPS: "kubernetesApiAccess", PASSTHROUGH: "kubernetesApiAccess"}
 
 
-def check(site: Site) -> Iterator[Finding]:
+def check(ctx: BuildContext) -> Iterator[Finding]:
     for rule in (
         _tags,
         _rules,
@@ -34,14 +34,14 @@ def check(site: Site) -> Iterator[Finding]:
         _vpcs,
         _same_names,
     ):
-        yield from rule(site)
+        yield from rule(ctx)
 
 
-def _tags(site: Site) -> Iterator[Finding]:
-    found = {one.resource.address: one for one in site.survey.live.all if one.found.tags}
-    labels = site.spec.place / "cloudLabels"
+def _tags(ctx: BuildContext) -> Iterator[Finding]:
+    found = {one.resource.address: one for one in ctx.state.live.all if one.found.tags}
+    labels = ctx.spec.place / "cloudLabels"
     # A launch template has its group's tags, so the group's finding serves for both.
-    for wanted in (w for w in site.graph.wanted.values() if type(w.resource) is not LaunchTemplate):
+    for wanted in (w for w in ctx.graph.wanted.values() if type(w.resource) is not LaunchTemplate):
         resource: Resource = wanted.resource
         tags: dict[str, str] = getattr(resource, "tags", {})
         of_group = isinstance(resource, AutoscalingGroup)
@@ -61,7 +61,7 @@ def _tags(site: Site) -> Iterator[Finding]:
             )
         for key, value in tags.items():
             if len(key) > TAG_KEY or len(value) > TAG_VALUE:
-                yield (wanted.place if of_group else site.spec.place).error(
+                yield (wanted.place if of_group else ctx.spec.place).error(
                     "tag-too-long",
                     f"The tag {key} is too long: AWS allows {TAG_KEY} characters in a key and "
                     f"{TAG_VALUE} in a value.",
@@ -69,8 +69,8 @@ def _tags(site: Site) -> Iterator[Finding]:
                 )
 
 
-def _rules(site: Site) -> Iterator[Finding]:
-    inventory = site.survey.inventory
+def _rules(ctx: BuildContext) -> Iterator[Finding]:
+    inventory = ctx.state.inventory
     lists = {entry.id: entry for entry in inventory.prefix_lists} if inventory else {}
 
     def weight(rule: Rule, family: str) -> int:
@@ -80,13 +80,13 @@ def _rules(site: Site) -> Iterator[Finding]:
             return entry.weight if entry.family == family else 0
         return int((":" in rule.peer) == (family == "IPv6"))
 
-    for rules, place in site.graph.of_kind(SecurityGroupRules):
-        theirs = site.survey.live.get(SecurityGroupRules, rules.name + OTHER_RULES)
+    for rules, place in ctx.graph.of_kind(SecurityGroupRules):
+        theirs = ctx.state.live.get(SecurityGroupRules, rules.name + OTHER_RULES)
         ingress = rules.ingress | (theirs.resource.ingress if theirs else frozenset())
-        built = site.survey.live.built(SecurityGroupRules).get(rules.name)
+        built = ctx.state.live.built(SecurityGroupRules).get(rules.name)
         for family in ("IPv4", "IPv6"):
             total = sum(weight(rule, family) for rule in ingress)
-            quota = site.manifest.cluster.rules_quota or RULES
+            quota = ctx.manifest.cluster.rules_quota or RULES
             had = sum(weight(rule, family) for rule in built.resource.ingress) if built else 0
             if total > max(quota, had):
                 shares: Counter[str] = Counter()
@@ -95,7 +95,7 @@ def _rules(site: Site) -> Iterator[Finding]:
                         field = ACCESS_LISTS.get(rule.ports[0], "nodePortAccess")
                         shares[field] += weight(rule, family)
                 longest = max(sorted(shares), key=shares.__getitem__, default=None)
-                yield (site.spec.place / longest if longest else place).error(
+                yield (ctx.spec.place / longest if longest else place).error(
                     "too-many-rules",
                     f"The security group {rules.name} would need {total} {family} rules, and AWS "
                     f"allows {quota}. A prefix list counts as its MaxEntries, and a source of a "
@@ -105,8 +105,8 @@ def _rules(site: Site) -> Iterator[Finding]:
                 )
 
 
-def _templates(site: Site) -> Iterator[Finding]:
-    for template, place in site.graph.of_kind(LaunchTemplate):
+def _templates(ctx: BuildContext) -> Iterator[Finding]:
+    for template, place in ctx.graph.of_kind(LaunchTemplate):
         if (size := len(template.user_data_bytes())) > USER_DATA:
             yield (place / "additionalUserData").error(
                 "user-data-too-long",
@@ -116,7 +116,7 @@ def _templates(site: Site) -> Iterator[Finding]:
                 else "Shorten it, or set compressUserData: true.",
             )
     holders: list[tuple[LaunchTemplate | LoadBalancer, Place]]
-    holders = [*site.graph.of_kind(LaunchTemplate), *site.graph.of_kind(LoadBalancer)]
+    holders = [*ctx.graph.of_kind(LaunchTemplate), *ctx.graph.of_kind(LoadBalancer)]
     for holder, place in holders:
         if len(holder.security_groups) > GROUPS_AN_INTERFACE:
             yield (place / "additionalSecurityGroups").warning(
@@ -127,9 +127,9 @@ def _templates(site: Site) -> Iterator[Finding]:
             )
 
 
-def _policies(site: Site) -> Iterator[Finding]:
+def _policies(ctx: BuildContext) -> Iterator[Finding]:
     sizes: Counter[str] = Counter()
-    for inline, place in site.graph.of_kind(RolePolicy):
+    for inline, place in ctx.graph.of_kind(RolePolicy):
         sizes[inline.role.name] += len(re.sub(r"\s", "", inline.document))
         if sizes[inline.role.name] > INLINE_POLICIES:
             yield place.error(
@@ -139,7 +139,7 @@ def _policies(site: Site) -> Iterator[Finding]:
                 "Move statements to a managed policy, and name that in externalPolicies.",
             )
     counts: Counter[str] = Counter()
-    for attached, place in site.graph.of_kind(PolicyAttachment):
+    for attached, place in ctx.graph.of_kind(PolicyAttachment):
         counts[attached.role.name] += 1
         if counts[attached.role.name] == ATTACHED_POLICIES + 1:
             yield place.warning(
@@ -149,12 +149,10 @@ def _policies(site: Site) -> Iterator[Finding]:
             )
 
 
-def _addresses(site: Site) -> Iterator[Finding]:
-    live, quota = site.survey.live, site.survey.address_quota
+def _addresses(ctx: BuildContext) -> Iterator[Finding]:
+    live, quota = ctx.state.live, ctx.state.address_quota
     built = live.built(ElasticIp)
-    needed = [
-        place for address, place in site.graph.of_kind(ElasticIp) if address.name not in built
-    ]
+    needed = [place for address, place in ctx.graph.of_kind(ElasticIp) if address.name not in built]
     left = None if quota is None else max(quota - len(live.of_kind(ElasticIp)), 0)
     if needed and left is not None and len(needed) > left:
         yield needed[0].warning(
@@ -165,10 +163,10 @@ def _addresses(site: Site) -> Iterator[Finding]:
         )
 
 
-def _address_users(site: Site) -> Iterator[Finding]:
+def _address_users(ctx: BuildContext) -> Iterator[Finding]:
     taken: dict[str, Resource] = {}
-    for holder, place in [*site.graph.of_kind(NatGateway), *site.graph.of_kind(LoadBalancer)]:
-        for address in holder.holds():
+    for holder, place in [*ctx.graph.of_kind(NatGateway), *ctx.graph.of_kind(LoadBalancer)]:
+        for address in holder.exclusive_keys():
             if first := taken.get(address):
                 yield (place / "subnets" if isinstance(holder, LoadBalancer) else place).error(
                     "address-in-use",
@@ -178,21 +176,21 @@ def _address_users(site: Site) -> Iterator[Finding]:
             taken.setdefault(address, holder)
 
 
-def _vpcs(site: Site) -> Iterator[Finding]:
+def _vpcs(ctx: BuildContext) -> Iterator[Finding]:
     """More than the default means that the quota was raised, to a number that isn't known."""
-    inventory = site.survey.inventory
-    if inventory and len(inventory.vpcs) == VPCS and not (site.vpc or site.spec.network_id):
-        yield (site.spec.place / "networkCIDR").warning(
+    inventory = ctx.state.inventory
+    if inventory and len(inventory.vpcs) == VPCS and not (ctx.vpc or ctx.spec.network_id):
+        yield (ctx.spec.place / "networkCIDR").warning(
             "vpc-quota",
-            f"{site.region} has {VPCS} VPCs already, which is AWS's default quota.",
+            f"{ctx.region} has {VPCS} VPCs already, which is AWS's default quota.",
             "Delete one, share one through networkID, or make sure that the quota was raised.",
         )
 
 
-def _same_names(site: Site) -> Iterator[Finding]:
+def _same_names(ctx: BuildContext) -> Iterator[Finding]:
     seen: dict[str, str] = {}
-    for group in site.manifest.groups:
-        name = names.group_name(site.cluster, group.name, group.spec.role)
+    for group in ctx.manifest.groups:
+        name = names.group_name(ctx.cluster, group.name, group.spec.role)
         if seen.setdefault(name, group.name) != group.name:
             yield (group.metadata.place / "name").error(
                 "same-aws-name",

@@ -3,31 +3,31 @@
 from collections.abc import Iterator
 
 from planner.aws.errors import AwsError
-from planner.build.site import Site
-from planner.engine.ownership import Standing
+from planner.builders.context import BuildContext
+from planner.engine.ownership import Owner
 from planner.engine.resource import Ref
 from planner.findings import Finding
 from planner.inventory import SeenZone
 from planner.kinds.ec2.subnets import Subnet
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import ZoneAssociation
 
 
-def check(site: Site) -> Iterator[Finding]:
-    yield from _only_subnet(site)
-    yield from _second_zone_of_one_name(site)
+def check(ctx: BuildContext) -> Iterator[Finding]:
+    yield from _only_subnet(ctx)
+    yield from _second_zone_of_one_name(ctx)
 
 
-def _only_subnet(site: Site) -> Iterator[Finding]:
-    built = site.survey.live.built(LoadBalancer)
-    for new, place in site.graph.of_kind(LoadBalancer):
+def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
+    built = ctx.state.live.built(LoadBalancer)
+    for new, place in ctx.graph.of_kind(LoadBalancer):
         if (one := built.get(new.name)) is None:
             continue
         old = one.resource
         readdressed = old.fixed_addresses != new.fixed_addresses and not one.found.unreported
         if old.subnets == new.subnets or old.scheme != new.scheme or readdressed:
             continue  # it stays where it is, or is replaced
-        zones = {_zone_of(site, subnet) for subnet in old.subnets | new.subnets}
+        zones = {_zone_of(ctx, subnet) for subnet in old.subnets | new.subnets}
         if len(zones) == len(new.subnets) == 1:
             (had,), (wanted,) = old.subnets, new.subnets
             yield (place / "subnets").error(
@@ -39,40 +39,40 @@ def _only_subnet(site: Site) -> Iterator[Finding]:
             )
 
 
-def _zone_of(site: Site, subnet: Ref[Subnet]) -> str | None:
-    live = site.survey.live
+def _zone_of(ctx: BuildContext, subnet: Ref[Subnet]) -> str | None:
+    live = ctx.state.live
     if one := live.get(Subnet, subnet.name) or live.built(Subnet).get(subnet.name):
         return one.resource.zone
-    return next((s.zone for s, _ in site.graph.of_kind(Subnet) if s.name == subnet.name), None)
+    return next((s.zone for s, _ in ctx.graph.of_kind(Subnet) if s.name == subnet.name), None)
 
 
-def _second_zone_of_one_name(site: Site) -> Iterator[Finding]:
+def _second_zone_of_one_name(ctx: BuildContext) -> Iterator[Finding]:
     """The cluster's own association is removed first. Any other stands in the way."""
-    live, search = site.survey.live, site.survey.search
-    assert search
-    for link, place in site.graph.of_kind(ZoneAssociation):
-        if site.vpc is None or live.get(ZoneAssociation, link.name):
+    live, discovery_ctx = ctx.state.live, ctx.state.discovery_ctx
+    assert discovery_ctx
+    for link, place in ctx.graph.of_kind(ZoneAssociation):
+        if ctx.vpc is None or live.get(ZoneAssociation, link.name):
             continue
-        for rival in _namesakes(site):
+        for rival in _namesakes(ctx):
             try:  # the survey leaves these out, since only a new association needs them
-                zone = search.aws.find("route53", "get_hosted_zone", Id=rival.id) or {}
+                zone = discovery_ctx.aws.find("route53", "get_hosted_zone", Id=rival.id) or {}
             except AwsError as error:
                 yield place.error("not-read", error.failure.message, error.failure.fix)
                 return
-            if site.vpc.id not in (vpc["VPCId"] for vpc in zone.get("VPCs", [])):
+            if ctx.vpc.id not in (vpc["VPCId"] for vpc in zone.get("VPCs", [])):
                 continue
             one = live.get(ZoneAssociation, f"{rival.id} with {link.vpc}")
-            ours = one and one.standing is Standing.OURS
+            ours = one and one.owner is Owner.OURS
             if why := one.found.keep_because if one and ours else "Sheerplan didn't associate it.":
                 yield place.error(
                     "zone-name-taken",
-                    f"{site.vpc.id} has the private zone {rival.id}, which is also called "
+                    f"{ctx.vpc.id} has the private zone {rival.id}, which is also called "
                     f"{rival.name}, and can't have both. {why}",
                     f"Set dnsZone to {rival.id}, or take the VPC out of that zone first.",
                 ).fixed_by(place.set_to(rival.id))
 
 
-def _namesakes(site: Site) -> list[SeenZone]:
-    assert site.survey.inventory
-    (wanted,), zones = site.survey.zones, site.survey.inventory.hosted_zones
+def _namesakes(ctx: BuildContext) -> list[SeenZone]:
+    assert ctx.state.inventory
+    (wanted,), zones = ctx.state.zones, ctx.state.inventory.hosted_zones
     return [z for z in zones if z.private and z.name == wanted.name and z.id != wanted.id]

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from planner.build.site import Site
+from planner.builders.context import BuildContext
+from planner.discovery import dns
+from planner.discovery.references import prefix_lists_in
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenVpc
 from planner.kinds.ec2.gateways import NatGateway
 from planner.kinds.ec2.subnets import Subnet
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
-from planner.survey import dns
-from planner.survey.references import prefix_lists_in
 
 BALANCER_ADDRESSES = 8
 
 
-def check(site: Site) -> Iterator[Finding]:
-    inventory, spec = site.survey.inventory, site.spec
+def check(ctx: BuildContext) -> Iterator[Finding]:
+    inventory, spec = ctx.state.inventory, ctx.spec
     assert inventory
     for subnet in spec.subnets:
         if subnet.zone and inventory.zones and subnet.zone not in inventory.zones:
@@ -25,29 +25,29 @@ def check(site: Site) -> Iterator[Finding]:
                 f"This account has no zone {subnet.zone}.",
                 f"Use one of {', '.join(inventory.zones)}.",
             )
-    if spec.network_id and site.vpc is None:
+    if spec.network_id and ctx.vpc is None:
         yield (spec.place / "networkID").error(
             "vpc-not-found",
-            f"Account {inventory.account} has no VPC {spec.network_id} in {site.region}.",
+            f"Account {inventory.account} has no VPC {spec.network_id} in {ctx.region}.",
             "Correct the ID or the subnets' zones, or remove networkID to get a new VPC.",
         )
-    elif spec.network_id and site.vpc:
-        yield from _guest(site, site.vpc) if site.guest_in_vpc else _shared_vpc(site, site.vpc)
-        yield from _routes(site, site.vpc)
-        yield from _room(site, site.vpc)
-    yield from _prefix_lists(site, inventory)
-    if site.manifest.cluster.uses_route53:
-        yield from _hosted_zone(site, inventory)
+    elif spec.network_id and ctx.vpc:
+        yield from _guest(ctx, ctx.vpc) if ctx.guest_in_vpc else _shared_vpc(ctx, ctx.vpc)
+        yield from _routes(ctx, ctx.vpc)
+        yield from _room(ctx, ctx.vpc)
+    yield from _prefix_lists(ctx, inventory)
+    if ctx.manifest.cluster.uses_route53:
+        yield from _hosted_zone(ctx, inventory)
 
 
-def _guest(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
-    for subnet in (subnet for subnet in site.spec.subnets if not subnet.id):
+def _guest(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
+    for subnet in (subnet for subnet in ctx.spec.subnets if not subnet.id):
         yield subnet.place.error(
             "subnet-in-foreign-vpc",
             f"Account {vpc.owner} owns {vpc.id}, and only it can make subnets there.",
             f"Give {subnet.name} the id of a subnet that is shared with this account.",
         )
-    yield (site.spec.place / "networkID").warning(
+    yield (ctx.spec.place / "networkID").warning(
         "vpc-of-another-account",
         f"Account {vpc.owner} shares {vpc.id}. Its NAT gateways and tags are not visible here, "
         "and Sheerplan tags none of its subnets and associates no private zone with it.",
@@ -55,16 +55,16 @@ def _guest(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
     )
 
 
-def _shared_vpc(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
-    place = site.spec.place / "networkID"
+def _shared_vpc(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
+    place = ctx.spec.place / "networkID"
     needs = {
         "public subnets need": any(
-            s.public and not s.id and s.egress != "External" for s in site.spec.subnets
+            s.public and not s.id and s.egress != "External" for s in ctx.spec.subnets
         ),
         "a public load balancer needs": any(
-            balancer.scheme != "internal" for balancer, _ in site.graph.of_kind(LoadBalancer)
+            balancer.scheme != "internal" for balancer, _ in ctx.graph.of_kind(LoadBalancer)
         ),
-        "a NAT gateway needs": bool(site.graph.of_kind(NatGateway)),
+        "a NAT gateway needs": bool(ctx.graph.of_kind(NatGateway)),
     }
     if (need := next(filter(needs.get, needs), None)) and not vpc.internet_gateway:
         yield place.error(
@@ -73,7 +73,7 @@ def _shared_vpc(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
             "Attach one to the VPC; Sheerplan adds none to a VPC that isn't its own. Or use "
             "private subnets with an egress of their own, and internal load balancers.",
         )
-    resolves, has_host_names = site.survey.vpc_dns
+    resolves, has_host_names = ctx.state.vpc_dns
     if not (resolves and has_host_names):
         setting = "enableDnsHostnames" if resolves else "enableDnsSupport"
         yield place.warning(
@@ -83,9 +83,9 @@ def _shared_vpc(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
         )
 
 
-def _routes(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+def _routes(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
     existing = {subnet.id: subnet for subnet in vpc.subnets}
-    for subnet in site.spec.subnets:
+    for subnet in ctx.spec.subnets:
         seen = existing.get(subnet.id or "")
         if seen is None or seen.egress is None or subnet.egress == "External":
             continue
@@ -109,13 +109,13 @@ def _routes(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
             )
 
 
-def _room(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
+def _room(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
     """Other people's machines may have filled an existing subnet."""
     free = {subnet.id: subnet.free_addresses for subnet in vpc.subnets}
-    built = site.survey.live.built(LoadBalancer)
-    for balancer, _ in site.graph.of_kind(LoadBalancer):
+    built = ctx.state.live.built(LoadBalancer)
+    for balancer, _ in ctx.graph.of_kind(LoadBalancer):
         had = built[balancer.name].resource.subnets if balancer.name in built else frozenset()
-        for subnet in site.spec.subnets:
+        for subnet in ctx.spec.subnets:
             left = free.get(subnet.id or "")
             joins = Subnet.with_id(subnet.id or "") in balancer.subnets - had
             if joins and left is not None and left < BALANCER_ADDRESSES:
@@ -127,23 +127,23 @@ def _room(site: Site, vpc: SeenVpc) -> Iterator[Finding]:
                 )
 
 
-def _prefix_lists(site: Site, inventory: Inventory) -> Iterator[Finding]:
+def _prefix_lists(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
     known = {entry.id for entry in inventory.prefix_lists}
-    for place, name in prefix_lists_in(site.manifest):
+    for place, name in prefix_lists_in(ctx.manifest):
         if name not in known:
             yield place.error(
                 "prefix-list-not-found",
-                f"Account {inventory.account} has no prefix list {name} in {site.region}.",
+                f"Account {inventory.account} has no prefix list {name} in {ctx.region}.",
                 "Correct the ID. A prefix list belongs to one region.",
             )
 
 
-def _hosted_zone(site: Site, inventory: Inventory) -> Iterator[Finding]:
-    spec, zones = site.spec, site.survey.zones
+def _hosted_zone(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
+    spec, zones = ctx.spec, ctx.state.zones
     place, wanted_type = spec.place / "dnsZone", spec.topology.dns.type
-    what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {site.cluster}"
+    what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {ctx.cluster}"
     other_type = "Public" if wanted_type == "Private" else "Private"
-    if not zones and dns.candidates(site.manifest, inventory.hosted_zones, other_type):
+    if not zones and dns.candidates(ctx.manifest, inventory.hosted_zones, other_type):
         yield place.error(
             "hosted-zone-not-found",
             f"Account {inventory.account} has no {wanted_type.lower()} hosted zone {what}, only a "
@@ -173,7 +173,7 @@ def _hosted_zone(site: Site, inventory: Inventory) -> Iterator[Finding]:
             f"The zone {zones[0].id} is {actual.lower()}, but the DNS type is {wanted_type}.",
             f"Set spec.topology.dns.type to {actual}, or name another zone.",
         )
-    for record, stated_at in site.graph.of_kind(DnsRecord):
+    for record, stated_at in ctx.graph.of_kind(DnsRecord):
         # Against a zone that the manifest names, the offline rule has checked this.
         if not dns.within(record.host, zones[0]) and zones[0].name not in (spec.dns_zone or ""):
             yield stated_at.error(

@@ -15,7 +15,7 @@ import pytest
 from planner.aws import lease
 from planner.aws.reader import tag_list
 from planner.aws.writer import Writer
-from planner.engine.steps import Workshop
+from planner.engine.steps import ApplyContext
 from planner.kinds import KINDS
 from tests.planner.account.designs import (
     PRIVATE,
@@ -48,7 +48,7 @@ class Reaper:
             Writer, "write", lambda *args, **params: self._write(write, args, params)
         )
         for verb in ("put", "delete"):
-            monkeypatch.setattr(Workshop, verb, self._noting(getattr(Workshop, verb)))
+            monkeypatch.setattr(ApplyContext, verb, self._noting(getattr(ApplyContext, verb)))
         monkeypatch.setattr(lease, "LIFETIME", 0)  # a dead run's lease lapses at once
         monkeypatch.setattr(lease.Lease, "check", lambda _: None)
 
@@ -75,9 +75,9 @@ class Reaper:
         return approved
 
     def _noting(self, carry_out):
-        def noted(workshop, writer, change):
+        def noted(apply_ctx, writer, change):
             self.steps[writer] = change.address
-            return carry_out(workshop, writer, change)
+            return carry_out(apply_ctx, writer, change)
 
         return noted
 

@@ -6,21 +6,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from planner.aws import patience
+from planner.aws import timeouts
 from planner.aws.access import Access
 from planner.aws.errors import AwsError, UncertainError
 from planner.aws.reader import Reader
 from planner.aws.writer import Writer
 from planner.engine.diff import Change
-from planner.engine.live import Live
-from planner.engine.resource import Hands, Search
-from planner.engine.steps import Workshop
+from planner.engine.live import LiveState
+from planner.engine.resource import DiscoveryContext, WriteContext
+from planner.engine.steps import ApplyContext
 from planner.kinds.autoscaling import AutoscalingGroup, WarmPool
 from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.routing import Route, RouteTable
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.volumes import Volume
-from planner.kinds.ec2.vpc import IPV6, Vpc, VpcRange
+from planner.kinds.ec2.vpc import IPV6, Vpc, VpcCidrBlock
 from planner.kinds.instance_mix import mixed_instances
 from planner.kinds.s3 import Bucket
 
@@ -46,8 +46,8 @@ class Script:
         clients = SimpleNamespace(
             access=Access(), call=self._call, paging=lambda *_: {}, takes_token=lambda *_: False
         )
-        self.search = Search(Reader(clients.access, "us-east-1", clients), "demo")
-        self.hands = Hands(Writer(self.search.aws, set(), threading.Event()), {})
+        self.discovery_ctx = DiscoveryContext(Reader(clients.access, "us-east-1", clients), "demo")
+        self.write_ctx = WriteContext(Writer(self.discovery_ctx.aws, set(), threading.Event()), {})
 
     def _call(self, service, operation, params):
         self.calls.append(operation)
@@ -61,7 +61,7 @@ class Script:
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(patience, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(timeouts, "FIRST_PAUSE", 0.001)
 
 
 def with_block(key, state, block="", **status):
@@ -84,7 +84,7 @@ def groups(**more):
 )
 def test_a_route_that_aws_keeps_itself_goes_with_its_table(destination, target, calls):
     aws = Script()
-    Route.of(RouteTable.with_id("rtb-1"), destination, target).delete(aws.hands, "")
+    Route.of(RouteTable.with_id("rtb-1"), destination, target).delete(aws.write_ctx, "")
     assert aws.calls == calls
 
 
@@ -96,7 +96,7 @@ def test_a_subnet_waits_for_the_addresses_of_amazons_block():
         ],
         create_subnet=[{"Subnet": {"SubnetId": "subnet-1"}}],
     )
-    Subnet(name="a", vpc=VPC, zone="us-east-1a", cidr=None, ipv6="/64#2").create(aws.hands)
+    Subnet(name="a", vpc=VPC, zone="us-east-1a", cidr=None, ipv6="/64#2").create(aws.write_ctx)
     assert aws.params["create_subnet"]["Ipv6CidrBlock"] == "2001:db8:0:2::/64"
 
 
@@ -108,7 +108,7 @@ def test_a_subnet_takes_its_next_ipv6_block_once_the_last_is_gone_and_waits_for_
         associate_subnet_cidr_block=[{"Ipv6CidrBlockAssociation": link}],
     )
     old = Subnet(name="a", vpc=VPC, zone="us-east-1a", cidr=None, ipv6="2001:db8::/64")
-    replace(old, ipv6="2001:db8:0:1::/64").update(aws.hands, "subnet-1", old)
+    replace(old, ipv6="2001:db8:0:1::/64").update(aws.write_ctx, "subnet-1", old)
     verbs = " ".join(call.partition("_")[0] for call in aws.calls)
     assert verbs == "describe disassociate describe describe associate describe describe"
 
@@ -116,13 +116,15 @@ def test_a_subnet_takes_its_next_ipv6_block_once_the_last_is_gone_and_waits_for_
 def test_a_range_that_aws_fails_to_associate_fails_its_step_at_once():
     aws = Script(describe_vpcs=[with_block("Vpcs", "failed", StatusMessage="The pool is empty.")])
     with pytest.raises(AwsError, match="The pool is empty"):
-        VpcRange(name="v6", vpc=VPC, cidr=IPV6).wait_until_ready(aws.hands, "link-1")
+        VpcCidrBlock(name="v6", vpc=VPC, cidr=IPV6).wait_until_ready(aws.write_ctx, "link-1")
 
 
 def test_a_failed_gateway_is_sorted_by_its_failure_code():
     row = {"State": "failed", "FailureCode": "InsufficientFreeAddressesInSubnet"}
     with pytest.raises(AwsError) as raised:
-        NAT.wait_until_ready(Script(describe_nat_gateways=[{"NatGateways": [row]}]).hands, "nat-1")
+        NAT.wait_until_ready(
+            Script(describe_nat_gateways=[{"NatGateways": [row]}]).write_ctx, "nat-1"
+        )
     assert raised.value.failure.cause == "capacity"
 
 
@@ -131,26 +133,26 @@ def test_a_gateway_waits_for_the_address_that_a_deleted_balancer_still_has():
         describe_addresses=[{"Addresses": [{"AssociationId": "held"}]}, {"Addresses": [{}]}],
         create_nat_gateway=[{"NatGateway": {"NatGatewayId": "nat-1"}}],
     )
-    NAT.create(aws.hands)
+    NAT.create(aws.write_ctx)
     assert (aws.calls.count("describe_addresses"), aws.calls[-1]) == (2, "create_nat_gateway")
 
 
 def test_a_load_balancers_own_addresses_are_no_elastic_ips():
     rows = [{"AllocationId": "eipalloc-1"}, {"AllocationId": "eipalloc-2", "ServiceManaged": "alb"}]
     aws = Script(describe_addresses=[{"Addresses": rows}])
-    assert [found.id for found in ElasticIp.discover(aws.search)] == ["eipalloc-1"]
+    assert [found.id for found in ElasticIp.discover(aws.discovery_ctx)] == ["eipalloc-1"]
 
 
 def test_a_volume_has_grown_when_its_step_ends():
     aws = Script(describe_volumes=[{"Volumes": [{"Size": size}]} for size in (20, 20, 30)])
     old = Volume(name="etcd", zone="us-east-1a", encrypted=True, size=20, volume_type="gp3")
-    replace(old, size=30).update(aws.hands, "vol-1", old)
+    replace(old, size=30).update(aws.write_ctx, "vol-1", old)
     assert aws.calls == ["modify_volume", *["describe_volumes"] * 3]
 
 
 def test_a_new_bucket_is_known_when_its_step_ends():
     aws = Script(head_bucket=[AwsError("404", "Not Found"), {}])
-    Bucket(name="new").wait_until_ready(aws.hands, "new")
+    Bucket(name="new").wait_until_ready(aws.write_ctx, "new")
     assert aws.calls == ["head_bucket"] * 2
 
 
@@ -165,8 +167,10 @@ def test_a_mix_reads_back_the_same_in_any_order_and_with_empty_lists():
 def test_a_group_waits_for_the_warm_pool_that_an_earlier_run_deleted():
     going = groups(WarmPoolConfiguration={"Status": "PendingDelete"})
     aws = Script(describe_auto_scaling_groups=[going, going, groups()])
-    (found,) = AutoscalingGroup.discover(aws.search)
-    replace(found.resource, warm_pool=WarmPool(1, None)).update(aws.hands, "nodes", found.resource)
+    (found,) = AutoscalingGroup.discover(aws.discovery_ctx)
+    replace(found.resource, warm_pool=WarmPool(1, None)).update(
+        aws.write_ctx, "nodes", found.resource
+    )
     assert aws.calls == [*["describe_auto_scaling_groups"] * 3, "put_warm_pool"]
 
 
@@ -176,14 +180,14 @@ def test_a_refused_delete_counts_only_if_the_group_is_gone(gone):
         describe_auto_scaling_groups=[groups(), {"AutoScalingGroups": []} if gone else groups()],
         delete_auto_scaling_group=[AwsError("ValidationError", "AutoScalingGroup name not found")],
     )
-    live = Live(AutoscalingGroup.discover(aws.search), "demo", "us-east-1")
+    live = LiveState(AutoscalingGroup.discover(aws.discovery_ctx), "demo", "us-east-1")
     change = Change("delete", None, live.all[0].resource, live.all[0])
-    delete = Workshop.of(aws.search, live).delete
+    delete = ApplyContext.of(aws.discovery_ctx, live).delete
     if gone:
-        assert delete(aws.hands.aws, change) == "nodes"
+        assert delete(aws.write_ctx.aws, change) == "nodes"
     else:
         with pytest.raises(AwsError, match="not found"):
-            delete(aws.hands.aws, change)
+            delete(aws.write_ctx.aws, change)
     assert aws.calls.count("delete_auto_scaling_group") == 1
 
 
@@ -195,9 +199,9 @@ def test_a_delete_is_not_repeated_on_what_is_no_longer_the_clusters():
             AwsError("ValidationError", "not found"),
         ],
     )
-    live = Live(AutoscalingGroup.discover(aws.search), "demo", "us-east-1")
+    live = LiveState(AutoscalingGroup.discover(aws.discovery_ctx), "demo", "us-east-1")
     change = Change("delete", None, live.all[0].resource, live.all[0])
     with pytest.raises(UncertainError):
-        Workshop.of(aws.search, live).delete(aws.hands.aws, change)
+        ApplyContext.of(aws.discovery_ctx, live).delete(aws.write_ctx.aws, change)
     assert aws.calls[-1] == "describe_auto_scaling_groups"
     assert aws.calls.count("delete_auto_scaling_group") == 2

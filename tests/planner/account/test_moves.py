@@ -4,10 +4,10 @@ import pytest
 
 from planner.aws.errors import AwsError
 from planner.engine.diff import Change
-from planner.engine.order import Step, order
+from planner.engine.order import StepId, order
 from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.subnets import Subnet
-from planner.kinds.elb.balancers import FixedAddress, LoadBalancer
+from planner.kinds.elb.load_balancers import FixedAddress, LoadBalancer
 from tests.planner.account.designs import PRIVATE, design, in_company_vpc, private_zone
 
 NAME = "demo.example.com"
@@ -98,8 +98,8 @@ def test_two_holders_that_swap_addresses_both_go_before_either_comes(other):
         Change("replace", gateway("a", "eipalloc-2"), gateway("a", "eipalloc-1")),
         Change("replace", other("b", "eipalloc-1"), other("b", "eipalloc-2")),
     ]
-    before, deletes = order(changes), {Step("delete", change.address) for change in changes}
-    assert all(deletes <= before[Step("put", change.address)] for change in changes)
+    before, deletes = order(changes), {StepId("delete", change.address) for change in changes}
+    assert all(deletes <= before[StepId("put", change.address)] for change in changes)
     assert not any(step.verb == "put" for delete in deletes for step in before[delete])
 
 

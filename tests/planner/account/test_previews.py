@@ -6,16 +6,16 @@ import pytest
 import yaml
 
 from planner import api
-from planner.build import build
-from planner.build.site import Site
+from planner.builders import build_graph
+from planner.builders.context import BuildContext
+from planner.discovery import AccountState
 from planner.inventory import Inventory, SeenSubnet, SeenVpc, SeenZone
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.kinds.ec2.gateways import InternetGateway, NatGateway
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.routing import Route
-from planner.kinds.elb.balancers import LoadBalancer
+from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.layout import lay_out
-from planner.survey import Survey
 from tests.planner.account.designs import BASTION, NAME, PRIVATE, PUBLIC, design
 from tests.planner.emulated import errors, sources
 
@@ -25,9 +25,9 @@ INTERNAL = {"loadBalancer": {"type": "Internal"}}
 
 def graph_of(text):
     manifest = api.read(sources(text)).manifest
-    site = Site(manifest, Survey(), lay_out(manifest, None, {}), None)
-    build(site)
-    return site.graph
+    ctx = BuildContext(manifest, AccountState(), lay_out(manifest, None, {}), None)
+    build_graph(ctx)
+    return ctx.graph
 
 
 def built(text, kind):

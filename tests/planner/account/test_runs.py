@@ -133,7 +133,7 @@ def test_a_renewal_counts_only_once_it_is_written_and_a_release_is_never_skipped
     ours, theirs = (
         lease.Lease(Reader(aws.access, REGION), Store("state", "sheerplan/")) for _ in range(2)
     )
-    assert ours.take(ours.look())
+    assert ours.take(ours.read())
 
     def lose_the_reply(service, operation, send):
         aws.intercept = None
@@ -143,10 +143,10 @@ def test_a_renewal_counts_only_once_it_is_written_and_a_release_is_never_skipped
     with ours.held():
         stale = ours._etag
         aws.intercept = lose_the_reply
-        assert ours.take(ours.look())
-        assert not theirs.take(lease.Sighting(stale))
+        assert ours.take(ours.read())
+        assert not theirs.take(lease.LeaseState(stale))
         ours._etag = stale  # as after a renewal that got no answer at all
-    assert theirs.look().holder == ""
+    assert theirs.read().holder == ""
 
 
 def test_a_writer_that_slept_past_its_lease_stops_and_says_so(aws, monkeypatch):
@@ -215,7 +215,7 @@ def test_the_default_bucket_is_announced_before_it_is_made_and_a_stop_keeps_it_u
 def test_the_lease_is_given_up_in_time_while_the_caller_is_held_up(aws, monkeypatch):
     monkeypatch.setattr(lease, "POLL", 0.01)
     ours = lease.Lease(Reader(aws.access, REGION), Store("state", "sheerplan/"))
-    assert ours.take(ours.look())
+    assert ours.take(ours.read())
     with ours.held():
         monkeypatch.setattr(lease, "LIFETIME", 0)
         assert ours.lost.wait(60)

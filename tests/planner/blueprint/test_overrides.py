@@ -1,6 +1,6 @@
 import pytest
 
-from planner.blueprint.draft import get
+from planner.blueprint.manifest_tree import get
 from tests.planner.blueprint.helpers import A, B, Parsed, design
 
 

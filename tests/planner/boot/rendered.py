@@ -8,11 +8,11 @@ import yaml
 from planner import api, planning
 from planner.boot.node import codec
 from planner.boot.node.settings import Settings, Shared
+from planner.discovery import AccountState
 from planner.kinds.boot.settings import ClusterSettings, InstanceSettings
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.iam.policies import RolePolicy
 from planner.plans import Pins
-from planner.survey import Survey
 from tests.planner.account.designs import design
 from tests.planner.emulated import sources
 
@@ -22,8 +22,8 @@ class Rendered:
 
     def __init__(self, *name, **fields):
         request = planning.Request.of(sources(design(*name, **fields)))
-        worked = planning._work_out(request, Survey(), Pins())
-        self.plan, self.graph = worked.plan, worked.site.graph
+        result = planning._work_out(request, AccountState(), Pins())
+        self.plan, self.graph = result.plan, result.build_ctx.graph
         self.objects = self.graph.of_kind(InstanceSettings)[0][0].contents
         shared = self.graph.of_kind(ClusterSettings)[0][0].settings
         self.shared = codec.decode(Shared, shared.encode())

@@ -4,10 +4,10 @@ from typing import get_args, get_origin
 
 import pytest
 
+from planner.manifest.base import SpecModel
 from planner.manifest.binding import fields_of, required_type
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import ClusterSpec, CredentialSpec
-from planner.manifest.part import Part
 from planner.manifest.schema import shape_of
 from planner.manifest.software import Component
 
@@ -25,9 +25,9 @@ def applied(model, shape, path):
             is_list = get_origin(type_) is tuple
             assert inner.type == ("list" if is_list else "map"), name
             type_, inner, suffix = get_args(type_)[0 if is_list else 1], inner.item, "[]"
-        if isinstance(type_, type) and issubclass(type_, Part):
+        if isinstance(type_, type) and issubclass(type_, SpecModel):
             yield from applied(type_, inner, f"{path}.{name}{suffix}")
-            type_ = Part
+            type_ = SpecModel
         yield f"{path}.{name}", type_, inner.type
 
 
@@ -38,7 +38,9 @@ def fields(kind):
 @pytest.mark.parametrize("kind", SPECS)
 def test_every_applied_field_has_the_type_that_kops_gives_it(kind):
     for path, type_, in_kops in fields(kind):
-        expected = {int: ["int"], bool: ["bool"], Part: ["object"]}.get(type_, ["text", "amount"])
+        expected = {int: ["int"], bool: ["bool"], SpecModel: ["object"]}.get(
+            type_, ["text", "amount"]
+        )
         assert in_kops in expected or (type_ is None and in_kops != "object"), path
 
 

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from planner import api
 from planner.aws import lease
 from planner.aws.clients import Clients
-from planner.operations import addresses
+from planner.operations import api_endpoints
 from tests.planner.account.designs import NAME, design
 from tests.planner.emulated import sources
 from tests.planner.operations.fake_cluster import FakeCluster
@@ -82,7 +82,7 @@ def boot(emulated, monkeypatch, tmp_path):
         cluster = Running(emulated, NAME, tmp_path)
         started.append(cluster)
         cluster.text = text
-        monkeypatch.setattr(addresses, "API_PORT", cluster.server.server_port)
+        monkeypatch.setattr(api_endpoints, "API_PORT", cluster.server.server_port)
 
         def react(service, operation, send):
             reply = send()

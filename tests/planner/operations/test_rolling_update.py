@@ -5,7 +5,7 @@ import pytest
 from planner import api
 from planner.aws import lease
 from planner.aws.errors import AwsError, iam_action
-from planner.operations.pace import Pace
+from planner.operations.limits import RollingUpdateLimits
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
 from tests.planner.operations.conftest import HASTY, failure, small
@@ -43,11 +43,11 @@ def test_replaces_bastions_then_members_then_workers_and_keeps_capacity(boot):
 
 
 def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
-    pace = {"maxSurge": "25%", "maxUnavailable": 1}
-    cluster = boot(small(nodes=workers(5), rollingUpdate=pace))
-    cluster.change(small(nodes=workers(5, cloudLabels={"team": "shop"}), rollingUpdate=pace))
+    limits = {"maxSurge": "25%", "maxUnavailable": 1}
+    cluster = boot(small(nodes=workers(5), rollingUpdate=limits))
+    cluster.change(small(nodes=workers(5, cloudLabels={"team": "shop"}), rollingUpdate=limits))
     assert cluster.plan().changes == ()  # tags alone are no reason
-    cluster.change(small(nodes=workers(5, **BIGGER), rollingUpdate=pace))
+    cluster.change(small(nodes=workers(5, **BIGGER), rollingUpdate=limits))
     assert len(cluster.health().outdated) == 5
     events = []
 
@@ -63,7 +63,7 @@ def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
     [("1", "0", (1, 0)), ("0", "0", (0, 1)), ("10%", "10%", (1, 0)), ("0%", "50%", (0, 2))],
 )
 def test_shares_round_as_in_kops(surge, unavailable, counts):
-    assert Pace(surge, unavailable, True).counts(5) == counts
+    assert RollingUpdateLimits(surge, unavailable, True).counts(5) == counts
 
 
 def test_stops_at_a_disruption_budget_names_it_and_resumes(boot):

@@ -1,0 +1,102 @@
+"""Roles and profiles for instances, and roles for service accounts."""
+
+from collections.abc import Iterable
+
+from planner import names
+from planner.builders import instance_policies
+from planner.builders.context import BuildContext
+from planner.engine.fields import Json
+from planner.engine.resource import Ref
+from planner.findings import Place
+from planner.kinds.iam.documents import Statement, policy
+from planner.kinds.iam.oidc import OidcProvider, issuer
+from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+from planner.kinds.iam.roles import InstanceProfile, Role
+from planner.manifest.models import InstanceGroup, ServiceAccount
+from planner.manifest.policies import parse_policy
+from planner.manifest.report import entries
+
+AUDIENCE = "amazonaws.com"
+
+
+def build(ctx: BuildContext) -> dict[str, Ref[InstanceProfile]]:
+    """Returns each instance group's profile."""
+    _service_accounts(ctx)
+    by_role: dict[str, Ref[InstanceProfile]] = {}
+    profiles = {}
+    for group in ctx.manifest.groups:
+        if arn := group.spec.iam.profile:
+            name, place = arn.rpartition("/")[2], group.spec.iam.place / "profile"
+            profiles[group.name] = ctx.graph.shared(InstanceProfile, name, place)
+        else:
+            if group.spec.role not in by_role:
+                by_role[group.spec.role] = _instance_profile(ctx, group)
+            profiles[group.name] = by_role[group.spec.role]
+    return profiles
+
+
+def _instance_profile(ctx: BuildContext, group: InstanceGroup) -> Ref[InstanceProfile]:
+    spec, graph, place = ctx.spec, ctx.graph, group.spec.place / "role"
+    name, key = (
+        names.iam_name(ctx.cluster, names.IAM_PREFIXES[group.spec.role]),
+        group.spec.role.lower(),
+    )
+    service = "ec2.amazonaws.com.cn" if ctx.partition == "aws-cn" else "ec2.amazonaws.com"
+    trust = {"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}
+    role = _role(ctx, name, trust, place)
+    if own := list(instance_policies.statements(ctx, group.spec.role)):
+        graph.add(RolePolicy.of(role, name, policy(own)), place)
+    if additional := _parsed(spec.additional_policies.get(key)):
+        stated_at = spec.place / "additionalPolicies" / key
+        graph.add(RolePolicy.of(role, f"additional.{name}", additional), stated_at)
+    _attach(ctx, role, spec.external_policies.get(key, ()), spec.place / "externalPolicies" / key)
+    return graph.add(InstanceProfile(name=name, role=role, tags=ctx.iam_tags(name)), place)
+
+
+def _service_accounts(ctx: BuildContext) -> None:
+    discovery = ctx.spec.service_account_issuer_discovery
+    if not discovery.discovery_store:
+        return
+    host = issuer(discovery.discovery_store, ctx.region)
+    if discovery.enable_aws_oidc_provider:
+        audiences = frozenset([AUDIENCE, *discovery.additional_audiences])
+        provider = OidcProvider(name=host, audiences=audiences, tags=ctx.iam_tags(ctx.cluster))
+        ctx.graph.add(provider, discovery.place / "enableAWSOIDCProvider")
+    for account in ctx.spec.iam.service_account_external_permissions:
+        _service_account(ctx, account, host)
+
+
+def _service_account(ctx: BuildContext, account: ServiceAccount, host: str) -> None:
+    subject = f"system:serviceaccount:{account.namespace}:{account.name}"
+    trust = {
+        "Effect": "Allow",
+        "Principal": {"Federated": f"arn:{ctx.partition}:iam::{ctx.account}:oidc-provider/{host}"},
+        "Action": "sts:AssumeRoleWithWebIdentity",
+        "Condition": {"StringLike" if "*" in subject else "StringEquals": {f"{host}:sub": subject}},
+    }
+    stem = f"{account.name}.{account.namespace}.sa".replace("*", "wildcard")
+    role = _role(ctx, names.iam_name(ctx.cluster, stem), trust, account.place)
+    if inline := _parsed(account.aws.inline_policy):
+        ctx.graph.add(RolePolicy.of(role, role.name, inline), account.aws.place / "inlinePolicy")
+    _attach(ctx, role, account.aws.policy_arns, account.aws.place / "policyARNs")
+
+
+def _role(ctx: BuildContext, name: str, trust: Statement, place: Place) -> Ref[Role]:
+    boundary = ctx.spec.iam.permissions_boundary or None
+    role = Role(name=name, trust=policy(trust), boundary=boundary, tags=ctx.iam_tags(name))
+    return ctx.graph.add(role, place)
+
+
+def _attach(ctx: BuildContext, role: Ref[Role], arns: Iterable[str], place: Place) -> None:
+    for stated_at, arn in entries(ctx.manifest, place, arns):
+        ctx.graph.add(PolicyAttachment.of(role, arn), stated_at)
+
+
+def _parsed(text: str | None) -> Json | None:
+    """None also for text that isn't a list of statements, which has its finding."""
+    try:
+        statements = parse_policy(text or "[]")
+        fine = isinstance(statements, list) and all(isinstance(s, dict) for s in statements)
+        return policy(statements) if fine and statements else None
+    except ValueError:
+        return None

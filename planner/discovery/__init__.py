@@ -1,0 +1,161 @@
+"""All that a plan reads from the account, read side by side and kept as one value."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from planner.aws.errors import AwsError
+from planner.aws.reader import Reader
+from planner.aws.store import Record, Store
+from planner.discovery import compute, dns, network, references
+from planner.engine.live import LiveState
+from planner.engine.resource import DiscoveryContext, Found, Resource
+from planner.inventory import Inventory, SeenZone
+from planner.kinds import KINDS
+from planner.kinds.ec2.launch_templates import LaunchTemplate
+from planner.kinds.ec2.vpc import dns_settings
+from planner.kinds.iam.oidc import issuer
+from planner.kinds.route53 import DnsRecord
+from planner.manifest.models import Manifest
+
+READS = f"{network.READS} {compute.READS} {references.READS}"
+
+
+class UnreadableError(Exception):
+    def __init__(self, errors: Iterable[AwsError]) -> None:
+        self.errors = list({(error.code, error.action): error for error in errors}.values())
+
+
+@dataclass(frozen=True)
+class AccountState:
+    """With no arguments, what `check` knows: nothing."""
+
+    inventory: Inventory | None = None
+    live: LiveState = field(default_factory=LiveState)
+    discovery_ctx: DiscoveryContext | None = None  # set once the account itself was read
+    found: tuple[Found[Resource], ...] = ()
+    store: Store | None = None
+    record: Record | None = None
+    zones: tuple[SeenZone, ...] = ()  # the hosted zones that fit; one, if all is well
+    images: Mapping[str, compute.Image | None] = field(default_factory=dict)
+    machine_types: Mapping[str, compute.MachineType] = field(default_factory=dict)
+    unverified: tuple[references.UnverifiedReference, ...] = ()
+    address_quota: int | None = None
+    vpc_dns: tuple[bool, bool] = (True, True)  # of a shared VPC: resolution, host names
+
+
+def from_inventory(manifest: Manifest, inventory: Inventory | None) -> AccountState:
+    if inventory is None or inventory.region != manifest.cluster.region:
+        return AccountState()
+    zones = (
+        dns.candidates(manifest, inventory.hosted_zones) if manifest.cluster.uses_route53 else []
+    )
+    return AccountState(inventory=inventory, zones=tuple(zones))
+
+
+def store_of(aws: Reader, manifest: Manifest) -> Store:
+    base = manifest.spec.config_base
+    return Store.of(base, manifest.name, "" if base else aws.account(), aws.region)
+
+
+def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, str]) -> AccountState:
+    """Raises UnreadableError with every read that failed: none may pass for "absent"."""
+    spec = manifest.spec
+
+    def zones() -> list[SeenZone]:
+        if not manifest.cluster.uses_route53:
+            return []
+        return dns.narrowed(aws, manifest, dns.candidates(manifest, network.hosted_zones(aws)))
+
+    def leads() -> frozenset[str]:
+        record = store_of(aws, manifest).record(aws)
+        return frozenset(_leads(manifest, zones())) | (record.claims if record else frozenset())
+
+    ctx = DiscoveryContext(aws, manifest.name, lambda: store_of(aws, manifest), leads)
+
+    def built_images() -> dict[str, str]:
+        templates = (found for found in LaunchTemplate.discover(ctx) if ctx.concerns(found.tags))
+        return {found.resource.name: found.resource.image for found in templates}
+
+    def shared_vpc_dns() -> tuple[bool, bool]:
+        mine = [
+            v for v in network.vpcs(aws) if v.id == spec.network_id and v.owner == aws.account()
+        ]
+        return dns_settings(ctx, mine[0].id) if mine else (True, True)
+
+    uses_lists = bool(references.prefix_lists_in(manifest))
+    basics: dict[str, Callable[[], Any]] = {
+        "account": aws.account,
+        "zones": lambda: network.availability_zones(aws),
+        "vpcs": lambda: network.vpcs(aws),
+        "hosted_zones": lambda: network.hosted_zones(aws) if manifest.cluster.uses_route53 else (),
+        "prefix_lists": lambda: network.prefix_lists(aws) if uses_lists else (),
+    }
+    facts: dict[str, Callable[[], Any]] = {
+        "store": lambda: store_of(aws, manifest),
+        "record": lambda: store_of(aws, manifest).record(aws),
+        "zones": lambda: tuple(zones()),
+    }
+    if not destroy:
+        facts |= {
+            "machine_types": lambda: compute.machine_types(aws, manifest),
+            "images": lambda: compute.images(aws, manifest, pinned, cache(built_images)),
+            "unverified": lambda: tuple(references.unverified(aws, manifest)),
+            "address_quota": lambda: references.address_quota(aws),
+            "vpc_dns": shared_vpc_dns,
+        }
+    kinds = [kind for kind in KINDS if destroy or not kind.dependent]
+    basic_values, fact_values, listings = _gather(
+        aws, [*basics.values()], [*facts.values()], _discoveries(ctx, kinds)
+    )
+    inventory = Inventory(region=aws.region, **dict(zip(basics, basic_values, strict=True)))
+    state = AccountState(
+        inventory=inventory, discovery_ctx=ctx, **dict(zip(facts, fact_values, strict=True))
+    )
+    return _with_found(state, ctx, listings)
+
+
+def with_dependents(state: AccountState) -> AccountState:
+    assert state.discovery_ctx
+    kinds = [kind for kind in KINDS if kind.dependent]
+    (listings,) = _gather(state.discovery_ctx.aws, _discoveries(state.discovery_ctx, kinds))
+    return _with_found(state, state.discovery_ctx, listings)
+
+
+def _with_found(
+    state: AccountState, ctx: DiscoveryContext, listings: list[list[Found[Resource]]]
+) -> AccountState:
+    found = state.found + tuple(one for listing in listings for one in listing)
+    ours = state.record and state.record.cluster == ctx.cluster
+    claims = state.record.claims if state.record and ours else frozenset()
+    return replace(state, found=found, live=LiveState(found, ctx.cluster, ctx.aws.region, claims))
+
+
+def _discoveries(ctx: DiscoveryContext, kinds: Iterable[type[Resource]]) -> list[Callable[[], Any]]:
+    return [lambda kind=kind: list(kind.discover(ctx)) for kind in kinds]  # type: ignore[misc]
+
+
+def _gather(aws: Reader, *batches: list[Callable[[], Any]]) -> list[list[Any]]:
+    def attempt(read: Callable[[], Any]) -> Any:
+        try:
+            return read()
+        except AwsError as error:
+            return error
+
+    results = aws.each(attempt, [read for batch in batches for read in batch])
+    if errors := [result for result in results if isinstance(result, AwsError)]:
+        raise UnreadableError(errors)
+    values = iter(results)
+    return [[next(values) for _ in batch] for batch in batches]
+
+
+def _leads(manifest: Manifest, zones: list[SeenZone]) -> Iterable[str]:
+    discovery = manifest.spec.service_account_issuer_discovery.discovery_store
+    if discovery and manifest.cluster.region:
+        yield f"OidcProvider/{issuer(discovery, manifest.cluster.region)}"
+    for zone in zones if len(zones) == 1 else ():
+        for host in filter(None, (dns.api_host(manifest), dns.bastion_host(manifest))):
+            yield f"DnsRecord/{DnsRecord.name_for(host, 'A', zone.id)}"
+        if zone.private:
+            yield f"ZoneAssociation/{zone.id}"

@@ -1,0 +1,145 @@
+"""The cluster's autoscaling groups and instances, as AWS has them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from planner import names
+from planner.aws.clients import Reply
+from planner.aws.reader import filters, tag_map
+from planner.engine.fields import Tags
+from planner.engine.ownership import Owner, classify
+from planner.engine.resource import DiscoveryContext, Found, Resource
+from planner.kinds.autoscaling import AutoscalingGroup
+from planner.manifest.models import InstanceGroup
+from planner.operations.target import Target
+from planner.planning import ROLES
+from planner.plans import GroupRole
+
+# Set before an instance leaves its group, so that a run which ends halfway leaves a trace of it.
+DETACHED_TAG = "sheerplan/detached-from"
+TEMPLATE_TAG, VERSION_TAG = "aws:ec2launchtemplate:id", "aws:ec2launchtemplate:version"
+ALIVE = ("pending", "running", "stopping", "stopped")
+ORDER = ("Bastion", "Master", "Node")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instance:
+    id: str
+    zone: str
+    ours: bool
+    lifecycle: str  # AWS's: "InService", "Pending", "Warmed:Stopped", "Detached"
+    template_version: str | None
+    outdated: bool
+
+    @property
+    def warm(self) -> bool:
+        return self.lifecycle.startswith("Warmed")
+
+    @property
+    def detached(self) -> bool:
+        return self.lifecycle.startswith("Detach")
+
+
+@dataclass(frozen=True)
+class GroupState:
+    """One group of the manifest."""
+
+    wanted: InstanceGroup
+    built: AutoscalingGroup | None = None
+    template_version: str | None = None
+    instances: tuple[Instance, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.wanted.name
+
+    @property
+    def role(self) -> GroupRole:
+        return ROLES[self.wanted.spec.role]
+
+
+def read_groups(target: Target) -> list[GroupState]:
+    """In the order of a rolling update."""
+    aws = target.aws
+    found = AutoscalingGroup.discover(DiscoveryContext(aws, target.name))
+    built = {one.id: one.resource for one in found if _ours(target, one.tags)}
+    listing = aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
+    rows = {row["AutoScalingGroupName"]: row for row in listing["AutoScalingGroups"]}
+    owned = filters({f"tag:{names.cluster_tag(target.name)}": ["owned"]})
+    described = {
+        row["InstanceId"]: row
+        for reservation in aws.read("ec2", "describe_instances", Filters=owned)["Reservations"]
+        for row in reservation["Instances"]
+    }
+
+    def state_of(group: InstanceGroup) -> GroupState:
+        name = names.group_name(target.name, group.name, group.spec.role)
+        if (resource := built.get(name)) is None or resource.template is None:
+            return GroupState(group)
+        template = resource.template.name
+        current = _version(target, template, resource.template_version)
+        places = _places(target, rows[name], described)
+        instances = tuple(_instances(target, places, described, template, current))
+        return GroupState(group, resource, str(current.get("VersionNumber", "")), instances)
+
+    groups = sorted(target.manifest.groups, key=lambda g: (ORDER.index(g.spec.role), g.name))
+    return aws.each(state_of, groups)
+
+
+def _ours(target: Target, tags: Tags) -> bool:
+    found = Found(Resource(name=""), "", tags)
+    return classify(found, target.name, target.aws.region, ()) is Owner.OURS
+
+
+def _places(target: Target, group: Reply, described: dict[str, Reply]) -> dict[str, Reply]:
+    """By ID: the group's instances, those of its warm pool, and those that were detached."""
+    name, listed = group["AutoScalingGroupName"], [*group.get("Instances", [])]
+    if group.get("WarmPoolConfiguration"):
+        pool = target.aws.read("autoscaling", "describe_warm_pool", AutoScalingGroupName=name)
+        listed += pool.get("Instances", [])
+    detached = {
+        key: {"LifecycleState": "Detached", **row["Placement"]}
+        for key, row in described.items()
+        if (tags := tag_map(row.get("Tags"))).get(DETACHED_TAG) == name
+        and tags.get("aws:autoscaling:groupName", name) == name
+    }
+    return detached | {row["InstanceId"]: row for row in listed}
+
+
+def _instances(
+    target: Target,
+    places: dict[str, Reply],
+    described: dict[str, Reply],
+    template: str,
+    current: Reply,
+) -> Iterator[Instance]:
+    for key, place in sorted(places.items()):
+        lifecycle, row = place["LifecycleState"], described.get(key)
+        ended = row and row["State"]["Name"] not in ALIVE
+        if ended or "Terminat" in lifecycle or "Standby" in lifecycle:
+            continue
+        tags = tag_map(row.get("Tags")) if row else {}
+        version = tags.get(VERSION_TAG) if tags.get(TEMPLATE_TAG) == template else None
+        had = _version(target, template, version) if version else {}
+        yield Instance(
+            id=key,
+            zone=place["AvailabilityZone"],
+            ours=_ours(target, tags),
+            lifecycle=lifecycle,
+            template_version=version,
+            outdated=bool(row) and _essence(had) != _essence(current),
+        )
+
+
+def _version(target: Target, template: str, version: str) -> Reply:
+    """Empty for a version that was deleted."""
+    ask = {"LaunchTemplateId": template, "Versions": [version]}
+    reply = target.aws.find("ec2", "describe_launch_template_versions", **ask) or {}
+    return next(iter(reply.get("LaunchTemplateVersions", [])), {})
+
+
+def _essence(version: Reply) -> dict[str, Any]:
+    """A change of tags makes a new version too, and is no reason to replace an instance."""
+    data = version.get("LaunchTemplateData", {})
+    return {key: value for key, value in data.items() if key != "TagSpecifications"}

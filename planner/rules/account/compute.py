@@ -1,0 +1,100 @@
+"""Images, instance types and volumes, against what the region has."""
+
+from collections.abc import Iterator
+
+from planner.builders.context import BuildContext
+from planner.builders.launch_templates import ROOT_SIZES
+from planner.findings import Finding
+from planner.kinds.ec2.volumes import Volume
+from planner.manifest.models import InstanceGroup
+
+
+def check(ctx: BuildContext) -> Iterator[Finding]:
+    for group in ctx.manifest.groups:
+        yield from _machine_types(ctx, group)
+        yield from _image(ctx, group)
+    built = ctx.state.live.built(Volume)
+    for volume, place in ctx.graph.of_kind(Volume):
+        old = built[volume.name].resource if volume.name in built else volume
+        if volume.size < old.size:
+            yield (
+                (place / "volumeSize")
+                .error(
+                    "volume-would-shrink",
+                    f"The volume {volume.name} has {old.size} GiB, and a volume can't shrink.",
+                    f"Set volumeSize to {old.size} or more.",
+                )
+                .fixed_by((place / "volumeSize").set_to(old.size))
+            )
+        if volume.key and not (old.key or "").endswith(volume.key):
+            yield (place / "kmsKeyId").finding(
+                "note" if "alias/" in volume.key else "warning",  # an alias may well be that key
+                "volume-key-fixed",
+                f"The volume {volume.name} keeps the key that it was made with: {old.key}.",
+                "A volume's key can't change. Remove kmsKeyId, or name the key that it has.",
+            )
+
+
+def _machine_types(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
+    spec, known = group.spec, ctx.state.machine_types
+    place = spec.place / "machineType"
+    for name in (name for name in spec.machine_types if name not in known):
+        yield place.error(
+            "unknown-machine-type",
+            f"{ctx.region} has no instance type {name}.",
+            "Correct the name, or choose a type that the region offers.",
+        )
+    offered = {zone for name in spec.machine_types if name in known for zone in known[name].zones}
+    assert ctx.state.inventory
+    zones = {ctx.layout.zones.get(subnet.name, "") for subnet in ctx.manifest.subnets_of(group)}
+    lacking = sorted(zones.intersection(ctx.state.inventory.zones) - offered)
+    if lacking and all(name in known for name in spec.machine_types):
+        elsewhere = f", or use {', '.join(sorted(offered))}" if offered else ""
+        yield place.error(
+            "machine-type-not-in-zone",
+            f"{', '.join(lacking)} doesn't offer {' or '.join(spec.machine_types)}.",
+            f"Choose another instance type{elsewhere}.",
+        )
+
+
+def _image(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
+    spec, image = group.spec, ctx.state.images.get(group.name)
+    place = spec.place / "image"
+    if image is None:
+        yield place.error(
+            "image-not-found",
+            f"{ctx.region} has no image {spec.image or 'of Ubuntu 24.04'} for this account.",
+            "Name an image of this region, or leave image out to get Ubuntu 24.04."
+            if spec.image
+            else "Name an image in spec.image.",
+        )
+        return
+    if not image.architecture:
+        yield place.warning(
+            "image-withdrawn",
+            f"The image {image.id} is no longer available, so the group can't start instances.",
+            "Name a current image in spec.image.",
+        )
+        return
+    for name in spec.machine_types:
+        machine = ctx.state.machine_types.get(name)
+        if machine and image.architecture not in machine.architectures:
+            runs = " or ".join(sorted(machine.architectures))
+            yield place.error(
+                "image-architecture",
+                f"The image {image.id} is for {image.architecture}, but {name} runs {runs}.",
+                f"Use an image for {runs}, or instance types for {image.architecture}.",
+            )
+    for volume in (volume for volume in spec.volumes if volume.device == image.root_device):
+        yield (volume.place / "device").error(
+            "invalid-device",
+            f"{volume.device} is the root device of the image {image.id}.",
+            "Use another, such as /dev/xvdd. rootVolumeSize and rootVolumeType set the root's.",
+        )
+    if (spec.root_volume_size or ROOT_SIZES[spec.role]) < image.root_size:
+        size = spec.place / "rootVolumeSize"
+        yield size.error(
+            "root-volume-too-small",
+            f"The image {image.id} needs a root volume of at least {image.root_size} GiB.",
+            f"Set rootVolumeSize to {image.root_size} or more.",
+        ).fixed_by(size.set_to(image.root_size))
