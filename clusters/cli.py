@@ -6,7 +6,7 @@ import secrets
 import sys
 from pathlib import Path
 
-from clusters.processes import StartError, ports
+from clusters.server import StartError, ports
 
 SETTINGS = "clusters.project.settings"
 USAGE = """\

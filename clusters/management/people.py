@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models.signals import post_save, pre_save
 
-from clusters.processes import needs
+from clusters.server import checks
 from clusters.workflow.audit import exclusively, record
 
 NEW_ADMINISTRATOR = "added the administrator {}"
@@ -17,7 +17,7 @@ NEW_ADMINISTRATOR = "added the administrator {}"
 def recorded(text: str) -> Iterator[None]:
     """Django's commands ask questions and then save, with no hook between. The transaction
     begins only at the save, so that nobody waits while a person types."""
-    needs.migrations()
+    checks.migrations()
     with ExitStack() as held:
 
         def begin(**kwargs: Any) -> None:

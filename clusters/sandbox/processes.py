@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 
-from clusters.processes import StartError
+from clusters.server import StartError
 
 # A child that ends this soon after its start would only end again.
 SETTLED = 10.0

@@ -5,7 +5,7 @@ import socket
 import time
 from pathlib import Path
 
-from clusters.processes import StartError
+from clusters.server import StartError
 
 QUEUE_PATIENCE = 10  # seconds
 
@@ -35,8 +35,8 @@ def prepare() -> bool:
         django.setup()
     except ImproperlyConfigured as error:
         raise StartError(str(error)) from None
-    from clusters.processes import worker
     from clusters.sandbox import first_start
+    from clusters.server import worker
 
     call_command("migrate", interactive=False, verbosity=0)
     _wait_for_queue()
@@ -46,12 +46,12 @@ def prepare() -> bool:
 
 
 def _wait_for_queue() -> None:
-    from clusters.processes import needs
+    from clusters.server import checks
 
     deadline = time.monotonic() + QUEUE_PATIENCE
     while True:
         try:
-            return needs.queue()
+            return checks.queue()
         except StartError as error:
             if time.monotonic() > deadline:
                 raise StartError(f"{error} Without it, the sandbox has its own queue.") from None
@@ -59,19 +59,19 @@ def _wait_for_queue() -> None:
 
 
 def web(listener: socket.socket) -> None:
-    from clusters.processes import web
+    from clusters.server import web
 
     web.run(listener, processes=1, threads=8, grace=1)
 
 
 def worker(*queues: str) -> None:
-    from clusters.processes import worker
+    from clusters.server import worker
 
     worker.run(queues)
 
 
 def scheduler() -> None:
-    from clusters.processes import scheduler
+    from clusters.server import scheduler
 
     scheduler.run()
 

@@ -12,10 +12,10 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clusters.processes import StartError
-from clusters.processes.ports import listen
 from clusters.sandbox import services
 from clusters.sandbox.processes import Family
+from clusters.server import StartError
+from clusters.server.ports import listen
 
 LOOPBACK = "127.0.0.1"
 EMULATOR, QUEUE = "emulated account", "queue"

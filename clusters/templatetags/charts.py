@@ -8,8 +8,8 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
-from clusters.charts import architecture, changes, diffs, subnets
-from clusters.wizard import keeping
+from clusters.web.charts import architecture, changes, diffs, subnets
+from clusters.web.wizard import keeping
 from planner.api import Estimate, Item, Plan
 
 register = template.Library()

@@ -4,9 +4,9 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from clusters.charts.changes import RISK_TOPICS
 from clusters.models import Account, Cluster, Plan, Run, Step
 from clusters.templatetags.ui import badge
+from clusters.web.charts.changes import RISK_TOPICS
 
 register = template.Library()
 

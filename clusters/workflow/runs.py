@@ -6,8 +6,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from clusters.models import Cluster, Event, Plan, Run, Step
-from clusters.monitoring import run_log
-from clusters.workflow import pictures
+from clusters.workflow import pictures, run_log
 from clusters.workflow.approvals import approvals_missing, settle, valid_approvals
 from clusters.workflow.audit import exclusively, record
 from clusters.workflow.health import queue_health

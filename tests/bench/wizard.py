@@ -34,7 +34,7 @@ def signed_in():
 
 def editor(client, text, step):
     """A step of the wizard for this manifest or, without one, for a new cluster."""
-    from clusters.wizard import starts
+    from clusters.web.wizard import starts
     from tests.clusters.form_page import FormPage
 
     if text is None:

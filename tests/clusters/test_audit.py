@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from clusters import workflow
 from clusters.models import Event, event_search
-from clusters.views import audit as audit_page
+from clusters.web.views import audit as audit_page
 from clusters.workflow import audit
 from tests.clusters import examples
 from tests.clusters.pages import text_of

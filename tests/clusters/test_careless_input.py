@@ -8,7 +8,7 @@ from django.db import connection
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from clusters.views import cluster, plan
+from clusters.web.views import cluster, plan
 from tests.clusters import examples
 from tests.clusters import world as worlds
 from tests.clusters.rules import RULES

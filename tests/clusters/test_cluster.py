@@ -2,7 +2,7 @@ import pytest
 
 from clusters import workflow
 from clusters.models import Cluster, Plan
-from clusters.views.cluster import TABS
+from clusters.web.views.cluster import TABS
 from clusters.workflow import readings
 from planner import api
 from tests.clusters import examples

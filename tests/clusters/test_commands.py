@@ -17,7 +17,7 @@ from redis import Redis
 
 from clusters import cli
 from clusters.models import Event
-from clusters.processes import StartError, ports
+from clusters.server import StartError, ports
 from tests.released.surface import fresh_settings, variables
 
 ROOT = Path(__file__).parents[2]

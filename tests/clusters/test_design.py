@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from clusters import workflow
 from clusters.models import Draft, Event, Plan
-from clusters.wizard.merge import merged
-from clusters.wizard.steps import STEPS
+from clusters.web.wizard.merge import merged
+from clusters.web.wizard.steps import STEPS
 from planner import api
 from tests.clusters.form_page import FormPage
 

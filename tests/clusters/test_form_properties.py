@@ -8,9 +8,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.urls import reverse
 
-from clusters.forms.design import CHOICES
 from clusters.models import Draft
-from clusters.wizard.steps import STEPS, YAML
+from clusters.web.forms.design import CHOICES
+from clusters.web.wizard.steps import STEPS, YAML
 from planner import api
 from tests.clusters.form_page import FormPage
 from tests.clusters.test_design import MANIFEST

@@ -11,7 +11,7 @@ from django.test import Client
 from redis import TimeoutError
 
 from clusters.models import Plan
-from clusters.project import limits
+from clusters.web import limits
 from clusters.workflow.tokens import create_token
 from planner import api
 from tests.clusters import examples

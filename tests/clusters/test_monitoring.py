@@ -13,10 +13,10 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 from rq import Worker
 
-from clusters import workflow
+from clusters import aws_access, workflow
 from clusters.models import Run
-from clusters.monitoring import aws_calls, logs
-from clusters.processes.scheduler import LEADER, Scheduler
+from clusters.server import logs
+from clusters.server.scheduler import LEADER, Scheduler
 from tests.sandbox.running import eventually
 
 TOKEN = "a-token-for-prometheus"
@@ -114,26 +114,26 @@ def test_what_cannot_be_read_is_left_out(scrape, request):
 
 
 def test_calls_from_many_threads_all_count(scrape, account):
-    aws_calls.flush()
+    aws_access.flush()
     tell = account.access().on_call
 
     def call(number):
         tell("ec2:DescribeSpotPriceHistory", "ok" if number % 4 else "throttling")
         if number % 50 == 0:
-            aws_calls.flush()
+            aws_access.flush()
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(call, range(400)))
-    aws_calls.flush()
+    aws_access.flush()
     found, calls = scrape(), ("sheerplan_aws_calls_total", "DescribeSpotPriceHistory")
     assert (found[*calls, "ok", "ec2"], found[*calls, "throttling", "ec2"]) == (300, 100)
 
 
 def test_a_long_job_reports_its_calls_before_it_ends(redis, monkeypatch):
-    aws_calls.flush()
-    monkeypatch.setattr(aws_calls, "DELAY", 0)
-    aws_calls.count("iam:GetRole", "permission")
-    assert eventually(lambda: aws_calls.totals(redis).get(("iam", "GetRole", "permission"))) == 1
+    aws_access.flush()
+    monkeypatch.setattr(aws_access, "DELAY", 0)
+    aws_access.count("iam:GetRole", "permission")
+    assert eventually(lambda: aws_access.totals(redis).get(("iam", "GetRole", "permission"))) == 1
 
 
 def scheduler(redis):

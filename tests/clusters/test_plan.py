@@ -6,7 +6,7 @@ import pytest
 
 from clusters import workflow
 from clusters.models import Event
-from clusters.views.plan import TABS
+from clusters.web.views.plan import TABS
 from clusters.workflow import planning, runs
 from planner import api
 from planner.kinds import KINDS

@@ -5,8 +5,8 @@ from django.test.utils import CaptureQueriesContext
 
 from clusters import workflow
 from clusters.models import Cluster
-from clusters.views import cluster as cluster_page
-from clusters.views import plan as plan_page
+from clusters.web.views import cluster as cluster_page
+from clusters.web.views import plan as plan_page
 from clusters.workflow.tokens import create_token
 from planner import api
 from tests.clusters import examples

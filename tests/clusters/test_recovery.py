@@ -11,7 +11,7 @@ from django.utils import timezone
 from clusters import jobs, workflow
 from clusters.jobs import database
 from clusters.models import Checkup, Cluster, Event, Plan, Run, Scan
-from clusters.processes.worker import Worker
+from clusters.server.worker import Worker
 from clusters.workflow import runs
 from planner import api
 from tests.clusters import examples

@@ -7,9 +7,9 @@ import pytest
 from django.db import connection
 from django.urls import URLResolver, get_resolver
 
-from clusters.api import api
-from clusters.forms import cluster, plan
 from clusters.models import Draft, Event, Role
+from clusters.web.api import api
+from clusters.web.forms import cluster, plan
 from tests.clusters import examples
 from tests.clusters import world as worlds
 from tests.clusters.rules import ANYONE, ENGINEERS, MEMBERS, OWNER, RULES

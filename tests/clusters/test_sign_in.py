@@ -86,7 +86,7 @@ def test_a_lapsed_session_sends_the_whole_page_to_the_sign_in(client, db):
 
 def test_a_password_or_token_from_the_sandbox_opens_nothing_else(client, engineer, settings):
     usual = settings.PASSWORD_HASHERS
-    settings.PASSWORD_HASHERS = ["clusters.project.sign_in.SandboxHasher"]
+    settings.PASSWORD_HASHERS = ["clusters.web.auth.password.SandboxHasher"]
     settings.SANDBOX_URL = SANDBOX
     engineer.set_password("right")
     engineer.save()

@@ -10,7 +10,7 @@ import pytest
 
 from clusters import jobs
 from clusters.models import Draft, Event, Identity, Plan
-from clusters.views import cluster, plan
+from clusters.web.views import cluster, plan
 from planner import api
 from tests.clusters import examples, test_notices
 from tests.clusters import world as worlds

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.test import Client
 
 from clusters.models import Draft, Identity, Role
-from clusters.project.single_sign_on import Provider
+from clusters.web.auth.single_sign_on import Provider
 from clusters.workflow.tokens import create_token
 from tests.clusters import examples
 from tests.clusters.conftest import make_user

@@ -1,7 +1,7 @@
 from typing import Any
 
 from clusters.management import base
-from clusters.processes import needs
+from clusters.server import checks
 from clusters.workflow.restoring import finish_restore
 
 
@@ -12,7 +12,7 @@ class Command(base.Command):
     )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        needs.migrations()
+        checks.migrations()
         for run in finish_restore():
             self.stdout.write(f"Ended {run}, of {run.cluster}. Its page says how to go on.")
         self.stdout.write("The restore is in the history. Sheerplan can start.")

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connection
 
-from clusters.processes import needs
+from clusters.server import checks
 
 LOCK = int.from_bytes(b"sheermig")
 
@@ -15,7 +15,7 @@ class Command(migrate.Command):
     help = "Make or update the database's tables. If another machine is at it, wait for that one."
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        needs.database()
+        checks.database()
         with _alone():
             return super().execute(*args, **options)
 

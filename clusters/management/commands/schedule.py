@@ -3,13 +3,13 @@ from typing import Any
 from django.db import connections
 
 from clusters.management import base
-from clusters.processes import needs, scheduler
+from clusters.server import checks, scheduler
 
 
 class Command(base.Command):
     help = "Queue the sweep and the drift checks when they are due. A second scheduler stands by."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        needs.require_all()
+        checks.require_all()
         connections.close_all()
         scheduler.run()

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from clusters.management import base
-from clusters.processes import needs, ports, web
+from clusters.server import checks, ports, web
 
 
 def count(text: str) -> int:
@@ -21,6 +21,6 @@ class Command(base.Command):
         parser.add_argument("--threads", type=count, default=8, help="of each; 8 by default")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        needs.require_all()
+        checks.require_all()
         listener = ports.listen(options["host"], options["port"])
         web.run(listener, options["processes"], options["threads"])

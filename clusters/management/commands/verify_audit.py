@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from clusters.processes import needs
+from clusters.server import checks
 from clusters.workflow import audit
 
 
@@ -19,7 +19,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        needs.database()
+        checks.database()
         verdict = audit.verify(options["known"].strip().lower())
         if verdict.problem:
             raise CommandError(verdict.problem)

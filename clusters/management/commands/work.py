@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 
 from clusters.management import base
-from clusters.processes import needs, worker
+from clusters.server import checks, worker
 
 
 def queue(name: str) -> str:
@@ -29,5 +29,5 @@ class Command(base.Command):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        needs.require_all()
+        checks.require_all()
         worker.run(options["queues"] or list(settings.RQ_QUEUES))

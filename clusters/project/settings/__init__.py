@@ -41,7 +41,7 @@ INSTALLED_APPS = [
     "django_rq",
     "lucide",
 ]
-ROOT_URLCONF = "clusters.project.urls"
+ROOT_URLCONF = "clusters.web.urls"
 WSGI_APPLICATION = "clusters.project.wsgi.application"
 TEMPLATES = [
     {
@@ -53,7 +53,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "clusters.project.context.sandbox",
+                "clusters.web.context_processors.sandbox",
             ]
         },
     }

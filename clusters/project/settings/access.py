@@ -22,7 +22,10 @@ LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
 if SANDBOX_URL:
     ALLOWED_HOSTS = LOOPBACK
     SECRET_KEY = sandbox_secret(DATA_DIR)
-    PASSWORD_HASHERS = ["clusters.project.sign_in.SandboxHasher", *global_settings.PASSWORD_HASHERS]
+    PASSWORD_HASHERS = [
+        "clusters.web.auth.password.SandboxHasher",
+        *global_settings.PASSWORD_HASHERS,
+    ]
 else:
     ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or "", *LOOPBACK]
     # Read as it is: django-environ would take a key that begins with "$" for a variable's name.
@@ -58,8 +61,8 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 1000  # a file for each of them
 RATE_LIMITS = {"person": 6000, "token": 3000, "address": 1200}
 
 MIDDLEWARE = [
-    "clusters.project.middleware.Probes",
-    "clusters.project.middleware.BehindProxy",
+    "clusters.web.middleware.Probes",
+    "clusters.web.middleware.BehindProxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -67,14 +70,14 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "clusters.project.limits.RateLimit",
-    "clusters.project.limits.ReadableRequest",
+    "clusters.web.limits.RateLimit",
+    "clusters.web.limits.ReadableRequest",
     "django_htmx.middleware.HtmxMiddleware",
-    "clusters.project.middleware.SignInRequired",
+    "clusters.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "clusters.project.middleware.ShowRefusals",
+    "clusters.web.middleware.ShowRefusals",
 ]
 
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
@@ -85,7 +88,7 @@ AUTH_PASSWORD_VALIDATORS = [
     },
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-ACCOUNT_ADAPTER = "clusters.project.sign_in.Adapter"
+ACCOUNT_ADAPTER = "clusters.web.auth.password.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 # Only failures count: a whole office signs in from one address.
 ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/m/ip,5/5m/key"}

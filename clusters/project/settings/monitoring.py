@@ -23,8 +23,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "json": {"()": "clusters.monitoring.logs.Json"},
-        "text": {"()": "clusters.monitoring.logs.Text"},
+        "json": {"()": "clusters.server.logs.Json"},
+        "text": {"()": "clusters.server.logs.Text"},
     },
     "handlers": {
         "console": {"class": "logging.StreamHandler", "formatter": _FORMAT, "level": _LEVEL}

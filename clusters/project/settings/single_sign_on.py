@@ -25,7 +25,7 @@ _on_loopback = urlsplit(OIDC_ISSUER).hostname in ("127.0.0.1", "localhost", "::1
 if OIDC_ISSUER and not (OIDC_ISSUER.startswith("https://") or _on_loopback):
     raise ImproperlyConfigured("SHEERPLAN_OIDC_ISSUER must begin with https://.")
 
-SOCIALACCOUNT_ADAPTER = "clusters.project.single_sign_on.Adapter"
+SOCIALACCOUNT_ADAPTER = "clusters.web.auth.single_sign_on.Adapter"
 SOCIALACCOUNT_PROVIDERS = {
     "openid_connect": {
         "OAUTH_PKCE_ENABLED": True,

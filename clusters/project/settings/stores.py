@@ -96,5 +96,5 @@ RQ_QUEUES = {
 }
 RQ = {
     "COMMIT_MODE": "auto",  # clusters.workflow.queue waits for the commit itself
-    "WORKER_CLASS": "clusters.processes.worker.Worker",
+    "WORKER_CLASS": "clusters.server.worker.Worker",
 }

@@ -1,7 +1,7 @@
 from ipaddress import IPv4Network
 
-from clusters.charts import address_space
-from clusters.charts.address_space import Block, Range, Where, Wish
+from clusters.web.charts import address_space
+from clusters.web.charts.address_space import Block, Range, Where, Wish
 
 HERE = Where(1, "staging", "us-east-1")
 

@@ -1,4 +1,4 @@
-from clusters.charts import architecture
+from clusters.web.charts import architecture
 from planner import api
 from tests.clusters.examples import GROUP, NAME, SUBNET, VPC, body, doing
 

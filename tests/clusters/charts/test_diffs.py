@@ -1,6 +1,6 @@
 import pytest
 
-from clusters.charts import changes, diffs
+from clusters.web.charts import changes, diffs
 from planner import api
 from tests.clusters.examples import CREATES, GROUP, OPEN_SSH, SCALE, SUBNET, body, doing
 

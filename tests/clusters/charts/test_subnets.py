@@ -1,6 +1,6 @@
 import json
 
-from clusters.charts import subnets
+from clusters.web.charts import subnets
 from planner import api
 
 

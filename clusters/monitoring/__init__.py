@@ -1,1 +1,0 @@
-"""What operators watch: probes, metrics and logs."""

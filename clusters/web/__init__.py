@@ -1,0 +1,1 @@
+"""Everything that answers HTTP: pages, the JSON API, sign-in and middleware."""

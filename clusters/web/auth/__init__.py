@@ -1,0 +1,1 @@
+"""The django-allauth adapters for signing in, by password and by OpenID Connect."""

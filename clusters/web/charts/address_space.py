@@ -1,0 +1,179 @@
+"""Every VPC range of every account: what is used, planned, free and overlapping."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from ipaddress import IPv4Network
+from typing import Literal
+
+from clusters.web.charts.architecture import short_name
+from clusters.web.charts.subnets import KEPT_BY_AWS
+from planner.api import free_blocks
+
+PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
+THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
+LETTER = 0.52  # percent of a bar that a letter of a name takes, on a laptop
+
+
+@dataclass(frozen=True)
+class Where:
+    account_id: int
+    account: str
+    region: str
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What an open plan would take. Without a VPC's ID, it would make one of `networks`."""
+
+    plan_id: int
+    cluster: str
+    where: Where
+    vpc_id: str
+    networks: tuple[str, ...]
+    blocks: dict[str, str]
+
+
+@dataclass
+class Block:
+    network: IPv4Network
+    use: Literal["used", "planned", "free"]
+    name: str = ""
+    id: str = ""
+    zone: str = ""
+    clusters: tuple[str, ...] = ()
+    plan_id: int | None = None
+    clashes: list[str] = field(default_factory=list)
+
+    @property
+    def short_name(self) -> str:
+        return short_name(self.name, next(iter(self.clusters), ""))
+
+    @property
+    def usable(self) -> int:
+        return max(self.network.num_addresses - (0 if self.use == "free" else KEPT_BY_AWS), 0)
+
+
+@dataclass(eq=False)
+class Range:
+    """In numbers, since a fleet has thousands to compare. `fill` sets `taken` and `overlaps`."""
+
+    start: int
+    prefix: int
+    where: Where
+    name: str
+    vpc_id: str = ""
+    plan_id: int | None = None  # of the plan that would add this range
+    foreign: bool = False  # another account shares the VPC
+    row: int | None = None  # of the stored range that has its subnets
+    wishes: list[Wish] = field(default_factory=list)
+    taken: list[Block] = field(default_factory=list)
+    overlaps: list["Range"] = field(default_factory=list)
+
+    @cached_property
+    def network(self) -> IPv4Network:
+        return IPv4Network((self.start, self.prefix))
+
+    @cached_property
+    def free(self) -> list[IPv4Network]:
+        return free_blocks(self.network, [block.network for block in self.taken])
+
+    @property
+    def blocks(self) -> list[Block]:
+        free = [Block(network, "free", "Free") for network in self.free]
+        return sorted([*self.taken, *free], key=lambda block: block.network)
+
+    @property
+    def free_percent(self) -> int:
+        return 100 * sum(block.num_addresses for block in self.free) // self.network.num_addresses
+
+    @property
+    def planned_text(self) -> str:
+        words = (f"{w.cluster} {w.vpc_id} {self.network} {' '.join(w.blocks)}" for w in self.wishes)
+        return " ".join(words).lower()
+
+    @property
+    def clashing(self) -> list[Block]:
+        return [block for block in self.taken if block.clashes]
+
+
+@dataclass(frozen=True)
+class Segment:
+    block: Block
+    start: str  # in percent, as SVG wants them
+    width: str
+    roomy: bool  # wide enough for its name
+
+
+def ranges(seen: Iterable[Range], wishes: Iterable[Wish]) -> list[Range]:
+    """Of a VPC that several accounts see, the owner's view wins."""
+    found: dict[tuple[str, int, int], Range] = {}
+    for one in sorted(seen, key=lambda one: one.foreign):
+        found.setdefault((one.vpc_id, one.start, one.prefix), one)
+    for wish in wishes:
+        for network in map(IPv4Network, wish.networks):
+            span = int(network.network_address), network.prefixlen
+            new = Range(*span, wish.where, wish.cluster, wish.vpc_id, wish.plan_id)
+            found.setdefault((wish.vpc_id or f"plan {wish.plan_id}", *span), new).wishes.append(
+                wish
+            )
+    return sorted(found.values(), key=lambda one: (one.start, one.prefix, one.name))
+
+
+def touching(everything: Iterable[Range], network: IPv4Network) -> list[Range]:
+    first, last = int(network.network_address), int(network.broadcast_address)
+    return [o for o in everything if o.start <= last and first < o.start + (1 << 32 - o.prefix)]
+
+
+def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
+    one.taken = used
+    for wish in one.wishes:
+        _claim(one, wish)
+    one.overlaps = [other for other in touching(everything, one.network) if other is not one]
+
+
+def _claim(within: Range, wish: Wish) -> None:
+    for name, cidr in wish.blocks.items():
+        block = Block(
+            IPv4Network(cidr), "planned", name, clusters=(wish.cluster,), plan_id=wish.plan_id
+        )
+        rivals = [other for other in within.taken if other.network.overlaps(block.network)]
+        # A run that is under way, or has failed, has built some of its plan's subnets already.
+        built = any(o.network == block.network and wish.cluster in o.clusters for o in rivals)
+        if built or not block.network.subnet_of(within.network):
+            continue
+        for other in rivals:
+            if wish.cluster not in other.clusters:
+                block.clashes.append(f"{other.name} ({other.network})")
+                other.clashes.append(f"{name} ({cidr}) of plan {wish.plan_id}")
+        within.taken.append(block)
+
+
+def first_fit(free: Iterable[IPv4Network], prefix: int) -> IPv4Network | None:
+    block = next((block for block in sorted(free) if block.prefixlen <= prefix), None)
+    return block and IPv4Network((block.network_address, prefix))
+
+
+def next_free_network(everything: list[Range], prefix: int) -> IPv4Network | None:
+    """A private block that no VPC and no open plan touches."""
+    for space in PRIVATE_SPACE:
+        # Ranges that begin in one block of this size rule out the same blocks.
+        sizes = {(o.start, min(o.prefix, prefix)) for o in touching(everything, space)}
+        spans = {(start >> 32 - size << 32 - size, size) for start, size in sizes}
+        if block := first_fit(free_blocks(space, map(IPv4Network, spans)), prefix):
+            return block
+    return None
+
+
+def segments(within: Range, window: IPv4Network) -> list[Segment]:
+    """Small blocks come last, so that they are drawn on top."""
+    drawn = []
+    for block in sorted(within.taken, key=lambda block: block.network.prefixlen):
+        if block.network.overlaps(window):
+            offset = max(int(block.network.network_address) - int(window.network_address), 0)
+            share = 100 * block.network.num_addresses / window.num_addresses
+            width = min(max(share, THINNEST), 100)
+            start = min(100 * offset / window.num_addresses, 100 - width)
+            roomy = width > LETTER * (len(block.short_name) + 2)
+            drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%", roomy))
+    return drawn

@@ -1,0 +1,164 @@
+"""A plan's changes and risks, in the order in which a reviewer should meet them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from clusters.web.charts.architecture import ACTIONS
+from planner.api import Item, Plan
+
+LONG_LIST = 25
+AREAS = (
+    "frame",
+    "subnet",
+    "subnets",
+    "network",
+    "zone",
+    "dns",
+    "iam",
+    "storage",
+    "part",
+    "running",
+)
+# Topic, heading, icon and tone; worst first.
+RISK_TOPICS = (
+    ("drift", "Undoes drift", "undo-2", "error"),
+    ("data loss", "Data loss", "database-zap", "error"),
+    ("downtime", "Downtime", "power-off", "error"),
+    ("access", "Wider access", "door-open", "warning"),
+    ("iam", "More IAM rights", "key-round", "warning"),
+    ("nodes", "Nodes", "server", "warning"),
+    ("shared", "Shared resources", "link-2", "info"),
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    """The changes of one action. A long one is folded by kind."""
+
+    action: str
+    count: int
+    kinds: list[tuple[str, list[Item]]]
+
+    @property
+    def long(self) -> bool:
+        return self.count > LONG_LIST
+
+
+@dataclass(frozen=True)
+class RiskGroup:
+    heading: str
+    icon: str
+    tone: str
+    risks: list[tuple[str, str]]  # the words, and the address of the first change that has them
+
+
+@dataclass(frozen=True)
+class Cause:
+    words: str
+    drift: bool = False
+    line: int | None = None
+
+
+def cause(item: Item, destroy: bool) -> Cause:
+    if item.area == "running":
+        return Cause("Out of date" if item.fields else "Part of this operation")
+    drifted = [field.drift for field in item.fields]
+    if item.drift or (drifted and all(drifted)):
+        return Cause("Changed outside Sheerplan", drift=True)
+    if destroy:
+        return Cause("Owned by this cluster" if item.action == "delete" else "The cluster goes")
+    if item.new_default:
+        return Cause("A new default", any(drifted))
+    if item.origin and item.origin.line:
+        return Cause(f"Manifest line {item.origin.line}", any(drifted), item.origin.line)
+    gone = item.action == "delete"
+    return Cause("No longer in the manifest" if gone else "Follows from the manifest", any(drifted))
+
+
+def _natural(item: Item) -> str:
+    """A key that puts nodes-2 before nodes-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(8), item.name)
+
+
+def sections(items: Iterable[Item]) -> list[Section]:
+    grouped: defaultdict[str, dict[str, list[Item]]] = defaultdict(dict)
+    for item in sorted(
+        items, key=lambda item: (AREAS.index(item.area), item.label, _natural(item))
+    ):
+        grouped[item.action or ""].setdefault(item.label, []).append(item)
+    return [
+        Section(action, sum(map(len, grouped[action].values())), list(grouped[action].items()))
+        for action in ACTIONS
+        if action in grouped
+    ]
+
+
+def matching(items: Iterable[Item], query: str) -> list[Item]:
+    """Those that have every word of the query somewhere in their name, ID or values."""
+    words = query.lower().split()
+    if not words:
+        return list(items)
+    texts = (
+        (item, f"{item.action} {item.label} {item.address} {item.id} {item.values} {item.fields}")
+        for item in items
+    )
+    return [item for item, text in texts if all(word in text.lower() for word in words)]
+
+
+def by_ownership(plan: Plan, query: str) -> list[Item]:
+    """What is shared comes first."""
+    return sorted(matching(plan.resources, query), key=lambda item: item.ownership != "shared")
+
+
+def risk_groups(plan: Plan) -> list[RiskGroup]:
+    found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for item in plan.resources:
+        for risk in item.risks:
+            found[risk.topic].setdefault(risk.text, item.address)
+    return [
+        RiskGroup(heading, icon, tone, list(found[topic].items()))
+        for topic, heading, icon, tone in RISK_TOPICS
+        if topic in found
+    ]
+
+
+def since(earlier: Plan, plan: Plan) -> tuple[list[Item], list[Item]]:
+    """The changes that are new or different in `plan`, and those that it no longer makes."""
+
+    def effect(item: Item) -> object:
+        fields = {field.name: (field.before, field.after) for field in item.fields}
+        return item.action, item.id, item.values, fields
+
+    before = {item.address: effect(item) for item in earlier.changes}
+    now = {item.address for item in plan.changes}
+    different = [item for item in plan.changes if before.get(item.address) != effect(item)]
+    return different, [item for item in earlier.changes if item.address not in now]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One resource with all that it is connected to."""
+
+    item: Item
+    unchanged: list[tuple[str, object]]
+    related: list[tuple[str, list[Item]]]
+
+
+def detail(plan: Plan, address: str) -> Detail | None:
+    item = next((item for item in plan.resources if item.address == address), None)
+    if item is None:
+        return None
+    changed = {field.name for field in item.fields if item.action in ("update", "replace")}
+    hidden = changed | {"tags"}
+    related = {
+        "Parts": [other for other in plan.resources if other.parent == address],
+        "Needs": [other for other in plan.resources if other.address in item.needs],
+        "Needed by": [o for o in plan.resources if address in o.needs and o.parent != address],
+    }
+    return Detail(
+        item,
+        unchanged=[(name, value) for name, value in item.values.items() if name not in hidden],
+        related=[(heading, items) for heading, items in related.items() if items],
+    )

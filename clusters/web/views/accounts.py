@@ -1,0 +1,109 @@
+import json
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from clusters import workflow
+from clusters.models import Account, Scan
+from clusters.web.forms.accounts import AccountForm
+from clusters.web.views.access import administrator, person
+from clusters.workflow.accounts import disconnect_account, request_test, save_account
+from planner import api
+
+NEW = {"read_role": "sheerplan-read", "write_role": "sheerplan-write"}
+
+
+def _account(request: HttpRequest, pk: int) -> Account:
+    return get_object_or_404(Account.objects.visible_to(person(request)), pk=pk)
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    listed = Count("clusters", filter=Q(clusters__removed_at=None))
+    accounts = Account.objects.visible_to(person(request)).annotate(cluster_count=listed)
+    return render(request, "accounts/index.html", {"accounts": accounts.order_by("alias")})
+
+
+@require_safe
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    account = _account(request, pk)
+    scans = list(account.scans.defer("data").select_related("listing"))
+    known = set(account.clusters.listed().values_list("name", flat=True))
+    context = {
+        "account": account,
+        "scans": [(scan, sorted(_clusters_in(scan) - known)) for scan in scans],
+        "waiting": account.test_requested_at or any(scan.requested_at for scan in scans),
+        "grants": account.grants.filter(user__is_active=True)
+        .select_related("user")
+        .order_by("role", "user__username"),
+        "cannot": workflow.obstacles(person(request), account),
+    }
+    if context["waiting"]:
+        context["no_worker"] = not workflow.workers("plan")
+    if person(request).is_superuser:
+        context["policies"] = _policies(account)
+        context["worker_arn"] = settings.WORKER_ARN
+    return render(request, "accounts/detail.html", context)
+
+
+def _clusters_in(scan: Scan) -> set[str]:
+    return set(scan.listing.owners) if hasattr(scan, "listing") else set()
+
+
+def _policies(account: Account) -> dict[str, str]:
+    trust = {
+        "Effect": "Allow",
+        "Principal": {"AWS": settings.WORKER_ARN or "WORKER_ARN"},
+        "Action": "sts:AssumeRole",
+        "Condition": {"StringEquals": {"sts:ExternalId": account.external_id}},
+    }
+    policies = {
+        "trust": {"Version": "2012-10-17", "Statement": [trust]},
+        "read": api.iam_policy(write=False),
+        "write": api.iam_policy(write=True),
+    }
+    return {name: json.dumps(policy, indent=2) for name, policy in policies.items()}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    account = _account(request, pk) if pk is not None else None
+    words = f"edit {account}" if account else "connect an account"
+    administrator(request, words, account)
+    form = AccountForm(
+        request.POST if request.method == "POST" else None,
+        instance=Account.objects.filter(pk=pk or 0).first(),  # a copy, as the form writes to it
+        initial={} if account else NEW,
+    )
+    if form.is_valid():
+        try:
+            save_account(person(request), form.instance)
+        except workflow.Refused as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, f"Saved {form.instance}.")
+            return redirect(form.instance)
+    return render(request, "accounts/edit.html", {"form": form, "account": account})
+
+
+@require_POST
+def try_connection(request: HttpRequest, pk: int) -> HttpResponse:
+    request_test(person(request), account := _account(request, pk))
+    return redirect(account)
+
+
+@require_POST
+def scan(request: HttpRequest, pk: int) -> HttpResponse:
+    workflow.request_scan(person(request), account := _account(request, pk))
+    return redirect(account)
+
+
+@require_POST
+def disconnect(request: HttpRequest, pk: int) -> HttpResponse:
+    disconnect_account(person(request), account := _account(request, pk))
+    messages.success(request, f"Disconnected {account}. Its roles in AWS are still there.")
+    return redirect("accounts")

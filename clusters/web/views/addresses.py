@@ -1,0 +1,139 @@
+"""The address space of all accounts: every VPC range to scale, a look-up, the next free block."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from clusters.models import Cluster, Plan, Scan, VpcRange
+from clusters.web.charts import address_space
+from clusters.web.charts.address_space import Block, Range, Segment, Where, Wish
+from clusters.web.views.access import person
+from clusters.web.views.pages import chosen, paged, typed
+from clusters.web.views.scans import freshness, rescan, scans_for
+
+SIZES = ("20", *(str(prefix) for prefix in range(16, 29) if prefix != 20))
+VPC_SIZE = 16
+PAGE = 10
+
+
+@dataclass(frozen=True)
+class Bar:
+    range: Range
+    window: IPv4Network
+    segments: list[Segment]
+    quarters: list[IPv4Network]
+    blocks: list[Block]
+    next_free: IPv4Network | None
+
+
+def as_network(text: str) -> IPv4Network | None:
+    try:
+        return IPv4Network(text, strict=False)
+    except ValueError:
+        return None
+
+
+def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
+    """All of them, in outline. `fill` adds the blocks of the few that are shown."""
+    places = {scan.pk: Where(scan.account_id, scan.account.alias, scan.region) for scan in scans}
+    rows = VpcRange.objects.filter(scan__in=scans).order_by("scan", "pk")
+    seen = (
+        Range(start, prefix, places[scan], name, vpc_id, foreign=foreign, row=pk)
+        for pk, scan, start, prefix, name, vpc_id, foreign in rows.values_list(
+            "pk", "scan", "start", "prefix", "name", "vpc_id", "foreign"
+        )
+    )
+    plans = Plan.objects.visible_to(user).open().exclude(blocks={}).order_by("pk")
+    wishes = (
+        Wish(pk, cluster, Where(account_id, account, region), vpc_id, tuple(networks), blocks)
+        for pk, cluster, account_id, account, region, vpc_id, networks, blocks in plans.exclude(
+            expires_at__lte=timezone.now()
+        ).values_list(
+            *("pk", "cluster__name", "cluster__account", "cluster__account__alias"),
+            *("cluster__region", "vpc_id", "networks", "blocks"),
+        )
+    )
+    return address_space.ranges(seen, wishes)
+
+
+def fill(shown: list[Range], everything: list[Range]) -> None:
+    rows = VpcRange.objects.filter(pk__in=[one.row for one in shown if one.row])
+    subnets = dict(rows.values_list("pk", "subnets"))
+    for one in shown:
+        used = [
+            Block(IPv4Network(cidr), "used", name, id, zone, tuple(clusters))
+            for cidr, name, id, zone, clusters in subnets.get(one.row or 0, ())
+        ]
+        address_space.fill(one, used, everything)
+
+
+def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
+    zoomed = sought and sought.prefixlen <= 28 and sought.subnet_of(one.network)
+    window = sought if sought and zoomed else one.network
+    return Bar(
+        one,
+        window,
+        address_space.segments(one, window),
+        list(window.subnets(2)) if window.prefixlen <= 26 else [window],
+        [block for block in one.blocks if block.network.overlaps(sought or one.network)],
+        address_space.first_fit(one.free, size),
+    )
+
+
+def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> list[Range]:
+    query, account = typed(request, "q").lower(), typed(request, "account")
+    if sought := as_network(query):
+        ranges = address_space.touching(ranges, sought)
+    elif query:
+        rows = VpcRange.objects.filter(scan__in=scans, text__contains=query)
+        found = set(rows.values_list("pk", flat=True))
+        ranges = [one for one in ranges if one.row in found or query in one.planned_text]
+    if typed(request, "show") == "planned":
+        ranges = [one for one in ranges if one.wishes]
+    return [one for one in ranges if account in ("", one.where.account)]
+
+
+def _inner(user: User, query: str) -> QuerySet[Cluster]:
+    """The clusters whose pod and service ranges are listed."""
+    clusters = Cluster.objects.visible_to(user).listed().exclude(state=Cluster.State.DESTROYED)
+    clusters = clusters.exclude(pod_range="", service_range="")
+    if not query:
+        return clusters
+    if not (sought := as_network(query)):
+        return clusters.none()
+    pairs = clusters.order_by().values_list("pod_range", "service_range").distinct()
+    known = {cidr: as_network(cidr) for pair in pairs for cidr in pair}
+    holding = [cidr for cidr, network in known.items() if network and network.overlaps(sought)]
+    return clusters.filter(Q(pod_range__in=holding) | Q(service_range__in=holding))
+
+
+def addresses(request: HttpRequest) -> HttpResponse:
+    if response := rescan(request):
+        return response
+    user = person(request)
+    scans = scans_for(user)
+    everything = ranges_for(user, scans)
+    query, size = typed(request, "q"), chosen(request, "size", SIZES)
+    sought = as_network(query)
+    page = paged(request, _filtered(request, scans, everything), PAGE)
+    fill(list(page), everything)
+    context = freshness(user, scans) | {
+        "total": len(everything),
+        "page": page,
+        "crowded": len(everything) > PAGE,
+        "bars": [_bar(one, sought, int(size)) for one in page],
+        "query": query,
+        "sought": sought,
+        "later": not sought,  # a look-up opens the folds
+        "size": size,
+        "sizes": sorted(SIZES),
+        "next_network": not query and address_space.next_free_network(everything, VPC_SIZE),
+        "can_design": user.grants.filter(role="engineer").exists(),
+        "inner": paged(request, _inner(user, query), PAGE, "inner"),
+    }
+    return render(request, "addresses/page.html", context)

@@ -1,0 +1,146 @@
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core import signing
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
+
+from clusters import workflow
+from clusters.models import Account, Cluster, Event, Plan
+from clusters.web.forms.audit import EventFilter
+from clusters.web.views.access import person
+from clusters.web.views.downloads import as_csv_lines, streamed
+from clusters.web.views.pages import swaps
+from clusters.workflow import audit
+
+PAGE = 50
+VERIFIED_AT_ONCE = 10_000  # about half a second's work
+COLUMNS = (
+    *("id", "at", "actor_name", "token_name", "action", "result", "text", "account_name"),
+    *("cluster_name", "plan_id", "run_id", "details", "version", "previous", "hash"),
+)
+
+
+class Cursor(forms.Form):
+    """Pages go by ID, so that they need no count and don't shift as events arrive."""
+
+    before = forms.IntegerField()
+
+
+@dataclass
+class Group:
+    plan: Plan | None
+    events: list[Event] = field(default_factory=list)
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    user = person(request)
+    form, cursor = EventFilter(request.GET), Cursor(request.GET)
+    before = cursor.cleaned_data["before"] if cursor.is_valid() else None
+    page = form.newest(Event.objects.visible_to(user), PAGE + 1, before)
+    people = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
+    context = {
+        "form": form,
+        "groups": _grouped(page[:PAGE]),
+        "older": page[PAGE - 1].pk if len(page) > PAGE else None,
+        "active": [each for each in form if each.value()],
+        "cluster_names": sorted(
+            set(Cluster.objects.visible_to(user).values_list("name", flat=True))
+        ),
+        "person_names": sorted(set(people.values_list("username", flat=True))),
+    }
+    return render(request, "audit/index.html", context)
+
+
+def _grouped(events: list[Event]) -> list[Group]:
+    """A change's events stand together, where its newest one would."""
+    plans = Plan.objects.select_related("cluster__account").in_bulk(
+        {event.plan_id for event in events}
+    )
+    groups: list[Group] = []
+    by_plan: dict[int, Group] = {}
+    for event in events:
+        if plan := plans.get(event.plan_id):
+            if plan.pk not in by_plan:
+                groups.append(by_plan.setdefault(plan.pk, Group(plan)))
+            by_plan[plan.pk].events.append(event)
+        else:
+            if not groups or groups[-1].plan:
+                groups.append(Group(None))
+            groups[-1].events.append(event)
+    return groups
+
+
+@require_POST
+def verify(request: HttpRequest) -> HttpResponse:
+    """A stretch of the chain for each request. The page asks for the next until there is none."""
+    verdict = audit.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
+    going_on = swaps(request, "verifying")
+    if not verdict.complete:
+        context = {
+            "verdict": verdict,
+            "newest": Event.objects.values_list("pk", flat=True).first(),
+            "so_far": signing.dumps(asdict(verdict), salt=__name__),
+        }
+        return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
+    if verdict.problem:
+        text = f"The hash chain is broken. {verdict.problem} The {verdict.count:,} before it hold."
+        messages.error(request, text)
+    else:
+        text = f"The hash chain holds over all {verdict.count:,} events. It ends in {verdict.head}."
+        messages.success(request, text)
+    return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
+
+
+def _verified_so_far(request: HttpRequest) -> audit.Verdict | None:
+    """None starts from the first event, as a check that was left for long must."""
+    try:
+        signed = request.POST.get("so_far", "")
+        return audit.Verdict(**signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10)))
+    except signing.BadSignature:
+        return None
+
+
+@require_safe
+def export_csv(request: HttpRequest) -> HttpResponseBase:
+    return _export(request, "csv", "text/csv; charset=utf-8")
+
+
+@require_safe
+def export_json(request: HttpRequest) -> HttpResponseBase:
+    return _export(request, "json", "application/json")
+
+
+def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
+    user, form = person(request), EventFilter(request.GET)
+    if form.errors:
+        raise workflow.Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
+    workflow.record_download(user, None, f"the history as {suffix.upper()}")
+    batches = audit.in_batches(form.matching(Event.objects.visible_to(user)))
+    parts = _csv(batches) if suffix == "csv" else _json(batches)
+    return streamed(parts, f"sheerplan-audit.{suffix}", content_type)
+
+
+def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
+    yield "\ufeff" + as_csv_lines([COLUMNS])  # without the mark, spreadsheets don't read UTF-8
+    for batch in batches:
+        flat = (
+            e.exported() | {"details": json.dumps(e.details, ensure_ascii=False)} for e in batch
+        )
+        yield as_csv_lines([event[name] for name in COLUMNS] for event in flat)
+
+
+def _json(batches: Iterator[list[Event]]) -> Iterator[str]:
+    yield "["
+    for index, batch in enumerate(batches):
+        yield (",\n" if index else "\n") + ",\n".join(json.dumps(e.exported()) for e in batch)
+    yield "\n]\n"

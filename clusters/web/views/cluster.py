@@ -1,0 +1,160 @@
+"""One cluster: how it stands, its groups, map, drift, revisions and settings."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.models import Checkup, Cluster, Revision
+from clusters.web.charts import changes
+from clusters.web.forms.cluster import ClusterActionForm
+from clusters.web.views.access import person
+from clusters.web.views.downloads import download
+from clusters.web.views.pages import (
+    RESOURCES_A_PAGE,
+    attempt,
+    chosen,
+    paged,
+    swaps,
+    typed,
+    with_fragments,
+)
+from planner import api
+
+GROUPS_A_PAGE = 20
+TABS = {
+    "overview": "Overview",
+    "health": "Health",
+    "map": "Map",
+    "addresses": "Addresses",
+    "ownership": "Ownership",
+    "drift": "Drift",
+    "revisions": "Revisions",
+    "settings": "Settings",
+}
+
+
+def _fetch(request: HttpRequest, pk: int) -> Cluster:
+    clusters = Cluster.objects.visible_to(person(request))
+    related = clusters.select_related("account", "head", "applied", "latest_plan")
+    return get_object_or_404(related, pk=pk)
+
+
+@with_fragments
+def cluster(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = _fetch(request, pk)
+    if swaps(request, "checking"):
+        waiting = cluster.check_requested_at
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    checkup = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
+    if swaps(request, "examining"):
+        waiting = checkup.requested_at if checkup else None
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    if request.method == "POST":
+        form = ClusterActionForm(request.POST)
+        if response := attempt(request, form, lambda: _act(request, cluster, form.cleaned_data)):
+            return response
+        cluster = _fetch(request, pk)
+
+    body = cluster.picture
+    context: dict[str, Any] = {
+        "cluster": cluster,
+        "body": body,
+        "selected": body and changes.detail(body, request.GET.get("resource", "")),
+    }
+    if swaps(request, "drawer"):
+        return render(request, "cluster/_drawer.html", context)
+
+    user, tab = person(request), chosen(request, "tab", TABS)
+    context |= {
+        "tabs": TABS,
+        "tab": tab,
+        "checkup": checkup,
+        "cannot": workflow.obstacles(user, cluster),
+        "cannot_clone": workflow.why_not(user, "design", cluster.account),
+        "pending_plan": _pending(cluster),
+        "last_run": cluster.runs.first(),
+    }
+    query = context["query"] = typed(request, "q")
+    if tab == "overview":
+        groups = [group for group in (body.groups if body else ()) if query.lower() in group.name]
+        context |= {
+            "plans": cluster.plans.all()[:8],
+            "estimate": body and body.resources and api.estimate(body),
+            "groups": paged(request, groups, GROUPS_A_PAGE),
+            "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
+        }
+    elif tab == "ownership" and body:
+        context["resources"] = paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE)
+    elif tab == "revisions":
+        context |= _revisions(request, cluster)
+    return render(request, "cluster/page.html", context)
+
+
+def _pending(cluster: Cluster) -> bool:
+    """An edit that was sent back or has lapsed is still what the next edit starts from."""
+    plan = cluster.latest_plan
+    unapplied = cluster.state != Cluster.State.DESTROYED and cluster.head_id != cluster.applied_id
+    return plan is not None and (plan.is_open or (unapplied and plan.state != plan.State.WITHDRAWN))
+
+
+def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
+    revisions = list(cluster.revisions.defer("manifest"))
+    by_number = {str(revision.number): revision for revision in revisions}
+    newer: Revision | None = by_number.get(request.GET.get("to", ""), next(iter(revisions), None))
+    older = newer and by_number.get(request.GET.get("from", str(newer.number - 1)))
+    return {
+        "revisions": revisions,
+        "page": paged(request, revisions, 10),
+        "pending": cluster.plans.open().values_list("revision", flat=True).first(),
+        "older": older,
+        "newer": newer,
+    }
+
+
+def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpResponse:
+    user, reason = person(request), given["reason"]
+    match given["act"]:
+        case "scale":
+            sizes = given["min_size"], given["max_size"]
+            return redirect(workflow.scale(user, cluster, given["group"], *sizes, reason))
+        case "restore":
+            revision = get_object_or_404(cluster.revisions, number=given["revision"])
+            return redirect(workflow.restore(user, revision, reason))
+        case "revert_drift":
+            return redirect(workflow.revert_drift(user, cluster, reason))
+        case "unprotect":
+            return redirect(workflow.unprotect(user, cluster, reason))
+        case "plan_destroy":
+            return redirect(workflow.plan_destroy(user, cluster, reason))
+        case "roll":
+            groups = [given["group"]] if given["group"] else []
+            how = {"force": given["force"], "cloud_only": given["cloud_only"]}
+            return redirect(workflow.roll(user, cluster, reason, groups=groups, **how))
+        case "upgrade":
+            return redirect(workflow.upgrade(user, cluster, given["version"], reason))
+        case "restore_backup":
+            how = {"cloud_only": given["cloud_only"]}
+            return redirect(workflow.restore_backup(user, cluster, given["backup"], reason, **how))
+        case "check_health":
+            workflow.check_health(user, cluster)
+        case "remove":
+            workflow.remove(user, cluster)
+            messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")
+            return redirect("fleet")
+        case "protect":
+            workflow.protect(user, cluster)
+            messages.success(request, "Deletion protection is on.")
+        case "check_drift":
+            workflow.check_drift(user, cluster)
+    return redirect(request.get_full_path())
+
+
+def manifest(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    cluster = _fetch(request, pk)
+    revision = get_object_or_404(cluster.revisions, number=number)
+    workflow.record_download(person(request), cluster, f"the manifest of {revision}")
+    return download(revision.manifest, f"{cluster.name}.yaml", "application/yaml")

@@ -1,0 +1,126 @@
+"""The fleet: what needs me, then one row a cluster."""
+
+from itertools import groupby
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Case, Count, F, OrderBy, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+
+from clusters import sandbox, workflow
+from clusters.models import Account, Cluster, Plan
+from clusters.templatetags.states import STANDINGS
+from clusters.web.views.access import person
+from clusters.web.views.first_steps import first_steps
+from clusters.web.views.needs import needs
+from clusters.web.views.pages import chosen, paged, typed
+
+PAGE = 40
+COLUMNS = {
+    "name": "Cluster",
+    "environment": "Environment",
+    "account": "Account",
+    "region": "Region",
+    "version": "Version",
+    "nodes": "Nodes",
+    "state": "State",
+    "changed": "Last change",
+    "checked": "Last check",
+}
+GROUPINGS = {
+    "": Value(""),
+    "account": Concat("account__alias", Value(" · "), "account__aws_id"),
+    "vpc": Case(
+        When(vpc_id="", then=Value("No VPC yet")), default="vpc_id", output_field=TextField()
+    ),
+}
+FILTERED = (
+    *("name", "region", "kubernetes_version", "vpc_id"),
+    *("account__alias", "account__aws_id", "account__environment"),
+)
+
+
+def fleet(request: HttpRequest) -> HttpResponse:
+    user = person(request)
+    if request.method == "POST":
+        count = workflow.check_all(user)
+        text = f"Checking {count} cluster{pluralize(count)} for drift. A check writes nothing."
+        nothing = "No cluster is built and idle, so none was checked."
+        messages.info(request, text if count else nothing)
+        return redirect(request.get_full_path())
+
+    listed = Cluster.objects.visible_to(user).listed()
+    order = typed(request, "sort")
+    sort = order.lstrip("-") if order.lstrip("-") in COLUMNS else "name"
+    keys = _keys(sort, listed)
+    if order.startswith("-"):
+        for key in keys:
+            key.reverse_ordering()
+    group = chosen(request, "group", GROUPINGS)
+    shown = _filtered(request, listed).annotate(title=GROUPINGS[group])
+    rows = shown.select_related("account", "latest_plan").order_by("title", *keys, "name", "pk")
+    page = paged(request, rows, PAGE)
+    sizes = dict(shown.order_by().values_list("title").annotate(Count("pk"))) if group else {}
+    seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
+    context = needs(request, user, listed) | {
+        "total": listed.count(),
+        "page": page,
+        "groups": [
+            (title, sizes.get(title), list(clusters))
+            for title, clusters in groupby(page, lambda cluster: cluster.title)
+        ],
+        "columns": [
+            (key, label, f"-{key}" if key == (order or "name") else key)
+            for key, label in COLUMNS.items()
+        ],
+        "sort": sort,
+        "descending": order.startswith("-"),
+        "accounts": list(Account.objects.visible_to(user)),
+        "standings": [(key, words) for key, (words, *_) in STANDINGS.items()],
+        "drafts": list(user.drafts.defer("manifest", "form")[:5]),
+        "can_design": Account.objects.where(user, "engineer").exists(),
+        "seeding": seeding,
+        "busy": seeding or any(map(_busy, page)),
+        "steps": first_steps(list(listed)) if settings.SANDBOX_URL and not seeding else [],
+    }
+    return render(request, "fleet/page.html", context)
+
+
+def _busy(cluster: Cluster) -> bool:
+    state = cluster.latest_plan.state if cluster.latest_plan else None
+    return bool(cluster.check_requested_at) or state in (Plan.State.PLANNING, Plan.State.APPLYING)
+
+
+def _filtered(request: HttpRequest, clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+    where = Q()
+    for word in typed(request, "q").split():
+        where &= Q.create([(f"{field}__icontains", word) for field in FILTERED], Q.OR)
+    if account := typed(request, "account"):
+        where &= Q(account__alias=account)
+    if state := typed(request, "state"):
+        where &= Q(stands=state)
+    return clusters.alias(stands=Cluster.STANDING).filter(where)
+
+
+def _keys(column: str, clusters: QuerySet[Cluster]) -> list[OrderBy]:
+    match column:
+        case "version":
+            versions = clusters.order_by().values_list("kubernetes_version", flat=True).distinct()
+            ranked = sorted(versions, key=lambda text: [part.zfill(4) for part in text.split(".")])
+            return [_in_order("kubernetes_version", ranked)]
+        case "state":
+            return [_in_order("stands", list(STANDINGS))]
+        case "nodes":
+            return [F(name).asc(nulls_first=True) for name in ("nodes_min", "nodes_max")]
+        case "changed" | "checked":
+            return [F(f"{column}_at").desc(nulls_last=True)]
+    related = {"environment": "account__environment", "account": "account__alias"}
+    return [F(related.get(column, column)).asc()]
+
+
+def _in_order(field: str, values: list[str]) -> OrderBy:
+    ranks = (When(Q((field, value)), then=rank) for rank, value in enumerate(values))
+    return Case(*ranks, default=len(values)).asc()

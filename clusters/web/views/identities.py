@@ -1,0 +1,67 @@
+"""An administrator's pages for single sign-on: what groups give, and who an identity is."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clusters import workflow
+from clusters.models import GroupRole, Identity
+from clusters.web.auth.single_sign_on import callback_url
+from clusters.web.forms.identities import GroupRoleForm
+from clusters.web.views.access import administrator
+from clusters.workflow import identities
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def groups(request: HttpRequest) -> HttpResponse:
+    user = administrator(request, "edit the roles of groups")
+    form = GroupRoleForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        identities.add_group_roles(user, **form.cleaned_data)
+        messages.success(request, "Saved. Members get the role at their next sign-in.")
+        return redirect("groups")
+    seen = Identity.objects.values_list("groups", flat=True)
+    context = {
+        "form": form,
+        "given": GroupRole.objects.select_related("account"),
+        "seen": sorted({group for names in seen for group in names}),
+        "issuer": settings.OIDC_ISSUER,
+        "callback": callback_url(),
+        "claim": settings.OIDC_GROUPS_CLAIM,
+        "administrators": settings.OIDC_ADMIN_GROUP,
+    }
+    return render(request, "people/groups.html", context)
+
+
+@require_POST
+def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
+    user = administrator(request, "edit the roles of groups")
+    identities.remove_group_role(user, given := get_object_or_404(GroupRole, pk=pk))
+    messages.success(request, f"“{given.group}” no longer gives {given.role} in {given.account}.")
+    return redirect("groups")
+
+
+@require_POST
+def decide(request: HttpRequest, pk: int) -> HttpResponse:
+    user = administrator(request, "confirm an identity")
+    identity, choice = get_object_or_404(Identity, pk=pk), request.POST.get("person")
+    people = {"new": None} | {str(each.pk): each for each in identity.namesakes()}
+    if choice == "dismiss":
+        identities.dismiss(user, identity)
+    elif choice in people:
+        person = identities.confirm(user, identity, people[choice])
+        messages.success(request, f"{identity} can now sign in as {person}.")
+    else:
+        raise workflow.Refused(f"Choose who {identity} is.")
+    return redirect("people")
+
+
+@require_POST
+def unlink(request: HttpRequest, pk: int) -> HttpResponse:
+    user = administrator(request, "end a person's single sign-on")
+    identities.unlink(user, person := get_object_or_404(User, pk=pk))
+    messages.success(request, f"{person} no longer signs in through the provider.")
+    return redirect("person", pk)

@@ -1,0 +1,64 @@
+"""Bringing kops manifests in: pasted, uploaded, or from a state store."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from clusters import workflow
+from clusters.models import Account, Role, StoreLookup
+from clusters.web.forms.imports import ManifestForm, PasteForm, StoreForm, UploadForm
+from clusters.web.views.access import person
+from clusters.web.views.design import no_account
+from clusters.web.wizard import starts
+from clusters.web.wizard.report import field_report
+
+FORMS = {"paste": PasteForm, "upload": UploadForm, "store": StoreForm}
+
+
+def start(request: HttpRequest) -> HttpResponse:
+    user = person(request)
+    accounts = Account.objects.where(user, Role.ENGINEER)
+    if not accounts:
+        return no_account(request)
+    way = request.GET["from"] if request.GET.get("from") in FORMS else "paste"
+    form = FORMS[way](
+        accounts, *([request.POST, request.FILES] if request.method == "POST" else [])
+    )
+    if not form.is_valid():
+        return render(request, "imports/start.html", {"form": form, "way": way})
+    account = form.cleaned_data["account"]
+    if isinstance(form, ManifestForm):
+        draft = starts.from_text(user, account, form.manifest, imported=True)
+        return redirect(f"{draft.get_absolute_url()}?step=review")
+    lookup = workflow.look_in_store(user, account, form.cleaned_data["url"])
+    return redirect("import-store", lookup.pk)
+
+
+def store(request: HttpRequest, pk: int) -> HttpResponse:
+    user = person(request)
+    accounts = Account.objects.where(user, Role.ENGINEER)
+    lookup = get_object_or_404(user.lookups, pk=pk, account__in=accounts)
+    if request.method == "POST":
+        return _import_ticked(request, lookup)
+    known = {cluster.name: cluster for cluster in lookup.account.clusters.filter(removed_at=None)}
+    rows = [(name, known.get(name), field_report(text)) for name, text in lookup.manifests.items()]
+    context = {"lookup": lookup, "rows": rows, "any_new": bool(set(lookup.manifests) - set(known))}
+    return render(request, "imports/store.html", context)
+
+
+def _import_ticked(request: HttpRequest, lookup: StoreLookup) -> HttpResponse:
+    ticked = [name for name in lookup.manifests if name in request.POST.getlist("cluster")]
+    plans = []
+    for name in ticked:
+        text, reason = lookup.manifests[name], f"Imported from {lookup.url}"
+        try:
+            plans.append(workflow.import_cluster(person(request), lookup.account, text, reason))
+        except workflow.Refused as refusal:
+            messages.error(request, f"{name} was not imported. {refusal}")
+    if not ticked:
+        messages.error(request, "Tick the clusters to import.")
+    if len(plans) == len(ticked) == 1:
+        return redirect(plans[0])
+    if plans:
+        messages.success(request, f"Imported {', '.join(plan.cluster.name for plan in plans)}.")
+    return redirect("fleet") if plans and len(plans) == len(ticked) else redirect(request.path)

@@ -1,0 +1,67 @@
+"""Getting a kubeconfig. A job signs its certificate, and a cookie holds its key meanwhile."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_variables
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.models import Cluster, Kubeconfig
+from clusters.web.views.access import person
+from clusters.web.views.downloads import download
+from clusters.web.views.pages import swaps
+from planner import api
+
+COOKIE = "kubeconfig-key"
+
+
+@require_POST
+@sensitive_variables()
+def new(request: HttpRequest, pk: int) -> HttpResponse:
+    user = person(request)
+    cluster = get_object_or_404(Cluster.objects.visible_to(user), pk=pk)
+    private, public = api.key_pair()
+    asked = workflow.request_kubeconfig(user, cluster, public)
+    response = redirect(asked)
+    response.set_cookie(
+        COOKIE,
+        private.encode().hex(),
+        max_age=Kubeconfig.KEPT,
+        path=asked.get_absolute_url(),
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
+
+
+@never_cache
+@sensitive_variables()
+def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
+    user = person(request)
+    asked = get_object_or_404(user.kubeconfigs, pk=pk)
+    if swaps(request, "signing"):
+        return HttpResponseClientRefresh() if asked.finished_at else HttpResponse(status=204)
+    key = _key(request)
+    if request.method == "POST":
+        text = workflow.download_kubeconfig(user, asked, key)
+        response = download(text, f"{asked.cluster.name}.kubeconfig", "application/yaml")
+        response.delete_cookie(COOKIE, asked.get_absolute_url(), samesite="Strict")
+        return response
+    context = {
+        "asked": asked,
+        "cluster": asked.cluster,
+        "has_key": key is not None,
+        "no_worker": not asked.finished_at and not workflow.workers("plan"),
+    }
+    return render(request, "kubeconfig/page.html", context)
+
+
+def _key(request: HttpRequest) -> str | None:
+    try:
+        return bytes.fromhex(request.COOKIES.get(COOKIE, "")).decode() or None
+    except ValueError:
+        return None

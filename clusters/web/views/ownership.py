@@ -1,0 +1,100 @@
+"""Every resource that carries a cluster's tag, and whether a destroy would delete it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from clusters import workflow
+from clusters.models import Claim, Cluster, Scan, Tagged
+from clusters.web.views.access import person
+from clusters.web.views.downloads import as_csv_lines, streamed
+from clusters.web.views.pages import paged, typed
+from clusters.web.views.scans import freshness, listings_of, rescan, scans_for
+
+SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
+COLUMNS = (
+    *("account", "region", "kind", "name", "id", "cluster", "ownership", "made_by"),
+    *("deleted_by_destroy", "reason", "flags"),
+)
+
+
+def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[Tagged]:
+    account, cluster = typed(request, "account"), typed(request, "cluster")
+    rows = Tagged.objects.filter(scan__in=[s for s in scans if account in ("", s.account.alias)])
+    deleted = Q(deleted_by_destroy=True)
+    if cluster:
+        claims = Claim.objects.filter(resource=OuterRef("pk"), cluster=cluster)
+        rows, deleted = rows.filter(Exists(claims)), Q(Exists(claims.filter(deleted)))
+    for word in typed(request, "q").lower().split():
+        rows = rows.filter(text__contains=word)
+    shows = {"flagged": Q(flagged=True), "deleted": deleted, "kept": ~deleted}
+    return rows.filter(shows.get(typed(request, "show"), Q())).prefetch_related("claims")
+
+
+def _with_places(rows: list[Tagged], scans: list[Scan]) -> list[dict[str, Any]]:
+    """Each resource with its scan, and each of its claims with the ID of a cluster of that name."""
+    by_pk = {scan.pk: scan for scan in scans}
+    named = Cluster.objects.filter(name__in={c.cluster for row in rows for c in row.claims.all()})
+    found = named.order_by("pk").values_list("account", "name", "pk")
+    known = {(account, name): pk for account, name, pk in found}
+    return [
+        {
+            "it": row,
+            "scan": (scan := by_pk[row.scan_id]),
+            "claims": [(c, known.get((scan.account_id, c.cluster))) for c in row.claims.all()],
+        }
+        for row in rows
+    ]
+
+
+def ownership(request: HttpRequest) -> HttpResponse:
+    if response := rescan(request):
+        return response
+    user = person(request)
+    scans = scans_for(user)
+    listings = listings_of(scans)
+    page = paged(request, _filtered(request, scans), 50)
+    context = freshness(user, scans) | {
+        "total": sum(listing.resources for listing in listings),
+        "flagged": sum(listing.flagged for listing in listings),
+        "page": page,
+        "rows": _with_places(list(page), scans),
+        "clusters": sorted({name for listing in listings for name in listing.clusters}),
+        "shows": SHOW,
+    }
+    if cluster := typed(request, "cluster"):
+        claims = Claim.objects.filter(cluster=cluster, resource__scan__in=scans)
+        context["preview"] = claims.aggregate(
+            deleted=Count("pk", filter=Q(deleted_by_destroy=True)),
+            kept=Count("pk", filter=Q(deleted_by_destroy=False)),
+        )
+    return render(request, "ownership/page.html", context)
+
+
+def as_csv(request: HttpRequest) -> HttpResponseBase:
+    user = person(request)
+    scans = scans_for(user)
+    by_pk = {scan.pk: scan for scan in scans}
+    workflow.record_download(user, None, "the ownership report")
+
+    def lines() -> Iterator[str]:
+        yield as_csv_lines([COLUMNS])
+        for row in _filtered(request, scans).iterator(chunk_size=500):
+            scan = by_pk[row.scan_id]
+            it = (scan.account.alias, scan.region, row.label, row.name, row.aws_id)
+            facts = [
+                (
+                    c.cluster,
+                    c.ownership,
+                    c.made_by,
+                    "yes" if c.deleted_by_destroy else "no",
+                    c.reason,
+                )
+                for c in row.claims.all()
+            ] or [("", "", "", "no", "")]
+            yield as_csv_lines((*it, *claim, " ".join(row.flags)) for claim in facts)
+
+    return streamed(lines(), "ownership.csv", "text/csv; charset=utf-8")

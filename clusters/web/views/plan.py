@@ -1,0 +1,175 @@
+"""The plan review page."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Exists, OuterRef
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.models import Approval, Comment, Plan
+from clusters.web.charts import architecture, changes
+from clusters.web.forms.plan import DecisionForm
+from clusters.web.views.access import person, visible_plan
+from clusters.web.views.downloads import download
+from clusters.web.views.pages import (
+    RESOURCES_A_PAGE,
+    attempt,
+    chosen,
+    paged,
+    swaps,
+    typed,
+    with_fragments,
+)
+from planner import api
+
+TABS = {
+    "changes": "Changes",
+    "map": "Map",
+    "addresses": "Addresses",
+    "ownership": "Ownership",
+    "manifest": "Manifest diff",
+}
+
+
+@with_fragments
+def plan(request: HttpRequest, pk: int) -> HttpResponse:
+    plan = visible_plan(request, pk)
+    if swaps(request, "planning"):
+        planning = plan.state == Plan.State.PLANNING
+        return HttpResponse(status=204) if planning else HttpResponseClientRefresh()
+    if request.method == "POST":
+        form = DecisionForm(request.POST)
+        if response := attempt(request, form, lambda: _decide(request, plan, form.cleaned_data)):
+            return response
+        plan = visible_plan(request, pk)
+
+    user, body = person(request), plan.body
+    comments = list(plan.comments.all())
+    address = request.GET.get("resource", "")
+    context: dict[str, Any] = {
+        "plan": plan,
+        "cluster": plan.cluster,
+        "body": body,
+        "cannot": workflow.obstacles(user, plan),
+        "comments": comments,
+        "selected": body and changes.detail(body, address),
+        "selected_comments": [comment for comment in comments if comment.address == address],
+    }
+    if swaps(request, "drawer"):
+        return render(request, "plan/_drawer.html", context)
+
+    waiting = plan.state == Plan.State.PLANNING
+    tabs = TABS if plan.applies_revision else {"changes": TABS["changes"]}
+    context |= {
+        "tabs": tabs,
+        "tab": chosen(request, "tab", tabs),
+        "approvals": list(
+            plan.approvals.standing() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
+        ),
+        "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
+        "last_run": plan.runs.first(),
+        "successor": plan.successors.first(),
+        "no_worker": waiting and not workflow.workers("plan"),
+        "ticked": request.POST.getlist("ticks"),
+    }
+    if body:
+        context |= _review(request, plan, body)
+    return render(request, "plan/page.html", context)
+
+
+def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
+    query = typed(request, "q")
+    earlier = _reviewed_before(plan)
+    only_new = earlier is not None and request.GET.get("show") != "all"
+    different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
+    blocking = workflow.blocking(body)
+    handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
+    return {
+        "counts": architecture.count_actions(body.changes),
+        "risks": changes.risk_groups(body),
+        "blocking": blocking,
+        "remarks": _remarks(body, [*blocking, *(plan.accepts_drift if plan.is_open else ())]),
+        "query": query,
+        "shown": changes.matching(different if only_new else body.changes, query),
+        "resources": paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
+        "earlier": earlier,
+        "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
+        "only_new": only_new,
+        "different": different,
+        "dropped": dropped,
+        "confirmations": workflow.confirmations(plan),
+        "commands": handing_over and workflow.kops_commands(plan),
+    }
+
+
+def _remarks(body: api.Plan, shown_above: list[api.Finding]) -> list[api.Finding]:
+    """An error that doesn't stop this plan, as that kops built the cluster, shows as a note."""
+    rest = (finding for finding in body.findings if finding not in shown_above)
+    remarks = (f if f.severity == "warning" else replace(f, severity="note") for f in rest)
+    return sorted(remarks, key=lambda finding: finding.severity != "warning")
+
+
+def _reviewed_before(plan: Plan) -> Plan | None:
+    """The latest earlier round on which somebody decided, if this is a later round of it."""
+    if not plan.previous_id:
+        return None
+    objections = Comment.objects.filter(plan=OuterRef("pk"), asks_for_changes=True)
+    decided = Exists(objections) | Exists(Approval.objects.filter(plan=OuterRef("pk")))
+    others = plan.cluster.plans.filter(pk__lt=plan.pk, purpose=plan.purpose).annotate(
+        decided=decided
+    )
+    rounds = {pk: rest for pk, *rest in others.values_list("pk", "previous", "decided")}
+    pk = plan.previous_id
+    while pk in rounds:
+        previous, was_decided = rounds[pk]
+        if was_decided:
+            earlier = others.get(pk=pk)
+            return earlier if earlier.body else None
+        pk = previous
+    return None
+
+
+def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResponse:
+    user = person(request)
+    signed = (given["digest"], request.POST.getlist("ticks"), given["typed_name"])
+    match given["act"]:
+        case "comment":
+            workflow.comment(user, plan, given["text"], given["address"])
+            return redirect(request.get_full_path() + ("" if given["address"] else "#comments"))
+        case "ask_for_changes":
+            workflow.ask_for_changes(user, plan, given["text"])
+        case "approve":
+            workflow.approve(user, plan, *signed)
+        case "withdraw":
+            workflow.withdraw(user, plan)
+        case "withdraw_approval":
+            workflow.withdraw_approval(user, plan)
+            messages.success(request, "Your approval is withdrawn.")
+        case "approve_and_apply":
+            return redirect(workflow.approve_and_apply(user, plan, *signed))
+        case "apply":
+            return redirect(workflow.apply(user, plan))
+        case "resume":
+            return redirect(workflow.resume(user, plan))
+        case "plan_again":
+            return redirect(workflow.plan_again(user, plan))
+        case "take_free_blocks":
+            return redirect(workflow.take_free_blocks(user, plan))
+        case "hand_over":
+            manifest = workflow.hand_over(user, plan).manifest
+            return download(manifest, f"{plan.cluster.name}.yaml", "application/yaml")
+    return redirect(plan)
+
+
+def as_json(request: HttpRequest, pk: int) -> HttpResponse:
+    plan = visible_plan(request, pk)
+    if plan.body is None:
+        raise Http404
+    workflow.record_download(person(request), plan, "the plan as JSON")
+    data = {"digest": plan.digest, **plan.body.model_dump(mode="json")}
+    return download(json.dumps(data, indent=2), f"plan-{plan.pk}.json", "application/json")

@@ -1,0 +1,25 @@
+import django_rq
+from django.conf import settings
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from clusters import workflow
+from clusters.models import Cluster
+from clusters.web.views.access import person
+
+
+@require_POST
+def drift(request: HttpRequest, pk: int) -> HttpResponse:
+    if not settings.SANDBOX_URL:
+        raise Http404
+    cluster = get_object_or_404(Cluster.objects.visible_to(person(request)).listed(), pk=pk)
+    if why := workflow.why_not(person(request), "check_drift", cluster):
+        raise workflow.Refused(why)
+    # The page shows a check as under way from now on; the job queues it once the drift is there.
+    Cluster.objects.filter(pk=pk).update(check_requested_at=timezone.now())
+    django_rq.get_queue("plan").enqueue("clusters.sandbox.drift.cause_drift", pk, result_ttl=0)
+    messages.info(request, "Someone is opening a port by hand. A drift check follows.")
+    return redirect(f"{cluster.get_absolute_url()}?tab=drift")

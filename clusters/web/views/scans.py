@@ -1,0 +1,53 @@
+"""The stored scans behind the ownership, address space and search pages."""
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django_htmx.http import HttpResponseClientRefresh
+
+from clusters import workflow
+from clusters.models import Account, Listing, Scan
+from clusters.web.views.access import person
+from clusters.web.views.pages import swaps
+
+
+def scans_for(user: User) -> list[Scan]:
+    accounts = Account.objects.visible_to(user)
+    scans = Scan.objects.filter(account__in=accounts).defer("data")
+    return list(scans.select_related("account", "listing"))
+
+
+def listings_of(scans: list[Scan]) -> list[Listing]:
+    return [scan.listing for scan in scans if hasattr(scan, "listing")]
+
+
+def rescan(request: HttpRequest) -> HttpResponse | None:
+    """Answers the "Scan again" button and the poll that follows it; None for any other request."""
+    user = person(request)
+    accounts = Account.objects.visible_to(user)
+    if request.method == "POST":
+        for account in accounts:
+            workflow.request_scan(user, account)
+        return redirect(request.get_full_path())
+    if swaps(request, "scanning"):
+        waiting = Scan.objects.filter(account__in=accounts).exclude(requested_at=None).exists()
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+    return None
+
+
+def freshness(user: User, scans: list[Scan]) -> dict[str, object]:
+    accounts = list(Account.objects.visible_to(user))
+    read = {(scan.account_id, scan.region) for scan in scans if scan.scanned_at or scan.error}
+    partly = {listing.pk for listing in listings_of(scans) if listing.unread}
+    return {
+        "accounts": accounts,
+        "scanning": any(scan.requested_at for scan in scans),
+        "oldest": min((scan.scanned_at for scan in scans if scan.scanned_at), default=None),
+        "troubled": [scan for scan in scans if scan.error or scan.pk in partly],
+        "unscanned": [
+            f"{account} {region}"
+            for account in accounts
+            for region in account.regions
+            if (account.pk, region) not in read
+        ],
+    }

@@ -1,0 +1,36 @@
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clusters.models import Token
+from clusters.web.forms.tokens import TokenForm
+from clusters.web.views.access import person
+from clusters.workflow import tokens
+
+
+def _tokens(request: HttpRequest) -> QuerySet[Token]:
+    user = person(request)
+    return (Token.objects if user.is_superuser else user.tokens).select_related("owner")
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def index(request: HttpRequest) -> HttpResponse:
+    form, secret = TokenForm(request.POST if request.method == "POST" else None), None
+    if form.is_valid():
+        # Shown in this reply and not after a redirect, which would have to store it.
+        secret = tokens.create_token(person(request), **form.cleaned_data)
+        form = TokenForm()
+    context = {"form": form, "secret": secret, "tokens": _tokens(request)}
+    return render(request, "tokens/index.html", context)
+
+
+@require_POST
+def revoke(request: HttpRequest, pk: int) -> HttpResponse:
+    token = get_object_or_404(_tokens(request), pk=pk)
+    tokens.revoke_token(person(request), token)
+    messages.success(request, f"Revoked “{token}”.")
+    return redirect("tokens")

@@ -1,0 +1,214 @@
+"""The wizard's steps, and what each shows of a sheet."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.forms import BoundField
+
+from clusters.web.forms.design import CHOICES, GROUPS
+from clusters.web.wizard.picks import ANYWHERE, Offer, offer_for
+from clusters.web.wizard.sheet import Sheet
+from planner import api
+
+STEPS = {
+    "basics": "Basics",
+    "network": "Network",
+    "access": "Access and DNS",
+    "machines": "Machines",
+    "review": "Review",
+}
+YAML = "yaml"
+FINDINGS_SHOWN = 100
+
+
+def fingerprint(text: str) -> str:
+    """The same for a text and for what a browser sends back of it."""
+    return hashlib.sha256(re.sub("\r\n?", "\n", text).encode()).hexdigest()
+
+
+def key_of(finding: api.Finding) -> str:
+    return fingerprint(repr((finding.code, finding.document, finding.path, finding.edits)))[:16]
+
+
+def link_to(choice: str) -> str:
+    return f"?step={api.OPTIONS[choice].step}#field-{choice}"
+
+
+@dataclass(frozen=True)
+class Located:
+    """A finding, and the field or else the line that it is about."""
+
+    finding: api.Finding
+    choice: str | None
+
+    @property
+    def key(self) -> str:
+        return key_of(self.finding)
+
+    @property
+    def href(self) -> str:
+        return link_to(self.choice) if self.choice else f"?step=yaml#line-{self.finding.line or 1}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    field: BoundField
+    option: api.Option
+    offer: Offer
+    findings: list[Located]
+
+
+@dataclass
+class Step:
+    sheet: Sheet
+    name: str
+
+    @property
+    def title(self) -> str:
+        return STEPS.get(self.name, "YAML")
+
+    @property
+    def neighbours(self) -> tuple[str, str]:
+        order = ["", *STEPS, ""]
+        at = order.index(self.name if self.name in STEPS else "machines")
+        return order[at - 1] if self.name in STEPS else "", order[at + 1]
+
+    @cached_property
+    def findings(self) -> list[Located]:
+        def choice_of(finding: api.Finding) -> str | None:
+            if self.sheet.before is None:
+                return None
+            choice = api.choice_of(finding, self.sheet.manifest)
+            if choice in ("node_count", "node_size"):
+                return GROUPS
+            return choice if choice in api.OPTIONS else None
+
+        worst_first = sorted(self.sheet.findings, key=lambda finding: finding.severity != "error")
+        return [Located(finding, choice_of(finding)) for finding in worst_first[:FINDINGS_SHOWN]]
+
+    @property
+    def severities(self) -> dict[str, int]:
+        return dict(Counter(finding.severity for finding in self.sheet.findings))
+
+    @property
+    def problems(self) -> list[Located]:
+        return [each for each in self.findings if each.finding.severity != "note"]
+
+    @property
+    def notes(self) -> list[Located]:
+        return [each for each in self.findings if each.finding.severity == "note"]
+
+    def about(self, choice: str) -> list[Located]:
+        return [each for each in self.problems if each.choice == choice]
+
+    @property
+    def group_findings(self) -> list[Located]:
+        return self.about(GROUPS)
+
+    @cached_property
+    def unfinished(self) -> dict[str, str]:
+        """What was typed but can't go into the manifest, by choice."""
+        sheet = self.sheet
+        problems = {name: str(errors[0]) for name, errors in sheet.form.errors.items()}
+        if GROUPS in sheet.state.typed and GROUPS not in sheet.changes:
+            problems[GROUPS] = "A group's row is incomplete."
+        if sheet.unnamed:
+            problems.setdefault("name", "Give the cluster a name.")
+        return problems
+
+    @property
+    def unfinished_links(self) -> list[tuple[str, str, str]]:
+        return [(link_to(n), api.OPTIONS[n].label, why) for n, why in self.unfinished.items()]
+
+    @property
+    def tabs(self) -> list[tuple[str, str, int]]:
+        """Each step's name, title and number of errors."""
+        wrong = [f.choice for f in self.findings if f.choice and f.finding.severity == "error"]
+        wrong += [name for name in self.unfinished if name != "name" or self.name != "basics"]
+        errors = Counter(str(api.OPTIONS[choice].step) for choice in wrong)
+        return [(name, title, errors[name]) for name, title in STEPS.items()]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        names = [name for name in CHOICES if api.OPTIONS[name].step == self.name]
+        return [self._entry(name) for name in names] if self.sheet.before else []
+
+    def _entry(self, name: str) -> Entry:
+        sheet, option = self.sheet, api.OPTIONS[name]
+        field, offer = sheet.form[name], offer_for(sheet, name)
+        cluster = sheet.draft.cluster
+        if cluster and name == "name":
+            field.field.widget.attrs["readonly"] = True
+        changed = name in sheet.changes and sheet.changes[name] != getattr(sheet.before, name)
+        if cluster and sheet.built and option.fixed and changed:
+            offer.warnings.append("The cluster is built, so its plan may refuse this change.")
+        return Entry(field, option, offer, self.about(name))
+
+    @property
+    def advanced_open(self) -> bool:
+        return any(
+            entry.option.advanced and (entry.findings or entry.field.name in self.sheet.state.typed)
+            for entry in self.entries
+        )
+
+    @property
+    def untouched(self) -> str:
+        """What this step's fields would hold if nothing had been typed, for its page to return."""
+        sheet = self.sheet
+        values: dict[str, Any] = {
+            e.field.name: sheet.form.untouched[e.field.name] for e in self.entries
+        }
+        if self.name == "machines" and sheet.before:
+            settled = sheet.state.text is None and GROUPS in sheet.state.typed
+            values[GROUPS] = None if settled else sheet.untouched_rows
+        return json.dumps(values)
+
+    @property
+    def kept_groups(self) -> set[str]:
+        """Groups that the text has. Under another name they would lose their other fields."""
+        has_text = self.sheet.state.text is not None
+        return {row["name"] for row in self.sheet.untouched_rows} if has_text else set()
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.sheet.manifest)
+
+    @property
+    def estimate(self) -> api.Estimate:
+        """For a built cluster, against what it has now."""
+        plan, cluster = self.sheet.plan, self.sheet.draft.cluster
+        now = cluster.picture if cluster and cluster.built else None
+        billed = [
+            item.model_copy(update={"usage_before": item.usage_after, "usage_after": ()})
+            for item in (now.resources if now else ())
+        ]
+        return api.estimate(plan.model_copy(update={"resources": (*plan.resources, *billed)}))
+
+    @cached_property
+    def picture(self) -> api.Plan:
+        """The design without actions: only a plan can tell which of it is there already."""
+        plan = self.sheet.plan
+        items = tuple(item.model_copy(update={"action": None}) for item in plan.resources)
+        return plan.model_copy(update={"resources": items})
+
+    @cached_property
+    def outcome(self) -> api.Blueprint:
+        """The choices as the manifest has them, with nothing left to work out."""
+        return api.blueprint_of(self.sheet.manifest) if self.sheet.manifest else self.sheet.after
+
+    @property
+    def access(self) -> list[tuple[str, tuple[str, ...], bool]]:
+        lists = {"API from": self.outcome.admin_access, "SSH from": self.outcome.ssh_access or ()}
+        return [(label, each, not set(each).isdisjoint(ANYWHERE)) for label, each in lists.items()]
+
+    @property
+    def tags(self) -> list[tuple[str, str]]:
+        """Those that every owned resource gets."""
+        resources = self.sheet.plan.resources
+        tags = [set(item.tags.items()) for item in resources if item.ownership == "owned"]
+        return sorted(set.intersection(*filter(None, tags))) if any(tags) else []
