@@ -6,7 +6,7 @@ class ClustersConfig(AppConfig):
     name = "clusters"
 
     def ready(self) -> None:
-        from clusters.workflow import sessions
+        from clusters.identity import sessions
 
         signals.user_logged_in.connect(sessions.signed_in)
         signals.user_logged_out.connect(sessions.signed_out)

@@ -7,7 +7,7 @@ from typing import cast
 
 from redis import Redis, RedisError
 
-from clusters.server import checks
+from clusters.queue import redis
 
 KEY = "sheerplan:aws-calls"
 DELAY = 10  # seconds; no call to AWS ever waits for Redis
@@ -35,7 +35,7 @@ def flush() -> None:
             _unsent.clear()
         if not counts:
             return
-        with suppress(RedisError), checks.redis() as client, client.pipeline() as pipeline:
+        with suppress(RedisError), redis() as client, client.pipeline() as pipeline:
             for field, number in counts.items():
                 pipeline.hincrby(KEY, field, number)
             pipeline.execute()

@@ -1,11 +1,16 @@
 """RQ's entry points. Each takes IDs, and does nothing for a row that no longer waits."""
 
-from clusters.jobs.applying import apply_run
-from clusters.jobs.drift import check_drift
-from clusters.jobs.inspecting import check_health, sign_kubeconfig
-from clusters.jobs.notices import send_notice
-from clusters.jobs.reading import make_plan, read_store, scan, try_connection
-from clusters.workflow.upkeep import refresh, sweep
+from clusters.audit.notifications import send_notice
+from clusters.changes.planning import make_plan
+from clusters.changes.runs import apply_run
+from clusters.identity.accounts import try_connection
+from clusters.identity.kubeconfigs import sign_kubeconfig
+from clusters.inventory.drift import check_drift
+from clusters.inventory.health import check_health
+from clusters.inventory.scans import scan
+from clusters.inventory.state_stores import read_store
+from clusters.jobs.periodic_checks import refresh
+from clusters.jobs.recovery import sweep
 
 __all__ = [
     "apply_run",

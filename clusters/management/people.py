@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models.signals import post_save, pre_save
 
+from clusters.audit.log import exclusively, record
 from clusters.server import checks
-from clusters.workflow.audit import exclusively, record
 
 NEW_ADMINISTRATOR = "added the administrator {}"
 

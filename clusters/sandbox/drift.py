@@ -4,9 +4,9 @@ from itertools import chain, count
 
 from django.conf import settings
 
+from clusters.inventory import drift
 from clusters.models import Cluster
 from clusters.sandbox.aws import client, where
-from clusters.workflow import readings
 
 
 def cause_drift(pk: int) -> None:
@@ -27,4 +27,4 @@ def cause_drift(pk: int) -> None:
             GroupId=group["GroupId"],
             IpPermissions=[{**rule, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}],
         )
-    readings.queue_check(cluster)
+    drift.queue_check(cluster)

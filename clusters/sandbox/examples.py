@@ -10,7 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from clusters import workflow
+from clusters.changes import applying, proposals, review
+from clusters.inventory import scans
 from clusters.models import Account, Cluster, Plan
 from clusters.sandbox import kops, surroundings
 from clusters.sandbox.aws import REGION, client, where
@@ -44,14 +45,14 @@ class Team:
         if cluster := self.account.clusters.filter(name=name).first():
             return cluster
         manifest = self.design(preset, name, **choices)
-        return workflow.submit(self.engineer, self.account, manifest, reason).cluster
+        return proposals.submit(self.engineer, self.account, manifest, reason).cluster
 
     def approve(self, cluster: Cluster) -> None:
         plan = settled(cluster, Plan.State.PLANNING)
         if plan.state == Plan.State.PROPOSED:
-            workflow.approve_and_apply(self.approver, plan, plan.digest)
+            review.approve_and_apply(self.approver, plan, plan.digest)
         elif plan.state == Plan.State.FAILED:
-            workflow.resume(self.engineer, plan)
+            applying.resume(self.engineer, plan)
 
 
 def settled(cluster: Cluster, *busy: str) -> Plan:
@@ -81,7 +82,7 @@ def build() -> None:
     _edit_to_review(development, built(batch))
     search = development.ask("private-small", "search.k8s.local", "Try the new search index")
     for team in (production, development):
-        workflow.request_scan(team.engineer, team.account, REGION)
+        scans.request_scan(team.engineer, team.account, REGION)
     settled(search, Plan.State.PLANNING)
 
 
@@ -142,7 +143,7 @@ def _from_kops(team: Team) -> None:
     if not team.account.clusters.filter(name=name).exists():
         kops.store(team.aws("s3"), name, manifest)
         kops.build(team.aws, team.account.access(write=True), name, manifest)
-        workflow.import_cluster(team.engineer, team.account, manifest, f"From {kops.STORE}")
+        proposals.import_cluster(team.engineer, team.account, manifest, f"From {kops.STORE}")
     # kops has this one in its store but hasn't built it: something to try the import on.
     spare = team.design("minimal", "tools.k8s.local", state=kops.STORE)
     kops.store(team.aws("s3"), "tools.k8s.local", spare)
@@ -158,4 +159,4 @@ def _edit_to_review(team: Team, batch: Cluster) -> None:
         ]
         manifest = api.edit(batch.applied.manifest, edits)
         reason = "Year-end reports need more CPU, and a contractor needs SSH"
-        workflow.submit(team.engineer, team.account, manifest, reason, cluster=batch)
+        proposals.submit(team.engineer, team.account, manifest, reason, cluster=batch)

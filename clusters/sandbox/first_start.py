@@ -7,12 +7,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from clusters import jobs
+from clusters.changes import runs
+from clusters.identity.accounts import save_account
+from clusters.identity.users import save_person
 from clusters.models import Account, Plan, Role, Run
 from clusters.sandbox import BUILDING, BUILT, examples
 from clusters.sandbox.aws import REGION
-from clusters.workflow import runs
-from clusters.workflow.accounts import save_account
-from clusters.workflow.people import save_person
 
 ACCOUNTS = {
     "development": ("shop-dev", "111122223333"),

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 
-import django_rq
 from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from redis import Redis, RedisError
+from redis import RedisError
 
+from clusters.queue import redis
 from clusters.server import StartError
 
 
@@ -51,11 +51,6 @@ ALL: dict[str, Callable[[], None]] = {
 def require_all() -> None:
     for check in ALL.values():
         check()
-
-
-def redis() -> Redis:
-    client: Redis = django_rq.get_queue("upkeep").connection
-    return client
 
 
 @cache

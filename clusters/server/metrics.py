@@ -14,7 +14,7 @@ from rq import Queue, Worker, cron_scheduler_registry
 
 from clusters import aws_access
 from clusters.models import Run
-from clusters.server import checks
+from clusters.queue import redis
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def _from_queue() -> Iterator[Metric]:
     calls = CounterMetricFamily(
         "sheerplan_aws_calls", "Attempts to call AWS", labels=["service", "operation", "outcome"]
     )
-    with checks.redis() as client:
+    with redis() as client:
         alive = Worker.all(client)  # Worker.count() would include those that were killed
         for name in settings.RQ_QUEUES:
             depth.add_metric([name], Queue(name, client).count)

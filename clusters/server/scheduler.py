@@ -9,7 +9,7 @@ from contextlib import suppress
 from redis import Redis, RedisError
 from rq.cron import CronScheduler
 
-from clusters.server import checks
+from clusters.queue import redis
 
 LEADER = "sheerplan:scheduler"
 TICK, TERM = 2, 15  # seconds: between beats, and until a silent leader is replaced
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def run() -> None:
-    scheduler = Scheduler(checks.redis())
+    scheduler = Scheduler(redis())
     scheduler.load_config_from_file("clusters.jobs.schedule")
     with suppress(KeyboardInterrupt):
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -15,7 +15,7 @@ from rq.exceptions import StopRequested
 from rq.job import Job
 
 from clusters import aws_access
-from clusters.jobs.applying import interrupt
+from clusters.changes.runs import interrupt
 from clusters.server import logs
 from clusters.server.preload import preload
 

@@ -13,7 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.defaults import permission_denied
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
-from clusters import workflow
+from clusters.permissions.errors import Forbidden, Refused
 from clusters.web.limits import refuse
 from planner import api
 
@@ -84,9 +84,9 @@ class ShowRefusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, api.NewerFormatError):
             return refuse(request, 409, str(error))
-        if isinstance(error, workflow.Forbidden):
+        if isinstance(error, Forbidden):
             return permission_denied(request, PermissionDenied(str(error)))
-        if not isinstance(error, workflow.Refused):
+        if not isinstance(error, Refused):
             return None
         messages.error(request, str(error))
         if "HX-Request" in request.headers:

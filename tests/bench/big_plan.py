@@ -42,18 +42,17 @@ def big_plan():
 
 def store(body):
     """Through the workflow, as a plan that was approved and applied."""
-    from clusters import workflow
+    from clusters.changes import applying, planning, proposals, review, runs
     from clusters.models import Step
-    from clusters.workflow import planning, runs
     from tests.bench.fleet import steps
     from tests.clusters.conftest import make_account, make_user
 
     account = make_account("staging", body.account)
     engineer, approver = (make_user(role, account, role) for role in ("engineer", "approver"))
-    plan = workflow.submit(engineer, account, manifest(NODE_GROUPS), "A group for each tenant")
+    plan = proposals.submit(engineer, account, manifest(NODE_GROUPS), "A group for each tenant")
     planning.finish_plan(plan, body, api.estimate(body))
-    workflow.approve(approver, plan, body.digest, [], "")
-    run = runs.claim_run(workflow.apply(engineer, plan).pk)
+    review.approve(approver, plan, body.digest, [], "")
+    run = runs.claim_run(applying.apply(engineer, plan).pk)
     Step.objects.bulk_create(steps(run.pk, body))
     runs.end_run(run, "done", picture=body)
     return engineer

@@ -57,8 +57,8 @@ PAGES = {
 
 class Person:
     def __init__(self, user):
+        from clusters.identity.tokens import create_token
         from clusters.models import Cluster
-        from clusters.workflow.tokens import create_token
 
         self.dice, self.engineer = random.Random(user.pk), user.username.startswith("engineer")
         self.clusters, self.fleet = list(Cluster.objects.visible_to(user)), Cluster.objects.count()

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from clusters.workflow import listings
+from clusters.inventory import scan_index
 from planner import api
 from tests.bench import history
 
@@ -43,7 +43,7 @@ def store(clusters, inventory):
         whole = seen.model_copy(
             update={"region": region, "vpcs": tuple(vpcs.values()), "tagged": tuple(tagged)}
         )
-        listings.store(account.scans.create(region=region), whole)
+        scan_index.store(account.scans.create(region=region), whole)
 
 
 def _shared(so_far, vpc):

@@ -7,9 +7,8 @@ import fakeredis
 import pytest
 from django.contrib.auth.models import User
 
-from clusters import workflow
+from clusters.changes import applying, approvals, planning, proposals, review, runs
 from clusters.models import Account
-from clusters.workflow import planning, runs
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import DENIED
@@ -91,7 +90,7 @@ class Flow:
 
     def submit(self, manifest=examples.MANIFEST, cluster=None, by=None):
         user = by or self.engineer
-        return workflow.submit(user, self.account, manifest, "For the sale", cluster=cluster)
+        return proposals.submit(user, self.account, manifest, "For the sale", cluster=cluster)
 
     def planned(self, plan, body):
         planning.finish_plan(plan, body, api.estimate(body))
@@ -104,13 +103,13 @@ class Flow:
         )
 
     def approve(self, plan, by=None):
-        needed = workflow.confirmations(plan)
+        needed = approvals.confirmations(plan)
         user = by or self.approver
-        workflow.approve(user, plan, plan.digest, list(needed.ticks), needed.typed_name or "")
+        review.approve(user, plan, plan.digest, list(needed.ticks), needed.typed_name or "")
         return plan
 
     def start(self, plan):
-        run = runs.claim_run(workflow.apply(self.engineer, plan).pk)
+        run = runs.claim_run(applying.apply(self.engineer, plan).pk)
         runs.list_steps(run, plan.body)
         return run
 
@@ -191,12 +190,12 @@ def edit_plan(flow, cluster):
 
 @pytest.fixture
 def destroy_plan(flow, cluster):
-    plan = workflow.plan_destroy(flow.engineer, cluster, "No longer needed")
+    plan = proposals.plan_destroy(flow.engineer, cluster, "No longer needed")
     return flow.planned(plan, examples.body(*examples.DELETES, destroy=True))
 
 
 @pytest.fixture
 def observed_cluster(flow):
-    plan = workflow.import_cluster(flow.engineer, flow.account, examples.MANIFEST)
+    plan = proposals.import_cluster(flow.engineer, flow.account, examples.MANIFEST)
     found = examples.body(observed=True, findings=(examples.error("ownership", "kops built it."),))
     return flow.planned(plan, found).cluster

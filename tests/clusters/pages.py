@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
-from clusters.workflow import readings
+from clusters.inventory import scans
 from planner import api
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -32,4 +32,4 @@ def queries_of(client, url):
 
 def store_scan(account, region="us-east-1", **seen):
     scan, _ = account.scans.get_or_create(region=region)
-    readings.finish_scan(scan, api.Inventory(account=account.aws_id, region=region, **seen))
+    scans.finish_scan(scan, api.Inventory(account=account.aws_id, region=region, **seen))

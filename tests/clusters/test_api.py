@@ -3,8 +3,8 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from clusters.identity.tokens import create_token
 from clusters.models import Event, Plan, Token
-from clusters.workflow.tokens import create_token
 from tests.clusters.examples import EDITED, MANIFEST
 
 

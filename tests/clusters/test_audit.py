@@ -9,10 +9,11 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters import workflow
-from clusters.models import Event, event_search
+from clusters.audit import search, verification
+from clusters.audit.log import record
+from clusters.changes import cluster_settings, review
+from clusters.models import Event
 from clusters.web.views import audit as audit_page
-from clusters.workflow import audit
 from tests.clusters import examples
 from tests.clusters.pages import text_of
 from tests.clusters.workflow.test_history import drop_triggers
@@ -59,7 +60,7 @@ def test_the_saved_filter_lists_changes_with_no_second_person(client, flow, clus
     flow.account.approvals = 0
     flow.account.save()
     plan = flow.propose(examples.body(examples.SCALE), examples.EDITED, cluster)
-    workflow.approve_and_apply(flow.engineer, plan, plan.digest)
+    review.approve_and_apply(flow.engineer, plan, plan.digest)
     assert {event.plan_id for event in shown(client, show="alone")} == {plan.pk}
 
 
@@ -78,7 +79,7 @@ def test_pages_lose_no_event_and_take_no_more_queries(client, flow, cluster):
     for number in range(3):
         flow.submit(examples.MANIFEST.replace("shop.", f"shop{number}."))
     for _ in range(60):
-        audit.record(None, "plan", "did something", cluster.latest_plan)
+        record(None, "plan", "did something", cluster.latest_plan)
     first = shown(client)
     with CaptureQueriesContext(connection) as many:
         second = shown(client, before=first[-1].pk)
@@ -88,7 +89,7 @@ def test_pages_lose_no_event_and_take_no_more_queries(client, flow, cluster):
 
 def test_users_text_stays_text(client, engineer, proposed_plan):
     engineer.username = "=cmd"
-    workflow.comment(engineer, proposed_plan, '<script>"é",\n=1')
+    review.comment(engineer, proposed_plan, '<script>"é",\n=1')
     assert "<script>&quot;é" not in client.get(reverse("audit")).text
     assert "&lt;script&gt;&quot;é" in client.get(reverse("audit")).text
     [row] = csv.DictReader(io.StringIO(download(client, "audit-csv", person="=cmd")))
@@ -112,7 +113,7 @@ def test_the_page_verifies_the_chain(client, cluster):
 
 def test_evidence_outlives_the_cluster_and_the_people(client, flow, edit_plan):
     run = flow.finish(flow.start(flow.approve(edit_plan)))
-    workflow.remove(flow.engineer, run.cluster)
+    cluster_settings.remove(flow.engineer, run.cluster)
     flow.engineer.delete()
     flow.approver.delete()
     page = client.get(reverse("evidence", args=[edit_plan.pk])).text
@@ -127,7 +128,7 @@ def test_evidence_outlives_the_cluster_and_the_people(client, flow, edit_plan):
         examples.MANIFEST,
         examples.EDITED,
     )
-    assert audit.verify().problem == ""
+    assert verification.verify().problem == ""
 
 
 def test_evidence_of_a_plan_still_being_made(client, planning_plan):
@@ -142,7 +143,7 @@ def test_a_search_page_by_page_finds_what_its_export_does(
     client, flow, edit_plan, monkeypatch, text, recent
 ):
     monkeypatch.setattr(audit_page, "PAGE", 2)
-    monkeypatch.setattr(event_search, "RECENT", recent)
+    monkeypatch.setattr(search, "RECENT", recent)
     flow.approve(edit_plan)
     found = []
     while page := shown(client, q=text, before=found[-1] if found else ""):
@@ -153,7 +154,7 @@ def test_a_search_page_by_page_finds_what_its_export_does(
 
 
 def test_an_export_loses_nothing_between_its_batches(client, cluster, monkeypatch):
-    monkeypatch.setattr(audit, "BATCH", 2)
+    monkeypatch.setattr(verification, "BATCH", 2)
     from_json = [event["id"] for event in json.loads(download(client, "audit-json"))]
     from_csv = [
         int(row["id"]) for row in csv.DictReader(io.StringIO(download(client, "audit-csv")))
@@ -203,6 +204,6 @@ def test_the_search_indexes_serve_the_search(db):
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_seqscan = off")
 
-    how = Event.objects.filter(event_search.mentioning("port 22")).order_by().explain()
+    how = Event.objects.filter(search.mentioning("port 22")).order_by().explain()
 
     assert (how.count("events_by_word"), how.count("events_by_term")) == (3, 1)

@@ -1,9 +1,9 @@
 import pytest
 
-from clusters import workflow
+from clusters.changes import cluster_settings
+from clusters.inventory import drift
 from clusters.models import Cluster, Plan
 from clusters.web.views.cluster import TABS
-from clusters.workflow import readings
 from planner import api
 from tests.clusters import examples
 from tests.clusters.pages import buttons_of, text_of
@@ -56,7 +56,7 @@ def test_a_bad_size_is_explained_and_kept(client, engineer, cluster, low, high, 
 def test_drift_shows_expected_and_found_and_reverts_by_a_plan(client, engineer, cluster):
     field = api.FieldChange(name="max_size", before=9, after=2)
     cluster.refresh_from_db()
-    readings.finish_check(
+    drift.finish_check(
         cluster, examples.body(examples.doing("update", examples.GROUP, fields=(field,)))
     )
 
@@ -72,7 +72,7 @@ def found(cluster, item, **field):
     origin = api.Origin(document="InstanceGroup/nodes", path="spec")
     drifted = examples.doing("update", item, fields=(api.FieldChange(**field),), origin=origin)
     cluster.refresh_from_db()
-    readings.finish_check(cluster, examples.body(drifted))
+    drift.finish_check(cluster, examples.body(drifted))
 
 
 SSH = "tcp 22 from 203.0.113.0/24"
@@ -137,7 +137,7 @@ def test_revisions_compare_export_and_restore(client, flow, edit_plan):
 def test_protection_stands_in_the_way_of_a_destroy_and_says_so(client, engineer, cluster):
     assert buttons_of(look(client, engineer, cluster, tab="settings"))["plan_destroy"]
 
-    workflow.protect(engineer, cluster)
+    cluster_settings.protect(engineer, cluster)
 
     page = look(client, engineer, cluster, tab="settings")
     assert "plan_destroy" not in buttons_of(page)

@@ -3,7 +3,7 @@ import yaml
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters import workflow
+from clusters.changes import proposals
 from clusters.models import Draft, Event, Plan
 from clusters.web.wizard.merge import merged
 from clusters.web.wizard.steps import STEPS
@@ -323,7 +323,7 @@ def test_unreadable_yaml_is_kept_and_every_step_still_opens(editor, text):
 def race(flow, editor, theirs):
     page = editor().go("machines").type(**{"group-0-max_size": "5"}).go("review")
     cluster = Draft.objects.get().cluster
-    workflow.submit(flow.engineer, flow.account, theirs, "Mine first", cluster=cluster)
+    proposals.submit(flow.engineer, flow.account, theirs, "Mine first", cluster=cluster)
     page.type(reason="Bigger").press("submit")
     assert cluster.revisions.count() == 2
     return page

@@ -5,9 +5,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.changes import applying, cluster_settings, proposals, review, runs
+from clusters.inventory import drift
 from clusters.models import Checkup, Cluster, Event, Plan, Scan
-from clusters.workflow import readings, runs
+from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import fresh, queued
@@ -16,7 +18,7 @@ from tests.clusters.pages import text_of
 
 def check(planner, cluster, body):
     planner.plan.return_value = body
-    workflow.check_drift(cluster.head.author, cluster)
+    drift.request_check(cluster.head.author, cluster)
     jobs.check_drift(cluster.pk)
     return fresh(cluster)
 
@@ -51,11 +53,11 @@ def test_the_schedule_checks_clusters_that_are_due(cluster):
 
 
 def test_of_two_checks_at_once_the_later_request_is_kept(engineer, cluster):
-    workflow.check_drift(engineer, cluster)
+    drift.request_check(engineer, cluster)
     earlier = fresh(cluster)
-    workflow.check_drift(engineer, cluster)
-    readings.finish_check(fresh(cluster), examples.body(examples.OPEN_SSH))
-    readings.finish_check(earlier, examples.body())
+    drift.request_check(engineer, cluster)
+    drift.finish_check(fresh(cluster), examples.body(examples.OPEN_SSH))
+    drift.finish_check(earlier, examples.body())
     assert fresh(cluster).drift_count == 1
 
 
@@ -99,7 +101,7 @@ def test_the_schedule_checks_a_region_in_batches_that_share_their_reads(
 def test_check_all_leaves_out_running_and_foreign_clusters(flow, edit_plan, fleet, outsider):
     flow.start(flow.approve(edit_plan))
     ours, _ = fleet(2), fleet(1, outsider.grants.first().account)
-    assert workflow.check_all(flow.engineer) == 2
+    assert drift.check_all(flow.engineer) == 2
     assert [each.pk for each in Cluster.objects.exclude(check_requested_at=None)] == ours
 
 
@@ -107,7 +109,7 @@ def test_one_clusters_trouble_loses_no_other(
     planner, engineer, fleet, django_capture_on_commit_callbacks
 ):
     pks = fleet(3)
-    workflow.check_all(engineer)
+    drift.check_all(engineer)
     planner.plan.side_effect = [examples.body(), KeyError(), examples.body()]
     with django_capture_on_commit_callbacks(execute=True):
         jobs.check_drift(*pks)
@@ -129,7 +131,7 @@ def test_a_run_that_ends_before_its_turn_in_the_batch_keeps_its_picture(
         flow.finish(flow.start(flow.approve(edit_plan)))
         yield examples.body(examples.SCALE)
 
-    workflow.check_all(flow.engineer)
+    drift.check_all(flow.engineer)
     planner.plan_each.side_effect = listed_before_the_run
     jobs.check_drift(0, late.pk)
     assert (fresh(late).drift_count, fresh(late).picture.endpoints.api) == (0, "api.example.com")
@@ -158,22 +160,22 @@ WIDER = examples.GROUP.model_copy(update={"values": {"min_size": 2, "max_size": 
 def test_a_revision_that_accepts_a_change_by_hand_needs_an_approval(planner, client, flow, cluster):
     plan = flow.propose(examples.body(WIDER), examples.EDITED, cluster)
     assert (plan.state, fresh(cluster).applied.number) == ("proposed", 1)
-    with pytest.raises(workflow.Refused, match="1 more approval"):
-        workflow.apply(flow.engineer, plan)
+    with pytest.raises(Refused, match="1 more approval"):
+        applying.apply(flow.engineer, plan)
     client.force_login(flow.approver)
     assert "was changed (max_size: 2 → 5)" in text_of(client.get(plan.get_absolute_url()))
 
     flow.account.write_role = ""
     flow.account.save()
     planner.apply.return_value = api.Outcome(state="done", plan=plan.body)
-    jobs.apply_run(workflow.approve_and_apply(flow.approver, plan, plan.digest).pk)
+    jobs.apply_run(review.approve_and_apply(flow.approver, plan, plan.digest).pk)
     assert planner.apply.call_args.args[1].role_arn == flow.account.read_role
     assert fresh(cluster).applied == plan.revision
 
 
 def test_removing_a_cluster_is_no_way_round_that_approval(flow, cluster):
     for _ in range(2):
-        workflow.remove(flow.engineer, cluster)
+        cluster_settings.remove(flow.engineer, cluster)
         plan = flow.propose(examples.body(WIDER), examples.EDITED)
         cluster = plan.cluster
         assert (plan.state, cluster.applied) == ("proposed", None)
@@ -182,11 +184,11 @@ def test_removing_a_cluster_is_no_way_round_that_approval(flow, cluster):
 
 
 def test_a_removed_cluster_that_stands_as_it_did_comes_back_without_an_approval(flow, cluster):
-    workflow.remove(flow.engineer, cluster)
+    cluster_settings.remove(flow.engineer, cluster)
     assert flow.propose(examples.body()).state == "empty"
 
 
 def test_what_an_approved_run_did_needs_no_second_approval(flow, edit_plan):
     flow.fail(flow.start(flow.approve(edit_plan)))
-    again = workflow.plan_again(flow.engineer, edit_plan)
+    again = proposals.plan_again(flow.engineer, edit_plan)
     assert flow.planned(again, examples.body(WIDER)).state == "empty"

@@ -2,9 +2,10 @@ import pytest
 from django.db import OperationalError
 from rq.timeouts import JobTimeoutException
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.changes import applying, runs
+from clusters.inventory import scans, state_stores
 from clusters.models import Cluster, Event, Run
-from clusters.workflow import runs
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import DENIED, fresh
@@ -58,7 +59,7 @@ def test_an_apply_records_its_steps_and_leaves_a_picture(planner, engineer, appr
         return api.Outcome(state="stopped" if should_stop() else "done", plan=done)
 
     planner.apply.side_effect = apply
-    run = workflow.apply(engineer, approved_plan)
+    run = applying.apply(engineer, approved_plan)
     jobs.apply_run(run.pk)
     cluster, access = Cluster.objects.get(), planner.apply.call_args.args[1]
     assert access.role_arn == cluster.account.write_role
@@ -81,7 +82,7 @@ def test_an_apply_records_its_steps_and_leaves_a_picture(planner, engineer, appr
 )
 def test_a_run_that_wrote_nothing(planner, engineer, approved_plan, outcome, run_state, plan_state):
     planner.apply.return_value = api.Outcome(state=outcome, plan=approved_plan.body)
-    jobs.apply_run(workflow.apply(engineer, approved_plan).pk)
+    jobs.apply_run(applying.apply(engineer, approved_plan).pk)
     assert (Run.objects.get().state, fresh(approved_plan).state) == (run_state, plan_state)
     cluster = Cluster.objects.get()
     assert (cluster.state, bool(cluster.check_requested_at)) == ("new", outcome == "stale")
@@ -90,12 +91,12 @@ def test_a_run_that_wrote_nothing(planner, engineer, approved_plan, outcome, run
 
 def test_a_running_run_hears_that_it_should_stop(engineer, running_run):
     assert runs.beat(running_run)
-    workflow.stop(engineer, running_run)
+    applying.stop(engineer, running_run)
     assert not runs.beat(running_run)
 
 
 def test_a_queued_run_stops_at_once(planner, engineer, approved_plan):
-    workflow.stop(engineer, run := workflow.apply(engineer, approved_plan))
+    applying.stop(engineer, run := applying.apply(engineer, approved_plan))
     jobs.apply_run(run.pk)
     assert (fresh(run).state, fresh(approved_plan).state) == ("stopped", "approved")
     assert not planner.apply.called
@@ -105,7 +106,7 @@ def test_a_failed_scan_keeps_the_last_inventory(planner, engineer, account):
     inventory = api.Inventory(account=account.aws_id, region="us-east-1")
     planner.scan.side_effect = [inventory, DENIED]
     for _ in range(2):
-        [scan] = workflow.request_scan(engineer, account)
+        [scan] = scans.request_scan(engineer, account)
         jobs.scan(scan.pk)
     scan = fresh(scan)
     assert (scan.inventory, scan.error, scan.requested_at) == (inventory, "Denied. Allow it.", None)
@@ -115,7 +116,7 @@ def test_one_unreadable_cluster_does_not_hide_the_others(planner, engineer, acco
     planner.stored_clusters.return_value = ["a", "b"]
     sources = [api.Source("config", examples.MANIFEST.encode())]
     planner.read_stored.side_effect = [DENIED, sources]
-    lookup = workflow.look_in_store(engineer, account, "s3://state")
+    lookup = state_stores.look_in_store(engineer, account, "s3://state")
     jobs.read_store(lookup.pk)
     assert fresh(lookup).unreadable == {"a": "Denied. Allow it."}
     assert fresh(lookup).manifests == {"b": examples.MANIFEST}

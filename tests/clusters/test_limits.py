@@ -10,9 +10,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from redis import TimeoutError
 
+from clusters.identity.tokens import create_token
 from clusters.models import Plan
 from clusters.web import limits
-from clusters.workflow.tokens import create_token
 from planner import api
 from tests.clusters import examples
 from tests.clusters.pages import queries_of

@@ -13,7 +13,8 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 from rq import Worker
 
-from clusters import aws_access, workflow
+from clusters import aws_access
+from clusters.changes import applying
 from clusters.models import Run
 from clusters.server import logs
 from clusters.server.scheduler import LEADER, Scheduler
@@ -86,7 +87,7 @@ def test_metrics_need_their_own_token(client, settings, admin):
 def test_metrics_count_runs_jobs_and_living_workers(
     scrape, flow, approved_plan, redis, django_assert_num_queries
 ):
-    workflow.apply(flow.engineer, approved_plan)
+    applying.apply(flow.engineer, approved_plan)
     Run.objects.update(created_at=timezone.now() - timedelta(minutes=5))
     for _ in range(3):
         django_rq.get_queue("upkeep").enqueue("clusters.jobs.sweep")

@@ -7,7 +7,8 @@ import django_rq
 import pytest
 from django.utils import timezone
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.changes import proposals
 from clusters.models import Event, Notice
 from tests.clusters import examples
 from tests.clusters.rules import ACCOUNT_FORM
@@ -59,7 +60,7 @@ def test_only_an_administrator_sees_or_sets_the_address(client, engineer, accoun
 def test_a_review_request_tells_the_risks_and_the_link(
     flow, cluster, webhook, mailoutbox, django_capture_on_commit_callbacks
 ):
-    plan = workflow.submit(flow.engineer, flow.account, examples.EDITED, "Sale", cluster=cluster)
+    plan = proposals.submit(flow.engineer, flow.account, examples.EDITED, "Sale", cluster=cluster)
     with django_capture_on_commit_callbacks(execute=True):
         flow.planned(plan, examples.body(examples.OPEN_SSH))
     [job] = django_rq.get_queue("upkeep").jobs

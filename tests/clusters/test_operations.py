@@ -9,8 +9,13 @@ import yaml
 from django.apps import apps
 from django.utils import timezone
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.changes import applying, approvals, proposals, review
+from clusters.identity import kubeconfigs
+from clusters.inventory import health
 from clusters.models import Checkup, Event, Kubeconfig, Plan
+from clusters.permissions.actions import why_not
+from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.clusters.pages import text_of
@@ -57,18 +62,18 @@ def test_a_rolling_update_is_approved_stops_at_a_budget_and_resumes(running, cli
     assert ask(client, cluster, "roll").state == "empty"
     plan = ask(client, cluster, "roll", group="nodes", force="on")
     assert old in text_of(client.get(plan.get_absolute_url()))
-    assert workflow.confirmations(plan).typed_name is None
-    with pytest.raises(workflow.Refused):
-        workflow.apply(flow.engineer, plan)
+    assert approvals.confirmations(plan).typed_name is None
+    with pytest.raises(Refused):
+        applying.apply(flow.engineer, plan)
     running.budgets[f"web-{old}"] = "web"
     patient, running.timeouts = running.timeouts, HASTY
 
-    run = carried_out(workflow.apply(flow.engineer, flow.approve(plan)))
+    run = carried_out(applying.apply(flow.engineer, flow.approve(plan)))
 
     assert (run.state, run.cluster.state) == ("failed", "live")
     assert "PodDisruptionBudget shop/web" in text_of(client.get(run.get_absolute_url()))
     running.budgets, running.timeouts = {}, patient
-    run = carried_out(workflow.resume(flow.engineer, plan))
+    run = carried_out(applying.resume(flow.engineer, plan))
     assert (run.state, run.plan.state, running.did("ended")) == ("done", "applied", [old])
     assert run.cluster.picture == picture
 
@@ -80,7 +85,7 @@ def test_an_upgrade_is_a_revision_and_a_restore_takes_the_typed_name(running, cl
     for tab in ("changes", "map", "ownership", "manifest"):
         assert client.get(plan.get_absolute_url(), {"tab": tab}).status_code == 200
 
-    run = carried_out(workflow.apply(flow.engineer, flow.approve(plan)))
+    run = carried_out(applying.apply(flow.engineer, flow.approve(plan)))
 
     assert (run.state, run.cluster.applied) == ("done", plan.revision)
     assert run.cluster.kubernetes_version == "1.35.0"
@@ -88,13 +93,13 @@ def test_an_upgrade_is_a_revision_and_a_restore_takes_the_typed_name(running, cl
 
     running.put(f"backups/{OLD}", b"old")
     plan = ask(client, cluster, "restore_backup", backup=OLD)
-    with pytest.raises(workflow.Refused):
-        workflow.approve(flow.approver, plan, plan.digest, list(workflow.confirmations(plan).ticks))
-    assert workflow.confirmations(plan).typed_name == cluster.name
-    plan = workflow.plan_again(flow.engineer, plan)
+    with pytest.raises(Refused):
+        review.approve(flow.approver, plan, plan.digest, list(approvals.confirmations(plan).ticks))
+    assert approvals.confirmations(plan).typed_name == cluster.name
+    plan = proposals.plan_again(flow.engineer, plan)
     jobs.make_plan(plan.pk)
     plan.refresh_from_db()
-    assert carried_out(workflow.apply(flow.engineer, flow.approve(plan))).state == "done"
+    assert carried_out(applying.apply(flow.engineer, flow.approve(plan))).state == "done"
     assert running.did("restore") == [f"backups/{OLD}"]
 
 
@@ -120,7 +125,7 @@ def test_a_kubeconfig_is_audited_and_its_key_is_kept_nowhere(
     issued, downloaded = Event.objects.filter(text__contains="kubeconfig").order_by("pk")
     assert (issued.actor_name, issued.details["serial"]) == ("jo", downloaded.details["serial"])
     assert client.post(url).status_code == 302
-    workflow.check_health(flow.engineer, cluster)
+    health.request_health_check(flow.engineer, cluster)
     jobs.check_health(cluster.pk)
     tables = [list(model.objects.values()) for model in apps.get_models() if model._meta.managed]
     queue = [redis.hgetall(name) for name in redis.keys("rq:job:*") if redis.type(name) == b"hash"]
@@ -133,7 +138,7 @@ def test_a_kubeconfig_is_audited_and_its_key_is_kept_nowhere(
     client.force_login(flow.approver)
     assert client.get(url).status_code == 404
     assert client.post(f"{cluster.get_absolute_url()}kubeconfig/").status_code == 403
-    asked = workflow.request_kubeconfig(flow.engineer, cluster, api.key_pair()[1])
+    asked = kubeconfigs.request_kubeconfig(flow.engineer, cluster, api.key_pair()[1])
     flow.engineer.grants.filter(role="kubeconfig").delete()
     jobs.sign_kubeconfig(asked.pk)
     asked.refresh_from_db()
@@ -172,5 +177,5 @@ def test_health_comes_from_a_job_and_shows_an_instances_words_as_text(
 
 def test_operations_take_an_engineer_and_a_cluster_of_ours(observed_cluster, engineer, auditor):
     for action in ("roll", "upgrade", "restore_backup"):
-        assert "engineer role" in workflow.why_not(auditor, action, observed_cluster)
-        assert "Another tool" in workflow.why_not(engineer, action, observed_cluster)
+        assert "engineer role" in why_not(auditor, action, observed_cluster)
+        assert "Another tool" in why_not(engineer, action, observed_cluster)

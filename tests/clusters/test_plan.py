@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import workflow
+from clusters.changes import applying, approvals, planning, proposals, review, runs
 from clusters.models import Event
 from clusters.web.views.plan import TABS
-from clusters.workflow import planning, runs
 from planner import api
 from planner.kinds import KINDS
 from tests.clusters import examples
@@ -65,7 +64,7 @@ def test_the_form_signs_the_digest_that_was_on_screen(client, approver, edit_pla
 
 
 def test_a_mistyped_name_approves_nothing_and_keeps_the_ticks(client, approver, destroy_plan):
-    ticks = list(workflow.confirmations(destroy_plan).ticks)
+    ticks = list(approvals.confirmations(destroy_plan).ticks)
 
     response = press(client, approver, destroy_plan, "approve", ticks=ticks, typed_name="shop")
 
@@ -81,7 +80,7 @@ def test_a_destroy_lists_what_is_deleted_kept_and_in_the_way(client, flow, clust
         label="Subnet", name="b", reason="It is in the VPC.", cluster="b.k8s.local"
     )
     body = examples.body(*examples.DELETES, destroy=True, kept=(kept,), in_the_way=(user,))
-    plan = flow.planned(workflow.plan_destroy(flow.engineer, cluster, "Done with it"), body)
+    plan = flow.planned(proposals.plan_destroy(flow.engineer, cluster, "Done with it"), body)
 
     text = text_of(look(client, flow.approver, plan))
 
@@ -165,7 +164,7 @@ def test_a_plan_that_could_not_be_made_can_be_asked_for_again(client, engineer, 
 
 
 def test_a_stale_plan_says_what_moved(client, flow, approved_plan):
-    run = runs.claim_run(workflow.apply(flow.engineer, approved_plan).pk)
+    run = runs.claim_run(applying.apply(flow.engineer, approved_plan).pk)
     runs.end_run(run, "stale", moved=["The subnet now exists."])
 
     for page in (approved_plan, run):
@@ -219,9 +218,9 @@ def test_users_text_stays_text(client, flow, tab):
         "update", odd, fields=tuple(fields), risks=(api.Risk(topic="iam", text=MARKUP),)
     )
     subnet = api.PlannedSubnet(name=MARKUP, zone=MARKUP, type="Public", cidr="10.0.0.0/20")
-    plan = workflow.submit(flow.engineer, flow.account, f"# {MARKUP}\n{examples.MANIFEST}", MARKUP)
+    plan = proposals.submit(flow.engineer, flow.account, f"# {MARKUP}\n{examples.MANIFEST}", MARKUP)
     flow.planned(plan, examples.body(odd, subnets=(subnet,)))
-    workflow.comment(flow.approver, plan, MARKUP, odd.address)
+    review.comment(flow.approver, plan, MARKUP, odd.address)
 
     page = look(client, flow.approver, plan, tab=tab, resource=odd.address, q="<img")
 

@@ -3,11 +3,11 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from clusters import workflow
+from clusters.changes import review
+from clusters.identity.tokens import create_token
 from clusters.models import Cluster
 from clusters.web.views import cluster as cluster_page
 from clusters.web.views import plan as plan_page
-from clusters.workflow.tokens import create_token
 from planner import api
 from tests.clusters import examples
 from tests.clusters.conftest import make_account, make_user
@@ -56,10 +56,10 @@ def grow(flow, cluster, number):
     groups = (examples.doing("update", examples.SCALE, name=f"g{n}") for n in range(number))
     body = examples.body(*groups)
     run = flow.finish(flow.start(flow.approve(propose(body, "applied"))))
-    workflow.ask_for_changes(flow.approver, propose(body, "sent back"), "Smaller")
+    review.ask_for_changes(flow.approver, propose(body, "sent back"), "Smaller")
     plan = [propose(body, turn) for turn in range(number + 1)][-1]
     for _ in range(number):
-        workflow.comment(flow.approver, plan, "Why?")
+        review.comment(flow.approver, plan, "Why?")
     ids = {"account": flow.account.pk, "cluster": cluster.pk, "plan": plan.pk}
     return ids | {"run": run.pk, "applied": run.plan_id}
 

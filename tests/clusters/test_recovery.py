@@ -8,11 +8,11 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from clusters import jobs, workflow
-from clusters.jobs import database
+from clusters import job_errors, jobs
+from clusters.changes import applying, runs
 from clusters.models import Checkup, Cluster, Event, Plan, Run, Scan
+from clusters.queue import workers
 from clusters.server.worker import Worker
-from clusters.workflow import runs
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import fresh, queued
@@ -52,7 +52,7 @@ def test_a_dead_queue_loses_no_request(flow, redis, django_capture_on_commit_cal
     redis.connection_pool.connection_kwargs["server"].connected = False
     with django_capture_on_commit_callbacks(execute=True):
         plan = flow.submit()
-    assert (fresh(plan).state, workflow.workers("plan")) == ("planning", None)
+    assert (fresh(plan).state, workers("plan")) == ("planning", None)
 
 
 def ago(**span):
@@ -70,7 +70,7 @@ def test_a_workers_wrong_clock_does_not_end_its_run(running_run, monkeypatch):
 
 def test_with_no_worker_left_a_silent_run_is_ended_from_its_page(client, engineer, running_run):
     runs.note_step(running_run, api.StepEvent(address=examples.VPC.address, state="running"))
-    workflow.stop(engineer, running_run)
+    applying.stop(engineer, running_run)
     Run.objects.update(heartbeat_at=ago(minutes=2))
     client.force_login(engineer)
     assert "is probably gone" in text_of(client.get(running_run.get_absolute_url()))
@@ -112,7 +112,7 @@ def test_a_notice_outlives_an_emptied_queue(failed_run, django_capture_on_commit
 
 
 def test_a_request_whose_job_keeps_dying_ends_with_a_reason(flow, edit_plan):
-    run = workflow.apply(flow.engineer, flow.approve(edit_plan))
+    run = applying.apply(flow.engineer, flow.approve(edit_plan))
     Run.objects.update(created_at=ago(hours=2))
     Cluster.objects.update(check_requested_at=ago(hours=2))
     Scan.objects.update(requested_at=ago(hours=2))
@@ -128,7 +128,7 @@ def test_a_request_that_only_waits_its_turn_is_left_alone(
     engineer, approved_plan, django_capture_on_commit_callbacks
 ):
     with django_capture_on_commit_callbacks(execute=True):
-        run = workflow.apply(engineer, approved_plan)
+        run = applying.apply(engineer, approved_plan)
     Run.objects.update(created_at=ago(hours=2))
     jobs.sweep()
     assert fresh(run).state == "queued"
@@ -143,15 +143,15 @@ def test_a_busy_worker_outlives_redis_and_is_counted_again(redis):
     server.connected = False
     worker.maintain_heartbeats(job, execution)
     server.connected = True
-    assert workflow.workers("apply") == 0
+    assert workers("apply") == 0
     worker.maintain_heartbeats(job, execution)
-    assert workflow.workers("apply") == 1
+    assert workers("apply") == 1
 
 
 def test_a_job_does_not_wait_for_the_database_for_ever(monkeypatch):
-    monkeypatch.setattr(database, "connection", Mock(in_atomic_block=False))
-    monkeypatch.setattr(database, "PAUSE", 0)
-    assert database.patient(Mock(side_effect=[OperationalError, "stored"]))() == "stored"
-    monkeypatch.setattr(database, "PATIENCE", -1)
+    monkeypatch.setattr(job_errors, "connection", Mock(in_atomic_block=False))
+    monkeypatch.setattr(job_errors, "PAUSE", 0)
+    assert job_errors.patient(Mock(side_effect=[OperationalError, "stored"]))() == "stored"
+    monkeypatch.setattr(job_errors, "PATIENCE", -1)
     with pytest.raises(OperationalError):
-        database.patient(Mock(side_effect=[OperationalError, "stored"]))()
+        job_errors.patient(Mock(side_effect=[OperationalError, "stored"]))()

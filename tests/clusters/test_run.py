@@ -1,5 +1,4 @@
-from clusters import workflow
-from clusters.workflow import runs
+from clusters.changes import applying, runs
 from planner import api
 from tests.clusters import examples
 from tests.clusters.pages import buttons_of, text_of
@@ -11,20 +10,20 @@ def look(client, user, run, **headers):
 
 
 def test_a_queued_run_says_that_no_worker_is_running(client, engineer, approved_plan):
-    run = workflow.apply(engineer, approved_plan)
+    run = applying.apply(engineer, approved_plan)
 
     assert "No worker is running" in text_of(look(client, engineer, run))
 
 
 def test_a_queued_run_says_that_the_queue_is_away(client, engineer, approved_plan, redis):
     redis.connection_pool.connection_kwargs["server"].connected = False
-    run = workflow.apply(engineer, approved_plan)
+    run = applying.apply(engineer, approved_plan)
 
     assert "The queue can't be reached" in text_of(look(client, engineer, run))
 
 
 def test_a_run_stopped_in_the_queue_can_be_applied_again(client, engineer, approved_plan):
-    workflow.stop(engineer, run := workflow.apply(engineer, approved_plan))
+    applying.stop(engineer, run := applying.apply(engineer, approved_plan))
 
     page = look(client, engineer, run)
 

@@ -3,8 +3,8 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
+from clusters.identity.tokens import create_token, use_token
 from clusters.models import Event
-from clusters.workflow.tokens import create_token, use_token
 
 SANDBOX = "http://127.0.0.1:9"
 

@@ -11,8 +11,8 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from clusters.identity.tokens import create_token, use_token
 from clusters.models import Event, GroupRole, Identity
-from clusters.workflow.tokens import create_token, use_token
 from tests.clusters.provider import register, running_provider
 
 

@@ -1,7 +1,7 @@
 from django.urls import reverse
 
+from clusters.identity.tokens import create_token, use_token
 from clusters.models import Event, Token
-from clusters.workflow.tokens import create_token, use_token
 
 
 def test_a_token_is_shown_once_and_stored_nowhere(client, engineer):

@@ -10,9 +10,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
+from clusters.identity.tokens import create_token
 from clusters.models import Draft, Identity, Role
 from clusters.web.auth.single_sign_on import Provider
-from clusters.workflow.tokens import create_token
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
 from tests.clusters.rules import RULES, SIGNED_IN

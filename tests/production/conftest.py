@@ -13,8 +13,8 @@ from django.db import connections
 from django.test import override_settings
 from django.utils import timezone
 
+from clusters.audit import verification
 from clusters.models import Cluster, Plan, Run
-from clusters.workflow import audit
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.planner.account.designs import design
 from tests.planner.emulated import Account, emulator
@@ -115,7 +115,7 @@ def site(installation, emulated, built):
     left_running = Run.objects.live().update(state="interrupted")
     Plan.objects.open().update(state="withdrawn")
     Cluster.objects.update(removed_at=timezone.now())
-    assert (left_running, audit.verify().problem) == (0, "")
+    assert (left_running, verification.verify().problem) == (0, "")
 
 
 @pytest.fixture

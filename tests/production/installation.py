@@ -15,8 +15,8 @@ from django.db import connection
 from django.test import Client
 from django.utils.crypto import get_random_string
 
-from clusters import workflow
-from clusters.workflow.audit import exclusively
+from clusters.audit.log import exclusively
+from clusters.permissions.errors import Refused
 from tests.clusters.pages import text_of
 from tests.production.servers import PATIENCE, free_port
 from tests.sandbox.running import eventually
@@ -152,7 +152,7 @@ def at_once(*actions):
     def act(action):
         try:
             return action()
-        except workflow.Refused as refusal:
+        except Refused as refusal:
             return refusal
         finally:
             connection.close()

@@ -5,9 +5,10 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from clusters import workflow
+from clusters import queue
+from clusters.changes import applying, review
+from clusters.inventory import drift
 from clusters.models import Checkup, Cluster, Event, Plan, Run
-from clusters.workflow import queue
 from tests.planner.account.designs import design
 from tests.production.installation import reaches, tally
 from tests.sandbox.running import eventually
@@ -74,23 +75,23 @@ def test_a_killed_child_ends_its_run_at_once_and_the_rest_needs_an_approval(site
     assert reaches(midway.run) == "interrupted"
     assert "Its process was killed" in midway.browser.read(midway.run)
     midway.let_the_lease_lapse()
-    workflow.withdraw_approval(site.flow.approver, midway.plan)
+    review.withdraw_approval(site.flow.approver, midway.plan)
     midway.browser.press(midway.plan, "resume")
     rest = midway.plan.successors.get()
     assert (reaches(rest), midway.plan.runs.count(), rest.runs.count()) == ("proposed", 1, 0)
-    midway.finishes(workflow.apply(site.flow.engineer, site.flow.approve(rest)))
+    midway.finishes(applying.apply(site.flow.engineer, site.flow.approve(rest)))
 
 
 def test_a_run_that_waits_long_for_a_read_is_not_taken_for_dead(site, approved):
     reading = site.gate.hold("DescribeVpcs")
-    run = workflow.apply(site.flow.engineer, approved)
+    run = applying.apply(site.flow.engineer, approved)
     reading.wait()
     Run.objects.update(heartbeat_at=F("heartbeat_at") - timedelta(minutes=2))
 
     eventually(lambda: not run.is_silent)
     site.sweep()
 
-    workflow.stop(site.flow.engineer, run)
+    applying.stop(site.flow.engineer, run)
     reading.release()
     assert reaches(run) == "stopped"
 
@@ -108,7 +109,7 @@ def test_redis_restarts_empty_in_mid_run(site, midway):
     assert reaches(waiting) == "proposed"
     eventually(lambda: site.flow.account.scans.filter(requested_at=None).exclude(data=None))
     eventually(lambda: Checkup.objects.filter(cluster=midway.run.cluster, requested_at=None))
-    eventually(lambda: workflow.workers("apply") == 2)
+    eventually(lambda: queue.workers("apply") == 2)
     assert [worker.popen.poll() for worker in site.workers] == [None, None]
     scheduler.kill()
     upkeep.kill()
@@ -188,7 +189,7 @@ def test_a_plan_and_a_check_whose_worker_is_killed_are_made_by_another(site, mid
     Checkup.objects.all().delete()
     site.flow.account.scans.all().delete()
     reading = site.gate.hold("DescribeVpcs")
-    workflow.check_drift(site.flow.engineer, cluster)
+    drift.request_check(site.flow.engineer, cluster)
     checker, checked_before = site.start("work", "upkeep"), cluster.checked_at
     reading.wait()
     checker.kill(itself=False)
@@ -224,5 +225,5 @@ def test_a_change_made_by_hand_becomes_official_only_with_an_approval(site, midw
     [accepted] = plan.accepts_drift
     assert "max_size: 2 → 9" in accepted.message
     writes = site.gate.writes
-    assert reaches(workflow.apply(flow.engineer, flow.approve(plan))) == "done"
+    assert reaches(applying.apply(flow.engineer, flow.approve(plan))) == "done"
     assert (site.gate.writes, Cluster.objects.get(pk=cluster.pk).applied) == (writes, plan.revision)

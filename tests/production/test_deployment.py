@@ -19,10 +19,11 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.audit import verification
+from clusters.changes import applying
 from clusters.management.commands.migrate import LOCK
 from clusters.models import Event, Plan, Run
-from clusters.workflow import audit
 from tests.clusters import examples
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.planner.account.designs import design
@@ -189,7 +190,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     plan = flow.submit(design())
     assert reaches(plan) == "proposed"
     reply = gate.hold("CreateVpc")
-    run = workflow.apply(flow.engineer, flow.approve(plan))
+    run = applying.apply(flow.engineer, flow.approve(plan))
     reply.wait()
     worker.popen.terminate()
     eventually(lambda: "Stopping once the job in hand is done" in worker.log.read_text())
@@ -247,8 +248,8 @@ def test_a_backup_is_restored(environment, database_url, queue, tmp_path, django
 
         done = flow.finish(flow.start(approved("done.k8s.local")))
         running = flow.start(approved("running.k8s.local"))
-        queued = workflow.apply(flow.engineer, approved("queued.k8s.local"))
-        before = audit.verify()
+        queued = applying.apply(flow.engineer, approved("queued.k8s.local"))
+        before = verification.verify()
         follow("Back up", environment | {"DATABASE_URL": database_url}, tmp_path)
 
     said = follow("Restore", environment, tmp_path)
@@ -267,7 +268,7 @@ def test_a_backup_is_restored(environment, database_url, queue, tmp_path, django
         assert states == {done.pk: "done", running.pk: "interrupted", queued.pk: "interrupted"}
 
         assert Event.objects.get(action="backup").previous == before.head
-        assert not audit.verify(before.head).problem
+        assert not verification.verify(before.head).problem
         for change in ("UPDATE clusters_event SET text = ''", "TRUNCATE clusters_event CASCADE"):
             with pytest.raises(IntegrityError, match="append-only"), connection.cursor() as cursor:
                 cursor.execute(change)
@@ -277,4 +278,4 @@ def test_a_backup_is_restored(environment, database_url, queue, tmp_path, django
         for path in ("/", "/audit/", done.cluster.get_absolute_url(), done.plan.get_absolute_url()):
             assert "done.k8s.local" in client.get(path).text
         assert "restored from a backup" in client.get(queued.get_absolute_url()).text
-        assert workflow.resume(engineer, Plan.objects.get(pk=queued.plan_id)).state == "queued"
+        assert applying.resume(engineer, Plan.objects.get(pk=queued.plan_id)).state == "queued"

@@ -9,9 +9,11 @@ from functools import partial
 
 from django.db import Error, connection
 
-from clusters import workflow
+from clusters import queue
+from clusters.audit import log, verification
+from clusters.audit.log import exclusively, record
+from clusters.changes import applying
 from clusters.models import Event, Plan
-from clusters.workflow import audit, queue
 from tests.clusters.conftest import make_user
 from tests.planner.account.designs import design
 from tests.production.installation import at_once, reaches, tally, waiting_for_the_lock
@@ -28,7 +30,7 @@ def test_a_double_click_and_two_workers_with_one_job_build_once(site, approved, 
         run = approved.runs.get()
         queue.enqueue("apply_run", run.pk)
     finally:
-        with audit.exclusively():
+        with exclusively():
             for worker in site.workers:
                 worker.popen.send_signal(signal.SIGCONT)
             waiting_for_the_lock(2)
@@ -57,7 +59,7 @@ def test_of_two_approvers_who_apply_at_once_one_starts_a_run(site):
     assert plan.approvals.get().approver == run.starter
     assert Event.objects.get(plan_id=plan.pk, result="refused").actor_name != run.starter_name
     reading.wait()
-    workflow.stop(run.starter, run)
+    applying.stop(run.starter, run)
     reading.release()
     assert reaches(run) == "stopped"
     assert not run.steps.exclude(state="pending").exists()
@@ -94,7 +96,7 @@ def waits_for_the_lease(gate):
 
 def test_the_command_line_waits_for_a_run(site, approved, emulated, built, tmp_path):
     midway = site.gate.hold("CreateSubnet")
-    run = workflow.apply(site.flow.engineer, approved)
+    run = applying.apply(site.flow.engineer, approved)
     midway.wait()
     with command_line(site, tmp_path) as command:
         waits_for_the_lease(site.gate)
@@ -109,7 +111,7 @@ def test_a_run_waits_for_the_command_line_and_is_then_stale(
     midway = site.gate.hold("CreateSubnet")
     with command_line(site, tmp_path) as command:
         midway.wait()
-        run = workflow.apply(site.flow.engineer, approved)
+        run = applying.apply(site.flow.engineer, approved)
         waits_for_the_lease(site.gate)
         midway.release()
 
@@ -123,7 +125,7 @@ def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, 
     shared = {"networkID": vpc, "networkCIDR": "10.8.0.0/16", "subnets": subnets}
     site.gate.hold("DescribeVpcs")
     plans = [flow.submit(design(f"{name}.k8s.local", **shared)) for name in ("one", "two")]
-    with audit.exclusively():
+    with exclusively():
         site.gate.reset()
         waiting_for_the_lock(2)
 
@@ -134,7 +136,7 @@ def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, 
     browser.press(by_state["blocked"], "take_free_blocks")
     moved = by_state["blocked"].successors.get()
     assert reaches(moved) == "proposed"
-    runs = [workflow.apply(flow.engineer, flow.approve(p)) for p in (by_state["proposed"], moved)]
+    runs = [applying.apply(flow.engineer, flow.approve(p)) for p in (by_state["proposed"], moved)]
     assert [reaches(run) for run in runs] == ["done", "done"]
     blocks = (emulated.named("subnets", f"a.{name}.k8s.local") for name in ("one", "two"))
     assert {subnet["CidrBlock"] for subnet in blocks} == {"10.8.64.0/20", "10.8.32.0/20"}
@@ -143,30 +145,30 @@ def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, 
 def test_many_writers_leave_one_chain(site):
     def write(writer):
         for number in range(25):
-            audit.record(None, "test", f"wrote {number}", writer=writer, words={"é": 1, "a": 1.5})
+            record(None, "test", f"wrote {number}", writer=writer, words={"é": 1, "a": 1.5})
 
     at_once(*(partial(write, writer) for writer in range(8)))
 
     assert Event.objects.filter(action="test").count() == 200
-    assert audit.verify().count == Event.objects.count()
+    assert verification.verify().count == Event.objects.count()
 
 
 def test_a_machine_that_vanishes_with_the_lock_holds_nobody_up_for_long(site, monkeypatch):
     holding, over = threading.Event(), threading.Event()
 
     def vanish():
-        with suppress(Error), audit.exclusively():
-            audit.record(None, "unfinished", "was never committed")
+        with suppress(Error), exclusively():
+            record(None, "unfinished", "was never committed")
             holding.set()
             over.wait(PATIENCE)
         connection.close()
 
     with ThreadPoolExecutor() as pool:
         with monkeypatch.context() as impatient:
-            impatient.setattr(audit, "LONGEST_PAUSE", "3s")
+            impatient.setattr(log, "LONGEST_PAUSE", "3s")
             pool.submit(vanish)
             assert holding.wait(PATIENCE)
-        audit.record(None, "went on", "went on")
+        record(None, "went on", "went on")
         over.set()
 
     assert not Event.objects.filter(action="unfinished").exists()

@@ -61,11 +61,11 @@ def start_django(url, data):
 
 def use_it():
     """Leaves a live cluster with its run, and plans in several states."""
+    from clusters.workflow import administration, audit, planning
     from django.contrib.auth.models import User
 
     from clusters import jobs, workflow
     from clusters.models import Account, Plan
-    from clusters.workflow import administration, audit, planning
     from planner import api
 
     admin = User.objects.create_superuser("admin", "admin@example.com", PASSWORD)

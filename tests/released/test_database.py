@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from clusters.views.cluster import TABS as CLUSTER_TABS
 from clusters.views.plan import TABS as PLAN_TABS
+from clusters.workflow import audit
 from django.conf import global_settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -15,7 +16,6 @@ from django.utils import timezone
 
 from clusters import workflow
 from clusters.models import Cluster, Event, Plan, Run
-from clusters.workflow import audit
 from tests.production.conftest import connected_to
 from tests.production.servers import Postgres
 from tests.released.stored import RELEASES, quoted

@@ -8,9 +8,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
+from clusters.identity.users import name_is_taken
 from clusters.management import base
 from clusters.management.people import NEW_ADMINISTRATOR, recorded
-from clusters.workflow.people import name_is_taken
 
 LABELS = {"username": "NAME", "email": "--email"}
 

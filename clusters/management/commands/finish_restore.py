@@ -1,8 +1,8 @@
 from typing import Any
 
+from clusters.jobs.recovery import finish_restore
 from clusters.management import base
 from clusters.server import checks
-from clusters.workflow.restoring import finish_restore
 
 
 class Command(base.Command):

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from clusters.audit import verification
 from clusters.server import checks
-from clusters.workflow import audit
 
 
 class Command(BaseCommand):
@@ -20,7 +20,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         checks.database()
-        verdict = audit.verify(options["known"].strip().lower())
+        verdict = verification.verify(options["known"].strip().lower())
         if verdict.problem:
             raise CommandError(verdict.problem)
         self.stdout.write(f"All {verdict.count} events hold. The chain ends in {verdict.head}")

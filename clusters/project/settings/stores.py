@@ -95,6 +95,6 @@ RQ_QUEUES = {
     for name, seconds in {"apply": 6 * 3600, "plan": 900, "upkeep": 900}.items()
 }
 RQ = {
-    "COMMIT_MODE": "auto",  # clusters.workflow.queue waits for the commit itself
+    "COMMIT_MODE": "auto",  # clusters.queue waits for the commit itself
     "WORKER_CLASS": "clusters.server.worker.Worker",
 }

@@ -11,12 +11,14 @@ from ninja import Field, NinjaAPI, Schema, Status
 from ninja.errors import AuthenticationError, HttpError
 from ninja.pagination import LimitOffsetPagination, paginate
 
-from clusters import workflow
+from clusters.audit.log import record_download
+from clusters.changes import proposals
+from clusters.changes.proposals import name_in
 from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run
+from clusters.permissions.errors import BadManifest, Forbidden, Refused
 from clusters.web.api import schemas
 from clusters.web.api.reference import Reference
 from clusters.web.api.tokens import TokenAuth
-from clusters.workflow.proposals import name_in
 
 EVENTS_AT_ONCE = 500
 
@@ -42,10 +44,10 @@ api = NinjaAPI(
 )
 
 
-@api.exception_handler(workflow.Refused)
+@api.exception_handler(Refused)
 def refused(request: HttpRequest, refusal: Any) -> HttpResponse:
-    findings = refusal.findings if isinstance(refusal, workflow.BadManifest) else ()
-    status = {workflow.Forbidden: 403, workflow.BadManifest: 422}.get(type(refusal), 409)
+    findings = refusal.findings if isinstance(refusal, BadManifest) else ()
+    status = {Forbidden: 403, BadManifest: 422}.get(type(refusal), 409)
     problem = {"detail": str(refusal), "findings": [asdict(finding) for finding in findings]}
     return api.create_response(request, problem, status=status)
 
@@ -79,7 +81,7 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
         base = cluster.revisions.filter(number=number).first() if cluster else None
         if not base:
             raise HttpError(404, f"The cluster has no revision {number}.")
-    plan = workflow.submit(
+    plan = proposals.submit(
         request.auth, account, submission.manifest, submission.reason, cluster=cluster, base=base
     )
     return Status(202, plan)
@@ -97,7 +99,7 @@ def list_clusters(request: Request) -> QuerySet[Cluster]:
 def read_cluster(request: Request, id: int) -> Cluster:
     """With the manifest of its present revision, which counts as a download."""
     cluster = get_object_or_404(Cluster.objects.visible_to(request.auth), pk=id)
-    workflow.record_download(request.auth, cluster, f"the manifest of {cluster}")
+    record_download(request.auth, cluster, f"the manifest of {cluster}")
     return cluster
 
 

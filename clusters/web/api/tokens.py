@@ -2,8 +2,8 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
+from clusters.identity.tokens import use_token
 from clusters.models import Token
-from clusters.workflow.tokens import use_token
 
 
 def presented_token(request: HttpRequest) -> Token | None:

@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from clusters.workflow import identities, sessions
+from clusters.identity import sessions, single_sign_on
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -30,7 +30,7 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
         user: User | None = super().authenticate(request, **credentials)
-        if user and not identities.may_use_password(user):
+        if user and not single_sign_on.may_use_password(user):
             sessions.refused(user, "They must use single sign-on.")
             raise ValidationError(f"Sign in with {settings.OIDC_NAME} instead of a password.")
         return user

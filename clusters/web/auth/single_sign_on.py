@@ -14,8 +14,8 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
+from clusters.identity import single_sign_on
 from clusters.models import Identity
-from clusters.workflow import identities
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         try:
-            person = identities.admit(_claims(sociallogin))
-        except identities.NotAdmitted as refusal:
+            person = single_sign_on.admit(_claims(sociallogin))
+        except single_sign_on.NotAdmitted as refusal:
             logout(request)
             page = render(request, "account/not_admitted.html", {"refusal": refusal}, status=403)
             raise ImmediateHttpResponse(page) from None
@@ -81,7 +81,7 @@ def failed(request: HttpRequest, error: Exception) -> HttpResponse:
     return redirect("account_login")
 
 
-def _claims(sociallogin: Any) -> identities.Claims:
+def _claims(sociallogin: Any) -> single_sign_on.Claims:
     """Providers differ in whether groups come in the ID token or with the user's info."""
     token, info = (sociallogin.account.extra_data[part] for part in ("id_token", "userinfo"))
     if token["sub"] != info["sub"]:
@@ -89,7 +89,7 @@ def _claims(sociallogin: Any) -> identities.Claims:
     claims = token | info
     groups = claims.get(settings.OIDC_GROUPS_CLAIM) or []
     email = str(claims.get("email") or "")
-    return identities.Claims(
+    return single_sign_on.Claims(
         issuer=token["iss"],
         subject=sociallogin.account.uid,
         name=str(claims.get("preferred_username") or email or token["sub"]),

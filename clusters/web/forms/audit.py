@@ -3,7 +3,8 @@ from datetime import UTC, datetime, time
 from django import forms
 from django.db.models import Q, QuerySet
 
-from clusters.models import Event, event_search
+from clusters.audit import search
+from clusters.models import Event
 
 _DATE = forms.DateInput({"type": "date"})
 
@@ -40,11 +41,7 @@ class EventFilter(forms.Form):
         if not self.is_valid():
             return visible.none()
         events = visible.filter(self._fields(), self._saved(visible))
-        return (
-            event_search.either(events, *self._search(visible))
-            if self.cleaned_data["q"]
-            else events
-        )
+        return search.either(events, *self._search(visible)) if self.cleaned_data["q"] else events
 
     def newest(self, visible: QuerySet[Event], count: int, before: int | None) -> list[Event]:
         """The first `count` of `matching` that are older than the event `before`."""
@@ -53,17 +50,17 @@ class EventFilter(forms.Form):
         events = visible.filter(self._fields(), Q() if before is None else Q(pk__lt=before))
         saved = self._saved(visible)
         if self.cleaned_data["q"]:
-            ids = event_search.newest_of_either(events.filter(saved), *self._search(visible), count)
+            ids = search.newest_of_either(events.filter(saved), *self._search(visible), count)
         elif self.cleaned_data["show"] == "alone":
-            ids = event_search.newest(events, saved, count)
+            ids = search.newest(events, saved, count)
         else:
             ids = list(events.filter(saved).values_list("pk", flat=True)[:count])
         return list(Event.objects.filter(pk__in=ids).defer("terms"))
 
     def _search(self, visible: QuerySet[Event]) -> tuple[Q, Q]:
         """Events that mention the text, and the other events of their changes."""
-        mentions = event_search.mentioning(self.cleaned_data["q"])
-        return mentions, event_search.in_a_change_with(visible.filter(mentions))
+        mentions = search.mentioning(self.cleaned_data["q"])
+        return mentions, search.in_a_change_with(visible.filter(mentions))
 
     def _fields(self) -> Q:
         asked, where = self.cleaned_data, Q()
@@ -86,7 +83,7 @@ class EventFilter(forms.Form):
         return {
             "": Q(),
             "changes": Q(plan_id__isnull=False),
-            "alone": event_search.in_a_change_with(visible.filter(action="no_second_person")),
+            "alone": search.in_a_change_with(visible.filter(action="no_second_person")),
             "problems": ~Q(result=Event.Result.OK),
             "access": Q(action__in=["sign_in", "sign_out", "role", "person", "account", "token"])
             | Q(action__in=["administer", "kubeconfig"]),

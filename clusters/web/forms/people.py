@@ -4,9 +4,9 @@ from django import forms
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 
+from clusters.identity.single_sign_on import may_use_password
+from clusters.identity.users import name_is_taken
 from clusters.models import Account, Identity, Role
-from clusters.workflow.identities import may_use_password
-from clusters.workflow.people import name_is_taken
 
 
 class PersonForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
 from clusters.models import Account, Plan
-from clusters.workflow.rules import administering
+from clusters.permissions.actions import administering
 
 
 def person(request: HttpRequest) -> User:

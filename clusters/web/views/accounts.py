@@ -7,11 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from clusters import workflow
+from clusters import queue
+from clusters.identity.accounts import disconnect_account, request_test, save_account
+from clusters.inventory.scans import request_scan
 from clusters.models import Account, Scan
+from clusters.permissions.actions import obstacles
+from clusters.permissions.errors import Refused
 from clusters.web.forms.accounts import AccountForm
 from clusters.web.views.access import administrator, person
-from clusters.workflow.accounts import disconnect_account, request_test, save_account
 from planner import api
 
 NEW = {"read_role": "sheerplan-read", "write_role": "sheerplan-write"}
@@ -40,10 +43,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "grants": account.grants.filter(user__is_active=True)
         .select_related("user")
         .order_by("role", "user__username"),
-        "cannot": workflow.obstacles(person(request), account),
+        "cannot": obstacles(person(request), account),
     }
     if context["waiting"]:
-        context["no_worker"] = not workflow.workers("plan")
+        context["no_worker"] = not queue.workers("plan")
     if person(request).is_superuser:
         context["policies"] = _policies(account)
         context["worker_arn"] = settings.WORKER_ARN
@@ -82,7 +85,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         try:
             save_account(person(request), form.instance)
-        except workflow.Refused as refusal:
+        except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
             messages.success(request, f"Saved {form.instance}.")
@@ -98,7 +101,7 @@ def try_connection(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def scan(request: HttpRequest, pk: int) -> HttpResponse:
-    workflow.request_scan(person(request), account := _account(request, pk))
+    request_scan(person(request), account := _account(request, pk))
     return redirect(account)
 
 

@@ -13,13 +13,14 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
-from clusters import workflow
+from clusters.audit import verification
+from clusters.audit.log import record_download
 from clusters.models import Account, Cluster, Event, Plan
+from clusters.permissions.errors import Refused
 from clusters.web.forms.audit import EventFilter
 from clusters.web.views.access import person
 from clusters.web.views.downloads import as_csv_lines, streamed
 from clusters.web.views.pages import swaps
-from clusters.workflow import audit
 
 PAGE = 50
 VERIFIED_AT_ONCE = 10_000  # about half a second's work
@@ -83,7 +84,7 @@ def _grouped(events: list[Event]) -> list[Group]:
 @require_POST
 def verify(request: HttpRequest) -> HttpResponse:
     """A stretch of the chain for each request. The page asks for the next until there is none."""
-    verdict = audit.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
+    verdict = verification.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
     going_on = swaps(request, "verifying")
     if not verdict.complete:
         context = {
@@ -101,11 +102,13 @@ def verify(request: HttpRequest) -> HttpResponse:
     return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
 
 
-def _verified_so_far(request: HttpRequest) -> audit.Verdict | None:
+def _verified_so_far(request: HttpRequest) -> verification.Verdict | None:
     """None starts from the first event, as a check that was left for long must."""
     try:
         signed = request.POST.get("so_far", "")
-        return audit.Verdict(**signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10)))
+        return verification.Verdict(
+            **signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10))
+        )
     except signing.BadSignature:
         return None
 
@@ -123,9 +126,9 @@ def export_json(request: HttpRequest) -> HttpResponseBase:
 def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
     user, form = person(request), EventFilter(request.GET)
     if form.errors:
-        raise workflow.Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
-    workflow.record_download(user, None, f"the history as {suffix.upper()}")
-    batches = audit.in_batches(form.matching(Event.objects.visible_to(user)))
+        raise Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
+    record_download(user, None, f"the history as {suffix.upper()}")
+    batches = verification.in_batches(form.matching(Event.objects.visible_to(user)))
     parts = _csv(batches) if suffix == "csv" else _json(batches)
     return streamed(parts, f"sheerplan-audit.{suffix}", content_type)
 

@@ -7,8 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from clusters import workflow
+from clusters.audit.log import record_download
+from clusters.changes import cluster_settings, proposals
+from clusters.inventory import drift, health
 from clusters.models import Checkup, Cluster, Revision
+from clusters.permissions.actions import obstacles, why_not
 from clusters.web.charts import changes
 from clusters.web.forms.cluster import ClusterActionForm
 from clusters.web.views.access import person
@@ -73,8 +76,8 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         "tabs": TABS,
         "tab": tab,
         "checkup": checkup,
-        "cannot": workflow.obstacles(user, cluster),
-        "cannot_clone": workflow.why_not(user, "design", cluster.account),
+        "cannot": obstacles(user, cluster),
+        "cannot_clone": why_not(user, "design", cluster.account),
         "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
@@ -120,41 +123,41 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
     match given["act"]:
         case "scale":
             sizes = given["min_size"], given["max_size"]
-            return redirect(workflow.scale(user, cluster, given["group"], *sizes, reason))
+            return redirect(proposals.scale(user, cluster, given["group"], *sizes, reason))
         case "restore":
             revision = get_object_or_404(cluster.revisions, number=given["revision"])
-            return redirect(workflow.restore(user, revision, reason))
+            return redirect(proposals.restore(user, revision, reason))
         case "revert_drift":
-            return redirect(workflow.revert_drift(user, cluster, reason))
+            return redirect(proposals.revert_drift(user, cluster, reason))
         case "unprotect":
-            return redirect(workflow.unprotect(user, cluster, reason))
+            return redirect(proposals.unprotect(user, cluster, reason))
         case "plan_destroy":
-            return redirect(workflow.plan_destroy(user, cluster, reason))
+            return redirect(proposals.plan_destroy(user, cluster, reason))
         case "roll":
             groups = [given["group"]] if given["group"] else []
             how = {"force": given["force"], "cloud_only": given["cloud_only"]}
-            return redirect(workflow.roll(user, cluster, reason, groups=groups, **how))
+            return redirect(proposals.roll(user, cluster, reason, groups=groups, **how))
         case "upgrade":
-            return redirect(workflow.upgrade(user, cluster, given["version"], reason))
+            return redirect(proposals.upgrade(user, cluster, given["version"], reason))
         case "restore_backup":
             how = {"cloud_only": given["cloud_only"]}
-            return redirect(workflow.restore_backup(user, cluster, given["backup"], reason, **how))
+            return redirect(proposals.restore_backup(user, cluster, given["backup"], reason, **how))
         case "check_health":
-            workflow.check_health(user, cluster)
+            health.request_health_check(user, cluster)
         case "remove":
-            workflow.remove(user, cluster)
+            cluster_settings.remove(user, cluster)
             messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")
             return redirect("fleet")
         case "protect":
-            workflow.protect(user, cluster)
+            cluster_settings.protect(user, cluster)
             messages.success(request, "Deletion protection is on.")
         case "check_drift":
-            workflow.check_drift(user, cluster)
+            drift.request_check(user, cluster)
     return redirect(request.get_full_path())
 
 
 def manifest(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     cluster = _fetch(request, pk)
     revision = get_object_or_404(cluster.revisions, number=number)
-    workflow.record_download(person(request), cluster, f"the manifest of {revision}")
+    record_download(person(request), cluster, f"the manifest of {revision}")
     return download(revision.manifest, f"{cluster.name}.yaml", "application/yaml")

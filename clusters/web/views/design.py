@@ -10,8 +10,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import replace_url
 
-from clusters import workflow
+from clusters.audit.log import record_download
+from clusters.changes import proposals
+from clusters.inventory import scans
 from clusters.models import Account, Cluster, Draft, Plan, Role
+from clusters.permissions.errors import Forbidden, Refused
 from clusters.web.forms.design import ReasonForm, StartForm
 from clusters.web.views.access import person
 from clusters.web.views.downloads import download
@@ -45,7 +48,7 @@ def keep(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _cluster(request, pk)
     kept = keeping.kept(cluster)
     if not kept.words:
-        raise workflow.Refused(f"The manifest of {cluster} can't say what its last check found.")
+        raise Refused(f"The manifest of {cluster} can't say what its last check found.")
     sheet = Sheet(starts.edit_of(person(request), cluster))
     sheet.rewrite(kept.manifest)
     sheet.draft.reason = "Keep a change made outside Sheerplan"
@@ -83,7 +86,7 @@ def _cluster(request: HttpRequest, pk: int) -> Cluster:
     user = person(request)
     cluster = get_object_or_404(Cluster.objects.visible_to(user).listed(), pk=pk)
     if not Account.objects.where(user, Role.ENGINEER).filter(pk=cluster.account_id).exists():
-        raise workflow.Forbidden(f"Designing needs the engineer role in {cluster.account}.")
+        raise Forbidden(f"Designing needs the engineer role in {cluster.account}.")
     return cluster
 
 
@@ -124,7 +127,7 @@ def _act(request: HttpRequest, step: Step) -> HttpResponse:
         messages.success(request, "The draft is discarded.")
         return redirect(draft.cluster or "design-new")
     if "scan" in posted and draft.account:
-        workflow.request_scan(person(request), draft.account, sheet.state.region)
+        scans.request_scan(person(request), draft.account, sheet.state.region)
     try:
         anchor = editing.act(sheet, posted)
     except api.ManifestError as error:
@@ -146,13 +149,13 @@ def _submit(request: HttpRequest, step: Step) -> HttpResponse:
         plan: Plan
         try:
             if sheet.state.imported:
-                plan = workflow.import_cluster(user, draft.account, sheet.manifest, reason)
+                plan = proposals.import_cluster(user, draft.account, sheet.manifest, reason)
             else:
-                plan = workflow.submit(
+                plan = proposals.submit(
                     user, draft.account, sheet.manifest, reason,
                     cluster=draft.cluster, base=draft.base,
                 )  # fmt: skip
-        except workflow.Refused as refusal:
+        except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
             draft.delete()
@@ -163,7 +166,7 @@ def _submit(request: HttpRequest, step: Step) -> HttpResponse:
 
 def _download(request: HttpRequest, sheet: Sheet) -> HttpResponse:
     if sheet.draft.cluster:
-        workflow.record_download(person(request), sheet.draft.cluster, "a draft of the manifest")
+        record_download(person(request), sheet.draft.cluster, "a draft of the manifest")
     name = "".join(c for c in sheet.draft.name if c.isalnum() or c in ".-") or "cluster"
     return download(sheet.manifest, f"{name}.yaml", "application/yaml")
 

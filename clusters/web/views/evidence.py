@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from clusters import workflow
+from clusters.audit.log import record_download
 from clusters.models import Event
 from clusters.web.api.schemas import PlanDetail, RunDetail
 from clusters.web.views.access import person, visible_plan
@@ -34,7 +34,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
-    workflow.record_download(person(request), plan, f"the evidence of {plan}")
+    record_download(person(request), plan, f"the evidence of {plan}")
     evidence = {
         "plan": PlanDetail.from_orm(plan).model_dump(mode="json"),
         "manifest": plan.revision.manifest,

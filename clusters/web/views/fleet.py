@@ -10,7 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
-from clusters import sandbox, workflow
+from clusters import sandbox
+from clusters.inventory import drift
 from clusters.models import Account, Cluster, Plan
 from clusters.templatetags.states import STANDINGS
 from clusters.web.views.access import person
@@ -46,7 +47,7 @@ FILTERED = (
 def fleet(request: HttpRequest) -> HttpResponse:
     user = person(request)
     if request.method == "POST":
-        count = workflow.check_all(user)
+        count = drift.check_all(user)
         text = f"Checking {count} cluster{pluralize(count)} for drift. A check writes nothing."
         nothing = "No cluster is built and idle, so none was checked."
         messages.info(request, text if count else nothing)

@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clusters import workflow
+from clusters.identity import single_sign_on
 from clusters.models import GroupRole, Identity
+from clusters.permissions.errors import Refused
 from clusters.web.auth.single_sign_on import callback_url
 from clusters.web.forms.identities import GroupRoleForm
 from clusters.web.views.access import administrator
-from clusters.workflow import identities
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -20,7 +20,7 @@ def groups(request: HttpRequest) -> HttpResponse:
     user = administrator(request, "edit the roles of groups")
     form = GroupRoleForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        identities.add_group_roles(user, **form.cleaned_data)
+        single_sign_on.add_group_roles(user, **form.cleaned_data)
         messages.success(request, "Saved. Members get the role at their next sign-in.")
         return redirect("groups")
     seen = Identity.objects.values_list("groups", flat=True)
@@ -39,7 +39,7 @@ def groups(request: HttpRequest) -> HttpResponse:
 @require_POST
 def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
     user = administrator(request, "edit the roles of groups")
-    identities.remove_group_role(user, given := get_object_or_404(GroupRole, pk=pk))
+    single_sign_on.remove_group_role(user, given := get_object_or_404(GroupRole, pk=pk))
     messages.success(request, f"“{given.group}” no longer gives {given.role} in {given.account}.")
     return redirect("groups")
 
@@ -50,18 +50,18 @@ def decide(request: HttpRequest, pk: int) -> HttpResponse:
     identity, choice = get_object_or_404(Identity, pk=pk), request.POST.get("person")
     people = {"new": None} | {str(each.pk): each for each in identity.namesakes()}
     if choice == "dismiss":
-        identities.dismiss(user, identity)
+        single_sign_on.dismiss(user, identity)
     elif choice in people:
-        person = identities.confirm(user, identity, people[choice])
+        person = single_sign_on.confirm(user, identity, people[choice])
         messages.success(request, f"{identity} can now sign in as {person}.")
     else:
-        raise workflow.Refused(f"Choose who {identity} is.")
+        raise Refused(f"Choose who {identity} is.")
     return redirect("people")
 
 
 @require_POST
 def unlink(request: HttpRequest, pk: int) -> HttpResponse:
     user = administrator(request, "end a person's single sign-on")
-    identities.unlink(user, person := get_object_or_404(User, pk=pk))
+    single_sign_on.unlink(user, person := get_object_or_404(User, pk=pk))
     messages.success(request, f"{person} no longer signs in through the provider.")
     return redirect("person", pk)

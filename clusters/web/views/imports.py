@@ -4,8 +4,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from clusters import workflow
+from clusters.changes import proposals
+from clusters.inventory import state_stores
 from clusters.models import Account, Role, StoreLookup
+from clusters.permissions.errors import Refused
 from clusters.web.forms.imports import ManifestForm, PasteForm, StoreForm, UploadForm
 from clusters.web.views.access import person
 from clusters.web.views.design import no_account
@@ -30,7 +32,7 @@ def start(request: HttpRequest) -> HttpResponse:
     if isinstance(form, ManifestForm):
         draft = starts.from_text(user, account, form.manifest, imported=True)
         return redirect(f"{draft.get_absolute_url()}?step=review")
-    lookup = workflow.look_in_store(user, account, form.cleaned_data["url"])
+    lookup = state_stores.look_in_store(user, account, form.cleaned_data["url"])
     return redirect("import-store", lookup.pk)
 
 
@@ -52,8 +54,8 @@ def _import_ticked(request: HttpRequest, lookup: StoreLookup) -> HttpResponse:
     for name in ticked:
         text, reason = lookup.manifests[name], f"Imported from {lookup.url}"
         try:
-            plans.append(workflow.import_cluster(person(request), lookup.account, text, reason))
-        except workflow.Refused as refusal:
+            plans.append(proposals.import_cluster(person(request), lookup.account, text, reason))
+        except Refused as refusal:
             messages.error(request, f"{name} was not imported. {refusal}")
     if not ticked:
         messages.error(request, "Tick the clusters to import.")

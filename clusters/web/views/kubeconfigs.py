@@ -8,7 +8,8 @@ from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from clusters import workflow
+from clusters import queue
+from clusters.identity import kubeconfigs
 from clusters.models import Cluster, Kubeconfig
 from clusters.web.views.access import person
 from clusters.web.views.downloads import download
@@ -24,7 +25,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
     user = person(request)
     cluster = get_object_or_404(Cluster.objects.visible_to(user), pk=pk)
     private, public = api.key_pair()
-    asked = workflow.request_kubeconfig(user, cluster, public)
+    asked = kubeconfigs.request_kubeconfig(user, cluster, public)
     response = redirect(asked)
     response.set_cookie(
         COOKIE,
@@ -47,7 +48,7 @@ def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
         return HttpResponseClientRefresh() if asked.finished_at else HttpResponse(status=204)
     key = _key(request)
     if request.method == "POST":
-        text = workflow.download_kubeconfig(user, asked, key)
+        text = kubeconfigs.download_kubeconfig(user, asked, key)
         response = download(text, f"{asked.cluster.name}.kubeconfig", "application/yaml")
         response.delete_cookie(COOKIE, asked.get_absolute_url(), samesite="Strict")
         return response
@@ -55,7 +56,7 @@ def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
         "asked": asked,
         "cluster": asked.cluster,
         "has_key": key is not None,
-        "no_worker": not asked.finished_at and not workflow.workers("plan"),
+        "no_worker": not asked.finished_at and not queue.workers("plan"),
     }
     return render(request, "kubeconfig/page.html", context)
 

@@ -7,7 +7,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from clusters import workflow
+from clusters.audit.log import record_download
 from clusters.models import Claim, Cluster, Scan, Tagged
 from clusters.web.views.access import person
 from clusters.web.views.downloads import as_csv_lines, streamed
@@ -78,7 +78,7 @@ def as_csv(request: HttpRequest) -> HttpResponseBase:
     user = person(request)
     scans = scans_for(user)
     by_pk = {scan.pk: scan for scan in scans}
-    workflow.record_download(user, None, "the ownership report")
+    record_download(user, None, "the ownership report")
 
     def lines() -> Iterator[str]:
         yield as_csv_lines([COLUMNS])

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.vary import vary_on_headers
 
-from clusters import workflow
+from clusters.permissions.errors import Forbidden, Refused
 
 RESOURCES_A_PAGE = 100
 # Or the browser's Back button could show a fragment that it fetched from the page's address.
@@ -54,8 +54,8 @@ def attempt(
         return None
     try:
         return act()
-    except workflow.Forbidden:
+    except Forbidden:
         raise
-    except workflow.Refused as refusal:
+    except Refused as refusal:
         messages.error(request, str(refusal))
         return None

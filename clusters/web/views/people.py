@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from clusters import workflow
+from clusters.identity.users import change_password, save_person
 from clusters.models import Account, Grant, Identity, Role
+from clusters.permissions.errors import Refused
 from clusters.web.forms.people import PersonForm
 from clusters.web.views.access import administrator, person
-from clusters.workflow.people import change_password, save_person
 
 MOST_WAITING = 10
 
@@ -43,7 +43,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         new_password = form.cleaned_data["new_password"]
         try:
             save_person(person(request), form.instance, form.roles(), new_password)
-        except workflow.Refused as refusal:
+        except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
             if form.instance == request.user:

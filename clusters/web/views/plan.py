@@ -10,8 +10,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from clusters import workflow
+from clusters import queue
+from clusters.audit.log import record_download
+from clusters.changes import applying, approvals, planning, proposals, review
 from clusters.models import Approval, Comment, Plan
+from clusters.permissions.actions import obstacles
 from clusters.web.charts import architecture, changes
 from clusters.web.forms.plan import DecisionForm
 from clusters.web.views.access import person, visible_plan
@@ -40,8 +43,8 @@ TABS = {
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     if swaps(request, "planning"):
-        planning = plan.state == Plan.State.PLANNING
-        return HttpResponse(status=204) if planning else HttpResponseClientRefresh()
+        waiting = plan.state == Plan.State.PLANNING
+        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     if request.method == "POST":
         form = DecisionForm(request.POST)
         if response := attempt(request, form, lambda: _decide(request, plan, form.cleaned_data)):
@@ -55,7 +58,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "plan": plan,
         "cluster": plan.cluster,
         "body": body,
-        "cannot": workflow.obstacles(user, plan),
+        "cannot": obstacles(user, plan),
         "comments": comments,
         "selected": body and changes.detail(body, address),
         "selected_comments": [comment for comment in comments if comment.address == address],
@@ -74,7 +77,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
         "last_run": plan.runs.first(),
         "successor": plan.successors.first(),
-        "no_worker": waiting and not workflow.workers("plan"),
+        "no_worker": waiting and not queue.workers("plan"),
         "ticked": request.POST.getlist("ticks"),
     }
     if body:
@@ -87,7 +90,7 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
-    blocking = workflow.blocking(body)
+    blocking = planning.blocking(body)
     handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
     return {
         "counts": architecture.count_actions(body.changes),
@@ -102,8 +105,8 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
         "only_new": only_new,
         "different": different,
         "dropped": dropped,
-        "confirmations": workflow.confirmations(plan),
-        "commands": handing_over and workflow.kops_commands(plan),
+        "confirmations": approvals.confirmations(plan),
+        "commands": handing_over and review.kops_commands(plan),
     }
 
 
@@ -139,29 +142,29 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResp
     signed = (given["digest"], request.POST.getlist("ticks"), given["typed_name"])
     match given["act"]:
         case "comment":
-            workflow.comment(user, plan, given["text"], given["address"])
+            review.comment(user, plan, given["text"], given["address"])
             return redirect(request.get_full_path() + ("" if given["address"] else "#comments"))
         case "ask_for_changes":
-            workflow.ask_for_changes(user, plan, given["text"])
+            review.ask_for_changes(user, plan, given["text"])
         case "approve":
-            workflow.approve(user, plan, *signed)
+            review.approve(user, plan, *signed)
         case "withdraw":
-            workflow.withdraw(user, plan)
+            review.withdraw(user, plan)
         case "withdraw_approval":
-            workflow.withdraw_approval(user, plan)
+            review.withdraw_approval(user, plan)
             messages.success(request, "Your approval is withdrawn.")
         case "approve_and_apply":
-            return redirect(workflow.approve_and_apply(user, plan, *signed))
+            return redirect(review.approve_and_apply(user, plan, *signed))
         case "apply":
-            return redirect(workflow.apply(user, plan))
+            return redirect(applying.apply(user, plan))
         case "resume":
-            return redirect(workflow.resume(user, plan))
+            return redirect(applying.resume(user, plan))
         case "plan_again":
-            return redirect(workflow.plan_again(user, plan))
+            return redirect(proposals.plan_again(user, plan))
         case "take_free_blocks":
-            return redirect(workflow.take_free_blocks(user, plan))
+            return redirect(proposals.take_free_blocks(user, plan))
         case "hand_over":
-            manifest = workflow.hand_over(user, plan).manifest
+            manifest = review.hand_over(user, plan).manifest
             return download(manifest, f"{plan.cluster.name}.yaml", "application/yaml")
     return redirect(plan)
 
@@ -170,6 +173,6 @@ def as_json(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     if plan.body is None:
         raise Http404
-    workflow.record_download(person(request), plan, "the plan as JSON")
+    record_download(person(request), plan, "the plan as JSON")
     data = {"digest": plan.digest, **plan.body.model_dump(mode="json")}
     return download(json.dumps(data, indent=2), f"plan-{plan.pk}.json", "application/json")

@@ -7,8 +7,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from clusters import workflow
+from clusters import queue
+from clusters.audit.log import record_download
+from clusters.changes import applying
 from clusters.models import Run, Step
+from clusters.permissions.actions import obstacles
 from clusters.web.views.access import person
 from clusters.web.views.downloads import download
 from clusters.web.views.pages import attempt, swaps, with_fragments
@@ -45,7 +48,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     user, run = person(request), _fetch(request, pk)
 
     def stop() -> HttpResponse:
-        workflow.stop(user, run)
+        applying.stop(user, run)
         return redirect(run)
 
     if request.method == "POST":
@@ -64,10 +67,10 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "failures": _failures(steps),
         "under_way": [step for step in steps if step.state in UNDER_WAY],
         "log": _log(run, steps),
-        "cannot": workflow.obstacles(user, run.plan) | workflow.obstacles(user, run),
+        "cannot": obstacles(user, run.plan) | obstacles(user, run),
         "successor": run.plan.successors.first(),
         "later_run": run.plan.runs.filter(pk__gt=run.pk).first(),
-        "workers": queued and workflow.workers("apply"),
+        "workers": queued and queue.workers("apply"),
         "silent": run.state == Run.State.RUNNING and run.is_silent,
         "ahead": queued and Run.objects.live().filter(pk__lt=run.pk).count(),
     }
@@ -109,5 +112,5 @@ def _log(run: Run, steps: list[Step]) -> str:
 
 def log(request: HttpRequest, pk: int) -> HttpResponse:
     run = _fetch(request, pk)
-    workflow.record_download(person(request), run, "the log")
+    record_download(person(request), run, "the log")
     return download(_log(run, list(run.steps.all())), f"run-{run.pk}.log", "text/plain")

@@ -6,8 +6,9 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from clusters import workflow
 from clusters.models import Cluster
+from clusters.permissions.actions import why_not
+from clusters.permissions.errors import Refused
 from clusters.web.views.access import person
 
 
@@ -16,8 +17,8 @@ def drift(request: HttpRequest, pk: int) -> HttpResponse:
     if not settings.SANDBOX_URL:
         raise Http404
     cluster = get_object_or_404(Cluster.objects.visible_to(person(request)).listed(), pk=pk)
-    if why := workflow.why_not(person(request), "check_drift", cluster):
-        raise workflow.Refused(why)
+    if why := why_not(person(request), "check_drift", cluster):
+        raise Refused(why)
     # The page shows a check as under way from now on; the job queues it once the drift is there.
     Cluster.objects.filter(pk=pk).update(check_requested_at=timezone.now())
     django_rq.get_queue("plan").enqueue("clusters.sandbox.drift.cause_drift", pk, result_ttl=0)

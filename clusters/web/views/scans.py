@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django_htmx.http import HttpResponseClientRefresh
 
-from clusters import workflow
+from clusters.inventory.scans import request_scan
 from clusters.models import Account, Listing, Scan
 from clusters.web.views.access import person
 from clusters.web.views.pages import swaps
@@ -27,7 +27,7 @@ def rescan(request: HttpRequest) -> HttpResponse | None:
     accounts = Account.objects.visible_to(user)
     if request.method == "POST":
         for account in accounts:
-            workflow.request_scan(user, account)
+            request_scan(user, account)
         return redirect(request.get_full_path())
     if swaps(request, "scanning"):
         waiting = Scan.objects.filter(account__in=accounts).exclude(requested_at=None).exists()

@@ -5,10 +5,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clusters.identity import tokens
 from clusters.models import Token
 from clusters.web.forms.tokens import TokenForm
 from clusters.web.views.access import person
-from clusters.workflow import tokens
 
 
 def _tokens(request: HttpRequest) -> QuerySet[Token]:

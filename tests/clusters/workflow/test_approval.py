@@ -3,11 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from clusters import jobs, workflow
+from clusters import jobs
+from clusters.changes import applying, cluster_settings, proposals, review, runs
+from clusters.changes.approvals import approvals_missing, confirmations
+from clusters.identity import tokens
+from clusters.identity.accounts import save_account
+from clusters.identity.users import save_person
 from clusters.models import Approval, Event, Plan, PlanBody
-from clusters.workflow import runs, tokens
-from clusters.workflow.accounts import save_account
-from clusters.workflow.people import save_person
+from clusters.permissions.actions import why_not
+from clusters.permissions.errors import Forbidden, Refused
 from planner import api
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -40,7 +44,7 @@ def both(account):
 
 def test_the_requester_cannot_approve_and_the_refusal_is_recorded(flow, both):
     plan = flow.propose(by=both)
-    with pytest.raises(workflow.Refused, match="You asked for this change"):
+    with pytest.raises(Refused, match="You asked for this change"):
         flow.approve(plan, by=both)
     event = Event.objects.first()
     assert (str(event), event.result) == (f"both tried to approve {plan}", "refused")
@@ -51,14 +55,14 @@ def test_the_requester_cannot_approve_and_the_refusal_is_recorded(flow, both):
 
 @pytest.mark.parametrize("who", ["engineer", "auditor", "admin", "outsider"])
 def test_only_an_approver_of_the_account_approves(request, flow, proposed_plan, who):
-    with pytest.raises(workflow.Forbidden, match="approver role in staging"):
+    with pytest.raises(Forbidden, match="approver role in staging"):
         flow.approve(proposed_plan, by=request.getfixturevalue(who))
 
 
 def test_the_author_of_an_unapplied_revision_underneath_cannot_approve(flow, cluster, both):
     flow.submit(examples.EDITED, cluster, by=both)
     plan = flow.propose(manifest=examples.EDITED + "# more\n", cluster=cluster)
-    assert "You wrote" in workflow.why_not(both, "approve", plan)
+    assert "You wrote" in why_not(both, "approve", plan)
 
 
 def test_the_author_of_an_applied_revision_can_approve_the_next(flow, both):
@@ -69,68 +73,68 @@ def test_the_author_of_an_applied_revision_can_approve_the_next(flow, both):
 
 def test_restoring_a_revision_keeps_its_author_from_approving(flow, cluster, both):
     first = flow.submit(examples.EDITED, cluster, by=both)
-    workflow.withdraw(both, first)
+    review.withdraw(both, first)
     plan = flow.planned(
-        workflow.restore(flow.engineer, first.revision), examples.body(examples.SCALE)
+        proposals.restore(flow.engineer, first.revision), examples.body(examples.SCALE)
     )
     assert plan.revision.number == 3
-    assert "You wrote" in workflow.why_not(both, "approve", plan)
+    assert "You wrote" in why_not(both, "approve", plan)
 
 
 def test_planning_again_does_not_free_the_first_requester(flow, cluster, both):
     gone = examples.body(*examples.DELETES, destroy=True)
-    first = flow.planned(workflow.plan_destroy(both, cluster, "Unused"), gone)
-    second = flow.planned(workflow.plan_again(flow.engineer, first), gone)
-    assert "asked for part" in workflow.why_not(both, "approve", second)
+    first = flow.planned(proposals.plan_destroy(both, cluster, "Unused"), gone)
+    second = flow.planned(proposals.plan_again(flow.engineer, first), gone)
+    assert "asked for part" in why_not(both, "approve", second)
 
 
 def test_a_token_never_approves(flow, proposed_plan):
     secret = tokens.create_token(flow.approver, "ci", 7)
-    with pytest.raises(workflow.Refused, match="token"):
+    with pytest.raises(Refused, match="token"):
         flow.approve(proposed_plan, by=tokens.use_token(secret).owner)
 
 
 def test_asking_for_changes_needs_a_comment(approver, proposed_plan):
-    with pytest.raises(workflow.Refused, match="Write a comment"):
-        workflow.ask_for_changes(approver, proposed_plan, " \n")
-    workflow.ask_for_changes(approver, proposed_plan, "Too wide")
+    with pytest.raises(Refused, match="Write a comment"):
+        review.ask_for_changes(approver, proposed_plan, " \n")
+    review.ask_for_changes(approver, proposed_plan, "Too wide")
     assert state_of(proposed_plan) == "rejected"
     assert proposed_plan.comments.get().asks_for_changes
 
 
 def test_the_digest_must_be_the_plans(approver, proposed_plan):
-    with pytest.raises(workflow.Refused, match="Reload"):
-        workflow.approve(approver, proposed_plan, "0" * 64)
+    with pytest.raises(Refused, match="Reload"):
+        review.approve(approver, proposed_plan, "0" * 64)
 
 
 def test_an_unfinished_or_blocked_plan_cannot_be_approved(flow, planning_plan):
-    assert "Planning" in workflow.why_not(flow.approver, "approve", planning_plan)
+    assert "Planning" in why_not(flow.approver, "approve", planning_plan)
     flow.planned(planning_plan, examples.body(*examples.CREATES, findings=(examples.error(),)))
-    assert "Blocked" in workflow.why_not(flow.approver, "approve", planning_plan)
+    assert "Blocked" in why_not(flow.approver, "approve", planning_plan)
 
 
 def test_a_new_revision_voids_the_approval(flow, approved_plan):
     newer = flow.propose(manifest=examples.EDITED, cluster=approved_plan.cluster)
     assert (state_of(approved_plan), newer.previous) == ("superseded", approved_plan)
     for plan in (approved_plan, newer):
-        with pytest.raises(workflow.Refused):
-            workflow.apply(flow.engineer, plan)
+        with pytest.raises(Refused):
+            applying.apply(flow.engineer, plan)
 
 
 def test_an_approval_can_be_withdrawn_until_the_apply_starts(flow, approved_plan):
-    workflow.withdraw_approval(flow.approver, approved_plan)
+    review.withdraw_approval(flow.approver, approved_plan)
     assert approved_plan.state == "proposed"
     assert approved_plan.expires_at > timezone.now() + timedelta(days=6)
     flow.start(flow.approve(approved_plan))
-    with pytest.raises(workflow.Refused, match="Applying"):
-        workflow.withdraw_approval(flow.approver, approved_plan)
+    with pytest.raises(Refused, match="Applying"):
+        review.withdraw_approval(flow.approver, approved_plan)
 
 
 def test_a_double_click_starts_one_run(flow, approved_plan):
-    first = workflow.apply(flow.engineer, approved_plan)
-    assert workflow.apply(flow.engineer, approved_plan) == first
-    with pytest.raises(workflow.Refused):
-        workflow.apply(flow.approver, approved_plan)
+    first = applying.apply(flow.engineer, approved_plan)
+    assert applying.apply(flow.engineer, approved_plan) == first
+    with pytest.raises(Refused):
+        applying.apply(flow.approver, approved_plan)
     assert runs.claim_run(first.pk) == first
     assert runs.claim_run(first.pk) is None
 
@@ -140,8 +144,8 @@ def test_an_unreviewed_plan_lasts_seven_days(approver, proposed_plan):
     jobs.sweep()
     assert state_of(proposed_plan) == "proposed"
     let_pass(timedelta(hours=1))
-    with pytest.raises(workflow.Refused, match="expired"):
-        workflow.approve(approver, proposed_plan, proposed_plan.digest)
+    with pytest.raises(Refused, match="expired"):
+        review.approve(approver, proposed_plan, proposed_plan.digest)
     jobs.sweep()
     assert state_of(proposed_plan) == "expired"
 
@@ -149,10 +153,10 @@ def test_an_unreviewed_plan_lasts_seven_days(approver, proposed_plan):
 def test_an_approval_lasts_a_day(engineer, approved_plan):
     let_pass(timedelta(hours=23))
     approved_plan.refresh_from_db()
-    assert workflow.why_not(engineer, "apply", approved_plan) is None
+    assert why_not(engineer, "apply", approved_plan) is None
     let_pass(timedelta(hours=1))
-    with pytest.raises(workflow.Refused, match="approval has expired"):
-        workflow.apply(engineer, approved_plan)
+    with pytest.raises(Refused, match="approval has expired"):
+        applying.apply(engineer, approved_plan)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_an_approval_lasts_a_day(engineer, approved_plan):
     ],
 )
 def test_the_job_checks_the_rules_again(flow, approved_plan, meanwhile, reason):
-    run = workflow.apply(flow.engineer, approved_plan)
+    run = applying.apply(flow.engineer, approved_plan)
     meanwhile(flow)
     assert runs.claim_run(run.pk) is None
     assert state_of(run) == "refused"
@@ -175,13 +179,13 @@ def test_the_job_checks_the_rules_again(flow, approved_plan, meanwhile, reason):
 
 
 def test_each_kind_of_delete_is_ticked_and_a_destroy_takes_the_name(approver, destroy_plan):
-    ticks = list(workflow.confirmations(destroy_plan).ticks)
+    ticks = list(confirmations(destroy_plan).ticks)
     assert ticks == ["delete:AutoscalingGroup", "delete:Subnet", "delete:Vpc"]
-    with pytest.raises(workflow.Refused, match=r"Not ticked: Delete 1 × VPC\."):
-        workflow.approve(approver, destroy_plan, destroy_plan.digest, ticks[:2], examples.NAME)
-    with pytest.raises(workflow.Refused, match="Type the cluster's name"):
-        workflow.approve(approver, destroy_plan, destroy_plan.digest, ticks, "shop")
-    workflow.approve(approver, destroy_plan, destroy_plan.digest, ticks, f" {examples.NAME} ")
+    with pytest.raises(Refused, match=r"Not ticked: Delete 1 × VPC\."):
+        review.approve(approver, destroy_plan, destroy_plan.digest, ticks[:2], examples.NAME)
+    with pytest.raises(Refused, match="Type the cluster's name"):
+        review.approve(approver, destroy_plan, destroy_plan.digest, ticks, "shop")
+    review.approve(approver, destroy_plan, destroy_plan.digest, ticks, f" {examples.NAME} ")
     assert destroy_plan.state == "approved"
 
 
@@ -191,7 +195,7 @@ def test_each_kind_of_delete_is_ticked_and_a_destroy_takes_the_name(approver, de
 def test_a_part_is_ticked_unless_it_goes_with_its_parent(flow, others, tick):
     route = api.Item(kind="Route", name="r", label="Route", area="part")
     route = examples.doing("delete", route, parent=examples.SUBNET.address)
-    assert list(workflow.confirmations(flow.propose(examples.body(route, *others))).ticks) == [tick]
+    assert list(confirmations(flow.propose(examples.body(route, *others))).ticks) == [tick]
 
 
 @pytest.mark.parametrize(
@@ -207,50 +211,50 @@ def test_the_name_is_typed_only_if_data_or_the_api_address_is_lost(
 ):
     change = examples.doing("replace", examples.GROUP, risks=(api.Risk(topic=topic, text="."),))
     body = examples.body(change, endpoints=api.Endpoints(api=address))
-    assert workflow.confirmations(flow.propose(body, examples.EDITED, cluster)).typed_name == typed
+    assert confirmations(flow.propose(body, examples.EDITED, cluster)).typed_name == typed
 
 
 def test_production_is_protected_and_takes_two_approvals_to_destroy(flow, both):
     flow.account.environment = "production"
     flow.account.save()
     cluster = flow.finish(flow.start(flow.approve(flow.propose()))).cluster
-    assert "protection" in workflow.why_not(flow.engineer, "plan_destroy", cluster)
-    assert "protection" in workflow.why_not(flow.engineer, "remove", cluster)
+    assert "protection" in why_not(flow.engineer, "plan_destroy", cluster)
+    assert "protection" in why_not(flow.engineer, "remove", cluster)
 
-    lift = workflow.unprotect(flow.engineer, cluster, "Closing the shop")
-    with pytest.raises(workflow.Refused, match="1 more approval"):
-        workflow.apply(flow.engineer, lift)
-    assert workflow.approve_and_apply(flow.approver, lift, lift.digest).state == "applied"
+    lift = proposals.unprotect(flow.engineer, cluster, "Closing the shop")
+    with pytest.raises(Refused, match="1 more approval"):
+        applying.apply(flow.engineer, lift)
+    assert review.approve_and_apply(flow.approver, lift, lift.digest).state == "applied"
 
-    plan = workflow.plan_destroy(flow.engineer, cluster, "Closing the shop")
+    plan = proposals.plan_destroy(flow.engineer, cluster, "Closing the shop")
     flow.planned(plan, examples.body(*examples.DELETES, destroy=True))
     assert flow.approve(plan).state == "proposed"
-    assert "another person" in workflow.why_not(flow.approver, "approve", plan)
+    assert "another person" in why_not(flow.approver, "approve", plan)
     assert (flow.approve(plan).state, plan.approvals.count()) == ("proposed", 1)
     assert flow.approve(plan, by=both).state == "approved"
-    workflow.protect(flow.approver, cluster)
-    with pytest.raises(workflow.Refused, match="protection"):
-        workflow.apply(flow.engineer, plan)
+    cluster_settings.protect(flow.approver, cluster)
+    with pytest.raises(Refused, match="protection"):
+        applying.apply(flow.engineer, plan)
 
 
 def test_with_no_second_person_the_requester_confirms_and_that_is_flagged(flow, admin):
     set_policy(admin, flow.account, 0)
     plan = flow.propose()
-    assert workflow.why_not(flow.engineer, "apply", plan)
-    assert workflow.approve_and_apply(flow.engineer, plan, plan.digest).state == "queued"
+    assert why_not(flow.engineer, "apply", plan)
+    assert review.approve_and_apply(flow.engineer, plan, plan.digest).state == "queued"
     assert Event.objects.get(action="no_second_person").plan_id == plan.pk
 
 
 def test_a_looser_policy_never_reaches_an_open_plan(flow, admin, proposed_plan):
     set_policy(admin, flow.account, 0)
-    with pytest.raises(workflow.Forbidden):
+    with pytest.raises(Forbidden):
         flow.approve(proposed_plan, by=flow.engineer)
 
 
 def test_a_stricter_policy_does_and_then_stays(flow, admin, approved_plan):
     set_policy(admin, flow.account, 2)
     set_policy(admin, flow.account, 1)
-    assert (state_of(approved_plan), workflow.approvals_missing(approved_plan)) == ("proposed", 1)
+    assert (state_of(approved_plan), approvals_missing(approved_plan)) == ("proposed", 1)
 
 
 def test_a_self_confirmation_does_not_count_under_a_stricter_policy(flow, admin, both):
@@ -267,18 +271,18 @@ def test_losing_the_role_sends_the_plan_back_to_review(flow, admin, approved_pla
 
 def test_a_refused_shortcut_leaves_no_approval_behind(flow, admin, proposed_plan):
     set_policy(admin, flow.account, 2)
-    with pytest.raises(workflow.Refused, match="second approval"):
-        workflow.approve_and_apply(flow.approver, proposed_plan, proposed_plan.digest)
+    with pytest.raises(Refused, match="second approval"):
+        review.approve_and_apply(flow.approver, proposed_plan, proposed_plan.digest)
     assert not proposed_plan.approvals.exists()
 
 
 def test_the_approval_covers_the_rest_of_its_failed_run(engineer, failed_run):
     assert failed_run.cluster.state == "partial"
-    rest = workflow.resume(engineer, failed_run.plan)
+    rest = applying.resume(engineer, failed_run.plan)
     assert (rest.plan, rest.resume) == (failed_run.plan, True)
 
 
 def test_once_it_has_expired_the_rest_needs_a_new_review(engineer, failed_run):
     let_pass(timedelta(days=1))
-    rest = workflow.resume(engineer, failed_run.plan)
+    rest = applying.resume(engineer, failed_run.plan)
     assert (type(rest), rest.state, state_of(failed_run.plan)) == (Plan, "planning", "superseded")

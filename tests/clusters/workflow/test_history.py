@@ -2,9 +2,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection, transaction
 
-from clusters import workflow
+from clusters.audit import verification
+from clusters.changes import review
 from clusters.models import Event
-from clusters.workflow import audit, review
 
 
 def drop_triggers():
@@ -29,7 +29,7 @@ def test_the_database_refuses_to_change_an_event(proposed_plan):
 
 
 def test_an_untouched_chain_holds(cluster, capsys):
-    workflow.comment(cluster.head.author, cluster.latest_plan, 'ünï 😀 "quoted"')
+    review.comment(cluster.head.author, cluster.latest_plan, 'ünï 😀 "quoted"')
     call_command("verify_audit", known=Event.objects.last().hash)
     assert (
         f"All 6 events hold. The chain ends in {Event.objects.first().hash}"
@@ -50,9 +50,9 @@ def test_a_gap_is_found_and_a_cut_end_with_a_known_hash(cluster):
     drop_triggers()
     last = Event.objects.first()
     last.delete()
-    assert "No event has the hash" in audit.verify(last.hash).problem
+    assert "No event has the hash" in verification.verify(last.hash).problem
     Event.objects.filter(action="approve").delete()
-    assert "doesn't follow" in audit.verify().problem
+    assert "doesn't follow" in verification.verify().problem
 
 
 def test_version_1_hashes_as_it_always_did():

@@ -1,9 +1,11 @@
 import pytest
 from django.utils import timezone
 
-from clusters import workflow
+from clusters.changes import applying, cluster_settings, proposals, review
 from clusters.models import Cluster, Event, Plan
-from clusters.workflow.transitions import move
+from clusters.models.transitions import move
+from clusters.permissions.actions import obstacles, why_not
+from clusters.permissions.errors import Refused, StaleBase
 from planner import api
 from tests.clusters import examples
 from tests.clusters.examples import EDITED, MANIFEST
@@ -24,8 +26,8 @@ def test_a_stale_base_is_reported_with_both_edits(flow, cluster):
     base = cluster.head
     flow.submit(EDITED, cluster)
     mine = MANIFEST.replace("minSize: 2", "minSize: 1")
-    with pytest.raises(workflow.StaleBase) as caught:
-        workflow.submit(flow.engineer, flow.account, mine, "Why", cluster=cluster, base=base)
+    with pytest.raises(StaleBase) as caught:
+        proposals.submit(flow.engineer, flow.account, mine, "Why", cluster=cluster, base=base)
     assert "+  maxSize: 5" in caught.value.theirs
     assert "+  minSize: 1" in caught.value.yours
     assert cluster.revisions.count() == 2
@@ -42,8 +44,8 @@ def test_a_stale_base_is_reported_with_both_edits(flow, cluster):
     ],
 )
 def test_a_refused_submission_leaves_only_its_event(flow, manifest, reason, message):
-    with pytest.raises(workflow.Refused, match=message):
-        workflow.submit(flow.engineer, flow.account, manifest, reason)
+    with pytest.raises(Refused, match=message):
+        proposals.submit(flow.engineer, flow.account, manifest, reason)
     assert not Cluster.objects.exists()
     assert Event.objects.get().result == "refused"
 
@@ -51,22 +53,22 @@ def test_a_refused_submission_leaves_only_its_event(flow, manifest, reason, mess
 def test_a_built_cluster_keeps_its_name_and_region(flow, cluster):
     flow.account.regions.append("eu-west-1")
     flow.account.save()
-    with pytest.raises(workflow.Refused, match="renamed"):
+    with pytest.raises(Refused, match="renamed"):
         flow.submit(MANIFEST.replace("shop.", "store."), cluster)
-    with pytest.raises(workflow.Refused, match="can't move"):
+    with pytest.raises(Refused, match="can't move"):
         flow.submit(MANIFEST.replace("us-east-1", "eu-west-1"), cluster)
-    with pytest.raises(workflow.Refused, match="already has a cluster"):
+    with pytest.raises(Refused, match="already has a cluster"):
         flow.submit(EDITED)
 
 
 def test_nothing_is_submitted_during_a_run(flow, running_run):
-    with pytest.raises(workflow.Refused, match="under way"):
+    with pytest.raises(Refused, match="under way"):
         flow.submit(EDITED, running_run.cluster)
 
 
 def test_scaling_changes_only_the_sizes_and_leaves_a_rejected_edit_out(flow, edit_plan):
-    workflow.ask_for_changes(flow.approver, edit_plan, "No")
-    plan = workflow.scale(flow.engineer, edit_plan.cluster, "nodes", 1, 2)
+    review.ask_for_changes(flow.approver, edit_plan, "No")
+    plan = proposals.scale(flow.engineer, edit_plan.cluster, "nodes", 1, 2)
     assert plan.revision.manifest == MANIFEST.replace("minSize: 2", "minSize: 1")
 
 
@@ -74,18 +76,18 @@ def test_scaling_changes_only_the_sizes_and_leaves_a_rejected_edit_out(flow, edi
     ("group", "low", "message"), [("x", 1, "no group"), ("nodes", 9, "minimum")]
 )
 def test_bad_scaling_is_refused(engineer, cluster, group, low, message):
-    with pytest.raises(workflow.Refused, match=message):
-        workflow.scale(engineer, cluster, group, low, 3)
+    with pytest.raises(Refused, match=message):
+        proposals.scale(engineer, cluster, group, low, 3)
 
 
 def test_one_click_does_not_void_a_colleagues_plan(flow, edit_plan):
     flow.approver.grants.create(account=flow.account, role="engineer")
-    with pytest.raises(workflow.Refused, match="by engineer, is open"):
-        workflow.revert_drift(flow.approver, edit_plan.cluster)
+    with pytest.raises(Refused, match="by engineer, is open"):
+        proposals.revert_drift(flow.approver, edit_plan.cluster)
 
 
 def test_after_a_withdrawal_edits_start_from_the_applied_revision(engineer, edit_plan):
-    workflow.withdraw(engineer, edit_plan)
+    review.withdraw(engineer, edit_plan)
     assert Cluster.objects.get().head.number == 1
 
 
@@ -102,8 +104,8 @@ def test_two_open_plans_cannot_claim_one_block(flow):
     assert (
         f"{first} of shop.k8s.local is open and claims 10.0.0.0/20" in second.body.errors[0].message
     )
-    workflow.withdraw(flow.engineer, first)
-    assert flow.planned(workflow.plan_again(flow.engineer, second), body).state == "proposed"
+    review.withdraw(flow.engineer, first)
+    assert flow.planned(proposals.plan_again(flow.engineer, second), body).state == "proposed"
 
 
 NEW_SUBNET = examples.body(examples.doing("create", examples.SUBNET), vpc_id="vpc-0a1b2c3d")
@@ -118,12 +120,12 @@ def test_a_block_built_after_the_account_was_read_is_still_claimed(flow):
 
 def test_naming_another_accounts_vpc_neither_shows_its_plans_nor_holds_them_up(flow, outsider):
     def from_outside():
-        plan = workflow.submit(outsider, outsider.grants.first().account, BLOG, "A typo")
+        plan = proposals.submit(outsider, outsider.grants.first().account, BLOG, "A typo")
         return flow.planned(plan, NEW_SUBNET)
 
     first = from_outside()
     assert flow.propose(NEW_SUBNET).state == "proposed"
-    workflow.withdraw(outsider, first)
+    review.withdraw(outsider, first)
     assert from_outside().body.errors == ()
 
 
@@ -138,22 +140,22 @@ def test_one_click_takes_a_block_that_nobody_has_or_claims(flow):
     first = flow.propose(NEW_SUBNET)
     blog = {"cluster": "blog.k8s.local", "neighbours": (neighbour,)}
     second = flow.propose(NEW_SUBNET.model_copy(update=blog), BLOG)
-    assert workflow.why_not(flow.engineer, "take_free_blocks", first)
-    moved = workflow.take_free_blocks(flow.engineer, second)
+    assert why_not(flow.engineer, "take_free_blocks", first)
+    moved = proposals.take_free_blocks(flow.engineer, second)
     assert moved.revision.manifest == BLOG.replace("10.0.0.0/20", "10.0.32.0/20")
-    assert workflow.take_free_blocks(flow.engineer, second) == moved
+    assert proposals.take_free_blocks(flow.engineer, second) == moved
 
 
 def test_a_full_vpc_has_no_block_to_take(flow):
     flow.propose(NEW_SUBNET)
     second = flow.propose(NEW_SUBNET.model_copy(update={"networks": ("10.0.0.0/20",)}), BLOG)
-    with pytest.raises(workflow.Refused, match="no free /20 for subnet us-east-1a"):
-        workflow.take_free_blocks(flow.engineer, second)
+    with pytest.raises(Refused, match="no free /20 for subnet us-east-1a"):
+        proposals.take_free_blocks(flow.engineer, second)
 
 
 def test_a_double_click_on_plan_again_makes_one_plan(engineer, proposed_plan):
-    again = workflow.plan_again(engineer, proposed_plan)
-    assert workflow.plan_again(engineer, proposed_plan) == again
+    again = proposals.plan_again(engineer, proposed_plan)
+    assert proposals.plan_again(engineer, proposed_plan) == again
 
 
 def test_the_same_block_in_new_vpcs_is_no_clash(flow, proposed_plan):
@@ -161,7 +163,7 @@ def test_the_same_block_in_new_vpcs_is_no_clash(flow, proposed_plan):
 
 
 def test_removing_frees_the_name_and_keeps_the_history(flow, cluster):
-    workflow.remove(flow.engineer, cluster)
+    cluster_settings.remove(flow.engineer, cluster)
     assert not Cluster.objects.listed().exists()
     assert flow.submit().cluster != cluster
     assert Event.objects.filter(cluster_id=cluster.pk, action="approve").exists()
@@ -180,11 +182,11 @@ def observed(*findings):
 def test_an_observed_clusters_edit_ends_as_a_download(flow, observed_cluster):
     assert (observed_cluster.observed, observed_cluster.applied.number) == (True, 1)
     plan = flow.propose(observed(examples.error("support")), EDITED, observed_cluster)
-    with pytest.raises(workflow.Refused, match="1 more approval"):
-        workflow.hand_over(flow.engineer, plan)
-    with pytest.raises(workflow.Refused, match="never writes"):
-        workflow.apply(flow.engineer, flow.approve(plan))
-    handover = workflow.hand_over(flow.engineer, plan)
+    with pytest.raises(Refused, match="1 more approval"):
+        review.hand_over(flow.engineer, plan)
+    with pytest.raises(Refused, match="never writes"):
+        applying.apply(flow.engineer, flow.approve(plan))
+    handover = review.hand_over(flow.engineer, plan)
     assert handover.manifest == EDITED
     assert "kops update cluster" in handover.commands
     assert (plan.state, plan.cluster.applied.number) == ("exported", 2)
@@ -207,7 +209,7 @@ def test_a_failed_read_leaves_a_cluster_observed(flow, observed_cluster):
 
 @pytest.mark.parametrize("action", ["plan_destroy", "revert_drift"])
 def test_an_observed_cluster_is_never_written_to(engineer, observed_cluster, action):
-    assert "never writes" in workflow.obstacles(engineer, observed_cluster)[action]
+    assert "never writes" in obstacles(engineer, observed_cluster)[action]
 
 
 def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
@@ -215,9 +217,9 @@ def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
 ):
     cluster = Cluster.objects.select_related("account").get()
     with django_assert_num_queries(3):
-        assert not workflow.obstacles(flow.engineer, cluster)["scale"]
+        assert not obstacles(flow.engineer, cluster)["scale"]
     flow.start(flow.approve(edit_plan))
-    assert "under way" in workflow.why_not(flow.engineer, "scale", cluster)
+    assert "under way" in why_not(flow.engineer, "scale", cluster)
 
 
 def test_a_move_outside_the_table_is_a_bug(proposed_plan):

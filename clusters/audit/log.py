@@ -1,0 +1,84 @@
+"""Appending to the audit log, under the lock that orders all changes of state."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+
+from clusters.models import Account, Cluster, Event, Plan, Run
+from clusters.models.events import FIRST
+
+Subject = Account | Cluster | Plan | Run
+
+LONGEST_PAUSE = "60s"  # of the lock's holder, whose machine may have vanished
+_LOCK = int.from_bytes(b"sheerpln")
+_TERM = re.compile(
+    r"\b[a-z]+(?:-[a-z]+)?-[0-9a-f]{8,17}\b"  # sg-0123abcd
+    r"|\b\d{1,3}(?:\.\d{1,3}){3}(?:/\d{1,2})?"
+    r"|(?<![\w:])(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}/\d{1,3}"
+)
+
+
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """One change of state at a time, as the hash chain needs. SQLite's BEGIN IMMEDIATE is that."""
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT set_config('idle_in_transaction_session_timeout', %s, true), "
+                    "pg_advisory_xact_lock(%s)",
+                    [LONGEST_PAUSE, _LOCK],
+                )
+        yield
+
+
+def token_of(user: User | None) -> str:
+    """The name of the API token through which this user acts, if any."""
+    return getattr(user, "token_name", "")
+
+
+def record(
+    actor: User | None,
+    action: str,
+    text: str,
+    subject: Subject | None = None,
+    *,
+    result: str = Event.Result.OK,
+    touches: Any = None,
+    **details: Any,
+) -> Event:
+    """No actor means Sheerplan itself. IDs and CIDRs anywhere in `touches` become searchable."""
+    run = subject if isinstance(subject, Run) else None
+    plan = run.plan if run else subject if isinstance(subject, Plan) else None
+    cluster = plan.cluster if plan else subject if isinstance(subject, Cluster) else None
+    account = cluster.account if cluster else subject if isinstance(subject, Account) else None
+    event = Event(
+        action=action,
+        result=result,
+        text=text,
+        actor_id=actor.pk if actor else None,
+        actor_name=actor.username if actor else "Sheerplan",
+        token_name=token_of(actor),
+        account_id=account.pk if account else None,
+        account_name=account.alias if account else "",
+        cluster_id=cluster.pk if cluster else None,
+        cluster_name=cluster.name if cluster else "",
+        plan_id=plan.pk if plan else None,
+        run_id=run.pk if run else None,
+        details=details,
+        terms="".join(f" {term} " for term in sorted(set(_TERM.findall(json.dumps(touches))))),
+    )
+    with exclusively():
+        event.previous = Event.objects.values_list("hash", flat=True).first() or FIRST
+        event.hash = event.work_out_hash()
+        event.save()
+    return event
+
+
+def record_download(user: User, subject: Subject | None, what: str) -> None:
+    record(user, "download", f"downloaded {what}", subject)

@@ -1,0 +1,147 @@
+"""Email and webhook notifications of a review request, a failed run or new drift.
+
+They are sent by a job of their own, so that a dead mail server or webhook never affects a run.
+"""
+
+import html
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+import requests
+from django.conf import settings
+from django.core.mail import send_mail
+from django.urls import reverse
+from django.utils import timezone
+
+from clusters.audit.log import exclusively, record
+from clusters.models import Account, Event, Notice, Plan
+from clusters.queue import enqueue
+
+PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60)]
+TRIES = len(PAUSES) + 1
+SENDING_TIME = timedelta(minutes=5)  # after that, its worker is taken for dead
+
+TOPICS = {"plan": "review", "run": "failure", "drift": "drift"}
+HEADLINES = {"review": "Review requested", "failure": "Apply didn't finish", "drift": "New drift"}
+MAX_LINES = 20
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    cluster: str
+    subject: str
+    lines: list[str]
+    link: str
+
+
+def queue_notice(event: Event) -> None:
+    Notice.objects.create(event_id=event.pk)
+    enqueue("send_notice", event.pk)
+
+
+def send_notice(pk: int) -> None:
+    if not (notice := claim_notice(pk)):
+        return
+    event, failures = Event.objects.get(pk=pk), {}
+    if account := Account.objects.filter(pk=event.account_id or 0).first():
+        message = _message(account, event)
+        for channel, send in {"email": _email, "webhook": _webhook}.items():
+            if channel in notice.delivered:
+                continue
+            try:
+                send(account, message)
+            except requests.HTTPError as error:
+                failures[channel] = str(error)
+            except (OSError, ValueError) as error:
+                # Only the class: the message holds the address, which is often a secret.
+                failures[channel] = type(error).__name__
+            else:
+                notice.delivered.append(channel)
+    finish_notice(notice, account, failures)
+
+
+def claim_notice(event_id: int) -> Notice | None:
+    with exclusively():
+        # A job that was queued before an upgrade may have no row.
+        notice, _ = Notice.objects.get_or_create(event_id=event_id)
+        if not notice.due_at or notice.due_at > timezone.now():
+            return None
+        notice.tries += 1
+        notice.due_at = timezone.now() + SENDING_TIME if notice.tries < TRIES else None
+        notice.save()
+    return notice
+
+
+def finish_notice(notice: Notice, account: Account | None, failures: dict[str, str]) -> None:
+    """`failures` says why each channel that didn't take it failed."""
+    again = bool(failures) and notice.tries < TRIES
+    with exclusively():
+        notice.due_at = timezone.now() + PAUSES[notice.tries - 1] if again else None
+        notice.save()
+        if again and notice.tries > 1:
+            return  # the history tells of the first failure and of the last
+        about = Event.objects.get(pk=notice.event_id).cluster_name
+        sequel = "and will try again" if again else f"and gave up after {notice.tries} tries"
+        for channel, why in failures.items():
+            text = f"couldn't send the {channel} notice about {about}, {sequel}"
+            record(None, "notice", text, account, result=Event.Result.FAILED, why=why)
+
+
+def _email(account: Account, message: Message) -> None:
+    if account.notice_emails:
+        body = "\n".join([*message.lines, "", message.link])
+        send_mail(message.subject, body, None, account.notice_emails)
+
+
+def _webhook(account: Account, message: Message) -> None:
+    if not account.webhook_url:
+        return
+    payload = {
+        "version": 1,
+        "topic": message.topic,
+        "account": account.alias,
+        "cluster": message.cluster,
+        "lines": message.lines,
+        "url": message.link,
+        "text": "\n".join([*map(_for_chat, [message.subject, *message.lines]), message.link]),
+    }
+    # Streamed, so that the reply's body is never read.
+    with requests.post(
+        account.webhook_url, json=payload, timeout=10, allow_redirects=False, stream=True
+    ) as reply:
+        if reply.status_code >= 300:
+            raise requests.HTTPError(f"It answered {reply.status_code}.", response=reply)
+
+
+def _for_chat(line: str) -> str:
+    """Chat services read <...>, @name and [words](address) as mentions and links."""
+    return re.sub(r"@|\](?=\()", "\\g<0>\N{ZERO WIDTH SPACE}", html.escape(line, quote=False))
+
+
+def _message(account: Account, event: Event) -> Message:
+    topic = TOPICS[event.action]
+    subject = f"{HEADLINES[topic]}: {event.cluster_name} in {account} ({account.environment})"
+    # One line each, so that nobody's text can pass for a line of Sheerplan's.
+    subject, *lines = (" ".join(text.split()) for text in [subject, *_lines(event)])
+    return Message(topic, event.cluster_name, subject, lines, settings.SITE_URL + _path(event))
+
+
+def _lines(event: Event) -> list[str]:
+    lines = [f"{event}."]
+    if plan := Plan.objects.filter(pk=event.plan_id or 0).first():
+        lines.append(f"Asked for by {plan.requester_name}: {plan.reason}")
+    points = [*event.details.get("risks", ()), *event.details.get("resources", ())]
+    lines += [f"- {point}" for point in points[:MAX_LINES]]
+    if len(points) > MAX_LINES:
+        lines.append(f"- and {len(points) - MAX_LINES} more")
+    return lines + ([why] if (why := event.details.get("why")) else [])
+
+
+def _path(event: Event) -> str:
+    if event.run_id:
+        return reverse("run", args=[event.run_id])
+    if event.plan_id:
+        return reverse("plan", args=[event.plan_id])
+    return reverse("cluster", args=[event.cluster_id])

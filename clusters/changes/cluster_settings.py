@@ -1,0 +1,30 @@
+"""Changes to a cluster's row that need no plan."""
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from clusters.audit.log import record
+from clusters.models import Cluster, Plan
+from clusters.models.transitions import move
+from clusters.permissions.actions import attempt
+
+
+def protect(user: User, cluster: Cluster) -> None:
+    with attempt(user, "protect", cluster):
+        cluster.protected = True
+        cluster.save(update_fields=["protected"])
+        record(user, "protect", f"turned on deletion protection for {cluster}", cluster)
+
+
+def remove(user: User, cluster: Cluster) -> None:
+    """Nothing changes in AWS, and the history stays."""
+    with attempt(user, "remove", cluster):
+        for plan in cluster.plans.open():
+            move(plan, Plan.State.WITHDRAWN)
+            record(user, "withdraw", f"withdrew {plan}", plan)
+        cluster.removed_at, cluster.check_requested_at = timezone.now(), None
+        cluster.drift_count = 0
+        cluster.save()
+        cluster.drift.all().delete()
+        text = f"removed {cluster} from Sheerplan, and left AWS as it was"
+        record(user, "remove", text, cluster)

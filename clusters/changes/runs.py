@@ -1,0 +1,235 @@
+"""The job that carries out a run: its heartbeat, its steps and its end."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+
+from django.db import Error, connection
+from django.db.models.functions import Now
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from clusters.audit.log import exclusively, record
+from clusters.audit.notifications import queue_notice
+from clusters.changes import run_log
+from clusters.changes.approvals import settle
+from clusters.inventory import snapshots
+from clusters.inventory.drift import queue_check
+from clusters.inventory.health import queue_health
+from clusters.inventory.scans import queue_scan
+from clusters.job_errors import in_words, patient
+from clusters.models import Cluster, Event, Plan, Run, Step
+from clusters.models.transitions import move
+from clusters.permissions.actions import why_not_start
+from planner import api
+
+SILENT = "Its worker stopped answering."
+
+BUSY = "Another writer, such as the command line, holds this cluster. Apply again once it is done."
+KILLED = "Its process was killed, perhaps for lack of memory."
+BEAT = 15.0  # seconds
+
+
+def apply_run(pk: int) -> None:
+    if not (run := claim_run(pk)):
+        return
+    with _heartbeat(run):
+        try:
+            patient(_conclude)(run, _apply(run))
+        except Exception as error:
+            patient(end_run)(run, Run.State.FAILED, in_words(error))
+
+
+def interrupt(pk: int) -> None:
+    if run := Run.objects.filter(pk=pk, state=Run.State.RUNNING).first():
+        end_run(run, Run.State.INTERRUPTED, KILLED)
+
+
+@contextmanager
+def _heartbeat(run: Run) -> Iterator[None]:
+    """In a thread, since a read that AWS throttles can hold the run up for minutes."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(BEAT):
+            with suppress(Error), closing(connection):
+                beat(run)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _apply(run: Run) -> api.Outcome:
+    """No step starts before its row says so. While the database is away, the run stands still."""
+    plan = run.plan
+    access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
+    sources = plan.revision.sources
+    carry_out = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
+    if plan.operation:
+        carry_out = partial(api.operate, sources, plan.operation, access)
+    return carry_out(
+        approved=plan.body,
+        on_plan=partial(patient(list_steps), run),
+        on_step=partial(patient(note_step), run),
+        should_stop=lambda: not patient(beat)(run),
+    )
+
+
+def _conclude(run: Run, outcome: api.Outcome) -> None:
+    errors = " ".join(f"{error.message} {error.fix}" for error in outcome.plan.errors[:5])
+    if outcome.state == "done":
+        end_run(run, Run.State.DONE, picture=_picture(run, outcome.plan))
+    elif outcome.state == "stale":
+        end_run(run, Run.State.STALE, moved=outcome.moved)
+    elif outcome.state in ("blocked", "busy"):
+        end_run(run, Run.State.REFUSED, errors or BUSY)
+    else:
+        end_run(run, outcome.state, errors)
+
+
+def _picture(run: Run, applied: api.Plan) -> api.Plan:
+    """The plan with its changes made. Read back at once, AWS might not show them all yet."""
+    ids = dict(run.steps.exclude(resource_id="").values_list("address", "resource_id"))
+    made = {"action": None, "fields": (), "risks": (), "drift": False}
+    resources = tuple(
+        item.model_copy(
+            update=made | {"id": ids.get(item.address, item.id), "usage_before": item.usage_after}
+        )
+        for item in applied.resources
+        if item.action != "delete" and item.area != "running"
+    )
+    vpc_id = next((item.id for item in resources if item.area == "frame"), None)
+    return applied.model_copy(update={"resources": resources, "vpc_id": applied.vpc_id or vpc_id})
+
+
+def claim_run(pk: int) -> Run | None:
+    with exclusively():
+        run = Run.objects.filter(pk=pk, state=Run.State.QUEUED).first()
+        if run is None:
+            return None
+        if reason := why_not_start(run):
+            end_run(run, Run.State.REFUSED, reason)
+            return None
+        move(run, Run.State.RUNNING, started_at=timezone.now(), heartbeat_at=Now())
+        run.refresh_from_db(fields=["heartbeat_at"])
+        run_log.started(run)
+        return run
+
+
+def beat(run: Run) -> bool:
+    """Say that the run is alive; False if it should stop, or the sweep has given up on it."""
+    row = Run.objects.filter(pk=run.pk, state=Run.State.RUNNING)
+    row.update(heartbeat_at=Now())
+    return row.filter(stop_requested=False).exists()
+
+
+def list_steps(run: Run, current: api.Plan) -> None:
+    steps = [
+        Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.name)
+        for i in current.changes
+    ]
+    for step, item in zip(steps, current.changes, strict=True):
+        step.area, step.zone, step.resource_id = item.area, item.zone or "", item.id or ""
+    with exclusively():
+        run.steps.filter(state=Step.State.PENDING).delete()
+        Step.objects.bulk_create(steps, ignore_conflicts=True)
+
+
+def note_step(run: Run, news: api.StepEvent) -> None:
+    step, now = run.steps.get(address=news.address), timezone.now()
+    step.state, step.detail = news.state, news.detail
+    step.resource_id = news.id or step.resource_id
+    step.failure = news.failure.model_dump(mode="json") if news.failure else None
+    failed_call = [news.failure.request_id] if news.failure and news.failure.request_id else []
+    step.request_ids = list(dict.fromkeys([*step.request_ids, *news.request_ids, *failed_call]))
+    step.started_at = step.started_at or now
+    step.ended_at = now if news.state in ("done", "failed") else None
+    step.save()
+    run_log.step(run, news)
+
+
+def end_run(
+    run: Run,
+    state: str,
+    error: str = "",
+    *,
+    moved: tuple[str, ...] = (),
+    picture: api.Plan | None = None,
+) -> None:
+    with exclusively():
+        run.refresh_from_db()
+        run.steps.filter(state__in=["running", "waiting"]).update(
+            state=Step.State.UNKNOWN, ended_at=timezone.now()
+        )
+        if not run.is_live:
+            if run.state == Run.State.INTERRUPTED and state != run.state:
+                _hear_late(run, state)
+            return
+        move(run, state, error=error, moved=list(moved))
+        run_log.ended(run)
+        plan, wrote = run.plan, run.steps.exclude(state=Step.State.PENDING).exists()
+        if state == Run.State.DONE and picture:
+            move(plan, Plan.State.APPLIED)
+            if plan.applies_revision:
+                snapshots.adopt(plan, picture)
+        elif state == Run.State.STALE:
+            move(plan, Plan.State.STALE)
+            queue_check(plan.cluster)  # what moved is probably drift
+        elif wrote or run.resume or state in (Run.State.FAILED, Run.State.INTERRUPTED):
+            move(plan, Plan.State.FAILED)
+        else:
+            move(plan, Plan.State.APPROVED)
+            settle(plan)
+        if wrote and not plan.applies_revision:
+            Cluster.objects.filter(pk=run.cluster_id).update(changed_at=run.ended_at)
+        elif wrote and state != Run.State.DONE:
+            changed = {"state": Cluster.State.PARTIAL, "changed_at": run.ended_at}
+            Cluster.objects.filter(pk=run.cluster_id).update(**changed)
+        if wrote and plan.cluster.region:
+            queue_scan(plan.cluster.account, plan.cluster.region)
+        queue_health(Cluster.objects.get(pk=run.cluster_id))
+        _announce_end(run, wrote=wrote)
+
+
+def _hear_late(run: Run, state: str) -> None:
+    """Its worker was taken for dead, but what it wrote belongs in the history."""
+    _record_end(run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED)
+
+
+def _announce_end(run: Run, *, wrote: bool) -> None:
+    if run.state == Run.State.DONE:
+        did = f"destroyed {run.cluster}" if run.plan.destroy else f"applied {run.plan}"
+        count = run.steps.count()
+        _record_end(run, f"{did} in {run}: {count} change{pluralize(count)}", Event.Result.OK)
+        return
+    done = run.steps.filter(state=Step.State.DONE).count()
+    extent = f"{done} of {run.steps.count()} changes were made" if wrote else "nothing was written"
+    refused = run.state in (Run.State.STALE, Run.State.REFUSED)
+    result = Event.Result.REFUSED if refused else Event.Result.FAILED
+    event = _record_end(run, f"ended {run} as {run.state}: {extent}", result)
+    if run.state != Run.State.STOPPED:
+        queue_notice(event)
+
+
+def _record_end(run: Run, text: str, result: str) -> Event:
+    steps = list(run.steps.exclude(state=Step.State.PENDING))
+    failures = [f"Couldn't {step}: {step.failure['message']}" for step in steps if step.failure]
+    written = [
+        {"address": s.address, "state": s.state, "id": s.resource_id, "request_ids": s.request_ids}
+        for s in steps
+    ]
+    return record(
+        None,
+        "run",
+        text,
+        run,
+        result=result,
+        touches=[step.resource_id for step in steps],
+        why=" ".join(filter(None, [run.error, *run.moved, *failures])),
+        session_name=run.session_name,
+        steps=written,
+    )

@@ -1,0 +1,1 @@
+"""AWS accounts, users and their credentials: single sign-on, API tokens and kubeconfigs."""

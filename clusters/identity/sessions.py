@@ -1,0 +1,30 @@
+"""Sign-ins in the history. They happen inside Django and allauth, which tell of them by signal."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from clusters.audit.log import record
+from clusters.models import Event
+
+DEACTIVATED = "This sign-in is deactivated. Ask an administrator."
+
+
+def signed_in(user: User, **kwargs: Any) -> None:
+    record(user, "sign_in", "signed in")
+
+
+def signed_out(user: User | None, **kwargs: Any) -> None:
+    if user:
+        record(user, "sign_out", "signed out")
+
+
+def sign_in_failed(credentials: dict[str, Any], **kwargs: Any) -> None:
+    # An unknown name isn't kept: it is often a password typed into the wrong field.
+    refused(User.objects.filter(username__iexact=credentials.get("username", "")).first())
+
+
+def refused(who: object, why: str = "") -> None:
+    text = f"refused a sign-in as {who or 'an unknown person'}"
+    details: dict[str, Any] = {"why": why} if why else {}
+    record(None, "sign_in", text, result=Event.Result.REFUSED, **details)

@@ -1,0 +1,1 @@
+"""What Sheerplan reads from AWS and stores: scans, drift, health and kops state stores."""

@@ -1,0 +1,136 @@
+"""Drift checks: comparing built clusters with their applied revisions, in batches."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from clusters.audit.log import exclusively, record
+from clusters.audit.notifications import queue_notice
+from clusters.changes.planning import blocking
+from clusters.inventory.snapshots import show, touched
+from clusters.job_errors import in_words, patient
+from clusters.models import Cluster, Run
+from clusters.models.clusters import ClusterQuerySet
+from clusters.permissions.actions import attempt
+from clusters.queue import enqueue
+from planner import api
+
+BATCH = 50  # clusters in one job: it has 15 minutes, and its listings shouldn't grow old
+_STANDING = attrgetter("applied_id", "changed_at", "checked_at")
+
+
+def request_check(user: User, cluster: Cluster) -> None:
+    with attempt(user, "check_drift", cluster):
+        queue_check(cluster)
+
+
+def check_all(user: User) -> int:
+    """Every cluster that the user may check. Returns how many those are."""
+    with exclusively():
+        return queue_checks(Cluster.objects.visible_to(user))
+
+
+def queue_check(cluster: Cluster) -> None:
+    cluster.check_requested_at = timezone.now()
+    cluster.save(update_fields=["check_requested_at"])
+    enqueue("check_drift", cluster.pk)
+
+
+def queue_checks(clusters: ClusterQuerySet) -> int:
+    """Leaves out those that can't be checked now, and doesn't ask twice."""
+    ready = clusters.listed().filter(state=Cluster.State.LIVE).exclude(runs__state__in=Run.LIVE)
+    count, idle = ready.count(), ready.filter(check_requested_at=None)
+    batches = in_batches(idle)
+    idle.update(check_requested_at=timezone.now())
+    for batch in batches:
+        enqueue("check_drift", *batch, scheduled=True)
+    return count
+
+
+def in_batches(clusters: QuerySet[Cluster]) -> list[list[int]]:
+    """A batch is in one account and region, so that its checks share their listings."""
+    places = defaultdict(list)
+    for pk, account, region in clusters.order_by("pk").values_list("pk", "account", "region"):
+        places[account, region].append(pk)
+    return [pks[at : at + BATCH] for pks in places.values() for at in range(0, len(pks), BATCH)]
+
+
+def check_drift(*pks: int) -> None:
+    """The clusters are of one account."""
+    asked = Cluster.objects.filter(pk__in=pks).exclude(check_requested_at=None)
+    # All are loaded before the first read, so that `finish_check` sees any run that ends after it.
+    clusters, manifests = [], []
+    for cluster in asked.select_related("account", "applied").order_by("pk"):
+        if cluster.applied and cluster.state == Cluster.State.LIVE:
+            clusters.append(cluster)
+            manifests.append(cluster.applied.sources)
+        else:
+            finish_check(cluster, None)
+    if not clusters:
+        return
+    plans = api.plan_each(manifests, clusters[0].account.access("sheerplan-drift"))
+    while clusters:
+        cluster = clusters.pop(0)
+        try:
+            patient(_finish)(cluster, next(plans))
+        except Exception as error:
+            patient(finish_check)(cluster, None, in_words(error))
+            if clusters:  # a bug or the job's time limit has ended `plans`
+                enqueue("check_drift", *(rest.pk for rest in clusters), scheduled=True)
+            return
+
+
+def _finish(cluster: Cluster, found: api.Plan) -> None:
+    finish_check(cluster, api.explain(found, cluster.baseline))
+
+
+def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> None:
+    """`checked` is the cluster as it was before the first read."""
+    with exclusively():
+        cluster = Cluster.objects.get(pk=checked.pk)
+        if cluster.check_requested_at != checked.check_requested_at:
+            return  # another job has answered, or will answer a later request
+        cluster.check_requested_at = None
+        cluster.save(update_fields=["check_requested_at"])
+        if _STANDING(cluster) != _STANDING(checked) or cluster.runs.live().exists():
+            return  # it may have seen a run at work, which is no drift
+        if found:
+            note_drift(cluster, found, blocking(found, cluster))
+        elif error:
+            cluster.check_error = error
+            cluster.save(update_fields=["check_error"])
+
+
+def note_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:
+    """With errors the changes may be partial, so they add to the known drift and clear none."""
+    changes = {item.address: item for item in found.changes}
+    known = {drift.address: drift.item for drift in cluster.drift.all()}
+    if not errors:
+        cluster.drift.exclude(address__in=changes).delete()
+        cluster.checked_at = timezone.now()
+        show(cluster, found)
+    for address, item in changes.items():
+        data = item.model_dump(mode="json")
+        cluster.drift.update_or_create(address=address, defaults={"data": data})
+    standing = known | changes if errors else changes
+    # What only a new default asks for is listed with the drift, but nobody changed the account.
+    drifted = {key: item for key, item in standing.items() if item.drift or not item.new_default}
+    had_drifted, cluster.drift_count = cluster.drift_count, len(drifted)
+    cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
+    cluster.save()
+    if new := [item for key, item in drifted.items() if _gist(item) != _gist(known.get(key))]:
+        names = [f"{item.label} {item.name}" for item in new]
+        text = f"found drift in {cluster}"
+        event = record(None, "drift", text, cluster, touches=touched(new), resources=names)
+        queue_notice(event)
+    elif had_drifted and not drifted:
+        record(None, "drift", f"found {cluster} in sync again", cluster)
+
+
+def _gist(item: api.Item | None) -> Any:
+    return item and item.model_dump(mode="json", include={"action", "fields"})

@@ -1,0 +1,126 @@
+"""Keeping a scan's inventory, and the rows that pages read in its place."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime
+from ipaddress import IPv4Network
+from typing import Any
+
+from django.utils import timezone
+from pydantic_core import to_json
+
+from clusters.audit.log import exclusively
+from clusters.models import Claim, Cluster, Listing, Scan, Tagged, VpcRange
+from planner import api
+
+CLUSTER_TAG = "kubernetes.io/cluster/"
+
+
+def store(scan: Scan, inventory: api.Inventory) -> None:
+    with exclusively():  # each region of an account leaves out what the others list
+        now, data = timezone.now(), inventory.model_dump(mode="json")
+        if Scan.objects.filter(pk=scan.pk).update(data=data, scanned_at=now):
+            tabulate(scan.pk, scan.account_id, inventory, now)
+
+
+def tabulate(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
+    # IAM and DNS are global, so each region's scan has them.
+    others = Tagged.objects.filter(scan__account=account_id).exclude(scan=scan_id).order_by()
+    elsewhere = set(others.values_list("label", "aws_id"))
+    gone = _gone(account_id, inventory, at)
+    resources = [
+        (resource, [*resource.conflicts, *_leftovers(resource, gone)])
+        for resource in inventory.tagged
+        if (resource.label, resource.id) not in elsewhere
+    ]
+    ranges = list(_ranges(inventory))
+    sha256 = hashlib.sha256(to_json([resources, ranges])).hexdigest()
+    if not Listing.objects.filter(scan=scan_id, sha256=sha256).exists():
+        _replace_resources(scan_id, resources)
+        VpcRange.objects.filter(scan=scan_id).delete()
+        VpcRange.objects.bulk_create(VpcRange(scan_id=scan_id, **fields) for fields in ranges)
+    claims = [claim for resource in inventory.tagged for claim in resource.claims]
+    Listing(
+        scan_id=scan_id,
+        vpcs=len(inventory.vpcs),
+        resources=len(resources),
+        flagged=sum(bool(flags) for _, flags in resources),
+        clusters=sorted({claim.cluster for claim in claims}),
+        owners=sorted({claim.cluster for claim in claims if claim.ownership == "owned"}),
+        unread=[{"message": finding.message, "fix": finding.fix} for finding in inventory.unread],
+        sha256=sha256,
+    ).save()
+
+
+def _gone(account_id: int, inventory: api.Inventory, at: datetime) -> dict[str, str]:
+    """The clusters that tags name and that no longer exist, each with how that is known."""
+    claims = [claim for resource in inventory.tagged for claim in resource.claims]
+    # What Kubernetes made, and tags on shared things, outlive a cluster that was deleted elsewhere.
+    standing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
+    unseen = {claim.cluster for claim in claims} - standing
+    gone = dict.fromkeys(unseen, "seems gone: it has no machines here")
+    known = Cluster.objects.filter(account=account_id).order_by("pk")
+    for name, state, changed_at in known.values_list("name", "state", "changed_at"):
+        if state == Cluster.State.DESTROYED and (changed_at or at) <= at:
+            gone[name] = "was destroyed"
+        else:
+            gone.pop(name, None)
+    return gone
+
+
+def _leftovers(resource: api.TaggedResource, gone: dict[str, str]) -> Iterator[str]:
+    for claim in resource.claims:
+        if claim.cluster in gone:
+            what = "Left over from" if claim.ownership == "owned" else "Still tagged for"
+            yield f"{what} {claim.cluster}, which {gone[claim.cluster]}."
+
+
+def _replace_resources(scan_id: int, resources: list[tuple[api.TaggedResource, list[str]]]) -> None:
+    Tagged.objects.filter(scan=scan_id).only("pk").delete()
+    rows = Tagged.objects.bulk_create(_row(scan_id, *each) for each in resources)
+    Claim.objects.bulk_create(
+        Claim(resource_id=row.pk, **claim.model_dump())
+        for row, (resource, _) in zip(rows, resources, strict=True)
+        for claim in resource.claims
+    )
+
+
+def _row(scan_id: int, it: api.TaggedResource, flags: list[str]) -> Tagged:
+    clusters = [c.cluster for c in sorted(it.claims, key=lambda c: c.ownership != "owned")]
+    legacy = it.legacy_cluster or ""
+    return Tagged(
+        scan_id=scan_id,
+        label=it.label,
+        name=it.name,
+        aws_id=it.id,
+        legacy_cluster=legacy,
+        flags=flags,
+        flagged=bool(flags),
+        deleted_by_destroy=any(claim.deleted_by_destroy for claim in it.claims),
+        sharers=len(clusters),
+        cluster=next(iter(clusters), ""),
+        text=" ".join(dict.fromkeys([it.label, it.name, it.id, *clusters, legacy])).lower(),
+    )
+
+
+def _ranges(inventory: api.Inventory) -> Iterator[dict[str, Any]]:
+    for vpc in inventory.vpcs:
+        for network in map(IPv4Network, vpc.cidrs):
+            inside = [s for s in vpc.subnets if s.cidr and IPv4Network(s.cidr).subnet_of(network)]
+            words = [vpc.name, vpc.id, str(network)]
+            words += [word for s in inside for word in (s.name, s.id, *_clusters_of(s))]
+            yield {
+                "vpc_id": vpc.id,
+                "name": vpc.name or vpc.id,
+                "start": int(network.network_address),
+                "prefix": network.prefixlen,
+                "foreign": vpc.owner != inventory.account,
+                "subnets": [
+                    [s.cidr, s.name or s.id, s.id, s.zone, _clusters_of(s)] for s in inside
+                ],
+                "text": " ".join(dict.fromkeys(words)).lower(),
+            }
+
+
+def _clusters_of(subnet: api.SeenSubnet) -> list[str]:
+    return [key.removeprefix(CLUSTER_TAG) for key in subnet.tags if key.startswith(CLUSTER_TAG)]

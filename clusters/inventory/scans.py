@@ -1,0 +1,55 @@
+"""Scanning a region of an account for its VPCs and tagged resources."""
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.audit.log import exclusively
+from clusters.inventory import scan_index
+from clusters.job_errors import in_words, patient
+from clusters.models import Account, Scan
+from clusters.permissions.actions import attempt
+from clusters.permissions.errors import Refused
+from clusters.queue import enqueue
+from planner import api
+
+
+def request_scan(user: User, account: Account, region: str | None = None) -> list[Scan]:
+    with attempt(user, "request_scan", account):
+        if region and region not in account.regions:
+            raise Refused(f"{account} is set up only for {', '.join(account.regions)}.")
+        return [queue_scan(account, name) for name in ([region] if region else account.regions)]
+
+
+def queue_scan(account: Account, region: str) -> Scan:
+    scans = Scan.objects.defer("data")
+    scan, _ = scans.update_or_create(
+        account=account, region=region, defaults={"requested_at": timezone.now()}
+    )
+    enqueue("scan", scan.pk)
+    return scan
+
+
+def scan(pk: int) -> None:
+    if not (row := Scan.objects.filter(pk=pk).exclude(requested_at=None).defer("data").first()):
+        return
+    try:
+        inventory = api.scan(row.account.access("sheerplan-scan"), row.region)
+        patient(finish_scan)(row, inventory)
+    except Exception as error:
+        patient(finish_scan)(row, None, in_words(error))
+
+
+def finish_scan(scan: Scan, inventory: api.Inventory | None, error: str = "") -> None:
+    """`scan` is the row as it was before the first read."""
+    with exclusively():
+        row = Scan.objects.filter(pk=scan.pk)
+        if not row.filter(
+            Q(scanned_at=scan.scanned_at) | Q(requested_at=scan.requested_at)
+        ).exists():
+            return  # a scan that is no older has been stored meanwhile
+        if inventory:
+            scan_index.store(scan, inventory)
+        row.update(error=error)
+        # A request made meanwhile may be about something that this scan didn't see yet.
+        row.filter(requested_at=scan.requested_at).update(requested_at=None)

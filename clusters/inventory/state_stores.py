@@ -1,0 +1,39 @@
+"""Listing the clusters in a kops state store, for an import."""
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from clusters.audit.log import record
+from clusters.job_errors import in_words, patient
+from clusters.models import Account, StoreLookup
+from clusters.permissions.actions import attempt
+from clusters.permissions.errors import Refused
+from clusters.queue import enqueue
+from planner import api
+
+
+def look_in_store(user: User, account: Account, url: str) -> StoreLookup:
+    with attempt(user, "look_in_store", account):
+        url = url.strip()
+        if len(url) > 1024 or not url.isprintable():
+            raise Refused("That isn't a state store's address. Write it as s3://BUCKET/PREFIX.")
+        lookup = account.lookups.create(owner=user, url=url)
+        record(user, "look_in_store", f"listed the state store {url}", account)
+        enqueue("read_store", lookup.pk)
+        return lookup
+
+
+def read_store(pk: int) -> None:
+    if not (lookup := StoreLookup.objects.filter(pk=pk, finished_at=None).first()):
+        return
+    access = lookup.account.access("sheerplan-import")
+    try:
+        for name in api.stored_clusters(access, lookup.url):
+            try:
+                lookup.manifests[name] = api.as_text(api.read_stored(access, lookup.url, name))
+            except (api.AwsError, api.ManifestError) as error:
+                lookup.unreadable[name] = in_words(error)
+    except Exception as error:
+        lookup.error = in_words(error)
+    lookup.finished_at = timezone.now()
+    patient(lookup.save)()

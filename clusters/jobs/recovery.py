@@ -1,0 +1,111 @@
+"""Recovering from lost jobs, dead workers and a restored database, and expiring old plans."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from clusters.audit.log import exclusively, record
+from clusters.changes.planning import fail_plan, unclaimed
+from clusters.changes.runs import SILENT, end_run
+from clusters.inventory.drift import in_batches
+from clusters.models import (
+    Account,
+    Checkup,
+    Cluster,
+    Kubeconfig,
+    Notice,
+    Plan,
+    Run,
+    Scan,
+    StoreLookup,
+)
+from clusters.models.transitions import move
+from clusters.queue import enqueue, in_hand
+from planner import api
+
+PLANNING_TIME = timedelta(minutes=20)  # more than the queue's own limit
+TRYING_TIME = timedelta(hours=1)  # for a request whose job is lost again and again
+GIVEN_UP = "No worker finished this within an hour. Look at the workers' log, and try again."
+
+RESTORED = (
+    "Sheerplan's database was restored from a backup that was taken before this run ended. "
+    "It may have made more changes than are listed."
+)
+
+
+def sweep() -> None:
+    with exclusively():
+        now = timezone.now()
+        for run in Run.objects.silent():
+            end_run(run, Run.State.INTERRUPTED, SILENT)
+        for plan in Plan.objects.filter(state="planning", claimed_at__lt=Now() - PLANNING_TIME):
+            fail_plan(plan, "The worker stopped before it had the plan. Plan again.")
+        waiting = Plan.objects.filter(state__in=["proposed", "approved"], expires_at__lte=now)
+        for plan in waiting:
+            what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
+            move(plan, Plan.State.EXPIRED)
+            record(None, "expire", f"let {what} expire", plan)
+        StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
+        Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
+    lost = _lost()  # outside the lock, since Redis may be slow to answer
+    with exclusively():
+        _give_up(lost)
+        _requeue(lost)
+
+
+def _lost() -> dict[str, QuerySet[Any]]:
+    """For each job, the rows that wait for it though the queue doesn't have it."""
+    waiting: dict[str, QuerySet[Any]] = {
+        "apply_run": Run.objects.filter(state=Run.State.QUEUED),
+        "make_plan": unclaimed(),
+        "read_store": StoreLookup.objects.filter(finished_at=None),
+        "try_connection": Account.objects.exclude(test_requested_at=None),
+        "check_drift": Cluster.objects.exclude(check_requested_at=None),
+        "check_health": Checkup.objects.exclude(requested_at=None),
+        "sign_kubeconfig": Kubeconfig.objects.filter(finished_at=None),
+        "scan": Scan.objects.exclude(requested_at=None),
+        "send_notice": Notice.objects.filter(due_at__lte=timezone.now()),
+    }
+    return {job: rows.exclude(pk__in=in_hand(job)) for job, rows in waiting.items()}
+
+
+def _give_up(lost: dict[str, QuerySet[Any]]) -> None:
+    now = timezone.now()
+    old = now - TRYING_TIME
+    lost["read_store"].filter(created_at__lt=old).update(finished_at=now, error=GIVEN_UP)
+    lost["try_connection"].filter(test_requested_at__lt=old).update(
+        test_requested_at=None, tested_at=now, test_error=GIVEN_UP
+    )
+    lost["check_drift"].filter(check_requested_at__lt=old).update(
+        check_requested_at=None, check_error=GIVEN_UP
+    )
+    lost["check_health"].filter(requested_at__lt=old).update(
+        requested_at=None, checked_at=now, data=api.Health(reason=GIVEN_UP).model_dump(mode="json")
+    )
+    lost["scan"].filter(requested_at__lt=old).update(requested_at=None, error=GIVEN_UP)
+    for run in lost["apply_run"].filter(created_at__lt=old):
+        end_run(run, Run.State.REFUSED, GIVEN_UP)
+
+
+def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
+    for first, *rest in in_batches(lost.pop("check_drift")):
+        # Alone, since it may be what killed the batch's worker.
+        enqueue("check_drift", first, scheduled=True)
+        if rest:
+            enqueue("check_drift", *rest, scheduled=True)
+    for job, rows in lost.items():
+        for pk in rows.order_by("pk").values_list("pk", flat=True):
+            enqueue(job, pk, scheduled=job == "check_health")
+
+
+def finish_restore() -> list[Run]:
+    """The sweep would start a queued run, which since the backup may have been stopped or done."""
+    with exclusively():
+        record(None, "backup", "was restored from a backup, which lacks all later events")
+        runs = list(Run.objects.live().order_by("pk"))
+        for run in runs:
+            end_run(run, Run.State.INTERRUPTED, RESTORED)
+    return runs

@@ -1,0 +1,156 @@
+"""Who may do what, and when. Pages show these reasons beside disabled buttons."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from clusters.audit.log import Subject, exclusively, record
+from clusters.models import Account, Cluster, Event, Grant, Plan, Role, Run
+from clusters.permissions import preconditions
+from clusters.permissions.errors import Forbidden, Refused
+
+ENGINEER = (Role.ENGINEER,)
+APPROVER = (Role.APPROVER,)
+DECIDERS = (Role.ENGINEER, Role.APPROVER)
+ANYONE = tuple(Role)
+
+
+@dataclass(frozen=True)
+class Rule:
+    subject: type[Subject]
+    roles: tuple[Role, ...]
+    reasons: Callable[[User, Any], Iterator[str]]
+    words: str  # after "tried to"; {} is the subject
+
+
+RULES = {
+    "design": Rule(Account, ENGINEER, preconditions.none, "submit a cluster to {}"),
+    "import_cluster": Rule(Account, ENGINEER, preconditions.none, "import a cluster into {}"),
+    "look_in_store": Rule(Account, ENGINEER, preconditions.none, "read a state store in {}"),
+    "request_scan": Rule(Account, ANYONE, preconditions.none, "scan {}"),
+    "submit": Rule(Cluster, ENGINEER, preconditions.idle, "submit a revision of {}"),
+    "restore": Rule(Cluster, ENGINEER, preconditions.undisturbed, "restore a revision of {}"),
+    "scale": Rule(Cluster, ENGINEER, preconditions.undisturbed, "scale a group of {}"),
+    "plan_destroy": Rule(Cluster, ENGINEER, preconditions.plan_destroy, "plan to destroy {}"),
+    "revert_drift": Rule(Cluster, ENGINEER, preconditions.revert_drift, "revert the drift of {}"),
+    "check_drift": Rule(Cluster, ANYONE, preconditions.check_drift, "check {} for drift"),
+    "protect": Rule(Cluster, DECIDERS, preconditions.protect, "protect {} from deletion"),
+    "unprotect": Rule(
+        Cluster, ENGINEER, preconditions.unprotect, "lift the deletion protection of {}"
+    ),
+    "remove": Rule(Cluster, ENGINEER, preconditions.remove, "remove {} from Sheerplan"),
+    "check_health": Rule(Cluster, ANYONE, preconditions.running, "check the health of {}"),
+    "kubeconfig": Rule(
+        Cluster, (Role.KUBECONFIG,), preconditions.running, "get a kubeconfig for {}"
+    ),
+    "roll": Rule(Cluster, ENGINEER, preconditions.operate, "plan a rolling update of {}"),
+    "upgrade": Rule(Cluster, ENGINEER, preconditions.operate, "plan an upgrade of {}"),
+    "restore_backup": Rule(Cluster, ENGINEER, preconditions.operate, "plan to restore etcd in {}"),
+    "plan_again": Rule(Plan, ENGINEER, preconditions.plan_again, "renew {}"),
+    "take_free_blocks": Rule(
+        Plan, ENGINEER, preconditions.take_free_blocks, "move the subnets of {} to free blocks"
+    ),
+    "comment": Rule(Plan, DECIDERS, preconditions.none, "comment on {}"),
+    "approve": Rule(Plan, APPROVER, preconditions.approve, "approve {}"),
+    "approve_and_apply": Rule(
+        Plan, APPROVER, preconditions.approve_and_apply, "approve and apply {}"
+    ),
+    "ask_for_changes": Rule(Plan, APPROVER, preconditions.ask_for_changes, "ask for changes to {}"),
+    "withdraw": Rule(Plan, ENGINEER, preconditions.withdraw, "withdraw {}"),
+    "withdraw_approval": Rule(
+        Plan, DECIDERS, preconditions.withdraw_approval, "withdraw an approval of {}"
+    ),
+    "apply": Rule(Plan, DECIDERS, preconditions.apply, "apply {}"),
+    "hand_over": Rule(Plan, DECIDERS, preconditions.hand_over, "hand {} to kops"),
+    "resume": Rule(Plan, DECIDERS, preconditions.resume, "resume {}"),
+    "stop": Rule(Run, DECIDERS, preconditions.stop, "stop {}"),
+}
+
+
+def _account_of(subject: Subject) -> Account:
+    if isinstance(subject, Plan | Run):
+        return subject.cluster.account
+    return subject.account if isinstance(subject, Cluster) else subject
+
+
+def _roles(user: User | None, subject: Subject) -> set[str]:
+    grants = Grant.objects.filter(user=user, user__is_active=True, account=_account_of(subject))
+    return set(grants.values_list("role", flat=True))
+
+
+def _refusal(user: User, action: str, subject: Subject, held: set[str]) -> Refused | None:
+    rule = RULES[action]
+    alone = isinstance(subject, Plan) and not subject.approvals_needed
+    roles = DECIDERS if alone and action.startswith("approve") else rule.roles
+    if held.isdisjoint(roles) and not (roles == ANYONE and user.is_superuser):
+        return Forbidden(f"This takes the {' or '.join(roles)} role in {_account_of(subject)}.")
+    return next(map(Refused, rule.reasons(user, subject)), None)
+
+
+def why_not(user: User, action: str, subject: Subject) -> str | None:
+    refusal = _refusal(user, action, subject, _roles(user, subject))
+    return str(refusal) if refusal else None
+
+
+def obstacles(user: User, subject: Subject) -> dict[str, str | None]:
+    """For each action on this kind of subject, why the user can't do it now; None if they can."""
+    held, subject = _roles(user, subject), copy(subject)
+    vars(subject)["answers"] = {}
+    actions = (name for name, rule in RULES.items() if isinstance(subject, rule.subject))
+    refusals = {name: _refusal(user, name, subject, held) for name in actions}
+    return {name: str(refusal) if refusal else None for name, refusal in refusals.items()}
+
+
+def require(user: User, action: str, subject: Subject) -> None:
+    if refusal := _refusal(user, action, subject, _roles(user, subject)):
+        raise refusal
+
+
+def why_not_start(run: Run) -> str | None:
+    """The rules once more, as the job begins: time has passed, and roles may have changed."""
+    plan = run.plan
+    if _roles(run.starter, run).isdisjoint(DECIDERS):
+        return f"{run.starter_name} may no longer apply plans in {_account_of(run)}."
+    if not plan.body or plan.body.digest != plan.digest:
+        return "The stored plan doesn't have the digest that was approved."
+    return next(preconditions.writable(plan), None) or next(preconditions.approved(plan), None)
+
+
+@contextmanager
+def audited(user: User, action: str, words: str, subject: Subject | None) -> Iterator[None]:
+    """One transaction. A refusal undoes it, and is itself recorded."""
+    try:
+        with exclusively():
+            yield
+    except Refused as refusal:
+        refused = Event.Result.REFUSED
+        record(user, action, f"tried to {words}", subject, result=refused, why=str(refusal))
+        raise
+
+
+@contextmanager
+def administering(user: User, words: str, account: Account | None = None) -> Iterator[None]:
+    with audited(user, "administer", words, account):
+        if not (user.is_superuser and user.is_active):
+            raise Forbidden("Only an administrator can do this.")
+        yield
+
+
+@contextmanager
+def considering(user: User, action: str, subject: Subject) -> Iterator[None]:
+    """For an action that looks for a double click before it calls `require`."""
+    with audited(user, action, RULES[action].words.format(subject), subject):
+        subject.refresh_from_db()
+        yield
+
+
+@contextmanager
+def attempt(user: User, action: str, subject: Subject) -> Iterator[None]:
+    """Do an action if its rule allows it, judged on the subject as it is under the lock."""
+    with considering(user, action, subject):
+        require(user, action, subject)
+        yield
