@@ -3,7 +3,6 @@
 from django.contrib.auth.models import User
 
 from clusters.audit.log import record
-from clusters.changes.approvals import approvals_missing, valid_approvals
 from clusters.changes.planning import renew, successor_for
 from clusters.changes.runs import SILENT, end_run
 from clusters.models import Plan, Run
@@ -31,7 +30,7 @@ def resume(user: User, plan: Plan) -> Run | Plan:
         if begun := started_by(user, plan) or successor_for(user, plan):
             return begun
         require(user, "resume", plan)
-        if plan.overdue or approvals_missing(plan):
+        if plan.overdue or plan.approvals_missing():
             require(user, "plan_again", plan)
             return renew(user, plan)
         return carry_out(user, plan)
@@ -39,7 +38,7 @@ def resume(user: User, plan: Plan) -> Run | Plan:
 
 def carry_out(user: User, plan: Plan) -> Run | Plan:
     cluster, resuming = plan.cluster, plan.state == Plan.State.FAILED
-    approvers = [approval.approver_name for approval in valid_approvals(plan)]
+    approvers = [approval.approver_name for approval in plan.valid_approvals()]
     if plan.purpose == Plan.Purpose.UNPROTECT:
         move(plan, Plan.State.APPLIED)
         cluster.protected = False
@@ -61,7 +60,7 @@ def carry_out(user: User, plan: Plan) -> Run | Plan:
 
 
 def record_sole_decision(plan: Plan) -> None:
-    if not any(approval.independent for approval in valid_approvals(plan)):
+    if not any(approval.independent for approval in plan.valid_approvals()):
         text = f"let {plan} go ahead with no second person, as the account's policy allows"
         record(None, "no_second_person", text, plan)
 

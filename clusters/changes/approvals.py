@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
-from clusters.models import Approval, Grant, Plan, Role
+from clusters.models import Plan
 from clusters.models.transitions import move
 
 REVIEW_TIME = timedelta(days=7)
@@ -32,29 +32,11 @@ def confirmations(plan: Plan) -> Confirmations:
     return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
 
 
-def valid_approvals(plan: Plan) -> list[Approval]:
-    """Unexpired, for this very digest, and by people who could still give them now."""
-    given = plan.approvals.standing().filter(digest=plan.digest)
-    grants = Grant.objects.filter(account=plan.cluster.account_id, user__is_active=True)
-    if plan.approvals_needed:
-        approvers = grants.filter(role=Role.APPROVER).values("user")
-        given = given.filter(approver__in=approvers, independent=True)
-        return list(given.exclude(approver__in=plan.authors.all()))
-    deciders = grants.filter(role__in=[Role.ENGINEER, Role.APPROVER]).values("user")
-    return list(given.filter(approver__in=deciders))
-
-
-def approvals_missing(plan: Plan) -> int:
-    """Where the policy asks for no second person, somebody must still confirm the plan."""
-    needed = max(plan.approvals_needed, plan.cluster.account.approvals_for(destroy=plan.destroy), 1)
-    return max(needed - len(valid_approvals(plan)), 0)
-
-
 def settle(plan: Plan) -> None:
     """Bring a waiting plan's state and deadline in line with the approvals that it has."""
-    missing = approvals_missing(plan)
+    missing = plan.approvals_missing()
     if plan.state == Plan.State.PROPOSED and not missing:
-        deadline = min(approval.expires_at for approval in valid_approvals(plan))
+        deadline = min(approval.expires_at for approval in plan.valid_approvals())
         move(plan, Plan.State.APPROVED, expires_at=deadline)
     elif plan.state == Plan.State.APPROVED and missing and not plan.overdue:
         move(

@@ -7,10 +7,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.models import Plan
+from clusters.models.plans import CIDR_RESERVED
 from clusters.permissions.errors import Refused
 from planner import api
-
-CLAIMED = "block-claimed-by-open-plan"
 
 
 def clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
@@ -22,7 +21,7 @@ def clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
                 stands = "is open and claims" if rival.is_open else "has just built"
                 yield api.Finding(
                     severity="error",
-                    code=CLAIMED,
+                    code=CIDR_RESERVED,
                     message=f"Subnet {subnet.name} would take {block}, but {rival} of "
                     f"{rival.cluster} {stands} {other} in {plan.vpc_id}.",
                     fix="Press “Take free blocks”, or give the subnet another cidr.",

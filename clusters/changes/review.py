@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from clusters.audit.log import record, record_download, token_of
 from clusters.changes.applying import carry_out, record_sole_decision, started_by
-from clusters.changes.approvals import APPROVAL_TIME, confirmations, settle, valid_approvals
+from clusters.changes.approvals import APPROVAL_TIME, confirmations, settle
 from clusters.models import Cluster, Plan, Revision, Run
 from clusters.models.transitions import move
 from clusters.permissions.actions import attempt, considering, require
@@ -54,7 +54,7 @@ def approve(
 ) -> None:
     """`digest` is the one that was on the approver's screen."""
     with considering(user, "approve", plan):
-        signed = {(approval.approver, approval.digest) for approval in valid_approvals(plan)}
+        signed = {(approval.approver, approval.digest) for approval in plan.valid_approvals()}
         if plan.is_open and (user, digest) in signed and not token_of(user):
             return  # a double click
         require(user, "approve", plan)
@@ -130,7 +130,7 @@ def hand_over(user: User, plan: Plan) -> Handover:
         if plan.state == Plan.State.EXPORTED:
             record_download(user, plan, f"the manifest of {plan}")
             return handover
-        approvers = [approval.approver_name for approval in valid_approvals(plan)]
+        approvers = [approval.approver_name for approval in plan.valid_approvals()]
         move(plan, Plan.State.EXPORTED)
         cluster, now = plan.cluster, timezone.now()
         cluster.applied, cluster.changed_at, cluster.checked_at = plan.revision, now, None

@@ -51,12 +51,12 @@ def _heartbeat(run: Run) -> Iterator[None]:
     """In a thread, since a read that AWS throttles can hold the run up for minutes."""
     over = threading.Event()
 
-    def beat() -> None:
+    def keep_beating() -> None:
         while not over.wait(BEAT):
             with suppress(Error), closing(connection):
                 beat(run)
 
-    threading.Thread(target=beat, daemon=True).start()
+    threading.Thread(target=keep_beating, daemon=True).start()
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""What the dashboard stores. Only `clusters.workflow` changes it, drafts aside."""
+"""What the dashboard stores."""
 
 from clusters.models.accounts import Account, Grant, Role, Scan, StoreLookup, Token
 from clusters.models.clusters import Cluster, Draft, Drift, Revision, Snapshot

@@ -1,6 +1,6 @@
 """Scans as rows, so that pages can filter a fleet's resources without reading every inventory.
 
-All of it follows from `Scan.data`, and is written only by `workflow.listings`.
+All of it follows from `Scan.data`, and is written only by `inventory.scan_index`.
 """
 
 from django.db import models

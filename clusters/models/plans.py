@@ -8,11 +8,13 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.models.accounts import Account
+from clusters.models.accounts import Account, Grant, Role
 from clusters.models.clusters import Cluster, Revision
 from planner import api
 
-ACCEPTS_DRIFT = "accepts-drift"  # a finding's code
+# The codes of the findings that the dashboard adds to the planner's.
+ACCEPTS_DRIFT = "accepts-drift"
+CIDR_RESERVED = "block-claimed-by-open-plan"
 
 
 class PlanQuerySet(models.QuerySet["Plan"]):
@@ -154,6 +156,22 @@ class Plan(models.Model):
     @property
     def change_count(self) -> int:
         return self.creates + self.updates + self.replaces + self.deletes
+
+    def valid_approvals(self) -> list["Approval"]:
+        """Unexpired, for this very digest, and by users who could still give them now."""
+        given = self.approvals.standing().filter(digest=self.digest)
+        grants = Grant.objects.filter(account=self.cluster.account_id, user__is_active=True)
+        if self.approvals_needed:
+            approvers = grants.filter(role=Role.APPROVER).values("user")
+            given = given.filter(approver__in=approvers, independent=True)
+            return list(given.exclude(approver__in=self.authors.all()))
+        deciders = grants.filter(role__in=[Role.ENGINEER, Role.APPROVER]).values("user")
+        return list(given.filter(approver__in=deciders))
+
+    def approvals_missing(self) -> int:
+        """Where the policy asks for no second user, somebody must still confirm the plan."""
+        policy = self.cluster.account.approvals_for(destroy=self.destroy)
+        return max(max(self.approvals_needed, policy, 1) - len(self.valid_approvals()), 0)
 
     @cached_property
     def body(self) -> api.Plan | None:

@@ -6,9 +6,8 @@ from typing import TypeVar
 from django.contrib.auth.models import User
 
 from clusters.audit.log import Subject, token_of
-from clusters.changes.approvals import approvals_missing
-from clusters.changes.cidr_reservations import CLAIMED
 from clusters.models import Cluster, Plan, Run
+from clusters.models.plans import CIDR_RESERVED
 
 Reasons = Iterator[str]
 Row = TypeVar("Row", Plan, Run)
@@ -133,7 +132,7 @@ def plan_again(user: User, plan: Plan) -> Reasons:
 
 def take_free_blocks(user: User, plan: Plan) -> Reasons:
     yield from _in(plan, "blocked")
-    if not (plan.body and any(error.code == CLAIMED for error in plan.body.errors)):
+    if not (plan.body and any(error.code == CIDR_RESERVED for error in plan.body.errors)):
         yield "No other plan claims a block of this one."
     yield from plan_again(user, plan)
 
@@ -162,7 +161,7 @@ def writable(plan: Plan) -> Reasons:
 def approved(plan: Plan) -> Reasons:
     if plan.overdue:
         yield "The approval has expired. Plan again."
-    if missing := approvals_missing(plan):
+    if missing := plan.approvals_missing():
         yield f"The plan needs {missing} more approval{'s' if missing > 1 else ''}."
 
 
@@ -176,7 +175,7 @@ def apply(user: User, plan: Plan) -> Reasons:
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
     yield from writable(plan)
-    if approvals_missing(plan) > 1:
+    if plan.approvals_missing() > 1:
         yield "The plan needs a second approval after yours."
 
 

@@ -15,13 +15,13 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
-from clusters.api import api as web_api
 from django.core.management import get_commands, load_command_class
 from django.urls import URLResolver, get_resolver
 
 import clusters.cli
 import clusters.project
 import planner.cli
+from clusters.web.api import api as web_api
 from planner import api
 
 # Those that the docs of any release have named.

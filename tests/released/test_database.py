@@ -4,9 +4,6 @@ from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
-from clusters.views.cluster import TABS as CLUSTER_TABS
-from clusters.views.plan import TABS as PLAN_TABS
-from clusters.workflow import audit
 from django.conf import global_settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -14,8 +11,11 @@ from django.db import IntegrityError, connection, transaction
 from django.test import Client
 from django.utils import timezone
 
-from clusters import workflow
+from clusters.audit import verification as audit
+from clusters.changes import approvals, review
 from clusters.models import Cluster, Event, Plan, Run
+from clusters.web.views.cluster import TABS as CLUSTER_TABS
+from clusters.web.views.plan import TABS as PLAN_TABS
 from tests.production.conftest import connected_to
 from tests.production.servers import Postgres
 from tests.released.stored import RELEASES, quoted
@@ -136,7 +136,7 @@ def test_a_password_works_and_every_page_renders(release, settings):
 
 def test_a_plan_that_awaited_review_can_be_approved_and_started():
     plan, approver = Plan.objects.get(state="proposed"), User.objects.get(username="approver")
-    needed = workflow.confirmations(plan)
-    run = workflow.approve_and_apply(approver, plan, plan.digest, list(needed.ticks), "")
+    needed = approvals.confirmations(plan)
+    run = review.approve_and_apply(approver, plan, plan.digest, list(needed.ticks), "")
     assert (run.state, run.plan.digest) == ("queued", plan.body.digest)
     assert Event.objects.first().run_id == run.pk

@@ -1,4 +1,4 @@
-"""allauth speaks OpenID Connect with the provider. `workflow.identities` decides who comes in."""
+"""allauth speaks OpenID Connect with the provider. `clusters.identity` decides who comes in."""
 
 import logging
 from typing import Any, NoReturn

@@ -16,7 +16,7 @@ ACTS = (
 
 
 class DecisionForm(forms.Form):
-    """Every button of the plan page. The workflow says whether an act has what it needs."""
+    """Every button of the plan page. Each action checks the fields that it needs."""
 
     act = forms.ChoiceField(label="Action", choices=[(act, act) for act in ACTS])
     digest = forms.CharField(required=False, max_length=64)
