@@ -184,19 +184,6 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
         _conclude(plan, plan.body or body)
 
 
-def _observes(body: api.Plan, cluster: Cluster | None) -> bool:
-    """A stray resource of another tool blocks a cluster that Sheerplan built, and no more."""
-    ours = cluster and cluster.built and not cluster.observed
-    return body.observed and not body.destroy and not ours
-
-
-def blocking(body: api.Plan, cluster: Cluster | None = None) -> list[api.Finding]:
-    """An observed cluster's own tool applies its edits, so only what would fail there counts."""
-    if _observes(body, cluster):
-        return [error for error in body.errors if error.concern in ("design", "identity")]
-    return list(body.errors)
-
-
 def propose(plan: Plan, summary: str, risks: list[str], touches: Any = None) -> None:
     move(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
     text = f"put {plan} up for review: {summary}"
@@ -237,7 +224,7 @@ def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
 
 def _conclude(plan: Plan, body: api.Plan) -> None:
     cluster = plan.cluster
-    observed, errors = _observes(body, cluster), blocking(body, cluster)
+    observed, errors = drift.observes(body, cluster), drift.blocking(body, cluster)
     # A failed read shows nothing, and so mustn't turn an observed cluster into one of ours.
     if observed or not errors:
         cluster.observed = observed

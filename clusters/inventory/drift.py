@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from clusters.audit.log import exclusively, record
 from clusters.audit.notifications import queue_notice
-from clusters.changes.planning import blocking
 from clusters.inventory.snapshots import show, touched
 from clusters.job_errors import in_words, patient
 from clusters.models import Cluster, Run
@@ -104,6 +103,19 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
         elif error:
             cluster.check_error = error
             cluster.save(update_fields=["check_error"])
+
+
+def observes(body: api.Plan, cluster: Cluster | None) -> bool:
+    """A stray resource of another tool blocks a cluster that Sheerplan built, and no more."""
+    ours = cluster and cluster.built and not cluster.observed
+    return body.observed and not body.destroy and not ours
+
+
+def blocking(body: api.Plan, cluster: Cluster | None = None) -> list[api.Finding]:
+    """An observed cluster's own tool applies its edits, so only what would fail there counts."""
+    if observes(body, cluster):
+        return [error for error in body.errors if error.concern in ("design", "identity")]
+    return list(body.errors)
 
 
 def note_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:

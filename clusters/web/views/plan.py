@@ -12,7 +12,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from clusters import queue
 from clusters.audit.log import record_download
-from clusters.changes import applying, approvals, planning, proposals, review
+from clusters.changes import applying, approvals, proposals, review
+from clusters.inventory import drift
 from clusters.models import Approval, Comment, Plan
 from clusters.permissions.actions import obstacles
 from clusters.web.charts import architecture, changes
@@ -90,7 +91,7 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
-    blocking = planning.blocking(body)
+    blocking = drift.blocking(body)
     handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
     return {
         "counts": architecture.count_actions(body.changes),
