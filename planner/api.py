@@ -19,7 +19,7 @@ from planner.inventory import (
     TaggedResource,
 )
 from planner.kinds import KINDS
-from planner.layout import free_blocks
+from planner.layout.allocation import allocate_cidr, free_blocks
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
@@ -148,6 +148,7 @@ __all__ = [
     "TaggedResource",
     "Timeouts",
     "Usage",
+    "allocate_cidr",
     "apply",
     "as_text",
     "backups",

@@ -10,7 +10,7 @@ from planner.blueprint.network import write_blocks
 from planner.blueprint.settings import rename
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenSubnet
-from planner.layout import free_blocks
+from planner.layout.allocation import allocate_cidr
 from planner.manifest.reader import ManifestError
 from planner.manifest.report import listed
 
@@ -132,7 +132,8 @@ def _take_free_ranges(
     taken += [*ranges, *_blocks([DOCKER_BRIDGE, *inner, *others])]
     moves = {}
     for old in ranges:
-        if (free := _free_range(old, taken)) is None:
+        spaces = sorted(_blocks(PRIVATE_SPACE), key=old.subnet_of, reverse=True)
+        if (free := allocate_cidr(spaces, taken, old.prefixlen)) is None:
             message = f"No private range as large as {old} is free, so the copy keeps it."
             yield place_of("network_cidr").warning(
                 "no-free-range", message, "Choose a smaller one."
@@ -154,14 +155,3 @@ def _take_free_ranges(
         spec["additionalNetworkCIDRs"] = [moved(cidr) for cidr in further]
     for subnet in tree.subnets:
         put(subnet, "cidr", moved(text(subnet, "cidr")))
-
-
-def _free_range(like: IPv4Network, taken: list[IPv4Network]) -> IPv4Network | None:
-    """The next one after the original if there is one, as teams tend to count upwards."""
-    spaces = sorted(_blocks(PRIVATE_SPACE), key=lambda space: not like.subnet_of(space))
-    for space in spaces:
-        fitting = [b for b in free_blocks(space, taken) if b.prefixlen <= like.prefixlen]
-        if fitting:
-            block = min(fitting, key=lambda block: (block < like, block))
-            return next(block.subnets(new_prefix=like.prefixlen))
-    return None

@@ -6,15 +6,13 @@ from ipaddress import IPv4Network
 
 from planner.findings import Finding, ordered
 from planner.inventory import SeenVpc
-from planner.layout.allocation import SMALLEST, assign, free_blocks, usable
+from planner.layout.allocation import SMALLEST, assign, usable
 from planner.layout.cluster_cidrs import check_ranges, pod_and_service_ranges
 from planner.layout.ipv6 import check_ipv6
 from planner.layout.subnets import check_existing, check_stated, neighbours_of
 from planner.layout.vpc_cidrs import check_networks, networks_of
 from planner.manifest.models import Manifest, Subnet
 from planner.manifest.report import listed, was_dropped
-
-__all__ = ["Layout", "free_blocks", "lay_out"]
 
 
 @dataclass(frozen=True)

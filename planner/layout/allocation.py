@@ -27,10 +27,14 @@ def free_blocks(network: IPv4Network, taken: Iterable[IPv4Network]) -> list[IPv4
     return free
 
 
-def first_fit(
-    networks: Iterable[IPv4Network], taken: Sequence[IPv4Network], prefix: int
+def allocate_cidr(
+    networks: Iterable[IPv4Network], taken: Iterable[IPv4Network], prefix: int
 ) -> IPv4Network | None:
-    """A free block of this size, cut from the tightest gap so that large gaps stay whole."""
+    """A free CIDR with this prefix length, from the first network that has room for one.
+
+    It is cut from the smallest gap that fits, and the lowest of those, so large gaps stay whole.
+    """
+    taken = list(taken)
     for network in networks:
         if gaps := [gap for gap in free_blocks(network, taken) if gap.prefixlen <= prefix]:
             return next(max(gaps, key=lambda gap: gap.prefixlen).subnets(new_prefix=prefix))
@@ -90,7 +94,7 @@ def _packed(
     blocks: dict[str, IPv4Network] = {}
     for subnet in waiting:
         size = min(prefix + _UTILITY_BITS * (subnet.type == "Utility"), SMALLEST)
-        if not (block := first_fit(networks, [*taken, *blocks.values()], size)):
+        if not (block := allocate_cidr(networks, [*taken, *blocks.values()], size)):
             break
         blocks[subnet.name] = block
     return blocks

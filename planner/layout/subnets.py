@@ -5,7 +5,7 @@ from ipaddress import IPv4Network
 
 from planner.findings import Finding
 from planner.inventory import SeenSubnet, SeenVpc
-from planner.layout.allocation import LARGEST, SMALLEST, first_fit
+from planner.layout.allocation import LARGEST, SMALLEST, allocate_cidr
 from planner.layout.vpc_cidrs import is_shared, may_join
 from planner.manifest.models import Manifest, Subnet
 from planner.manifest.report import listed, was_dropped
@@ -135,7 +135,7 @@ def _move(
     taken: list[IPv4Network],
 ) -> Finding:
     place = subnet.place / "cidr"
-    fits = (first_fit(networks, taken, size) for size in range(prefix, SMALLEST + 1))
+    fits = (allocate_cidr(networks, taken, size) for size in range(prefix, SMALLEST + 1))
     free = next((block for block in fits if block), None)
     if subnet.id:
         return place.error(code, message, f"Remove cidr: it is read from {subnet.id}.")

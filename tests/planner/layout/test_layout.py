@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planner.inventory import SeenSubnet, SeenVpc
-from planner.layout import free_blocks, lay_out
+from planner.layout import lay_out
+from planner.layout.allocation import allocate_cidr, free_blocks
 from planner.manifest.editor import edit
 from tests.planner.manifest.samples import changed, faults, reading
 
@@ -77,6 +78,28 @@ def test_a_shared_vpc_lends_its_ranges_and_its_subnets_are_read():
 def test_pods_and_services_get_kops_defaults():
     result = layout({})
     assert (result.pod_range, result.service_range) == ("100.96.0.0/11", "100.64.0.0/13")
+
+
+@pytest.mark.parametrize(
+    ("networks", "taken", "prefix", "expected"),
+    [
+        ("10.0.0.0/16", "", 24, "10.0.0.0/24"),
+        ("10.0.0.0/16", "10.0.200.0/24", 24, "10.0.201.0/24"),  # not out of the free /17
+        ("10.0.0.0/16", "10.0.200.0/24 10.0.8.0/24", 24, "10.0.9.0/24"),
+        ("10.0.0.0/16", "10.0.0.16/28", 24, "10.0.1.0/24"),
+        ("10.1.0.0/16 10.0.0.0/24", "", 24, "10.1.0.0/24"),
+        ("10.0.0.0/24 10.1.0.0/16", "10.0.0.0/28", 24, "10.1.0.0/24"),
+        ("10.0.0.0/16", "10.0.0.0/8", 28, None),
+        ("10.0.0.0/24", "", 16, None),
+    ],
+)
+def test_a_cidr_comes_from_the_smallest_gap_of_the_first_network_with_room(
+    networks, taken, prefix, expected
+):
+    found = allocate_cidr(
+        map(IPv4Network, networks.split()), map(IPv4Network, taken.split()), prefix
+    )
+    assert found == (expected and IPv4Network(expected))
 
 
 def test_free_blocks_are_the_largest_gaps():
