@@ -107,19 +107,13 @@ def against_account(request: Request, aws: Reader | None, pins: Pins) -> PlanRes
     try:
         seen = discovery.take(aws, manifest, destroy, pins.images)
         result = _work_out(request, seen, pins)
-        if not destroy and any(
-            _frees_network(item.area, item.action) for item in result.plan.changes
-        ):
+        if not destroy and result.diff and discovery.may_have_dependents(result.diff):
             result = _work_out(request, discovery.with_dependents(seen), pins)
     except UnreadableError as unreadable:
         place = manifest.cluster.place
         failures = (error.failure for error in unreadable.errors)
         return _unread(request, [place.error("not-read", f.message, f.fix) for f in failures])
     return result
-
-
-def _frees_network(area: str, action: str | None) -> bool:
-    return action == "delete" and area in ("frame", "network", "subnet", "subnets")
 
 
 def _no_region(manifest: Manifest) -> Finding:

@@ -15,9 +15,9 @@ GroupRole = Literal["control-plane", "node", "bastion"]
 Action = Literal["create", "update", "replace", "delete"]
 Ownership = Literal["owned", "shared"]
 Maker = Literal["sheerplan", "kubernetes", "another tool", "someone else"]
-# Where a resource is drawn. "subnets" means inside each of `Item.subnets`; "part" means folded
-# into `Item.parent`; "frame" is the VPC itself; "iam", "dns" and "storage" are the side rail.
-# "running" is an instance or data that an operation acts on: listed, never drawn.
+# Only where a resource is drawn. "subnets" means inside each of `Item.subnets`; "part" means
+# folded into `Item.parent`; "frame" is the VPC itself; "iam", "dns" and "storage" are the side
+# rail. "running" is an instance or data that an operation acts on: listed, never drawn.
 Area = Literal[
     "frame", "network", "subnet", "subnets", "zone", "part", "iam", "dns", "storage", "running"
 ]
@@ -78,6 +78,8 @@ class Item(Data):
     needs: tuple[str, ...] = ()  # addresses of the resources that it refers to
     area: Area = "network"
     parent: str | None = None
+    # The address of the deleted or replaced item that takes this one along, as a mere part of it.
+    deleted_with: str | None = None
     zone: str | None = None
     subnets: tuple[str, ...] = ()  # addresses
     summary: str = ""  # a few words for its card: "t3.medium, 1 to 3"
@@ -91,6 +93,11 @@ class Item(Data):
     @property
     def address(self) -> str:
         return f"{self.kind}/{self.name}"
+
+    @property
+    def is_operation_step(self) -> bool:
+        """A node replacement, backup or restore, and so no resource that a manifest describes."""
+        return self.kind in ("Node", "Backup", "Etcd")
 
 
 class PlannedSubnet(Data):

@@ -9,8 +9,9 @@ from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.aws.store import Record, Store
 from planner.discovery import compute, dns, network, references
+from planner.engine.diff import Diff
 from planner.engine.live import LiveState
-from planner.engine.resource import DiscoveryContext, Found, Resource
+from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
 from planner.inventory import Inventory, SeenZone
 from planner.kinds import KINDS
 from planner.kinds.ec2.launch_templates import LaunchTemplate
@@ -114,6 +115,12 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
         inventory=inventory, discovery_ctx=ctx, **dict(zip(facts, fact_values, strict=True))
     )
     return _with_found(state, ctx, listings)
+
+
+def may_have_dependents(diff: Diff) -> bool:
+    """Whether the plan deletes something that a kind which `take` leaves out can refer to."""
+    used = tuple(used for kind in KINDS if kind.dependent for used in referenced_kinds(kind))
+    return any(isinstance(change.resource, used) for change in diff.going.values())
 
 
 def with_dependents(state: AccountState) -> AccountState:

@@ -12,7 +12,7 @@ from planner.engine.live import LiveState
 from planner.engine.ownership import MAKERS, Owner
 from planner.engine.resource import Ref, Resource, marks, plain, plain_fields, refs_in
 from planner.findings import Place
-from planner.plans import Bystander, FieldChange, Item, Origin, Risk
+from planner.plans import Area, Bystander, FieldChange, Item, Origin, Risk
 
 SHAPES: tuple[tuple[type, Any], ...] = (
     (Json, "json"),
@@ -23,7 +23,7 @@ SHAPES: tuple[tuple[type, Any], ...] = (
 
 
 def items(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Item]:
-    entries = diff.entries
+    entries, going = diff.entries, diff.going
     sides = (
         {address: c.old for address, c in entries.items() if c.old},
         {address: c.resource for address, c in entries.items() if c.action != "delete"},
@@ -48,7 +48,11 @@ def items(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Item]:
         parents = (
             a for kind in change.resource.part_of for a in related if a.startswith(f"{kind}/")
         )
-        yield _item(change, needs, next(parents, None), graph, live, *sides)
+        parent = next(parents, None)
+        item = _item(change, needs, parent, graph, live, *sides)
+        if change.resource.deleted_with_parent and address in going and parent in going:
+            item = item.model_copy(update={"deleted_with": parent})
+        yield item
 
 
 def kept(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Bystander]:
@@ -102,9 +106,7 @@ def _item(
         values=plain_fields(resource),
         tags=dict(sorted(tags.items())),
         needs=tuple(ref.address for ref in needs),
-        area="part"
-        if parent and resource.area in ("part", "network")
-        else _area(resource, subnets),
+        area=_area(resource, parent, subnets),
         parent=parent,
         zone=getattr(resource, "zone", None),
         subnets=subnets if resource.area == "subnets" else (),
@@ -124,9 +126,10 @@ def _cause(change: Change, wanted: Wanted) -> Place:
     return next(places, wanted.place)
 
 
-def _area(resource: Resource, subnets: Sequence[str]) -> Any:
-    homeless = resource.area == "part" or (resource.area == "subnets" and not subnets)
-    return "network" if homeless else resource.area
+def _area(resource: Resource, parent: str | None, subnets: Sequence[str]) -> Area:
+    if resource.area in ("part", "network"):
+        return "part" if parent else "network"
+    return "network" if resource.area == "subnets" and not subnets else resource.area
 
 
 def _field(change: Change, name: str) -> FieldChange:

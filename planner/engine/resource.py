@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from ipaddress import IPv4Network
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_args, get_type_hints
 
 from planner.aws.reader import Reader
 from planner.aws.store import Store
@@ -91,8 +91,10 @@ class Resource:
 
     stored_name: ClassVar[str]  # the kind in plans, claims.json and --json, so it never changes
     label: ClassVar[str]
-    area: ClassVar[Area] = "network"
-    part_of: ClassVar[tuple[str, ...]] = ()  # kinds into which the map folds it, best first
+    area: ClassVar[Area] = "network"  # where it is drawn; nothing else may depend on this
+    part_of: ClassVar[tuple[str, ...]] = ()  # the kinds that can be its parent, best first
+    # Whoever confirms the deletion of its parent needn't confirm this one separately.
+    deleted_with_parent: ClassVar[bool] = False
     reads: ClassVar[str] = ""  # IAM actions, separated by spaces
     writes: ClassVar[str] = ""
     # Kinds that it needs without referring to them: made before it, and deleted after it.
@@ -179,6 +181,15 @@ def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
 
 
 marks = cast(Callable[[type[Resource]], dict[str, tuple[str, ...]]], cache(_marks))
+
+
+def referenced_kinds(kind: type[Resource]) -> set[type[Resource]]:
+    """The kinds that its `Ref` fields can point at."""
+    hints = get_type_hints(kind)
+    types = [hints[field.name] for field in fields(kind)]
+    for hint in types:
+        types += get_args(hint)
+    return {hint for hint in types if isinstance(hint, type) and issubclass(hint, Resource)}
 
 
 def refs_in(value: Any) -> Iterator[Ref[Resource]]:

@@ -130,7 +130,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
     vpc: Ref[Vpc]
 
     label = "VPC association"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("HostedZone", "Vpc")
     claimed = True
     reads = "route53:GetHostedZone"

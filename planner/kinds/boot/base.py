@@ -11,7 +11,6 @@ from planner.engine.fields import NotCompared
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.s3 import StateObjects
 from planner.names import MANAGED_TAG, cluster_tag
-from planner.plans import Area
 
 INDEX = "settings.json"
 
@@ -25,7 +24,7 @@ class StoredObjects(Resource):
     store: NotCompared[Store]
     records: NotCompared[Ref[StateObjects]]
 
-    area: ClassVar[Area] = "part"
+    deleted_with_parent: ClassVar[bool] = True
     part_of: ClassVar[tuple[str, ...]] = ("Records",)
     # So instances start only once these exist, and have ended before these go.
     foundation = True

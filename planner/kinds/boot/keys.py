@@ -23,6 +23,7 @@ class Pki(StoredObjects, stored_name="Pki"):
     label = "Cluster keys"
     area = "storage"
     part_of = ()
+    deleted_with_parent = False
     writes = f"s3:PutObject {ERASES}"
 
     @classmethod

@@ -30,6 +30,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
 
     label = "Issuer documents"
     area = "iam"
+    deleted_with_parent = False
     part_of = ("OidcProvider",)
     claimed = True
 

@@ -73,7 +73,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     version: NotCompared[int] = 0
 
     label = "Launch template"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("AutoscalingGroup",)
     tool_specific = ("user_data", "compressed", "instance_tags", "key_pair", "metadata_hops")
     reads = "ec2:DescribeLaunchTemplateVersions ec2:DescribeTags"

@@ -64,7 +64,7 @@ class Route(Resource, stored_name="Route"):
     target: InPlace[Ref[Resource] | str]
 
     label = "Route"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("RouteTable",)
     claimed = True
     reads = "ec2:DescribeRouteTables"
@@ -131,7 +131,7 @@ class RouteTableAssociation(Resource, stored_name="Association"):
     table: InPlace[Ref[RouteTable]]
 
     label = "Route table association"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Subnet",)
     claimed = True
     reads = "ec2:DescribeRouteTables ec2:DescribeSubnets"

@@ -36,7 +36,7 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     rule_tags: NotCompared[tuple[tuple[str, str], ...]] = ()
 
     label = "Security group rules"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("SecurityGroup",)
     tool_specific = ("egress",)
     reads = "ec2:DescribeSecurityGroups ec2:DescribeSecurityGroupRules"

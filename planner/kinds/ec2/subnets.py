@@ -130,7 +130,7 @@ class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
     subnet: Ref[Subnet]
 
     label = "Tags"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Subnet",)
     claimed = True
     borrowed = True

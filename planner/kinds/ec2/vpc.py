@@ -19,6 +19,7 @@ class DhcpOptions(Ec2Resource, stored_name="DhcpOptions"):
     domain: str
 
     label = "DHCP options"
+    deleted_with_parent = True
     part_of = ("Vpc",)
     reads = "ec2:DescribeDhcpOptions"
     writes = "ec2:CreateDhcpOptions ec2:DeleteDhcpOptions ec2:CreateTags ec2:DeleteTags"
@@ -105,7 +106,7 @@ class VpcCidrBlock(Resource, stored_name="VpcRange"):
     cidr: str
 
     label = "VPC range"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Vpc",)
     claimed = True
     reads = "ec2:DescribeVpcs"
@@ -151,7 +152,7 @@ class VpcDns(Resource, stored_name="VpcDns"):
     after: NotCompared[frozenset[Ref[Resource]]] = frozenset()
 
     label = "DNS settings"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Vpc",)
     reads = "ec2:DescribeVpcs ec2:DescribeVpcAttribute"
     writes = "ec2:ModifyVpcAttribute"

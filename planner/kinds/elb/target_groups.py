@@ -25,6 +25,7 @@ class TargetGroup(ElbResource, stored_name="TargetGroup"):
     target_type: NotCompared[str] = "instance"
 
     label = "Target group"
+    deleted_with_parent = True
     part_of = ("Listener",)
     tool_specific = ("*",)
     reads = (
@@ -108,7 +109,7 @@ class Listener(Resource, stored_name="Listener"):
     ssl_policy: InPlace[str | None] = None
 
     label = "Listener"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("LoadBalancer",)
     claimed = True
     tool_specific = ("target", "ssl_policy")

@@ -22,7 +22,7 @@ class RolePolicy(Resource, stored_name="RolePolicy"):
     document: InPlace[Json]
 
     label = "Inline policy"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Role",)
     claimed = True
     tool_specific = ("*",)
@@ -89,7 +89,7 @@ class PolicyAttachment(Resource, stored_name="PolicyAttachment"):
     arn: str
 
     label = "Attached policy"
-    area = "part"
+    deleted_with_parent = True
     part_of = ("Role",)
     claimed = True
     reads = "iam:GetAccountAuthorizationDetails"

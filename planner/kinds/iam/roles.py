@@ -104,6 +104,7 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
 
     label = "Instance profile"
     area = "part"
+    deleted_with_parent = True
     part_of = ("Role",)
     tagging = "instance_profile", "InstanceProfileName"
     reads = "iam:ListInstanceProfiles iam:GetInstanceProfile"
