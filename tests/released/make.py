@@ -3,6 +3,7 @@
     python tests/released/make.py CHECKOUT
 
 CHECKOUT is a clone at the release. All is done by that clone's code, on its emulated account.
+This script follows the newest code, so it may not run on older releases.
 """
 
 import json
@@ -10,11 +11,16 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+
+import pytest
 
 HERE = Path(__file__).resolve().parent
 PASSWORD = "only for this fixture"
 ACCOUNT, REGION = "123456789012", "us-east-1"
+NODES = f"InstanceGroup/nodes-{REGION}a"
 
 
 def main(checkout):
@@ -22,6 +28,9 @@ def main(checkout):
     folder = HERE / commit.decode().strip()
     folder.mkdir(exist_ok=True)
     sys.path.insert(0, str(checkout))
+    import tests.released
+
+    tests.released.__path__ = [str(HERE)]
     from tests.planner import emulated
 
     assert Path(emulated.api.__file__).is_relative_to(checkout)
@@ -29,29 +38,52 @@ def main(checkout):
         start_django(url, data)
         aws = emulated.Account(url)
         aws.reset()
-        facts = use_it()
-        from surface import surface
-
-        (folder / "surface.txt").write_text("".join(f"{line}\n" for line in surface()))
+        facts = use_it(aws)
         write_database(folder)
         write_json(folder / "facts.json", facts)
         write_json(folder / "objects.json", dict(objects(aws.s3)))
+        from tests.released.printed import printed
+        from tests.released.served import served
+        from tests.released.surface import surface
+
+        lines = {*surface(), *served()}
+        with fixtures(url, Path(data)) as (account, boot):
+            lines |= printed(account, boot, Path(data))
+        (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
+
+
+@contextmanager
+def fixtures(url, folder):
+    """`emulated` and `boot` of the operations' tests, without a test."""
+    from tests.planner import conftest
+    from tests.planner.operations.conftest import boot, emulated
+
+    with pytest.MonkeyPatch.context() as patch:
+        account = emulated.__wrapped__(conftest.aws.__wrapped__(url, patch), patch)
+        with contextmanager(boot.__wrapped__)(account, patch, folder) as start:
+            yield account, start
 
 
 def start_django(url, data):
     import django
     import fakeredis
+    from django.conf import settings
     from django.core.management import call_command
+    from django.test.utils import setup_test_environment
 
     os.environ.clear()
     os.environ.update(
         DJANGO_SETTINGS_MODULE="clusters.project.settings",
         SHEERPLAN_DATA_DIR=data,
-        SHEERPLAN_SANDBOX_URL=url,
+        SHEERPLAN_SECRET_KEY="only for this fixture",
+        SHEERPLAN_LOG_LEVEL="error",
+        REDIS_URL=f"unix://{data}/no-queue.sock",
         AWS_EC2_METADATA_DISABLED="true",
         AWS_CONFIG_FILE=os.devnull,
     )
     django.setup()
+    settings.SANDBOX_URL = url  # only now, so that passwords are hashed as in a deployment
+    setup_test_environment()  # lets the test client in, and keeps email in memory
     import django_rq.queues
 
     queue = fakeredis.FakeRedis()  # nobody works on it: jobs are called here, in turn
@@ -59,67 +91,118 @@ def start_django(url, data):
     call_command("migrate", verbosity=0)
 
 
-def use_it():
-    """Leaves a live cluster with its run, and plans in several states."""
-    from clusters.workflow import administration, audit, planning
+def use_it(aws):
+    """Leaves a row in every table, and plans of many purposes and states."""
+    from django.apps import apps
+    from django.conf import settings
     from django.contrib.auth.models import User
+    from django.test import override_settings
 
-    from clusters import jobs, workflow
-    from clusters.models import Account, Plan
+    from clusters import jobs
+    from clusters.audit.verification import verify
+    from clusters.changes import applying, approvals, cluster_settings, planning, proposals, review
+    from clusters.identity import accounts, kubeconfigs, single_sign_on, tokens, users
+    from clusters.inventory import health, state_stores
+    from clusters.models import Account, Notice, Plan
+    from clusters.sandbox import kops
+    from clusters.sandbox.aws import client
+    from clusters.sandbox.drift import cause_drift
+    from clusters.web.wizard import starts
     from planner import api
 
     admin = User.objects.create_superuser("admin", "admin@example.com", PASSWORD)
     role = f"arn:aws:iam::{ACCOUNT}:role/sheerplan"
     account = Account(alias="staging", aws_id=ACCOUNT, environment="staging", regions=[REGION])
     account.read_role, account.write_role = f"{role}-read", f"{role}-write"
-    administration.save_account(admin, account)
+    account.notice_emails = ["platform@example.com"]
+    accounts.save_account(admin, account)
     jobs.try_connection(account.pk)
-    people = [User(username=name) for name in ("engineer", "approver", "auditor")]
-    for person in people:
-        administration.save_person(admin, person, [(account, person.username)], PASSWORD)
-    engineer, approver, _ = people
-    token = administration.create_token(engineer, "pipeline", days=36500)
+    staff = [User(username=name) for name in ("engineer", "approver", "auditor")]
+    for user in staff:
+        users.save_person(admin, user, [(account, user.username)], PASSWORD)
+    engineer, approver, _ = staff
+    single_sign_on.add_group_roles(admin, "platform", [account], "kubeconfig")
+    claims = single_sign_on.Claims(
+        "https://id.example.com", "7", "jo", "jo@example.com", ["platform"]
+    )
+    jo = single_sign_on.admit(claims)
+    with override_settings(SANDBOX_URL=None):  # a sandbox's token works nowhere else
+        token = tokens.create_token(engineer, "pipeline", days=36500)
 
-    def planned(plan):
+    def planned(plan, state="proposed"):
         jobs.make_plan(plan.pk)
         plan.refresh_from_db()
-        assert plan.state == "proposed", (plan.state, plan.error, plan.body.errors)
+        assert plan.state == state, (plan.state, plan.error, plan.body.errors)
         return plan
 
     def submit(manifest, reason, cluster=None):
-        return workflow.submit(engineer, account, manifest, reason, cluster=cluster)
+        return proposals.submit(engineer, account, manifest, reason, cluster=cluster)
 
-    def design(name):
+    def design(name, **choices):
         blueprint = api.PRESETS["minimal"].blueprint(name, (f"{REGION}a",))
-        choices = {"state": "s3://state", "admin_access": ("192.0.2.0/24",)}
+        choices = {"state": "s3://state", "admin_access": ("192.0.2.0/24",)} | choices
         return api.new(blueprint.model_copy(update=choices)).manifest
 
-    def start(plan):
-        needed = workflow.confirmations(plan)
-        workflow.approve(approver, plan, plan.digest, list(needed.ticks), needed.typed_name or "")
-        return workflow.apply(engineer, plan)
+    def approved(plan):
+        needed = approvals.confirmations(plan)
+        review.approve(approver, plan, plan.digest, list(needed.ticks), needed.typed_name or "")
+        return plan
 
-    def resized(size):
-        group = f"InstanceGroup/nodes-{REGION}a"
-        return api.edit(shop, [api.Edit(group, "spec.maxSize", size)])
+    def applied(plan):
+        jobs.apply_run(applying.apply(engineer, approved(planned(plan))).pk)
+        return Plan.objects.get(pk=plan.pk, state="applied").cluster
+
+    def resized(size, manifest=None):
+        return api.edit(manifest or shop, [api.Edit(NODES, "spec.maxSize", size)])
 
     shop = design("shop.k8s.local")
-    first = planned(submit(shop, "A home for the storefront – «première»"))
-    jobs.apply_run(start(first).pk)
-    cluster = Plan.objects.get(pk=first.pk, state="applied").cluster
-    workflow.withdraw(engineer, submit(resized(50), "A slip", cluster))
+    cluster = applied(submit(shop, "A home for the storefront – «première»"))
+    applied(proposals.roll(engineer, cluster, "New images", force=True))
+    aws.ec2.create_security_group(GroupName="theirs", Description="Theirs", VpcId=cluster.vpc_id)
+    planned(proposals.plan_destroy(engineer, cluster, "Not needed"), "blocked")
+    review.withdraw(engineer, submit(resized(50), "A slip", cluster))
     planning.fail_plan(submit(resized(9), "The sale", cluster), "AWS was throttling.")
     submit(resized(7), "The sale, again", cluster)  # superseded by the next
     edit = planned(submit(resized(5), "The sale, with fewer", cluster))
-    workflow.comment(approver, edit, "Is <5> enough?")
+    review.comment(approver, edit, "Is <5> enough?")
     submit(design("search.k8s.local"), "Try the new index")
+
+    # In a shared VPC: protected, drifted, and with an approved plan that lifts the protection.
+    blocks = {f"{REGION}a": "10.8.64.0/20"}
+    shared = {"network_id": aws.company_vpc()["vpc"], "network_cidr": ("10.8.0.0/16",)}
+    batch = applied(submit(design("batch.k8s.local", subnet_cidrs=blocks, **shared), "Reports"))
+    cluster_settings.protect(engineer, batch)
+    cause_drift(batch.pk)
+    jobs.check_drift(batch.pk)
+    health.request_health_check(engineer, batch)
+    jobs.check_health(batch.pk)
+    jobs.sign_kubeconfig(kubeconfigs.request_kubeconfig(jo, batch, api.key_pair()[1]).pk)
+    lift = approved(planned(proposals.unprotect(engineer, batch, "It will be retired")))
+    web = design("web.k8s.local", network_cidr=("10.30.0.0/16",))
+    waiting = approved(planned(submit(web, "Previews")))
+    typo = api.edit(web.replace("web.", "typo."), [api.Edit(NODES, "spec.minSize", 99)])
+    planned(submit(typo, "An error that has a fix"), "blocked")
+
+    name, as_kops = "billing.k8s.local", partial(client, settings.SANDBOX_URL, account=ACCOUNT)
+    billing = design(name, state=kops.STORE, network_cidr=("10.20.0.0/16",))
+    kops.store(as_kops("s3"), name, billing)
+    kops.build(as_kops, account.access(write=True), name, billing)
+    jobs.read_store(state_stores.look_in_store(engineer, account, kops.STORE).pk)
+    theirs = planned(proposals.import_cluster(engineer, account, billing), "imported").cluster
+    review.hand_over(engineer, approved(planned(submit(resized(4, billing), "More", theirs))))
+
+    starts.from_text(engineer, account, design("draft.k8s.local"), imported=False)
+    jobs.send_notice(Notice.objects.earliest("pk").pk)
     jobs.scan(account.scans.get().pk)
-    verdict = audit.verify()
+    ours = apps.get_app_config("clusters").get_models()
+    assert [model for model in ours if model._meta.managed and not model.objects.exists()] == []
+    verdict = verify()
     return {
         "password": PASSWORD,
         "token": token,
         "events": verdict.count,
         "head": verdict.head,
+        "approved": [lift.pk, waiting.pk],
         "plans": {plan.pk: [plan.state, plan.digest] for plan in Plan.objects.order_by("pk")},
     }
 
@@ -131,12 +214,12 @@ def write_database(folder):
 
     statements = connection.connection.iterdump()
     (folder / "database.sql").write_text("".join(f"{each}\n" for each in statements))
-    plan = Plan.objects.get(state="applied")
+    plan = Plan.objects.filter(state="applied").earliest("pk")
     (folder / "plan.json").write_text(plan.body.model_dump_json() + "\n")
 
 
 def objects(s3):
-    for row in s3.list_objects_v2(Bucket="state")["Contents"]:
+    for row in s3.list_objects_v2(Bucket="state", Prefix="shop.k8s.local/")["Contents"]:
         body = s3.get_object(Bucket="state", Key=row["Key"])["Body"].read()
         if row["Key"].endswith(".json") and b"PRIVATE KEY" not in body:
             yield row["Key"], body.decode()

@@ -17,6 +17,9 @@ class Release:
     def read(self, name):
         return (self.folder / name).read_text()
 
+    def lines(self, start):
+        return {line for line in self.read("surface.txt").splitlines() if line.startswith(start)}
+
     def as_sqlite(self, file=":memory:"):
         database = sqlite3.connect(file)
         database.executescript(self.read("database.sql"))

@@ -8,6 +8,8 @@ import io
 import json
 import os
 import re
+import runpy
+import secrets
 import sys
 import tempfile
 from contextlib import redirect_stdout, suppress
@@ -15,24 +17,33 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
+from django.conf import settings as django_settings
 from django.core.management import get_commands, load_command_class
 from django.urls import URLResolver, get_resolver
 
 import clusters.cli
+import clusters.jobs
 import clusters.project
 import planner.cli
+from clusters.queue import QUEUE_OF
 from clusters.web.api import api as web_api
 from planner import api
+from planner.engine.resource import _marks
+from planner.kinds import KINDS
 
 # Those that the docs of any release have named.
 DASHBOARD_COMMANDS = [
     *("demo", "migrate", "createsuperuser", "verify_audit", "rqworker", "rqcron"),
     *("serve", "work", "schedule", "create_admin", "finish_restore"),
 ]
+# What is under these keys is data: tags, field values, and names of instance groups and subnets.
+DATA = {"tags", "values", "value", "before", "after", "images", "cidrs", "details"}
 
 
 def surface():
-    parts = (routes(get_resolver()), operations(), commands(), printed(), settings(), library())
+    """All that needs neither an account (`printed.py`) nor a database (`served.py`)."""
+    parts = (routes(get_resolver()), operations(), commands(), offline(), settings(), library())
+    parts += (jobs(), wsgi(), kinds())
     return sorted({line for part in parts for line in part})
 
 
@@ -69,7 +80,7 @@ def operations():
 def sheerplan(*words):
     """In this process, whose garbage collector the command would tune for itself."""
     with mock.patch.multiple(gc, freeze=mock.DEFAULT, set_threshold=mock.DEFAULT):
-        planner.cli.main(words)
+        return planner.cli.main(words)
 
 
 def actions_of(run, *words):
@@ -108,23 +119,60 @@ def keys(value, path):
     elif isinstance(value, dict):
         for key, each in value.items():
             yield f"{path}.{key}"
-            yield from keys(each, f"{path}.{key}")
+            if key not in DATA:
+                yield from keys(each, f"{path}.{key}")
 
 
-def printed():
+def reply(*words, status=0):
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), write_through=True)) as output:
+        ended = sheerplan(*words, "--json")
+    value = json.loads(output.buffer.getvalue())
+    assert ended == status, (words, value["findings"])
+    return value
+
+
+def offline():
     """The JSON of the commands that need no account."""
-
-    def reply(*words):
-        with redirect_stdout(io.TextIOWrapper(io.BytesIO(), write_through=True)) as output:
-            sheerplan(*words, "--json")
-            return json.loads(output.buffer.getvalue())
-
     new = reply("new", "demo.k8s.local", "--zones", "us-east-1a")
     yield from keys(new, "json new")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "cluster.yaml")
         file.write_text(new["manifest"])
         yield from keys(reply("check", str(file)), "json check")
+
+
+def jobs():
+    """A queued job is a function's path and its arguments, and workers are started by queue."""
+    yield from (f"queue {name}" for name in django_settings.RQ_QUEUES)
+    for name, function in inspect.getmembers(clusters.jobs, inspect.isfunction):
+        for count in range(3):
+            with suppress(TypeError):
+                inspect.signature(function).bind(*range(count))
+                yield f"job clusters.jobs.{name} with {count} arguments"
+    yield from (f"job clusters.jobs.{name} on {queue}" for name, queue in QUEUE_OF.items())
+    with mock.patch("rq.cron.register") as register:
+        runpy.run_module("clusters.jobs.schedule")
+    for function, queue in (call.args for call in register.call_args_list):
+        yield f"job clusters.jobs.schedule has {function.__name__} on {queue}"
+
+
+def wsgi():
+    with (
+        mock.patch("django.core.wsgi.get_wsgi_application") as get,
+        mock.patch.object(django_settings, "SECRET_KEY", secrets.token_urlsafe(50)),
+        mock.patch.object(gc, "freeze"),
+    ):
+        names = runpy.run_module("clusters.project.wsgi")
+    for name in (name for name, value in names.items() if value is get.return_value):
+        yield f"wsgi clusters.project.wsgi:{name}"
+
+
+def kinds():
+    """Stored plans and their digests have the names of kinds and of their compared fields."""
+    for kind in KINDS:
+        name = kind.with_id("id").address.partition("/")[0]
+        yield f"kind {name}"
+        yield from (f"kind {name}.{field}" for field in _marks(kind))
 
 
 def fresh_settings(**environment):

@@ -11,14 +11,20 @@ from django.db import IntegrityError, connection, transaction
 from django.test import Client
 from django.utils import timezone
 
-from clusters.audit import verification as audit
-from clusters.changes import approvals, review
-from clusters.models import Cluster, Event, Plan, Run
+from clusters.audit.log import record
+from clusters.audit.verification import verify
+from clusters.changes import applying, approvals, proposals, review
+from clusters.models import Approval, Cluster, Draft, Event, Plan, Run
+from clusters.permissions.errors import Refused
 from clusters.web.views.cluster import TABS as CLUSTER_TABS
 from clusters.web.views.plan import TABS as PLAN_TABS
+from tests.clusters.conftest import redis  # noqa: F401
 from tests.production.conftest import connected_to
 from tests.production.servers import Postgres
+from tests.released.served import served
 from tests.released.stored import RELEASES, quoted
+
+SHOP = "shop.k8s.local"
 
 pytestmark = pytest.mark.usefixtures("upgraded")
 
@@ -57,9 +63,11 @@ def upgraded(request, release, tmp_path_factory, django_db_blocker):
 
 @pytest.fixture(autouse=True)
 def rolled_back(upgraded):
-    """The review that was open at the release is given more time."""
+    """The reviews and approvals that were open at the release are given more time."""
     with transaction.atomic():
-        Plan.objects.open().update(expires_at=timezone.now() + timedelta(days=1))
+        tomorrow = timezone.now() + timedelta(days=1)
+        Plan.objects.open().update(expires_at=tomorrow)
+        Approval.objects.filter(plan__in=Plan.objects.open()).update(expires_at=tomorrow)
         yield
         transaction.set_rollback(True)
 
@@ -71,19 +79,19 @@ def test_no_stored_value_changes(upgraded):
 
 
 def test_each_plan_keeps_its_state_and_digest(release):
-    worked_out = {
-        str(plan.pk): [plan.state, plan.body.digest if plan.body else ""]
-        for plan in Plan.objects.all()
-    }
-    assert worked_out == release.facts["plans"]
+    plans = Plan.objects.all()
+    assert {str(plan.pk): [plan.state, plan.digest] for plan in plans} == release.facts["plans"]
+    # The digest of a plan that lifts deletion protection also covers the plan's ID.
+    for plan in plans.exclude(digest="").exclude(purpose="unprotect"):
+        assert plan.body.digest == plan.digest
 
 
 def test_the_chain_verifies_and_grows(release):
     count, head = release.facts["events"], release.facts["head"]
-    verdict = audit.verify()
+    verdict = verify()
     assert (verdict.count, verdict.head, verdict.problem) == (count, head, "")
-    assert audit.record(None, "test", "came after the upgrade").previous == head
-    assert not audit.verify(head).problem
+    assert record(None, "test", "came after the upgrade").previous == head
+    assert not verify(head).problem
 
 
 @pytest.mark.parametrize(
@@ -111,19 +119,25 @@ def test_a_password_works_and_every_page_renders(release, settings):
     client = Client()
     signed_in = client.post("/sign-in/", {"login": "admin", "password": release.facts["password"]})
     assert signed_in.url == "/"
-    shop, proposed = Cluster.objects.get(state="live"), Plan.objects.get(state="proposed")
+    shop = Cluster.objects.get(name=SHOP, state="live")
+    proposed = shop.plans.get(state="proposed")
     expected = {
         "/": shop.name,
         "/accounts/1/": shop.account.external_id,
         "/people/": "approver",
-        "/audit/": "approved plan 1",
+        "/audit/": shop.account.alias,
+        "/audit/?plan=1": "approved plan 1",
         "/ownership/": shop.name,
         "/addresses/": shop.vpc_id,
         f"/search/?q={shop.vpc_id}": shop.name,
         "/plans/1/evidence/": "«première»",
         f"/clusters/{shop.pk}/edit/": shop.name,
         proposed.get_absolute_url(): "Is &lt;5&gt; enough?",
-        **{f"{shop.get_absolute_url()}?tab={tab}": shop.name for tab in CLUSTER_TABS},
+        **{
+            f"{row.get_absolute_url()}?tab={tab}": row.name
+            for row in Cluster.objects.all()
+            for tab in CLUSTER_TABS
+        },
         **{f"{proposed.get_absolute_url()}?tab={tab}": shop.name for tab in PLAN_TABS},
         **{row.get_absolute_url(): row.cluster.name for row in Plan.objects.all()},
         **{row.get_absolute_url(): row.cluster.name for row in Run.objects.all()},
@@ -135,8 +149,48 @@ def test_a_password_works_and_every_page_renders(release, settings):
 
 
 def test_a_plan_that_awaited_review_can_be_approved_and_started():
-    plan, approver = Plan.objects.get(state="proposed"), User.objects.get(username="approver")
+    plan = Plan.objects.get(state="proposed", cluster__name=SHOP)
+    approver = User.objects.get(username="approver")
     needed = approvals.confirmations(plan)
     run = review.approve_and_apply(approver, plan, plan.digest, list(needed.ticks), "")
     assert (run.state, run.plan.digest) == ("queued", plan.body.digest)
     assert Event.objects.first().run_id == run.pk
+
+
+def test_the_dashboard_sends_every_released_key(release):
+    assert sorted(release.lines("served ") - served()) == []
+
+
+# From here on, only releases whose database has a row of every sort.
+with_every_row = pytest.mark.parametrize(
+    "release",
+    [release for release in RELEASES if "approved" in release.facts],
+    ids=lambda release: release.folder.name,
+    indirect=True,
+)
+
+
+@with_every_row
+def test_plans_that_were_approved_can_be_applied(release):
+    engineer = User.objects.get(username="engineer")
+    lift, build = (Plan.objects.get(pk=pk) for pk in release.facts["approved"])
+    assert lift.cluster.protected
+    applying.apply(engineer, lift)
+    assert not Cluster.objects.get(pk=lift.cluster_id).protected
+    run = applying.apply(engineer, build)
+    assert (run.state, run.plan.digest) == ("queued", release.facts["plans"][str(build.pk)][1])
+
+
+@with_every_row
+def test_a_cluster_that_kops_built_is_still_left_to_kops(release):
+    engineer, plan = User.objects.get(username="engineer"), Plan.objects.get(state="exported")
+    assert "kops update cluster" in review.hand_over(engineer, plan).commands
+    with pytest.raises(Refused):
+        proposals.roll(engineer, plan.cluster, "Not ours to replace")
+
+
+@with_every_row
+def test_a_draft_opens(release):
+    client, draft = Client(), Draft.objects.get()
+    client.force_login(draft.owner)
+    assert draft.name in client.get(draft.get_absolute_url(), follow=True).text

@@ -14,10 +14,14 @@ from planner import api, inventory, plans
 from planner.aws import store
 from planner.aws.lease import Lease
 from planner.boot.node import codec, settings
+from tests.planner.conftest import aws, emulator_url  # noqa: F401
+from tests.planner.operations.conftest import boot, emulated  # noqa: F401
+from tests.released.printed import printed
 from tests.released.stored import RELEASES
 from tests.released.surface import surface
 
 STABILITY = (Path(__file__).parents[2] / "docs" / "stability.md").read_text()
+CHECKED_APART = ("required ", "printed ", "served ")
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.folder.name)
 
@@ -58,12 +62,12 @@ def test_the_claims_and_the_lease_open(release):
     now = datetime.now(UTC)
     about = {"ETag": "1", "LastModified": now}
     about["ResponseMetadata"] = {"HTTPHeaders": {"date": format_datetime(now)}}
-    aws = mock.Mock()
-    aws.again().find = aws.find = lambda *_, Key, **__: {"Body": objects[Key], **about}
+    reader = mock.Mock()
+    reader.again().find = reader.find = lambda *_, Key, **__: {"Body": objects[Key], **about}
     claims = json.loads(objects[place.prefix + store.CLAIMS])["claims"]
     assert claims
-    assert place.record(aws) == store.Record("shop.k8s.local", "us-east-1", frozenset(claims))
-    assert Lease(aws, place).read().holder == ""
+    assert place.record(reader) == store.Record("shop.k8s.local", "us-east-1", frozenset(claims))
+    assert Lease(reader, place).read().holder == ""
     assert all(json.loads(body)["format"] == 1 for body in objects.values())
 
 
@@ -75,8 +79,14 @@ def today():
 @each_release
 def test_the_released_surface_is_still_there(release, today):
     released = set(release.read("surface.txt").splitlines())
-    gone = [line for line in released - today if not line.startswith("required ")]
+    gone = [line for line in released - today if not line.startswith(CHECKED_APART)]
     assert sorted(gone) == []
+
+
+def test_commands_print_every_released_key(emulated, boot, tmp_path):  # noqa: F811
+    released = {line for release in RELEASES for line in release.lines("printed ")}
+    assert released
+    assert sorted(released - printed(emulated, boot, tmp_path)) == []
 
 
 @each_release
