@@ -215,7 +215,10 @@ def test_a_manifest_gets_its_finding_in_one_account_and_not_in_another(expected)
 
 SHARED = {"network_id": "vpc-01", "topology": "public"}
 CHOICES = {
-    "choices-clash": ({"bastion": True, "topology": "public"}, {"bastion": True, "topology": "private"}),
+    "choices-clash": (
+        {"bastion": True, "topology": "public"},
+        {"bastion": True, "topology": "private"},
+    ),
     "invalid-override": ({"sets": ["spec.networkIDs=1"]}, {"sets": ["spec.sshKeyName=ops"]}),
     "missing-choice": ({"zones": []}, {}),
     "subnet-not-found": (SHARED | {"subnets": ["subnet-09"]}, SHARED | {"subnets": ["subnet-01"]}),
