@@ -50,6 +50,9 @@ def main(checkout):
         with fixtures(url, Path(data)) as (account, boot):
             lines |= printed(account, boot, Path(data))
         (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
+    from tests.finding_codes import codes_in_source
+
+    (folder / "finding-codes.txt").write_text("".join(f"{code}\n" for code in codes_in_source()))
 
 
 @contextmanager

@@ -72,6 +72,5 @@ def test_the_state_store_must_be_one_and_hold_the_cluster(aws):
 
 
 def test_without_a_zone_no_region_is_guessed(aws):
-    subnets = [{"name": "a", "type": "Public", "id": "subnet-0a1b2c3d"}]
-    plan = aws.plan(design(networkID="vpc-0a1b2c3d", subnets=subnets))
+    plan = aws.plan(design(subnets=[None]))  # an empty entry, which is only a warning itself
     assert (errors(plan), aws.calls) == ([("no-region", "spec.subnets")], [])
