@@ -15,7 +15,7 @@ from moto.moto_server import werkzeug_app
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from clusters.sandbox import mends, snapshot  # noqa: F401 (importing the mends applies them)
+from clusters.sandbox import moto_patches, snapshot  # noqa: F401 (the import applies the patches)
 
 SAVE_EVERY = 1.0  # seconds
 READS = ("Describe", "Get", "List")

@@ -13,7 +13,7 @@ from django.contrib.auth.models import User
 from clusters.changes import applying, proposals, review
 from clusters.inventory import scans
 from clusters.models import Account, Cluster, Plan
-from clusters.sandbox import kops, surroundings
+from clusters.sandbox import kops, seed_resources
 from clusters.sandbox.aws import REGION, client, where
 from clusters.sandbox.drift import cause_drift
 from planner import api
@@ -87,14 +87,14 @@ def build() -> None:
 
 
 def _shop(team: Team) -> Cluster:
-    surroundings.hosted_zone(team.aws("route53"), "example.com")
+    seed_resources.hosted_zone(team.aws("route53"), "example.com")
     shop = team.ask(
         "private-ha",
         "shop.example.com",
         "A home for the storefront, in three zones",
         dns="public",
         network_cidr=("10.10.0.0/16",),
-        admin_access=(surroundings.offices(team.aws("ec2")), VPN),
+        admin_access=(seed_resources.offices(team.aws("ec2")), VPN),
         ssh_access=(VPN,),
         node_groups=(
             api.NodeGroup(name="web", machine_types=("m5.large",), min_size=3, max_size=9),
@@ -106,10 +106,10 @@ def _shop(team: Team) -> Cluster:
 
 def _web(team: Team) -> Cluster:
     ec2 = team.aws("ec2")
-    vpc = surroundings.shared_vpc(ec2)
-    surroundings.offices(ec2)
-    surroundings.hosted_zone(team.aws("route53"), "dev.example.com")
-    surroundings.hosted_zone(team.aws("route53"), "internal.example.com", vpc)
+    vpc = seed_resources.shared_vpc(ec2)
+    seed_resources.offices(ec2)
+    seed_resources.hosted_zone(team.aws("route53"), "dev.example.com")
+    seed_resources.hosted_zone(team.aws("route53"), "internal.example.com", vpc)
     subnets = ec2.describe_subnets(Filters=where("vpc-id", vpc))["Subnets"]
     by_name = {tag["Value"]: s["SubnetId"] for s in subnets for tag in s.get("Tags", ())}
     web = team.ask(

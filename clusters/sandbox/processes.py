@@ -14,9 +14,9 @@ from multiprocessing.process import BaseProcess
 from clusters.server import StartError
 
 # A child that ends this soon after its start would only end again.
-SETTLED = 10.0
+MIN_UPTIME = 10.0
 # After a SIGTERM a worker finishes its job. After a second one it drops the job.
-PATIENCE = ((signal.SIGTERM, 4.0), (signal.SIGTERM, 2.0), (signal.SIGKILL, 2.0))
+STOP_SEQUENCE = ((signal.SIGTERM, 4.0), (signal.SIGTERM, 2.0), (signal.SIGKILL, 2.0))
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Child:
     once: bool
 
 
-class Family:
+class ProcessGroup:
     """Children are forked, so they share what the supervisor has already imported."""
 
     def __init__(self) -> None:
@@ -46,14 +46,14 @@ class Family:
         for child in list(self.children.values()):
             if (status := child.process.exitcode) is None or child.once:
                 continue
-            if time.monotonic() - child.started < SETTLED and status > 0:
+            if time.monotonic() - child.started < MIN_UPTIME and status > 0:
                 raise StartError(f"The {child.name} could not start; its error is above.")
             print(f"The {child.name} ended with status {status}. Restarting it.", file=sys.stderr)
             self.start(child.name, child.work)
 
     def stop(self, names: Iterable[str]) -> None:
         children = [self.children.pop(name) for name in list(names) if name in self.children]
-        for number, seconds in PATIENCE:
+        for number, seconds in STOP_SEQUENCE:
             for child in children:
                 if child.process.pid and child.process.is_alive():
                     _signal(child.process.pid, number)
@@ -76,7 +76,7 @@ class Family:
 
     def _follow_supervisor(self) -> None:
         os.read(self._lifeline, 1)
-        for number, _ in PATIENCE:
+        for number, _ in STOP_SEQUENCE:
             _signal(os.getpid(), number)
             time.sleep(2)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clusters.server import StartError
 
-QUEUE_PATIENCE = 10  # seconds
+QUEUE_TIMEOUT = 10  # seconds
 
 
 def emulator(listener: socket.socket, file: Path) -> None:
@@ -48,7 +48,7 @@ def prepare() -> bool:
 def _wait_for_queue() -> None:
     from clusters.server import checks
 
-    deadline = time.monotonic() + QUEUE_PATIENCE
+    deadline = time.monotonic() + QUEUE_TIMEOUT
     while True:
         try:
             return checks.queue()

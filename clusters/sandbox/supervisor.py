@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clusters.sandbox import services
-from clusters.sandbox.processes import Family
+from clusters.sandbox.processes import ProcessGroup
 from clusters.server import StartError
 from clusters.server.ports import listen
 
@@ -36,29 +36,29 @@ def run(port: int, folder: Path) -> None:
             private = held.enter_context(TemporaryDirectory(prefix="sheerplan-"))
             queue = Path(private, "queue")
             os.environ["REDIS_URL"] = f"unix://{queue}"
-        family = Family()
-        held.callback(_end, family)
-        family.start(EMULATOR, partial(services.emulator, emulator, folder / "account.pickle"))
+        processes = ProcessGroup()
+        held.callback(_end, processes)
+        processes.start(EMULATOR, partial(services.emulator, emulator, folder / "account.pickle"))
         if queue:
-            family.start(QUEUE, partial(services.queue, queue))
-        _serve(family, web, folder)
+            processes.start(QUEUE, partial(services.queue, queue))
+        _serve(processes, web, folder)
 
 
-def _serve(family: Family, web: socket.socket, folder: Path) -> None:
+def _serve(processes: ProcessGroup, web: socket.socket, folder: Path) -> None:
     examples_missing = services.prepare()
-    family.start("web server", partial(services.web, web))
-    family.start("worker that applies", partial(services.worker, "apply", "plan"))
-    family.start("worker that plans", partial(services.worker, "plan", "upkeep"))
-    family.start("scheduler", services.scheduler)
+    processes.start("web server", partial(services.web, web))
+    processes.start("worker that applies", partial(services.worker, "apply", "plan"))
+    processes.start("worker that plans", partial(services.worker, "plan", "upkeep"))
+    processes.start("scheduler", services.scheduler)
     if examples_missing:
-        family.start("builder of examples", services.examples, once=True)
+        processes.start("builder of examples", services.examples, once=True)
     while not _answers(web):
-        family.revive()
+        processes.revive()
     print(f"Sheerplan is at {_address(web)}/")
     print(f"Its AWS account is emulated, and its data is in {folder}. Ctrl-C stops it.", flush=True)
     while True:
         time.sleep(0.5)
-        family.revive()
+        processes.revive()
 
 
 def _stop(*_: object) -> None:
@@ -71,11 +71,11 @@ def _ignore_stops() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _end(family: Family) -> None:
+def _end(processes: ProcessGroup) -> None:
     """The account and the queue go last, since a job that is ending still needs them."""
     _ignore_stops()
-    family.stop(set(family.children) - {EMULATOR, QUEUE})
-    family.stop(family.children)
+    processes.stop(set(processes.children) - {EMULATOR, QUEUE})
+    processes.stop(processes.children)
 
 
 @contextmanager

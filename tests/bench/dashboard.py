@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import django
 from django.core.management import call_command
 
-from tests.production.servers import PATIENCE, free_port
+from tests.production.servers import TIMEOUT, free_port
 
 COMMAND = [sys.executable, "-m", "clusters.cli"]
 
@@ -36,7 +36,7 @@ class Site:
     pid: int
 
     def request(self, path, headers=None, body=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
         closing = {"Connection": "close"} | (headers or {})
         connection.request("POST" if body else "GET", path, body, closing)
         return connection.getresponse()
@@ -47,7 +47,7 @@ def serving(*flags):
     port = free_port()
     with subprocess.Popen([*COMMAND, "serve", "--port", str(port), *flags]) as process:
         try:
-            site, deadline = Site(port, process.pid), time.monotonic() + PATIENCE
+            site, deadline = Site(port, process.pid), time.monotonic() + TIMEOUT
             while not _ready(site):
                 assert process.poll() is None
                 assert time.monotonic() < deadline

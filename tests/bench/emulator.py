@@ -9,12 +9,12 @@ import time
 
 from moto.moto_server import threaded_moto_server as moto
 
-from tests.planner.strict_aws import READS, Harsh, look_tags_up_by_id
+from tests.planner.strict_aws import READS, StrictAws, look_tags_up_by_id
 
 QUIET = 1.0  # seconds without a call, after which the client is taken to be waiting
 
 
-class Tunable(Harsh):
+class Tunable(StrictAws):
     """POST /bench sets the knobs, and answers with the counts since the last such request."""
 
     slow = {}  # noqa: RUF012 (seconds in each state, such as a NAT gateway's "pending")
@@ -44,9 +44,9 @@ class Tunable(Harsh):
         start_response("200 OK", [])
         return [json.dumps(counts).encode()]
 
-    def _serve(self, environ, ask):
+    def _serve(self, environ, req):
         if not self.in_rounds:
-            return super()._serve(environ, ask)
+            return super()._serve(environ, req)
         with self._gate:
             self._last_event, this_round = time.monotonic(), self._rounds
             while self._rounds == this_round:
@@ -57,16 +57,16 @@ class Tunable(Harsh):
                     self._gate.wait(0.05)
             self._active += 1
         try:
-            return super()._serve(environ, ask)
+            return super()._serve(environ, req)
         finally:
             with self._gate:
                 self._active, self._last_event = self._active - 1, time.monotonic()
 
-    def _answer(self, environ, ask):
-        if not (self.frozen and ask.operation.startswith(READS)):
-            return super()._answer(environ, ask)
-        if (asked := ask.body) not in self._listings:
-            self._listings[asked] = super()._answer(environ, ask)
+    def _answer(self, environ, req):
+        if not (self.frozen and req.operation.startswith(READS)):
+            return super()._answer(environ, req)
+        if (asked := req.body) not in self._listings:
+            self._listings[asked] = super()._answer(environ, req)
         return self._listings[asked]
 
     def _begin(self, state, names, lags):

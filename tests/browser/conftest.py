@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from clusters.sandbox import BUILT
-from tests.sandbox.running import PATIENCE, Sandbox, eventually
+from tests.sandbox.running import TIMEOUT, Sandbox, eventually
 
 NO_CHROMIUM = (
     "The browser tests need Chromium: install it with your package manager or with "
@@ -28,7 +28,7 @@ def chromium(playwright):
 
 
 def signed_in(context, name):
-    context.set_default_timeout(PATIENCE * 1000)
+    context.set_default_timeout(TIMEOUT * 1000)
     page = context.new_page()
     page.goto("/")
     page.get_by_role("button", name=name).click()
@@ -42,7 +42,7 @@ def browser():
     with sync_playwright() as playwright:
         if not (path := chromium(playwright)):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_CHROMIUM)
-        expect.set_options(timeout=PATIENCE * 1000)
+        expect.set_options(timeout=TIMEOUT * 1000)
         yield playwright.chromium.launch(executable_path=path)
 
 
@@ -50,7 +50,7 @@ def browser():
 def sandbox(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sandbox")
     with Sandbox(folder) as sandbox:
-        eventually((folder / BUILT).exists, 3 * PATIENCE)
+        eventually((folder / BUILT).exists, 3 * TIMEOUT)
         yield sandbox
     assert "Traceback" not in sandbox.log.read_text(), sandbox.log.read_text()
 

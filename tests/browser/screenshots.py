@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import expect, sync_playwright
 
 from clusters.sandbox import BUILT
+from tests.browser.actions import design, follow, open_cluster
 from tests.browser.conftest import NO_CHROMIUM, chromium, signed_in
-from tests.browser.doing import design, follow, open_cluster
-from tests.sandbox.running import PATIENCE, Sandbox, eventually
+from tests.sandbox.running import TIMEOUT, Sandbox, eventually
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 WIDTH = 1440
@@ -42,11 +42,11 @@ def take(browser, url):
 
 
 def main():
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=TIMEOUT * 1000)
     with sync_playwright() as playwright, TemporaryDirectory() as scratch:
         path, folder = chromium(playwright) or sys.exit(NO_CHROMIUM), Path(scratch, "data")
         with Sandbox(folder) as sandbox:
-            eventually((folder / BUILT).exists, 3 * PATIENCE)
+            eventually((folder / BUILT).exists, 3 * TIMEOUT)
             take(playwright.chromium.launch(executable_path=path), sandbox.url)
 
 

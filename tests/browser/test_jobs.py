@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from clusters.sandbox.aws import tagged, where
 from tests.browser.account import Account
-from tests.browser.doing import (
+from tests.browser.actions import (
     applied,
     approve,
     ask_to_destroy,

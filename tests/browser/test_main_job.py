@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.account import Account
-from tests.browser.doing import (
+from tests.browser.actions import (
     applied,
     approve,
     ask_to_destroy,

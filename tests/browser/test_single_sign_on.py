@@ -11,7 +11,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.clusters.provider import register, running_provider
-from tests.sandbox.running import PATIENCE
+from tests.sandbox.running import TIMEOUT
 
 pytestmark = [pytest.mark.browser, pytest.mark.exhaustive]
 
@@ -48,7 +48,7 @@ def site(tmp_path_factory):
 @pytest.fixture
 def page(browser, site):
     with browser.new_context(base_url=site) as context:
-        context.set_default_timeout(PATIENCE * 1000)
+        context.set_default_timeout(TIMEOUT * 1000)
         # The provider's page links to a style sheet on the internet.
         elsewhere = lambda url: not url.startswith((site, "http://localhost:"))  # noqa: E731
         context.route(elsewhere, lambda route: route.abort())
@@ -84,5 +84,5 @@ def test_a_body_past_the_limit_gets_its_refusal_and_not_a_broken_connection(page
     }""")
     expect(page.get_by_role("main")).to_contain_text("The request is over 16 MiB")
     for body in (bytes(64 * 2**20), (bytes(2**20) for _ in range(64))):  # the second in chunks
-        reply = requests.post(f"{site}/api/v1/revisions", body, timeout=PATIENCE)
+        reply = requests.post(f"{site}/api/v1/revisions", body, timeout=TIMEOUT)
         assert (reply.status_code, "over 16 MiB" in reply.json()["detail"]) == (413, True)

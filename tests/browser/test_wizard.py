@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.doing import inspect, press, step
+from tests.browser.actions import inspect, press, step
 
 pytestmark = pytest.mark.browser
 

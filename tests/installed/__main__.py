@@ -20,7 +20,7 @@ import requests
 
 from clusters.sandbox import BUILT
 from tests.clusters.form_page import Controls
-from tests.sandbox.running import PATIENCE, Sandbox, eventually
+from tests.sandbox.running import TIMEOUT, Sandbox, eventually
 
 ROOT = Path(__file__).parents[2]
 # Where each folder of the checkout is once installed.
@@ -109,12 +109,12 @@ class Person:
         self.send(username=name)
 
     def open(self, url):
-        return self._show(self.session.get(url, timeout=PATIENCE))
+        return self._show(self.session.get(url, timeout=TIMEOUT))
 
     def send(self, **typed):
         """With the other fields as the page has them."""
         data = Controls(self.html).values | typed
-        return self._show(self.session.post(self.url, data, timeout=PATIENCE))
+        return self._show(self.session.post(self.url, data, timeout=TIMEOUT))
 
     def _show(self, reply):
         reply.raise_for_status()
@@ -125,7 +125,7 @@ class Person:
         paths = set(re.findall(r'"(/static/[^"]+)"', self.html))
         assert any(path.endswith(".css") for path in paths)
         for path in paths:
-            self.session.get(self.site + path, timeout=PATIENCE).raise_for_status()
+            self.session.get(self.site + path, timeout=TIMEOUT).raise_for_status()
 
 
 def use_the_dashboard(site):

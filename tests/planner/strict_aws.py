@@ -1,7 +1,7 @@
 """WSGI middleware that makes moto enforce what AWS does. Run as a script, it prints its address.
 
 Limits, delete order and client tokens always hold. `--faults` adds throttling, 5xx, lost replies,
-short pages, and IDs that aren't visible at first. GET /harsh/calls lists the calls so far.
+short pages, and IDs that aren't visible at first. GET /strict/calls lists the calls so far.
 """
 
 import argparse
@@ -32,7 +32,11 @@ from moto.core.types import Base64EncodedString
 
 Reply = tuple[str, list[tuple[str, str]], bytes]
 BOTOCORE = get_session()
-BAD, CLASH, INVALID = "InvalidParameterValue", "InvalidParameterCombination", "ValidationError"
+BAD, COMBINATION, INVALID = (
+    "InvalidParameterValue",
+    "InvalidParameterCombination",
+    "ValidationError",
+)
 READS = ("Describe", "Get", "Head", "List", "Search", "Lookup", "Simulate", "Valid", "AssumeRole")
 THROTTLES = {"ec2": ("RequestLimitExceeded", 503), "s3": ("SlowDown", 503)}
 THROTTLED, FAILED, LOST = 0.08, 0.11, 0.19  # cumulative shares of calls
@@ -85,7 +89,7 @@ class Call:
 
 
 @dataclass
-class Ask:
+class ApiRequest:
     region: str
     service: str
     operation: str
@@ -111,56 +115,56 @@ def error_reply(service: str, environ: WSGIEnvironment, code: str, text: str, st
     if "HTTP_X_AMZ_TARGET" in environ:
         body = json.dumps({"__type": code, "message": text})
     elif service == "ec2":
-        body = f"<Response><Errors>{body}</Errors><RequestID>harsh</RequestID></Response>"
+        body = f"<Response><Errors>{body}</Errors><RequestID>strict</RequestID></Response>"
     elif service != "s3":
-        body = f"<ErrorResponse>{body}<RequestId>harsh</RequestId></ErrorResponse>"
+        body = f"<ErrorResponse>{body}<RequestId>strict</RequestId></ErrorResponse>"
     return f"{status} Error", [], body.encode()
 
 
-def read_request(environ: WSGIEnvironment, region: str, service: str) -> Ask:
+def read_request(environ: WSGIEnvironment, region: str, service: str) -> ApiRequest:
     target = environ.get("HTTP_X_AMZ_TARGET", environ["REQUEST_METHOD"].title())
-    ask = Ask(region, service, target.rpartition(".")[2])
+    req = ApiRequest(region, service, target.rpartition(".")[2])
     if service in ("s3", "route53"):
         with suppress(routing.NotFound):
             head = request.Request({**environ, "wsgi.input": io.BytesIO()})
-            ask.operation = routing.get_service_router(service).match(head)[0].name
+            req.operation = routing.get_service_router(service).match(head)[0].name
     elif environ.get("CONTENT_TYPE", "").startswith("application/x-www-form"):
-        ask.body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
-        ask.form = dict(parse_qsl(ask.body.decode(), keep_blank_values=True))
-        ask.operation = ask.form.get("Action", "")
+        req.body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+        req.form = dict(parse_qsl(req.body.decode(), keep_blank_values=True))
+        req.operation = req.form.get("Action", "")
         if service == "elasticloadbalancing":
-            ask.service = "elb" if ask.form["Version"] == "2012-06-01" else "elbv2"
-    return ask
+            req.service = "elb" if req.form["Version"] == "2012-06-01" else "elbv2"
+    return req
 
 
-def check_form(ask: Ask) -> None:
+def check_form(req: ApiRequest) -> None:
     """Apply the limits that need no state, make CIDRs canonical, and fill in `params`."""
-    for key, value in ask.form.items():
+    for key, value in req.form.items():
         for where, pattern, code in FORMATS:
-            if re.fullmatch(where, f"{ask.service}:{ask.operation} {key}"):
+            if re.fullmatch(where, f"{req.service}:{req.operation} {key}"):
                 refuse(not re.fullmatch(pattern, value), code, f"Invalid {key}: '{value}'")
         with suppress(ValueError):  # moto refuses malformed CIDRs and base64 itself
             if re.search(r"Cidr(Block|Ip|Ipv6)$", key) and re.search(r"/\d+$", value):
-                ask.form[key] = str(ip_network(value, strict=False))
+                req.form[key] = str(ip_network(value, strict=False))
             long = key.endswith("UserData") and len(base64.b64decode(value)) > 16384
             refuse(long, "InvalidUserData.Malformed", "User data is limited to 16384 bytes.")
-    model = utils.get_service_model(ask.service).operation_model(ask.operation)
-    parser: Any = parse.EC2QueryParser if ask.service == "ec2" else parse.QueryParser
-    ask.params, ask.body = parser(model).parse({"values": ask.form}), urlencode(ask.form).encode()
+    model = utils.get_service_model(req.service).operation_model(req.operation)
+    parser: Any = parse.EC2QueryParser if req.service == "ec2" else parse.QueryParser
+    req.params, req.body = parser(model).parse({"values": req.form}), urlencode(req.form).encode()
 
 
-def in_use(ask: Ask) -> set[str]:
+def in_use(req: ApiRequest) -> set[str]:
     """The IDs that can't be deleted, detached or released now."""
-    ec2 = ask.backend("ec2")
+    ec2 = req.backend("ec2")
     used = {address.allocation_id for address in ec2.addresses if address.association_id}
     public = {nic.subnet.vpc_id for nic in ec2.enis.values() if nic.public_ip}
     for nic in ec2.enis.values():
         used |= {nic.subnet.id, *(group.id for group in nic.group_set)}
-    for group in ask.backend("autoscaling").autoscaling_groups.values():
+    for group in req.backend("autoscaling").autoscaling_groups.values():
         if group.instance_states and group.ec2_launch_template:
             used |= set(re.findall(r"sg-\w+", str(group.ec2_launch_template.versions[-1].data)))
     for service in ("elb", "elbv2"):
-        for lb in ask.backend(service).load_balancers.values():
+        for lb in req.backend(service).load_balancers.values():
             used |= {getattr(subnet, "id", subnet) for subnet in lb.subnets} | {*lb.security_groups}
             public |= set() if lb.scheme == "internal" else {lb.vpc_id}
             for listener in lb.listeners.values() if service == "elbv2" else ():
@@ -177,12 +181,12 @@ def gateways(ec2: Any) -> dict[str, str]:
     return {igw.vpc.id: igw.id for igw in ec2.internet_gateways.values() if igw.vpc}
 
 
-def check_state(ask: Ask, ec2: Any, p: dict[str, Any]) -> None:
+def check_state(req: ApiRequest, ec2: Any, p: dict[str, Any]) -> None:
     for nat in p.get("NatGatewayIds", [p["NatGatewayId"]] if "NatGatewayId" in p else []):
         refuse(nat not in ec2.nat_gateways, "InvalidNatGatewayID.NotFound", f"No {nat}")
-    match ask.operation:
+    match req.operation:
         case "ModifyVpcAttribute" | "ModifySubnetAttribute":
-            refuse(len(p) > 2, CLASH, "Only one attribute can be modified at a time")
+            refuse(len(p) > 2, COMBINATION, "Only one attribute can be modified at a time")
         case "AssociateVpcCidrBlock" if "CidrBlock" in p:
             first, new = ip_network(ec2.get_vpc(p["VpcId"]).cidr_block), ip_network(p["CidrBlock"])
             foreign = any(new.overlaps(block) and not first.overlaps(block) for block in PRIVATE)
@@ -201,14 +205,14 @@ def check_state(ask: Ask, ec2: Any, p: dict[str, Any]) -> None:
             refuse(other, "Resource.AlreadyAssociated", "The subnet has another route table")
         case "AuthorizeSecurityGroupIngress":
             rules = getattr(ec2.get_security_group_from_id(p.get("GroupId")), "ingress_rules", [])
-            named = [name for key, name in ask.form.items() if key.endswith("PrefixListId")]
+            named = [name for key, name in req.form.items() if key.endswith("PrefixListId")]
             refuse(set(named) - set(ec2.managed_prefix_lists), "InvalidPrefixListID.NotFound", "")
             named += [rule.prefix_list_id for rule in rules if not rule.cidr_ipv6]
             lists = map(ec2.managed_prefix_lists.get, named)
             weight = sum(int(getattr(found, "max_entries", 1) or 1) for found in lists)
-            weight += sum(key.endswith((".CidrIp", ".GroupId")) for key in ask.form)
+            weight += sum(key.endswith((".CidrIp", ".GroupId")) for key in req.form)
             refuse(weight > 60, "RulesPerSecurityGroupLimitExceeded", f"{weight} rules, over 60")
-        case "DeleteTags" if ask.service == "ec2" and not p.get("Tags"):  # no tags means all tags
+        case "DeleteTags" if req.service == "ec2" and not p.get("Tags"):  # no tags means all tags
             for resource in p["Resources"]:
                 ec2.tags[resource].clear()
         case "DeleteVpc" if options := ec2.get_vpc(p["VpcId"]).dhcp_options:
@@ -222,16 +226,16 @@ def check_state(ask: Ask, ec2: Any, p: dict[str, Any]) -> None:
             closed = subnets and subnets[0].vpc_id not in gateways(ec2)
             refuse(closed and p.get("Scheme") != "internal", "InvalidSubnet", "No internet gateway")
         case "PutRolePolicy":
-            others = ask.backend("iam").get_role(p["RoleName"]).policies
+            others = req.backend("iam").get_role(p["RoleName"]).policies
             text = "".join({**others, p["PolicyName"]: p["PolicyDocument"]}.values())
             refuse(len("".join(text.split())) > 10240, "LimitExceeded", "Over 10240 bytes", 409)
 
 
-def check_group(ask: Ask, ec2: Any, p: dict[str, Any], unseen: set[str]) -> None:
-    group = ask.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
-    refuse(group and "Create" in ask.operation, "AlreadyExists", "The group already exists")
+def check_group(req: ApiRequest, ec2: Any, p: dict[str, Any], unseen: set[str]) -> None:
+    group = req.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
+    refuse(group and "Create" in req.operation, "AlreadyExists", "The group already exists")
     busy = group and group.instance_states and not p.get("ForceDelete")
-    refuse(busy and "Delete" in ask.operation, "ResourceInUse", "The group still has instances")
+    refuse(busy and "Delete" in req.operation, "ResourceInUse", "The group still has instances")
     low, high = p.get("MinSize", 0), p.get("MaxSize", getattr(group, "max_size", 1e9))
     refuse(not low <= p.get("DesiredCapacity", low) <= high, INVALID, "Need min <= desired <= max")
     mixed = p.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
@@ -241,7 +245,7 @@ def check_group(ask: Ask, ec2: Any, p: dict[str, Any], unseen: set[str]) -> None
         data = template.get_version(spec.get("Version", "$Default")).data
         key, image = data.get("KeyName"), data.get("ImageId", "")
         profile = "".join(data.get("IamInstanceProfile", {}).values()).rpartition("/")[2]
-        known = {found.name for found in ask.backend("iam").instance_profiles.values()} - unseen
+        known = {found.name for found in req.backend("iam").instance_profiles.values()} - unseen
         for wrong, why in (
             (
                 data.get("SecurityGroupIds") and data.get("NetworkInterfaces"),
@@ -255,7 +259,7 @@ def check_group(ask: Ask, ec2: Any, p: dict[str, Any], unseen: set[str]) -> None
 
 
 @dataclass
-class Harsh:
+class StrictAws:
     app: Any
     latency_ms: float = 0
     faults: bool = False
@@ -278,7 +282,7 @@ class Harsh:
         scope = re.search(r"/([\w-]+)/([\w-]+)/aws4_request", environ.get("HTTP_AUTHORIZATION", ""))
         if scope:
             status, headers, body = self._serve(environ, read_request(environ, *scope.groups()))
-        elif environ["PATH_INFO"] == "/harsh/calls":
+        elif environ["PATH_INFO"] == "/strict/calls":
             status, headers, body = "200 OK", [], json.dumps([*map(asdict, self.calls)]).encode()
             self.calls = [] if environ["REQUEST_METHOD"] == "DELETE" else self.calls
         else:
@@ -292,35 +296,35 @@ class Harsh:
         start_response(status, headers)
         return [body]
 
-    def _serve(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
-        reads = ask.operation.startswith(READS) or ask.form.get("DryRun") == "true"
-        self.calls.append(call := Call(ask.service, ask.operation, not reads, time.time()))
+    def _serve(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
+        reads = req.operation.startswith(READS) or req.form.get("DryRun") == "true"
+        self.calls.append(call := Call(req.service, req.operation, not reads, time.time()))
         time.sleep(self.latency_ms / 1000)
-        code, status = THROTTLES.get(ask.service, ("Throttling", 400))
-        failure = "InternalError" if ask.service in THROTTLES else "InternalFailure"
+        code, status = THROTTLES.get(req.service, ("Throttling", 400))
+        failure = "InternalError" if req.service in THROTTLES else "InternalFailure"
         with self.lock:
-            self._counts[ask.operation] += 1  # so that threads disturb a seed's faults little
-            dice = random.Random(f"{self.seed} {ask.operation} {self._counts[ask.operation]}")
+            self._counts[req.operation] += 1  # so that threads disturb a seed's faults little
+            dice = random.Random(f"{self.seed} {req.operation} {self._counts[req.operation]}")
             roll = dice.random() if self.faults else 1
-            unlucky = roll < LOST and not ask.operation.startswith(NEVER_LOST)
+            unlucky = roll < LOST and not req.operation.startswith(NEVER_LOST)
             try:
                 refuse(roll < THROTTLED, code, "Rate exceeded", status)
                 refuse(roll < FAILED, failure, "An internal error has occurred", 500)
-                strict = ask.service in ("ec2", "autoscaling", "elb", "elbv2", "iam")
-                reply = self._answer(environ, ask) if strict else self._forward(environ, ask.body)
+                strict = req.service in ("ec2", "autoscaling", "elb", "elbv2", "iam")
+                reply = self._answer(environ, req) if strict else self._forward(environ, req.body)
             except AwsError as error:
-                reply = error_reply(ask.service, environ, *error.args)
+                reply = error_reply(req.service, environ, *error.args)
             except Exception as error:
-                reply = error_reply(ask.service, environ, "EmulatorFailure", repr(error), 400)
-            if "NatGateway" in ask.operation:  # routes and gateways name this error differently
+                reply = error_reply(req.service, environ, "EmulatorFailure", repr(error), 400)
+            if "NatGateway" in req.operation:  # routes and gateways name this error differently
                 reply = *reply[:2], reply[2].replace(b"InvalidNatGatewayID.", b"NatGateway")
             if reply[0] >= "400":
                 found = re.search(rb'(?:<Code>|"__type": ?")([\w.]+)', reply[2])
                 call.outcome = found[1].decode() if found else reply[0]
-            elif call.mutating and (unlucky or ask.operation in self.lose):
-                self.lose.discard(ask.operation)
+            elif call.mutating and (unlucky or req.operation in self.lose):
+                self.lose.discard(req.operation)
                 call.outcome = "lost"
-                reply = error_reply(ask.service, environ, failure, "An internal error", 500)
+                reply = error_reply(req.service, environ, failure, "An internal error", 500)
         call.end = time.time()
         return reply
 
@@ -339,43 +343,43 @@ class Harsh:
         running = (key for key, end in self._timers.items() if end > time.monotonic())
         return {name for kind, name in running if kind == state and self.faults}
 
-    def _answer(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
-        check_form(ask)
-        ec2, p, operation = ask.backend("ec2"), ask.params, ask.operation
+    def _answer(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
+        check_form(req)
+        ec2, p, operation = req.backend("ec2"), req.params, req.operation
         token, mismatch = p.get("ClientToken"), "IdempotentParameterMismatch"
-        if ask.service == "elbv2" and re.fullmatch("Create(LoadB.*|Target.*|Listener)", operation):
+        if req.service == "elbv2" and re.fullmatch("Create(LoadB.*|Target.*|Listener)", operation):
             token = p.get("Name") or f"{p['LoadBalancerArn']}:{p.get('Port')}"
             mismatch = f"Duplicate{operation[6:]}{'Name' if 'Name' in p else ''}"
-        if earlier := self._replies.get((ask.region, operation, str(token))):
-            refuse(earlier[0] != ask.form, mismatch, f"{token} exists with other settings")
+        if earlier := self._replies.get((req.region, operation, str(token))):
+            refuse(earlier[0] != req.form, mismatch, f"{token} exists with other settings")
             return earlier[1]
-        named = {v for k, v in ask.form.items() if not re.match("Filter|Tag|Launch.*Data", k)}
-        for name in named & self._during("new") if ask.service == "ec2" else ():
+        named = {v for k, v in req.form.items() if not re.match("Filter|Tag|Launch.*Data", k)}
+        for name in named & self._during("new") if req.service == "ec2" else ():
             for prefix, code in NEW_IDS.values():
                 refuse(name.startswith(prefix), code, f"The ID '{name}' does not exist")
         if re.fullmatch(BLOCKED, operation):
             held = {p.get("InternetGatewayId")} if "Detach" in operation else named
-            held &= in_use(ask) | self._during("held")
+            held &= in_use(req) | self._during("held")
             refuse(held, IN_USE.get(operation, "DependencyViolation"), f"{held} is in use")
         with suppress(exceptions.ServiceException):  # moto will report the unknown ID itself
-            check_state(ask, ec2, p)
+            check_state(req, ec2, p)
             if re.fullmatch("(Create|Update|Delete)AutoScalingGroup", operation):
-                check_group(ask, ec2, p, self._during("profile"))
+                check_group(req, ec2, p, self._during("profile"))
         if operation.startswith(READS):
-            return self._read(environ, ask)
+            return self._read(environ, req)
         if operation == "DeleteAutoScalingGroup" and p.get("ForceDelete"):
-            group = ask.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
+            group = req.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
             for instance in group.instance_states if group else ():
                 instance.protected_from_scale_in = False  # moto would leave these running
         frees = re.fullmatch("Delete(NatG.*|LoadBalancer|AutoSc.*)|TerminateInstances", operation)
-        before = in_use(ask) if frees else set()
-        reply = self._forward(environ, ask.body)
+        before = in_use(req) if frees else set()
+        reply = self._forward(environ, req.body)
         if reply[0] < "400":
             self._follow_up(operation, ec2, p, reply[2].decode())
-            self._begin("held", before - in_use(ask) if frees else (), 2)
-            reply = self._edit(ask, reply)
+            self._begin("held", before - in_use(req) if frees else (), 2)
+            reply = self._edit(req, reply)
             if token:
-                self._replies[ask.region, operation, token] = ask.form, reply
+                self._replies[req.region, operation, token] = req.form, reply
         return reply
 
     def _follow_up(self, operation: str, ec2: Any, p: dict[str, Any], reply: str) -> None:
@@ -415,11 +419,11 @@ class Harsh:
                     ec2.disassociate_address(address=address.public_ip)
                 del ec2.enis[nic.id]
 
-    def _edit(self, ask: Ask, reply: Reply) -> Reply:
+    def _edit(self, req: ApiRequest, reply: Reply) -> Reply:
         """Show what hasn't propagated or settled yet, and hide what AWS wouldn't return."""
         root = ET.fromstring(re.sub(rb' xmlns="[^"]*"', b"", reply[2]))
-        unseen = self._during("new") if ask.operation.startswith("Describe") else set()
-        for items in root if unseen and ask.service == "ec2" else ():
+        unseen = self._during("new") if req.operation.startswith("Describe") else set()
+        for items in root if unseen and req.service == "ec2" else ():
             items[:] = [item for item in items if unseen.isdisjoint(item.itertext())]
         for state in ("pending", "deleting", "provisioning"):
             for name in self._during(state):
@@ -432,31 +436,31 @@ class Harsh:
             profile[:] = [node for node in profile if node.tag != "Tags"]
         return *reply[:2], ET.tostring(root)
 
-    def _read(self, environ: WSGIEnvironment, ask: Ask) -> Reply:
+    def _read(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
         """Page a reply, as moto's EC2 doesn't. Under faults a listing takes up to 3 pages."""
         paging = BOTOCORE.get_component("data_loader").load_service_model
-        config = paging(ask.service, "paginators-1")["pagination"].get(ask.operation, {})
-        token, limit = (ask.form.get(str(config.get(key))) for key in ("input_token", "limit_key"))
-        by_name = any(isinstance(v, list) and "Filter" not in k for k, v in ask.params.items())
-        by_id = ask.service == "ec2" and any(key.endswith("Ids") for key in ask.params)
-        refuse(by_id and limit, CLASH, "IDs cannot be used with the parameter MaxResults")
-        body = ask.body
-        if ask.operation.startswith("DescribeLaunchTemplate"):  # moto cuts these off, with no token
-            body = urlencode({**ask.form, "MaxResults": 100_000}).encode()
+        config = paging(req.service, "paginators-1")["pagination"].get(req.operation, {})
+        token, limit = (req.form.get(str(config.get(key))) for key in ("input_token", "limit_key"))
+        by_name = any(isinstance(v, list) and "Filter" not in k for k, v in req.params.items())
+        by_id = req.service == "ec2" and any(key.endswith("Ids") for key in req.params)
+        refuse(by_id and limit, COMBINATION, "IDs cannot be used with the parameter MaxResults")
+        body = req.body
+        if req.operation.startswith("DescribeLaunchTemplate"):  # moto cuts these off, with no token
+            body = urlencode({**req.form, "MaxResults": 100_000}).encode()
         reply, size = self._pages.get(token) or (self._forward(environ, body), 0)
-        reply = self._edit(ask, reply) if reply[0] < "400" else reply
+        reply = self._edit(req, reply) if reply[0] < "400" else reply
         if reply[0] >= "400" or not isinstance(config.get("result_key"), str):
             return reply
-        shape = utils.get_service_model(ask.service).operation_model(ask.operation).output_shape
+        shape = utils.get_service_model(req.service).operation_model(req.operation).output_shape
         tags = {name: m.serialization.get("name", name) for name, m in shape.members.items()}
         root = ET.fromstring(reply[2])
-        result = root if ask.service == "ec2" else root.findall(f"{ask.operation}Result")[0]
+        result = root if req.service == "ec2" else root.findall(f"{req.operation}Result")[0]
         for items in result.findall(tags[config["result_key"]]):
             every = list(items)
             pages = 3 if self.faults and not by_name else 1
             size = size or min(int(limit or len(every)), -(-len(every) // pages))
             if size < len(every):
-                token, items[:] = f"harsh-{len(self._pages)}", every[size:]
+                token, items[:] = f"strict-{len(self._pages)}", every[size:]
                 self._pages[token], items[:] = ((*reply[:2], ET.tostring(root)), size), every[:size]
                 for key, text in (("output_token", token), ("more_results", "true")):
                     if tag := tags.get(config.get(key)):
@@ -488,7 +492,7 @@ if __name__ == "__main__":
     gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     emulator = moto.DomainDispatcherApplication(moto.create_backend_app)
-    harsh = Harsh(emulator, given.latency_ms, given.faults, given.seed)
-    server = moto.make_server("127.0.0.1", given.port, harsh, True, 1, moto.MotoRequestHandler)
+    strict = StrictAws(emulator, given.latency_ms, given.faults, given.seed)
+    server = moto.make_server("127.0.0.1", given.port, strict, True, 1, moto.MotoRequestHandler)
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()

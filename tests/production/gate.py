@@ -8,7 +8,7 @@ import urllib3
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
-from tests.production.servers import PATIENCE
+from tests.production.servers import TIMEOUT
 
 EXPIRED = "<Error><Code>ExpiredToken</Code><Message>The token has expired.</Message></Error>"
 READS = ("Describe", "Get", "List", "AssumeRole", "GET ", "HEAD ")
@@ -21,7 +21,7 @@ class Hold:
         self.reached, self.released = threading.Event(), threading.Event()
 
     def wait(self):
-        assert self.reached.wait(PATIENCE), "The call never came."
+        assert self.reached.wait(TIMEOUT), "The call never came."
 
     def release(self):
         self.released.set()
@@ -73,7 +73,7 @@ class Gate:
         self.calls.append(action)
         if (hold := self.holds.get(action)) and not hold.reached.is_set():
             hold.reached.set()
-            hold.released.wait(PATIENCE)
+            hold.released.wait(TIMEOUT)
         passed_on = [(k, v) for k, v in reply.headers.items() if k not in ("Date", "Server")]
         return Response(reply.data, reply.status, passed_on)
 

@@ -18,7 +18,7 @@ from django.utils.crypto import get_random_string
 from clusters.audit.log import exclusively
 from clusters.permissions.errors import Refused
 from tests.clusters.pages import text_of
-from tests.production.servers import PATIENCE, free_port
+from tests.production.servers import TIMEOUT, free_port
 from tests.sandbox.running import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -85,7 +85,7 @@ class Installation:
 
     def _ready(self):
         with suppress(requests.ConnectionError):
-            return requests.get(f"{self.url}/readyz", timeout=PATIENCE).ok
+            return requests.get(f"{self.url}/readyz", timeout=TIMEOUT).ok
 
     @property
     def busy_worker(self):
@@ -113,13 +113,13 @@ class Browser:
 
     def read(self, row):
         address = self.url + row.get_absolute_url()
-        return text_of(requests.get(address, cookies=self.cookies, timeout=PATIENCE))
+        return text_of(requests.get(address, cookies=self.cookies, timeout=TIMEOUT))
 
     def press(self, row, act="", **fields):
         """Returns the path that it leads to."""
         data = {"csrfmiddlewaretoken": self.token, "act": act, **fields}
         address = self.url + row.get_absolute_url()
-        reply = requests.post(address, data, cookies=self.cookies, timeout=PATIENCE)
+        reply = requests.post(address, data, cookies=self.cookies, timeout=TIMEOUT)
         assert reply.status_code == 200
         return reply.url.removeprefix(self.url)
 

@@ -18,7 +18,7 @@ import psycopg
 import redis
 from psycopg import sql
 
-PATIENCE = 120  # seconds; only so that a fault can't hang the suite
+TIMEOUT = 120  # seconds; only so that a fault can't hang the suite
 
 
 def program(name):
@@ -64,7 +64,7 @@ class Server:
             self.process = subprocess.Popen(
                 self.command(), cwd=self.folder, user=self.user, stdout=output, stderr=output
             )
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not self.answers():
             assert self.process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
@@ -73,7 +73,7 @@ class Server:
     def stop(self):
         if self.process:
             self.process.send_signal(self.stop_signal)
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT)
 
     def restart(self):
         self.stop()

@@ -30,7 +30,7 @@ from tests.planner.account.designs import design
 from tests.production.conftest import connected_to
 from tests.production.gate import Gate
 from tests.production.installation import ROOT, SECRET_KEY, Process, reaches, waiting_for_the_lock
-from tests.production.servers import PATIENCE, Redis, free_port, program
+from tests.production.servers import TIMEOUT, Redis, free_port, program
 from tests.sandbox.running import eventually
 
 PAGE = (ROOT / "docs" / "deployment.md").read_text()
@@ -98,7 +98,7 @@ def gate(emulated):
 
 def dashboard(environment, *words, **options):
     command = [sys.executable, "-m", "clusters.cli", *words]
-    options |= {"env": environment, "capture_output": True, "text": True, "timeout": PATIENCE}
+    options |= {"env": environment, "capture_output": True, "text": True, "timeout": TIMEOUT}
     return subprocess.run(command, **options)
 
 
@@ -140,7 +140,7 @@ class Web:
             f"http://127.0.0.1:{self.port}{path}",
             {"Host": "sheerplan.example.com"} | headers,
         )
-        return requests.get(url, headers=headers, timeout=PATIENCE, allow_redirects=False)
+        return requests.get(url, headers=headers, timeout=TIMEOUT, allow_redirects=False)
 
     def readiness(self):
         with suppress(requests.ConnectionError):
@@ -163,7 +163,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
         racers = [start("migrate") for _ in range(2)]
         waiting_for_the_lock(2)
         cursor.execute("SELECT pg_advisory_unlock(%s)", [LOCK])
-    assert [racer.popen.wait(PATIENCE) for racer in racers] == [0, 0]
+    assert [racer.popen.wait(TIMEOUT) for racer in racers] == [0, 0]
     assert (
         MigrationRecorder.Migration.objects.filter(app="clusters", name="0001_initial").count() == 1
     )
@@ -195,7 +195,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     worker.popen.terminate()
     eventually(lambda: "Stopping once the job in hand is done" in worker.log.read_text())
     reply.release()
-    assert (worker.popen.wait(PATIENCE), reaches(run)) == (0, "done")
+    assert (worker.popen.wait(TIMEOUT), reaches(run)) == (0, "done")
     worker.start()
     eventually(lambda: web.metric("sheerplan_workers", queue="apply"))
     calls = {"name": "sheerplan_aws_calls_total", "service": "ec2", "outcome": "ok"}
@@ -215,7 +215,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
 
     for process in processes:
         process.popen.terminate()
-    assert [process.popen.wait(PATIENCE) for process in processes] == [0, 0, 0, 0]
+    assert [process.popen.wait(TIMEOUT) for process in processes] == [0, 0, 0, 0]
     assert list((tmp_path / "tmp").iterdir()) == []
 
     text = "".join((tmp_path / f"{name}.log").read_text() for name in ("serve", "work", "schedule"))

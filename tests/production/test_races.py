@@ -17,7 +17,7 @@ from clusters.models import Event, Plan
 from tests.clusters.conftest import make_user
 from tests.planner.account.designs import design
 from tests.production.installation import at_once, reaches, tally, waiting_for_the_lock
-from tests.production.servers import PATIENCE
+from tests.production.servers import TIMEOUT
 from tests.sandbox.running import eventually
 
 
@@ -160,14 +160,14 @@ def test_a_machine_that_vanishes_with_the_lock_holds_nobody_up_for_long(site, mo
         with suppress(Error), exclusively():
             record(None, "unfinished", "was never committed")
             holding.set()
-            over.wait(PATIENCE)
+            over.wait(TIMEOUT)
         connection.close()
 
     with ThreadPoolExecutor() as pool:
         with monkeypatch.context() as impatient:
             impatient.setattr(log, "LONGEST_PAUSE", "3s")
             pool.submit(vanish)
-            assert holding.wait(PATIENCE)
+            assert holding.wait(TIMEOUT)
         record(None, "went on", "went on")
         over.set()
 

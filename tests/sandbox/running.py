@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clusters.sandbox.aws import client
 
-PATIENCE = 150  # seconds; only so that a fault can't hang the suite
+TIMEOUT = 150  # seconds; only so that a fault can't hang the suite
 ACCOUNTS = {"development": "111122223333", "production": "444455556666"}
 PROGRAM = (sys.executable, "-m", "clusters.cli")
 
@@ -18,8 +18,8 @@ def command(port=0, program=PROGRAM):
     return [*program, "demo", "--port", str(port)]
 
 
-def eventually(check, patience=PATIENCE):
-    deadline = time.monotonic() + patience
+def eventually(check, timeout=TIMEOUT):
+    deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.1)
@@ -46,7 +46,7 @@ class Sandbox:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.wait(PATIENCE)
+        self.process.wait(TIMEOUT)
 
     def _address(self):
         assert self.process.poll() is None, self.log.read_text()

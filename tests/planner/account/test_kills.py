@@ -233,5 +233,5 @@ def test_the_command_survives_a_real_sigkill(aws, monkeypatch, tmp_path, command
 
 
 def operations_so_far(aws):
-    with urllib.request.urlopen(f"{aws.url}/harsh/calls") as reply:
+    with urllib.request.urlopen(f"{aws.url}/strict/calls") as reply:
         return [call["operation"] for call in json.load(reply)]

@@ -28,40 +28,40 @@ from clusters.sandbox import images
 
 NAT_PENDING = timedelta(seconds=2)  # minutes on AWS; here just long enough to watch
 
-Mend = Callable[..., Any]
+Method = Callable[..., Any]
 
 
-def around(owner: type, name: str) -> Callable[[Mend], Mend]:
-    """Replace a method. The mend gets the original after `self`."""
+def around(owner: type, name: str) -> Callable[[Method], Method]:
+    """Replace a method. The patch gets the original after `self`."""
 
-    def patch(mend: Mend) -> Mend:
-        setattr(owner, name, partialmethod(mend, getattr(owner, name)))
-        return mend
+    def install(patch: Method) -> Method:
+        setattr(owner, name, partialmethod(patch, getattr(owner, name)))
+        return patch
 
-    return patch
+    return install
 
 
 @around(EC2Backend, "_load_amis")
-def start_with_ubuntu(ec2: Any, _: Mend) -> None:
+def start_with_ubuntu(ec2: Any, _: Method) -> None:
     for name in images.PUBLISHED:
         images.publish(ec2, name)
 
 
 @around(EC2Backend, "describe_images")
-def find_any_ubuntu_build(ec2: Any, describe: Mend, *args: Any, **named: Any) -> Any:
+def find_any_ubuntu_build(ec2: Any, describe: Method, *args: Any, **named: Any) -> Any:
     for name in (named.get("filters") or {}).get("name", ()):
         images.publish(ec2, name)
     return describe(ec2, *args, **named)
 
 
 @around(LaunchTemplates, "_get_int_param")
-def list_every_template(response: Any, get: Mend, name: str, *args: Any) -> Any:
+def list_every_template(response: Any, get: Method, name: str, *args: Any) -> Any:
     """moto cuts these listings off at the page size, and gives no token for the rest."""
     return 1_000_000 if name == "MaxResults" else get(response, name, *args)
 
 
 @around(EC2Backend, "run_instances")
-def launch_the_groups_version(ec2: Any, run: Mend, *args: Any, **named: Any) -> Any:
+def launch_the_groups_version(ec2: Any, run: Method, *args: Any, **named: Any) -> Any:
     """moto tags a group's instances with the template's default version, whichever they have."""
     if named.get("launch_template"):
         named["launch_template"] = {"Version": "$Latest"} | named["launch_template"]
@@ -69,14 +69,14 @@ def launch_the_groups_version(ec2: Any, run: Mend, *args: Any, **named: Any) -> 
 
 
 @around(Instance, "add_block_device")
-def allow_provisioned_iops(instance: Any, add: Mend, *args: Any, volume_type: str | None) -> None:
+def allow_provisioned_iops(instance: Any, add: Method, *args: Any, volume_type: str | None) -> None:
     """moto drops the template's Iops, and then refuses the volume for the lack of them."""
     provisioned = volume_type in ("io1", "io2")
     add(instance, *args, volume_type="gp3" if provisioned else volume_type)
 
 
 @around(DHCPOptions, "create_dhcp_options")
-def tag_dhcp_options(response: Any, create: Mend) -> Any:
+def tag_dhcp_options(response: Any, create: Method) -> Any:
     reply = create(response)
     tags = add_tag_specification(response._get_param("TagSpecifications", []))
     reply.result["DhcpOptions"].add_tags(tags)
@@ -84,7 +84,7 @@ def tag_dhcp_options(response: Any, create: Mend) -> Any:
 
 
 @around(EC2Backend, "delete_vpc")
-def keep_dhcp_options(ec2: Any, delete: Mend, vpc_id: str) -> Any:
+def keep_dhcp_options(ec2: Any, delete: Method, vpc_id: str) -> Any:
     before = dict(ec2.dhcp_options_sets)
     vpc = delete(ec2, vpc_id)
     ec2.dhcp_options_sets.update(before)
@@ -92,7 +92,7 @@ def keep_dhcp_options(ec2: Any, delete: Mend, vpc_id: str) -> Any:
 
 
 @around(EC2Backend, "delete_subnet")
-def drop_table_association(ec2: Any, delete: Mend, subnet_id: str) -> Any:
+def drop_table_association(ec2: Any, delete: Method, subnet_id: str) -> Any:
     subnet = delete(ec2, subnet_id)
     for table in ec2.route_tables.values():
         table._associations = {k: v for k, v in table._associations.items() if v != subnet_id}
@@ -107,13 +107,13 @@ def _remove_interface(ec2: Any, interface: Any) -> None:
 
 
 @around(NatGateway, "__init__")
-def start_pending(gateway: Any, create: Mend, *args: Any, **named: Any) -> None:
+def start_pending(gateway: Any, create: Method, *args: Any, **named: Any) -> None:
     create(gateway, *args, **named)
     gateway.state = "pending"
 
 
 @around(EC2Backend, "describe_nat_gateways")
-def settle_and_filter(ec2: Any, describe: Mend, filters: Any, ids: Any) -> Any:
+def settle_and_filter(ec2: Any, describe: Method, filters: Any, ids: Any) -> Any:
     for gateway in ec2.nat_gateways.values():
         if gateway.state == "pending" and utcnow() - gateway._created_at > NAT_PENDING:
             gateway.state = "available"
@@ -122,28 +122,28 @@ def settle_and_filter(ec2: Any, describe: Mend, filters: Any, ids: Any) -> Any:
 
 
 @around(EC2Backend, "delete_nat_gateway")
-def free_address(ec2: Any, delete: Mend, nat_gateway_id: str) -> Any:
+def free_address(ec2: Any, delete: Method, nat_gateway_id: str) -> Any:
     gateway = delete(ec2, nat_gateway_id)
     _remove_interface(ec2, gateway._eni)
     return gateway
 
 
 @around(Instance, "terminate")
-def free_interfaces(instance: Any, terminate: Mend) -> Any:
+def free_interfaces(instance: Any, terminate: Method) -> Any:
     state = terminate(instance)
     _remove_interface(instance.ec2_backend, instance.nics[0])
     return state
 
 
 @around(AutoScalingBackend, "delete_auto_scaling_group")
-def end_protected_instances(scaling: Any, delete: Mend, group_name: str) -> None:
+def end_protected_instances(scaling: Any, delete: Method, group_name: str) -> None:
     if group := scaling.autoscaling_groups.get(group_name):
         for state in group.instance_states:
             state.protected_from_scale_in = False
     delete(scaling, group_name)
 
 
-def load_managed_policy(iam: Any, call: Mend, policy_arn: str, *args: Any, **named: Any) -> Any:
+def load_managed_policy(iam: Any, call: Method, policy_arn: str, *args: Any, **named: Any) -> Any:
     """Only those that are asked for: all of them would add 28 MB to each snapshot."""
     name = policy_arn.rpartition("/")[2]
     if ":iam::aws:policy/" in policy_arn and policy_arn not in iam.managed_policies:
