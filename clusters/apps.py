@@ -6,8 +6,8 @@ class ClustersConfig(AppConfig):
     name = "clusters"
 
     def ready(self) -> None:
-        from clusters.identity import sessions
+        from clusters.identity import sign_in_events
 
-        signals.user_logged_in.connect(sessions.signed_in)
-        signals.user_logged_out.connect(sessions.signed_out)
-        signals.user_login_failed.connect(sessions.sign_in_failed)
+        signals.user_logged_in.connect(sign_in_events.signed_in)
+        signals.user_logged_out.connect(sign_in_events.signed_out)
+        signals.user_login_failed.connect(sign_in_events.sign_in_failed)

@@ -12,24 +12,24 @@ from planner import api
 
 log = logging.getLogger("clusters.jobs")
 
-PATIENCE = 900.0  # seconds
+OUTAGE_TIMEOUT = 900.0  # seconds
 PAUSE = 1.0
 # InternalError is what a primary that has become a read-only replica answers.
-AWAY = (InterfaceError, InternalError, OperationalError)
+OUTAGE_ERRORS = (InterfaceError, InternalError, OperationalError)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def patient(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def retry_on_outage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """`function` must be safe to repeat: a connection can be lost after the commit."""
 
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + OUTAGE_TIMEOUT
         while True:
             try:
                 return function(*args, **kwargs)
-            except AWAY as error:
+            except OUTAGE_ERRORS as error:
                 if connection.in_atomic_block or time.monotonic() > deadline:
                     raise
                 log.warning("Waiting for the database: %s", error)
@@ -39,7 +39,7 @@ def patient(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return call
 
 
-def in_words(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     """What a page may say of the exception that ended a job. A bug's details go to the log only."""
     if isinstance(error, api.AwsError):
         return f"{error.failure.message} {error.failure.fix}"
@@ -50,6 +50,6 @@ def in_words(error: Exception) -> str:
     log.error("A job failed", exc_info=error)
     if isinstance(error, JobTimeoutException):
         return "The job reached its time limit."
-    if isinstance(error, AWAY):
+    if isinstance(error, OUTAGE_ERRORS):
         return "The database was away for too long."
     return f"Sheerplan failed with {type(error).__name__}. The worker's log has the details."

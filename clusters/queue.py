@@ -42,7 +42,7 @@ def enqueue(job: str, *pks: int, scheduled: bool = False) -> None:
     transaction.on_commit(send)
 
 
-def in_hand(job: str) -> set[int]:
+def pending_ids(job: str) -> set[int]:
     """The rows for which this job is queued or running. A dead worker's lapse in 90 seconds."""
     queue = django_rq.get_queue(QUEUE_OF[job])
     ids = (each.split("-") for each in [*queue.job_ids, *queue.started_job_registry.get_job_ids()])

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 
 from clusters.models import Account, Cluster, Event, Plan, Run
-from clusters.models.events import FIRST
+from clusters.models.events import GENESIS_HASH
 
 Subject = Account | Cluster | Plan | Run
 
@@ -24,7 +24,7 @@ _TERM = re.compile(
 
 
 @contextmanager
-def exclusively() -> Iterator[None]:
+def global_lock() -> Iterator[None]:
     """One change of state at a time, as the hash chain needs. SQLite's BEGIN IMMEDIATE is that."""
     with transaction.atomic():
         if connection.vendor == "postgresql":
@@ -73,9 +73,9 @@ def record(
         details=details,
         terms="".join(f" {term} " for term in sorted(set(_TERM.findall(json.dumps(touches))))),
     )
-    with exclusively():
-        event.previous = Event.objects.values_list("hash", flat=True).first() or FIRST
-        event.hash = event.work_out_hash()
+    with global_lock():
+        event.previous = Event.objects.values_list("hash", flat=True).first() or GENESIS_HASH
+        event.hash = event.compute_hash()
         event.save()
     return event
 

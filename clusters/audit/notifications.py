@@ -14,7 +14,7 @@ from django.core.mail import send_mail
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.models import Account, Event, Notice, Plan
 from clusters.queue import enqueue
 
@@ -36,19 +36,19 @@ class Message:
     link: str
 
 
-def queue_notice(event: Event) -> None:
+def queue_notification(event: Event) -> None:
     Notice.objects.create(event_id=event.pk)
     enqueue("send_notice", event.pk)
 
 
-def send_notice(pk: int) -> None:
-    if not (notice := claim_notice(pk)):
+def send_notification(pk: int) -> None:
+    if not (notification := claim_notification(pk)):
         return
     event, failures = Event.objects.get(pk=pk), {}
     if account := Account.objects.filter(pk=event.account_id or 0).first():
         message = _message(account, event)
         for channel, send in {"email": _email, "webhook": _webhook}.items():
-            if channel in notice.delivered:
+            if channel in notification.delivered:
                 continue
             try:
                 send(account, message)
@@ -58,32 +58,34 @@ def send_notice(pk: int) -> None:
                 # Only the class: the message holds the address, which is often a secret.
                 failures[channel] = type(error).__name__
             else:
-                notice.delivered.append(channel)
-    finish_notice(notice, account, failures)
+                notification.delivered.append(channel)
+    finish_notification(notification, account, failures)
 
 
-def claim_notice(event_id: int) -> Notice | None:
-    with exclusively():
+def claim_notification(event_id: int) -> Notice | None:
+    with global_lock():
         # A job that was queued before an upgrade may have no row.
-        notice, _ = Notice.objects.get_or_create(event_id=event_id)
-        if not notice.due_at or notice.due_at > timezone.now():
+        notification, _ = Notice.objects.get_or_create(event_id=event_id)
+        if not notification.due_at or notification.due_at > timezone.now():
             return None
-        notice.tries += 1
-        notice.due_at = timezone.now() + SENDING_TIME if notice.tries < TRIES else None
-        notice.save()
-    return notice
+        notification.tries += 1
+        notification.due_at = timezone.now() + SENDING_TIME if notification.tries < TRIES else None
+        notification.save()
+    return notification
 
 
-def finish_notice(notice: Notice, account: Account | None, failures: dict[str, str]) -> None:
+def finish_notification(
+    notification: Notice, account: Account | None, failures: dict[str, str]
+) -> None:
     """`failures` says why each channel that didn't take it failed."""
-    again = bool(failures) and notice.tries < TRIES
-    with exclusively():
-        notice.due_at = timezone.now() + PAUSES[notice.tries - 1] if again else None
-        notice.save()
-        if again and notice.tries > 1:
+    again = bool(failures) and notification.tries < TRIES
+    with global_lock():
+        notification.due_at = timezone.now() + PAUSES[notification.tries - 1] if again else None
+        notification.save()
+        if again and notification.tries > 1:
             return  # the history tells of the first failure and of the last
-        about = Event.objects.get(pk=notice.event_id).cluster_name
-        sequel = "and will try again" if again else f"and gave up after {notice.tries} tries"
+        about = Event.objects.get(pk=notification.event_id).cluster_name
+        sequel = "and will try again" if again else f"and gave up after {notification.tries} tries"
         for channel, why in failures.items():
             text = f"couldn't send the {channel} notice about {about}, {sequel}"
             record(None, "notice", text, account, result=Event.Result.FAILED, why=why)

@@ -35,14 +35,14 @@ def accepted_drift(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 
 def _baseline(cluster: Cluster) -> api.Plan | None:
     """A cluster that was removed and submitted again is held to what it was before."""
-    namesakes = cluster.account.clusters.filter(name=cluster.name)
-    last = namesakes.exclude(state=Cluster.State.NEW).order_by("pk").last()
+    same_name = cluster.account.clusters.filter(name=cluster.name)
+    last = same_name.exclude(state=Cluster.State.NEW).order_by("pk").last()
     return last.baseline if last else None
 
 
 def _owned(body: api.Plan) -> dict[str, api.Item]:
-    standing = (item for item in body.resources if item.action != "delete")
-    return {item.address: item for item in standing if item.ownership == "owned"}
+    remaining = (item for item in body.resources if item.action != "delete")
+    return {item.address: item for item in remaining if item.ownership == "owned"}
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:

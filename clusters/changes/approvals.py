@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from clusters.models import Plan
-from clusters.models.transitions import move
+from clusters.models.transitions import transition
 
 REVIEW_TIME = timedelta(days=7)
 APPROVAL_TIME = timedelta(hours=24)
@@ -32,13 +32,13 @@ def confirmations(plan: Plan) -> Confirmations:
     return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
 
 
-def settle(plan: Plan) -> None:
+def sync_approval_state(plan: Plan) -> None:
     """Bring a waiting plan's state and deadline in line with the approvals that it has."""
     missing = plan.approvals_missing()
     if plan.state == Plan.State.PROPOSED and not missing:
         deadline = min(approval.expires_at for approval in plan.valid_approvals())
-        move(plan, Plan.State.APPROVED, expires_at=deadline)
-    elif plan.state == Plan.State.APPROVED and missing and not plan.overdue:
-        move(
+        transition(plan, Plan.State.APPROVED, expires_at=deadline)
+    elif plan.state == Plan.State.APPROVED and missing and not plan.is_expired:
+        transition(
             plan, Plan.State.PROPOSED, expires_at=(plan.planned_at or plan.created_at) + REVIEW_TIME
         )

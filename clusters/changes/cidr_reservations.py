@@ -12,18 +12,18 @@ from clusters.permissions.errors import Refused
 from planner import api
 
 
-def clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
-    promised = _promised(plan)
+def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
+    reserved = _reserved(plan)
     for subnet in body.subnets:
         block = plan.blocks.get(subnet.name)
-        for other, rival in promised.items() if block else ():
+        for other, holder in reserved.items() if block else ():
             if other.overlaps(IPv4Network(block)):
-                stands = "is open and claims" if rival.is_open else "has just built"
+                stands = "is open and claims" if holder.is_open else "has just built"
                 yield api.Finding(
                     severity="error",
                     code=CIDR_RESERVED,
-                    message=f"Subnet {subnet.name} would take {block}, but {rival} of "
-                    f"{rival.cluster} {stands} {other} in {plan.vpc_id}.",
+                    message=f"Subnet {subnet.name} would take {block}, but {holder} of "
+                    f"{holder.cluster} {stands} {other} in {plan.vpc_id}.",
                     fix="Press “Take free blocks”, or give the subnet another cidr.",
                     document=f"Cluster/{body.cluster}",
                     path=_path(body, subnet),
@@ -31,15 +31,15 @@ def clashes(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
                 break
 
 
-def to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
+def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     """States each new subnet's block, or those left to the layout would shift into the claims."""
-    promised = list(_promised(plan))
+    reserved = list(_reserved(plan))
     used = [*(own.cidr for own in body.subnets), *(other.cidr for other in body.neighbours)]
-    taken = [*promised, *(IPv4Network(cidr) for cidr in used if cidr)]
+    taken = [*reserved, *(IPv4Network(cidr) for cidr in used if cidr)]
     edits = []
     for subnet in (each for each in body.subnets if each.name in plan.blocks):
         block = IPv4Network(plan.blocks[subnet.name])
-        if any(block.overlaps(other) for other in promised):
+        if any(block.overlaps(other) for other in reserved):
             block = _free_block(body, subnet.name, block.prefixlen, taken)
             taken.append(block)
         edits.append(api.Edit(f"Cluster/{body.cluster}", _path(body, subnet), str(block)))
@@ -56,18 +56,18 @@ def _free_block(body: api.Plan, name: str, prefix: int, taken: list[IPv4Network]
     )
 
 
-def _promised(plan: Plan) -> dict[IPv4Network, Plan]:
+def _reserved(plan: Plan) -> dict[IPv4Network, Plan]:
     if not (plan.vpc_id and plan.blocks):
         return {}
     may_build = Q(state__in=Plan.OPEN, expires_at__gt=timezone.now()) | Q(state="applying")
     built_unseen = Q(state="applied", ended_at__gte=plan.created_at)
     # Anyone can name a VPC in a manifest, but only its own account can make subnets in it.
     plans = Plan.objects.filter(cluster__account=plan.cluster.account_id, vpc_id=plan.vpc_id)
-    rivals = plans.filter(may_build | built_unseen)
+    holders = plans.filter(may_build | built_unseen)
     return {
-        IPv4Network(block): rival
-        for rival in rivals.exclude(cluster=plan.cluster).select_related("cluster")
-        for block in rival.blocks.values()
+        IPv4Network(block): holder
+        for holder in holders.exclude(cluster=plan.cluster).select_related("cluster")
+        for block in holder.blocks.values()
     }
 
 

@@ -5,12 +5,12 @@ from django.utils import timezone
 
 from clusters.audit.log import record
 from clusters.models import Cluster, Plan
-from clusters.models.transitions import move
-from clusters.permissions.actions import attempt
+from clusters.models.transitions import transition
+from clusters.permissions.actions import authorized
 
 
 def protect(user: User, cluster: Cluster) -> None:
-    with attempt(user, "protect", cluster):
+    with authorized(user, "protect", cluster):
         cluster.protected = True
         cluster.save(update_fields=["protected"])
         record(user, "protect", f"turned on deletion protection for {cluster}", cluster)
@@ -18,9 +18,9 @@ def protect(user: User, cluster: Cluster) -> None:
 
 def remove(user: User, cluster: Cluster) -> None:
     """Nothing changes in AWS, and the history stays."""
-    with attempt(user, "remove", cluster):
+    with authorized(user, "remove", cluster):
         for plan in cluster.plans.open():
-            move(plan, Plan.State.WITHDRAWN)
+            transition(plan, Plan.State.WITHDRAWN)
             record(user, "withdraw", f"withdrew {plan}", plan)
         cluster.removed_at, cluster.check_requested_at = timezone.now(), None
         cluster.drift_count = 0

@@ -11,16 +11,16 @@ from django.db.models import Q
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
-from clusters.audit.notifications import queue_notice
+from clusters.audit.log import global_lock, record
+from clusters.audit.notifications import queue_notification
 from clusters.changes.accepted_drift import accepted_drift
 from clusters.changes.approvals import REVIEW_TIME
-from clusters.changes.cidr_reservations import clashes
+from clusters.changes.cidr_reservations import overlap_findings
 from clusters.inventory import drift, snapshots
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Event, Plan, PlanBody, Revision
 from clusters.models.plans import PlanQuerySet
-from clusters.models.transitions import move
+from clusters.models.transitions import transition
 from clusters.queue import enqueue
 from planner import api
 
@@ -29,13 +29,13 @@ _CONCLUDED = ("applied", "empty", "imported", "exported")
 CLAIM_TIME = timedelta(minutes=1)
 
 
-def successor_for(user: User, plan: Plan) -> Plan | None:
+def pending_successor(user: User, plan: Plan) -> Plan | None:
     """What the first click of a double click opened."""
     later = plan.cluster.plans.filter(pk__gt=plan.pk, state=Plan.State.PLANNING, requester=user)
     return later.filter(purpose=plan.purpose, reason=plan.reason).first()
 
 
-def renew(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
+def replan(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
     authors = () if plan.state in _CONCLUDED else plan.authors.values_list("pk", flat=True)
     return open_plan(
         user,
@@ -71,7 +71,7 @@ def open_plan(
 ) -> Plan:
     cluster = Cluster.objects.get(pk=revision.cluster_id)
     last = cluster.latest_plan
-    waiting = last and last.state in ("planning", "proposed", "approved") and not last.overdue
+    waiting = last and last.state in ("planning", "proposed", "approved") and not last.is_expired
     asked = (revision, purpose, options or {})
     if last and waiting and not afresh and (last.revision, last.purpose, last.options) == asked:
         return last  # a double click, or a CI job that ran twice
@@ -107,7 +107,7 @@ def open_plan(
     )
     record(user, "request", text, plan, reason=reason, manifest_sha256=sha256)
     if last and last.is_open:
-        move(last, Plan.State.SUPERSEDED)
+        transition(last, Plan.State.SUPERSEDED)
         record(user, "supersede", f"replaced {last} with {plan}", last)
     if purpose == Plan.Purpose.UNPROTECT:
         _propose_unprotect(plan)
@@ -137,13 +137,13 @@ def make_plan(pk: int) -> None:
         else:
             body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
         prices = _prices(access, body) if plan.applies_revision else None
-        patient(_finish_plan)(plan, body, prices)
+        retry_on_outage(_finish_plan)(plan, body, prices)
     except Exception as error:
-        patient(fail_plan)(plan, in_words(error))
+        retry_on_outage(fail_plan)(plan, error_message(error))
 
 
 def _finish_plan(plan: Plan, body: api.Plan, prices: api.Prices | None) -> None:
-    body = api.explain(body, plan.cluster.baseline, plan.cluster.picture)
+    body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
     finish_plan(plan, body, api.estimate(body, prices) if plan.applies_revision else None)
 
 
@@ -168,15 +168,15 @@ def claim_plan(pk: int) -> Plan | None:
 
 
 def fail_plan(plan: Plan, error: str) -> None:
-    with exclusively():
+    with global_lock():
         plan.refresh_from_db()
         if plan.state == Plan.State.PLANNING:
-            move(plan, Plan.State.ERROR, error=error)
+            transition(plan, Plan.State.ERROR, error=error)
             record(None, "plan", f"couldn't work out {plan}", plan, result="failed", why=error)
 
 
 def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
-    with exclusively():
+    with global_lock():
         plan.refresh_from_db()
         if plan.state != Plan.State.PLANNING:
             return
@@ -185,18 +185,18 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
 
 
 def propose(plan: Plan, summary: str, risks: list[str], touches: Any = None) -> None:
-    move(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
+    transition(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
     text = f"put {plan} up for review: {summary}"
     event = record(None, "plan", text, plan, touches=touches, digest=plan.digest, risks=risks)
     if plan.approvals_needed:
-        queue_notice(event)
+        queue_notification(event)
 
 
 def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
     created = {item.address for item in body.changes if item.action in ("create", "replace")}
     plan.blocks = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
     plan.vpc_id, plan.networks = body.vpc_id or "", list(body.networks)
-    findings = (*clashes(plan, body), *accepted_drift(plan, body), *body.findings)
+    findings = (*overlap_findings(plan, body), *accepted_drift(plan, body), *body.findings)
     body = body.model_copy(update={"findings": findings})
     counts = Counter(item.action for item in body.changes)
     plan.creates, plan.updates = counts["create"], counts["update"]
@@ -217,7 +217,7 @@ def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
 
 
 def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
-    now = plan.cluster.picture if plan.cluster.built else None
+    now = plan.cluster.latest_snapshot if plan.cluster.built else None
     removes = plan.applies_revision and (plan.deletes or plan.replaces)
     return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
 
@@ -230,16 +230,16 @@ def _conclude(plan: Plan, body: api.Plan) -> None:
         cluster.observed = observed
         cluster.save(update_fields=["observed"])
     if not cluster.built:
-        snapshots.show(cluster, body)
-    touches = snapshots.touched(body.changes)
+        snapshots.save_latest(cluster, body)
+    touches = snapshots.search_terms(body.changes)
     if observed and (plan.purpose == Plan.Purpose.IMPORT or not cluster.built):
-        move(plan, Plan.State.IMPORTED)
-        snapshots.adopt(plan, body)
-        drift.note_drift(cluster, body, errors)
+        transition(plan, Plan.State.IMPORTED)
+        snapshots.mark_applied(plan, body)
+        drift.save_drift(cluster, body, errors)
         text = f"found that another tool built {cluster}, and only observes it"
         record(None, "plan", text, plan, touches=[item.id for item in body.resources])
     elif errors:
-        move(plan, Plan.State.BLOCKED)
+        transition(plan, Plan.State.BLOCKED)
         why = " ".join(error.message for error in errors[:5])
         record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
     elif body.changes or (observed and plan.revision != cluster.applied):
@@ -248,11 +248,11 @@ def _conclude(plan: Plan, body: api.Plan) -> None:
     elif accepted := [finding.message for finding in plan.accepts_drift]:
         propose(plan, "accepts drift", accepted, accepted)
     elif not plan.applies_revision:
-        move(plan, Plan.State.EMPTY)
+        transition(plan, Plan.State.EMPTY)
         record(None, "plan", f"found no instance of {cluster} to replace", plan)
     else:
-        move(plan, Plan.State.EMPTY)
-        snapshots.adopt(plan, body)
+        transition(plan, Plan.State.EMPTY)
+        snapshots.mark_applied(plan, body)
         gone = cluster.state == Cluster.State.DESTROYED
         found = (
             f"nothing left of {cluster}" if gone else f"that the account matches {plan.revision}"

@@ -4,11 +4,18 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 
-from clusters.changes.cidr_reservations import to_free_blocks
-from clusters.changes.planning import open_plan, renew, successor_for
-from clusters.changes.revisions import edited, enrol, place, read_manifest, revise, standing
+from clusters.changes.cidr_reservations import edits_to_free_blocks
+from clusters.changes.planning import open_plan, pending_successor, replan
+from clusters.changes.revisions import (
+    check_name_and_region,
+    create_revision,
+    current_revision,
+    edited,
+    get_or_create_cluster,
+    read_manifest,
+)
 from clusters.models import Account, Cluster, Plan, Revision
-from clusters.permissions.actions import attempt, considering, require
+from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, StaleBase, checked_text
 from planner import api
 
@@ -24,75 +31,79 @@ def submit(
 ) -> Plan:
     """A new cluster or, with `cluster`, an edit that began at `base`."""
     reading = read_manifest(manifest)
-    with attempt(user, "submit" if cluster else "design", cluster or account):
+    with authorized(user, "submit" if cluster else "design", cluster or account):
         reason = checked_text(reason, "reason")
         if cluster is None:
-            cluster = enrol(user, account, reading, manifest)
+            cluster = get_or_create_cluster(user, account, reading, manifest)
         elif base and cluster.head and cluster.head.manifest not in (base.manifest, manifest):
             raise StaleBase(base, cluster.head, manifest)
-        place(cluster, reading)
+        check_name_and_region(cluster, reading)
         return open_plan(
-            user, revise(user, cluster, manifest, reason, base or cluster.head), reason
+            user, create_revision(user, cluster, manifest, reason, base or cluster.head), reason
         )
 
 
 def import_cluster(user: User, account: Account, manifest: str, reason: str = "") -> Plan:
     """Importing an observed cluster again catches up with what was done through its own tool."""
     reading = read_manifest(manifest)
-    with attempt(user, "import_cluster", account):
+    with authorized(user, "import_cluster", account):
         reason = checked_text(reason or "Imported from kops", "reason")
-        cluster = enrol(user, account, reading, manifest, importing=True)
-        place(cluster, reading)
-        revision = revise(user, cluster, manifest, reason, None)
+        cluster = get_or_create_cluster(user, account, reading, manifest, importing=True)
+        check_name_and_region(cluster, reading)
+        revision = create_revision(user, cluster, manifest, reason, None)
         return open_plan(user, revision, reason, Plan.Purpose.IMPORT)
 
 
-def restore(user: User, revision: Revision, reason: str = "") -> Plan:
-    with attempt(user, "restore", cluster := revision.cluster):
+def restore_revision(user: User, revision: Revision, reason: str = "") -> Plan:
+    with authorized(user, "restore", cluster := revision.cluster):
         reason = checked_text(reason or f"Restore {revision}", "reason")
-        place(cluster, read_manifest(revision.manifest))
-        return open_plan(user, revise(user, cluster, revision.manifest, reason, revision), reason)
+        check_name_and_region(cluster, read_manifest(revision.manifest))
+        return open_plan(
+            user, create_revision(user, cluster, revision.manifest, reason, revision), reason
+        )
 
 
 def scale(
     user: User, cluster: Cluster, group: str, min_size: int, max_size: int, reason: str = ""
 ) -> Plan:
-    with attempt(user, "scale", cluster):
+    with authorized(user, "scale", cluster):
         reason = checked_text(reason or f"Scale {group} to {min_size}–{max_size}", "reason")
         if not 0 <= min_size <= max_size:
             raise Refused("The minimum must be 0 or more, and no more than the maximum.")
         # An edit that was turned down or has lapsed mustn't ride along.
         settled = cluster.state == Cluster.State.LIVE and not cluster.plans.open().exists()
-        base = standing(cluster) if settled else cluster.revisions.get(pk=cluster.head_id or 0)
+        base = (
+            current_revision(cluster) if settled else cluster.revisions.get(pk=cluster.head_id or 0)
+        )
         document = f"InstanceGroup/{group}"
         groups = reading.groups if (reading := read_manifest(base.manifest).manifest) else ()
         if group not in (each.name for each in groups):
             raise Refused(f"{cluster} has no group named {group} in {base}.")
         sizes = {"spec.minSize": min_size, "spec.maxSize": max_size}
         manifest = edited(base, (api.Edit(document, *size) for size in sizes.items()))
-        return open_plan(user, revise(user, cluster, manifest, reason, base), reason)
+        return open_plan(user, create_revision(user, cluster, manifest, reason, base), reason)
 
 
 def plan_destroy(user: User, cluster: Cluster, reason: str) -> Plan:
-    with attempt(user, "plan_destroy", cluster):
+    with authorized(user, "plan_destroy", cluster):
         return open_plan(
-            user, standing(cluster), checked_text(reason, "reason"), Plan.Purpose.DESTROY
+            user, current_revision(cluster), checked_text(reason, "reason"), Plan.Purpose.DESTROY
         )
 
 
 def revert_drift(user: User, cluster: Cluster, reason: str = "") -> Plan:
-    with attempt(user, "revert_drift", cluster):
+    with authorized(user, "revert_drift", cluster):
         reason = checked_text(reason or "Revert changes made outside Sheerplan", "reason")
-        return open_plan(user, standing(cluster), reason, Plan.Purpose.REVERT)
+        return open_plan(user, current_revision(cluster), reason, Plan.Purpose.REVERT)
 
 
 def unprotect(user: User, cluster: Cluster, reason: str) -> Plan:
-    with attempt(user, "unprotect", cluster):
+    with authorized(user, "unprotect", cluster):
         reason = checked_text(reason, "reason")
-        return open_plan(user, standing(cluster), reason, Plan.Purpose.UNPROTECT)
+        return open_plan(user, current_revision(cluster), reason, Plan.Purpose.UNPROTECT)
 
 
-def roll(
+def rolling_update(
     user: User,
     cluster: Cluster,
     reason: str,
@@ -101,31 +112,35 @@ def roll(
     force: bool = False,
     cloud_only: bool = False,
 ) -> Plan:
-    with attempt(user, "roll", cluster):
+    with authorized(user, "roll", cluster):
         options = {"groups": list(groups), "force": force, "cloud_only": cloud_only}
         reason = checked_text(reason, "reason")
-        return open_plan(user, standing(cluster), reason, Plan.Purpose.ROLL, options=options)
+        return open_plan(
+            user, current_revision(cluster), reason, Plan.Purpose.ROLL, options=options
+        )
 
 
 def upgrade(user: User, cluster: Cluster, version: str, reason: str) -> Plan:
     """From the applied revision, so that no other edit rides along."""
-    with attempt(user, "upgrade", cluster):
-        reason, base = checked_text(reason, "reason"), standing(cluster)
+    with authorized(user, "upgrade", cluster):
+        reason, base = checked_text(reason, "reason"), current_revision(cluster)
         edit = api.Edit(f"Cluster/{cluster.name}", "spec.kubernetesVersion", version)
         manifest = edited(base, [edit])
         if manifest == base.manifest:
             raise Refused(f"{base} has {version} already. A rolling update brings nodes up to it.")
-        revision = revise(user, cluster, manifest, reason, base)
+        revision = create_revision(user, cluster, manifest, reason, base)
         return open_plan(user, revision, reason, Plan.Purpose.UPGRADE)
 
 
 def restore_backup(
     user: User, cluster: Cluster, backup: str, reason: str, *, cloud_only: bool = False
 ) -> Plan:
-    with attempt(user, "restore_backup", cluster):
+    with authorized(user, "restore_backup", cluster):
         options = {"backup": backup, "cloud_only": cloud_only}
         reason = checked_text(reason, "reason")
-        return open_plan(user, standing(cluster), reason, Plan.Purpose.RESTORE, options=options)
+        return open_plan(
+            user, current_revision(cluster), reason, Plan.Purpose.RESTORE, options=options
+        )
 
 
 def name_in(manifest: str) -> str | None:
@@ -134,18 +149,20 @@ def name_in(manifest: str) -> str | None:
 
 
 def plan_again(user: User, plan: Plan) -> Plan:
-    with considering(user, "plan_again", plan):
-        if successor := successor_for(user, plan):
+    with audited_action(user, "plan_again", plan):
+        if successor := pending_successor(user, plan):
             return successor
         require(user, "plan_again", plan)
-        return renew(user, plan)
+        return replan(user, plan)
 
 
 def take_free_blocks(user: User, plan: Plan) -> Plan:
     """Plan again, with the subnets moved out of the blocks that other plans claim."""
-    with considering(user, "take_free_blocks", plan):
-        if successor := successor_for(user, plan):
+    with audited_action(user, "take_free_blocks", plan):
+        if successor := pending_successor(user, plan):
             return successor
         require(user, "take_free_blocks", plan)
-        manifest = edited(plan.revision, to_free_blocks(plan, plan.body) if plan.body else ())
-        return renew(user, plan, revise(user, plan.cluster, manifest, plan.reason, plan.revision))
+        manifest = edited(plan.revision, edits_to_free_blocks(plan, plan.body) if plan.body else ())
+        return replan(
+            user, plan, create_revision(user, plan.cluster, manifest, plan.reason, plan.revision)
+        )

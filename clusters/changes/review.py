@@ -7,17 +7,17 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import record, record_download, token_of
-from clusters.changes.applying import carry_out, record_sole_decision, started_by
-from clusters.changes.approvals import APPROVAL_TIME, confirmations, settle
+from clusters.changes.applying import record_if_unreviewed, start_apply, started_by
+from clusters.changes.approvals import APPROVAL_TIME, confirmations, sync_approval_state
 from clusters.models import Cluster, Plan, Revision, Run
-from clusters.models.transitions import move
-from clusters.permissions.actions import attempt, considering, require
+from clusters.models.transitions import transition
+from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
 from planner import api
 
 
 def comment(user: User, plan: Plan, text: str, address: str = "") -> None:
-    with attempt(user, "comment", plan):
+    with authorized(user, "comment", plan):
         text = checked_text(text, "comment")
         if address and not (plan.body and any(i.address == address for i in plan.body.resources)):
             raise Refused("The comment is about a resource that this plan doesn't have.")
@@ -26,18 +26,18 @@ def comment(user: User, plan: Plan, text: str, address: str = "") -> None:
 
 
 def ask_for_changes(user: User, plan: Plan, text: str) -> None:
-    with attempt(user, "ask_for_changes", plan):
+    with authorized(user, "ask_for_changes", plan):
         text = checked_text(text, "comment")
         plan.comments.create(
             author=user, author_name=user.username, text=text, asks_for_changes=True
         )
-        move(plan, Plan.State.REJECTED)
+        transition(plan, Plan.State.REJECTED)
         record(user, "ask_for_changes", f"asked for changes to {plan}", plan, comment=text)
 
 
 def withdraw(user: User, plan: Plan) -> None:
-    with attempt(user, "withdraw", plan):
-        move(plan, Plan.State.WITHDRAWN)
+    with authorized(user, "withdraw", plan):
+        transition(plan, Plan.State.WITHDRAWN)
         if (cluster := plan.cluster).state == Cluster.State.LIVE:
             cluster.head = cluster.applied
             cluster.save(update_fields=["head"])
@@ -53,7 +53,7 @@ def approve(
     comment: str = "",
 ) -> None:
     """`digest` is the one that was on the approver's screen."""
-    with considering(user, "approve", plan):
+    with audited_action(user, "approve", plan):
         signed = {(approval.approver, approval.digest) for approval in plan.valid_approvals()}
         if plan.is_open and (user, digest) in signed and not token_of(user):
             return  # a double click
@@ -69,13 +69,13 @@ def approve_and_apply(
     typed_name: str = "",
     comment: str = "",
 ) -> Run | Plan:
-    with considering(user, "approve_and_apply", plan):
+    with audited_action(user, "approve_and_apply", plan):
         if digest == plan.digest and (run := started_by(user, plan)):
             return run
         require(user, "approve_and_apply", plan)
         _approve(user, plan, digest, ticks, typed_name, comment)
         require(user, "apply", plan)
-        return carry_out(user, plan)
+        return start_apply(user, plan)
 
 
 def _approve(
@@ -103,14 +103,14 @@ def _approve(
     record(
         user, "approve", text, plan, digest=digest, confirmed=approval.confirmed, comment=comment
     )
-    settle(plan)
+    sync_approval_state(plan)
 
 
 def withdraw_approval(user: User, plan: Plan) -> None:
-    with attempt(user, "withdraw_approval", plan):
-        plan.approvals.standing().filter(approver=user).update(withdrawn_at=timezone.now())
+    with authorized(user, "withdraw_approval", plan):
+        plan.approvals.current().filter(approver=user).update(withdrawn_at=timezone.now())
         record(user, "withdraw_approval", f"withdrew their approval of {plan}", plan)
-        settle(plan)
+        sync_approval_state(plan)
 
 
 @dataclass(frozen=True)
@@ -125,18 +125,18 @@ def kops_commands(plan: Plan) -> str:
 
 def hand_over(user: User, plan: Plan) -> Handover:
     """An observed cluster's approved edit ends as a download, which its own tool applies."""
-    with attempt(user, "hand_over", plan):
+    with authorized(user, "hand_over", plan):
         handover = Handover(plan.revision.manifest, kops_commands(plan))
         if plan.state == Plan.State.EXPORTED:
             record_download(user, plan, f"the manifest of {plan}")
             return handover
         approvers = [approval.approver_name for approval in plan.valid_approvals()]
-        move(plan, Plan.State.EXPORTED)
+        transition(plan, Plan.State.EXPORTED)
         cluster, now = plan.cluster, timezone.now()
         cluster.applied, cluster.changed_at, cluster.checked_at = plan.revision, now, None
         cluster.save()
         Revision.objects.filter(pk=plan.revision_id, applied_at=None).update(applied_at=now)
         text = f"downloaded the approved {plan.revision} of {cluster}, to apply it with kops"
         record(user, "hand_over", text, plan, commands=handover.commands, approvers=approvers)
-        record_sole_decision(plan)
+        record_if_unreviewed(plan)
         return handover

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 
 from clusters.models import Account, Cluster, Revision
 from clusters.permissions.actions import require
-from clusters.permissions.errors import BadManifest, Refused
+from clusters.permissions.errors import InvalidManifest, Refused
 from planner import api
 
 
@@ -16,18 +16,18 @@ def read_manifest(manifest: str) -> api.Reading:
 
 def _identity(reading: api.Reading) -> tuple[str, str]:
     if not reading.manifest or not reading.manifest.name:
-        raise BadManifest(reading.findings)
+        raise InvalidManifest(reading.findings)
     name, region = reading.manifest.name, reading.manifest.cluster.region or ""
     if len(name) > 253 or not name.isprintable():
         raise Refused("The cluster's name must be a DNS name of at most 253 characters.")
     return name, region
 
 
-def standing(cluster: Cluster) -> Revision:
+def current_revision(cluster: Cluster) -> Revision:
     return cluster.revisions.get(pk=cluster.applied_id or cluster.head_id or 0)
 
 
-def enrol(
+def get_or_create_cluster(
     user: User, account: Account, reading: api.Reading, manifest: str, *, importing: bool = False
 ) -> Cluster:
     name, _ = _identity(reading)
@@ -44,7 +44,7 @@ def enrol(
     return cluster
 
 
-def place(cluster: Cluster, reading: api.Reading) -> None:
+def check_name_and_region(cluster: Cluster, reading: api.Reading) -> None:
     """Under another name or region a plan would build a second cluster, and forget the first."""
     name, region = _identity(reading)
     account = cluster.account
@@ -64,7 +64,7 @@ def place(cluster: Cluster, reading: api.Reading) -> None:
     cluster.save(update_fields=["region"])
 
 
-def revise(
+def create_revision(
     user: User, cluster: Cluster, manifest: str, reason: str, parent: Revision | None
 ) -> Revision:
     if cluster.head and cluster.head.manifest == manifest:
@@ -83,4 +83,4 @@ def edited(revision: Revision, edits: Iterable[api.Edit]) -> str:
     try:
         return api.edit(revision.manifest, list(edits))
     except api.ManifestError as error:
-        raise BadManifest(error.findings) from error
+        raise InvalidManifest(error.findings) from error

@@ -16,14 +16,14 @@ def started(run: Run) -> None:
     _write(run, logging.INFO, f"Started to apply plan {run.plan_id} to {run.cluster}", about)
 
 
-def step(run: Run, news: api.StepEvent) -> None:
-    about: dict[str, object] = {"step": news.address, "state": news.state}
-    if news.id:
-        about["resource_id"] = news.id
-    if failure := news.failure:
+def step(run: Run, event: api.StepEvent) -> None:
+    about: dict[str, object] = {"step": event.address, "state": event.state}
+    if event.id:
+        about["resource_id"] = event.id
+    if failure := event.failure:
         about |= {"cause": failure.cause, "code": failure.code, "request_id": failure.request_id}
-    detail = failure.message if failure else news.detail
-    words = ": ".join(filter(None, [f"{news.address} {news.state}", detail]))
+    detail = failure.message if failure else event.detail
+    words = ": ".join(filter(None, [f"{event.address} {event.state}", detail]))
     _write(run, logging.WARNING if failure else logging.INFO, words, about)
 
 

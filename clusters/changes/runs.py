@@ -10,35 +10,35 @@ from django.db.models.functions import Now
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
-from clusters.audit.notifications import queue_notice
+from clusters.audit.log import global_lock, record
+from clusters.audit.notifications import queue_notification
 from clusters.changes import run_log
-from clusters.changes.approvals import settle
+from clusters.changes.approvals import sync_approval_state
 from clusters.inventory import snapshots
 from clusters.inventory.drift import queue_check
-from clusters.inventory.health import queue_health
+from clusters.inventory.health import queue_health_check
 from clusters.inventory.scans import queue_scan
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Event, Plan, Run, Step
-from clusters.models.transitions import move
+from clusters.models.transitions import transition
 from clusters.permissions.actions import why_not_start
 from planner import api
 
-SILENT = "Its worker stopped answering."
+WORKER_LOST = "Its worker stopped answering."
 
 BUSY = "Another writer, such as the command line, holds this cluster. Apply again once it is done."
 KILLED = "Its process was killed, perhaps for lack of memory."
-BEAT = 15.0  # seconds
+HEARTBEAT_SECONDS = 15.0  # seconds
 
 
 def apply_run(pk: int) -> None:
     if not (run := claim_run(pk)):
         return
-    with _heartbeat(run):
+    with _sending_heartbeats(run):
         try:
-            patient(_conclude)(run, _apply(run))
+            retry_on_outage(_conclude)(run, _apply(run))
         except Exception as error:
-            patient(end_run)(run, Run.State.FAILED, in_words(error))
+            retry_on_outage(end_run)(run, Run.State.FAILED, error_message(error))
 
 
 def interrupt(pk: int) -> None:
@@ -47,16 +47,16 @@ def interrupt(pk: int) -> None:
 
 
 @contextmanager
-def _heartbeat(run: Run) -> Iterator[None]:
+def _sending_heartbeats(run: Run) -> Iterator[None]:
     """In a thread, since a read that AWS throttles can hold the run up for minutes."""
     over = threading.Event()
 
-    def keep_beating() -> None:
-        while not over.wait(BEAT):
+    def send_heartbeats() -> None:
+        while not over.wait(HEARTBEAT_SECONDS):
             with suppress(Error), closing(connection):
-                beat(run)
+                heartbeat(run)
 
-    threading.Thread(target=keep_beating, daemon=True).start()
+    threading.Thread(target=send_heartbeats, daemon=True).start()
     try:
         yield
     finally:
@@ -68,21 +68,21 @@ def _apply(run: Run) -> api.Outcome:
     plan = run.plan
     access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
     sources = plan.revision.sources
-    carry_out = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
+    execute = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
     if plan.operation:
-        carry_out = partial(api.operate, sources, plan.operation, access)
-    return carry_out(
+        execute = partial(api.operate, sources, plan.operation, access)
+    return execute(
         approved=plan.body,
-        on_plan=partial(patient(list_steps), run),
-        on_step=partial(patient(note_step), run),
-        should_stop=lambda: not patient(beat)(run),
+        on_plan=partial(retry_on_outage(create_steps), run),
+        on_step=partial(retry_on_outage(save_step), run),
+        should_stop=lambda: not retry_on_outage(heartbeat)(run),
     )
 
 
 def _conclude(run: Run, outcome: api.Outcome) -> None:
     errors = " ".join(f"{error.message} {error.fix}" for error in outcome.plan.errors[:5])
     if outcome.state == "done":
-        end_run(run, Run.State.DONE, picture=_picture(run, outcome.plan))
+        end_run(run, Run.State.DONE, snapshot=_after_apply(run, outcome.plan))
     elif outcome.state == "stale":
         end_run(run, Run.State.STALE, moved=outcome.moved)
     elif outcome.state in ("blocked", "busy"):
@@ -91,7 +91,7 @@ def _conclude(run: Run, outcome: api.Outcome) -> None:
         end_run(run, outcome.state, errors)
 
 
-def _picture(run: Run, applied: api.Plan) -> api.Plan:
+def _after_apply(run: Run, applied: api.Plan) -> api.Plan:
     """The plan with its changes made. Read back at once, AWS might not show them all yet."""
     ids = dict(run.steps.exclude(resource_id="").values_list("address", "resource_id"))
     made = {"action": None, "fields": (), "risks": (), "drift": False}
@@ -107,49 +107,49 @@ def _picture(run: Run, applied: api.Plan) -> api.Plan:
 
 
 def claim_run(pk: int) -> Run | None:
-    with exclusively():
+    with global_lock():
         run = Run.objects.filter(pk=pk, state=Run.State.QUEUED).first()
         if run is None:
             return None
         if reason := why_not_start(run):
             end_run(run, Run.State.REFUSED, reason)
             return None
-        move(run, Run.State.RUNNING, started_at=timezone.now(), heartbeat_at=Now())
+        transition(run, Run.State.RUNNING, started_at=timezone.now(), heartbeat_at=Now())
         run.refresh_from_db(fields=["heartbeat_at"])
         run_log.started(run)
         return run
 
 
-def beat(run: Run) -> bool:
+def heartbeat(run: Run) -> bool:
     """Say that the run is alive; False if it should stop, or the sweep has given up on it."""
     row = Run.objects.filter(pk=run.pk, state=Run.State.RUNNING)
     row.update(heartbeat_at=Now())
     return row.filter(stop_requested=False).exists()
 
 
-def list_steps(run: Run, current: api.Plan) -> None:
+def create_steps(run: Run, current: api.Plan) -> None:
     steps = [
         Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.name)
         for i in current.changes
     ]
     for step, item in zip(steps, current.changes, strict=True):
         step.area, step.zone, step.resource_id = item.area, item.zone or "", item.id or ""
-    with exclusively():
+    with global_lock():
         run.steps.filter(state=Step.State.PENDING).delete()
         Step.objects.bulk_create(steps, ignore_conflicts=True)
 
 
-def note_step(run: Run, news: api.StepEvent) -> None:
-    step, now = run.steps.get(address=news.address), timezone.now()
-    step.state, step.detail = news.state, news.detail
-    step.resource_id = news.id or step.resource_id
-    step.failure = news.failure.model_dump(mode="json") if news.failure else None
-    failed_call = [news.failure.request_id] if news.failure and news.failure.request_id else []
-    step.request_ids = list(dict.fromkeys([*step.request_ids, *news.request_ids, *failed_call]))
+def save_step(run: Run, event: api.StepEvent) -> None:
+    step, now = run.steps.get(address=event.address), timezone.now()
+    step.state, step.detail = event.state, event.detail
+    step.resource_id = event.id or step.resource_id
+    step.failure = event.failure.model_dump(mode="json") if event.failure else None
+    failed_call = [event.failure.request_id] if event.failure and event.failure.request_id else []
+    step.request_ids = list(dict.fromkeys([*step.request_ids, *event.request_ids, *failed_call]))
     step.started_at = step.started_at or now
-    step.ended_at = now if news.state in ("done", "failed") else None
+    step.ended_at = now if event.state in ("done", "failed") else None
     step.save()
-    run_log.step(run, news)
+    run_log.step(run, event)
 
 
 def end_run(
@@ -158,32 +158,32 @@ def end_run(
     error: str = "",
     *,
     moved: tuple[str, ...] = (),
-    picture: api.Plan | None = None,
+    snapshot: api.Plan | None = None,
 ) -> None:
-    with exclusively():
+    with global_lock():
         run.refresh_from_db()
         run.steps.filter(state__in=["running", "waiting"]).update(
             state=Step.State.UNKNOWN, ended_at=timezone.now()
         )
-        if not run.is_live:
+        if not run.is_active:
             if run.state == Run.State.INTERRUPTED and state != run.state:
-                _hear_late(run, state)
+                _record_late_end(run, state)
             return
-        move(run, state, error=error, moved=list(moved))
+        transition(run, state, error=error, moved=list(moved))
         run_log.ended(run)
         plan, wrote = run.plan, run.steps.exclude(state=Step.State.PENDING).exists()
-        if state == Run.State.DONE and picture:
-            move(plan, Plan.State.APPLIED)
+        if state == Run.State.DONE and snapshot:
+            transition(plan, Plan.State.APPLIED)
             if plan.applies_revision:
-                snapshots.adopt(plan, picture)
+                snapshots.mark_applied(plan, snapshot)
         elif state == Run.State.STALE:
-            move(plan, Plan.State.STALE)
+            transition(plan, Plan.State.STALE)
             queue_check(plan.cluster)  # what moved is probably drift
         elif wrote or run.resume or state in (Run.State.FAILED, Run.State.INTERRUPTED):
-            move(plan, Plan.State.FAILED)
+            transition(plan, Plan.State.FAILED)
         else:
-            move(plan, Plan.State.APPROVED)
-            settle(plan)
+            transition(plan, Plan.State.APPROVED)
+            sync_approval_state(plan)
         if wrote and not plan.applies_revision:
             Cluster.objects.filter(pk=run.cluster_id).update(changed_at=run.ended_at)
         elif wrote and state != Run.State.DONE:
@@ -191,11 +191,11 @@ def end_run(
             Cluster.objects.filter(pk=run.cluster_id).update(**changed)
         if wrote and plan.cluster.region:
             queue_scan(plan.cluster.account, plan.cluster.region)
-        queue_health(Cluster.objects.get(pk=run.cluster_id))
+        queue_health_check(Cluster.objects.get(pk=run.cluster_id))
         _announce_end(run, wrote=wrote)
 
 
-def _hear_late(run: Run, state: str) -> None:
+def _record_late_end(run: Run, state: str) -> None:
     """Its worker was taken for dead, but what it wrote belongs in the history."""
     _record_end(run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED)
 
@@ -212,7 +212,7 @@ def _announce_end(run: Run, *, wrote: bool) -> None:
     result = Event.Result.REFUSED if refused else Event.Result.FAILED
     event = _record_end(run, f"ended {run} as {run.state}: {extent}", result)
     if run.state != Run.State.STOPPED:
-        queue_notice(event)
+        queue_notification(event)
 
 
 def _record_end(run: Run, text: str, result: str) -> Event:

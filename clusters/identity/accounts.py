@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
-from clusters.changes.approvals import settle
+from clusters.audit.log import global_lock, record
+from clusters.changes.approvals import sync_approval_state
 from clusters.inventory.scans import queue_scan
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Account, Plan
-from clusters.permissions.actions import administering
+from clusters.permissions.actions import as_administrator
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
@@ -22,7 +22,7 @@ _SETTINGS = ("alias", "environment", "approvals", "notice_emails", "webhook_url"
 def save_account(user: User, account: Account) -> None:
     """Store a new or edited account."""
     old = Account.objects.filter(pk=account.pk).first()
-    with administering(user, f"edit {old}" if old else "connect an account", old):
+    with as_administrator(user, f"edit {old}" if old else "connect an account", old):
         if old and old.aws_id != account.aws_id and old.clusters.exists():
             raise Refused("An account with clusters keeps its ID. Connect the other one anew.")
         in_use = set(old.clusters.listed().values_list("region", flat=True)) if old else set()
@@ -59,11 +59,11 @@ def _tighten(account: Account) -> None:
         needed = account.approvals_for(destroy=plan.destroy)
         plan.approvals_needed = max(plan.approvals_needed, needed)
         plan.save(update_fields=["approvals_needed"])
-        settle(plan)
+        sync_approval_state(plan)
 
 
 def disconnect_account(user: User, account: Account) -> None:
-    with administering(user, f"disconnect {account}", account):
+    with as_administrator(user, f"disconnect {account}", account):
         if account.clusters.exists():
             raise Refused("An account that has had clusters stays, as their evidence needs it.")
         record(user, "account", f"disconnected the account {account}", account)
@@ -71,7 +71,7 @@ def disconnect_account(user: User, account: Account) -> None:
 
 
 def request_test(user: User, account: Account) -> None:
-    with administering(user, f"test the connection to {account}", account):
+    with as_administrator(user, f"test the connection to {account}", account):
         _queue_test(account)
 
 
@@ -90,15 +90,15 @@ def try_connection(pk: int) -> None:
         try:
             found = api.identify(account.access("sheerplan-test", write=write))
         except Exception as error:
-            problems.append(f"The {role} role: {in_words(error)}")
+            problems.append(f"The {role} role: {error_message(error)}")
         else:
             if found != account.aws_id:
                 problems.append(f"The {role} role is in account {found}, not {account.aws_id}.")
-    patient(finish_test)(account, "\n".join(problems))
+    retry_on_outage(finish_test)(account, "\n".join(problems))
 
 
 def finish_test(account: Account, error: str) -> None:
-    with exclusively():
+    with global_lock():
         row = Account.objects.filter(pk=account.pk, test_requested_at=account.test_requested_at)
         if not row.update(test_requested_at=None, tested_at=timezone.now(), test_error=error):
             return  # edited meanwhile, and a newer test is on its way

@@ -3,18 +3,18 @@
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.inventory.health import _sources
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Event, Kubeconfig
-from clusters.permissions.actions import attempt, why_not
+from clusters.permissions.actions import authorized, why_not
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
 
 
 def request_kubeconfig(user: User, cluster: Cluster, public_key: str) -> Kubeconfig:
-    with attempt(user, "kubeconfig", cluster):
+    with authorized(user, "kubeconfig", cluster):
         asked = cluster.kubeconfigs.create(owner=user, public_key=public_key)
         enqueue("sign_kubeconfig", asked.pk)
         return asked
@@ -33,14 +33,14 @@ def sign_kubeconfig(pk: int) -> None:
             _sources(cluster), access, public_key=asked.public_key, user=user.username
         )
     except Exception as error:
-        patient(finish_kubeconfig)(asked, None, in_words(error))
+        retry_on_outage(finish_kubeconfig)(asked, None, error_message(error))
     else:
-        patient(finish_kubeconfig)(asked, signed)
+        retry_on_outage(finish_kubeconfig)(asked, signed)
 
 
 def finish_kubeconfig(asked: Kubeconfig, signed: api.Credential | None, error: str = "") -> None:
     """The event is written here: from now on the certificate works, downloaded or not."""
-    with exclusively():
+    with global_lock():
         waiting = Kubeconfig.objects.filter(pk=asked.pk, finished_at=None)
         data = signed.model_dump(mode="json") if signed else None
         if not waiting.update(data=data, error=error, finished_at=timezone.now()):
@@ -55,7 +55,7 @@ def finish_kubeconfig(asked: Kubeconfig, signed: api.Credential | None, error: s
 
 
 def download_kubeconfig(user: User, asked: Kubeconfig, private_key: str | None) -> str:
-    with attempt(user, "kubeconfig", asked.cluster):
+    with authorized(user, "kubeconfig", asked.cluster):
         signed = asked.credential
         if signed is None or private_key is None:
             raise Refused(

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.models import Identity, Token
 from clusters.permissions.actions import audited
 from clusters.permissions.errors import Forbidden
@@ -23,7 +23,7 @@ def _sha256(secret: str) -> str:
 def create_token(user: User, name: str, days: int) -> str:
     """Returns the secret, which is kept nowhere."""
     secret = (SANDBOX_PREFIX if settings.SANDBOX_URL else "sheerplan_") + secrets.token_urlsafe(32)
-    with exclusively():
+    with global_lock():
         expiry = timezone.now() + timedelta(days=days)
         user.tokens.create(name=name, sha256=_sha256(secret), expires_at=expiry)
         record(user, "token", f"made the API token “{name}”, valid until {expiry:%Y-%m-%d}")

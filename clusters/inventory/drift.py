@@ -9,28 +9,28 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
-from clusters.audit.notifications import queue_notice
-from clusters.inventory.snapshots import show, touched
-from clusters.job_errors import in_words, patient
+from clusters.audit.log import global_lock, record
+from clusters.audit.notifications import queue_notification
+from clusters.inventory.snapshots import save_latest, search_terms
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Run
 from clusters.models.clusters import ClusterQuerySet
-from clusters.permissions.actions import attempt
+from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
 from planner import api
 
 BATCH = 50  # clusters in one job: it has 15 minutes, and its listings shouldn't grow old
-_STANDING = attrgetter("applied_id", "changed_at", "checked_at")
+_LAST_CHANGE = attrgetter("applied_id", "changed_at", "checked_at")
 
 
 def request_check(user: User, cluster: Cluster) -> None:
-    with attempt(user, "check_drift", cluster):
+    with authorized(user, "check_drift", cluster):
         queue_check(cluster)
 
 
 def check_all(user: User) -> int:
     """Every cluster that the user may check. Returns how many those are."""
-    with exclusively():
+    with global_lock():
         return queue_checks(Cluster.objects.visible_to(user))
 
 
@@ -42,7 +42,7 @@ def queue_check(cluster: Cluster) -> None:
 
 def queue_checks(clusters: ClusterQuerySet) -> int:
     """Leaves out those that can't be checked now, and doesn't ask twice."""
-    ready = clusters.listed().filter(state=Cluster.State.LIVE).exclude(runs__state__in=Run.LIVE)
+    ready = clusters.listed().filter(state=Cluster.State.LIVE).exclude(runs__state__in=Run.ACTIVE)
     count, idle = ready.count(), ready.filter(check_requested_at=None)
     batches = in_batches(idle)
     idle.update(check_requested_at=timezone.now())
@@ -76,9 +76,9 @@ def check_drift(*pks: int) -> None:
     while clusters:
         cluster = clusters.pop(0)
         try:
-            patient(_finish)(cluster, next(plans))
+            retry_on_outage(_finish)(cluster, next(plans))
         except Exception as error:
-            patient(finish_check)(cluster, None, in_words(error))
+            retry_on_outage(finish_check)(cluster, None, error_message(error))
             if clusters:  # a bug or the job's time limit has ended `plans`
                 enqueue("check_drift", *(rest.pk for rest in clusters), scheduled=True)
             return
@@ -90,16 +90,16 @@ def _finish(cluster: Cluster, found: api.Plan) -> None:
 
 def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> None:
     """`checked` is the cluster as it was before the first read."""
-    with exclusively():
+    with global_lock():
         cluster = Cluster.objects.get(pk=checked.pk)
         if cluster.check_requested_at != checked.check_requested_at:
             return  # another job has answered, or will answer a later request
         cluster.check_requested_at = None
         cluster.save(update_fields=["check_requested_at"])
-        if _STANDING(cluster) != _STANDING(checked) or cluster.runs.live().exists():
+        if _LAST_CHANGE(cluster) != _LAST_CHANGE(checked) or cluster.runs.active().exists():
             return  # it may have seen a run at work, which is no drift
         if found:
-            note_drift(cluster, found, blocking(found, cluster))
+            save_drift(cluster, found, blocking(found, cluster))
         elif error:
             cluster.check_error = error
             cluster.save(update_fields=["check_error"])
@@ -118,31 +118,33 @@ def blocking(body: api.Plan, cluster: Cluster | None = None) -> list[api.Finding
     return list(body.errors)
 
 
-def note_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:
+def save_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:
     """With errors the changes may be partial, so they add to the known drift and clear none."""
     changes = {item.address: item for item in found.changes}
     known = {drift.address: drift.item for drift in cluster.drift.all()}
     if not errors:
         cluster.drift.exclude(address__in=changes).delete()
         cluster.checked_at = timezone.now()
-        show(cluster, found)
+        save_latest(cluster, found)
     for address, item in changes.items():
         data = item.model_dump(mode="json")
         cluster.drift.update_or_create(address=address, defaults={"data": data})
-    standing = known | changes if errors else changes
+    remaining = known | changes if errors else changes
     # What only a new default asks for is listed with the drift, but nobody changed the account.
-    drifted = {key: item for key, item in standing.items() if item.drift or not item.new_default}
+    drifted = {key: item for key, item in remaining.items() if item.drift or not item.new_default}
     had_drifted, cluster.drift_count = cluster.drift_count, len(drifted)
     cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
     cluster.save()
-    if new := [item for key, item in drifted.items() if _gist(item) != _gist(known.get(key))]:
+    if new := [
+        item for key, item in drifted.items() if _comparable(item) != _comparable(known.get(key))
+    ]:
         names = [f"{item.label} {item.name}" for item in new]
         text = f"found drift in {cluster}"
-        event = record(None, "drift", text, cluster, touches=touched(new), resources=names)
-        queue_notice(event)
+        event = record(None, "drift", text, cluster, touches=search_terms(new), resources=names)
+        queue_notification(event)
     elif had_drifted and not drifted:
         record(None, "drift", f"found {cluster} in sync again", cluster)
 
 
-def _gist(item: api.Item | None) -> Any:
+def _comparable(item: api.Item | None) -> Any:
     return item and item.model_dump(mode="json", include={"action", "fields"})

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Checkup, Cluster
-from clusters.permissions.actions import attempt
+from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
 from planner import api
 
 
 def request_health_check(user: User, cluster: Cluster) -> None:
-    with attempt(user, "check_health", cluster):
-        queue_health(cluster)
+    with authorized(user, "check_health", cluster):
+        queue_health_check(cluster)
 
 
-def queue_health(cluster: Cluster) -> None:
+def queue_health_check(cluster: Cluster) -> None:
     if cluster.built and not cluster.observed:
-        queue_checkups([cluster.pk])
+        queue_health_checks([cluster.pk])
     else:
         Checkup.objects.filter(cluster=cluster).delete()
 
 
-def queue_checkups(clusters: Sequence[int], *, scheduled: bool = False) -> None:
+def queue_health_checks(clusters: Sequence[int], *, scheduled: bool = False) -> None:
     asked = [Checkup(cluster_id=pk, requested_at=timezone.now()) for pk in clusters]
     Checkup.objects.bulk_create(
         asked, update_conflicts=True, unique_fields=["cluster"], update_fields=["requested_at"]
@@ -34,14 +34,14 @@ def queue_checkups(clusters: Sequence[int], *, scheduled: bool = False) -> None:
 
 
 def check_health(pk: int) -> None:
-    if not (checkup := Checkup.objects.filter(pk=pk).exclude(requested_at=None).first()):
+    if not (health_check := Checkup.objects.filter(pk=pk).exclude(requested_at=None).first()):
         return
-    cluster = checkup.cluster
+    cluster = health_check.cluster
     try:
         health = api.health(_sources(cluster), cluster.account.access("sheerplan-health"))
     except Exception as error:
-        health = api.Health(reason=in_words(error))
-    patient(finish_health)(checkup, health)
+        health = api.Health(reason=error_message(error))
+    retry_on_outage(finish_health)(health_check, health)
 
 
 def _sources(cluster: Cluster) -> list[api.Source]:
@@ -49,8 +49,8 @@ def _sources(cluster: Cluster) -> list[api.Source]:
     return revision.sources if revision else []
 
 
-def finish_health(checkup: Checkup, health: api.Health) -> None:
+def finish_health(health_check: Checkup, health: api.Health) -> None:
     """If it was asked for again meanwhile, the answer is that later job's."""
-    Checkup.objects.filter(pk=checkup.pk, requested_at=checkup.requested_at).update(
+    Checkup.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at).update(
         data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
     )

@@ -9,7 +9,7 @@ from typing import Any
 from django.utils import timezone
 from pydantic_core import to_json
 
-from clusters.audit.log import exclusively
+from clusters.audit.log import global_lock
 from clusters.models import Claim, Cluster, Listing, Scan, Tagged, VpcRange
 from planner import api
 
@@ -17,17 +17,17 @@ CLUSTER_TAG = "kubernetes.io/cluster/"
 
 
 def store(scan: Scan, inventory: api.Inventory) -> None:
-    with exclusively():  # each region of an account leaves out what the others list
+    with global_lock():  # each region of an account leaves out what the others list
         now, data = timezone.now(), inventory.model_dump(mode="json")
         if Scan.objects.filter(pk=scan.pk).update(data=data, scanned_at=now):
-            tabulate(scan.pk, scan.account_id, inventory, now)
+            index(scan.pk, scan.account_id, inventory, now)
 
 
-def tabulate(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
+def index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
     # IAM and DNS are global, so each region's scan has them.
     others = Tagged.objects.filter(scan__account=account_id).exclude(scan=scan_id).order_by()
     elsewhere = set(others.values_list("label", "aws_id"))
-    gone = _gone(account_id, inventory, at)
+    gone = _deleted_clusters(account_id, inventory, at)
     resources = [
         (resource, [*resource.conflicts, *_leftovers(resource, gone)])
         for resource in inventory.tagged
@@ -52,12 +52,12 @@ def tabulate(scan_id: int, account_id: int, inventory: api.Inventory, at: dateti
     ).save()
 
 
-def _gone(account_id: int, inventory: api.Inventory, at: datetime) -> dict[str, str]:
+def _deleted_clusters(account_id: int, inventory: api.Inventory, at: datetime) -> dict[str, str]:
     """The clusters that tags name and that no longer exist, each with how that is known."""
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
     # What Kubernetes made, and tags on shared things, outlive a cluster that was deleted elsewhere.
-    standing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
-    unseen = {claim.cluster for claim in claims} - standing
+    existing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
+    unseen = {claim.cluster for claim in claims} - existing
     gone = dict.fromkeys(unseen, "seems gone: it has no machines here")
     known = Cluster.objects.filter(account=account_id).order_by("pk")
     for name, state, changed_at in known.values_list("name", "state", "changed_at"):

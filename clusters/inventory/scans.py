@@ -4,18 +4,18 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.audit.log import exclusively
+from clusters.audit.log import global_lock
 from clusters.inventory import scan_index
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Account, Scan
-from clusters.permissions.actions import attempt
+from clusters.permissions.actions import authorized
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
 
 
 def request_scan(user: User, account: Account, region: str | None = None) -> list[Scan]:
-    with attempt(user, "request_scan", account):
+    with authorized(user, "request_scan", account):
         if region and region not in account.regions:
             raise Refused(f"{account} is set up only for {', '.join(account.regions)}.")
         return [queue_scan(account, name) for name in ([region] if region else account.regions)]
@@ -35,14 +35,14 @@ def scan(pk: int) -> None:
         return
     try:
         inventory = api.scan(row.account.access("sheerplan-scan"), row.region)
-        patient(finish_scan)(row, inventory)
+        retry_on_outage(finish_scan)(row, inventory)
     except Exception as error:
-        patient(finish_scan)(row, None, in_words(error))
+        retry_on_outage(finish_scan)(row, None, error_message(error))
 
 
 def finish_scan(scan: Scan, inventory: api.Inventory | None, error: str = "") -> None:
     """`scan` is the row as it was before the first read."""
-    with exclusively():
+    with global_lock():
         row = Scan.objects.filter(pk=scan.pk)
         if not row.filter(
             Q(scanned_at=scan.scanned_at) | Q(requested_at=scan.requested_at)

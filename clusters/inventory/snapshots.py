@@ -9,25 +9,25 @@ from clusters.models import Cluster, Plan, Revision, Snapshot
 from planner import api
 
 
-def show(cluster: Cluster, picture: api.Plan) -> None:
-    data = picture.model_dump(mode="json")
+def save_latest(cluster: Cluster, body: api.Plan) -> None:
+    data = body.model_dump(mode="json")
     Snapshot.objects.update_or_create(cluster=cluster, defaults={"picture": data})
-    nodes = [group for group in picture.groups if group.role != "bastion"]
+    nodes = [group for group in body.groups if group.role != "bastion"]
     cluster.nodes_min = sum(group.min_size for group in nodes) if nodes else None
     cluster.nodes_max = sum(group.max_size for group in nodes) if nodes else None
-    cluster.kubernetes_version = picture.kubernetes_version or ""
-    cluster.vpc_id = picture.vpc_id or ""
-    cluster.pod_range, cluster.service_range = picture.pod_range or "", picture.service_range or ""
-    cluster.region = picture.region or cluster.region
+    cluster.kubernetes_version = body.kubernetes_version or ""
+    cluster.vpc_id = body.vpc_id or ""
+    cluster.pod_range, cluster.service_range = body.pod_range or "", body.service_range or ""
+    cluster.region = body.region or cluster.region
     cluster.save()
 
 
-def adopt(plan: Plan, picture: api.Plan) -> None:
+def mark_applied(plan: Plan, body: api.Plan) -> None:
     """The account now stands as the plan wanted."""
     cluster, now = plan.cluster, timezone.now()
     if plan.destroy:
         cluster.state, cluster.applied = Cluster.State.DESTROYED, None
-        picture = picture.model_copy(
+        body = body.model_copy(
             update={"resources": (), "groups": (), "subnets": (), "endpoints": api.Endpoints()}
         )
     else:
@@ -37,12 +37,12 @@ def adopt(plan: Plan, picture: api.Plan) -> None:
         cluster.changed_at = now
     cluster.checked_at, cluster.check_error, cluster.drift_count = now, "", 0
     cluster.drift.all().delete()
-    show(cluster, picture)
-    baseline = None if plan.destroy else picture.model_dump(mode="json")
+    save_latest(cluster, body)
+    baseline = None if plan.destroy else body.model_dump(mode="json")
     Snapshot.objects.filter(cluster=cluster).update(baseline=baseline)
 
 
-def touched(changes: Iterable[api.Item]) -> list[Any]:
+def search_terms(changes: Iterable[api.Item]) -> list[Any]:
     """The values to search a change by. Of a list, only the entries that come or go."""
     values: list[Any] = []
     for item in changes:

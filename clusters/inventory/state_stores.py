@@ -4,16 +4,16 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import record
-from clusters.job_errors import in_words, patient
+from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Account, StoreLookup
-from clusters.permissions.actions import attempt
+from clusters.permissions.actions import authorized
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
 
 
-def look_in_store(user: User, account: Account, url: str) -> StoreLookup:
-    with attempt(user, "look_in_store", account):
+def list_state_store(user: User, account: Account, url: str) -> StoreLookup:
+    with authorized(user, "look_in_store", account):
         url = url.strip()
         if len(url) > 1024 or not url.isprintable():
             raise Refused("That isn't a state store's address. Write it as s3://BUCKET/PREFIX.")
@@ -32,8 +32,8 @@ def read_store(pk: int) -> None:
             try:
                 lookup.manifests[name] = api.as_text(api.read_stored(access, lookup.url, name))
             except (api.AwsError, api.ManifestError) as error:
-                lookup.unreadable[name] = in_words(error)
+                lookup.unreadable[name] = error_message(error)
     except Exception as error:
-        lookup.error = in_words(error)
+        lookup.error = error_message(error)
     lookup.finished_at = timezone.now()
-    patient(lookup.save)()
+    retry_on_outage(lookup.save)()

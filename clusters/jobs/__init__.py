@@ -1,6 +1,6 @@
 """RQ's entry points. Each takes IDs, and does nothing for a row that no longer waits."""
 
-from clusters.audit.notifications import send_notice
+from clusters.audit.notifications import send_notification as send_notice
 from clusters.changes.planning import make_plan
 from clusters.changes.runs import apply_run
 from clusters.identity.accounts import try_connection

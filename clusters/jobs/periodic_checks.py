@@ -4,9 +4,9 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.audit.log import exclusively
+from clusters.audit.log import global_lock
 from clusters.inventory.drift import queue_checks
-from clusters.inventory.health import queue_checkups
+from clusters.inventory.health import queue_health_checks
 from clusters.inventory.scans import queue_scan
 from clusters.models import (
     Account,
@@ -17,13 +17,13 @@ from clusters.models import (
 
 def refresh() -> None:
     """Scan each region, and check each built cluster's drift and health, unless just done."""
-    with exclusively():
+    with global_lock():
         recent = timezone.now() - settings.DRIFT_INTERVAL / 2
         queue_checks(Cluster.objects.exclude(checked_at__gte=recent))
         examined = Checkup.objects.filter(Q(checked_at__gte=recent) | ~Q(requested_at=None))
         ours = Cluster.objects.listed().filter(state__in=["partial", "live"], observed=False)
         due = ours.exclude(pk__in=examined.values("cluster")).values_list("pk", flat=True)
-        queue_checkups(list(due), scheduled=True)
+        queue_health_checks(list(due), scheduled=True)
         for account in Account.objects.all():
             fresh = account.scans.filter(Q(scanned_at__gte=recent) | ~Q(requested_at=None))
             for region in set(account.regions) - set(fresh.values_list("region", flat=True)):

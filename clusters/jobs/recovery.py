@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.changes.planning import fail_plan, unclaimed
-from clusters.changes.runs import SILENT, end_run
+from clusters.changes.runs import WORKER_LOST, end_run
 from clusters.inventory.drift import in_batches
 from clusters.models import (
     Account,
@@ -22,8 +22,8 @@ from clusters.models import (
     Scan,
     StoreLookup,
 )
-from clusters.models.transitions import move
-from clusters.queue import enqueue, in_hand
+from clusters.models.transitions import transition
+from clusters.queue import enqueue, pending_ids
 from planner import api
 
 PLANNING_TIME = timedelta(minutes=20)  # more than the queue's own limit
@@ -37,21 +37,21 @@ RESTORED = (
 
 
 def sweep() -> None:
-    with exclusively():
+    with global_lock():
         now = timezone.now()
-        for run in Run.objects.silent():
-            end_run(run, Run.State.INTERRUPTED, SILENT)
+        for run in Run.objects.unresponsive():
+            end_run(run, Run.State.INTERRUPTED, WORKER_LOST)
         for plan in Plan.objects.filter(state="planning", claimed_at__lt=Now() - PLANNING_TIME):
             fail_plan(plan, "The worker stopped before it had the plan. Plan again.")
         waiting = Plan.objects.filter(state__in=["proposed", "approved"], expires_at__lte=now)
         for plan in waiting:
             what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
-            move(plan, Plan.State.EXPIRED)
+            transition(plan, Plan.State.EXPIRED)
             record(None, "expire", f"let {what} expire", plan)
         StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
     lost = _lost()  # outside the lock, since Redis may be slow to answer
-    with exclusively():
+    with global_lock():
         _give_up(lost)
         _requeue(lost)
 
@@ -69,7 +69,7 @@ def _lost() -> dict[str, QuerySet[Any]]:
         "scan": Scan.objects.exclude(requested_at=None),
         "send_notice": Notice.objects.filter(due_at__lte=timezone.now()),
     }
-    return {job: rows.exclude(pk__in=in_hand(job)) for job, rows in waiting.items()}
+    return {job: rows.exclude(pk__in=pending_ids(job)) for job, rows in waiting.items()}
 
 
 def _give_up(lost: dict[str, QuerySet[Any]]) -> None:
@@ -103,9 +103,9 @@ def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
 
 def finish_restore() -> list[Run]:
     """The sweep would start a queued run, which since the backup may have been stopped or done."""
-    with exclusively():
+    with global_lock():
         record(None, "backup", "was restored from a backup, which lacks all later events")
-        runs = list(Run.objects.live().order_by("pk"))
+        runs = list(Run.objects.active().order_by("pk"))
         for run in runs:
             end_run(run, Run.State.INTERRUPTED, RESTORED)
     return runs

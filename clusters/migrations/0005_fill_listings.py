@@ -53,7 +53,7 @@ def fill(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     )
     for row in scan.exclude(scanned_at=None).iterator(chunk_size=1):
         inventory = api.Inventory.model_validate(row.data)
-        scan_index.tabulate(row.pk, row.account_id, inventory, row.scanned_at)
+        scan_index.index(row.pk, row.account_id, inventory, row.scanned_at)
     ranges = snapshot.values_list("pk", "picture__pod_range", "picture__service_range")
     for pk, pods, services in ranges:
         cluster.filter(pk=pk).update(pod_range=pods or "", service_range=services or "")

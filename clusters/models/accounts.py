@@ -9,7 +9,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters import aws_access
+from clusters import aws_call_counts
 from planner import api
 
 
@@ -85,7 +85,7 @@ class Account(models.Model):
             session_name=session_name,
             account=self.aws_id,
             sandbox_url=settings.SANDBOX_URL,
-            on_call=aws_access.count,
+            on_call=aws_call_counts.count,
         )
 
     def inventory(self, region: str) -> api.Inventory | None:

@@ -28,8 +28,8 @@ class Cluster(models.Model):
         LIVE = "live", "Built"
         DESTROYED = "destroyed"
 
-    # `standing`, for the database to filter and sort by.
-    STANDING = models.Case(
+    # `sync_state`, for the database to filter and sort by.
+    SYNC_STATE = models.Case(
         models.When(~models.Q(state=State.LIVE), then="state"),
         models.When(drift_count__gt=0, then=models.Value("drifted")),
         models.When(check_error="", checked_at__isnull=False, then=models.Value("synced")),
@@ -81,7 +81,7 @@ class Cluster(models.Model):
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         super().refresh_from_db(*args, **kwargs)
-        for cached in ("picture", "baseline"):
+        for cached in ("latest_snapshot", "baseline"):
             vars(self).pop(cached, None)
 
     @property
@@ -89,7 +89,7 @@ class Cluster(models.Model):
         return self.state in (self.State.PARTIAL, self.State.LIVE)
 
     @property
-    def standing(self) -> str:
+    def sync_state(self) -> str:
         """How it stands against its revision."""
         if self.state != self.State.LIVE:
             return self.state
@@ -98,7 +98,7 @@ class Cluster(models.Model):
         return "unknown" if self.check_error or not self.checked_at else "synced"
 
     @cached_property
-    def picture(self) -> api.Plan | None:
+    def latest_snapshot(self) -> api.Plan | None:
         """Its resources and endpoints as last read; as planned, until it is built."""
         data = Snapshot.objects.filter(cluster=self).values_list("picture", flat=True).first()
         return api.Plan.model_validate(data) if data else None

@@ -12,7 +12,7 @@ from django.utils import timezone
 from clusters.models.accounts import Role
 
 # What each version of the chain hashes. A released version never changes.
-HASHED = {
+HASHED_FIELDS = {
     1: (
         "version",
         "previous",
@@ -32,7 +32,7 @@ HASHED = {
         "terms",
     )
 }
-FIRST = "0" * 64
+GENESIS_HASH = "0" * 64
 
 
 class EventQuerySet(models.QuerySet["Event"]):
@@ -45,8 +45,8 @@ class EventQuerySet(models.QuerySet["Event"]):
         grants = list(user.grants.values_list("account", "role"))
         actors = models.Q(actor_id=user.pk)
         if audited := [account for account, role in grants if role == Role.AUDITOR]:
-            people = models.Q(grants__account__in=audited) | models.Q(is_superuser=True)
-            ids = set(User.objects.filter(people).values_list("pk", flat=True))
+            users = models.Q(grants__account__in=audited) | models.Q(is_superuser=True)
+            ids = set(User.objects.filter(users).values_list("pk", flat=True))
             actors = models.Q(actor_id__in=ids) | models.Q(actor_id=None)
         general = models.Q(account_id=None) & actors
         return self.filter(models.Q(account_id__in={account for account, _ in grants}) | general)
@@ -60,7 +60,7 @@ class Event(models.Model):
         REFUSED = "refused"
         FAILED = "failed"
 
-    version = models.PositiveSmallIntegerField(default=max(HASHED))
+    version = models.PositiveSmallIntegerField(default=max(HASHED_FIELDS))
     at = models.DateTimeField(default=timezone.now, db_index=True)
     action = models.CharField(max_length=40, db_index=True)
     result = models.CharField(max_length=10, choices=Result, default=Result.OK)
@@ -97,9 +97,9 @@ class Event(models.Model):
 
     def hashed(self) -> dict[str, object]:
         at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
-        return {"at": at} | {name: getattr(self, name) for name in HASHED[self.version]}
+        return {"at": at} | {name: getattr(self, name) for name in HASHED_FIELDS[self.version]}
 
-    def work_out_hash(self) -> str:
+    def compute_hash(self) -> str:
         text = json.dumps(self.hashed(), sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
 

@@ -41,7 +41,7 @@ class Identity(models.Model):
         given = GroupRole.objects.filter(group__in=self.groups).select_related("account")
         return {(each.account, each.role) for each in given}
 
-    def namesakes(self) -> models.QuerySet[User]:
+    def similar_users(self) -> models.QuerySet[User]:
         """Who this may be. A provider's names and addresses are no proof of that."""
         alike = models.Q(username__iexact=self.name)
         if self.email:

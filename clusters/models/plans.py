@@ -31,7 +31,7 @@ class PlanQuerySet(models.QuerySet["Plan"]):
         return (
             waiting.filter(cluster__account__in=accounts, approvals_needed__gt=0)
             .exclude(authors=user)
-            .exclude(pk__in=Approval.objects.standing().filter(approver=user).values("plan"))
+            .exclude(pk__in=Approval.objects.current().filter(approver=user).values("plan"))
         )
 
 
@@ -135,7 +135,7 @@ class Plan(models.Model):
         return self.state in self.OPEN
 
     @property
-    def overdue(self) -> bool:
+    def is_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
@@ -159,7 +159,7 @@ class Plan(models.Model):
 
     def valid_approvals(self) -> list["Approval"]:
         """Unexpired, for this very digest, and by users who could still give them now."""
-        given = self.approvals.standing().filter(digest=self.digest)
+        given = self.approvals.current().filter(digest=self.digest)
         grants = Grant.objects.filter(account=self.cluster.account_id, user__is_active=True)
         if self.approvals_needed:
             approvers = grants.filter(role=Role.APPROVER).values("user")
@@ -196,7 +196,7 @@ class PlanBody(models.Model):
 
 
 class ApprovalQuerySet(models.QuerySet["Approval"]):
-    def standing(self) -> "ApprovalQuerySet":
+    def current(self) -> "ApprovalQuerySet":
         return self.filter(withdrawn_at=None, expires_at__gt=timezone.now())
 
 

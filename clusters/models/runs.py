@@ -17,12 +17,12 @@ class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: User) -> "RunQuerySet":
         return self.filter(cluster__account__in=Account.objects.visible_to(user))
 
-    def live(self) -> "RunQuerySet":
-        return self.filter(state__in=Run.LIVE)
+    def active(self) -> "RunQuerySet":
+        return self.filter(state__in=Run.ACTIVE)
 
-    def silent(self) -> "RunQuerySet":
+    def unresponsive(self) -> "RunQuerySet":
         """Heartbeats go by the database's clock, since the machines' may differ."""
-        return self.filter(state=Run.State.RUNNING, heartbeat_at__lt=Now() - Run.SILENCE)
+        return self.filter(state=Run.State.RUNNING, heartbeat_at__lt=Now() - Run.HEARTBEAT_TIMEOUT)
 
 
 class Run(models.Model):
@@ -36,8 +36,10 @@ class Run(models.Model):
         STALE = "stale"  # the account moved; nothing was written
         REFUSED = "refused"  # a rule no longer held, or another writer was at work; likewise
 
-    LIVE = (State.QUEUED, State.RUNNING)
-    SILENCE = timedelta(seconds=90)  # without a heartbeat, after which its worker counts as dead
+    ACTIVE = (State.QUEUED, State.RUNNING)
+    HEARTBEAT_TIMEOUT = timedelta(
+        seconds=90
+    )  # without a heartbeat, after which its worker counts as dead
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="runs")
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="runs")
@@ -70,12 +72,12 @@ class Run(models.Model):
         return reverse("run", args=[self.pk])
 
     @property
-    def is_live(self) -> bool:
-        return self.state in self.LIVE
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
 
     @property
-    def is_silent(self) -> bool:
-        return Run.objects.silent().contains(self)
+    def is_unresponsive(self) -> bool:
+        return Run.objects.unresponsive().contains(self)
 
     @property
     def duration(self) -> timedelta | None:

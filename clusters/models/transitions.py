@@ -24,7 +24,7 @@ TRANSITIONS: dict[type[Plan | Run], dict[str, set[str]]] = {
 }
 
 
-def move(row: Plan | Run, state: str, **fields: Any) -> None:
+def transition(row: Plan | Run, state: str, **fields: Any) -> None:
     """Callers hold the lock and have checked the rules, so a move that fails here is a bug."""
     model = type(row)
     table = TRANSITIONS[model]

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from clusters.audit.log import Subject, exclusively, record
+from clusters.audit.log import Subject, global_lock, record
 from clusters.models import Account, Cluster, Event, Grant, Plan, Role, Run
 from clusters.permissions import preconditions
 from clusters.permissions.errors import Forbidden, Refused
@@ -32,9 +32,11 @@ RULES = {
     "import_cluster": Rule(Account, ENGINEER, preconditions.none, "import a cluster into {}"),
     "look_in_store": Rule(Account, ENGINEER, preconditions.none, "read a state store in {}"),
     "request_scan": Rule(Account, ANYONE, preconditions.none, "scan {}"),
-    "submit": Rule(Cluster, ENGINEER, preconditions.idle, "submit a revision of {}"),
-    "restore": Rule(Cluster, ENGINEER, preconditions.undisturbed, "restore a revision of {}"),
-    "scale": Rule(Cluster, ENGINEER, preconditions.undisturbed, "scale a group of {}"),
+    "submit": Rule(Cluster, ENGINEER, preconditions.no_active_run, "submit a revision of {}"),
+    "restore": Rule(
+        Cluster, ENGINEER, preconditions.no_other_open_plan, "restore a revision of {}"
+    ),
+    "scale": Rule(Cluster, ENGINEER, preconditions.no_other_open_plan, "scale a group of {}"),
     "plan_destroy": Rule(Cluster, ENGINEER, preconditions.plan_destroy, "plan to destroy {}"),
     "revert_drift": Rule(Cluster, ENGINEER, preconditions.revert_drift, "revert the drift of {}"),
     "check_drift": Rule(Cluster, ANYONE, preconditions.check_drift, "check {} for drift"),
@@ -43,9 +45,9 @@ RULES = {
         Cluster, ENGINEER, preconditions.unprotect, "lift the deletion protection of {}"
     ),
     "remove": Rule(Cluster, ENGINEER, preconditions.remove, "remove {} from Sheerplan"),
-    "check_health": Rule(Cluster, ANYONE, preconditions.running, "check the health of {}"),
+    "check_health": Rule(Cluster, ANYONE, preconditions.reachable, "check the health of {}"),
     "kubeconfig": Rule(
-        Cluster, (Role.KUBECONFIG,), preconditions.running, "get a kubeconfig for {}"
+        Cluster, (Role.KUBECONFIG,), preconditions.reachable, "get a kubeconfig for {}"
     ),
     "roll": Rule(Cluster, ENGINEER, preconditions.operate, "plan a rolling update of {}"),
     "upgrade": Rule(Cluster, ENGINEER, preconditions.operate, "plan an upgrade of {}"),
@@ -96,7 +98,7 @@ def why_not(user: User, action: str, subject: Subject) -> str | None:
     return str(refusal) if refusal else None
 
 
-def obstacles(user: User, subject: Subject) -> dict[str, str | None]:
+def blocked_actions(user: User, subject: Subject) -> dict[str, str | None]:
     """For each action on this kind of subject, why the user can't do it now; None if they can."""
     held, subject = _roles(user, subject), copy(subject)
     vars(subject)["answers"] = {}
@@ -124,7 +126,7 @@ def why_not_start(run: Run) -> str | None:
 def audited(user: User, action: str, words: str, subject: Subject | None) -> Iterator[None]:
     """One transaction. A refusal undoes it, and is itself recorded."""
     try:
-        with exclusively():
+        with global_lock():
             yield
     except Refused as refusal:
         refused = Event.Result.REFUSED
@@ -133,7 +135,7 @@ def audited(user: User, action: str, words: str, subject: Subject | None) -> Ite
 
 
 @contextmanager
-def administering(user: User, words: str, account: Account | None = None) -> Iterator[None]:
+def as_administrator(user: User, words: str, account: Account | None = None) -> Iterator[None]:
     with audited(user, "administer", words, account):
         if not (user.is_superuser and user.is_active):
             raise Forbidden("Only an administrator can do this.")
@@ -141,7 +143,7 @@ def administering(user: User, words: str, account: Account | None = None) -> Ite
 
 
 @contextmanager
-def considering(user: User, action: str, subject: Subject) -> Iterator[None]:
+def audited_action(user: User, action: str, subject: Subject) -> Iterator[None]:
     """For an action that looks for a double click before it calls `require`."""
     with audited(user, action, RULES[action].words.format(subject), subject):
         subject.refresh_from_db()
@@ -149,8 +151,8 @@ def considering(user: User, action: str, subject: Subject) -> Iterator[None]:
 
 
 @contextmanager
-def attempt(user: User, action: str, subject: Subject) -> Iterator[None]:
+def authorized(user: User, action: str, subject: Subject) -> Iterator[None]:
     """Do an action if its rule allows it, judged on the subject as it is under the lock."""
-    with considering(user, action, subject):
+    with audited_action(user, action, subject):
         require(user, action, subject)
         yield

@@ -17,7 +17,7 @@ class Forbidden(Refused):
     """The person lacks the role."""
 
 
-class BadManifest(Refused):
+class InvalidManifest(Refused):
     def __init__(self, findings: Sequence[api.Finding]) -> None:
         self.findings = tuple(findings)
         first = next((f" {f.message} {f.fix}" for f in findings if f.severity == "error"), "")

@@ -17,26 +17,28 @@ def none(user: User, subject: Subject) -> Reasons:
     yield from ()
 
 
-def _once(cluster: Cluster, key: str, look_up: Callable[[], Row | None]) -> Row | None:
-    """`obstacles` asks the same of many rules, and brings a place to keep the answers."""
+def _cached(cluster: Cluster, key: str, look_up: Callable[[], Row | None]) -> Row | None:
+    """`blocked_actions` asks the same of many rules, and brings a place to keep the answers."""
     answers: dict[str, Row | None] = vars(cluster).get("answers", {})
     if key not in answers:
         answers[key] = look_up()
     return answers[key]
 
 
-def idle(user: User, cluster: Cluster) -> Reasons:
+def no_active_run(user: User, cluster: Cluster) -> Reasons:
     if cluster.removed_at:
         yield f"{cluster} was removed from Sheerplan."
-    if run := _once(cluster, "live run", lambda: cluster.runs.live().first()):
+    if run := _cached(cluster, "live run", lambda: cluster.runs.active().first()):
         yield f"Run {run.pk} is under way on this cluster. Wait for it, or stop it."
 
 
-def undisturbed(user: User, cluster: Cluster) -> Reasons:
+def no_other_open_plan(user: User, cluster: Cluster) -> Reasons:
     """A cluster has one open plan, and a one-click request mustn't void a colleague's."""
-    yield from idle(user, cluster)
+    yield from no_active_run(user, cluster)
     waiting = cluster.plans.filter(state__in=["proposed", "approved"])
-    if plan := _once(cluster, "colleague's plan", lambda: waiting.exclude(requester=user).first()):
+    if plan := _cached(
+        cluster, "colleague's plan", lambda: waiting.exclude(requester=user).first()
+    ):
         yield f"Plan {plan.pk}, by {plan.requester_name}, is open. Apply or withdraw it first."
 
 
@@ -55,18 +57,18 @@ def _destroyable(cluster: Cluster) -> Reasons:
 
 def plan_destroy(user: User, cluster: Cluster) -> Reasons:
     yield from _destroyable(cluster)
-    yield from undisturbed(user, cluster)
+    yield from no_other_open_plan(user, cluster)
 
 
 def revert_drift(user: User, cluster: Cluster) -> Reasons:
     yield from _ours(cluster)
     if not cluster.applied_id:
         yield "No revision has been applied, so there is nothing to go back to."
-    yield from undisturbed(user, cluster)
+    yield from no_other_open_plan(user, cluster)
 
 
 def check_drift(user: User, cluster: Cluster) -> Reasons:
-    yield from idle(user, cluster)
+    yield from no_active_run(user, cluster)
     if cluster.state != Cluster.State.LIVE:
         yield "Only a fully built cluster can be compared with its revision."
 
@@ -75,23 +77,23 @@ def protect(user: User, cluster: Cluster) -> Reasons:
     yield from _ours(cluster)
     if cluster.protected:
         yield "Deletion protection is already on."
-    yield from idle(user, cluster)
+    yield from no_active_run(user, cluster)
 
 
 def unprotect(user: User, cluster: Cluster) -> Reasons:
     yield from _ours(cluster)
     if not cluster.protected:
         yield "Deletion protection is already off."
-    yield from undisturbed(user, cluster)
+    yield from no_other_open_plan(user, cluster)
 
 
 def remove(user: User, cluster: Cluster) -> Reasons:
     if cluster.protected and cluster.built and not cluster.observed:
         yield "Deletion protection is on, and removing the cluster would drop it. Lift it first."
-    yield from undisturbed(user, cluster)
+    yield from no_other_open_plan(user, cluster)
 
 
-def running(user: User, cluster: Cluster) -> Reasons:
+def reachable(user: User, cluster: Cluster) -> Reasons:
     if cluster.removed_at:
         yield f"{cluster} was removed from Sheerplan."
     if cluster.observed:
@@ -101,20 +103,20 @@ def running(user: User, cluster: Cluster) -> Reasons:
 
 
 def operate(user: User, cluster: Cluster) -> Reasons:
-    yield from running(user, cluster)
+    yield from reachable(user, cluster)
     if not cluster.applied_id:
         yield "No revision has been applied in full yet."
-    yield from undisturbed(user, cluster)
+    yield from no_other_open_plan(user, cluster)
 
 
-def _in(plan: Plan, *states: str) -> Reasons:
+def _state_is(plan: Plan, *states: str) -> Reasons:
     if plan.state not in states:
         yield f"That can't be done while the plan's state is “{plan.get_state_display()}”."
 
 
 def _current(plan: Plan, *states: str) -> Reasons:
-    yield from _in(plan, *states)
-    if plan.overdue:
+    yield from _state_is(plan, *states)
+    if plan.is_expired:
         yield "The plan has expired. Plan again."
 
 
@@ -127,11 +129,11 @@ def plan_again(user: User, plan: Plan) -> Reasons:
         yield from _destroyable(plan.cluster)
     if plan.purpose == Plan.Purpose.UNPROTECT:
         yield from unprotect(user, plan.cluster)
-    yield from idle(user, plan.cluster)
+    yield from no_active_run(user, plan.cluster)
 
 
 def take_free_blocks(user: User, plan: Plan) -> Reasons:
-    yield from _in(plan, "blocked")
+    yield from _state_is(plan, "blocked")
     if not (plan.body and any(error.code == CIDR_RESERVED for error in plan.body.errors)):
         yield "No other plan claims a block of this one."
     yield from plan_again(user, plan)
@@ -145,7 +147,7 @@ def approve(user: User, plan: Plan) -> Reasons:
         yield "You asked for this change, so someone else must approve it."
     if plan.approvals_needed and plan.authors.contains(user):
         yield "You wrote or asked for part of this change, so someone else must approve it."
-    if plan.approvals.standing().filter(approver=user, independent=True).exists():
+    if plan.approvals.current().filter(approver=user, independent=True).exists():
         yield "You have approved this plan. It needs another person's approval too."
 
 
@@ -159,17 +161,17 @@ def writable(plan: Plan) -> Reasons:
 
 
 def approved(plan: Plan) -> Reasons:
-    if plan.overdue:
+    if plan.is_expired:
         yield "The approval has expired. Plan again."
     if missing := plan.approvals_missing():
         yield f"The plan needs {missing} more approval{'s' if missing > 1 else ''}."
 
 
 def apply(user: User, plan: Plan) -> Reasons:
-    yield from _in(plan, "proposed", "approved")
+    yield from _state_is(plan, "proposed", "approved")
     yield from writable(plan)
     yield from approved(plan)
-    yield from _in(plan, "approved")
+    yield from _state_is(plan, "approved")
 
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
@@ -182,32 +184,32 @@ def approve_and_apply(user: User, plan: Plan) -> Reasons:
 def hand_over(user: User, plan: Plan) -> Reasons:
     if not plan.cluster.observed:
         yield "Sheerplan applies this cluster's plans itself."
-    yield from _in(plan, "proposed", "approved", "exported")
+    yield from _state_is(plan, "proposed", "approved", "exported")
     if plan.state != Plan.State.EXPORTED:
         yield from approved(plan)
 
 
 def resume(user: User, plan: Plan) -> Reasons:
-    yield from _in(plan, "failed")
+    yield from _state_is(plan, "failed")
     yield from writable(plan)
 
 
 def ask_for_changes(user: User, plan: Plan) -> Reasons:
-    yield from _in(plan, "proposed", "approved")
+    yield from _state_is(plan, "proposed", "approved")
 
 
 def withdraw(user: User, plan: Plan) -> Reasons:
-    yield from _in(plan, "planning", "proposed", "approved", "failed")
+    yield from _state_is(plan, "planning", "proposed", "approved", "failed")
 
 
 def withdraw_approval(user: User, plan: Plan) -> Reasons:
-    if not plan.approvals.standing().filter(approver=user).exists():
+    if not plan.approvals.current().filter(approver=user).exists():
         yield "You have no approval on this plan."
-    yield from _in(plan, "proposed", "approved", "failed")
+    yield from _state_is(plan, "proposed", "approved", "failed")
 
 
 def stop(user: User, run: Run) -> Reasons:
-    if not run.is_live:
+    if not run.is_active:
         yield "The run has ended."
-    if run.stop_requested and not run.is_silent:
+    if run.stop_requested and not run.is_unresponsive:
         yield "The run will stop once its running steps are done."

@@ -9,7 +9,7 @@ from django.db import transaction
 from clusters import jobs
 from clusters.changes import runs
 from clusters.identity.accounts import save_account
-from clusters.identity.users import save_person
+from clusters.identity.users import save_user
 from clusters.models import Account, Plan, Role, Run
 from clusters.sandbox import BUILDING, BUILT, examples
 from clusters.sandbox.aws import REGION
@@ -55,9 +55,9 @@ def _set_up() -> None:
         user = User(username=name, email=f"{name}@example.com")
         user.set_unusable_password()
         roles = [name, Role.KUBECONFIG.value] if name == Role.ENGINEER else [name]
-        save_person(admin, user, [(a, role) for a in accounts for role in roles])
+        save_user(admin, user, [(a, role) for a in accounts for role in roles])
     # Destroying a production cluster takes two approvers.
-    save_person(admin, admin, [(account, Role.APPROVER) for account in accounts])
+    save_user(admin, admin, [(account, Role.APPROVER) for account in accounts])
 
 
 def build_examples() -> None:

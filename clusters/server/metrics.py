@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 from rq import Queue, Worker, cron_scheduler_registry
 
-from clusters import aws_access
+from clusters import aws_call_counts
 from clusters.models import Run
 from clusters.queue import redis
 
@@ -59,7 +59,7 @@ def _from_queue() -> Iterator[Metric]:
         for name in settings.RQ_QUEUES:
             depth.add_metric([name], Queue(name, client).count)
             workers.add_metric([name], sum(name in worker.queue_names() for worker in alive))
-        for labels, number in sorted(aws_access.totals(client).items()):
+        for labels, number in sorted(aws_call_counts.totals(client).items()):
             calls.add_metric(labels, number)
         beats = client.zrange(cron_scheduler_registry.get_registry_key(), -1, -1, withscores=True)
     yield from (depth, workers, calls)

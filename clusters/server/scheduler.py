@@ -34,7 +34,7 @@ class Scheduler(CronScheduler):
         # One name for all, so that RQ's registry has one entry: the leader's last beat.
         super().__init__(connection, name="sheerplan")
         self.token = secrets.token_hex(8).encode()
-        self.news = ""
+        self.status = ""
 
     def tick(self) -> None:
         try:
@@ -43,11 +43,13 @@ class Scheduler(CronScheduler):
                 self.connection.expire(LEADER, TERM)
                 self.enqueue_jobs()
                 self.heartbeat()
-                self._tell(logging.INFO, "Scheduling")
+                self._log_change(logging.INFO, "Scheduling")
             else:
-                self._tell(logging.WARNING, "Another scheduler is at work; this one stands by")
+                self._log_change(
+                    logging.WARNING, "Another scheduler is at work; this one stands by"
+                )
         except RedisError as error:
-            self._tell(logging.ERROR, f"The scheduler can't reach the queue: {error}")
+            self._log_change(logging.ERROR, f"The scheduler can't reach the queue: {error}")
 
     def resign(self) -> None:
         with suppress(RedisError):
@@ -57,7 +59,7 @@ class Scheduler(CronScheduler):
     def _leads(self) -> bool:
         return bool(self.connection.get(LEADER) == self.token)
 
-    def _tell(self, level: int, news: str) -> None:
-        if news != self.news:
-            log.log(level, "%s", news)
-        self.news = news
+    def _log_change(self, level: int, status: str) -> None:
+        if status != self.status:
+            log.log(level, "%s", status)
+        self.status = status

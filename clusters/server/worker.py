@@ -14,7 +14,7 @@ from rq import worker_registration
 from rq.exceptions import StopRequested
 from rq.job import Job
 
-from clusters import aws_access
+from clusters import aws_call_counts
 from clusters.changes.runs import interrupt
 from clusters.server import logs
 from clusters.server.preload import preload
@@ -92,5 +92,5 @@ class Worker(rq.Worker):
             try:
                 return super().perform_job(job, *args, **kwargs)
             finally:
-                aws_access.flush()
+                aws_call_counts.flush()
                 connections.close_all()

@@ -9,7 +9,7 @@ from django import template
 from django.utils.safestring import SafeString, mark_safe
 
 from clusters.web.charts import architecture, changes, diffs, subnets
-from clusters.web.wizard import keeping
+from clusters.web.wizard import adopt_drift
 from planner.api import Estimate, Item, Plan
 
 register = template.Library()
@@ -20,7 +20,7 @@ register.filter("join_free", subnets.join_free)
 register.filter("cause", changes.cause)
 register.filter("side_by_side", diffs.side_by_side)
 register.filter("short_name", architecture.short_name)
-register.filter("kept", keeping.kept)
+register.filter("adopted_drift", adopt_drift.adopted)
 
 Context = dict[str, Any]
 
@@ -31,9 +31,9 @@ def chart_assets() -> Context:
 
 
 @register.inclusion_tag("charts/map.html")
-def architecture_map(plan: Plan, later: bool = False) -> Context:
-    """With `later`, folds are fetched when they open, which takes a page that a GET gives again."""
-    return {"plan": plan, "drawing": architecture.draw(plan), "later": later}
+def architecture_map(plan: Plan, lazy: bool = False) -> Context:
+    """With `lazy`, folds are fetched when they open, which takes a page that a GET gives again."""
+    return {"plan": plan, "diagram": architecture.draw(plan), "lazy": lazy}
 
 
 @register.inclusion_tag("charts/subnets.html")
@@ -50,17 +50,17 @@ def subnet_layout(plan: Plan, table_open: bool = False) -> Context:
 
 @register.inclusion_tag("charts/changes.html")
 def change_list(
-    plan: Plan, items: Iterable[Item] | None = None, linked: bool = False, later: bool = False
+    plan: Plan, items: Iterable[Item] | None = None, linked: bool = False, lazy: bool = False
 ) -> Context:
     """With `linked`, a change opens in the page's drawer and its cause links to the manifest."""
     sections = changes.sections(plan.changes if items is None else items)
-    return {"plan": plan, "sections": sections, "linked": linked, "later": later}
+    return {"plan": plan, "sections": sections, "linked": linked, "lazy": lazy}
 
 
 @register.inclusion_tag("charts/diff.html")
 def text_diff(before: str | None, after: str, anchors: bool = False) -> Context:
-    stretches = diffs.text_diff(before or "", after)
-    return {"stretches": stretches, "numbered": True, "anchors": anchors}
+    hunks = diffs.text_diff(before or "", after)
+    return {"hunks": hunks, "numbered": True, "anchors": anchors}
 
 
 @register.simple_tag

@@ -26,7 +26,7 @@ LOOKS: dict[str, Look] = {
     "pending": ("neutral", "circle-dashed"),
     "unknown": ("unknown", "circle-question-mark"),
 }
-STANDINGS: dict[str, tuple[str, str, str]] = {
+SYNC_STATES: dict[str, tuple[str, str, str]] = {
     "partial": ("Partly applied", *BAD),
     "drifted": ("Drifted", *ODD),
     "unknown": ("Unknown", *LOOKS["unknown"]),
@@ -54,7 +54,7 @@ def state(of: Plan | Run | Step) -> SafeString:
 
 @register.simple_tag
 def sync_state(cluster: Cluster) -> SafeString:
-    return badge(*STANDINGS[cluster.standing])
+    return badge(*SYNC_STATES[cluster.sync_state])
 
 
 @register.simple_tag

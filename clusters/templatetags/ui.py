@@ -32,7 +32,7 @@ NAVIGATION = (
         "Settings",
         (
             ("accounts", "Accounts", "cloud"),
-            ("people", "People", "users"),
+            ("users", "People", "users"),
             ("tokens", "API tokens", "key-round"),
         ),
     ),

@@ -27,7 +27,7 @@ TITLES = {
     429: "Too many requests",
 }
 MOST_ESCAPES = 500_000  # decoding each %XX takes hundreds of bytes for a moment
-REDIS_PATIENCE = 0.1  # seconds
+REDIS_TIMEOUT = 0.1  # seconds
 REDIS_PAUSE = 10  # seconds without asking, once it has failed
 
 
@@ -44,7 +44,7 @@ def refuse(request: HttpRequest, status: int, text: str) -> HttpResponse:
 @cache
 def counters() -> Redis:
     return Redis.from_url(
-        settings.REDIS_URL, socket_timeout=REDIS_PATIENCE, socket_connect_timeout=REDIS_PATIENCE
+        settings.REDIS_URL, socket_timeout=REDIS_TIMEOUT, socket_connect_timeout=REDIS_TIMEOUT
     )
 
 

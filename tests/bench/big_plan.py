@@ -54,7 +54,7 @@ def store(body):
     review.approve(approver, plan, body.digest, [], "")
     run = runs.claim_run(applying.apply(engineer, plan).pk)
     Step.objects.bulk_create(steps(run.pk, body))
-    runs.end_run(run, "done", picture=body)
+    runs.end_run(run, "done", snapshot=body)
     return engineer
 
 

@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.db import connection, transaction
 from django.utils import timezone
 
-from clusters.models.events import FIRST, HASHED
+from clusters.models.events import GENESIS_HASH, HASHED_FIELDS
 
 PER_PLAN = 50  # events, of which about six are the plan's own
 SPAN = timedelta(days=730)
@@ -23,7 +23,7 @@ REASONS = (
     "Larger root volumes, since image pulls fill them",
     "Roll out the patched image",
 )
-BLANK = dict.fromkeys(HASHED[1]) | {"version": 1, "result": "ok", "details": {}, "terms": ""}
+BLANK = dict.fromkeys(HASHED_FIELDS[1]) | {"version": 1, "result": "ok", "details": {}, "terms": ""}
 BLANK |= {"actor_name": "Sheerplan", "token_name": "", "account_name": "", "cluster_name": ""}
 
 
@@ -110,7 +110,7 @@ def _events(changes):
 
 
 def _rows(changes):
-    head, at, step = FIRST, timezone.now() - SPAN, SPAN / (PER_PLAN * len(changes))
+    head, at, step = GENESIS_HASH, timezone.now() - SPAN, SPAN / (PER_PLAN * len(changes))
     canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
     for action, text, fields, details in _events(changes):
         at += step

@@ -59,7 +59,9 @@ def risks(page):
 
 
 def scale(page, group, least, most):
-    expect(page.locator("#checking, #examining")).to_have_count(0)  # their end reloads the page
+    expect(page.locator("#checking, #checking-health")).to_have_count(
+        0
+    )  # their end reloads the page
     page.get_by_label(f"Minimum of {group}").fill(str(least))
     page.get_by_label(f"Maximum of {group}").fill(str(most))
     press(page, f"Scale {group}")

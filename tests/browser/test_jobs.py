@@ -206,7 +206,7 @@ def test_job_06_failed_or_stale_apply(sandbox, sign_in):
 
     s3.delete_bucket_policy(Bucket=bucket)
     engineer.reload()
-    engineer.locator(".needs").get_by_role("link", name=SEARCH).click()
+    engineer.locator(".inbox").get_by_role("link", name=SEARCH).click()
     see(engineer, "Could not create", "Allow s3:PutObject")
     press(engineer, "Plan the rest")
     engineer.goto(applied(engineer, 1))
@@ -287,7 +287,7 @@ def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):
     engineer.get_by_label("Maximum of web").fill("77")
     # The poll of a page that was opened during a check. A real check could end too soon.
     poll = '<span id="checking" hx-get="" hx-trigger="every 100ms"></span>'
-    engineer.locator(".standing dd").first.evaluate(
+    engineer.locator(".status-row dd").first.evaluate(
         "(place, poll) => { place.innerHTML = poll; htmx.process(place) }", poll
     )
     expect(engineer.get_by_role("link", name="Show the result")).to_be_visible()

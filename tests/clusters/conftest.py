@@ -110,17 +110,17 @@ class Flow:
 
     def start(self, plan):
         run = runs.claim_run(applying.apply(self.engineer, plan).pk)
-        runs.list_steps(run, plan.body)
+        runs.create_steps(run, plan.body)
         return run
 
     def finish(self, run):
         for n, step in enumerate(run.steps.all()):
             done = api.StepEvent(address=step.address, state="done", request_ids=(f"request-{n}",))
-            runs.note_step(run, done)
-        picture = examples.body(
+            runs.save_step(run, done)
+        snapshot = examples.body(
             vpc_id="vpc-0a1b2c3d", endpoints=api.Endpoints(api="api.example.com")
         )
-        runs.end_run(run, "done", picture=picture)
+        runs.end_run(run, "done", snapshot=snapshot)
         run.refresh_from_db()
         return run
 
@@ -133,8 +133,8 @@ class Flow:
             fix="Ask AWS for a higher quota.",
             request_id="request-1",
         )
-        runs.note_step(run, api.StepEvent(address=first.address, state="done", id="vpc-0a1b2c3d"))
-        runs.note_step(run, api.StepEvent(address=second.address, state="failed", failure=failure))
+        runs.save_step(run, api.StepEvent(address=first.address, state="done", id="vpc-0a1b2c3d"))
+        runs.save_step(run, api.StepEvent(address=second.address, state="failed", failure=failure))
         runs.end_run(run, "failed")
         run.refresh_from_db()
         return run

@@ -16,7 +16,7 @@ from clusters.models import Event
 from clusters.web.views import audit as audit_page
 from tests.clusters import examples
 from tests.clusters.pages import text_of
-from tests.clusters.workflow.test_history import drop_triggers
+from tests.clusters.test_audit_log import drop_triggers
 
 
 @pytest.fixture

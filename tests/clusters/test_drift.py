@@ -134,7 +134,10 @@ def test_a_run_that_ends_before_its_turn_in_the_batch_keeps_its_picture(
     drift.check_all(flow.engineer)
     planner.plan_each.side_effect = listed_before_the_run
     jobs.check_drift(0, late.pk)
-    assert (fresh(late).drift_count, fresh(late).picture.endpoints.api) == (0, "api.example.com")
+    assert (fresh(late).drift_count, fresh(late).latest_snapshot.endpoints.api) == (
+        0,
+        "api.example.com",
+    )
 
 
 def test_the_schedule_reads_no_large_value_and_no_more_for_a_larger_fleet(fleet):
@@ -179,7 +182,7 @@ def test_removing_a_cluster_is_no_way_round_that_approval(flow, cluster):
         plan = flow.propose(examples.body(WIDER), examples.EDITED)
         cluster = plan.cluster
         assert (plan.state, cluster.applied) == ("proposed", None)
-    runs.end_run(flow.start(flow.approve(plan)), "done", picture=plan.body)
+    runs.end_run(flow.start(flow.approve(plan)), "done", snapshot=plan.body)
     assert (fresh(cluster).state, fresh(cluster).applied) == ("live", plan.revision)
 
 

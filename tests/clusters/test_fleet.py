@@ -28,7 +28,7 @@ def test_an_empty_fleet_offers_the_ways_in(client, engineer):
 def test_a_plan_needs_its_approver_and_then_its_requester(client, flow, edit_plan):
     def needs(user):
         client.force_login(user)
-        return [need.what for need in client.get("/").context["needs"]]
+        return [need.what for need in client.get("/").context["inbox"]]
 
     assert (needs(flow.approver), needs(flow.engineer)) == (["To review"], [])
     flow.approve(edit_plan)
@@ -39,7 +39,7 @@ def test_failures_and_drift_need_everyone(client, auditor, failed_run):
     Cluster.objects.update(drift_count=2)
     client.force_login(auditor)
 
-    assert [need.what for need in client.get("/").context["needs"]] == ["Apply failed", "Drifted"]
+    assert [need.what for need in client.get("/").context["inbox"]] == ["Apply failed", "Drifted"]
 
 
 def test_filters_and_sorting(client, flow, cluster):
@@ -98,7 +98,7 @@ def test_a_large_fleet_is_paged_and_so_is_what_needs_me(client, account, enginee
     assert names(client, sort="-name", page=2)[-1] == "c00"
     assert "111111111111 70" in text_of(client.get("/", {"group": "account"}))
     second = client.get("/", {"need": "drifted", "needs": 2})
-    assert [need.cluster.name for need in second.context["needs"]][:2] == ["c13", "c15"]
+    assert [need.cluster.name for need in second.context["inbox"]][:2] == ["c13", "c15"]
     assert "7 to 12 of 35" in text_of(second)
 
 
@@ -114,6 +114,6 @@ def test_the_state_filter_and_order_agree_with_the_badges(client, account, engin
     }
     client.force_login(engineer)
     for name, given in fields.items():
-        assert Cluster.objects.create(account=account, name=name, **given).standing == name
+        assert Cluster.objects.create(account=account, name=name, **given).sync_state == name
         assert names(client, state=name) == [name]
     assert names(client, sort="state") == list(fields)

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models import Cluster, Draft, Plan, StoreLookup
-from clusters.web.wizard.report import field_report
+from clusters.web.wizard.field_report import field_report
 from planner import api
 from tests.clusters.form_page import FormPage
 from tests.clusters.test_design import MANIFEST

@@ -66,8 +66,8 @@ def test_an_apply_records_its_steps_and_leaves_a_picture(planner, engineer, appr
     assert access.session_name == f"sheerplan-run-{run.pk}"
     assert (fresh(run).state, fresh(approved_plan).state) == ("done", "applied")
     assert list(run.steps.values_list("state", "request_ids")) == [("done", ["a"])] * 3
-    assert (cluster.state, cluster.vpc_id, cluster.picture.changes) == ("live", "id-0", ())
-    assert cluster.picture.endpoints.api == "api.example.com"
+    assert (cluster.state, cluster.vpc_id, cluster.latest_snapshot.changes) == ("live", "id-0", ())
+    assert cluster.latest_snapshot.endpoints.api == "api.example.com"
     assert cluster.account.scans.get().requested_at
 
 
@@ -90,9 +90,9 @@ def test_a_run_that_wrote_nothing(planner, engineer, approved_plan, outcome, run
 
 
 def test_a_running_run_hears_that_it_should_stop(engineer, running_run):
-    assert runs.beat(running_run)
+    assert runs.heartbeat(running_run)
     applying.stop(engineer, running_run)
-    assert not runs.beat(running_run)
+    assert not runs.heartbeat(running_run)
 
 
 def test_a_queued_run_stops_at_once(planner, engineer, approved_plan):
@@ -116,7 +116,7 @@ def test_one_unreadable_cluster_does_not_hide_the_others(planner, engineer, acco
     planner.stored_clusters.return_value = ["a", "b"]
     sources = [api.Source("config", examples.MANIFEST.encode())]
     planner.read_stored.side_effect = [DENIED, sources]
-    lookup = state_stores.look_in_store(engineer, account, "s3://state")
+    lookup = state_stores.list_state_store(engineer, account, "s3://state")
     jobs.read_store(lookup.pk)
     assert fresh(lookup).unreadable == {"a": "Denied. Allow it."}
     assert fresh(lookup).manifests == {"b": examples.MANIFEST}

@@ -13,7 +13,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 from rq import Worker
 
-from clusters import aws_access
+from clusters import aws_call_counts
 from clusters.changes import applying
 from clusters.models import Run
 from clusters.server import logs
@@ -115,26 +115,28 @@ def test_what_cannot_be_read_is_left_out(scrape, request):
 
 
 def test_calls_from_many_threads_all_count(scrape, account):
-    aws_access.flush()
+    aws_call_counts.flush()
     tell = account.access().on_call
 
     def call(number):
         tell("ec2:DescribeSpotPriceHistory", "ok" if number % 4 else "throttling")
         if number % 50 == 0:
-            aws_access.flush()
+            aws_call_counts.flush()
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(call, range(400)))
-    aws_access.flush()
+    aws_call_counts.flush()
     found, calls = scrape(), ("sheerplan_aws_calls_total", "DescribeSpotPriceHistory")
     assert (found[*calls, "ok", "ec2"], found[*calls, "throttling", "ec2"]) == (300, 100)
 
 
 def test_a_long_job_reports_its_calls_before_it_ends(redis, monkeypatch):
-    aws_access.flush()
-    monkeypatch.setattr(aws_access, "DELAY", 0)
-    aws_access.count("iam:GetRole", "permission")
-    assert eventually(lambda: aws_access.totals(redis).get(("iam", "GetRole", "permission"))) == 1
+    aws_call_counts.flush()
+    monkeypatch.setattr(aws_call_counts, "DELAY", 0)
+    aws_call_counts.count("iam:GetRole", "permission")
+    assert (
+        eventually(lambda: aws_call_counts.totals(redis).get(("iam", "GetRole", "permission"))) == 1
+    )
 
 
 def scheduler(redis):

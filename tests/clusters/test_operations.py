@@ -58,7 +58,7 @@ def carried_out(run):
 
 def test_a_rolling_update_is_approved_stops_at_a_budget_and_resumes(running, client):
     cluster, flow, (old,) = running.row, running.flow, running.ids("nodes")
-    picture = cluster.picture
+    snapshot = cluster.latest_snapshot
     assert ask(client, cluster, "roll").state == "empty"
     plan = ask(client, cluster, "roll", group="nodes", force="on")
     assert old in text_of(client.get(plan.get_absolute_url()))
@@ -75,7 +75,7 @@ def test_a_rolling_update_is_approved_stops_at_a_budget_and_resumes(running, cli
     running.budgets, running.timeouts = {}, patient
     run = carried_out(applying.resume(flow.engineer, plan))
     assert (run.state, run.plan.state, running.did("ended")) == ("done", "applied", [old])
-    assert run.cluster.picture == picture
+    assert run.cluster.latest_snapshot == snapshot
 
 
 def test_an_upgrade_is_a_revision_and_a_restore_takes_the_typed_name(running, client):
@@ -89,7 +89,7 @@ def test_an_upgrade_is_a_revision_and_a_restore_takes_the_typed_name(running, cl
 
     assert (run.state, run.cluster.applied) == ("done", plan.revision)
     assert run.cluster.kubernetes_version == "1.35.0"
-    assert not [item for item in run.cluster.picture.resources if item.area == "running"]
+    assert not [item for item in run.cluster.latest_snapshot.resources if item.area == "running"]
 
     running.put(f"backups/{OLD}", b"old")
     plan = ask(client, cluster, "restore_backup", backup=OLD)

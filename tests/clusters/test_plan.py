@@ -248,7 +248,7 @@ def test_a_long_fold_is_fetched_when_it_opens_and_is_in_natural_order(client, fl
     for tab in ("changes", "map"):
         page = client.get(plan.get_absolute_url(), {"tab": tab}).text
         address, wanted = re.search(
-            r'hx-get="(\?[^"]+)"[^>]* hx-select="#(later-.+?)"', page
+            r'hx-get="(\?[^"]+)"[^>]* hx-select="#(lazy-.+?)"', page
         ).groups()
         unfolded = client.get(plan.get_absolute_url() + html.unescape(address)).text
 

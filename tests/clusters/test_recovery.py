@@ -20,14 +20,14 @@ from tests.clusters.pages import buttons_of, text_of
 
 
 def test_a_silent_run_is_interrupted_and_its_worker_told(running_run):
-    runs.note_step(running_run, api.StepEvent(address=examples.VPC.address, state="running"))
+    runs.save_step(running_run, api.StepEvent(address=examples.VPC.address, state="running"))
     jobs.sweep()
     assert fresh(running_run).state == "running"
     Run.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=6))
     jobs.sweep()
     assert (fresh(running_run).state, Plan.objects.get().state) == ("interrupted", "failed")
     assert running_run.steps.first().state == "unknown"
-    assert not runs.beat(running_run)
+    assert not runs.heartbeat(running_run)
 
 
 def test_a_plan_whose_worker_died_ends(planning_plan):
@@ -63,13 +63,13 @@ def test_a_workers_wrong_clock_does_not_end_its_run(running_run, monkeypatch):
     behind = ago(hours=1)
     with monkeypatch.context() as worker:
         worker.setattr(timezone, "now", lambda: behind)
-        runs.beat(running_run)
+        runs.heartbeat(running_run)
     jobs.sweep()
     assert fresh(running_run).state == "running"
 
 
 def test_with_no_worker_left_a_silent_run_is_ended_from_its_page(client, engineer, running_run):
-    runs.note_step(running_run, api.StepEvent(address=examples.VPC.address, state="running"))
+    runs.save_step(running_run, api.StepEvent(address=examples.VPC.address, state="running"))
     applying.stop(engineer, running_run)
     Run.objects.update(heartbeat_at=ago(minutes=2))
     client.force_login(engineer)
@@ -83,7 +83,7 @@ def test_what_a_worker_did_after_it_was_given_up_is_in_the_history(running_run):
     Run.objects.update(heartbeat_at=ago(minutes=2))
     jobs.sweep()
     done = api.StepEvent(address=examples.VPC.address, state="done", id="vpc-0a1b2c3d")
-    runs.note_step(running_run, done)
+    runs.save_step(running_run, done)
     runs.end_run(running_run, "stopped")
     assert Event.objects.first().terms == " vpc-0a1b2c3d "
 
@@ -151,7 +151,7 @@ def test_a_busy_worker_outlives_redis_and_is_counted_again(redis):
 def test_a_job_does_not_wait_for_the_database_for_ever(monkeypatch):
     monkeypatch.setattr(job_errors, "connection", Mock(in_atomic_block=False))
     monkeypatch.setattr(job_errors, "PAUSE", 0)
-    assert job_errors.patient(Mock(side_effect=[OperationalError, "stored"]))() == "stored"
-    monkeypatch.setattr(job_errors, "PATIENCE", -1)
+    assert job_errors.retry_on_outage(Mock(side_effect=[OperationalError, "stored"]))() == "stored"
+    monkeypatch.setattr(job_errors, "OUTAGE_TIMEOUT", -1)
     with pytest.raises(OperationalError):
-        job_errors.patient(Mock(side_effect=[OperationalError, "stored"]))()
+        job_errors.retry_on_outage(Mock(side_effect=[OperationalError, "stored"]))()

@@ -33,8 +33,8 @@ def test_a_run_stopped_in_the_queue_can_be_applied_again(client, engineer, appro
 
 def test_a_run_says_what_it_waits_for_and_polls_until_it_ends(client, flow, running_run):
     waiting = api.StepEvent(address=examples.SUBNET.address, state="waiting", detail="pending")
-    runs.note_step(running_run, api.StepEvent(address=examples.VPC.address, state="done"))
-    runs.note_step(running_run, waiting)
+    runs.save_step(running_run, api.StepEvent(address=examples.VPC.address, state="done"))
+    runs.save_step(running_run, waiting)
 
     page = look(client, flow.engineer, running_run, hx_target="progress")
 

@@ -26,7 +26,7 @@ def test_sign_ins_and_failures_are_audited_without_what_was_typed(client, person
     assert sign_in(client, "engineer", "right").url == "/"
     client.post(reverse("account_logout"))
     assert [str(event) for event in Event.objects.order_by("pk")] == [
-        "Sheerplan refused a sign-in as an unknown person",
+        "Sheerplan refused a sign-in as an unknown user",
         "Sheerplan refused a sign-in as engineer",
         "engineer signed in",
         "engineer signed out",

@@ -102,7 +102,7 @@ def test_leaving_a_group_takes_its_role_and_the_approvals_that_rest_on_it(
 
 def test_roles_given_by_hand_and_by_group_leave_each_other_alone(arrive, admins, account):
     arrive("dev", "ops")
-    page = reverse("person", args=[User.objects.get(username="new").pk])
+    page = reverse("user", args=[User.objects.get(username="new").pk])
     assert admins.get(page).text.count(">By group<") == 2
     ticks = {f"{role}-{account.pk}": "on" for role in ("auditor", "approver")}
     admins.post(page, {"is_active": "on", **ticks})
@@ -168,7 +168,7 @@ def test_a_name_or_address_takes_nobody_over(client, arrive, admins, claims):
     for _ in range(2):
         assert "An administrator must confirm" in arrive("dev", **claims).text
     assert (signed_in_as(client), User.objects.count(), roles("admin")) == (None, 1, [])
-    assert "This is admin, an administrator" in admins.get(reverse("people")).text
+    assert "This is admin, an administrator" in admins.get(reverse("users")).text
     admins.post(reverse("identity-decide", args=[Identity.objects.get().pk]), {"person": "dismiss"})
     assert not Identity.objects.exists()
 
@@ -184,7 +184,7 @@ def test_an_administrator_links_and_unlinks_a_person(client, arrive, admins, aud
     assert "instead of a password" in client.post(reverse("account_login"), password).text
     arrive("dev", preferred_username="auditor")
     assert (signed_in_as(client), roles("auditor")) == ("auditor", ["auditor", "engineer"])
-    admins.post(reverse("person-unlink", args=[auditor.pk]))
+    admins.post(reverse("user-unlink", args=[auditor.pk]))
     assert roles("auditor") == ["auditor"]
     assert Client().post(reverse("account_login"), password).url == "/"
 

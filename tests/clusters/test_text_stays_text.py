@@ -12,12 +12,12 @@ from clusters import jobs
 from clusters.models import Draft, Event, Identity, Plan
 from clusters.web.views import cluster, plan
 from planner import api
-from tests.clusters import examples, test_notices
+from tests.clusters import examples, test_notifications
 from tests.clusters import world as worlds
 from tests.clusters.pages import store_scan
 from tests.clusters.rules import ACCOUNT_FORM, PERSON_FORM, RULES
 
-world, webhook = worlds.world, test_notices.webhook
+world, webhook = worlds.world, test_notifications.webhook
 
 PLACES = ["reason", "comment", "objection", "token", "group", "claim", "draft", "manifest", "label"]
 PLACES += ["risk", "vpc", "owner", "query", "store"]

@@ -112,7 +112,7 @@ def site(installation, emulated, built):
     yield installation
     installation.gate.reset()
     print(*(line for line in installation.log.read_text().splitlines(True) if '"INFO"' not in line))
-    left_running = Run.objects.live().update(state="interrupted")
+    left_running = Run.objects.active().update(state="interrupted")
     Plan.objects.open().update(state="withdrawn")
     Cluster.objects.update(removed_at=timezone.now())
     assert (left_running, verification.verify().problem) == (0, "")

@@ -15,7 +15,7 @@ from django.db import connection
 from django.test import Client
 from django.utils.crypto import get_random_string
 
-from clusters.audit.log import exclusively
+from clusters.audit.log import global_lock
 from clusters.permissions.errors import Refused
 from tests.clusters.pages import text_of
 from tests.production.servers import TIMEOUT, free_port
@@ -158,7 +158,7 @@ def at_once(*actions):
             connection.close()
 
     with ThreadPoolExecutor(len(actions)) as pool:
-        with exclusively():
+        with global_lock():
             results = [pool.submit(act, action) for action in actions]
             waiting_for_the_lock(len(actions))
         return [result.result() for result in results]

@@ -88,7 +88,7 @@ def test_a_run_that_waits_long_for_a_read_is_not_taken_for_dead(site, approved):
     reading.wait()
     Run.objects.update(heartbeat_at=F("heartbeat_at") - timedelta(minutes=2))
 
-    eventually(lambda: not run.is_silent)
+    eventually(lambda: not run.is_unresponsive)
     site.sweep()
 
     applying.stop(site.flow.engineer, run)
@@ -198,7 +198,7 @@ def test_a_plan_and_a_check_whose_worker_is_killed_are_made_by_another(site, mid
     reading.wait()
     site.busy_worker.kill(itself=False)
     Plan.objects.update(claimed_at=F("claimed_at") - timedelta(minutes=2))
-    eventually(lambda: not queue.in_hand("make_plan") and not queue.in_hand("check_drift"))
+    eventually(lambda: not queue.pending_ids("make_plan") and not queue.pending_ids("check_drift"))
 
     site.sweep()
 

@@ -11,7 +11,7 @@ from django.db import Error, connection
 
 from clusters import queue
 from clusters.audit import log, verification
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.changes import applying
 from clusters.models import Event, Plan
 from tests.clusters.conftest import make_user
@@ -30,7 +30,7 @@ def test_a_double_click_and_two_workers_with_one_job_build_once(site, approved, 
         run = approved.runs.get()
         queue.enqueue("apply_run", run.pk)
     finally:
-        with exclusively():
+        with global_lock():
             for worker in site.workers:
                 worker.popen.send_signal(signal.SIGCONT)
             waiting_for_the_lock(2)
@@ -125,7 +125,7 @@ def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, 
     shared = {"networkID": vpc, "networkCIDR": "10.8.0.0/16", "subnets": subnets}
     site.gate.hold("DescribeVpcs")
     plans = [flow.submit(design(f"{name}.k8s.local", **shared)) for name in ("one", "two")]
-    with exclusively():
+    with global_lock():
         site.gate.reset()
         waiting_for_the_lock(2)
 
@@ -157,7 +157,7 @@ def test_a_machine_that_vanishes_with_the_lock_holds_nobody_up_for_long(site, mo
     holding, over = threading.Event(), threading.Event()
 
     def vanish():
-        with suppress(Error), exclusively():
+        with suppress(Error), global_lock():
             record(None, "unfinished", "was never committed")
             holding.set()
             over.wait(TIMEOUT)

@@ -4,7 +4,14 @@ import sys
 
 from tests.production.installation import ROOT
 
-TESTS = ["workflow", "test_jobs.py", "test_drift.py", "test_recovery.py", "test_api.py"]
+TESTS = [
+    "changes",
+    "test_audit_log.py",
+    "test_jobs.py",
+    "test_drift.py",
+    "test_recovery.py",
+    "test_api.py",
+]
 
 
 def test_the_workflow_job_and_api_tests_pass_on_postgresql(postgres):

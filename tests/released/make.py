@@ -110,7 +110,7 @@ def use_it(aws):
     from clusters.sandbox import kops
     from clusters.sandbox.aws import client
     from clusters.sandbox.drift import cause_drift
-    from clusters.web.wizard import starts
+    from clusters.web.wizard import drafts
     from planner import api
 
     admin = User.objects.create_superuser("admin", "admin@example.com", PASSWORD)
@@ -122,7 +122,7 @@ def use_it(aws):
     jobs.try_connection(account.pk)
     staff = [User(username=name) for name in ("engineer", "approver", "auditor")]
     for user in staff:
-        users.save_person(admin, user, [(account, user.username)], PASSWORD)
+        users.save_user(admin, user, [(account, user.username)], PASSWORD)
     engineer, approver, _ = staff
     single_sign_on.add_group_roles(admin, "platform", [account], "kubeconfig")
     claims = single_sign_on.Claims(
@@ -160,7 +160,7 @@ def use_it(aws):
 
     shop = design("shop.k8s.local")
     cluster = applied(submit(shop, "A home for the storefront – «première»"))
-    applied(proposals.roll(engineer, cluster, "New images", force=True))
+    applied(proposals.rolling_update(engineer, cluster, "New images", force=True))
     aws.ec2.create_security_group(GroupName="theirs", Description="Theirs", VpcId=cluster.vpc_id)
     planned(proposals.plan_destroy(engineer, cluster, "Not needed"), "blocked")
     review.withdraw(engineer, submit(resized(50), "A slip", cluster))
@@ -190,11 +190,11 @@ def use_it(aws):
     billing = design(name, state=kops.STORE, network_cidr=("10.20.0.0/16",))
     kops.store(as_kops("s3"), name, billing)
     kops.build(as_kops, account.access(write=True), name, billing)
-    jobs.read_store(state_stores.look_in_store(engineer, account, kops.STORE).pk)
+    jobs.read_store(state_stores.list_state_store(engineer, account, kops.STORE).pk)
     theirs = planned(proposals.import_cluster(engineer, account, billing), "imported").cluster
     review.hand_over(engineer, approved(planned(submit(resized(4, billing), "More", theirs))))
 
-    starts.from_text(engineer, account, design("draft.k8s.local"), imported=False)
+    drafts.from_text(engineer, account, design("draft.k8s.local"), imported=False)
     jobs.send_notice(Notice.objects.earliest("pk").pk)
     jobs.scan(account.scans.get().pk)
     ours = apps.get_app_config("clusters").get_models()

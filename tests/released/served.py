@@ -17,7 +17,7 @@ from django.test import Client, TestCase, override_settings
 from django.utils.module_loading import import_string
 from prometheus_client.parser import text_string_to_metric_families
 
-from clusters import aws_access, jobs
+from clusters import aws_call_counts, jobs
 from clusters.changes import approvals, review
 from clusters.models import Account, Event, Plan
 from clusters.server.web import Logger
@@ -117,8 +117,8 @@ def _downloads():
 
 
 def _probes():
-    aws_access.count("ec2:DescribeVpcs", "ok")
-    aws_access.flush()
+    aws_call_counts.count("ec2:DescribeVpcs", "ok")
+    aws_call_counts.flush()
     yield from keys(Client().get("/readyz").json(), "served /readyz")
     with override_settings(METRICS_TOKEN="token"):
         text = Client().get("/metrics", headers={"Authorization": "Bearer token"}).text

@@ -186,7 +186,7 @@ def test_a_cluster_that_kops_built_is_still_left_to_kops(release):
     engineer, plan = User.objects.get(username="engineer"), Plan.objects.get(state="exported")
     assert "kops update cluster" in review.hand_over(engineer, plan).commands
     with pytest.raises(Refused):
-        proposals.roll(engineer, plan.cluster, "Not ours to replace")
+        proposals.rolling_update(engineer, plan.cluster, "Not ours to replace")
 
 
 @with_every_row

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from clusters.models.events import HASHED
+from clusters.models.events import HASHED_FIELDS
 from planner import api, inventory, plans
 from planner.aws import store
 from planner.aws.lease import Lease
@@ -109,7 +109,7 @@ def test_the_docs_give_each_format_its_version():
     formats = {
         "plan": plans.FORMAT,
         "scan": inventory.FORMAT,
-        "event": max(HASHED),
+        "event": max(HASHED_FIELDS),
         "claims and lease": store.FORMAT,
         "instances' settings and records": codec.FORMAT,
     }

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
-from clusters.management.people import recorded
+from clusters.management.user_changes import recorded
 
 
 class Command(changepassword.Command):

@@ -10,7 +10,7 @@ from django.core.management.base import CommandError
 
 from clusters.identity.users import name_is_taken
 from clusters.management import base
-from clusters.management.people import NEW_ADMINISTRATOR, recorded
+from clusters.management.user_changes import NEW_ADMINISTRATOR, recorded
 
 LABELS = {"username": "NAME", "email": "--email"}
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
 
-from clusters.management.people import NEW_ADMINISTRATOR, recorded
+from clusters.management.user_changes import NEW_ADMINISTRATOR, recorded
 
 
 class Command(createsuperuser.Command):

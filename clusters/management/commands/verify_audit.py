@@ -20,7 +20,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         checks.database()
-        verdict = verification.verify(options["known"].strip().lower())
-        if verdict.problem:
-            raise CommandError(verdict.problem)
-        self.stdout.write(f"All {verdict.count} events hold. The chain ends in {verdict.head}")
+        result = verification.verify(options["known"].strip().lower())
+        if result.problem:
+            raise CommandError(result.problem)
+        self.stdout.write(f"All {result.count} events hold. The chain ends in {result.head}")

@@ -8,10 +8,10 @@ from pathlib import Path
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from clusters.project.settings.access import *  # noqa: F403
+from clusters.project.settings.database_and_queue import *  # noqa: F403
 from clusters.project.settings.monitoring import *  # noqa: F403
+from clusters.project.settings.security import *  # noqa: F403
 from clusters.project.settings.site import DATA_DIR, SANDBOX_URL
-from clusters.project.settings.stores import *  # noqa: F403
 
 env = environ.Env()
 

@@ -15,7 +15,7 @@ from clusters.audit.log import record_download
 from clusters.changes import proposals
 from clusters.changes.proposals import name_in
 from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run
-from clusters.permissions.errors import BadManifest, Forbidden, Refused
+from clusters.permissions.errors import Forbidden, InvalidManifest, Refused
 from clusters.web.api import schemas
 from clusters.web.api.reference import Reference
 from clusters.web.api.tokens import TokenAuth
@@ -46,8 +46,8 @@ api = NinjaAPI(
 
 @api.exception_handler(Refused)
 def refused(request: HttpRequest, refusal: Any) -> HttpResponse:
-    findings = refusal.findings if isinstance(refusal, BadManifest) else ()
-    status = {Forbidden: 403, BadManifest: 422}.get(type(refusal), 409)
+    findings = refusal.findings if isinstance(refusal, InvalidManifest) else ()
+    status = {Forbidden: 403, InvalidManifest: 422}.get(type(refusal), 409)
     problem = {"detail": str(refusal), "findings": [asdict(finding) for finding in findings]}
     return api.create_response(request, problem, status=status)
 

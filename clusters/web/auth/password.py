@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from clusters.identity import sessions, single_sign_on
+from clusters.identity import sign_in_events, single_sign_on
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -31,7 +31,7 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
         user: User | None = super().authenticate(request, **credentials)
         if user and not single_sign_on.may_use_password(user):
-            sessions.refused(user, "They must use single sign-on.")
+            sign_in_events.refused(user, "They must use single sign-on.")
             raise ValidationError(f"Sign in with {settings.OIDC_NAME} instead of a password.")
         return user
 
@@ -40,8 +40,8 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
         return normalize("NFKC", credentials.get("username", "")).upper()
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
-        sessions.refused(user, sessions.DEACTIVATED)
-        messages.error(request, sessions.DEACTIVATED)
+        sign_in_events.refused(user, sign_in_events.DEACTIVATED)
+        messages.error(request, sign_in_events.DEACTIVATED)
         return redirect("account_login")
 
     def add_message(self, *args: Any, **kwargs: Any) -> None:

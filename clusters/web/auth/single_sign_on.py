@@ -46,12 +46,12 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         try:
-            person = single_sign_on.admit(_claims(sociallogin))
+            user = single_sign_on.admit(_claims(sociallogin))
         except single_sign_on.NotAdmitted as refusal:
             logout(request)
             page = render(request, "account/not_admitted.html", {"refusal": refusal}, status=403)
             raise ImmediateHttpResponse(page) from None
-        login(request, person)
+        login(request, user)
         request.session.set_expiry(timezone.now() + Identity.SESSION_TIME)
         raise ImmediateHttpResponse(HttpResponseRedirect(sociallogin.state.get("next") or "/"))
 

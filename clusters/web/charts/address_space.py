@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 from typing import Literal
 
 from clusters.web.charts.architecture import short_name
-from clusters.web.charts.subnets import KEPT_BY_AWS
+from clusters.web.charts.subnets import RESERVED_BY_AWS
 from planner.api import free_blocks
 
 PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
@@ -16,19 +16,19 @@ LETTER = 0.52  # percent of a bar that a letter of a name takes, on a laptop
 
 
 @dataclass(frozen=True)
-class Where:
+class Location:
     account_id: int
     account: str
     region: str
 
 
 @dataclass(frozen=True)
-class Wish:
+class Reservation:
     """What an open plan would take. Without a VPC's ID, it would make one of `networks`."""
 
     plan_id: int
     cluster: str
-    where: Where
+    where: Location
     vpc_id: str
     networks: tuple[str, ...]
     blocks: dict[str, str]
@@ -43,7 +43,7 @@ class Block:
     zone: str = ""
     clusters: tuple[str, ...] = ()
     plan_id: int | None = None
-    clashes: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
 
     @property
     def short_name(self) -> str:
@@ -51,7 +51,7 @@ class Block:
 
     @property
     def usable(self) -> int:
-        return max(self.network.num_addresses - (0 if self.use == "free" else KEPT_BY_AWS), 0)
+        return max(self.network.num_addresses - (0 if self.use == "free" else RESERVED_BY_AWS), 0)
 
 
 @dataclass(eq=False)
@@ -60,13 +60,13 @@ class Range:
 
     start: int
     prefix: int
-    where: Where
+    where: Location
     name: str
     vpc_id: str = ""
     plan_id: int | None = None  # of the plan that would add this range
     foreign: bool = False  # another account shares the VPC
     row: int | None = None  # of the stored range that has its subnets
-    wishes: list[Wish] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
     taken: list[Block] = field(default_factory=list)
     overlaps: list["Range"] = field(default_factory=list)
 
@@ -89,12 +89,14 @@ class Range:
 
     @property
     def planned_text(self) -> str:
-        words = (f"{w.cluster} {w.vpc_id} {self.network} {' '.join(w.blocks)}" for w in self.wishes)
+        words = (
+            f"{w.cluster} {w.vpc_id} {self.network} {' '.join(w.blocks)}" for w in self.reservations
+        )
         return " ".join(words).lower()
 
     @property
-    def clashing(self) -> list[Block]:
-        return [block for block in self.taken if block.clashes]
+    def conflicting(self) -> list[Block]:
+        return [block for block in self.taken if block.conflicts]
 
 
 @dataclass(frozen=True)
@@ -105,18 +107,24 @@ class Segment:
     roomy: bool  # wide enough for its name
 
 
-def ranges(seen: Iterable[Range], wishes: Iterable[Wish]) -> list[Range]:
+def ranges(seen: Iterable[Range], reservations: Iterable[Reservation]) -> list[Range]:
     """Of a VPC that several accounts see, the owner's view wins."""
     found: dict[tuple[str, int, int], Range] = {}
     for one in sorted(seen, key=lambda one: one.foreign):
         found.setdefault((one.vpc_id, one.start, one.prefix), one)
-    for wish in wishes:
-        for network in map(IPv4Network, wish.networks):
+    for reservation in reservations:
+        for network in map(IPv4Network, reservation.networks):
             span = int(network.network_address), network.prefixlen
-            new = Range(*span, wish.where, wish.cluster, wish.vpc_id, wish.plan_id)
-            found.setdefault((wish.vpc_id or f"plan {wish.plan_id}", *span), new).wishes.append(
-                wish
+            new = Range(
+                *span,
+                reservation.where,
+                reservation.cluster,
+                reservation.vpc_id,
+                reservation.plan_id,
             )
+            found.setdefault(
+                (reservation.vpc_id or f"plan {reservation.plan_id}", *span), new
+            ).reservations.append(reservation)
     return sorted(found.values(), key=lambda one: (one.start, one.prefix, one.name))
 
 
@@ -127,25 +135,31 @@ def touching(everything: Iterable[Range], network: IPv4Network) -> list[Range]:
 
 def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
     one.taken = used
-    for wish in one.wishes:
-        _claim(one, wish)
+    for reservation in one.reservations:
+        _reserve(one, reservation)
     one.overlaps = [other for other in touching(everything, one.network) if other is not one]
 
 
-def _claim(within: Range, wish: Wish) -> None:
-    for name, cidr in wish.blocks.items():
+def _reserve(within: Range, reservation: Reservation) -> None:
+    for name, cidr in reservation.blocks.items():
         block = Block(
-            IPv4Network(cidr), "planned", name, clusters=(wish.cluster,), plan_id=wish.plan_id
+            IPv4Network(cidr),
+            "planned",
+            name,
+            clusters=(reservation.cluster,),
+            plan_id=reservation.plan_id,
         )
-        rivals = [other for other in within.taken if other.network.overlaps(block.network)]
+        overlapping = [other for other in within.taken if other.network.overlaps(block.network)]
         # A run that is under way, or has failed, has built some of its plan's subnets already.
-        built = any(o.network == block.network and wish.cluster in o.clusters for o in rivals)
+        built = any(
+            o.network == block.network and reservation.cluster in o.clusters for o in overlapping
+        )
         if built or not block.network.subnet_of(within.network):
             continue
-        for other in rivals:
-            if wish.cluster not in other.clusters:
-                block.clashes.append(f"{other.name} ({other.network})")
-                other.clashes.append(f"{name} ({cidr}) of plan {wish.plan_id}")
+        for other in overlapping:
+            if reservation.cluster not in other.clusters:
+                block.conflicts.append(f"{other.name} ({other.network})")
+                other.conflicts.append(f"{name} ({cidr}) of plan {reservation.plan_id}")
         within.taken.append(block)
 
 

@@ -9,7 +9,7 @@ from planner.api import Item, NeighbourSubnet, Plan, PlannedSubnet
 
 ACTIONS = ("delete", "replace", "update", "create")
 RAIL = {"iam": "IAM", "dns": "DNS", "storage": "Storage"}
-SHELF_SIZE = 6
+GROUP_SIZE = 6
 
 
 def count_actions(items: Iterable[Item]) -> list[tuple[str, int]]:
@@ -43,10 +43,10 @@ class Card:
         return subnets or self.item.zone or RAIL.get(self.item.area, "VPC")
 
 
-class Shelf(list[Card]):
+class CardGroup(list[Card]):
     """Cards that stand together. A crowded shelf shows what changes first, and folds the rest."""
 
-    room = SHELF_SIZE
+    room = GROUP_SIZE
     name = ""  # one of its own in the drawing
 
     @property
@@ -78,7 +78,7 @@ def _urgency(card: Card) -> int:
 class SubnetBox:
     card: Card
     planned: PlannedSubnet | None
-    shelf: Shelf = field(default_factory=Shelf)
+    group: CardGroup = field(default_factory=CardGroup)
 
     @property
     def kind(self) -> str:
@@ -90,17 +90,17 @@ class Zone:
     name: str
     public: list[SubnetBox] = field(default_factory=list)
     private: list[SubnetBox] = field(default_factory=list)
-    shelf: Shelf = field(default_factory=Shelf)
+    group: CardGroup = field(default_factory=CardGroup)
     neighbours: list[NeighbourSubnet] = field(default_factory=list)
 
 
 @dataclass
-class Drawing:
+class Diagram:
     cards: list[Card]
     frame: Card | None
-    network: Shelf
+    network: CardGroup
     zones: list[Zone]
-    rail: list[tuple[str, Shelf]]
+    rail: list[tuple[str, CardGroup]]
 
 
 def short_name(name: str, cluster: str) -> str:
@@ -138,7 +138,7 @@ def _root(item: Item, items: dict[str, Item]) -> str:
     return item.address
 
 
-def draw(plan: Plan) -> Drawing:
+def draw(plan: Plan) -> Diagram:
     cards = [card for address, card in fold(plan).items() if card.item.address == address]
     planned = {subnet.address: subnet for subnet in plan.subnets}
     zones: dict[str, Zone] = {}
@@ -157,30 +157,30 @@ def draw(plan: Plan) -> Drawing:
         (column.public if public else column.private).append(box)
 
     frame = next((card for card in cards if card.item.area == "frame"), None)
-    network = Shelf()
-    network.room = 2 * SHELF_SIZE  # it is as wide as all zones
-    rail: defaultdict[str, Shelf] = defaultdict(Shelf)
+    network = CardGroup()
+    network.room = 2 * GROUP_SIZE  # it is as wide as all zones
+    rail: defaultdict[str, CardGroup] = defaultdict(CardGroup)
     for card in cards:
         item = card.item
-        homes = [boxes[address].shelf for address in item.subnets if address in boxes]
+        homes = [boxes[address].group for address in item.subnets if address in boxes]
         if card is frame or item.area == "subnet":
             continue
         if item.area in RAIL:
             homes = [rail[item.area]]
         elif item.area != "subnets" or not homes:
-            homes = [zone(item.zone).shelf if item.area == "zone" and item.zone else network]
-        for shelf in homes:
-            shelf.append(card)
+            homes = [zone(item.zone).group if item.area == "zone" and item.zone else network]
+        for group in homes:
+            group.append(card)
     for neighbour in plan.neighbours:
         if neighbour.zone in zones:
             zones[neighbour.zone].neighbours.append(neighbour)
 
-    shelves = [network, *rail.values(), *(box.shelf for box in boxes.values())]
-    shelves += [column.shelf for column in zones.values()]
-    for number, shelf in enumerate(shelves):
-        shelf.name = f"shelf-{number}"
+    groups = [network, *rail.values(), *(box.group for box in boxes.values())]
+    groups += [column.group for column in zones.values()]
+    for number, group in enumerate(groups):
+        group.name = f"group-{number}"
 
-    return Drawing(
+    return Diagram(
         cards=cards,
         frame=frame,
         network=network,

@@ -20,7 +20,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Hunk:
     lines: list[Line]
     folded: bool = False
 
@@ -40,7 +40,7 @@ def show_whole(value: Any) -> str:
     return _pretty(value) if value is not None else "none"
 
 
-def field_diff(change: FieldChange) -> list[Stretch]:
+def field_diff(change: FieldChange) -> list[Hunk]:
     if change.shape == "json":
         return text_diff(_pretty(change.before), _pretty(change.after))
     if change.shape == "text":
@@ -51,7 +51,7 @@ def field_diff(change: FieldChange) -> list[Stretch]:
     if change.shape == "map":
         changed.sort(key=lambda line: line.text.partition(" = ")[0])
     same = [Line("same", member) for member in after if member in before]
-    return [Stretch(changed), *([Stretch(same, folded=len(same) > CONTEXT)] if same else [])]
+    return [Hunk(changed), *([Hunk(same, folded=len(same) > CONTEXT)] if same else [])]
 
 
 def _members(value: Any) -> list[str]:
@@ -74,7 +74,7 @@ def _pretty(value: Any) -> str:
     return "" if value is None else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
 
 
-def text_diff(before: str, after: str) -> list[Stretch]:
+def text_diff(before: str, after: str) -> list[Hunk]:
     """Every line of both, with long unchanged stretches folded."""
     old, new = before.splitlines(), after.splitlines()
     lines = []
@@ -89,17 +89,17 @@ def text_diff(before: str, after: str) -> list[Stretch]:
         if line.side != "same"
         for offset in range(-CONTEXT, CONTEXT + 1)
     }
-    stretches = []
+    hunks = []
     for shown, group in groupby(enumerate(lines), key=lambda pair: pair[0] in near):
-        stretch = [line for _, line in group]
-        stretches.append(Stretch(stretch, folded=not shown and len(stretch) > 1))
-    return stretches
+        hunk = [line for _, line in group]
+        hunks.append(Hunk(hunk, folded=not shown and len(hunk) > 1))
+    return hunks
 
 
 def side_by_side(change: FieldChange) -> list[list[tuple[str, bool]]]:
     """Expected and found, for a change that would revert drift: each line, and if it differs."""
-    lines = [line for stretch in field_diff(change) if not stretch.folded for line in stretch.lines]
-    hidden = sum(len(stretch.lines) for stretch in field_diff(change) if stretch.folded)
+    lines = [line for hunk in field_diff(change) if not hunk.folded for line in hunk.lines]
+    hidden = sum(len(hunk.lines) for hunk in field_diff(change) if hunk.folded)
     rest = [(f"and {hidden} more, the same in both", False)] if hidden else []
     return [
         [(line.text, line.side == side) for line in lines if line.side in (side, "same")] + rest

@@ -11,7 +11,7 @@ from planner.api import Plan, free_blocks
 
 Use = Literal["private", "public", "neighbour", "free", "kubernetes"]
 
-KEPT_BY_AWS = 5
+RESERVED_BY_AWS = 5
 ROW_HEIGHT = 28
 AXIS_HEIGHT = 28
 MOST_NEIGHBOUR_ROWS = 8
@@ -39,7 +39,7 @@ class Block:
     def usable(self) -> int | None:
         if self.network is None:
             return None
-        kept = 0 if self.use in ("free", "kubernetes") else KEPT_BY_AWS
+        kept = 0 if self.use in ("free", "kubernetes") else RESERVED_BY_AWS
         return max(self.network.num_addresses - kept, 0)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from clusters.models import Account
-from clusters.web.forms.design_fields import Text, Words, as_kept, field_for, typed_as
+from clusters.web.forms.design_fields import Text, Words, display_text, field_for, storable
 from planner import api
 
 GROUPS = "node_groups"
@@ -19,7 +19,7 @@ class ChoicesForm(forms.Form):
     """Every step's fields, with what was typed over the blueprint's values."""
 
     def __init__(self, blueprint: api.Blueprint, typed: Mapping[str, str]) -> None:
-        self.untouched = {name: typed_as(getattr(blueprint, name)) for name in CHOICES}
+        self.untouched = {name: display_text(getattr(blueprint, name)) for name in CHOICES}
         self.typed = typed
         super().__init__({**self.untouched, **typed}, use_required_attribute=False)
         for name in CHOICES:
@@ -50,14 +50,14 @@ class GroupForm(forms.Form):
 
     @classmethod
     def row_of(cls, group: api.NodeGroup) -> Row:
-        return {name: typed_as(getattr(group, name)) for name in cls.base_fields}
+        return {name: display_text(getattr(group, name)) for name in cls.base_fields}
 
     @classmethod
     def rows_in(cls, posted: Mapping[str, Any]) -> list[Row]:
         rows: list[Row] = []
         while f"group-{len(rows)}-name" in posted:
             prefix = f"group-{len(rows)}-"
-            rows.append({name: as_kept(posted.get(prefix + name, "")) for name in cls.base_fields})
+            rows.append({name: storable(posted.get(prefix + name, "")) for name in cls.base_fields})
         return rows
 
 

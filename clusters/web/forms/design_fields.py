@@ -40,13 +40,13 @@ def words(text: str) -> list[str]:
     return [word for word in re.split(r"[,\s]+", text) if word]
 
 
-def as_kept(text: str) -> str:
+def storable(text: str) -> str:
     """What a draft stores of a field: enough to show that it is too long, and never a secret."""
     text = text[: 2 * MAX_LENGTH].replace("\r\n", "\n").replace("\0", "").strip()
     return NOT_KEPT if "PRIVATE KEY" in text else text
 
 
-def typed_as(value: object) -> str:
+def display_text(value: object) -> str:
     """A choice as its field shows it."""
     match value:
         case None:

@@ -11,23 +11,23 @@ from clusters import queue
 from clusters.identity.accounts import disconnect_account, request_test, save_account
 from clusters.inventory.scans import request_scan
 from clusters.models import Account, Scan
-from clusters.permissions.actions import obstacles
+from clusters.permissions.actions import blocked_actions
 from clusters.permissions.errors import Refused
 from clusters.web.forms.accounts import AccountForm
-from clusters.web.views.access import administrator, person
+from clusters.web.views.access import administrator, current_user
 from planner import api
 
 NEW = {"read_role": "sheerplan-read", "write_role": "sheerplan-write"}
 
 
 def _account(request: HttpRequest, pk: int) -> Account:
-    return get_object_or_404(Account.objects.visible_to(person(request)), pk=pk)
+    return get_object_or_404(Account.objects.visible_to(current_user(request)), pk=pk)
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     listed = Count("clusters", filter=Q(clusters__removed_at=None))
-    accounts = Account.objects.visible_to(person(request)).annotate(cluster_count=listed)
+    accounts = Account.objects.visible_to(current_user(request)).annotate(cluster_count=listed)
     return render(request, "accounts/index.html", {"accounts": accounts.order_by("alias")})
 
 
@@ -43,11 +43,11 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "grants": account.grants.filter(user__is_active=True)
         .select_related("user")
         .order_by("role", "user__username"),
-        "cannot": obstacles(person(request), account),
+        "cannot": blocked_actions(current_user(request), account),
     }
     if context["waiting"]:
         context["no_worker"] = not queue.workers("plan")
-    if person(request).is_superuser:
+    if current_user(request).is_superuser:
         context["policies"] = _policies(account)
         context["worker_arn"] = settings.WORKER_ARN
     return render(request, "accounts/detail.html", context)
@@ -84,7 +84,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     )
     if form.is_valid():
         try:
-            save_account(person(request), form.instance)
+            save_account(current_user(request), form.instance)
         except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -95,18 +95,18 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 @require_POST
 def try_connection(request: HttpRequest, pk: int) -> HttpResponse:
-    request_test(person(request), account := _account(request, pk))
+    request_test(current_user(request), account := _account(request, pk))
     return redirect(account)
 
 
 @require_POST
 def scan(request: HttpRequest, pk: int) -> HttpResponse:
-    request_scan(person(request), account := _account(request, pk))
+    request_scan(current_user(request), account := _account(request, pk))
     return redirect(account)
 
 
 @require_POST
 def disconnect(request: HttpRequest, pk: int) -> HttpResponse:
-    disconnect_account(person(request), account := _account(request, pk))
+    disconnect_account(current_user(request), account := _account(request, pk))
     messages.success(request, f"Disconnected {account}. Its roles in AWS are still there.")
     return redirect("accounts")

@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from clusters.models import Cluster, Plan, Scan, VpcRange
 from clusters.web.charts import address_space
-from clusters.web.charts.address_space import Block, Range, Segment, Where, Wish
-from clusters.web.views.access import person
-from clusters.web.views.pages import chosen, paged, typed
+from clusters.web.charts.address_space import Block, Location, Range, Reservation, Segment
+from clusters.web.views.access import current_user
+from clusters.web.views.helpers import paginate, query_choice, query_text
 from clusters.web.views.scans import freshness, rescan, scans_for
 
 SIZES = ("20", *(str(prefix) for prefix in range(16, 29) if prefix != 20))
@@ -40,7 +40,7 @@ def as_network(text: str) -> IPv4Network | None:
 
 def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
     """All of them, in outline. `fill` adds the blocks of the few that are shown."""
-    places = {scan.pk: Where(scan.account_id, scan.account.alias, scan.region) for scan in scans}
+    places = {scan.pk: Location(scan.account_id, scan.account.alias, scan.region) for scan in scans}
     rows = VpcRange.objects.filter(scan__in=scans).order_by("scan", "pk")
     seen = (
         Range(start, prefix, places[scan], name, vpc_id, foreign=foreign, row=pk)
@@ -49,8 +49,10 @@ def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
         )
     )
     plans = Plan.objects.visible_to(user).open().exclude(blocks={}).order_by("pk")
-    wishes = (
-        Wish(pk, cluster, Where(account_id, account, region), vpc_id, tuple(networks), blocks)
+    reservations = (
+        Reservation(
+            pk, cluster, Location(account_id, account, region), vpc_id, tuple(networks), blocks
+        )
         for pk, cluster, account_id, account, region, vpc_id, networks, blocks in plans.exclude(
             expires_at__lte=timezone.now()
         ).values_list(
@@ -58,7 +60,7 @@ def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
             *("cluster__region", "vpc_id", "networks", "blocks"),
         )
     )
-    return address_space.ranges(seen, wishes)
+    return address_space.ranges(seen, reservations)
 
 
 def fill(shown: list[Range], everything: list[Range]) -> None:
@@ -86,15 +88,15 @@ def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
 
 
 def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> list[Range]:
-    query, account = typed(request, "q").lower(), typed(request, "account")
+    query, account = query_text(request, "q").lower(), query_text(request, "account")
     if sought := as_network(query):
         ranges = address_space.touching(ranges, sought)
     elif query:
         rows = VpcRange.objects.filter(scan__in=scans, text__contains=query)
         found = set(rows.values_list("pk", flat=True))
         ranges = [one for one in ranges if one.row in found or query in one.planned_text]
-    if typed(request, "show") == "planned":
-        ranges = [one for one in ranges if one.wishes]
+    if query_text(request, "show") == "planned":
+        ranges = [one for one in ranges if one.reservations]
     return [one for one in ranges if account in ("", one.where.account)]
 
 
@@ -115,12 +117,12 @@ def _inner(user: User, query: str) -> QuerySet[Cluster]:
 def addresses(request: HttpRequest) -> HttpResponse:
     if response := rescan(request):
         return response
-    user = person(request)
+    user = current_user(request)
     scans = scans_for(user)
     everything = ranges_for(user, scans)
-    query, size = typed(request, "q"), chosen(request, "size", SIZES)
+    query, size = query_text(request, "q"), query_choice(request, "size", SIZES)
     sought = as_network(query)
-    page = paged(request, _filtered(request, scans, everything), PAGE)
+    page = paginate(request, _filtered(request, scans, everything), PAGE)
     fill(list(page), everything)
     context = freshness(user, scans) | {
         "total": len(everything),
@@ -129,11 +131,11 @@ def addresses(request: HttpRequest) -> HttpResponse:
         "bars": [_bar(one, sought, int(size)) for one in page],
         "query": query,
         "sought": sought,
-        "later": not sought,  # a look-up opens the folds
+        "lazy": not sought,  # a look-up opens the folds
         "size": size,
         "sizes": sorted(SIZES),
         "next_network": not query and address_space.next_free_network(everything, VPC_SIZE),
         "can_design": user.grants.filter(role="engineer").exists(),
-        "inner": paged(request, _inner(user, query), PAGE, "inner"),
+        "inner": paginate(request, _inner(user, query), PAGE, "inner"),
     }
     return render(request, "addresses/page.html", context)

@@ -18,9 +18,9 @@ from clusters.audit.log import record_download
 from clusters.models import Account, Cluster, Event, Plan
 from clusters.permissions.errors import Refused
 from clusters.web.forms.audit import EventFilter
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.downloads import as_csv_lines, streamed
-from clusters.web.views.pages import swaps
+from clusters.web.views.helpers import is_htmx_target
 
 PAGE = 50
 VERIFIED_AT_ONCE = 10_000  # about half a second's work
@@ -44,11 +44,11 @@ class Group:
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     form, cursor = EventFilter(request.GET), Cursor(request.GET)
     before = cursor.cleaned_data["before"] if cursor.is_valid() else None
     page = form.newest(Event.objects.visible_to(user), PAGE + 1, before)
-    people = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
+    users = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
     context = {
         "form": form,
         "groups": _grouped(page[:PAGE]),
@@ -57,7 +57,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "cluster_names": sorted(
             set(Cluster.objects.visible_to(user).values_list("name", flat=True))
         ),
-        "person_names": sorted(set(people.values_list("username", flat=True))),
+        "usernames": sorted(set(users.values_list("username", flat=True))),
     }
     return render(request, "audit/index.html", context)
 
@@ -84,29 +84,29 @@ def _grouped(events: list[Event]) -> list[Group]:
 @require_POST
 def verify(request: HttpRequest) -> HttpResponse:
     """A stretch of the chain for each request. The page asks for the next until there is none."""
-    verdict = verification.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
-    going_on = swaps(request, "verifying")
-    if not verdict.complete:
+    result = verification.verify(after=_verified_so_far(request), most=VERIFIED_AT_ONCE)
+    going_on = is_htmx_target(request, "verifying")
+    if not result.complete:
         context = {
-            "verdict": verdict,
+            "result": result,
             "newest": Event.objects.values_list("pk", flat=True).first(),
-            "so_far": signing.dumps(asdict(verdict), salt=__name__),
+            "so_far": signing.dumps(asdict(result), salt=__name__),
         }
         return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
-    if verdict.problem:
-        text = f"The hash chain is broken. {verdict.problem} The {verdict.count:,} before it hold."
+    if result.problem:
+        text = f"The hash chain is broken. {result.problem} The {result.count:,} before it hold."
         messages.error(request, text)
     else:
-        text = f"The hash chain holds over all {verdict.count:,} events. It ends in {verdict.head}."
+        text = f"The hash chain holds over all {result.count:,} events. It ends in {result.head}."
         messages.success(request, text)
     return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
 
 
-def _verified_so_far(request: HttpRequest) -> verification.Verdict | None:
+def _verified_so_far(request: HttpRequest) -> verification.VerificationResult | None:
     """None starts from the first event, as a check that was left for long must."""
     try:
         signed = request.POST.get("so_far", "")
-        return verification.Verdict(
+        return verification.VerificationResult(
             **signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10))
         )
     except signing.BadSignature:
@@ -124,7 +124,7 @@ def export_json(request: HttpRequest) -> HttpResponseBase:
 
 
 def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
-    user, form = person(request), EventFilter(request.GET)
+    user, form = current_user(request), EventFilter(request.GET)
     if form.errors:
         raise Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
     record_download(user, None, f"the history as {suffix.upper()}")

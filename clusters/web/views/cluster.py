@@ -11,18 +11,18 @@ from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals
 from clusters.inventory import drift, health
 from clusters.models import Checkup, Cluster, Revision
-from clusters.permissions.actions import obstacles, why_not
+from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes
 from clusters.web.forms.cluster import ClusterActionForm
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
-from clusters.web.views.pages import (
+from clusters.web.views.helpers import (
     RESOURCES_A_PAGE,
-    attempt,
-    chosen,
-    paged,
-    swaps,
-    typed,
+    is_htmx_target,
+    paginate,
+    query_choice,
+    query_text,
+    submit_form,
     with_fragments,
 )
 from planner import api
@@ -41,7 +41,7 @@ TABS = {
 
 
 def _fetch(request: HttpRequest, pk: int) -> Cluster:
-    clusters = Cluster.objects.visible_to(person(request))
+    clusters = Cluster.objects.visible_to(current_user(request))
     related = clusters.select_related("account", "head", "applied", "latest_plan")
     return get_object_or_404(related, pk=pk)
 
@@ -49,49 +49,53 @@ def _fetch(request: HttpRequest, pk: int) -> Cluster:
 @with_fragments
 def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _fetch(request, pk)
-    if swaps(request, "checking"):
+    if is_htmx_target(request, "checking"):
         waiting = cluster.check_requested_at
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
-    checkup = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
-    if swaps(request, "examining"):
-        waiting = checkup.requested_at if checkup else None
+    health_check = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
+    if is_htmx_target(request, "checking-health"):
+        waiting = health_check.requested_at if health_check else None
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     if request.method == "POST":
         form = ClusterActionForm(request.POST)
-        if response := attempt(request, form, lambda: _act(request, cluster, form.cleaned_data)):
+        if response := submit_form(
+            request, form, lambda: _act(request, cluster, form.cleaned_data)
+        ):
             return response
         cluster = _fetch(request, pk)
 
-    body = cluster.picture
+    body = cluster.latest_snapshot
     context: dict[str, Any] = {
         "cluster": cluster,
         "body": body,
         "selected": body and changes.detail(body, request.GET.get("resource", "")),
     }
-    if swaps(request, "drawer"):
+    if is_htmx_target(request, "drawer"):
         return render(request, "cluster/_drawer.html", context)
 
-    user, tab = person(request), chosen(request, "tab", TABS)
+    user, tab = current_user(request), query_choice(request, "tab", TABS)
     context |= {
         "tabs": TABS,
         "tab": tab,
-        "checkup": checkup,
-        "cannot": obstacles(user, cluster),
+        "health_check": health_check,
+        "cannot": blocked_actions(user, cluster),
         "cannot_clone": why_not(user, "design", cluster.account),
         "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
-    query = context["query"] = typed(request, "q")
+    query = context["query"] = query_text(request, "q")
     if tab == "overview":
         groups = [group for group in (body.groups if body else ()) if query.lower() in group.name]
         context |= {
             "plans": cluster.plans.all()[:8],
             "estimate": body and body.resources and api.estimate(body),
-            "groups": paged(request, groups, GROUPS_A_PAGE),
+            "groups": paginate(request, groups, GROUPS_A_PAGE),
             "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
         }
     elif tab == "ownership" and body:
-        context["resources"] = paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE)
+        context["resources"] = paginate(
+            request, changes.by_ownership(body, query), RESOURCES_A_PAGE
+        )
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)
@@ -111,7 +115,7 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
     older = newer and by_number.get(request.GET.get("from", str(newer.number - 1)))
     return {
         "revisions": revisions,
-        "page": paged(request, revisions, 10),
+        "page": paginate(request, revisions, 10),
         "pending": cluster.plans.open().values_list("revision", flat=True).first(),
         "older": older,
         "newer": newer,
@@ -119,14 +123,14 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
 
 
 def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpResponse:
-    user, reason = person(request), given["reason"]
+    user, reason = current_user(request), given["reason"]
     match given["act"]:
         case "scale":
             sizes = given["min_size"], given["max_size"]
             return redirect(proposals.scale(user, cluster, given["group"], *sizes, reason))
         case "restore":
             revision = get_object_or_404(cluster.revisions, number=given["revision"])
-            return redirect(proposals.restore(user, revision, reason))
+            return redirect(proposals.restore_revision(user, revision, reason))
         case "revert_drift":
             return redirect(proposals.revert_drift(user, cluster, reason))
         case "unprotect":
@@ -136,7 +140,7 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
         case "roll":
             groups = [given["group"]] if given["group"] else []
             how = {"force": given["force"], "cloud_only": given["cloud_only"]}
-            return redirect(proposals.roll(user, cluster, reason, groups=groups, **how))
+            return redirect(proposals.rolling_update(user, cluster, reason, groups=groups, **how))
         case "upgrade":
             return redirect(proposals.upgrade(user, cluster, given["version"], reason))
         case "restore_backup":
@@ -159,5 +163,5 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
 def manifest(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     cluster = _fetch(request, pk)
     revision = get_object_or_404(cluster.revisions, number=number)
-    record_download(person(request), cluster, f"the manifest of {revision}")
+    record_download(current_user(request), cluster, f"the manifest of {revision}")
     return download(revision.manifest, f"{cluster.name}.yaml", "application/yaml")

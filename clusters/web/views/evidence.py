@@ -7,7 +7,7 @@ from django.views.decorators.http import require_safe
 from clusters.audit.log import record_download
 from clusters.models import Event
 from clusters.web.api.schemas import PlanDetail, RunDetail
-from clusters.web.views.access import person, visible_plan
+from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.downloads import saved_as
 
 LONG = 150  # changes; a shorter page is whole as it comes, for printing
@@ -25,7 +25,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "approvals": plan.approvals.all(),
         "runs": plan.runs.order_by("pk").prefetch_related("steps"),
         "events": events,
-        "later": plan.change_count > LONG,
+        "lazy": plan.change_count > LONG,
         "alone": any(event.action == "no_second_person" for event in events),
     }
     return render(request, "evidence/page.html", context)
@@ -34,7 +34,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
-    record_download(person(request), plan, f"the evidence of {plan}")
+    record_download(current_user(request), plan, f"the evidence of {plan}")
     evidence = {
         "plan": PlanDetail.from_orm(plan).model_dump(mode="json"),
         "manifest": plan.revision.manifest,

@@ -13,11 +13,11 @@ from django.template.defaultfilters import pluralize
 from clusters import sandbox
 from clusters.inventory import drift
 from clusters.models import Account, Cluster, Plan
-from clusters.templatetags.states import STANDINGS
-from clusters.web.views.access import person
-from clusters.web.views.first_steps import first_steps
-from clusters.web.views.needs import needs
-from clusters.web.views.pages import chosen, paged, typed
+from clusters.templatetags.states import SYNC_STATES
+from clusters.web.views.access import current_user
+from clusters.web.views.helpers import paginate, query_choice, query_text
+from clusters.web.views.inbox import inbox
+from clusters.web.views.onboarding import onboarding_steps
 
 PAGE = 40
 COLUMNS = {
@@ -45,7 +45,7 @@ FILTERED = (
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         count = drift.check_all(user)
         text = f"Checking {count} cluster{pluralize(count)} for drift. A check writes nothing."
@@ -54,19 +54,19 @@ def fleet(request: HttpRequest) -> HttpResponse:
         return redirect(request.get_full_path())
 
     listed = Cluster.objects.visible_to(user).listed()
-    order = typed(request, "sort")
+    order = query_text(request, "sort")
     sort = order.lstrip("-") if order.lstrip("-") in COLUMNS else "name"
     keys = _keys(sort, listed)
     if order.startswith("-"):
         for key in keys:
             key.reverse_ordering()
-    group = chosen(request, "group", GROUPINGS)
+    group = query_choice(request, "group", GROUPINGS)
     shown = _filtered(request, listed).annotate(title=GROUPINGS[group])
     rows = shown.select_related("account", "latest_plan").order_by("title", *keys, "name", "pk")
-    page = paged(request, rows, PAGE)
+    page = paginate(request, rows, PAGE)
     sizes = dict(shown.order_by().values_list("title").annotate(Count("pk"))) if group else {}
     seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
-    context = needs(request, user, listed) | {
+    context = inbox(request, user, listed) | {
         "total": listed.count(),
         "page": page,
         "groups": [
@@ -80,12 +80,12 @@ def fleet(request: HttpRequest) -> HttpResponse:
         "sort": sort,
         "descending": order.startswith("-"),
         "accounts": list(Account.objects.visible_to(user)),
-        "standings": [(key, words) for key, (words, *_) in STANDINGS.items()],
+        "sync_states": [(key, words) for key, (words, *_) in SYNC_STATES.items()],
         "drafts": list(user.drafts.defer("manifest", "form")[:5]),
         "can_design": Account.objects.where(user, "engineer").exists(),
         "seeding": seeding,
         "busy": seeding or any(map(_busy, page)),
-        "steps": first_steps(list(listed)) if settings.SANDBOX_URL and not seeding else [],
+        "steps": onboarding_steps(list(listed)) if settings.SANDBOX_URL and not seeding else [],
     }
     return render(request, "fleet/page.html", context)
 
@@ -97,13 +97,13 @@ def _busy(cluster: Cluster) -> bool:
 
 def _filtered(request: HttpRequest, clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
     where = Q()
-    for word in typed(request, "q").split():
+    for word in query_text(request, "q").split():
         where &= Q.create([(f"{field}__icontains", word) for field in FILTERED], Q.OR)
-    if account := typed(request, "account"):
+    if account := query_text(request, "account"):
         where &= Q(account__alias=account)
-    if state := typed(request, "state"):
-        where &= Q(stands=state)
-    return clusters.alias(stands=Cluster.STANDING).filter(where)
+    if state := query_text(request, "state"):
+        where &= Q(sync=state)
+    return clusters.alias(sync=Cluster.SYNC_STATE).filter(where)
 
 
 def _keys(column: str, clusters: QuerySet[Cluster]) -> list[OrderBy]:
@@ -113,7 +113,7 @@ def _keys(column: str, clusters: QuerySet[Cluster]) -> list[OrderBy]:
             ranked = sorted(versions, key=lambda text: [part.zfill(4) for part in text.split(".")])
             return [_in_order("kubernetes_version", ranked)]
         case "state":
-            return [_in_order("stands", list(STANDINGS))]
+            return [_in_order("sync", list(SYNC_STATES))]
         case "nodes":
             return [F(name).asc(nulls_first=True) for name in ("nodes_min", "nodes_max")]
         case "changed" | "checked":

@@ -17,10 +17,10 @@ from clusters.web.views.access import administrator
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def groups(request: HttpRequest) -> HttpResponse:
-    user = administrator(request, "edit the roles of groups")
+    admin = administrator(request, "edit the roles of groups")
     form = GroupRoleForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        single_sign_on.add_group_roles(user, **form.cleaned_data)
+        single_sign_on.add_group_roles(admin, **form.cleaned_data)
         messages.success(request, "Saved. Members get the role at their next sign-in.")
         return redirect("groups")
     seen = Identity.objects.values_list("groups", flat=True)
@@ -33,35 +33,35 @@ def groups(request: HttpRequest) -> HttpResponse:
         "claim": settings.OIDC_GROUPS_CLAIM,
         "administrators": settings.OIDC_ADMIN_GROUP,
     }
-    return render(request, "people/groups.html", context)
+    return render(request, "users/groups.html", context)
 
 
 @require_POST
 def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
-    user = administrator(request, "edit the roles of groups")
-    single_sign_on.remove_group_role(user, given := get_object_or_404(GroupRole, pk=pk))
+    admin = administrator(request, "edit the roles of groups")
+    single_sign_on.remove_group_role(admin, given := get_object_or_404(GroupRole, pk=pk))
     messages.success(request, f"“{given.group}” no longer gives {given.role} in {given.account}.")
     return redirect("groups")
 
 
 @require_POST
 def decide(request: HttpRequest, pk: int) -> HttpResponse:
-    user = administrator(request, "confirm an identity")
+    admin = administrator(request, "confirm an identity")
     identity, choice = get_object_or_404(Identity, pk=pk), request.POST.get("person")
-    people = {"new": None} | {str(each.pk): each for each in identity.namesakes()}
+    users = {"new": None} | {str(each.pk): each for each in identity.similar_users()}
     if choice == "dismiss":
-        single_sign_on.dismiss(user, identity)
-    elif choice in people:
-        person = single_sign_on.confirm(user, identity, people[choice])
-        messages.success(request, f"{identity} can now sign in as {person}.")
+        single_sign_on.dismiss(admin, identity)
+    elif choice in users:
+        user = single_sign_on.confirm(admin, identity, users[choice])
+        messages.success(request, f"{identity} can now sign in as {user}.")
     else:
         raise Refused(f"Choose who {identity} is.")
-    return redirect("people")
+    return redirect("users")
 
 
 @require_POST
 def unlink(request: HttpRequest, pk: int) -> HttpResponse:
-    user = administrator(request, "end a person's single sign-on")
-    single_sign_on.unlink(user, person := get_object_or_404(User, pk=pk))
-    messages.success(request, f"{person} no longer signs in through the provider.")
-    return redirect("person", pk)
+    admin = administrator(request, "end a person's single sign-on")
+    single_sign_on.unlink(admin, user := get_object_or_404(User, pk=pk))
+    messages.success(request, f"{user} no longer signs in through the provider.")
+    return redirect("user", pk)

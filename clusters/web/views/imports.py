@@ -9,16 +9,16 @@ from clusters.inventory import state_stores
 from clusters.models import Account, Role, StoreLookup
 from clusters.permissions.errors import Refused
 from clusters.web.forms.imports import ManifestForm, PasteForm, StoreForm, UploadForm
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.design import no_account
-from clusters.web.wizard import starts
-from clusters.web.wizard.report import field_report
+from clusters.web.wizard import drafts
+from clusters.web.wizard.field_report import field_report
 
 FORMS = {"paste": PasteForm, "upload": UploadForm, "store": StoreForm}
 
 
 def start(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     accounts = Account.objects.where(user, Role.ENGINEER)
     if not accounts:
         return no_account(request)
@@ -30,14 +30,14 @@ def start(request: HttpRequest) -> HttpResponse:
         return render(request, "imports/start.html", {"form": form, "way": way})
     account = form.cleaned_data["account"]
     if isinstance(form, ManifestForm):
-        draft = starts.from_text(user, account, form.manifest, imported=True)
+        draft = drafts.from_text(user, account, form.manifest, imported=True)
         return redirect(f"{draft.get_absolute_url()}?step=review")
-    lookup = state_stores.look_in_store(user, account, form.cleaned_data["url"])
+    lookup = state_stores.list_state_store(user, account, form.cleaned_data["url"])
     return redirect("import-store", lookup.pk)
 
 
 def store(request: HttpRequest, pk: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     accounts = Account.objects.where(user, Role.ENGINEER)
     lookup = get_object_or_404(user.lookups, pk=pk, account__in=accounts)
     if request.method == "POST":
@@ -54,7 +54,9 @@ def _import_ticked(request: HttpRequest, lookup: StoreLookup) -> HttpResponse:
     for name in ticked:
         text, reason = lookup.manifests[name], f"Imported from {lookup.url}"
         try:
-            plans.append(proposals.import_cluster(person(request), lookup.account, text, reason))
+            plans.append(
+                proposals.import_cluster(current_user(request), lookup.account, text, reason)
+            )
         except Refused as refusal:
             messages.error(request, f"{name} was not imported. {refusal}")
     if not ticked:

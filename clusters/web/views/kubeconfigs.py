@@ -11,9 +11,9 @@ from django_htmx.http import HttpResponseClientRefresh
 from clusters import queue
 from clusters.identity import kubeconfigs
 from clusters.models import Cluster, Kubeconfig
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
-from clusters.web.views.pages import swaps
+from clusters.web.views.helpers import is_htmx_target
 from planner import api
 
 COOKIE = "kubeconfig-key"
@@ -22,7 +22,7 @@ COOKIE = "kubeconfig-key"
 @require_POST
 @sensitive_variables()
 def new(request: HttpRequest, pk: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     cluster = get_object_or_404(Cluster.objects.visible_to(user), pk=pk)
     private, public = api.key_pair()
     asked = kubeconfigs.request_kubeconfig(user, cluster, public)
@@ -42,9 +42,9 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 @sensitive_variables()
 def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     asked = get_object_or_404(user.kubeconfigs, pk=pk)
-    if swaps(request, "signing"):
+    if is_htmx_target(request, "signing"):
         return HttpResponseClientRefresh() if asked.finished_at else HttpResponse(status=204)
     key = _key(request)
     if request.method == "POST":

@@ -9,9 +9,9 @@ from django.shortcuts import render
 
 from clusters.audit.log import record_download
 from clusters.models import Claim, Cluster, Scan, Tagged
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.downloads import as_csv_lines, streamed
-from clusters.web.views.pages import paged, typed
+from clusters.web.views.helpers import paginate, query_text
 from clusters.web.views.scans import freshness, listings_of, rescan, scans_for
 
 SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
@@ -22,16 +22,16 @@ COLUMNS = (
 
 
 def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[Tagged]:
-    account, cluster = typed(request, "account"), typed(request, "cluster")
+    account, cluster = query_text(request, "account"), query_text(request, "cluster")
     rows = Tagged.objects.filter(scan__in=[s for s in scans if account in ("", s.account.alias)])
     deleted = Q(deleted_by_destroy=True)
     if cluster:
         claims = Claim.objects.filter(resource=OuterRef("pk"), cluster=cluster)
         rows, deleted = rows.filter(Exists(claims)), Q(Exists(claims.filter(deleted)))
-    for word in typed(request, "q").lower().split():
+    for word in query_text(request, "q").lower().split():
         rows = rows.filter(text__contains=word)
     shows = {"flagged": Q(flagged=True), "deleted": deleted, "kept": ~deleted}
-    return rows.filter(shows.get(typed(request, "show"), Q())).prefetch_related("claims")
+    return rows.filter(shows.get(query_text(request, "show"), Q())).prefetch_related("claims")
 
 
 def _with_places(rows: list[Tagged], scans: list[Scan]) -> list[dict[str, Any]]:
@@ -53,10 +53,10 @@ def _with_places(rows: list[Tagged], scans: list[Scan]) -> list[dict[str, Any]]:
 def ownership(request: HttpRequest) -> HttpResponse:
     if response := rescan(request):
         return response
-    user = person(request)
+    user = current_user(request)
     scans = scans_for(user)
     listings = listings_of(scans)
-    page = paged(request, _filtered(request, scans), 50)
+    page = paginate(request, _filtered(request, scans), 50)
     context = freshness(user, scans) | {
         "total": sum(listing.resources for listing in listings),
         "flagged": sum(listing.flagged for listing in listings),
@@ -65,7 +65,7 @@ def ownership(request: HttpRequest) -> HttpResponse:
         "clusters": sorted({name for listing in listings for name in listing.clusters}),
         "shows": SHOW,
     }
-    if cluster := typed(request, "cluster"):
+    if cluster := query_text(request, "cluster"):
         claims = Claim.objects.filter(cluster=cluster, resource__scan__in=scans)
         context["preview"] = claims.aggregate(
             deleted=Count("pk", filter=Q(deleted_by_destroy=True)),
@@ -75,7 +75,7 @@ def ownership(request: HttpRequest) -> HttpResponse:
 
 
 def as_csv(request: HttpRequest) -> HttpResponseBase:
-    user = person(request)
+    user = current_user(request)
     scans = scans_for(user)
     by_pk = {scan.pk: scan for scan in scans}
     record_download(user, None, "the ownership report")

@@ -15,18 +15,18 @@ from clusters.audit.log import record_download
 from clusters.changes import applying, approvals, proposals, review
 from clusters.inventory import drift
 from clusters.models import Approval, Comment, Plan
-from clusters.permissions.actions import obstacles
+from clusters.permissions.actions import blocked_actions
 from clusters.web.charts import architecture, changes
 from clusters.web.forms.plan import DecisionForm
-from clusters.web.views.access import person, visible_plan
+from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.downloads import download
-from clusters.web.views.pages import (
+from clusters.web.views.helpers import (
     RESOURCES_A_PAGE,
-    attempt,
-    chosen,
-    paged,
-    swaps,
-    typed,
+    is_htmx_target,
+    paginate,
+    query_choice,
+    query_text,
+    submit_form,
     with_fragments,
 )
 from planner import api
@@ -43,37 +43,39 @@ TABS = {
 @with_fragments
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
-    if swaps(request, "planning"):
+    if is_htmx_target(request, "planning"):
         waiting = plan.state == Plan.State.PLANNING
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     if request.method == "POST":
         form = DecisionForm(request.POST)
-        if response := attempt(request, form, lambda: _decide(request, plan, form.cleaned_data)):
+        if response := submit_form(
+            request, form, lambda: _decide(request, plan, form.cleaned_data)
+        ):
             return response
         plan = visible_plan(request, pk)
 
-    user, body = person(request), plan.body
+    user, body = current_user(request), plan.body
     comments = list(plan.comments.all())
     address = request.GET.get("resource", "")
     context: dict[str, Any] = {
         "plan": plan,
         "cluster": plan.cluster,
         "body": body,
-        "cannot": obstacles(user, plan),
+        "cannot": blocked_actions(user, plan),
         "comments": comments,
         "selected": body and changes.detail(body, address),
         "selected_comments": [comment for comment in comments if comment.address == address],
     }
-    if swaps(request, "drawer"):
+    if is_htmx_target(request, "drawer"):
         return render(request, "plan/_drawer.html", context)
 
     waiting = plan.state == Plan.State.PLANNING
     tabs = TABS if plan.applies_revision else {"changes": TABS["changes"]}
     context |= {
         "tabs": tabs,
-        "tab": chosen(request, "tab", tabs),
+        "tab": query_choice(request, "tab", tabs),
         "approvals": list(
-            plan.approvals.standing() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
+            plan.approvals.current() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
         ),
         "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
         "last_run": plan.runs.first(),
@@ -87,7 +89,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
-    query = typed(request, "q")
+    query = query_text(request, "q")
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
@@ -100,7 +102,7 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
         "remarks": _remarks(body, [*blocking, *(plan.accepts_drift if plan.is_open else ())]),
         "query": query,
         "shown": changes.matching(different if only_new else body.changes, query),
-        "resources": paged(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
+        "resources": paginate(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
         "earlier": earlier,
         "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
         "only_new": only_new,
@@ -139,7 +141,7 @@ def _reviewed_before(plan: Plan) -> Plan | None:
 
 
 def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     signed = (given["digest"], request.POST.getlist("ticks"), given["typed_name"])
     match given["act"]:
         case "comment":
@@ -174,6 +176,6 @@ def as_json(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     if plan.body is None:
         raise Http404
-    record_download(person(request), plan, "the plan as JSON")
+    record_download(current_user(request), plan, "the plan as JSON")
     data = {"digest": plan.digest, **plan.body.model_dump(mode="json")}
     return download(json.dumps(data, indent=2), f"plan-{plan.pk}.json", "application/json")

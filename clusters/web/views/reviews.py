@@ -4,19 +4,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from clusters.models import Plan
-from clusters.web.views.access import person
-from clusters.web.views.pages import paged
+from clusters.web.views.access import current_user
+from clusters.web.views.helpers import paginate
 
 PAGE = 15
 
 
 def reviews(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     plans = Plan.objects.visible_to(user).select_related("cluster__account")
     mine = plans.to_review_by(user).order_by("expires_at", "pk")
     context = {
-        "mine": paged(request, mine, PAGE, "mine"),
-        "others": paged(request, plans.open().exclude(pk__in=mine.values("pk")), PAGE, "open"),
-        "page": paged(request, plans.exclude(state__in=Plan.OPEN), PAGE),
+        "mine": paginate(request, mine, PAGE, "mine"),
+        "others": paginate(request, plans.open().exclude(pk__in=mine.values("pk")), PAGE, "open"),
+        "page": paginate(request, plans.exclude(state__in=Plan.OPEN), PAGE),
     }
     return render(request, "reviews/page.html", context)

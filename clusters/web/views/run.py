@@ -11,10 +11,10 @@ from clusters import queue
 from clusters.audit.log import record_download
 from clusters.changes import applying
 from clusters.models import Run, Step
-from clusters.permissions.actions import obstacles
-from clusters.web.views.access import person
+from clusters.permissions.actions import blocked_actions
+from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
-from clusters.web.views.pages import attempt, swaps, with_fragments
+from clusters.web.views.helpers import is_htmx_target, submit_form, with_fragments
 
 PHASES = {
     "Network": ("frame", "network", "subnet"),
@@ -39,20 +39,20 @@ class Phase:
 
 
 def _fetch(request: HttpRequest, pk: int) -> Run:
-    runs = Run.objects.visible_to(person(request)).select_related("plan", "cluster__account")
+    runs = Run.objects.visible_to(current_user(request)).select_related("plan", "cluster__account")
     return get_object_or_404(runs, pk=pk)
 
 
 @with_fragments
 def run(request: HttpRequest, pk: int) -> HttpResponse:
-    user, run = person(request), _fetch(request, pk)
+    user, run = current_user(request), _fetch(request, pk)
 
     def stop() -> HttpResponse:
         applying.stop(user, run)
         return redirect(run)
 
     if request.method == "POST":
-        return attempt(request, forms.Form(request.POST), stop) or redirect(run)
+        return submit_form(request, forms.Form(request.POST), stop) or redirect(run)
 
     steps = list(run.steps.all())
     phases = [Phase(name, [s for s in steps if s.area in areas]) for name, areas in PHASES.items()]
@@ -67,14 +67,14 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "failures": _failures(steps),
         "under_way": [step for step in steps if step.state in UNDER_WAY],
         "log": _log(run, steps),
-        "cannot": obstacles(user, run.plan) | obstacles(user, run),
+        "cannot": blocked_actions(user, run.plan) | blocked_actions(user, run),
         "successor": run.plan.successors.first(),
         "later_run": run.plan.runs.filter(pk__gt=run.pk).first(),
         "workers": queued and queue.workers("apply"),
-        "silent": run.state == Run.State.RUNNING and run.is_silent,
-        "ahead": queued and Run.objects.live().filter(pk__lt=run.pk).count(),
+        "unresponsive": run.state == Run.State.RUNNING and run.is_unresponsive,
+        "ahead": queued and Run.objects.active().filter(pk__lt=run.pk).count(),
     }
-    page = "run/_progress.html" if swaps(request, "progress") else "run/page.html"
+    page = "run/_progress.html" if is_htmx_target(request, "progress") else "run/page.html"
     return render(request, page, context)
 
 
@@ -112,5 +112,5 @@ def _log(run: Run, steps: list[Step]) -> str:
 
 def log(request: HttpRequest, pk: int) -> HttpResponse:
     run = _fetch(request, pk)
-    record_download(person(request), run, "the log")
+    record_download(current_user(request), run, "the log")
     return download(_log(run, list(run.steps.all())), f"run-{run.pk}.log", "text/plain")

@@ -9,15 +9,15 @@ from django.views.decorators.http import require_POST
 from clusters.models import Cluster
 from clusters.permissions.actions import why_not
 from clusters.permissions.errors import Refused
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 
 
 @require_POST
 def drift(request: HttpRequest, pk: int) -> HttpResponse:
     if not settings.SANDBOX_URL:
         raise Http404
-    cluster = get_object_or_404(Cluster.objects.visible_to(person(request)).listed(), pk=pk)
-    if why := why_not(person(request), "check_drift", cluster):
+    cluster = get_object_or_404(Cluster.objects.visible_to(current_user(request)).listed(), pk=pk)
+    if why := why_not(current_user(request), "check_drift", cluster):
         raise Refused(why)
     # The page shows a check as under way from now on; the job queues it once the drift is there.
     Cluster.objects.filter(pk=pk).update(check_requested_at=timezone.now())

@@ -7,8 +7,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from clusters.inventory.scans import request_scan
 from clusters.models import Account, Listing, Scan
-from clusters.web.views.access import person
-from clusters.web.views.pages import swaps
+from clusters.web.views.access import current_user
+from clusters.web.views.helpers import is_htmx_target
 
 
 def scans_for(user: User) -> list[Scan]:
@@ -23,13 +23,13 @@ def listings_of(scans: list[Scan]) -> list[Listing]:
 
 def rescan(request: HttpRequest) -> HttpResponse | None:
     """Answers the "Scan again" button and the poll that follows it; None for any other request."""
-    user = person(request)
+    user = current_user(request)
     accounts = Account.objects.visible_to(user)
     if request.method == "POST":
         for account in accounts:
             request_scan(user, account)
         return redirect(request.get_full_path())
-    if swaps(request, "scanning"):
+    if is_htmx_target(request, "scanning"):
         waiting = Scan.objects.filter(account__in=accounts).exclude(requested_at=None).exists()
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
     return None

@@ -15,9 +15,9 @@ from django.urls import reverse
 from clusters.models import Cluster, Plan, Scan, Tagged, VpcRange
 from clusters.templatetags.ui import NAVIGATION
 from clusters.web.charts.address_space import touching
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 from clusters.web.views.addresses import as_network, fill, ranges_for
-from clusters.web.views.pages import swaps, typed, with_fragments
+from clusters.web.views.helpers import is_htmx_target, query_text, with_fragments
 from clusters.web.views.scans import scans_for
 
 MOST = 6
@@ -94,7 +94,7 @@ def _pages(query: str) -> Iterator[Hit]:
 
 @with_fragments
 def search(request: HttpRequest) -> HttpResponse:
-    user, text = person(request), typed(request, "q")[:200]
+    user, text = current_user(request), query_text(request, "q")[:200]
     query = text.lower()
     scans = scans_for(user) if len(query) > 2 else []
     found = {
@@ -108,7 +108,7 @@ def search(request: HttpRequest) -> HttpResponse:
     for title, route in WHOLE_LISTS.items():
         if len(groups.get(title, ())) > MOST:
             groups[title][-1] = Hit("ellipsis", "All that match", "", _link(route, text))
-    if swaps(request, "palette-results"):
+    if is_htmx_target(request, "palette-results"):
         return render(request, "search/_results.html", {"groups": groups, "query": text})
     if groups and request.GET.get("jump"):
         return redirect(next(iter(groups.values()))[0].url)

@@ -40,7 +40,7 @@ def to_provider(request: HttpRequest) -> HttpResponse:
         return single_sign_on.failed(request, error)
     # Not a redirect: the policy's form-action would have to list each host that the provider
     # passes the browser on to, and nobody knows those.
-    response = render(request, "account/onward.html", {"url": url})
+    response = render(request, "account/redirecting.html", {"url": url})
     response["Refresh"] = f"0; url={url}"
     return response
 

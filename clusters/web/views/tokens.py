@@ -8,11 +8,11 @@ from django.views.decorators.http import require_http_methods, require_POST
 from clusters.identity import tokens
 from clusters.models import Token
 from clusters.web.forms.tokens import TokenForm
-from clusters.web.views.access import person
+from clusters.web.views.access import current_user
 
 
 def _tokens(request: HttpRequest) -> QuerySet[Token]:
-    user = person(request)
+    user = current_user(request)
     return (Token.objects if user.is_superuser else user.tokens).select_related("owner")
 
 
@@ -22,7 +22,7 @@ def index(request: HttpRequest) -> HttpResponse:
     form, secret = TokenForm(request.POST if request.method == "POST" else None), None
     if form.is_valid():
         # Shown in this reply and not after a redirect, which would have to store it.
-        secret = tokens.create_token(person(request), **form.cleaned_data)
+        secret = tokens.create_token(current_user(request), **form.cleaned_data)
         form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": _tokens(request)}
     return render(request, "tokens/index.html", context)
@@ -31,6 +31,6 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(_tokens(request), pk=pk)
-    tokens.revoke_token(person(request), token)
+    tokens.revoke_token(current_user(request), token)
     messages.success(request, f"Revoked “{token}”.")
     return redirect("tokens")

@@ -10,22 +10,22 @@ from pydantic import TypeAdapter, ValidationError
 
 from clusters.models import Revision
 from clusters.web.forms.design import CHOICES, GROUPS, Row, StartForm
+from clusters.web.wizard.editor import DraftEditor
 from clusters.web.wizard.merge import merged
-from clusters.web.wizard.sheet import Sheet
 from clusters.web.wizard.steps import fingerprint, key_of
 
 Posted = Mapping[str, Any]
 _UNTOUCHED = TypeAdapter(dict[str, str | list[Row] | None])
 
 
-def take(sheet: Sheet, posted: Posted) -> None:
-    sheet.type(posted, _untouched(posted))
+def apply_input(editor: DraftEditor, posted: Posted) -> None:
+    editor.record_input(posted, _untouched(posted))
     if "reason" in posted:
-        sheet.draft.reason = posted["reason"].replace("\0", "")
+        editor.draft.reason = posted["reason"].replace("\0", "")
     if "yaml" in posted:
         # PostgreSQL holds no NUL. This mark for it is what a browser would show.
         text = posted["yaml"].replace("\r\n", "\n").replace("\0", "\ufffd")
-        _take_yaml(sheet, text, posted.get("fingerprint"))
+        _apply_yaml(editor, text, posted.get("fingerprint"))
 
 
 def _untouched(posted: Posted) -> dict[str, Any]:
@@ -36,59 +36,63 @@ def _untouched(posted: Posted) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in (*CHOICES, GROUPS)}
 
 
-def _take_yaml(sheet: Sheet, text: str, shown: str | None) -> None:
-    if fingerprint(text) not in (shown, fingerprint(sheet.manifest)):
+def _apply_yaml(editor: DraftEditor, text: str, shown: str | None) -> None:
+    if fingerprint(text) not in (shown, fingerprint(editor.manifest)):
         # A browser sends its own line endings, whatever the text had.
-        sheet.rewrite(text.replace("\n", "\r\n") if "\r\n" in sheet.manifest else text)
+        editor.rewrite(text.replace("\n", "\r\n") if "\r\n" in editor.manifest else text)
 
 
-def take_start(sheet: Sheet, form: StartForm) -> None:
+def apply_start_form(editor: DraftEditor, form: StartForm) -> None:
     if form.is_valid():
         account, _, region = form.cleaned_data["place"].partition("/")
-        sheet.draft.account_id = int(account)
-        sheet.start_from(region, form.cleaned_data["preset"] or sheet.state.preset)
+        editor.draft.account_id = int(account)
+        editor.start_from(region, form.cleaned_data["preset"] or editor.state.preset)
 
 
-def act(sheet: Sheet, posted: Posted) -> str:
+def handle_button(editor: DraftEditor, posted: Posted) -> str:
     """Carry out a button that changes the draft. Returns the part of the page to come back to."""
     if "fix" in posted:
-        for finding in sheet.findings:
+        for finding in editor.findings:
             if finding.edits and key_of(finding) == posted["fix"]:
-                sheet.fix(finding.edits)
+                editor.fix(finding.edits)
                 break
     elif "rebase" in posted:
-        _rebase(sheet, posted["rebase"], posted.get("head"))
+        _rebase(editor, posted["rebase"], posted.get("head"))
     elif "add-group" in posted:
-        rows = [group.row for group in sheet.groups]
-        taken = {row["name"] for row in (*rows, *sheet.untouched_rows)}
+        rows = [group.row for group in editor.groups]
+        taken = {row["name"] for row in (*rows, *editor.untouched_rows)}
         name = next(name for number in count(1) if (name := f"nodes-{number}") not in taken)
         row = {"machine_types": "t3.medium", "min_size": "1", "max_size": "1", "zones": ""}
-        sheet.set_rows([*rows, {"name": name, **row}])
+        editor.set_rows([*rows, {"name": name, **row}])
         return f"#field-{GROUPS}"
     elif "remove-group" in posted:
-        sheet.set_rows([g.row for g in sheet.groups if g.prefix != posted["remove-group"]])
+        editor.set_rows([g.row for g in editor.groups if g.prefix != posted["remove-group"]])
         return f"#field-{GROUPS}"
     return ""
 
 
 @dataclass(frozen=True)
-class Clash:
+class MergeConflict:
     """Someone else has saved the cluster since this draft began."""
 
     base: Revision
     head: Revision
-    together: str | None
+    merged_text: str | None
 
 
-def clash_of(sheet: Sheet) -> Clash | None:
-    base, cluster = sheet.draft.base, sheet.draft.cluster
+def merge_conflict(editor: DraftEditor) -> MergeConflict | None:
+    base, cluster = editor.draft.base, editor.draft.cluster
     if not (base and cluster and cluster.head) or cluster.head == base:
         return None
-    return Clash(base, cluster.head, merged(base.manifest, cluster.head.manifest, sheet.manifest))
+    return MergeConflict(
+        base, cluster.head, merged(base.manifest, cluster.head.manifest, editor.manifest)
+    )
 
 
-def _rebase(sheet: Sheet, how: str, head_shown: str | None) -> None:
-    clash = clash_of(sheet)
-    if clash and str(clash.head.pk) == head_shown:
-        sheet.rewrite(clash.together if how == "both" and clash.together else sheet.manifest)
-        sheet.draft.base = clash.head
+def _rebase(editor: DraftEditor, how: str, head_shown: str | None) -> None:
+    conflict = merge_conflict(editor)
+    if conflict and str(conflict.head.pk) == head_shown:
+        editor.rewrite(
+            conflict.merged_text if how == "both" and conflict.merged_text else editor.manifest
+        )
+        editor.draft.base = conflict.head

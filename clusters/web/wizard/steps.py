@@ -11,8 +11,8 @@ from typing import Any
 from django.forms import BoundField
 
 from clusters.web.forms.design import CHOICES, GROUPS
-from clusters.web.wizard.picks import ANYWHERE, Offer, offer_for
-from clusters.web.wizard.sheet import Sheet
+from clusters.web.wizard.editor import DraftEditor
+from clusters.web.wizard.suggestions import ANYWHERE, FieldHints, hints_for
 from planner import api
 
 STEPS = {
@@ -40,7 +40,7 @@ def link_to(choice: str) -> str:
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedFinding:
     """A finding, and the field or else the line that it is about."""
 
     finding: api.Finding
@@ -56,16 +56,16 @@ class Located:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FieldEntry:
     field: BoundField
     option: api.Option
-    offer: Offer
-    findings: list[Located]
+    hints: FieldHints
+    findings: list[LocatedFinding]
 
 
 @dataclass
-class Step:
-    sheet: Sheet
+class WizardStep:
+    editor: DraftEditor
     name: str
 
     @property
@@ -79,45 +79,47 @@ class Step:
         return order[at - 1] if self.name in STEPS else "", order[at + 1]
 
     @cached_property
-    def findings(self) -> list[Located]:
+    def findings(self) -> list[LocatedFinding]:
         def choice_of(finding: api.Finding) -> str | None:
-            if self.sheet.before is None:
+            if self.editor.before is None:
                 return None
-            choice = api.choice_of(finding, self.sheet.manifest)
+            choice = api.choice_of(finding, self.editor.manifest)
             if choice in ("node_count", "node_size"):
                 return GROUPS
             return choice if choice in api.OPTIONS else None
 
-        worst_first = sorted(self.sheet.findings, key=lambda finding: finding.severity != "error")
-        return [Located(finding, choice_of(finding)) for finding in worst_first[:FINDINGS_SHOWN]]
+        worst_first = sorted(self.editor.findings, key=lambda finding: finding.severity != "error")
+        return [
+            LocatedFinding(finding, choice_of(finding)) for finding in worst_first[:FINDINGS_SHOWN]
+        ]
 
     @property
     def severities(self) -> dict[str, int]:
-        return dict(Counter(finding.severity for finding in self.sheet.findings))
+        return dict(Counter(finding.severity for finding in self.editor.findings))
 
     @property
-    def problems(self) -> list[Located]:
+    def problems(self) -> list[LocatedFinding]:
         return [each for each in self.findings if each.finding.severity != "note"]
 
     @property
-    def notes(self) -> list[Located]:
+    def notes(self) -> list[LocatedFinding]:
         return [each for each in self.findings if each.finding.severity == "note"]
 
-    def about(self, choice: str) -> list[Located]:
+    def about(self, choice: str) -> list[LocatedFinding]:
         return [each for each in self.problems if each.choice == choice]
 
     @property
-    def group_findings(self) -> list[Located]:
+    def group_findings(self) -> list[LocatedFinding]:
         return self.about(GROUPS)
 
     @cached_property
     def unfinished(self) -> dict[str, str]:
         """What was typed but can't go into the manifest, by choice."""
-        sheet = self.sheet
-        problems = {name: str(errors[0]) for name, errors in sheet.form.errors.items()}
-        if GROUPS in sheet.state.typed and GROUPS not in sheet.changes:
+        editor = self.editor
+        problems = {name: str(errors[0]) for name, errors in editor.form.errors.items()}
+        if GROUPS in editor.state.typed and GROUPS not in editor.changes:
             problems[GROUPS] = "A group's row is incomplete."
-        if sheet.unnamed:
+        if editor.unnamed:
             problems.setdefault("name", "Give the cluster a name.")
         return problems
 
@@ -134,55 +136,56 @@ class Step:
         return [(name, title, errors[name]) for name, title in STEPS.items()]
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[FieldEntry]:
         names = [name for name in CHOICES if api.OPTIONS[name].step == self.name]
-        return [self._entry(name) for name in names] if self.sheet.before else []
+        return [self._entry(name) for name in names] if self.editor.before else []
 
-    def _entry(self, name: str) -> Entry:
-        sheet, option = self.sheet, api.OPTIONS[name]
-        field, offer = sheet.form[name], offer_for(sheet, name)
-        cluster = sheet.draft.cluster
+    def _entry(self, name: str) -> FieldEntry:
+        editor, option = self.editor, api.OPTIONS[name]
+        field, hints = editor.form[name], hints_for(editor, name)
+        cluster = editor.draft.cluster
         if cluster and name == "name":
             field.field.widget.attrs["readonly"] = True
-        changed = name in sheet.changes and sheet.changes[name] != getattr(sheet.before, name)
-        if cluster and sheet.built and option.fixed and changed:
-            offer.warnings.append("The cluster is built, so its plan may refuse this change.")
-        return Entry(field, option, offer, self.about(name))
+        changed = name in editor.changes and editor.changes[name] != getattr(editor.before, name)
+        if cluster and editor.built and option.fixed and changed:
+            hints.warnings.append("The cluster is built, so its plan may refuse this change.")
+        return FieldEntry(field, option, hints, self.about(name))
 
     @property
     def advanced_open(self) -> bool:
         return any(
-            entry.option.advanced and (entry.findings or entry.field.name in self.sheet.state.typed)
+            entry.option.advanced
+            and (entry.findings or entry.field.name in self.editor.state.typed)
             for entry in self.entries
         )
 
     @property
     def untouched(self) -> str:
         """What this step's fields would hold if nothing had been typed, for its page to return."""
-        sheet = self.sheet
+        editor = self.editor
         values: dict[str, Any] = {
-            e.field.name: sheet.form.untouched[e.field.name] for e in self.entries
+            e.field.name: editor.form.untouched[e.field.name] for e in self.entries
         }
-        if self.name == "machines" and sheet.before:
-            settled = sheet.state.text is None and GROUPS in sheet.state.typed
-            values[GROUPS] = None if settled else sheet.untouched_rows
+        if self.name == "machines" and editor.before:
+            settled = editor.state.text is None and GROUPS in editor.state.typed
+            values[GROUPS] = None if settled else editor.untouched_rows
         return json.dumps(values)
 
     @property
     def kept_groups(self) -> set[str]:
         """Groups that the text has. Under another name they would lose their other fields."""
-        has_text = self.sheet.state.text is not None
-        return {row["name"] for row in self.sheet.untouched_rows} if has_text else set()
+        has_text = self.editor.state.text is not None
+        return {row["name"] for row in self.editor.untouched_rows} if has_text else set()
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.sheet.manifest)
+        return fingerprint(self.editor.manifest)
 
     @property
     def estimate(self) -> api.Estimate:
         """For a built cluster, against what it has now."""
-        plan, cluster = self.sheet.plan, self.sheet.draft.cluster
-        now = cluster.picture if cluster and cluster.built else None
+        plan, cluster = self.editor.plan, self.editor.draft.cluster
+        now = cluster.latest_snapshot if cluster and cluster.built else None
         billed = [
             item.model_copy(update={"usage_before": item.usage_after, "usage_after": ()})
             for item in (now.resources if now else ())
@@ -190,16 +193,16 @@ class Step:
         return api.estimate(plan.model_copy(update={"resources": (*plan.resources, *billed)}))
 
     @cached_property
-    def picture(self) -> api.Plan:
+    def preview(self) -> api.Plan:
         """The design without actions: only a plan can tell which of it is there already."""
-        plan = self.sheet.plan
+        plan = self.editor.plan
         items = tuple(item.model_copy(update={"action": None}) for item in plan.resources)
         return plan.model_copy(update={"resources": items})
 
     @cached_property
     def outcome(self) -> api.Blueprint:
         """The choices as the manifest has them, with nothing left to work out."""
-        return api.blueprint_of(self.sheet.manifest) if self.sheet.manifest else self.sheet.after
+        return api.blueprint_of(self.editor.manifest) if self.editor.manifest else self.editor.after
 
     @property
     def access(self) -> list[tuple[str, tuple[str, ...], bool]]:
@@ -209,6 +212,6 @@ class Step:
     @property
     def tags(self) -> list[tuple[str, str]]:
         """Those that every owned resource gets."""
-        resources = self.sheet.plan.resources
+        resources = self.editor.plan.resources
         tags = [set(item.tags.items()) for item in resources if item.ownership == "owned"]
         return sorted(set.intersection(*filter(None, tags))) if any(tags) else []

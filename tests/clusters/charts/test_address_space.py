@@ -1,9 +1,9 @@
 from ipaddress import IPv4Network
 
 from clusters.web.charts import address_space
-from clusters.web.charts.address_space import Block, Range, Where, Wish
+from clusters.web.charts.address_space import Block, Location, Range, Reservation
 
-HERE = Where(1, "staging", "us-east-1")
+HERE = Location(1, "staging", "us-east-1")
 
 
 def vpc(id, cidr, *blocks, clusters=(), foreign=False):
@@ -12,44 +12,45 @@ def vpc(id, cidr, *blocks, clusters=(), foreign=False):
     return one, [Block(IPv4Network(block), "used", clusters=clusters) for block in blocks]
 
 
-def ranges(vpcs, wishes):
+def ranges(vpcs, reservations):
     used = dict(vpcs)
-    everything = address_space.ranges(used, wishes)
+    everything = address_space.ranges(used, reservations)
     for one in everything:
         address_space.fill(one, used.get(one, []), everything)
     return everything
 
 
-def wish(block, vpc_id="vpc-a"):
-    return Wish(7, "new.k8s.local", HERE, vpc_id, ("10.0.0.0/16",), {"a": block})
+def reservation(block, vpc_id="vpc-a"):
+    return Reservation(7, "new.k8s.local", HERE, vpc_id, ("10.0.0.0/16",), {"a": block})
 
 
 def test_the_next_free_block_avoids_what_is_used_and_what_a_plan_claims():
-    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [wish("10.0.16.0/20")])
+    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [reservation("10.0.16.0/20")])
 
     assert str(address_space.first_fit(one.free, 20)) == "10.0.32.0/20"
     assert address_space.first_fit(one.free, 16) is None
     assert str(address_space.next_free_network([one], 16)) == "10.1.0.0/16"
-    assert not one.clashing
+    assert not one.conflicting
 
 
 def test_a_claim_on_a_used_block_clashes():
-    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [wish("10.0.0.0/20")])
+    (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [reservation("10.0.0.0/20")])
 
-    assert [block.use for block in one.clashing] == ["used", "planned"]
+    assert [block.use for block in one.conflicting] == ["used", "planned"]
 
 
 def test_a_subnet_that_the_plan_has_built_already_is_no_clash():
     seen = vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/20", clusters=("new.k8s.local",))
 
-    (one,) = ranges([seen], [wish("10.0.0.0/20")])
+    (one,) = ranges([seen], [reservation("10.0.0.0/20")])
 
     assert [block.use for block in one.taken] == ["used"]
 
 
 def test_a_planned_vpc_overlaps_one_that_exists():
     found = ranges(
-        [vpc("vpc-a", "10.0.128.0/17"), vpc("vpc-b", "10.1.0.0/16")], [wish("10.0.0.0/20", "")]
+        [vpc("vpc-a", "10.0.128.0/17"), vpc("vpc-b", "10.1.0.0/16")],
+        [reservation("10.0.0.0/20", "")],
     )
 
     assert {one.name: [other.name for other in one.overlaps] for one in found} == {

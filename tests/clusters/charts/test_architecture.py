@@ -27,9 +27,9 @@ def test_utility_subnets_stand_above_private_ones_and_a_group_stands_in_each_of_
     a, b = drawing.zones
     assert (a.name, b.name) == ("a", "b")
     assert [box.card.title for box in a.public] == ["utility-a"]
-    assert titles(a.private[0].shelf) == titles(b.private[0].shelf) == ["nodes"]
+    assert titles(a.private[0].group) == titles(b.private[0].group) == ["nodes"]
     assert drawing.frame.item == VPC
-    assert [(title, titles(shelf)) for title, shelf in drawing.rail] == [("IAM", ["r"])]
+    assert [(title, titles(group)) for title, group in drawing.rail] == [("IAM", ["r"])]
 
 
 def test_parts_fold_into_their_parent_which_takes_their_counts_and_edges():
@@ -59,9 +59,9 @@ def test_a_crowded_subnet_shows_its_delete_and_folds_what_is_unchanged():
     groups = [GROUP.model_copy(update={"name": f"g{n}"}) for n in range(40)]
     groups[-1] = doing("delete", groups[-1])
 
-    shelf = architecture.draw(body(*groups)).zones[0].public[0].shelf
+    group = architecture.draw(body(*groups)).zones[0].public[0].group
 
-    assert shelf.shown[0].title == "g39"
-    assert len(shelf.shown) + len(shelf.folded) == 41
-    assert len(shelf.shown) < 10
-    assert shelf.folded_counts == []
+    assert group.shown[0].title == "g39"
+    assert len(group.shown) + len(group.folded) == 41
+    assert len(group.shown) < 10
+    assert group.folded_counts == []

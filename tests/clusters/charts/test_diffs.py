@@ -7,7 +7,7 @@ from tests.clusters.examples import CREATES, GROUP, OPEN_SSH, SCALE, SUBNET, bod
 
 def changed(shape, before, after):
     field = api.FieldChange(name="f", shape=shape, before=before, after=after)
-    lines = (line for stretch in diffs.field_diff(field) for line in stretch.lines)
+    lines = (line for hunk in diffs.field_diff(field) for line in hunk.lines)
     return [(line.side, line.text.strip()) for line in lines if line.side != "same"]
 
 
@@ -33,10 +33,10 @@ def test_only_what_differs_is_marked(shape, before, after, expected):
 def test_far_away_lines_fold_but_are_kept():
     before = "\n".join(f"line {n}" for n in range(1, 31))
 
-    stretches = diffs.text_diff(before, before.replace("line 15", "fifteen"))
+    hunks = diffs.text_diff(before, before.replace("line 15", "fifteen"))
 
-    assert [(s.folded, len(s.lines)) for s in stretches] == [(True, 11), (False, 8), (True, 12)]
-    assert stretches[-1].lines[-1].number == 30
+    assert [(s.folded, len(s.lines)) for s in hunks] == [(True, 11), (False, 8), (True, 12)]
+    assert hunks[-1].lines[-1].number == 30
 
 
 def test_drift_expects_what_the_revert_would_set():

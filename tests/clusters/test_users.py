@@ -15,7 +15,7 @@ def client(client, admin):
 
 def test_adding_a_person_with_roles(client, account):
     form = {"username": "new", "new_password": PASSWORD, "is_active": "on"}
-    client.post(reverse("person-new"), form | {f"approver-{account.pk}": "on"})
+    client.post(reverse("user-new"), form | {f"approver-{account.pk}": "on"})
     person = User.objects.get(username="new")
     assert person.check_password(PASSWORD)
     assert [str(grant) for grant in person.grants.all()] == ["new is approver in staging"]
@@ -24,7 +24,7 @@ def test_adding_a_person_with_roles(client, account):
 
 def test_changing_roles_is_audited(client, account, engineer):
     form = {"email": engineer.email, f"auditor-{account.pk}": "on"}
-    client.post(reverse("person", args=[engineer.pk]), form)
+    client.post(reverse("user", args=[engineer.pk]), form)
     assert [event.text for event in Event.objects.all()[:3]] == [
         "took the engineer role in staging from engineer",
         "made engineer an auditor in staging",
@@ -38,20 +38,20 @@ def test_changing_roles_is_audited(client, account, engineer):
 )
 def test_bad_input(client, name, password, message):
     form = {"username": name, "new_password": password}
-    assert message in client.post(reverse("person-new"), form).text
+    assert message in client.post(reverse("user-new"), form).text
     assert User.objects.count() == 1
 
 
 def test_an_administrator_cannot_lock_themselves_out(client, admin):
-    assert "lock yourself out" in client.post(reverse("person", args=[admin.pk]), {}).text
+    assert "lock yourself out" in client.post(reverse("user", args=[admin.pk]), {}).text
     assert User.objects.get().is_superuser
 
 
 def test_others_see_only_colleagues_and_grant_nothing(client, account, engineer, outsider):
     client.force_login(engineer)
-    assert "outsider" not in client.get(reverse("people")).text
+    assert "outsider" not in client.get(reverse("users")).text
     form = {"is_superuser": "on", "is_active": "on", f"approver-{account.pk}": "on"}
-    assert client.post(reverse("person", args=[engineer.pk]), form).status_code == 403
+    assert client.post(reverse("user", args=[engineer.pk]), form).status_code == 403
     assert engineer.grants.count() == 1
 
 

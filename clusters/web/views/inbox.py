@@ -9,7 +9,7 @@ from django.db.models import Case, Q, QuerySet, Value, When
 from django.http import HttpRequest
 
 from clusters.models import Approval, Cluster, Plan
-from clusters.web.views.pages import paged
+from clusters.web.views.helpers import paginate
 
 SHOWN = 6
 # Words, tone and icon; the most pressing first.
@@ -26,7 +26,7 @@ LOOKS = {
 
 
 @dataclass(frozen=True)
-class Need:
+class InboxItem:
     what: str
     tone: str
     icon: str
@@ -36,7 +36,7 @@ class Need:
 
 def _of_latest_plan(user: User) -> Case:
     asked = Q(latest_plan__requester=user)
-    agreed = Q(latest_plan__in=Approval.objects.standing().filter(approver=user).values("plan"))
+    agreed = Q(latest_plan__in=Approval.objects.current().filter(approver=user).values("plan"))
     unreviewed = Q(latest_plan__state=Plan.State.PROPOSED, latest_plan__approvals_needed=0)
     return Case(
         When(latest_plan__in=Plan.objects.to_review_by(user).values("pk"), then=Value("review")),
@@ -48,7 +48,7 @@ def _of_latest_plan(user: User) -> Case:
     )
 
 
-def needs(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict[str, Any]:
+def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict[str, Any]:
     marked = clusters.annotate(need=_of_latest_plan(user)).filter(
         ~Q(need="") | Q(drift_count__gt=0)
     )
@@ -61,15 +61,15 @@ def needs(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict
     found.sort(key=lambda pair: list(LOOKS).index(pair[0]))
     counts = Counter(key for key, _ in found)
     only = request.GET.get("need") if request.GET.get("need") in counts else None
-    page = paged(request, [pair for pair in found if only in (None, pair[0])], SHOWN, "needs")
+    page = paginate(request, [pair for pair in found if only in (None, pair[0])], SHOWN, "needs")
     rows = clusters.select_related("account", "latest_plan").in_bulk([pk for _, pk in page])
     return {
-        "needs": [
-            Need(*LOOKS[key], rows[pk], None if key == "drifted" else rows[pk].latest_plan)
+        "inbox": [
+            InboxItem(*LOOKS[key], rows[pk], None if key == "drifted" else rows[pk].latest_plan)
             for key, pk in page
             if pk in rows
         ],
-        "needs_page": page,
+        "inbox_page": page,
         "need": only,
         "need_total": len(found),
         "need_counts": [(key, LOOKS[key][0], count) for key, count in counts.items()]

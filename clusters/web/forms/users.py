@@ -9,7 +9,7 @@ from clusters.identity.users import name_is_taken
 from clusters.models import Account, Identity, Role
 
 
-class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
+class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     new_password = forms.CharField(
         label="Password",
         strip=False,

@@ -17,18 +17,18 @@ RESOURCES_A_PAGE = 100
 with_fragments = vary_on_headers("HX-Target")
 
 
-def chosen(request: HttpRequest, name: str, choices: Collection[str]) -> str:
+def query_choice(request: HttpRequest, name: str, choices: Collection[str]) -> str:
     """A query parameter if it is one of the choices, and else the first of them."""
     value = request.GET.get(name, "")
     return value if value in choices else next(iter(choices))
 
 
-def typed(request: HttpRequest, name: str) -> str:
+def query_text(request: HttpRequest, name: str) -> str:
     """A query parameter, cut to a length that is cheap to look for."""
     return request.GET.get(name, "").strip()[:255]
 
 
-def paged(
+def paginate(
     request: HttpRequest, rows: QuerySet[Any] | list[Any], size: int, name: str = "page"
 ) -> "Page[Any]":
     """The page that the parameter `name` asks for. The database skips over IDs, not whole rows."""
@@ -39,11 +39,11 @@ def paged(
     return page
 
 
-def swaps(request: HttpRequest, target: str) -> bool:
+def is_htmx_target(request: HttpRequest, target: str) -> bool:
     return request.headers.get("HX-Target") == target
 
 
-def attempt(
+def submit_form(
     request: HttpRequest, form: forms.Form, act: Callable[[], HttpResponse]
 ) -> HttpResponse | None:
     """None if it can't be done: the caller then shows its page again, with what was typed."""

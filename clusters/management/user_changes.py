@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models.signals import post_save, pre_save
 
-from clusters.audit.log import exclusively, record
+from clusters.audit.log import global_lock, record
 from clusters.server import checks
 
 NEW_ADMINISTRATOR = "added the administrator {}"
@@ -21,7 +21,7 @@ def recorded(text: str) -> Iterator[None]:
     with ExitStack() as held:
 
         def begin(**kwargs: Any) -> None:
-            held.enter_context(exclusively())
+            held.enter_context(global_lock())
 
         def note(instance: User, **kwargs: Any) -> None:
             record(None, "person", f"{text.format(instance)}, on the server's command line")

@@ -18,14 +18,14 @@ MOST_TRIES = 20  # each costs an offline check while a page waits
 
 
 @dataclass(frozen=True)
-class Kept:
+class AdoptedDrift:
     manifest: str
-    words: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)
 
 
-def kept(cluster: Cluster) -> Kept:
+def adopted(cluster: Cluster) -> AdoptedDrift:
     """The manifest with each difference that it can express, and those differences in words."""
-    result = Kept(cluster.head.manifest if cluster.head else "")
+    result = AdoptedDrift(cluster.head.manifest if cluster.head else "")
     differences = [
         (drift.item, change.name, value)
         for drift in cluster.drift.all()
@@ -42,7 +42,9 @@ def kept(cluster: Cluster) -> Kept:
             continue
         if edit and _agrees(manifest, item, name, value):
             shown = ", ".join(edit.value) or "none" if name == "ingress" else edit.value
-            result = Kept(manifest, [*result.words, f"{edit.path} of {edit.document}: {shown}"])
+            result = AdoptedDrift(
+                manifest, [*result.descriptions, f"{edit.path} of {edit.document}: {shown}"]
+            )
     return result
 
 

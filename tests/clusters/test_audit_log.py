@@ -59,7 +59,7 @@ def test_version_1_hashes_as_it_always_did():
     event = Event(version=1, action="approve", text="é", actor_name="a", previous="0" * 64)
     event.at = event.at.fromisoformat("2026-01-02T03:04:05+00:00")
     assert (
-        event.work_out_hash() == "11e8ae6a5dc736f909379c4bfbb2a71fc1218f46478c77bb7a72a1d2b83e533c"
+        event.compute_hash() == "11e8ae6a5dc736f909379c4bfbb2a71fc1218f46478c77bb7a72a1d2b83e533c"
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from clusters.models import Draft, Scan
 from clusters.web.forms.design import GROUPS, ChoicesForm, GroupForm, Row
-from clusters.web.forms.design_fields import as_kept
+from clusters.web.forms.design_fields import storable
 from planner import api
 
 UNNAMED = "unnamed.k8s.local"  # lets the preview start before a name is typed
@@ -32,12 +32,12 @@ class State(BaseModel):
     imported: bool = False
 
 
-class Sheet:
+class DraftEditor:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.state = State.model_validate(draft.form)
 
-    def _forget(self) -> None:
+    def _clear_cache(self) -> None:
         self.__dict__ = {"draft": self.draft, "state": self.state}  # drops the cached properties
 
     @cached_property
@@ -166,7 +166,7 @@ class Sheet:
             if name not in applied or not (made or applied[name] == text)
         ]
 
-    def type(self, posted: Mapping[str, Any], untouched: Mapping[str, Any]) -> None:
+    def record_input(self, posted: Mapping[str, Any], untouched: Mapping[str, Any]) -> None:
         """Take in a step. `untouched` came with its page, so an old tab undoes no newer edit."""
         for name, shown in untouched.items():
             text = GroupForm.rows_in(posted) if name == GROUPS else _tidy(posted, name, shown)
@@ -174,11 +174,11 @@ class Sheet:
                 self.state.typed[name] = text
             else:
                 self.state.typed.pop(name, None)
-        self._forget()
+        self._clear_cache()
 
     def set_rows(self, rows: list[Row]) -> None:
         self.state.typed[GROUPS] = rows
-        self._forget()
+        self._clear_cache()
 
     def start_from(self, region: str, preset: str) -> None:
         """Another region or preset takes back only the choices that it decides."""
@@ -189,16 +189,16 @@ class Sheet:
             decided += [*ZONE_CHOICES, "topology", "bastion", "control_plane_count"]
         self.state.typed = {k: v for k, v in self.state.typed.items() if k not in decided}
         self.state.region, self.state.preset = region, preset
-        self._forget()
+        self._clear_cache()
 
     def rewrite(self, text: str) -> None:
         """Make `text` the truth. What was typed but never reached the manifest stays typed."""
         self.state.typed = {name: self.state.typed[name] for name in self.unapplied}
         self.state.text, self.state.applied, self.draft.manifest = text, {}, text
-        self._forget()
+        self._clear_cache()
         if self.before and self.before.region not in ("", None, self.state.region):
             self.state.region = str(self.before.region)
-            self._forget()
+            self._clear_cache()
 
     def fix(self, edits: Iterable[api.Edit]) -> None:
         self.rewrite(api.edit(self.manifest, edits))
@@ -217,4 +217,4 @@ def _tidy(posted: Mapping[str, Any], name: str, shown: object) -> str:
     # A box that isn't ticked sends nothing.
     box = api.OPTIONS[name].shape == "switch"
     text = str(posted.get(name, "false" if box else shown))
-    return text if text == shown else as_kept(text)
+    return text if text == shown else storable(text)

@@ -8,6 +8,7 @@ import pytest
 from django.utils import timezone
 
 from clusters import jobs
+from clusters.audit import notifications
 from clusters.changes import proposals
 from clusters.models import Event, Notice
 from tests.clusters import examples
@@ -88,7 +89,7 @@ def test_only_the_channel_that_failed_is_tried_again_and_not_early(failure, webh
 
 def test_a_redirect_is_not_followed_and_five_tries_are_the_end(failure, webhook, monkeypatch):
     webhook.status = 307
-    monkeypatch.setattr(jobs.notices, "send_mail", Mock(side_effect=ConnectionRefusedError))
+    monkeypatch.setattr(notifications, "send_mail", Mock(side_effect=ConnectionRefusedError))
     for _ in range(7):
         try_when_due(failure)
     assert webhook.paths == ["/secret"] * 5

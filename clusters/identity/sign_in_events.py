@@ -25,6 +25,6 @@ def sign_in_failed(credentials: dict[str, Any], **kwargs: Any) -> None:
 
 
 def refused(who: object, why: str = "") -> None:
-    text = f"refused a sign-in as {who or 'an unknown person'}"
+    text = f"refused a sign-in as {who or 'an unknown user'}"
     details: dict[str, Any] = {"why": why} if why else {}
     record(None, "sign_in", text, result=Event.Result.REFUSED, **details)

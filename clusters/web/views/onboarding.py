@@ -11,14 +11,14 @@ from clusters.models import Approval, Cluster, Event, Plan
 
 
 @dataclass(frozen=True)
-class FirstStep:
+class OnboardingStep:
     title: str
     hint: str
     url: str
     done: bool
 
 
-def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
+def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
     """Nothing once all are done. What the sandbox made as examples doesn't count."""
     signed_in = Event.objects.filter(action="sign_in").last()
     if signed_in is None:
@@ -32,26 +32,26 @@ def first_steps(clusters: list[Cluster]) -> list[FirstStep]:
     newest = max((c for c in ours if not c.protected), key=lambda c: c.pk, default=None)
     page = newest.get_absolute_url() if newest else reverse("design-new")
     steps = [
-        FirstStep(
+        OnboardingStep(
             "Design a cluster",
             "As engineer",
             reverse("design-new"),
             plans.filter(base=None, purpose=Plan.Purpose.CHANGE).exists(),
         ),
-        FirstStep(
+        OnboardingStep(
             "Approve its plan",
             "As approver",
             reverse("reviews"),
             Approval.objects.filter(created_at__gt=start).exists(),
         ),
-        FirstStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
-        FirstStep(
+        OnboardingStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
+        OnboardingStep(
             "Cause drift",
             "Revert as engineer",
             f"{page}?tab=drift",
             Event.objects.filter(action="drift", at__gt=start).exists(),
         ),
-        FirstStep(
+        OnboardingStep(
             "Destroy it",
             "Ask as engineer",
             f"{page}?tab=settings",

@@ -25,7 +25,7 @@ def load_settings(monkeypatch, tmp_path):
         with mock.patch.dict(sys.modules), mock.patch(SETTINGS):
             for name in [name for name in sys.modules if name.startswith(SETTINGS)]:
                 del sys.modules[name]
-            return vars(import_module(f"{SETTINGS}.access"))
+            return vars(import_module(f"{SETTINGS}.security"))
 
     return load
 

@@ -3,8 +3,8 @@ from django.utils import timezone
 
 from clusters.changes import applying, cluster_settings, proposals, review
 from clusters.models import Cluster, Event, Plan
-from clusters.models.transitions import move
-from clusters.permissions.actions import obstacles, why_not
+from clusters.models.transitions import transition
+from clusters.permissions.actions import blocked_actions, why_not
 from clusters.permissions.errors import Refused, StaleBase
 from planner import api
 from tests.clusters import examples
@@ -171,7 +171,11 @@ def test_removing_frees_the_name_and_keeps_the_history(flow, cluster):
 
 def test_a_destroyed_cluster_can_be_built_again(flow, destroy_plan):
     cluster = flow.finish(flow.start(flow.approve(destroy_plan))).cluster
-    assert (cluster.state, cluster.applied, cluster.picture.resources) == ("destroyed", None, ())
+    assert (cluster.state, cluster.applied, cluster.latest_snapshot.resources) == (
+        "destroyed",
+        None,
+        (),
+    )
     assert flow.propose().cluster == cluster
 
 
@@ -209,7 +213,7 @@ def test_a_failed_read_leaves_a_cluster_observed(flow, observed_cluster):
 
 @pytest.mark.parametrize("action", ["plan_destroy", "revert_drift"])
 def test_an_observed_cluster_is_never_written_to(engineer, observed_cluster, action):
-    assert "never writes" in obstacles(engineer, observed_cluster)[action]
+    assert "never writes" in blocked_actions(engineer, observed_cluster)[action]
 
 
 def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
@@ -217,11 +221,11 @@ def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
 ):
     cluster = Cluster.objects.select_related("account").get()
     with django_assert_num_queries(3):
-        assert not obstacles(flow.engineer, cluster)["scale"]
+        assert not blocked_actions(flow.engineer, cluster)["scale"]
     flow.start(flow.approve(edit_plan))
     assert "under way" in why_not(flow.engineer, "scale", cluster)
 
 
 def test_a_move_outside_the_table_is_a_bug(proposed_plan):
     with pytest.raises(RuntimeError, match="from proposed to applying"):
-        move(proposed_plan, "applying")
+        transition(proposed_plan, "applying")

@@ -5,10 +5,10 @@ from django.utils import timezone
 
 from clusters import jobs
 from clusters.changes import applying, cluster_settings, proposals, review, runs
-from clusters.changes.approvals import approvals_missing, confirmations
+from clusters.changes.approvals import confirmations
 from clusters.identity import tokens
 from clusters.identity.accounts import save_account
-from clusters.identity.users import save_person
+from clusters.identity.users import save_user
 from clusters.models import Approval, Event, Plan, PlanBody
 from clusters.permissions.actions import why_not
 from clusters.permissions.errors import Forbidden, Refused
@@ -75,7 +75,7 @@ def test_restoring_a_revision_keeps_its_author_from_approving(flow, cluster, bot
     first = flow.submit(examples.EDITED, cluster, by=both)
     review.withdraw(both, first)
     plan = flow.planned(
-        proposals.restore(flow.engineer, first.revision), examples.body(examples.SCALE)
+        proposals.restore_revision(flow.engineer, first.revision), examples.body(examples.SCALE)
     )
     assert plan.revision.number == 3
     assert "You wrote" in why_not(both, "approve", plan)
@@ -254,7 +254,7 @@ def test_a_looser_policy_never_reaches_an_open_plan(flow, admin, proposed_plan):
 def test_a_stricter_policy_does_and_then_stays(flow, admin, approved_plan):
     set_policy(admin, flow.account, 2)
     set_policy(admin, flow.account, 1)
-    assert (state_of(approved_plan), approvals_missing(approved_plan)) == ("proposed", 1)
+    assert (state_of(approved_plan), approved_plan.approvals_missing()) == ("proposed", 1)
 
 
 def test_a_self_confirmation_does_not_count_under_a_stricter_policy(flow, admin, both):
@@ -265,7 +265,7 @@ def test_a_self_confirmation_does_not_count_under_a_stricter_policy(flow, admin,
 
 
 def test_losing_the_role_sends_the_plan_back_to_review(flow, admin, approved_plan):
-    save_person(admin, flow.approver, [])
+    save_user(admin, flow.approver, [])
     assert state_of(approved_plan) == "proposed"
 
 

@@ -8,15 +8,15 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from clusters.models import Account, Cluster, Draft, Plan, Role
-from clusters.web.wizard.sheet import Sheet, State
+from clusters.web.wizard.editor import DraftEditor, State
 from planner import api
 
 
-def blank(user: User, accounts: QuerySet[Account], wish: Mapping[str, Any]) -> Draft:
+def blank(user: User, accounts: QuerySet[Account], query: Mapping[str, Any]) -> Draft:
     """`wish` may name an account, a region, and a VPC or a range to start in."""
-    account = next((each for each in accounts if str(each.pk) == wish.get("account")), accounts[0])
-    region = wish["region"] if wish.get("region") in account.regions else _first_region(account)
-    given = {"network_id": wish.get("vpc"), "network_cidr": wish.get("cidr")}
+    account = next((each for each in accounts if str(each.pk) == query.get("account")), accounts[0])
+    region = query["region"] if query.get("region") in account.regions else _first_region(account)
+    given = {"network_id": query.get("vpc"), "network_cidr": query.get("cidr")}
     state = State(region=region, typed={name: text for name, text in given.items() if text})
     return Draft(owner=user, account=account, form=state.model_dump())
 
@@ -41,10 +41,10 @@ def edit_of(user: User, cluster: Cluster) -> Draft:
 
 def from_text(user: User, account: Account, text: str, *, imported: bool) -> Draft:
     state = State(region=_first_region(account), imported=imported)
-    sheet = Sheet(Draft(owner=user, account=account, form=state.model_dump()))
-    sheet.rewrite(text)
-    sheet.save()
-    return sheet.draft
+    editor = DraftEditor(Draft(owner=user, account=account, form=state.model_dump()))
+    editor.rewrite(text)
+    editor.save()
+    return editor.draft
 
 
 def clone_of(
@@ -82,7 +82,7 @@ def _edited(draft: Draft) -> bool:
     return bool(draft.form.get("typed")) or not draft.base or draft.manifest != draft.base.manifest
 
 
-def begun(user: User, cluster: Cluster) -> Draft | None:
+def unfinished_edit(user: User, cluster: Cluster) -> Draft | None:
     return next(filter(_edited, user.drafts.filter(cluster=cluster)), None)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from clusters.web.forms.design_fields import words
-from clusters.web.wizard.sheet import Sheet
+from clusters.web.wizard.editor import DraftEditor
 from planner import api
 
 ANYWHERE = ("0.0.0.0/0", "::/0")
@@ -12,7 +12,7 @@ FREE_BLOCKS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Pick:
+class Suggestion:
     value: str
     label: str
     detail: str = ""
@@ -20,8 +20,8 @@ class Pick:
 
 
 @dataclass
-class Offer:
-    picks: list[Pick] = field(default_factory=list)
+class FieldHints:
+    suggestions: list[Suggestion] = field(default_factory=list)
     several: bool = False
     rows: bool = False  # a list with details, not a line of chips
     notes: list[str] = field(default_factory=list)
@@ -30,79 +30,91 @@ class Offer:
     idle: bool = False  # the other choices leave this one with no meaning
 
 
-def offer_for(sheet: Sheet, name: str) -> Offer:
-    inventory = sheet.inventory or api.Inventory(account="", region="")
-    typed = words(sheet.form.data[name].lower())
-    offer = _offer(name, sheet.after, inventory, typed)
-    offer.idle &= not typed
-    known = {pick.value.lower() for pick in offer.picks}
+def hints_for(editor: DraftEditor, name: str) -> FieldHints:
+    inventory = editor.inventory or api.Inventory(account="", region="")
+    typed = words(editor.form.data[name].lower())
+    hints = _hints(name, editor.after, inventory, typed)
+    hints.idle &= not typed
+    known = {suggestion.value.lower() for suggestion in hints.suggestions}
     ids = (word for word in typed if word.startswith(("vpc-", "subnet-", "pl-")))
     if name in ("network_id", "subnets", "utility_subnets", "admin_access", "ssh_access"):
-        offer.unchecked = [word for word in ids if word not in known]
-    elif name == "dns_zone" and typed and not any(pick.chosen for pick in offer.picks):
-        offer.unchecked = [sheet.after.dns_zone]
+        hints.unchecked = [word for word in ids if word not in known]
+    elif (
+        name == "dns_zone"
+        and typed
+        and not any(suggestion.chosen for suggestion in hints.suggestions)
+    ):
+        hints.unchecked = [editor.after.dns_zone]
     elif name == "subnet_cidrs" and not typed:
-        blocks = [f"{s.name}={s.cidr}" for s in sheet.plan.subnets if s.cidr and not s.id]
-        offer.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
-    return offer
+        blocks = [f"{s.name}={s.cidr}" for s in editor.plan.subnets if s.cidr and not s.id]
+        hints.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
+    return hints
 
 
-def _offer(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[str]) -> Offer:
+def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[str]) -> FieldHints:
     vpc = seen.vpc(chosen.network_id)
     foreign = vpc is not None and vpc.owner != seen.account
     match name:
         case "zones" | "control_plane_zones":
             zones = seen.zones if name == "zones" else chosen.zones
-            return Offer([Pick(zone, zone, chosen=zone in typed) for zone in zones], several=True)
+            return FieldHints(
+                [Suggestion(zone, zone, chosen=zone in typed) for zone in zones], several=True
+            )
         case "network_id":
             return _vpcs(seen, vpc, typed)
         case "network_cidr":
-            return Offer(idle=vpc is not None)
+            return FieldHints(idle=vpc is not None)
         case "subnets" | "utility_subnets":
             utility = name == "utility_subnets"
             needless, public = utility and not chosen.private, utility or not chosen.private
             fitting_first = sorted(
                 vpc.subnets if vpc else (), key=lambda s: (s.public != public, s.zone, s.name)
             )
-            picks = [_subnet(each, each.id in typed) for each in fitting_first]
-            return Offer(picks, several=True, rows=True, idle=needless or not chosen.network_id)
+            suggestions = [_subnet(each, each.id in typed) for each in fitting_first]
+            return FieldHints(
+                suggestions, several=True, rows=True, idle=needless or not chosen.network_id
+            )
         case "subnet_cidrs":
             notes = _free_blocks(vpc) if vpc and not foreign else []
-            return Offer(notes=notes, idle=foreign or bool(chosen.subnets))
+            return FieldHints(notes=notes, idle=foreign or bool(chosen.subnets))
         case "egress":
-            return Offer(idle=foreign or not chosen.private or not chosen.network_id)
+            return FieldHints(idle=foreign or not chosen.private or not chosen.network_id)
         case "dns_zone":
             return _hosted_zones(seen, chosen)
         case "admin_access" | "ssh_access":
             return _sources(seen, typed, "the API" if name == "admin_access" else "SSH")
         case "bastion" if chosen.bastion and not chosen.has_records:
-            return Offer(notes=["With no hosted zone, it is reached by its load balancer's name."])
-    return Offer()
+            return FieldHints(
+                notes=["With no hosted zone, it is reached by its load balancer's name."]
+            )
+    return FieldHints()
 
 
-def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> Offer:
-    picks = [Pick("", "A new VPC", "Made for this cluster, and deleted with it", not typed)]
+def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> FieldHints:
+    suggestions = [
+        Suggestion("", "A new VPC", "Made for this cluster, and deleted with it", not typed)
+    ]
     for each in seen.vpcs:
         owner = [f"shared by account {each.owner}"] if each.owner != seen.account else []
         claims = (claim for one in seen.tagged if one.id == each.id for claim in one.claims)
         owner += [f"owned by {claim.cluster}" for claim in claims if claim.ownership == "owned"]
         detail = " · ".join([each.id, ", ".join(each.cidrs), *owner])
-        picks.append(Pick(each.id, each.name or "No name", detail, each is vpc))
-    offer = Offer(picks, rows=True)
+        suggestions.append(Suggestion(each.id, each.name or "No name", detail, each is vpc))
+    hints = FieldHints(suggestions, rows=True)
     if vpc and vpc.owner != seen.account:
-        offer.notes.append(
+        hints.notes.append(
             f"Account {vpc.owner} owns this VPC, so only its existing subnets can be used. Its "
             "NAT gateways and tags are not visible from here."
         )
-    return offer
+    return hints
 
 
-def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Pick:
+def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Suggestion:
     reach = "public" if subnet.public else "private"
     if not subnet.egress:
         reach = "routes not visible" if subnet.egress is None else "private, no way out"
     detail = " · ".join([subnet.zone, subnet.cidr or subnet.ipv6_cidr or "", reach])
-    return Pick(subnet.id, subnet.name or subnet.id, detail, chosen)
+    return Suggestion(subnet.id, subnet.name or subnet.id, detail, chosen)
 
 
 def _free_blocks(vpc: api.SeenVpc) -> list[str]:
@@ -114,10 +126,10 @@ def _free_blocks(vpc: api.SeenVpc) -> list[str]:
     return [f"Largest free blocks in this VPC: {', '.join(map(str, largest))}."]
 
 
-def _hosted_zones(seen: api.Inventory, chosen: api.Blueprint) -> Offer:
+def _hosted_zones(seen: api.Inventory, chosen: api.Blueprint) -> FieldHints:
     named = chosen.dns_zone.removeprefix("/hostedzone/").rstrip(".").lower()
-    picks = [
-        Pick(
+    suggestions = [
+        Suggestion(
             zone.id,
             zone.name,
             f"{zone.id} · {'private' if zone.private else 'public'}",
@@ -126,16 +138,18 @@ def _hosted_zones(seen: api.Inventory, chosen: api.Blueprint) -> Offer:
         )
         for zone in seen.hosted_zones
     ]
-    return Offer(picks, rows=True, idle=chosen.dns == "none")
+    return FieldHints(suggestions, rows=True, idle=chosen.dns == "none")
 
 
-def _sources(seen: api.Inventory, typed: list[str], what: str) -> Offer:
-    picks = [
-        Pick(each.id, each.name, f"{each.id}, counts as {each.weight} rules", each.id in typed)
+def _sources(seen: api.Inventory, typed: list[str], what: str) -> FieldHints:
+    suggestions = [
+        Suggestion(
+            each.id, each.name, f"{each.id}, counts as {each.weight} rules", each.id in typed
+        )
         for each in seen.prefix_lists
         if not each.name.startswith("com.amazonaws.") or each.id in typed
     ]
-    offer = Offer(picks, several=True)
+    hints = FieldHints(suggestions, several=True)
     if everyone := [word for word in typed if word in ANYWHERE]:
-        offer.warnings.append(f"Every address may reach {what}: {', '.join(everyone)}.")
-    return offer
+        hints.warnings.append(f"Every address may reach {what}: {', '.join(everyone)}.")
+    return hints
