@@ -2,11 +2,11 @@
 
 from planner.blueprint.choices import OPTIONS, Blueprint, NodeGroup, Option
 from planner.blueprint.cloning import clone
-from planner.blueprint.design import new, revise
 from planner.blueprint.diff import Design
-from planner.blueprint.handover import kops_commands
+from planner.blueprint.from_manifest import blueprint_of, choice_of
+from planner.blueprint.kops_cli import kops_commands
 from planner.blueprint.presets import PRESETS, Preset
-from planner.blueprint.reading import blueprint_of, choice_of
+from planner.blueprint.to_manifest import new, revise
 
 __all__ = [
     "OPTIONS",

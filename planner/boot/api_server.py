@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from planner.boot import options, pki
 from planner.boot.context import BootContext
 from planner.boot.node.settings import PKI, File, Json
-from planner.manifest.software import ApiServer, FileAsset
+from planner.manifest.components import ApiServer, FileAsset
 
 AUTHENTICATION = "/etc/kubernetes/sheerplan/authentication.json"
 ENCRYPTION = "/etc/kubernetes/sheerplan/encryption.json"

@@ -7,7 +7,7 @@ from planner import names
 from planner.boot import options, versions
 from planner.boot.context import BootContext
 from planner.boot.node.settings import LOCAL_API_PORT, Addon, Chart, File, Json, Unit
-from planner.manifest.software import AmazonVpc, Calico, Cilium, Flannel
+from planner.manifest.components import AmazonVpc, Calico, Cilium, Flannel
 
 INSTALLED = ("amazonvpc", "calico", "canal", "cilium", "flannel", "kubenet")
 _NETWORKD = "[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n"

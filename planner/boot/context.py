@@ -6,8 +6,8 @@ from ipaddress import IPv4Network, ip_network
 
 from planner.boot.node.settings import Location
 from planner.boot.versions import MINORS, Version
+from planner.manifest.components import FileAsset
 from planner.manifest.models import ClusterSpec, InstanceGroup, Manifest
-from planner.manifest.software import FileAsset
 
 DEFAULT_PODS, DEFAULT_SERVICES = "100.96.0.0/11", "100.64.0.0/13"
 

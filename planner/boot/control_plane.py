@@ -6,8 +6,8 @@ from planner import names
 from planner.boot import api_server, options
 from planner.boot.context import BootContext
 from planner.boot.node.settings import ControlPlane, Json
+from planner.manifest.components import ControllerManager, FileAsset, Scheduler, Server
 from planner.manifest.models import EtcdCluster, InstanceGroup
-from planner.manifest.software import ControllerManager, FileAsset, Scheduler, Server
 
 # kubeadm's year would end a cluster that nobody rolls. The authorities' keys are on the same disk.
 TEN_YEARS = "87600h"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from planner.boot.node.settings import Unit
+from planner.manifest.components import ExecContainer, Hook
 from planner.manifest.models import InstanceGroup, Manifest
-from planner.manifest.software import ExecContainer, Hook
 
 _SUFFIXES = (
     *(".automount", ".device", ".mount", ".path", ".scope", ".service"),

@@ -10,8 +10,8 @@ from planner.boot import api_server, cni, hooks, options, versions
 from planner.boot.context import BootContext, assets_of
 from planner.boot.control_plane import control_plane
 from planner.boot.node.settings import File, Json, Mount, Settings
+from planner.manifest.components import FileAsset, Kubelet
 from planner.manifest.models import InstanceGroup, Manifest
-from planner.manifest.software import FileAsset, Kubelet
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 ROLE_LABELS = {"Master": CONTROL_PLANE_ROLE, "Node": "node-role.kubernetes.io/node"}

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.boot.node.settings import Json
-from planner.manifest.options import Option
-from planner.manifest.software import Component
+from planner.manifest.component_flags import Option
+from planner.manifest.components import Component
 from planner.manifest.units import quantity
 
 _DURATION = re.compile(r"0|([0-9]{1,18}(\.[0-9]{1,18})?(ns|us|ms|s|m|h))+")

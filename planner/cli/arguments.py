@@ -3,20 +3,30 @@
 import argparse
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from planner.cli import operation_flags
-
+READ_OPERATIONS = {
+    "health": "Say whether the cluster is whole, and what is wrong with each node.",
+    "kubeconfig": "Print a short-lived kubeconfig with administrator's rights.",
+    "backups": "List etcd's backups.",
+}
+WRITE_OPERATIONS = {
+    "rolling-update": "Drain and replace the instances that are out of date.",
+    "upgrade": "Back up, apply a new kubernetesVersion, and replace the nodes.",
+    "backup": "Take a backup of etcd now.",
+    "restore": "Replace etcd's data with a backup.",
+}
+DAY = 24 * 60
 COMMANDS = {
     "new": "Print a manifest for a new cluster. Takes the flags of `kops create cluster`.",
     "check": "Validate a manifest and lay out its subnets, without AWS.",
     "plan": "Show how the account differs from a manifest.",
     "apply": "Plan, then carry the plan out.",
     "destroy": "Remove what the cluster owns.",
-    **operation_flags.READING,
-    **operation_flags.WRITING,
+    **READ_OPERATIONS,
+    **WRITE_OPERATIONS,
 }
 
 
@@ -51,19 +61,19 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     commands["plan"].add_argument("--destroy", action="store_true", help="plan the removal")
     text = "take the cost from AWS's Price List API, not from the built-in table"
     commands["plan"].add_argument("--prices", action="store_true", help=text)
-    for name in ("apply", "destroy", *operation_flags.WRITING):
+    for name in ("apply", "destroy", *WRITE_OPERATIONS):
         text = "write to the account; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
-    operation_flags.add_to(commands)
+    _add_operation_flags(commands)
 
     if not argv or argv[0] not in commands:
         return parser.parse_args(argv)  # prints the help, the version or what is wrong
     rest = argv[1:]
     if argv[0] == "new":
-        from planner.cli import flags  # it loads the blueprint, which no other command needs
+        from planner.cli import new  # it loads the blueprint, which no other command needs
 
-        flags.add_to(commands["new"])
-        rest = flags.as_argparse_wants(rest)
+        new.add_flags(commands["new"])
+        rest = new.attach_values(rest)
     options = commands[argv[0]].parse_intermixed_args(rest)
     files = [options.ssh_public_key] if argv[0] == "new" else options.files
     _refuse_other_encodings(commands[argv[0]], argv, files)
@@ -79,3 +89,51 @@ def _refuse_other_encodings(
             flag = f"{before} " if before.startswith("-") and not word.startswith("-") else ""
             text = ascii(os.fsencode(flag + word)[:80])[1:]
             parser.error(f"{text} has bytes that aren't UTF-8. Type it again in a UTF-8 locale.")
+
+
+def _add_operation_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
+    def number(command: str, flag: str, unit: str, default: int, most: int, text: str) -> None:
+        kind = _between(0 if unit == "MINUTES" else 1, most)
+        text = f"{text} (default {default})"
+        commands[command].add_argument(flag, type=kind, default=default, metavar=unit, help=text)
+
+    number("health", "--wait", "MINUTES", 0, DAY, "keep asking until it is healthy")
+    number("kubeconfig", "--hours", "HOURS", 8, 24, "how long it is valid")
+    text = "the name in Kubernetes' audit log, after sheerplan: (default: the AWS caller's)"
+    commands["kubeconfig"].add_argument("--user", help=text)
+    for name in WRITE_OPERATIONS:
+        number(name, "--ready-timeout", "MINUTES", 15, DAY, "how long to wait for the cluster")
+    for name in ("rolling-update", "upgrade"):
+        number(name, "--drain-timeout", "MINUTES", 15, DAY, "how long pods get to leave a node")
+    rolling = commands["rolling-update"]
+    for flags, dest, text in (
+        (("--group", "--instance-group"), "groups", "only these instance groups"),
+        (("--instance",), "instances", "only these instances, whether out of date or not"),
+    ):
+        rolling.add_argument(
+            *flags, dest=dest, action="extend", type=_names, metavar="NAME,...", help=text
+        )
+    rolling.add_argument("--force", action="store_true", help="up-to-date instances too")
+    for name, text in (
+        ("rolling-update", "don't drain or validate; for a cluster whose API is broken"),
+        ("restore", "don't ask the API; for one that this machine can't reach"),
+    ):
+        commands[name].add_argument("--cloud-only", "--cloudonly", action="store_true", help=text)
+    text = "a name from `sheerplan backups`"
+    commands["restore"].add_argument("--backup", required=True, metavar="NAME", help=text)
+
+
+def _names(text: str) -> list[str]:
+    """An empty list would mean all of them, as after `--group "$UNSET"`."""
+    if names := [name.strip() for name in text.split(",") if name.strip()]:
+        return names
+    raise argparse.ArgumentTypeError("give at least one name")
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if text.isdecimal() and len(text) < 9 and least <= int(text) <= most:
+            return int(text)
+        raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+
+    return number

@@ -14,7 +14,7 @@ from functools import partial
 from typing import BinaryIO
 
 from planner import api
-from planner.cli import inspection, json_output, operation_flags, text_output
+from planner.cli import arguments, inspection, json_output, text_output
 from planner.cli.terminal import Terminal
 
 _error = api.Place().error
@@ -26,13 +26,13 @@ def run(options: argparse.Namespace) -> int:
 
         return new.run(options)
     sources, findings = _read(options.files)
-    if options.command in operation_flags.READING:
+    if options.command in arguments.READ_OPERATIONS:
         return (
             inspection.refuse(options, findings) if findings else inspection.run(options, sources)
         )
     if findings:
         return _report(options, api.Plan(findings=findings))
-    if options.command in operation_flags.WRITING:
+    if options.command in arguments.WRITE_OPERATIONS:
         operation, timeouts = _operation(options), _timeouts(options)
         if options.yes:
             return _apply(options, partial(api.operate, sources, operation, timeouts=timeouts))

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from planner.cost.fallback_prices import built_in_prices
-from planner.cost.prices import Prices, rate_key
+from planner.cost.prices import Prices, built_in_prices, rate_key
 from planner.plans import Data, Plan, Usage
 
 HOURS_A_MONTH = 730

@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
-from planner.cost.fallback_prices import built_in_prices
-from planner.cost.prices import Prices, rate_key
+from planner.cost.prices import Prices, built_in_prices, rate_key
 from planner.plans import Plan
 
 API_REGION = "us-east-1"  # it answers for every commercial region

@@ -11,8 +11,8 @@ from pydantic.fields import FieldInfo
 
 from planner.findings import Place
 from planner.manifest.base import SpecModel
+from planner.manifest.components import Component
 from planner.manifest.report import Report, listed
-from planner.manifest.software import Component
 from planner.manifest.values import choose, normalise, normalise_key
 
 P = TypeVar("P", bound=SpecModel)

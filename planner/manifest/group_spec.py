@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from planner.manifest.base import SpecModel
-from planner.manifest.software import Software, VolumeMount
+from planner.manifest.components import Software, VolumeMount
 
 Role = Literal["Master", "Node", "Bastion"]
 VolumeType = Literal["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"]

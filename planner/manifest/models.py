@@ -9,8 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from planner.manifest.base import SpecModel
-from planner.manifest.group_spec import GroupSpec, Role, VolumeType, WarmPool
-from planner.manifest.software import (
+from planner.manifest.components import (
     ApiServer,
     CloudConfig,
     CloudController,
@@ -22,6 +21,7 @@ from planner.manifest.software import (
     Scheduler,
     Software,
 )
+from planner.manifest.group_spec import GroupSpec, Role, VolumeType, WarmPool
 from planner.names import REGION
 
 SubnetType = Literal["Public", "Private", "Utility", "DualStack"]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, ip_interface
 
 from planner.findings import Finding, Place
-from planner.manifest.buckets import address_fault, log_bucket_fault
 from planner.manifest.limits import MAX_TEXT
 from planner.manifest.report import Report, generic, listed, shown
 from planner.manifest.suggestions import nearest
@@ -35,11 +34,8 @@ _LOWER_CASE = re.compile(
     r"|allocationId|additionalSecurityGroups\[\]|securityGroupOverride|\w+AllocationStrategy)$"
 )
 _HOST_NAMES = ("spec.masterPublicName", "spec.topology.bastion.bastionPublicName")
-# A plan reads these whatever errors it has, so a bad one is dropped. One in configBase stops it.
-_BUCKETS = {
-    "spec.serviceAccountIssuerDiscovery.discoveryStore": address_fault,
-    "spec.api.loadBalancer.accessLog.bucket": log_bucket_fault,
-}
+# boto3 also takes an ARN as a bucket, and would then call the host that it names.
+_BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
 
 
 def is_placeholder(text: str) -> bool:
@@ -82,7 +78,7 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
         return text.lower()
     if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_BLOCKS, *_CLUSTER_RANGES):
         return _block(text, path, place, report)
-    if path in _BUCKETS and (fault := _BUCKETS[path](text, place)):
+    if fault := _bucket_fault(text, path, place):
         report.drop(place, fault)
         return None
     if path in _HOST_NAMES:
@@ -160,3 +156,28 @@ def _not_a_block(text: str, path: str, place: Place) -> Finding:
         return place.error("invalid-cidr", message, fix)
     message = f"{shown(text)} isn't a CIDR block."
     return place.error("invalid-cidr", message, "Write an address and a mask: 172.20.0.0/16.")
+
+
+def address_fault(url: str, place: Place) -> Finding | None:
+    """What is wrong with an address that should be s3://BUCKET or s3://BUCKET/FOLDER."""
+    scheme, _, rest = url.partition("://")
+    bucket = rest.partition("/")[0]
+    if scheme != "s3":
+        finding = place.error(
+            "not-an-s3-address", f"{shown(url)} isn't an S3 address.", "Write s3://BUCKET/FOLDER."
+        )
+        return finding.fixed_by(place.set_to(f"s3://{rest}")) if scheme == "S3" else finding
+    if not _BUCKET.fullmatch(bucket) or ".." in bucket:
+        fix = "A bucket's name has 3 to 63 lower-case letters, digits, dots and hyphens."
+        return place.error("invalid-bucket", f"{shown(bucket)} can't be a bucket's name.", fix)
+    return None
+
+
+def _bucket_fault(text: str, path: str, place: Place) -> Finding | None:
+    """A plan reads these two buckets even if it has errors, so an invalid one must be dropped."""
+    if path == "spec.serviceAccountIssuerDiscovery.discoveryStore":
+        return address_fault(text, place)
+    if path == "spec.api.loadBalancer.accessLog.bucket" and not _BUCKET.fullmatch(text):
+        fix = "Give only the name, without s3://. A folder goes in bucketPrefix."
+        return place.error("invalid-bucket", f"{shown(text)} can't be a bucket's name.", fix)
+    return None

@@ -8,22 +8,33 @@ from planner.manifest.models import Manifest
 from planner.rules import (
     access,
     addons,
-    basics,
+    cluster,
     components,
     control_plane,
     endpoints,
-    groups,
     iam,
-    instances,
+    instance_groups,
     labels,
     network,
+    node_config,
     scaling,
     volumes,
 )
 
 _TOPICS = (
-    *(basics, network, endpoints, access, control_plane, groups, scaling, volumes, iam, labels),
-    *(components, instances, addons),
+    *(
+        cluster,
+        network,
+        endpoints,
+        access,
+        control_plane,
+        instance_groups,
+        scaling,
+        volumes,
+        iam,
+        labels,
+    ),
+    *(components, node_config, addons),
 )
 
 

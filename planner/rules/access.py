@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, SshCredential
 from planner.manifest.report import entries, listed, shown, was_dropped
-from planner.rules.forms import check_id, no_effect, repeats
+from planner.rules.common import check_id, no_effect, repeats
 
 _EVERYONE = ("0.0.0.0/0", "::/0")
 _KEY_FIELDS = {"ssh-rsa": 3, "ssh-ed25519": 2}  # the types that EC2 imports

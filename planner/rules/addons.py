@@ -7,8 +7,8 @@ from planner.boot.cni import INSTALLED
 from planner.findings import Finding
 from planner.manifest.models import Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
+from planner.rules.common import no_effect
 from planner.rules.components import check_amount, is_address
-from planner.rules.forms import no_effect
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:

@@ -7,13 +7,13 @@ from ipaddress import ip_address
 from planner.boot import api_server, options
 from planner.boot.context import assets_of, version_of
 from planner.findings import Finding, Place
+from planner.manifest.components import ApiServer, Component, Server
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, Manifest
 from planner.manifest.report import entries, listed, shown, was_dropped
-from planner.manifest.software import ApiServer, Component, Server
 from planner.manifest.suggestions import nearest
 from planner.manifest.units import quantity
-from planner.rules.forms import no_effect
+from planner.rules.common import no_effect
 
 # These guarded nothing, so the cluster is as safe without them.
 _RETIRED_PLUGINS = ("Initializers", "PersistentVolumeLabel", "PodPreset")

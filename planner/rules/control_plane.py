@@ -7,7 +7,7 @@ from planner.findings import Finding
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, InstanceGroup, Manifest
 from planner.manifest.report import listed, lost_a_group, shown, was_dropped
-from planner.rules.forms import repeats, unknown_name
+from planner.rules.common import repeats, unknown_name
 
 _MEMBER_NAME = 58  # after "etcd-", it is a label of a host name
 

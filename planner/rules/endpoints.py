@@ -8,7 +8,7 @@ from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import ApiBalancer, BalancerSubnet, InstanceGroup, Manifest, Subnet
 from planner.manifest.report import listed, lost_a_group, lost_a_subnet, shown, stated, was_dropped
-from planner.rules.forms import check_id, check_region, no_effect, repeats, unknown_name
+from planner.rules.common import check_id, check_region, no_effect, repeats, unknown_name
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, ServiceAccount
 from planner.manifest.policies import parse_policy
 from planner.manifest.report import entries, listed, lost_a_group, shown, was_dropped
-from planner.rules.forms import check_arn, no_effect, repeats
+from planner.rules.common import check_arn, no_effect, repeats
 
 _ROLES = ("master", "node", "bastion")
 _ELEMENTS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition")

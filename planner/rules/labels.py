@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from planner.findings import Finding, Place
+from planner.manifest.components import Kubelet
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.identity import DNS_NAME, LABEL_NAME
 from planner.manifest.models import ClusterSpec, Manifest
 from planner.manifest.report import entries, listed, shown
-from planner.manifest.software import Kubelet
-from planner.rules.forms import no_effect, repeats
+from planner.rules.common import no_effect, repeats
 
 # The strictest limits among the services that get these tags.
 _MAX_KEY, _MAX_VALUE = 127, 256

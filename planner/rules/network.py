@@ -9,7 +9,7 @@ from planner.layout.vpc_cidrs import declared
 from planner.manifest.models import AdditionalRoute, Manifest, Subnet
 from planner.manifest.report import listed, lost_a_subnet, shown, was_dropped
 from planner.names import REGION, ZONE
-from planner.rules.forms import check_id, is_id, no_effect, repeats
+from planner.rules.common import check_id, is_id, no_effect, repeats
 
 _EGRESS = ("nat", "eipalloc", "i", "tgw")
 _TARGETS = ("pcx", "i", "nat", "tgw", "igw", "eigw")

@@ -8,7 +8,7 @@ from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, WarmP
 from planner.manifest.models import Manifest
 from planner.manifest.report import entries, shown, stated
 from planner.manifest.units import quantity, seconds
-from planner.rules.forms import check_choice, check_range, no_effect
+from planner.rules.common import check_choice, check_range, no_effect
 
 _PROCESSES = (
     "Launch",

@@ -8,7 +8,7 @@ from planner.findings import Finding, Place
 from planner.manifest.group_spec import VolumeType
 from planner.manifest.models import Manifest
 from planner.manifest.report import shown, was_dropped
-from planner.rules.forms import check_region, no_effect, repeats
+from planner.rules.common import check_region, no_effect, repeats
 
 _GIB = {
     "gp2": (1, 16_384),

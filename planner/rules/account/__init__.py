@@ -6,19 +6,19 @@ from dataclasses import replace
 from planner.builders.context import BuildContext
 from planner.findings import Finding
 from planner.rules import control_plane, endpoints
-from planner.rules.account import boot, compute, existing, limits, moves, network
+from planner.rules.account import compute, network, quotas, references, running_cluster, updates
 
 
 def check_account(ctx: BuildContext) -> Iterator[Finding]:
-    yield from limits.check(ctx)
+    yield from quotas.check(ctx)
     if ctx.state.inventory:
         yield from _as_laid_out(ctx)
         yield from network.check(ctx)
     if ctx.state.discovery_ctx:
-        yield from existing.check(ctx)
+        yield from references.check(ctx)
         yield from compute.check(ctx)
-        yield from moves.check(ctx)
-        yield from boot.check(ctx)
+        yield from updates.check(ctx)
+        yield from running_cluster.check(ctx)
 
 
 def _as_laid_out(ctx: BuildContext) -> Iterator[Finding]:

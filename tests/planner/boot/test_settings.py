@@ -7,7 +7,7 @@ import pytest
 
 from planner.boot import api_server
 from planner.boot.versions import MINORS, Version
-from planner.manifest import options
+from planner.manifest import component_flags
 from tests.planner.account.designs import BASTION, PRIVATE, design
 from tests.planner.boot.rendered import Rendered
 
@@ -133,7 +133,7 @@ def test_fields_become_flags():
     ],
 )
 def test_a_flags_name_follows_from_its_field(field, flag):
-    assert options.API_SERVER[field].target == flag
+    assert component_flags.API_SERVER[field].target == flag
 
 
 def test_files_that_flags_name_are_mounted_and_the_log_is_writable():

@@ -6,7 +6,7 @@ import pytest
 
 from planner.aws.access import Access
 from planner.cost import fetch_prices
-from planner.cost.fallback_prices import built_in_prices
+from planner.cost.prices import built_in_prices
 from tests.planner.cost.test_estimates import plan_of
 
 PLAN = plan_of(

@@ -6,10 +6,10 @@ import pytest
 
 from planner.manifest.base import SpecModel
 from planner.manifest.binding import fields_of, required_type
+from planner.manifest.components import Component
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import ClusterSpec, CredentialSpec
 from planner.manifest.schema import shape_of
-from planner.manifest.software import Component
 
 PAGE = Path(__file__).parents[3] / "docs" / "fields.md"
 SPECS = {"Cluster": ClusterSpec, "InstanceGroup": GroupSpec, "SSHCredential": CredentialSpec}

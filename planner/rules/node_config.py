@@ -8,11 +8,11 @@ from planner.boot.hooks import unit_name
 from planner.boot.instance_groups import MODE
 from planner.boot.options import ADVICE, is_path
 from planner.findings import Finding, Place
+from planner.manifest.components import FileAsset, ForRoles, Hook, Software
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import Manifest
 from planner.manifest.report import entries, shown, stated, was_dropped
-from planner.manifest.software import FileAsset, ForRoles, Hook, Software
-from planner.rules.forms import no_effect, repeats
+from planner.rules.common import no_effect, repeats
 
 _UNIT = re.compile(r"\w[-\w:.@\\]{0,200}", re.ASCII)
 _SYSCTL = re.compile(r"\w[-\w./*]* *=[ -~\t]+", re.ASCII)

@@ -5,19 +5,19 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from planner.manifest import options
+from planner.manifest import component_flags
 from planner.manifest.base import SpecModel
 
 
 class Component(SpecModel):
     """Besides its own fields, it takes those of a table, as they are written."""
 
-    table: ClassVar[dict[str, options.Option]] = {}
+    table: ClassVar[dict[str, component_flags.Option]] = {}
     given: dict[str, Any] = Field({}, alias="@given")
 
 
 class LeaderElection(Component):
-    table = options.LEADER_ELECTION
+    table = component_flags.LEADER_ELECTION
 
 
 class Server(Component):
@@ -28,7 +28,7 @@ class Server(Component):
 
 
 class ApiServer(Server):
-    table = options.API_SERVER
+    table = component_flags.API_SERVER
 
     service_node_port_range: str = "30000-32767"
     anonymous_auth: bool = False
@@ -48,30 +48,30 @@ class ApiServer(Server):
 
 
 class ControllerManager(Server):
-    table = options.CONTROLLER_MANAGER
+    table = component_flags.CONTROLLER_MANAGER
 
     leader_election: LeaderElection = LeaderElection.blank()
 
 
 class Scheduler(Server):
-    table = options.SCHEDULER
+    table = component_flags.SCHEDULER
 
     leader_election: LeaderElection = LeaderElection.blank()
 
 
 class CloudController(Component):
-    table = options.CLOUD_CONTROLLER
+    table = component_flags.CLOUD_CONTROLLER
 
 
 class Kubelet(Component):
-    table = options.KUBELET
+    table = component_flags.KUBELET
 
     node_labels: dict[str, str] = Field({})
     taints: tuple[str, ...] = ()
 
 
 class KubeProxy(Component):
-    table = options.KUBE_PROXY
+    table = component_flags.KUBE_PROXY
 
     enabled: bool = True
 
@@ -111,19 +111,19 @@ class AmazonVpc(SpecModel):
 
 
 class Cilium(Component):
-    table = options.CILIUM
+    table = component_flags.CILIUM
 
     ipam: str | None = None
 
 
 class Calico(Component):
-    table = options.CALICO
+    table = component_flags.CALICO
 
     encapsulation_mode: Literal["ipip", "vxlan", "none"] = "ipip"
 
 
 class Flannel(Component):
-    table = options.FLANNEL
+    table = component_flags.FLANNEL
 
 
 class Networking(SpecModel):

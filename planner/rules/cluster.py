@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from planner.boot.versions import MINORS, Version
 from planner.findings import Finding
-from planner.manifest.buckets import address_fault
 from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
 from planner.manifest.suggestions import nearest
+from planner.manifest.values import address_fault
 
 OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
 _ANNOTATIONS = {

@@ -7,7 +7,7 @@ from planner.findings import Finding
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import InstanceGroup, Manifest
 from planner.manifest.report import entries, listed, lost_a_group, lost_a_subnet, shown, was_dropped
-from planner.rules.forms import (
+from planner.rules.common import (
     check_arn,
     check_range,
     check_region,
