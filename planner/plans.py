@@ -23,6 +23,9 @@ Area = Literal[
 ]
 RiskTopic = Literal["data loss", "downtime", "access", "iam", "nodes", "shared", "drift"]
 ErrorCause = Literal["permission", "quota", "capacity", "dependency", "throttling", "other"]
+# "blocked": an error finding; "stale": not what was approved; "busy": another run holds the lease.
+# Those three wrote nothing. "stopped": asked to stop, with changes left.
+RunState = Literal["done", "failed", "stopped", "blocked", "stale", "busy"]
 
 
 class Data(BaseModel):
@@ -212,6 +215,18 @@ class Failure(Data):
     request_id: str | None = None
 
 
+class PlannerError(Exception):
+    """A failure that the user can act on, which is shown on a step or as a finding."""
+
+    def __init__(self, code: str, message: str, *, fix: str = "") -> None:
+        super().__init__(message)
+        self.code, self.fix = code, fix
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(cause="other", code=self.code, message=str(self), fix=self.fix)
+
+
 class StepEvent(Data):
     """News of one change during an apply. A change that gets none was never started."""
 
@@ -224,9 +239,7 @@ class StepEvent(Data):
 
 
 class Outcome(Data):
-    # "blocked": an error finding; "stale": not what was approved; "busy": another writer has the
-    # cluster. Those three wrote nothing. "stopped": asked to stop, with changes left.
-    state: Literal["done", "failed", "stopped", "blocked", "stale", "busy"]
+    state: RunState
     plan: Plan  # as worked out for this run
     steps: tuple[StepEvent, ...] = ()  # the last event of each change that started
     moved: tuple[str, ...] = ()  # for "stale": what differs from the approved plan, in words

@@ -2,7 +2,7 @@
 
 import re
 
-from planner.plans import ErrorCause, Failure
+from planner.plans import ErrorCause, Failure, PlannerError
 
 THROTTLING = re.compile(
     r"\w*Throttl\w*|RequestLimitExceeded|RequestResourceCountExceeded|TooManyRequests\w*|SlowDown"
@@ -64,7 +64,7 @@ def iam_action(service: str, operation: str) -> str:
     return IAM_ACTIONS.get(action, action)
 
 
-class AwsError(Exception):
+class AwsError(PlannerError):
     """A call that failed for good. `fix` replaces the advice that follows from the code."""
 
     def __init__(
@@ -77,9 +77,9 @@ class AwsError(Exception):
         fix: str = "",
         maybe_done: bool = False,
     ) -> None:
-        super().__init__(f"{action} failed with {code}: {message}" if action else message)
-        self.code, self.action, self.request_id = code, action, request_id
-        self.fix = fix
+        text = f"{action} failed with {code}: {message}" if action else message
+        super().__init__(code, text, fix=fix)
+        self.action, self.request_id = action, request_id
         self.maybe_done = maybe_done  # a 5xx or a timeout can follow a write that took effect
 
     def matches(self, codes: re.Pattern[str]) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
-from planner.aws.errors import AwsError
-from planner.operations.kubernetes import Json, KubernetesError, UnreachableError
-from planner.operations.session import Session, TimedOutError, some, span
+from planner.operations.context import OperationContext, TimedOutError, some, span
+from planner.operations.kubernetes import ApiStatusError, Json, KubernetesError, UnreachableError
 from planner.operations.target import Target, untrusted
 from planner.operations.validation import UNFINISHED, is_ready, pod_name
 
@@ -17,24 +16,24 @@ MIRROR = "kubernetes.io/config.mirror"
 STAYS = "The node stays cordoned until you run this again, or uncordon it."
 
 
-def taint_nodes(session: Session, nodes: Iterable[Json]) -> None:
+def taint_nodes(ctx: OperationContext, nodes: Iterable[Json]) -> None:
     """Keep evicted pods off the nodes that go next. It only saves moves, so it may fail."""
     for node in nodes:
         taints = node["spec"].get("taints") or []
         if not any(taint["key"] == AVOID["key"] for taint in taints):
             unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
             patch = {"metadata": unchanged, "spec": {"taints": [*taints, AVOID]}}
-            with suppress(KubernetesError, UnreachableError):
-                session.change("PATCH", _path(node), patch)
+            with suppress(KubernetesError):
+                ctx.change("PATCH", _path(node), patch)
 
 
-def delete_node(session: Session, node: Json) -> None:
+def delete_node(ctx: OperationContext, node: Json) -> None:
     """The cloud controller does this too, but later; a lone member's API is gone by now."""
-    with suppress(KubernetesError, UnreachableError):
-        session.change("DELETE", _path(node))
+    with suppress(KubernetesError):
+        ctx.change("DELETE", _path(node))
 
 
-def drain(session: Session, nodes: Sequence[Json]) -> None:
+def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
     refusals: list[str] = []
     cordon = {"metadata": {"labels": {NO_TRAFFIC: ""}}, "spec": {"unschedulable": True}}
     uncordoned = list(nodes)
@@ -44,35 +43,35 @@ def drain(session: Session, nodes: Sequence[Json]) -> None:
         try:
             while uncordoned:
                 with _unless_gone():
-                    session.change("PATCH", _path(uncordoned[-1]), cordon)
+                    ctx.change("PATCH", _path(uncordoned[-1]), cordon)
                 uncordoned.pop()
-            left = [text for node in nodes for text in _evict_all(session, node, refusals)]
+            left = [text for node in nodes for text in _evict_all(ctx, node, refusals)]
         except UnreachableError as error:
             return f"Kubernetes: {error}"
         return f"the drain: {some([*refusals, *left])}" if refusals or left else ""
 
     try:
         fix = f"Find out why the pods don't leave. {STAYS}"
-        session.wait(staying, fix, session.timeouts.drain)
+        ctx.wait(staying, fix, ctx.timeouts.drain)
     except TimedOutError:
         if not refusals:
             raise
-        raise AwsError(
+        raise KubernetesError(
             "DisruptionBudget",
-            f"{some(refusals)} The drain stopped after {span(session.timeouts.drain)}.",
+            f"{some(refusals)} The drain stopped after {span(ctx.timeouts.drain)}.",
             fix=f"Add replicas or loosen the budget. {STAYS}",
         ) from None
 
 
-def _evict_all(session: Session, node: Json, refusals: list[str]) -> Iterator[str]:
+def _evict_all(ctx: OperationContext, node: Json, refusals: list[str]) -> Iterator[str]:
     """One round of evictions. Yields what else keeps the node from being empty."""
     name = node["metadata"]["name"]
     selector = f"spec.nodeName={name},{UNFINISHED}"
-    for pod in filter(_movable, session.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
+    for pod in filter(_movable, ctx.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
         try:
             if not pod["metadata"].get("deletionTimestamp"):
-                _evict(session, pod)
-        except KubernetesError as error:
+                _evict(ctx, pod)
+        except ApiStatusError as error:
             if budget := _budget(error):
                 refusals.append(
                     f"PodDisruptionBudget {pod['metadata']['namespace']}/{budget} refuses to let "
@@ -94,7 +93,7 @@ def _movable(pod: Json) -> bool:
     return not of_daemon_set and MIRROR not in (metadata.get("annotations") or {})
 
 
-def _evict(session: Session, pod: Json) -> None:
+def _evict(ctx: OperationContext, pod: Json) -> None:
     namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
     eviction = {
         "apiVersion": "policy/v1",
@@ -105,10 +104,10 @@ def _evict(session: Session, pod: Json) -> None:
     }
     path = f"/api/v1/namespaces/{quote(namespace)}/pods/{quote(name)}/eviction"
     with _unless_gone():
-        session.change("POST", path, eviction)
+        ctx.change("POST", path, eviction)
 
 
-def _budget(error: KubernetesError) -> str | None:
+def _budget(error: ApiStatusError) -> str | None:
     """A busy API server answers 429 too, but names no budget."""
     causes = (error.body.get("details") or {}).get("causes") or []
     texts = (c.get("message", "") for c in causes if c.get("reason") == "DisruptionBudget")
@@ -120,7 +119,7 @@ def _budget(error: KubernetesError) -> str | None:
 def _unless_gone() -> Iterator[None]:
     try:
         yield
-    except KubernetesError as error:
+    except ApiStatusError as error:
         if error.status != 404:
             raise
 

@@ -2,19 +2,19 @@
 
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 
 from planner.aws.errors import AwsError
 from planner.boot.node import codec, records
 from planner.boot.node.records import BackupRequest, Member, RestoreRequest
-from planner.operations.kubernetes import KubernetesError, UnreachableError
-from planner.operations.session import Session, Stopped, TimedOutError, some
+from planner.engine.run import Stopped
+from planner.operations.context import OperationContext, TimedOutError, some
+from planner.operations.kubernetes import KubernetesError
 from planner.operations.target import Target, untrusted
 
 
-def back_up(session: Session, address: str) -> None:
+def back_up(ctx: OperationContext, address: str) -> None:
     request = BackupRequest(id=_new_id())
-    with session.working_on({address: None}) as ids:
+    with ctx.working_on({address: None}) as ids:
 
         def missing(target: Target) -> str:
             for backup in target.backups():
@@ -23,21 +23,21 @@ def back_up(session: Session, address: str) -> None:
                     return ""
             return f"etcd's leader to take a backup. {_complaints(target, 'backup')}".strip()
 
-        _put(session, records.BACKUP_REQUEST, request)
+        _put(ctx, records.BACKUP_REQUEST, request)
         try:
-            session.wait(missing, "Look at the cluster's health: a backup needs etcd's quorum.")
+            ctx.wait(missing, "Look at the cluster's health: a backup needs etcd's quorum.")
         finally:
             with suppress(AwsError):  # at worst, one backup more is taken
-                _delete(session, records.BACKUP_REQUEST)
+                _delete(ctx, records.BACKUP_REQUEST)
 
 
-def restore(session: Session, address: str, backup: str, cloud_only: bool) -> None:
-    with session.working_on({address: backup}):
-        request = restore_in_progress(session.target.again())
+def restore(ctx: OperationContext, address: str, backup: str, cloud_only: bool) -> None:
+    with ctx.working_on({address: backup}):
+        request = restore_in_progress(ctx.target.again())
         if request is None or request.backup != records.BACKUPS + backup:
             request = RestoreRequest(id=_new_id(), backup=records.BACKUPS + backup)
-            _put(session, records.RESTORE_REQUEST, request)
-        _prepare(session, request)
+            _put(ctx, records.RESTORE_REQUEST, request)
+        _prepare(ctx, request)
 
         def missing(target: Target) -> str:
             members = target.members().items()
@@ -45,15 +45,15 @@ def restore(session: Session, address: str, backup: str, cloud_only: bool) -> No
                 complaints = _complaints(target, "restore")
                 return f"member {', '.join(behind)} to take the restored data. {complaints}".strip()
             try:
-                unready = "" if cloud_only else session.kubernetes.unready()
-            except (UnreachableError, KubernetesError) as error:
+                unready = "" if cloud_only else ctx.kubernetes.unready()
+            except KubernetesError as error:
                 return f"Kubernetes: {error}"
             return unready and f"the API to be ready ({unready})"
 
         # The members go on whatever happens here, so a request to stop is heard and not obeyed.
-        unstoppable = replace(session, should_stop=lambda: session.should_stop() and False)
-        unstoppable.wait(missing, "The members keep trying. Run this again to follow them.")
-        _delete(session, records.RESTORE_REQUEST)
+        fix = "The members keep trying. Run this again to follow them."
+        ctx.wait(missing, fix, stoppable=False)
+        _delete(ctx, records.RESTORE_REQUEST)
 
 
 def restore_in_progress(target: Target) -> RestoreRequest | None:
@@ -71,7 +71,7 @@ def unfinished_restore(target: Target) -> str:
     )
 
 
-def _prepare(session: Session, request: RestoreRequest) -> None:
+def _prepare(ctx: OperationContext, request: RestoreRequest) -> None:
     def unprepared(target: Target) -> str:
         if behind := [name for name, m in target.members().items() if not _has(m, request)]:
             complaints = _complaints(target, "restore")
@@ -79,13 +79,13 @@ def _prepare(session: Session, request: RestoreRequest) -> None:
         return ""
 
     try:
-        session.wait(unprepared, "The restore was called off, and etcd's data is as it was.")
+        ctx.wait(unprepared, "The restore was called off, and etcd's data is as it was.")
     except (Stopped, TimedOutError):
         # Left in place, the request would replace the data whenever the last member came back.
-        _delete(session, records.RESTORE_REQUEST)
-        if unprepared(session.target.again()):
+        _delete(ctx, records.RESTORE_REQUEST)
+        if unprepared(ctx.target.again()):
             raise
-        _put(session, records.RESTORE_REQUEST, request)  # too late: some may have swapped
+        _put(ctx, records.RESTORE_REQUEST, request)  # too late: some may have swapped
 
 
 def _has(member: Member | None, request: RestoreRequest) -> bool:
@@ -107,9 +107,9 @@ def _new_id() -> str:
     return uuid.uuid4().hex[:12]
 
 
-def _put(session: Session, key: str, request: BackupRequest | RestoreRequest) -> None:
-    session.write("s3", "put_object", **session.target.store.at(key), Body=codec.encode(request))
+def _put(ctx: OperationContext, key: str, request: BackupRequest | RestoreRequest) -> None:
+    ctx.write("s3", "put_object", **ctx.target.store.at(key), Body=codec.encode(request))
 
 
-def _delete(session: Session, key: str) -> None:
-    session.write("s3", "delete_object", **session.target.store.at(key))
+def _delete(ctx: OperationContext, key: str) -> None:
+    ctx.write("s3", "delete_object", **ctx.target.store.at(key))

@@ -5,7 +5,6 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from planner.aws.access import Access
-from planner.aws.errors import AwsError
 from planner.boot.node.records import Status
 from planner.manifest.reader import ManifestError, Source
 from planner.operations import etcd
@@ -15,6 +14,7 @@ from planner.operations.models import Backup, Health, Node
 from planner.operations.target import Target, findings_of, untrusted
 from planner.operations.validation import ClusterView, problems, why_stuck
 from planner.planning import Request
+from planner.plans import PlannerError
 
 OLD_BACKUP = timedelta(hours=2)  # one is due every 15 minutes
 NEAR_EXPIRY = timedelta(days=180)
@@ -25,7 +25,7 @@ def health(sources: Sequence[Source], access: Access | None = None) -> Health:
     request = Request.of(sources)
     try:
         return _examine(Target.of(request, access))
-    except (AwsError, ManifestError) as error:
+    except (PlannerError, ManifestError) as error:
         findings = findings_of(error)
         return Health(cluster=request.blank.cluster, reason=findings[0].message, findings=findings)
 
@@ -35,11 +35,11 @@ def backups(sources: Sequence[Source], access: Access | None = None) -> tuple[Ba
     return Target.of(Request.of(sources), access).backups()
 
 
-def read_cluster(target: Target) -> ClusterView | AwsError:
+def read_cluster(target: Target) -> ClusterView | PlannerError:
     with closing(Kubernetes(target)) as kubernetes:
         try:
             return ClusterView.of(kubernetes)
-        except AwsError as error:
+        except PlannerError as error:
             return error
 
 

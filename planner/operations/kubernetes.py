@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from planner.aws.errors import AwsError
 from planner.operations import api_endpoints
 from planner.operations.api_endpoints import Address
 from planner.operations.target import Target, untrusted
+from planner.plans import PlannerError
 
 if TYPE_CHECKING:
     import ssl
@@ -24,16 +24,18 @@ KEY_LIFETIME = timedelta(days=3)  # longer than any run; the key never leaves th
 SANDBOX = "Nothing boots in the sandbox."
 
 
-class KubernetesError(AwsError):
-    """The API refused a call."""
+class KubernetesError(PlannerError):
+    """No function of planner.api raises one: they become findings, failed steps or health."""
 
+
+class ApiStatusError(KubernetesError):
     def __init__(self, status: int, call: str, body: Json) -> None:
         self.status, self.body = status, body
         message = f"Kubernetes answered {call} with {status}: {untrusted(body.get('message', ''))}"
         super().__init__("Kubernetes", message, fix="Look at the cluster's health, and try again.")
 
 
-class UnreachableError(AwsError):
+class UnreachableError(KubernetesError):
     def __init__(self, message: str) -> None:
         fix = (
             "Check the control plane, and that spec.kubernetesApiAccess and the network let this "
@@ -54,7 +56,7 @@ class Kubernetes:
         """Empty if the API is ready; else what it says is not."""
         try:
             self.call("GET", "/readyz")
-        except KubernetesError as error:
+        except ApiStatusError as error:
             if error.status < 500:
                 raise
             lines = str(error.body.get("message")).splitlines()
@@ -130,7 +132,7 @@ class Kubernetes:
         else:
             answer = {"message": reply.data.decode(errors="replace")}
         if reply.status >= 300:
-            raise KubernetesError(reply.status, f"{method} {path.partition('?')[0]}", answer)
+            raise ApiStatusError(reply.status, f"{method} {path.partition('?')[0]}", answer)
         return answer
 
 

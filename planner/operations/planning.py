@@ -5,22 +5,21 @@ from dataclasses import dataclass, field
 
 from planner import names
 from planner.aws.access import Access
-from planner.aws.errors import AwsError
 from planner.boot.node import records
 from planner.boot.versions import Version
 from planner.findings import Finding, Place, ordered
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.manifest.reader import ManifestError, Source
 from planner.operations import etcd
+from planner.operations.context import some
 from planner.operations.health import read_cluster
 from planner.operations.instances import read_groups
 from planner.operations.models import Operation
 from planner.operations.replacements import Selection
-from planner.operations.session import some
 from planner.operations.target import Target, findings_of, untrusted
 from planner.operations.validation import ClusterView, problems
 from planner.planning import Request, against_account
-from planner.plans import Item, Pins, Plan, Risk
+from planner.plans import Item, Pins, Plan, PlannerError, Risk
 
 KUBELET_LAG = 3  # the minor versions that a kubelet may be behind the API servers
 BACKUP = Item(
@@ -54,11 +53,11 @@ def plan_operation(
     request = Request.of(sources)
     try:
         return work_out(request, Target.of(request, access), operation, None).plan
-    except (AwsError, ManifestError) as error:
+    except (PlannerError, ManifestError) as error:
         return unread(request, error)
 
 
-def unread(request: Request, error: AwsError | ManifestError) -> Plan:
+def unread(request: Request, error: PlannerError | ManifestError) -> Plan:
     return request.blank.model_copy(update={"findings": findings_of(error)})
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from planner.aws.errors import AwsError
 from planner.boot.node import records
 from planner.operations import drain
+from planner.operations.context import OperationContext, some
 from planner.operations.instances import DETACHED_TAG, GroupState, Instance, read_groups
-from planner.operations.kubernetes import KubernetesError, UnreachableError
+from planner.operations.kubernetes import KubernetesError
 from planner.operations.limits import RollingUpdateLimits
-from planner.operations.session import Session, some
 from planner.operations.target import Target
 from planner.operations.validation import ClusterView, Problem, problems, why_stuck
 
@@ -25,7 +25,7 @@ NOT_WHOLE = (
 class RollingUpdate:
     """Everything is read anew before each batch, so a second run takes up where one ended."""
 
-    session: Session
+    ctx: OperationContext
     pending: dict[str, str]  # instance ID -> the address of its step
     group_names: Collection[str]  # those to validate beside the control plane; none means all
     cloud_only: bool
@@ -42,7 +42,7 @@ class RollingUpdate:
             for ended in [
                 instance_id for instance_id in self.pending if instance_id not in present
             ]:
-                with self.session.working_on({self.pending.pop(ended): ended}):
+                with self.ctx.working_on({self.pending.pop(ended): ended}):
                     pass  # autoscaling came first
             if self.pending:
                 self._next_batch()
@@ -61,7 +61,7 @@ class RollingUpdate:
         ids = {instance.id for instance in batch}
         with self._steps(batch):
             if group.role == "node" and not self.cloud_only:
-                self.session.wait(self._old_control_plane, NOT_WHOLE)
+                self.ctx.wait(self._old_control_plane, NOT_WHOLE)
             self._settle(group, going=ids)
             if surging:
                 self._detach(group, surging)
@@ -69,12 +69,12 @@ class RollingUpdate:
             nodes = self.view.nodes if self.view else {}
             if group.name not in self.tried:
                 later = (i.id for i in queue if i.id in nodes and i.id not in ids)
-                drain.taint_nodes(self.session, [nodes[instance_id] for instance_id in later])
+                drain.taint_nodes(self.ctx, [nodes[instance_id] for instance_id in later])
             going = [nodes[instance_id] for instance_id in sorted(ids) if instance_id in nodes]
-            drain.drain(self.session, going)
+            drain.drain(self.ctx, going)
             self._terminate(batch)
             for node in going:
-                drain.delete_node(self.session, node)
+                drain.delete_node(self.ctx, node)
             self._settle(group)
         self.tried.add(group.name)
 
@@ -83,7 +83,7 @@ class RollingUpdate:
     ) -> tuple[list[Instance], list[Instance]]:
         """The next instances, and those of them that get their replacement beforehand."""
         assert group.built
-        limits = RollingUpdateLimits.of(self.session.target.manifest, group.wanted)
+        limits = RollingUpdateLimits.of(self.ctx.target.manifest, group.wanted)
         surge, unavailable = limits.counts(group.built.desired)
         size = surge + unavailable if group.name in self.tried else 1
         # These go by themselves: until their replacements work, nothing that serves may go.
@@ -100,24 +100,22 @@ class RollingUpdate:
         return in_service and (self.view is None or self.view.serves(instance.id))
 
     def _steps(self, batch: list[Instance]) -> AbstractContextManager[object]:
-        return self.session.working_on(
-            {self.pending[instance.id]: instance.id for instance in batch}
-        )
+        return self.ctx.working_on({self.pending[instance.id]: instance.id for instance in batch})
 
     def _refresh(self, target: Target) -> str:
         """Empty, or why Kubernetes can't be asked for now."""
         self.groups = read_groups(target)
         try:
-            self.view = None if self.cloud_only else ClusterView.of(self.session.kubernetes)
-        except (UnreachableError, KubernetesError) as error:
+            self.view = None if self.cloud_only else ClusterView.of(self.ctx.kubernetes)
+        except KubernetesError as error:
             return f"Kubernetes: {error}"
         return (
             f"the API to be ready ({self.view.unready})" if self.view and self.view.unready else ""
         )
 
     def _refresh_or_fail(self) -> None:
-        self.session.check()
-        self.session.wait(self._refresh, NOT_WHOLE)
+        self.ctx.check()
+        self.ctx.wait(self._refresh, NOT_WHOLE)
 
     def _troubled(self) -> set[str]:
         """Pending instances that are broken or half drained: replacing them is the cure."""
@@ -138,7 +136,7 @@ class RollingUpdate:
             ]
             return f"a whole cluster: {some(self._told(target, found))}" if found else ""
 
-        self.session.wait(missing, NOT_WHOLE)
+        self.ctx.wait(missing, NOT_WHOLE)
 
     def _matters(
         self, problem: Problem, group: GroupState, going: Collection[str], troubled: set[str]
@@ -185,7 +183,7 @@ class RollingUpdate:
         name = group.built.name
         for instance in batch:
             tags = [{"Key": DETACHED_TAG, "Value": name}]
-            self.session.write("ec2", "create_tags", Resources=[instance.id], Tags=tags)
+            self.ctx.write("ec2", "create_tags", Resources=[instance.id], Tags=tags)
             self._ask_autoscaling(
                 instance.id,
                 "detach_instances",
@@ -196,12 +194,12 @@ class RollingUpdate:
 
     def _terminate(self, batch: list[Instance]) -> None:
         # A drain can take long, and AWS may have ended an instance meanwhile.
-        groups = read_groups(self.session.target.again())
+        groups = read_groups(self.ctx.target.again())
         now = {i.id: i for group in groups for i in group.instances if i.ours}
         for instance_id in (instance.id for instance in batch):
             if instance := now.get(instance_id):
                 if instance.warm or instance.detached or instance_id in self.left:
-                    self.session.write("ec2", "terminate_instances", InstanceIds=[instance_id])
+                    self.ctx.write("ec2", "terminate_instances", InstanceIds=[instance_id])
                 else:
                     self._ask_autoscaling(
                         instance_id,
@@ -216,7 +214,7 @@ class RollingUpdate:
 
         def refused(target: Target) -> str:
             try:
-                self.session.write(
+                self.ctx.write(
                     "autoscaling", operation, ShouldDecrementDesiredCapacity=False, **params
                 )
             except AwsError as error:
@@ -227,7 +225,7 @@ class RollingUpdate:
                     raise
             return ""
 
-        self.session.wait(refused, "Run this again for the rest.")
+        self.ctx.wait(refused, "Run this again for the rest.")
 
 
 def _in_a_group(target: Target, instance_id: str) -> bool:

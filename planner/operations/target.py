@@ -18,6 +18,7 @@ from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError
 from planner.operations.models import Backup
 from planner.planning import Request
+from planner.plans import PlannerError
 
 T = TypeVar("T")
 LONGEST_TEXT = 500
@@ -136,7 +137,7 @@ class Target:
             )
 
 
-def findings_of(error: AwsError | ManifestError) -> tuple[Finding, ...]:
+def findings_of(error: PlannerError | ManifestError) -> tuple[Finding, ...]:
     if isinstance(error, ManifestError):
         return error.findings
     finding = Place().error("not-read", error.failure.message, error.failure.fix)

@@ -1,4 +1,4 @@
-"""An operation under way: its steps, its writes and its waits, all in the caller's thread."""
+"""What the steps of an operation write and wait with. They all run in the caller's thread."""
 
 import time
 from collections import defaultdict
@@ -7,40 +7,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
 from planner.aws.writer import Writer
+from planner.engine.run import Run, Stopped
 from planner.operations.kubernetes import Json, Kubernetes
 from planner.operations.models import Timeouts
 from planner.operations.target import Target
-from planner.plans import StepEvent
+from planner.plans import PlannerError, StepEvent
 
 
-class Stopped(Exception):
-    pass
-
-
-class TimedOutError(AwsError):
+class TimedOutError(PlannerError):
     def __init__(self, seconds: float, waiting_for: str, fix: str) -> None:
         super().__init__("TimedOut", f"Waited {span(seconds)} for {waiting_for}", fix=fix)
 
 
 @dataclass
-class Session:
-    target: Target
+class OperationContext:
+    run: Run
     lease: Lease
+    target: Target
     kubernetes: Kubernetes
     timeouts: Timeouts
-    on_step: Callable[[StepEvent], None]
-    should_stop: Callable[[], bool]
-    steps: dict[str, StepEvent] = field(default_factory=dict)
     _open: dict[str, str | None] = field(default_factory=dict)  # address -> ID
     _request_ids: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def report(self, event: StepEvent) -> None:
-        if self.steps.get(event.address) != event:
-            self.steps[event.address] = event
-            self.on_step(event)
 
     @contextmanager
     def working_on(self, ids: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
@@ -50,7 +39,7 @@ class Session:
         self._tell(state="running")
         try:
             yield ids
-        except AwsError as error:
+        except PlannerError as error:
             self._tell(state="failed", failure=error.failure)
             raise
         else:
@@ -70,7 +59,14 @@ class Session:
         self.lease.require()
         self.kubernetes.call(method, path, body)
 
-    def wait(self, missing: Callable[[Target], str], fix: str, limit: float | None = None) -> None:
+    def wait(
+        self,
+        missing: Callable[[Target], str],
+        fix: str,
+        limit: float | None = None,
+        *,
+        stoppable: bool = True,
+    ) -> None:
         """Until `missing`, which is given a fresh look and says what it waits for, is empty."""
         limit = self.timeouts.ready if limit is None else limit
         deadline = time.monotonic() + limit
@@ -79,19 +75,22 @@ class Session:
                 raise TimedOutError(limit, waiting_for.removesuffix(".") + ".", fix)
             self._tell(state="waiting", detail=waiting_for.removesuffix("."))
             until = time.monotonic() + self.timeouts.poll
-            while self.check() and (left := until - time.monotonic()) > 0:
+            self.check(stoppable)
+            while (left := until - time.monotonic()) > 0:
                 time.sleep(min(left, 1))
+                self.check(stoppable)
 
-    def check(self) -> bool:
-        if self.should_stop():
+    def check(self, stoppable: bool = True) -> None:
+        if self.run.should_stop() and stoppable:
             raise Stopped
         self.lease.require()
-        return True
 
     def _tell(self, **fields: Any) -> None:
         for address, known_id in self._open.items():
             request_ids = tuple(self._request_ids[address])
-            self.report(StepEvent(address=address, id=known_id, request_ids=request_ids, **fields))
+            self.run.report(
+                StepEvent(address=address, id=known_id, request_ids=request_ids, **fields)
+            )
 
 
 def span(seconds: float) -> str:
