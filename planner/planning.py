@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
 
-from planner import discovery, names
+from planner import discovery
 from planner.aws.access import Access
 from planner.aws.reader import Reader
 from planner.builders import build_graph
@@ -14,6 +14,7 @@ from planner.builders.context import BuildContext
 from planner.discovery import AccountState, UnreadableError
 from planner.engine import conflicts, plan_items
 from planner.engine.diff import Diff, compare
+from planner.engine.ownership import is_owned
 from planner.findings import Finding, ordered
 from planner.inventory import Inventory, SeenVpc
 from planner.kinds.ec2.base import name_in
@@ -177,19 +178,19 @@ def _vpc_and_own_subnets(
     manifest: Manifest, inventory: Inventory | None
 ) -> tuple[SeenVpc | None, dict[str, IPv4Network]]:
     """The cluster's VPC with only the neighbours' subnets in it, and the blocks of its own."""
-    tag = names.cluster_tag(manifest.name)
     vpcs = inventory.vpcs if inventory else ()
     if manifest.spec.network_id:
         vpc = next((vpc for vpc in vpcs if vpc.id == manifest.spec.network_id), None)
     else:
-        vpc = next((vpc for vpc in vpcs if vpc.tags.get(tag) == "owned"), None)
+        vpc = next((vpc for vpc in vpcs if is_owned(vpc.tags, manifest.name)), None)
     if vpc is None:
         return None, {}
     wanted = {f"{s.name}.{manifest.name}": s.name for s in manifest.spec.subnets if not s.id}
     own = {
         wanted[name]: subnet
         for subnet in vpc.subnets
-        if subnet.tags.get(tag) == "owned" and (name := name_in(subnet.tags, subnet.id)) in wanted
+        if is_owned(subnet.tags, manifest.name)
+        and (name := name_in(subnet.tags, subnet.id)) in wanted
     }
     others = tuple(subnet for subnet in vpc.subnets if subnet not in own.values())
     built = {name: IPv4Network(subnet.cidr) for name, subnet in own.items() if subnet.cidr}

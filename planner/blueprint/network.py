@@ -7,6 +7,7 @@ from planner.blueprint.choices import Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text
 from planner.blueprint.settings import write_settings
+from planner.engine.ownership import is_owned
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.layout.ipv6 import taken_slots
@@ -184,8 +185,7 @@ def write_blocks(tree: ManifestTree, vpc: SeenVpc | None) -> None:
     if manifest is None:
         return
     if vpc:
-        ours = f"kubernetes.io/cluster/{tree.name}"
-        others = tuple(subnet for subnet in vpc.subnets if subnet.tags.get(ours) != "owned")
+        others = tuple(subnet for subnet in vpc.subnets if not is_owned(subnet.tags, tree.name))
         vpc = vpc.model_copy(update={"subnets": others})
     blocks = lay_out(manifest, vpc, {}).cidrs
     for subnet in tree.subnets:

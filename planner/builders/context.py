@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from planner import names
 from planner.discovery import AccountState
 from planner.engine.graph import Graph
+from planner.engine.ownership import owned_tags
 from planner.inventory import SeenVpc
 from planner.layout import Layout
 from planner.manifest.models import ClusterSpec, Manifest
@@ -44,10 +45,6 @@ class BuildContext:
         """Another account shares the VPC, and keeps its tags, gateways and routes to itself."""
         return self.vpc is not None and self.vpc.owner != self.account
 
-    @property
-    def ownership_tags(self) -> dict[str, str]:
-        return {names.cluster_tag(self.cluster): "owned", names.MANAGED_TAG: "true"}
-
     def tags(self, name: str, more: Mapping[str, str] | None = None) -> dict[str, str]:
         legacy = {names.LEGACY_TAG: self.cluster} if self.manifest.cluster.legacy_tag else {}
         return {
@@ -55,7 +52,7 @@ class BuildContext:
             **(more or {}),
             "Name": name,
             **legacy,
-            **self.ownership_tags,
+            **owned_tags(self.cluster),
         }
 
     def naming_tags(self, name: str, more: Mapping[str, str] | None = None) -> dict[str, str]:

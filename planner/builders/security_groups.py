@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from planner.builders.context import BuildContext
 from planner.builders.network import Network
+from planner.engine.ownership import owned_tags
 from planner.engine.resource import Ref
 from planner.findings import Place
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -88,7 +89,7 @@ def build(ctx: BuildContext, network: Network) -> SecurityGroups:
     _ssh(security)
     _api(security)
     _node_ports(security)
-    tags = tuple(sorted(ctx.ownership_tags.items()))
+    tags = tuple(sorted(owned_tags(ctx.cluster).items()))
     for ref, rules in security.rules.items():
         rules = rules - _theirs(ctx, ref)
         resource = SecurityGroupRules(

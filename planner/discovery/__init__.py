@@ -76,7 +76,7 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
     ctx = DiscoveryContext(aws, manifest.name, lambda: store_of(aws, manifest), leads)
 
     def built_images() -> dict[str, str]:
-        templates = (found for found in LaunchTemplate.discover(ctx) if ctx.concerns(found.tags))
+        templates = (found for found in LaunchTemplate.discover(ctx) if ctx.is_owned(found.tags))
         return {found.resource.name: found.resource.image for found in templates}
 
     def shared_vpc_dns() -> tuple[bool, bool]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from planner.engine import ownership
 from planner.engine.diff import Change, Diff
 from planner.engine.graph import Graph
-from planner.engine.live import OF_THE_CLUSTER, LiveResource, LiveState
-from planner.engine.ownership import Owner
+from planner.engine.live import LiveResource, LiveState
+from planner.engine.ownership import OF_THE_CLUSTER, Owner
 from planner.engine.resource import Resource, marks, parents_of, plain, refs_in
 from planner.findings import Finding, Place
 from planner.names import MANAGED_TAG, REGION_TAG, cluster_tag

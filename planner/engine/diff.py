@@ -8,8 +8,8 @@ from typing import Any
 
 from planner.engine.claims import our_view
 from planner.engine.graph import Graph, Wanted
-from planner.engine.live import OF_THE_CLUSTER, LiveResource, LiveState
-from planner.engine.ownership import Owner
+from planner.engine.live import LiveResource, LiveState
+from planner.engine.ownership import OF_THE_CLUSTER, Owner
 from planner.engine.resource import Resource, marks, parents_of, refs_in
 from planner.plans import Action
 

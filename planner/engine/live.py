@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from planner.engine.ownership import Owner, classify
+from planner.engine.ownership import OF_THE_CLUSTER, Owner, classify
 from planner.engine.resource import Found, R_co, Ref, Resource, with_refs
 
 R = TypeVar("R", bound=Resource)
-OF_THE_CLUSTER = (Owner.OURS, Owner.ADDED, Owner.KUBERNETES, Owner.OTHER_TOOL)
 
 
 @dataclass(frozen=True)

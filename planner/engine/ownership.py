@@ -1,10 +1,10 @@
-"""Whose a resource is. Nothing else in Sheerplan judges that."""
+"""Who owns a resource. No other module of the planner interprets the ownership tags."""
 
 from collections.abc import Container, Iterator
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from planner.engine.fields import Tags
-from planner.engine.resource import Found, Resource
 from planner.names import (
     CLUSTER_TAG_PREFIX,
     CONTROLLER_CLUSTER_TAGS,
@@ -16,6 +16,9 @@ from planner.names import (
 )
 from planner.plans import Maker
 
+if TYPE_CHECKING:
+    from planner.engine.resource import Found, Resource
+
 
 class Owner(Enum):
     OURS = auto()
@@ -26,6 +29,7 @@ class Owner(Enum):
     NEIGHBOUR = auto()
 
 
+OF_THE_CLUSTER = (Owner.OURS, Owner.ADDED, Owner.KUBERNETES, Owner.OTHER_TOOL)
 MAKERS: dict[Owner, Maker] = {
     Owner.OURS: "sheerplan",
     Owner.KUBERNETES: "kubernetes",
@@ -33,7 +37,7 @@ MAKERS: dict[Owner, Maker] = {
 }
 
 
-def classify(found: Found[Resource], cluster: str, region: str, claims: Container[str]) -> Owner:
+def classify(found: "Found[Resource]", cluster: str, region: str, claims: Container[str]) -> Owner:
     """The legacy tag is never read here: it decides nothing."""
     tags = found.tags
     mark = tags.get(cluster_tag(cluster))
@@ -45,14 +49,32 @@ def classify(found: Found[Resource], cluster: str, region: str, claims: Containe
         unclaimed = found.claimable and found.resource.address not in claims
         return Owner.ADDED if unclaimed else Owner.OURS
     if mark == "owned":
-        return Owner.KUBERNETES if made_by_controller(found) else Owner.OTHER_TOOL
+        return Owner.KUBERNETES if _has_controller_marker(found) else Owner.OTHER_TOOL
     if found.claimable and found.resource.address in claims:
         return Owner.OURS
     named = any(tags.get(key) == cluster for key in CONTROLLER_CLUSTER_TAGS)
     return Owner.KUBERNETES if named and not mark and not owners(tags) else Owner.NEIGHBOUR
 
 
-def made_by_controller(found: Found[Resource]) -> bool:
+def owned_tags(cluster: str) -> dict[str, str]:
+    return {cluster_tag(cluster): "owned", MANAGED_TAG: "true"}
+
+
+def is_owned(tags: Tags, cluster: str) -> bool:
+    """Whoever created it. Only `classify` can say whether Sheerplan may change it."""
+    return tags.get(cluster_tag(cluster)) == "owned"
+
+
+def is_from_manifest(tags: Tags, cluster: str) -> bool:
+    """Owned by the cluster and not created by a controller, so a manifest may describe it."""
+    return is_owned(tags, cluster) and (MANAGED_TAG in tags or not has_controller_tag(tags))
+
+
+def created_by_controller(found: "Found[Resource]") -> bool:
+    return _has_controller_marker(found) and MANAGED_TAG not in found.tags
+
+
+def _has_controller_marker(found: "Found[Resource]") -> bool:
     return found.aws_name.startswith("k8s-elb-") or has_controller_tag(found.tags)
 
 
@@ -60,7 +82,7 @@ def may_delete(owner: Owner) -> bool:
     return owner in (Owner.OURS, Owner.ADDED, Owner.KUBERNETES)
 
 
-def may_update(found: Found[Resource], owner: Owner) -> bool:
+def may_update(found: "Found[Resource]", owner: Owner) -> bool:
     if owner in (Owner.OTHER_TOOL, Owner.OTHER_REGION):
         return False
     return owner in (Owner.OURS, Owner.ADDED) or found.claimable

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_args, get_ty
 from planner.aws.reader import Reader
 from planner.aws.store import Store
 from planner.aws.writer import Writer
+from planner.engine import ownership
 from planner.engine.fields import Json, Tags
-from planner.names import MANAGED_TAG, cluster_tag, has_controller_tag
 from planner.plans import Area, Risk, Usage
 
 T = TypeVar("T")
@@ -59,12 +59,11 @@ class DiscoveryContext:
     # Addresses that the manifest or the claims name, for kinds that are too costly to list.
     leads: Callable[[], frozenset[str]] = frozenset
 
-    def concerns(self, tags: Tags) -> bool:
-        return tags.get(cluster_tag(self.cluster)) == "owned"
+    def is_owned(self, tags: Tags) -> bool:
+        return ownership.is_owned(tags, self.cluster)
 
-    def designed(self, tags: Tags) -> bool:
-        """The cluster's, and no controller's: a manifest may describe it, so details matter."""
-        return self.concerns(tags) and (MANAGED_TAG in tags or not has_controller_tag(tags))
+    def is_from_manifest(self, tags: Tags) -> bool:
+        return ownership.is_from_manifest(tags, self.cluster)
 
     def leads_for(self, kind: type["Resource"]) -> list[str]:
         prefix = f"{kind.stored_name}/"

@@ -9,7 +9,8 @@ from planner.aws.writer import Writer
 from planner.engine import ownership
 from planner.engine.claims import our_view
 from planner.engine.diff import Change
-from planner.engine.live import OF_THE_CLUSTER, LiveState
+from planner.engine.live import LiveState
+from planner.engine.ownership import OF_THE_CLUSTER
 from planner.engine.resource import DiscoveryContext, Found, Resource, WriteContext, marks
 
 ATTEMPTS = 6

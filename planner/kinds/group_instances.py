@@ -29,7 +29,7 @@ class GroupInstances(Resource, stored_name="Members"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         held: dict[str, frozenset[Ref[SecurityGroup]]] = defaultdict(frozenset)
         for row, tags in living_instances(ctx):
-            if MEMBER_TAG in tags and ctx.concerns(tags):
+            if MEMBER_TAG in tags and ctx.is_owned(tags):
                 held[tags[MEMBER_TAG]] |= groups_in(row.get("SecurityGroups", []))
         for name, groups in held.items():
             members = cls(name=name, group=AutoscalingGroup.with_id(name), security_groups=groups)

@@ -64,7 +64,7 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
                 if of_leader in ctx.leads() and not alias:
                     continue
                 balancer, tags = balancers.get(alias, ({}, {}))
-                ours = ctx.designed(tags) or (alias.startswith(stems) and not balancer)
+                ours = ctx.is_from_manifest(tags) or (alias.startswith(stems) and not balancer)
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
                 for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
                     record = cls(
@@ -144,7 +144,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
             zone = ctx.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}
             links = {link["VPCId"] for link in zone.get("VPCs", [])}
             for vpc in (vpcs[vpc_id] for vpc_id in sorted(links & vpcs.keys())):
-                vpc_name = vpc.resource.name if ctx.concerns(vpc.tags) else vpc.id
+                vpc_name = vpc.resource.name if ctx.is_owned(vpc.tags) else vpc.id
                 link = cls(
                     name=f"{zone_id} with {vpc_name}",
                     hosted_zone=HostedZone.with_id(zone_id),
@@ -153,7 +153,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
                 keep = "A private zone must keep one VPC." if len(links) == 1 else ""
                 if other := _other_cluster_in(ctx, vpc.id):
                     keep = f"The cluster {other} is in the same VPC, and may need the zone."
-                tags = vpc.tags if ctx.concerns(vpc.tags) else {}
+                tags = vpc.tags if ctx.is_owned(vpc.tags) else {}
                 yield Found(link, link.name, tags, claimable=True, keep_because=keep)
 
     def create(self, ctx: WriteContext) -> str:

@@ -7,8 +7,8 @@ from typing import Self
 from planner.aws.errors import AwsError
 from planner.aws.store import CLAIMS, LEASE, Store
 from planner.engine.fields import NotCompared
+from planner.engine.ownership import owned_tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
-from planner.names import MANAGED_TAG, cluster_tag
 
 KEYS_A_DELETE = 1000
 KEPT = "Other clusters may keep their records in it too."
@@ -69,8 +69,7 @@ class StateObjects(Resource, stored_name="Records"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         store = ctx.store and ctx.store()
         if store and (record := store.record(ctx.aws)):
-            tags = {cluster_tag(record.cluster): "owned", MANAGED_TAG: "true"}
-            yield Found(cls(name=store.url, store=store), store.url, tags)
+            yield Found(cls(name=store.url, store=store), store.url, owned_tags(record.cluster))
 
     def create(self, ctx: WriteContext) -> str:
         """Every run writes its claims before its first step, so there is nothing left to do."""

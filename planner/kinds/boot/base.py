@@ -8,9 +8,9 @@ from planner.aws.errors import newer_format
 from planner.aws.store import STAMP, Store
 from planner.boot.node.codec import FORMAT
 from planner.engine.fields import NotCompared
+from planner.engine.ownership import owned_tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.s3 import StateObjects
-from planner.names import MANAGED_TAG, cluster_tag
 
 INDEX = "settings.json"
 
@@ -80,5 +80,4 @@ def document(ctx: DiscoveryContext, key: str) -> dict[str, Any] | None:
 def found(ctx: DiscoveryContext, resource: R) -> Found[R]:
     record = store_in(ctx).record(ctx.aws)
     owner = record.cluster if record else (document(ctx, INDEX) or {}).get("cluster")
-    tags = {cluster_tag(owner or ctx.cluster): "owned", MANAGED_TAG: "true"}
-    return Found(resource, resource.name, tags)
+    return Found(resource, resource.name, owned_tags(owner or ctx.cluster))

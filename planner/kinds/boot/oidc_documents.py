@@ -11,11 +11,11 @@ from planner.aws.store import FORMAT, FORMAT_KEY, STAMP
 from planner.boot import pki
 from planner.boot.node.settings import PKI
 from planner.engine.fields import InPlace, NotCompared
+from planner.engine.ownership import owned_tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.boot.base import StoredObjects, body, place_in
 from planner.kinds.boot.keys import Pki
 from planner.kinds.iam.oidc import OidcProvider
-from planner.names import MANAGED_TAG, cluster_tag
 
 KEY_SET, DISCOVERY = "openid/v1/jwks", ".well-known/openid-configuration"
 BUCKET = re.compile(r"[-a-z0-9.]{3,63}")
@@ -56,8 +56,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
             files = frozenset([KEY_SET, DISCOVERY] if discovery else [KEY_SET])
             documents = cls(name=host, files=files, keys=Ref(Pki, PKI), **place_in(ctx))
             ours = own_key and pki.key_id(own_key).encode() in key_set
-            tags = {cluster_tag(ctx.cluster): "owned", MANAGED_TAG: "true"} if ours else {}
-            yield Found(documents, host, tags)
+            yield Found(documents, host, owned_tags(ctx.cluster) if ours else {})
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.reader.again().read("s3", "get_object", **self.store.at(PKI + "sa.pub"))

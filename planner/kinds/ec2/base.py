@@ -40,4 +40,4 @@ def name_in(tags: Tags, resource_id: str) -> str:
 
 def name_if_ours(ctx: DiscoveryContext, tags: Tags, resource_id: str) -> str:
     """For the names of its parts, which a neighbour's look-alike name must not imitate."""
-    return name_in(tags, resource_id) if ctx.concerns(tags) else resource_id
+    return name_in(tags, resource_id) if ctx.is_owned(tags) else resource_id

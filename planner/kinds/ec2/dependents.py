@@ -76,7 +76,7 @@ class Instance(Resource, stored_name="Instance"):
             if MEMBER_TAG not in tags:
                 instance_id = row["InstanceId"]
                 instance = cls(
-                    name=instance_id if ctx.concerns(tags) else name_in(tags, instance_id),
+                    name=instance_id if ctx.is_owned(tags) else name_in(tags, instance_id),
                     subnet=Subnet.with_id(row.get("SubnetId", "")),
                     security_groups=groups_in(row.get("SecurityGroups", [])),
                 )

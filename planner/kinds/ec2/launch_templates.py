@@ -93,7 +93,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
             tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
         for row in latest["LaunchTemplateVersions"]:
             tags = tags_by_id[row["LaunchTemplateId"]]
-            fields = _fields(row.get("LaunchTemplateData", {}), ctx.concerns(tags))
+            fields = _fields(row.get("LaunchTemplateData", {}), ctx.is_owned(tags))
             template = cls(
                 name=row["LaunchTemplateName"], tags=tags, version=row["VersionNumber"], **fields
             )

@@ -39,7 +39,7 @@ class RouteTable(Ec2Resource, stored_name="RouteTable"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in rows(ctx, "describe_route_tables", "RouteTables"):
             keep = "It is its VPC's main table, and goes with that." if is_main(row) else ""
-            if not keep or ctx.concerns(tags):  # one of ours may have been made the main one
+            if not keep or ctx.is_owned(tags):  # one of ours may have been made the main one
                 table_id = row["RouteTableId"]
                 table = cls(name=name_in(tags, table_id), vpc=Vpc.with_id(row["VpcId"]), tags=tags)
                 yield Found(table, table_id, tags, keep_because=keep)
@@ -89,7 +89,7 @@ class Route(Resource, stored_name="Route"):
                         destination=destination,
                         target=kind.with_id(target_id) if kind else target_id,
                     )
-                    ours = ctx.concerns(tags)
+                    ours = ctx.is_owned(tags)
                     if ours or not is_main(row) or kind is NatGateway:
                         yield Found(route, f"{destination} in {table_id}", tags, claimable=ours)
 
@@ -152,7 +152,7 @@ class RouteTableAssociation(Resource, stored_name="Association"):
                         table=RouteTable.with_id(row["RouteTableId"]),
                     )
                     link_id = link["RouteTableAssociationId"]
-                    yield Found(association, link_id, tags, claimable=ctx.concerns(tags))
+                    yield Found(association, link_id, tags, claimable=ctx.is_owned(tags))
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(

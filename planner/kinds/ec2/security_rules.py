@@ -10,12 +10,11 @@ from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.aws.reader import tag_list
 from planner.engine.fields import InPlace, NotCompared, Tags
-from planner.engine.ownership import made_by_controller
+from planner.engine.ownership import created_by_controller
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import rows
 from planner.kinds.ec2.rule import Rule
 from planner.kinds.ec2.security_groups import SecurityGroup
-from planner.names import MANAGED_TAG
 from planner.plans import Risk
 
 __all__ = ["ALL_OUT", "OTHER_RULES", "Rule", "SecurityGroupRules"]
@@ -55,7 +54,7 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
             # An owned group has its set even with no rule left in it.
             (group.id, ""): (_Maker("", group.tags, group.aws_name), [])
             for group in groups.values()
-            if ctx.concerns(group.tags) and not _of_a_controller(group)
+            if ctx.is_owned(group.tags) and not created_by_controller(group)
         }
         for row, rule_tags in listed:
             group = groups.get(row["GroupId"])
@@ -65,7 +64,7 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
         for (group_id, suffix), (maker, rules) in sets.items():
             group = groups[group_id]
             found = cls(
-                name=(group.aws_name if ctx.concerns(group.tags) else group_id) + suffix,
+                name=(group.aws_name if ctx.is_owned(group.tags) else group_id) + suffix,
                 group=SecurityGroup.with_id(group_id),
                 ingress=frozenset(rule for rule in rules if not rule.egress),
                 egress=frozenset(rule for rule in rules if rule.egress),
@@ -174,19 +173,15 @@ def _maker(
     peer: Found[SecurityGroup] | None,
 ) -> _Maker | None:
     """None for a controller's rule that holds on to no other group, and so goes with its own."""
-    own_group, own_rule = ctx.concerns(group.tags), ctx.concerns(rule_tags)
+    own_group, own_rule = ctx.is_owned(group.tags), ctx.is_owned(rule_tags)
     described = row.get("Description", "").startswith(CONTROLLER_RULES)
-    for_a_service = peer and ctx.concerns(peer.tags) and _of_a_controller(peer)
+    for_a_service = peer and ctx.is_owned(peer.tags) and created_by_controller(peer)
     # In someone else's group, only a rule of the cloud controller's own form passes for its work.
     of_its_form = described or (row["IpProtocol"] == "-1" and not row["IsEgress"])
     if peer and for_a_service and not own_rule and (own_group or of_its_form):
         return _Maker(f" for {peer.aws_name}", peer.tags, peer.aws_name)
     if not own_group:
         return _Maker("", rule_tags) if own_rule else _Maker(OTHER_RULES, group.tags or rule_tags)
-    if described or (_of_a_controller(group) and not peer):
+    if described or (created_by_controller(group) and not peer):
         return None
     return _Maker("", group.tags, group.aws_name)
-
-
-def _of_a_controller(group: Found[SecurityGroup]) -> bool:
-    return made_by_controller(group) and MANAGED_TAG not in group.tags

@@ -141,7 +141,7 @@ class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in rows(ctx, "describe_subnets", "Subnets"):
-            if ctx.cluster and not ctx.concerns(tags):
+            if ctx.cluster and not ctx.is_owned(tags):
                 subnet_id = row["SubnetId"]
                 found = cls(name=subnet_id, subnet=Subnet.with_id(subnet_id), tags=tags)
                 yield Found(found, subnet_id, tags, claimable=True)

@@ -118,7 +118,7 @@ class VpcCidrBlock(Resource, stored_name="VpcRange"):
             vpc, vpc_name = Vpc.with_id(row["VpcId"]), name_if_ours(ctx, tags, row["VpcId"])
             blocks = [(b["CidrBlock"], b) for b in ipv4_blocks(row)[1:]]
             blocks += [(IPV6, block) for block in ipv6_blocks(row)[:1]]
-            for cidr, block in blocks if ctx.concerns(tags) else ():
+            for cidr, block in blocks if ctx.is_owned(tags) else ():
                 found = cls(name=f"{cidr} of {vpc_name}", vpc=vpc, cidr=cidr)
                 yield Found(found, block["AssociationId"], tags, claimable=True)
 
@@ -159,7 +159,7 @@ class VpcDns(Resource, stored_name="VpcDns"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        for vpc in (vpc for vpc in Vpc.discover(ctx) if ctx.concerns(vpc.tags)):
+        for vpc in (vpc for vpc in Vpc.discover(ctx) if ctx.is_owned(vpc.tags)):
             resolution, host_names = dns_settings(ctx, vpc.id)
             name, ref = f"DNS of {vpc.resource.name}", Vpc.with_id(vpc.id)
             settings = cls(name=name, vpc=ref, resolution=resolution, host_names=host_names)

@@ -69,7 +69,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
             row, tags = listed
             arn, zones = row["LoadBalancerArn"], row.get("AvailabilityZones", [])
             settings: Tags = {}
-            if ctx.designed(tags):
+            if ctx.is_from_manifest(tags):
                 reply = ctx.aws.read(
                     "elbv2", "describe_load_balancer_attributes", LoadBalancerArn=arn
                 )
@@ -107,8 +107,8 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
             )
 
         listed = balancer_rows(ctx)
-        yield from ctx.aws.each(found, [one for one in listed if ctx.concerns(one[1])])
-        yield from (found(one) for one in listed if not ctx.concerns(one[1]))
+        yield from ctx.aws.each(found, [one for one in listed if ctx.is_owned(one[1])])
+        yield from (found(one) for one in listed if not ctx.is_owned(one[1]))
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(

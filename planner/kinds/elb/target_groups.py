@@ -46,7 +46,7 @@ class TargetGroup(ElbResource, stored_name="TargetGroup"):
             reply = ctx.aws.read("elbv2", "describe_target_group_attributes", TargetGroupArn=arn)
             return int(tag_map(reply["Attributes"]).get(DELAY, 300))
 
-        ours = [arn for arn in tags if ctx.designed(tags[arn])]
+        ours = [arn for arn in tags if ctx.is_from_manifest(tags[arn])]
         delays = dict(zip(ours, ctx.aws.each(delay, ours), strict=True))
         for row in (row for row in rows if row["TargetGroupArn"] in tags):
             arn = row["TargetGroupArn"]
@@ -126,7 +126,7 @@ class Listener(Resource, stored_name="Listener"):
             reply = ctx.aws.find("elbv2", "describe_listeners", LoadBalancerArn=arn) or {}
             return list(reply.get("Listeners", []))
 
-        balancers = [(row, tags) for row, tags in balancer_rows(ctx) if ctx.designed(tags)]
+        balancers = [(row, tags) for row, tags in balancer_rows(ctx) if ctx.is_from_manifest(tags)]
         for (balancer, tags), rows in zip(
             balancers, ctx.aws.each(listeners, balancers), strict=True
         ):

@@ -37,7 +37,7 @@ class RolePolicy(Resource, stored_name="RolePolicy"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in role_rows(ctx):
-            for inline in row.get("RolePolicyList", []) if ctx.concerns(tags) else ():
+            for inline in row.get("RolePolicyList", []) if ctx.is_owned(tags) else ():
                 document = policy(inline["PolicyDocument"]["Statement"])
                 found = cls.of(Role.with_id(row["RoleName"]), inline["PolicyName"], document)
                 yield Found(found, found.name, tags, claimable=True)
@@ -102,7 +102,7 @@ class PolicyAttachment(Resource, stored_name="PolicyAttachment"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in role_rows(ctx):
-            for attached in row.get("AttachedManagedPolicies", []) if ctx.concerns(tags) else ():
+            for attached in row.get("AttachedManagedPolicies", []) if ctx.is_owned(tags) else ():
                 found = cls.of(Role.with_id(row["RoleName"]), attached["PolicyArn"])
                 yield Found(found, found.name, tags, claimable=True)
 

@@ -55,7 +55,7 @@ class Role(IamResource, stored_name="Role"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in role_rows(ctx):
-            trust = row.get("AssumeRolePolicyDocument") if ctx.concerns(tags) else None
+            trust = row.get("AssumeRolePolicyDocument") if ctx.is_owned(tags) else None
             role = cls(
                 name=row["RoleName"],
                 trust=policy(trust["Statement"] if trust else []),
