@@ -18,6 +18,30 @@ os.environ.update(
 )
 
 
+# A test that needs one of these, even through another fixture, is left out by --fast.
+SLOW_FIXTURES = {"emulator_url", "browser", "start_sandbox", "run_emulator"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="no emulator, sandbox or browser")
+
+
+@pytest.fixture(scope="session")
+def emulator_url():
+    from tests.planner.emulated import emulator
+
+    with emulator() as url:
+        yield url
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fast"):
+        slow = {item for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
+
 class ByFile(LoadFileScheduling):
     """The browser tests go to one worker, so that they share a sandbox."""
 

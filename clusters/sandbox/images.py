@@ -1,7 +1,8 @@
-"""Canonical's Ubuntu images, which moto lacks."""
+"""Canonical's Ubuntu AMIs, which moto lacks."""
 
 import hashlib
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -19,14 +20,14 @@ PUBLISHED = tuple(
 )
 
 
-def publish(ec2: Any, name: str) -> None:
+def publish(ec2: Any, names: Iterable[str]) -> None:
     """Any name of Canonical's form exists, since a pasted manifest may pin any build."""
-    image_id = "ami-0" + hashlib.sha256(name.encode()).hexdigest()[:16]
-    if (parts := NAME.fullmatch(name)) and image_id not in ec2.amis:
-        ec2.amis[image_id] = Ami(
+    for parts in filter(None, map(NAME.fullmatch, names)):
+        image_id = "ami-0" + hashlib.sha256(parts[0].encode()).hexdigest()[:16]
+        ec2.amis[image_id] = ec2.amis.get(image_id) or Ami(
             ec2,
             image_id,
-            name=name,
+            name=parts[0],
             owner_id=CANONICAL,
             public=True,
             architecture="x86_64" if parts["arch"] == "amd64" else "arm64",

@@ -1,15 +1,18 @@
-"""Where moto differs from AWS in a way that a user would see, make it do as AWS does.
+"""Makes moto behave as AWS does, and quicker, for the sandbox and for the tests' emulator.
 
-Importing this module patches moto, so only the emulator's own process does.
+Importing this module applies the patches, so only an emulator's own process imports it.
 """
 
 import json
+import os
 from collections.abc import Callable
 from datetime import timedelta
-from functools import partialmethod
+from functools import cache, partialmethod
 from typing import Any
 
+from moto import backends
 from moto.autoscaling.models import AutoScalingBackend
+from moto.core import responses
 from moto.core.utils import utcnow
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.core import TaggedEC2Resource
@@ -27,6 +30,7 @@ from moto.route53 import models as route53
 from clusters.sandbox import images
 
 NAT_PENDING = timedelta(seconds=2)  # minutes on AWS; here just long enough to watch
+OWN_AMIS = "MOTO_AMIS_PATH" in os.environ  # the tests list exactly which AMIs exist
 
 Method = Callable[..., Any]
 
@@ -42,15 +46,17 @@ def around(owner: type, name: str) -> Callable[[Method], Method]:
 
 
 @around(EC2Backend, "_load_amis")
-def start_with_ubuntu(ec2: Any, _: Method) -> None:
-    for name in images.PUBLISHED:
-        images.publish(ec2, name)
+def start_with_ubuntu(ec2: Any, load: Method) -> None:
+    if OWN_AMIS:
+        load(ec2)
+    else:
+        images.publish(ec2, images.PUBLISHED)
 
 
 @around(EC2Backend, "describe_images")
 def find_any_ubuntu_build(ec2: Any, describe: Method, *args: Any, **named: Any) -> Any:
-    for name in (named.get("filters") or {}).get("name", ()):
-        images.publish(ec2, name)
+    if not OWN_AMIS:
+        images.publish(ec2, (named.get("filters") or {}).get("name", ()))
     return describe(ec2, *args, **named)
 
 
@@ -61,8 +67,8 @@ def list_every_template(response: Any, get: Method, name: str, *args: Any) -> An
 
 
 @around(EC2Backend, "run_instances")
-def launch_the_groups_version(ec2: Any, run: Method, *args: Any, **named: Any) -> Any:
-    """moto tags a group's instances with the template's default version, whichever they have."""
+def launch_latest_template_version(ec2: Any, run: Method, *args: Any, **named: Any) -> Any:
+    """moto labels an ASG's instances with the launch template's default version, not $Latest."""
     if named.get("launch_template"):
         named["launch_template"] = {"Version": "$Latest"} | named["launch_template"]
     return run(ec2, *args, **named)
@@ -99,7 +105,7 @@ def drop_table_association(ec2: Any, delete: Method, subnet_id: str) -> Any:
     return subnet
 
 
-def _remove_interface(ec2: Any, interface: Any) -> None:
+def remove_interface(ec2: Any, interface: Any) -> None:
     for address in ec2.addresses:
         if address.eni is interface:
             ec2.disassociate_address(address=address.public_ip)
@@ -113,7 +119,7 @@ def start_pending(gateway: Any, create: Method, *args: Any, **named: Any) -> Non
 
 
 @around(EC2Backend, "describe_nat_gateways")
-def settle_and_filter(ec2: Any, describe: Method, filters: Any, ids: Any) -> Any:
+def finish_pending_and_filter_by_tag(ec2: Any, describe: Method, filters: Any, ids: Any) -> Any:
     for gateway in ec2.nat_gateways.values():
         if gateway.state == "pending" and utcnow() - gateway._created_at > NAT_PENDING:
             gateway.state = "available"
@@ -124,19 +130,19 @@ def settle_and_filter(ec2: Any, describe: Method, filters: Any, ids: Any) -> Any
 @around(EC2Backend, "delete_nat_gateway")
 def free_address(ec2: Any, delete: Method, nat_gateway_id: str) -> Any:
     gateway = delete(ec2, nat_gateway_id)
-    _remove_interface(ec2, gateway._eni)
+    remove_interface(ec2, gateway._eni)
     return gateway
 
 
 @around(Instance, "terminate")
 def free_interfaces(instance: Any, terminate: Method) -> Any:
     state = terminate(instance)
-    _remove_interface(instance.ec2_backend, instance.nics[0])
+    remove_interface(instance.ec2_backend, instance.nics[0])
     return state
 
 
 @around(AutoScalingBackend, "delete_auto_scaling_group")
-def end_protected_instances(scaling: Any, delete: Method, group_name: str) -> None:
+def terminate_protected_instances(scaling: Any, delete: Method, group_name: str) -> None:
     if group := scaling.autoscaling_groups.get(group_name):
         for state in group.instance_states:
             state.protected_from_scale_in = False
@@ -158,7 +164,7 @@ around(IAMBackend, "attach_role_policy")(load_managed_policy)
 around(IAMBackend, "get_policy")(load_managed_policy)
 
 
-def _ipv6_blocks(subnet: Any) -> list[dict[str, Any]]:
+def _ipv6_cidr_blocks(subnet: Any) -> list[dict[str, Any]]:
     """moto prints a Python dict as the state."""
     return [
         {**block, "ipv6CidrBlockState": {"state": "associated"}}
@@ -172,7 +178,7 @@ def _tags(resource: Any) -> list[dict[str, str]]:
     return [{"key": key, "value": value} for key, value in tags.items()]
 
 
-Subnet.ipv6_cidr_block_association_set = property(_ipv6_blocks)  # type: ignore[assignment,method-assign]
+Subnet.ipv6_cidr_block_association_set = property(_ipv6_cidr_blocks)  # type: ignore[assignment,method-assign]
 _zone_id = route53.create_route53_zone_id
 route53.create_route53_zone_id = lambda **named: "Z" + _zone_id(**named)[1:]  # as on AWS
 # moto asserts a type that only a template's first version has.
@@ -181,5 +187,8 @@ LaunchTemplateVersion.user_data = property(  # type: ignore[assignment,method-as
 )
 # moto searches every tag of the account for each resource that it lists.
 TaggedEC2Resource.get_tags = _tags  # type: ignore[assignment,method-assign]
-# moto copies a template's tags once, when it is made.
+# moto copies a template's tags once, when it is created.
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)  # type: ignore[assignment]
+# For every call, moto lists its own package's folders and the methods of a response class.
+backends.list_of_moto_modules = frozenset(backends.list_of_moto_modules()).__iter__
+responses.method_names_from_class = cache(responses.method_names_from_class)  # type: ignore[attr-defined]

@@ -17,16 +17,20 @@ SERVICES: tuple[Any, ...] = (
     *("acm", "autoscaling", "ec2", "elb", "elbv2"),
     *("iam", "kms", "route53", "s3", "sts"),
 )
-
-
-def _header() -> bytes:
-    return f"moto {version('moto')}\n".encode()
+HEADER = f"moto {version('moto')}\n".encode()
 
 
 def dump() -> bytes:
     """One pickle for all services, since they hold each other's objects."""
     backends = {name: dict(get_backend(name)) for name in SERVICES}
-    return _header() + pickle.dumps((backends, s3_backends.bucket_accounts))
+    return HEADER + pickle.dumps((backends, s3_backends.bucket_accounts))
+
+
+def load(content: bytes) -> None:
+    backends, buckets = pickle.loads(content.removeprefix(HEADER))
+    for name, accounts in backends.items():
+        get_backend(name).update(accounts)
+    s3_backends.bucket_accounts.update(buckets)
 
 
 def write(path: Path, content: bytes) -> None:
@@ -38,18 +42,13 @@ def write(path: Path, content: bytes) -> None:
 def restore(path: Path) -> None:
     if not path.exists():
         return
-    content = path.read_bytes()
-    if not content.startswith(_header()):
+    if not (content := path.read_bytes()).startswith(HEADER):
         _set_aside(path, "another version of moto wrote it")
         return
     try:
-        backends, buckets = pickle.loads(content.removeprefix(_header()))
+        load(content)
     except (pickle.UnpicklingError, EOFError):
         _set_aside(path, "it is damaged")
-        return
-    for name, accounts in backends.items():
-        get_backend(name).update(accounts)
-    s3_backends.bucket_accounts.update(buckets)
 
 
 def _set_aside(path: Path, why: str) -> None:

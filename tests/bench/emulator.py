@@ -1,15 +1,10 @@
 """The tests' strict emulator, with knobs for benchmarks. Run as a module, it prints its address."""
 
-import gc
 import json
-import logging
-import sys
 import threading
 import time
 
-from moto.moto_server import threaded_moto_server as moto
-
-from tests.planner.strict_aws import READS, StrictAws, look_tags_up_by_id
+from tests.planner.strict_aws import READS, StrictAws, serve
 
 QUIET = 1.0  # seconds without a call, after which the client is taken to be waiting
 
@@ -79,11 +74,4 @@ class Tunable(StrictAws):
 
 
 if __name__ == "__main__":
-    if "--quick-tags" in sys.argv:
-        look_tags_up_by_id()
-    gc.set_threshold(200_000)
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    app = Tunable(moto.DomainDispatcherApplication(moto.create_backend_app))
-    server = moto.make_server("127.0.0.1", 0, app, True, 1, moto.MotoRequestHandler)
-    print(f"http://127.0.0.1:{server.server_port}", flush=True)
-    server.serve_forever()
+    serve(Tunable)

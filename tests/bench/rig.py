@@ -64,9 +64,9 @@ class Rig:
 
 
 @contextmanager
-def rig(*flags):
+def rig():
     env = {"MOTO_AMIS_PATH": str(HERE / "images.json"), "AWS_EC2_METADATA_DISABLED": "true"}
-    command = [sys.executable, "-m", "tests.bench.emulator", *flags]
+    command = [sys.executable, "-m", "tests.bench.emulator"]
     with (
         subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process,
         tempfile.TemporaryDirectory() as folder,

@@ -13,7 +13,7 @@ BATCH = 50  # as in the dashboard's scheduled check
 
 
 def measure():
-    with rig("--quick-tags") as emulated:
+    with rig() as emulated:
         for part in (_many_groups, _crowded_account, _fleet):
             emulated.reset()
             yield from part(emulated)

@@ -19,7 +19,7 @@ from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.clusters.pages import text_of
-from tests.planner.conftest import aws, emulator_url  # noqa: F401
+from tests.planner.conftest import aws  # noqa: F401
 from tests.planner.operations import conftest as operations
 from tests.planner.operations.conftest import HASTY, small
 

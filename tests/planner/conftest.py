@@ -1,24 +1,37 @@
 """An emulated account that is as strict as AWS, in a process of its own."""
 
+from functools import cache
+
 import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from planner.aws import timeouts
 from planner.aws.clients import Clients
-from tests.planner.emulated import Account, emulator
+from tests.planner.emulated import Account
 
-
-@pytest.fixture(scope="session")
-def emulator_url():
-    with emulator() as url:
-        yield url
+# Creating clients, and generating and validating RSA keys, would take half of these tests' time.
+CLIENTS = {}
+load_key = cache(serialization.load_pem_private_key)
 
 
 @pytest.fixture
 def aws(emulator_url, monkeypatch):
     """An empty account with the bucket "state". `aws.calls` has the planner's calls."""
-    account = Account(emulator_url)
+    account, make_client = Account(emulator_url), Clients._make_client
+
+    def shared_client(clients, session, service):
+        if clients.access.role_arn or not clients.access.sandbox_url:
+            return make_client(clients, session, service)
+        if (key := (clients.access.sandbox_url, clients.region, service)) not in CLIENTS:
+            CLIENTS[key] = make_client(clients, session, service)
+        return CLIENTS[key]
+
     account.reset()
     monkeypatch.setattr(timeouts, "FIRST_PAUSE", 0.005)
     monkeypatch.setattr(timeouts, "LOST_REPLY", 0.05)
     monkeypatch.setattr(Clients, "call", account.watching(Clients.call))
+    monkeypatch.setattr(Clients, "_make_client", shared_client)
+    monkeypatch.setattr(rsa, "generate_private_key", account.next_rsa_key)
+    monkeypatch.setattr(serialization, "load_pem_private_key", load_key)
     return account

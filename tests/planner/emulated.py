@@ -1,11 +1,18 @@
 """Running the strict emulator, and working with its account."""
 
+import hashlib
+import json
 import subprocess
 import sys
 import urllib.request
+from collections import defaultdict
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
+from itertools import count
 from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.rsa import generate_private_key
 
 from planner import api
 from planner.aws.clients import Clients
@@ -14,6 +21,8 @@ from planner.aws.reader import READS, filters, tag_list, tag_map
 HERE = Path(__file__).parent
 REGION = "us-east-1"
 IMAGE, ARM_IMAGE = "ami-0a2404000000a0002", "ami-0a2404000000b0002"
+# By emulator and by name: what the build returned, and how many RSA keys it had used.
+_SNAPSHOTS = defaultdict(dict)
 
 
 @contextmanager
@@ -21,15 +30,22 @@ def emulator(*flags):
     command = [sys.executable, "-P", str(HERE / "strict_aws.py"), *flags]
     env = {"MOTO_AMIS_PATH": str(HERE / "images.json"), "AWS_EC2_METADATA_DISABLED": "true"}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        url = process.stdout.readline().strip()
         try:
-            yield process.stdout.readline().strip()
+            yield url
         finally:
+            _SNAPSHOTS.pop(url, None)
             process.terminate()
 
 
 @cache
 def _clients(url):
     return Clients(api.Access(sandbox_url=url), REGION)
+
+
+@cache
+def _rsa_key(_number, public_exponent, key_size):
+    return generate_private_key(public_exponent, key_size)
 
 
 def sources(text):
@@ -50,13 +66,57 @@ class Account:
         self.calls = []
         # Called as intercept(service, operation, send) in place of send(), to cause faults.
         self.intercept = None
+        self._snapshot, self._keys_used = None, count()
 
     def __getattr__(self, service):
         return _clients(self.url).client(service)
 
     def reset(self):
-        urllib.request.urlopen(f"{self.url}/moto-api/reset", b"").close()
-        self.s3.create_bucket(Bucket="state")
+        """Back to an empty account with the bucket "state"."""
+
+        def build():
+            urllib.request.urlopen(f"{self.url}/moto-api/reset", b"").close()
+            self.s3.create_bucket(Bucket="state")
+
+        self._restore_or_build("empty", build)
+
+    def given(self, text):
+        """As `apply`, for a test's set-up: a cluster that was built before is restored instead.
+
+        Afterwards `calls` is empty. A test of the build itself uses `apply`.
+        """
+        assert not self.intercept, "An intercept would not see a restored build."
+        return self._set_up(text, lambda: self.apply(text))
+
+    def _set_up(self, step, build):
+        """A snapshot is named after all the steps that led to it, so it can't hide a write."""
+        if self._snapshot is None or self._control("writes"):
+            result = build()
+        else:
+            name = hashlib.sha256(f"{self._snapshot} {step}".encode()).hexdigest()
+            result = self._restore_or_build(name, build)
+        self.calls.clear()
+        return result
+
+    def _restore_or_build(self, name, build):
+        snapshots = _SNAPSHOTS[self.url]
+        if name not in snapshots:
+            result = build()
+            self._control(f"save?{name}", b"")
+            snapshots[name] = result, next(self._keys_used)
+        # Even after a build, so that it makes no difference which test came first.
+        self._control(f"restore?{name}", b"")
+        result, keys_used = snapshots[name]
+        self._snapshot, self._keys_used = name, count(keys_used)
+        return deepcopy(result)
+
+    def _control(self, path, body=None):
+        with urllib.request.urlopen(f"{self.url}/strict/{path}", body) as reply:
+            return json.load(reply)
+
+    def next_rsa_key(self, public_exponent, key_size):
+        """Generating keys is slow, so tests share them. No account gets the same key twice."""
+        return _rsa_key(next(self._keys_used), public_exponent, key_size)
 
     def watching(self, call):
         def watched(clients, service, operation, params):
@@ -126,6 +186,9 @@ class Account:
 
     def company_vpc(self):
         """10.8.0.0/16 with a public subnet, and a private one behind a NAT gateway."""
+        return self._set_up("company VPC", self._create_company_vpc)
+
+    def _create_company_vpc(self):
         ec2 = self.ec2
         ids = {"vpc": ec2.create_vpc(CidrBlock="10.8.0.0/16")["Vpc"]["VpcId"]}
         ec2.modify_vpc_attribute(VpcId=ids["vpc"], EnableDnsHostnames={"Value": True})

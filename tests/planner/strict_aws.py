@@ -1,7 +1,13 @@
 """WSGI middleware that makes moto enforce what AWS does. Run as a script, it prints its address.
 
-Limits, delete order and client tokens always hold. `--faults` adds throttling, 5xx, lost replies,
-short pages, and IDs that aren't visible at first. GET /strict/calls lists the calls so far.
+It always enforces limits, the order of deletes and client tokens. `--faults` adds throttling, 5xx,
+lost replies, short pages, and IDs that aren't visible at first. moto's own errors are corrected in
+clusters/sandbox/moto_patches.py, which the sandbox shares.
+
+GET  /strict/calls          lists the calls so far
+GET  /strict/writes         counts the writes since the last reset or restore
+POST /strict/save?NAME      keeps a snapshot of the account in memory
+POST /strict/restore?NAME   replaces the account with that snapshot
 """
 
 import argparse
@@ -18,6 +24,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from datetime import timedelta
 from ipaddress import IPv4Network, ip_network
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -28,15 +35,16 @@ from xml.sax.saxutils import escape
 from botocore.session import get_session
 from moto.backends import get_backend
 from moto.core import DEFAULT_ACCOUNT_ID, exceptions, parse, request, routing, utils
-from moto.core.types import Base64EncodedString
+from moto.core.base_backend import BackendDict
+from moto.core.model_instances import reset_model_data
+from moto.moto_server import threaded_moto_server as moto
+
+from clusters.sandbox import moto_patches, snapshot
 
 Reply = tuple[str, list[tuple[str, str]], bytes]
 BOTOCORE = get_session()
-BAD, COMBINATION, INVALID = (
-    "InvalidParameterValue",
-    "InvalidParameterCombination",
-    "ValidationError",
-)
+BAD, INVALID = "InvalidParameterValue", "ValidationError"
+COMBINATION = "InvalidParameterCombination"
 READS = ("Describe", "Get", "Head", "List", "Search", "Lookup", "Simulate", "Valid", "AssumeRole")
 THROTTLES = {"ec2": ("RequestLimitExceeded", 503), "s3": ("SlowDown", 503)}
 THROTTLED, FAILED, LOST = 0.08, 0.11, 0.19  # cumulative shares of calls
@@ -215,9 +223,6 @@ def check_state(req: ApiRequest, ec2: Any, p: dict[str, Any]) -> None:
         case "DeleteTags" if req.service == "ec2" and not p.get("Tags"):  # no tags means all tags
             for resource in p["Resources"]:
                 ec2.tags[resource].clear()
-        case "DeleteVpc" if options := ec2.get_vpc(p["VpcId"]).dhcp_options:
-            if len(ec2.describe_route_tables(filters={"vpc-id": p["VpcId"]})) == 1:
-                options.vpc = ec2.get_vpc(p["VpcId"]).dhcp_options = None  # or moto deletes them
         case "CreateLoadBalancer":
             ids = p.get("Subnets", []) + [m["SubnetId"] for m in p.get("SubnetMappings", [])]
             subnets = [ec2.get_subnet(subnet) for subnet in ids]
@@ -268,6 +273,7 @@ class StrictAws:
     lock: Any = field(default_factory=threading.RLock)  # one call at a time reads moto's state
 
     def __post_init__(self) -> None:
+        self._snapshots: dict[str, tuple[bytes, dict[Any, Any]]] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -282,9 +288,9 @@ class StrictAws:
         scope = re.search(r"/([\w-]+)/([\w-]+)/aws4_request", environ.get("HTTP_AUTHORIZATION", ""))
         if scope:
             status, headers, body = self._serve(environ, read_request(environ, *scope.groups()))
-        elif environ["PATH_INFO"] == "/strict/calls":
-            status, headers, body = "200 OK", [], json.dumps([*map(asdict, self.calls)]).encode()
-            self.calls = [] if environ["REQUEST_METHOD"] == "DELETE" else self.calls
+        elif environ["PATH_INFO"].startswith("/strict/"):
+            with self.lock:
+                status, headers, body = "200 OK", [], json.dumps(self._control(environ)).encode()
         else:
             with self.lock:
                 status, headers, body = self._forward(environ, b"")
@@ -295,6 +301,26 @@ class StrictAws:
             headers.append(("Content-Length", str(len(body))))
         start_response(status, headers)
         return [body]
+
+    def _control(self, environ: WSGIEnvironment) -> Any:
+        name = environ["QUERY_STRING"]
+        match environ["PATH_INFO"].removeprefix("/strict/"):
+            case "calls":
+                return [*map(asdict, self.calls)]
+            case "writes":
+                return sum(call.mutating for call in self.calls)
+            case "save":
+                self._snapshots[name] = snapshot.dump(), dict(self._replies)
+            case "restore":
+                BackendDict.reset()
+                reset_model_data()
+                self.reset()
+                content, replies = self._snapshots[name]
+                snapshot.load(content)
+                self._replies = dict(replies)
+                for service in snapshot.SERVICES:  # moto resets only what was looked up
+                    get_backend(service)[DEFAULT_ACCOUNT_ID]
+        return None
 
     def _serve(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
         reads = req.operation.startswith(READS) or req.form.get("DryRun") == "true"
@@ -367,10 +393,6 @@ class StrictAws:
                 check_group(req, ec2, p, self._during("profile"))
         if operation.startswith(READS):
             return self._read(environ, req)
-        if operation == "DeleteAutoScalingGroup" and p.get("ForceDelete"):
-            group = req.backend("autoscaling").autoscaling_groups.get(p["AutoScalingGroupName"])
-            for instance in group.instance_states if group else ():
-                instance.protected_from_scale_in = False  # moto would leave these running
         frees = re.fullmatch("Delete(NatG.*|LoadBalancer|AutoSc.*)|TerminateInstances", operation)
         before = in_use(req) if frees else set()
         reply = self._forward(environ, req.body)
@@ -383,41 +405,24 @@ class StrictAws:
         return reply
 
     def _follow_up(self, operation: str, ec2: Any, p: dict[str, Any], reply: str) -> None:
-        """Start the delays that a write sets off, and do the parts of it that moto leaves out."""
+        """Start the delays that a write sets off, and fail what AWS fails only afterwards."""
         made = re.findall(f">({NEW_IDS.get(operation, [NEVER])[0]}[0-9a-f]+)<", reply)[:1]
         self._begin("new", made, 1)
         match operation:
-            case "CreateDhcpOptions" if "TagSpecifications" in p:
-                tags = p["TagSpecifications"][0].get("Tags", [])
-                ec2.create_tags(made, {tag["Key"]: tag.get("Value", "") for tag in tags})
             case "CreateNatGateway" if nat := ec2.nat_gateways[made[0]]:
                 self._begin("pending", made, 3)
                 if p.get("ConnectivityType") != "private" and nat.vpc_id not in gateways(ec2):
                     nat.state, nat.failure_code = "failed", "Gateway.NotAttached"
-            case "CreateLaunchTemplateVersion":  # or moto can't launch from it
-                data = ec2.get_launch_template(p["LaunchTemplateId"]).versions[-1].data
-                if "UserData" in data:
-                    data["UserData"] = Base64EncodedString(data["UserData"])
+                    moto_patches.remove_interface(ec2, nat._eni)
             case "DeleteNatGateway":
                 self._begin("deleting", [p["NatGatewayId"]], 2)
             case "CreateInstanceProfile" | "AddRoleToInstanceProfile":
                 self._begin("profile", [p["InstanceProfileName"]], 3)
             case "CreateLoadBalancer":
                 self._begin("provisioning", re.findall("<LoadBalancerArn>(.*?)<", reply), 3)
-            case "DeleteSubnet":
-                for table in ec2.route_tables.values():
-                    pairs = table._associations.items()
-                    table._associations = {k: v for k, v in pairs if v != p["SubnetId"]}
             case "DeleteLoadBalancer" | "DeleteTargetGroup" | "DeleteListener":
                 gone = f">{next(iter(p.values()))}<".encode()
                 self._replies = {k: v for k, v in self._replies.items() if gone not in v[1][2]}
-        dead = [nat._eni for nat in ec2.nat_gateways.values() if nat.state != "available"]
-        for nic in list(ec2.enis.values()):
-            ended = nic.instance and nic.instance.state == "terminated"
-            if nic in dead or (ended and ("new", nic.id) not in self._timers):
-                for address in (address for address in ec2.addresses if address.eni is nic):
-                    ec2.disassociate_address(address=address.public_ip)
-                del ec2.enis[nic.id]
 
     def _edit(self, req: ApiRequest, reply: Reply) -> Reply:
         """Show what hasn't propagated or settled yet, and hide what AWS wouldn't return."""
@@ -430,8 +435,6 @@ class StrictAws:
                 nats = root.findall(f".//*[natGatewayId='{name}'][subnetId]/state")
                 for node in nats + root.findall(f".//*[LoadBalancerArn='{name}']/State/Code"):
                     node.text = state
-        for node in root.findall(".//ipv6CidrBlockState/state"):  # moto prints a dict for subnets
-            node.text = re.sub(r"\{'State': '(\w+)'\}", r"\1", node.text or "")
         for profile in root.findall("ListInstanceProfilesResult/*/member"):
             profile[:] = [node for node in profile if node.tag != "Tags"]
         return *reply[:2], ET.tostring(root)
@@ -444,10 +447,7 @@ class StrictAws:
         by_name = any(isinstance(v, list) and "Filter" not in k for k, v in req.params.items())
         by_id = req.service == "ec2" and any(key.endswith("Ids") for key in req.params)
         refuse(by_id and limit, COMBINATION, "IDs cannot be used with the parameter MaxResults")
-        body = req.body
-        if req.operation.startswith("DescribeLaunchTemplate"):  # moto cuts these off, with no token
-            body = urlencode({**req.form, "MaxResults": 100_000}).encode()
-        reply, size = self._pages.get(token) or (self._forward(environ, body), 0)
+        reply, size = self._pages.get(token) or (self._forward(environ, req.body), 0)
         reply = self._edit(req, reply) if reply[0] < "400" else reply
         if reply[0] >= "400" or not isinstance(config.get("result_key"), str):
             return reply
@@ -469,30 +469,20 @@ class StrictAws:
         return *reply[:2], ET.tostring(root)
 
 
-def look_tags_up_by_id() -> None:
-    """moto searches every tag of the account for each resource that it lists."""
-    from moto.ec2.models.core import TaggedEC2Resource
-
-    def get_tags(resource: Any) -> list[dict[str, str]]:
-        tags = resource.ec2_backend.tags.get(resource.id, {}) if resource.id else {}
-        return [{"key": key, "value": value} for key, value in tags.items()]
-
-    TaggedEC2Resource.get_tags = get_tags
+def serve(kind: type[StrictAws], port: int = 0, **options: Any) -> None:
+    """Prints the address, and then answers on it."""
+    moto_patches.NAT_PENDING = timedelta(0)  # `--faults` has its own delays
+    gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    app = kind(moto.DomainDispatcherApplication(moto.create_backend_app), **options)
+    server = moto.make_server("127.0.0.1", port, app, True, 1, moto.MotoRequestHandler)
+    print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    server.serve_forever()
 
 
 if __name__ == "__main__":
-    from moto.moto_server import threaded_moto_server as moto
-
     flags = argparse.ArgumentParser(description="Serve a stricter moto on loopback.")
     for flag in ("--port", "--latency-ms", "--seed"):
         flags.add_argument(flag, type=int, default=0)
     flags.add_argument("--faults", action="store_true")
-    given = flags.parse_args()
-    look_tags_up_by_id()
-    gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    emulator = moto.DomainDispatcherApplication(moto.create_backend_app)
-    strict = StrictAws(emulator, given.latency_ms, given.faults, given.seed)
-    server = moto.make_server("127.0.0.1", given.port, strict, True, 1, moto.MotoRequestHandler)
-    print(f"http://127.0.0.1:{server.server_port}", flush=True)
-    server.serve_forever()
+    serve(StrictAws, **vars(flags.parse_args()))

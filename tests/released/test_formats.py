@@ -14,7 +14,7 @@ from planner import api, inventory, plans
 from planner.aws import store
 from planner.aws.lease import Lease
 from planner.boot.node import codec, settings
-from tests.planner.conftest import aws, emulator_url  # noqa: F401
+from tests.planner.conftest import aws  # noqa: F401
 from tests.planner.operations.conftest import boot, emulated  # noqa: F401
 from tests.released.printed import printed
 from tests.released.stored import RELEASES

@@ -36,8 +36,13 @@ def running(file):
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("emulator") / "account") as url:
+def run_emulator():
+    return running
+
+
+@pytest.fixture(scope="module")
+def url(run_emulator, tmp_path_factory):
+    with run_emulator(tmp_path_factory.mktemp("emulator") / "account") as url:
         yield url
 
 
@@ -199,16 +204,18 @@ def import_certificate(acm):
     )["CertificateArn"]
 
 
-def test_objects_and_certificates_survive_and_an_unreadable_file_is_kept(tmp_path, capfd):
+def test_objects_and_certificates_survive_and_an_unreadable_file_is_kept(
+    run_emulator, tmp_path, capfd
+):
     file = tmp_path / "account"
     file.write_bytes(b"moto 0.1\nolder")
-    with running(file) as url:
+    with run_emulator(file) as url:
         client(url, "s3").create_bucket(Bucket="kept")
         client(url, "s3").put_object(Bucket="kept", Key="a/b", Body=b"text")
         certificate = import_certificate(client(url, "acm"))
     assert "another version of moto" in capfd.readouterr().err
     assert [each.read_bytes() for each in tmp_path.glob("*.unread")] == [b"moto 0.1\nolder"]
-    with running(file) as url:
+    with run_emulator(file) as url:
         assert client(url, "s3").get_object(Bucket="kept", Key="a/b")["Body"].read() == b"text"
         found = client(url, "acm").describe_certificate(CertificateArn=certificate)
         assert found["Certificate"]["DomainName"] == "api.example.com"

@@ -39,6 +39,11 @@ def refusal(folder, port=0, **more):
 
 
 @pytest.fixture
+def start_sandbox():
+    return Sandbox
+
+
+@pytest.fixture
 def decoy(tmp_path):
     """A loopback listener that nothing may call, and settings that all point at it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -60,9 +65,11 @@ def decoy(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(tmp_path, decoy):
+def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(
+    start_sandbox, tmp_path, decoy
+):
     folder, (listener, settings) = tmp_path / "data", decoy
-    with Sandbox(folder, **settings) as first:
+    with start_sandbox(folder, **settings) as first:
         assert requests.get(f"{first.url}/healthz").status_code == 200
         assert f"Another sandbox (process {first.process.pid})" in refusal(folder)
         ec2 = first.aws("ec2", "production")
@@ -71,7 +78,7 @@ def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(tmp_
     assert first.process.returncode == 0
     assert all_ended(folder)
 
-    with Sandbox(folder, **settings) as second:
+    with start_sandbox(folder, **settings) as second:
         eventually((folder / BUILT).exists)
         assert (
             second.aws("ec2", "production").describe_vpcs(Filters=shop)["Vpcs"][0]["VpcId"]
@@ -95,11 +102,11 @@ def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(tmp_
     assert select.select([listener], [], [], 0)[0] == []
 
 
-def test_ctrl_c_ends_every_process(tmp_path):
+def test_ctrl_c_ends_every_process(start_sandbox, tmp_path):
     folder = tmp_path / "data"
     folder.mkdir()
     (folder / BUILT).touch()
-    with Sandbox(folder) as sandbox:
+    with start_sandbox(folder) as sandbox:
         sandbox.process.send_signal(signal.SIGINT)
         assert sandbox.process.wait() == 0
     assert all_ended(folder)

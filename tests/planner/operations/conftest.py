@@ -1,8 +1,6 @@
 import socket
-from functools import cache
 
 import pytest
-from cryptography.hazmat.primitives import serialization
 
 from planner import api
 from planner.aws import lease
@@ -14,7 +12,6 @@ from tests.planner.operations.fake_cluster import FakeCluster
 
 HASTY = api.Timeouts(drain=0, ready=0, poll=0)
 CLIENTS = {}
-load_key = cache(serialization.load_pem_private_key)
 
 
 def small(members="a", groups=None, **more):
@@ -52,7 +49,7 @@ def emulated(aws, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
     monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
-    # Making clients and checking RSA keys would take half of these tests' time.
+    # Clients for these settings can be shared too, like those of `aws`.
     make = Clients._make_client
 
     def shared(clients, session, service):
@@ -61,7 +58,6 @@ def emulated(aws, monkeypatch):
         return CLIENTS[key]
 
     monkeypatch.setattr(Clients, "_make_client", shared)
-    monkeypatch.setattr(serialization, "load_pem_private_key", load_key)
     resolve = socket.getaddrinfo
 
     def only_loopback(host, *args, **named):
@@ -78,7 +74,7 @@ def boot(emulated, monkeypatch, tmp_path):
     started = []
 
     def start(text):
-        assert emulated.run(text).state == "done"
+        emulated.given(text)
         cluster = Running(emulated, NAME, tmp_path)
         started.append(cluster)
         cluster.text = text
@@ -88,13 +84,6 @@ def boot(emulated, monkeypatch, tmp_path):
             reply = send()
             if operation.startswith(("detach_instances", "terminate_instance")):
                 cluster.tick()
-            elif operation == "create_launch_template_version":
-                # moto launches a group's instances from the default version, not from $Latest.
-                made = reply["LaunchTemplateVersion"]
-                emulated.ec2.modify_launch_template(
-                    LaunchTemplateId=made["LaunchTemplateId"],
-                    DefaultVersion=str(made["VersionNumber"]),
-                )
             elif operation == "put_object":
                 cluster.answer_requests()
             return reply
