@@ -32,7 +32,7 @@ def test_a_deregistered_image_is_a_warning_for_the_instance_groups_that_have_it(
     def without_images(service, operation, send):
         return {"Images": []} if operation == "describe_images" else send()
 
-    aws.apply(design())
+    aws.given(design())
     assert found(aws.plan(design()).findings, "image-withdrawn") == []
     aws.intercept = without_images
     plan = aws.plan(design())

@@ -18,7 +18,7 @@ def template_data(aws, name=NODES):
 
 
 def test_size_and_sources_change_exactly_those_fields(aws):
-    aws.apply(design())
+    aws.given(design())
     aws.autoscaling.set_desired_capacity(AutoScalingGroupName=NODES, DesiredCapacity=2)
     plan = aws.apply(design(nodes={"maxSize": 5}, sshAccess=["2001:db8::/32"]))
     fields = {item.address: [field.name for field in item.fields] for item in plan.changes}
@@ -39,7 +39,7 @@ def test_size_and_sources_change_exactly_those_fields(aws):
 
 
 def test_a_bastion_comes_and_goes(aws):
-    aws.apply(design(subnets=PRIVATE))
+    aws.given(design(subnets=PRIVATE))
     before = aws.everything()
     nodes = aws.named("security_groups", NODES)["GroupId"]
     plan = aws.apply(design(subnets=PRIVATE, groups=BASTION))
@@ -88,7 +88,7 @@ def test_labels_that_leave_the_manifest_leave_the_account_and_other_peoples_stay
 def test_routes_and_policies_that_others_added_stay_until_their_parent_goes(aws):
     text = design()
     before = aws.everything()
-    aws.apply(text)
+    aws.given(text)
     table = aws.named("route_tables", NAME)["RouteTableId"]
     gateway = aws.named("internet_gateways", NAME)["InternetGatewayId"]
     aws.ec2.create_route(RouteTableId=table, DestinationCidrBlock="192.0.2.0/24", GatewayId=gateway)
@@ -157,7 +157,7 @@ def test_without_a_config_base_a_bucket_is_made_and_outlives_the_cluster(aws):
 
 
 def test_drift_is_told_from_an_edit(aws):
-    applied = aws.apply(design())
+    applied = aws.given(design())
     nodes = aws.named("security_groups", NODES)["GroupId"]
     aws.ec2.authorize_security_group_ingress(
         GroupId=nodes, IpProtocol="tcp", FromPort=22, ToPort=22, CidrIp="0.0.0.0/0"
@@ -176,7 +176,7 @@ def test_drift_is_told_from_an_edit(aws):
 
 
 def test_a_new_default_is_told_from_an_edit_and_from_drift(aws):
-    applied = aws.apply(design())
+    applied = aws.given(design())
     # As if an earlier release had built the group with another maximum from the same manifest.
     [group] = (i for i in applied.resources if i.kind == "AutoscalingGroup" and i.name == NODES)
     aws.autoscaling.update_auto_scaling_group(AutoScalingGroupName=NODES, MaxSize=9)

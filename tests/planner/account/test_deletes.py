@@ -10,7 +10,7 @@ SPARE = {"name": "b", "zone": "us-east-1b", "type": "Public", "cidr": "172.20.64
 
 def test_dependents_are_read_only_before_a_delete_that_they_could_block(aws, monkeypatch):
     text = design(subnets=[*PUBLIC, SPARE])
-    aws.apply(text)
+    aws.given(text)
     subnet = aws.named("subnets", f"b.{NAME}")["SubnetId"]
     interface = aws.ec2.create_network_interface(SubnetId=subnet)["NetworkInterface"]
     for kind in KINDS:
@@ -26,7 +26,7 @@ def test_dependents_are_read_only_before_a_delete_that_they_could_block(aws, mon
 
 def test_only_parts_of_a_deleted_resource_are_deleted_with_it(aws, monkeypatch):
     text = design(subnets=PRIVATE, additionalNetworkCIDRs=["172.21.0.0/16"])
-    aws.apply(text)
+    aws.given(text)
     for kind in KINDS:
         monkeypatch.setattr(kind, "area", "part")
 

@@ -13,7 +13,7 @@ from tests.planner.account.designs import design
 def test_every_object_has_a_format_and_a_newer_one_stops_the_run(aws):
     issuer = {"discoveryStore": "s3://state/oidc", "enableAWSOIDCProvider": True}
     text = design(encryptionConfig=True, serviceAccountIssuerDiscovery=issuer)
-    aws.apply(text)
+    aws.given(text)
     objects = {}
     for key in (row["Key"] for row in aws.s3.list_objects_v2(Bucket="state")["Contents"]):
         stored = aws.s3.get_object(Bucket="state", Key=key)

@@ -204,7 +204,7 @@ def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws, monke
 def test_the_command_survives_a_real_sigkill(aws, monkeypatch, tmp_path, command, fatal):
     text, before = design(subnets=PRIVATE), aws.everything()
     if command == "destroy":
-        aws.apply(text)
+        aws.given(text)
     approved = aws.plan(text, destroy=command == "destroy")
     (file := tmp_path / "cluster.yaml").write_text(text)
     keys = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing"}

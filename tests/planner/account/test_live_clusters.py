@@ -20,7 +20,7 @@ def edited(operation, edit):
 
 
 def test_a_balancer_that_others_have_touched(aws):
-    aws.apply(design(subnets=PRIVATE))
+    aws.given(design(subnets=PRIVATE))
     (balancer,) = aws.elbv2.describe_load_balancers()["LoadBalancers"]
     (target,) = aws.elbv2.describe_target_groups()["TargetGroups"]
     arn = {"LoadBalancerArn": balancer["LoadBalancerArn"]}
@@ -62,7 +62,7 @@ def test_a_deleted_target_group_is_detached_so_that_instances_can_launch(aws):
 
 def test_route_tables_made_main_swapped_or_copied(aws):
     before = aws.everything()
-    aws.apply(design())
+    aws.given(design())
     table = aws.named("route_tables", NAME)
 
     def make_it_main(reply):
@@ -103,7 +103,7 @@ def test_route_tables_made_main_swapped_or_copied(aws):
 
 
 def test_a_security_group_that_instances_still_have_stops_the_plan(aws):
-    aws.apply(design())
+    aws.given(design())
     own = aws.named("security_groups", NODES)
     (member,) = aws.group(NODES)["Instances"]
     aws.ec2.modify_instance_attribute(InstanceId=member["InstanceId"], Groups=[own["GroupId"]])

@@ -54,7 +54,7 @@ def test_neighbours_with_look_alike_names_and_tags_are_unchanged(aws, seed):
 
 def test_a_cluster_in_this_ones_vpc_stops_the_destroy_by_name(aws):
     host = design(subnets=PRIVATE)
-    aws.apply(host)
+    aws.given(host)
     ids = {"vpc": aws.named("vpcs", NAME)["VpcId"]}
     for key, name in (("inner", "a"), ("outer", "utility-a")):
         ids[key] = aws.named("subnets", f"{name}.{NAME}")["SubnetId"]
@@ -73,7 +73,7 @@ def test_a_cluster_in_this_ones_vpc_stops_the_destroy_by_name(aws):
 
 def test_what_controllers_made_is_left_by_plans_and_listed_by_a_destroy(aws):
     before = aws.everything()
-    aws.apply(design())
+    aws.given(design())
     vpc, subnet = aws.named("vpcs", NAME)["VpcId"], aws.named("subnets", f"a.{NAME}")["SubnetId"]
     claim = {
         "kubernetes.io/created-for/pvc/namespace": "shop",
@@ -137,7 +137,7 @@ def test_a_shared_security_group_keeps_its_own_rules(aws):
     text = in_company_vpc(
         ids, nodes={"securityGroupOverride": group}, sshAccess=["198.51.100.0/24", "10.0.0.0/8"]
     )
-    aws.apply(text)
+    aws.given(text)
     assert aws.sources_of(group, 22) == {"198.51.100.0/24", "192.0.2.0/24", "10.0.0.0/8"}
     aws.destroy(text)
     assert aws.sources_of(group, 22) == {"198.51.100.0/24", "192.0.2.0/24"}
@@ -147,7 +147,7 @@ def test_a_record_that_was_pointed_elsewhere_outlives_the_cluster(aws):
     zone = aws.route53.create_hosted_zone(Name="example.com", CallerReference="z")["HostedZone"][
         "Id"
     ]
-    aws.apply(design("demo.example.com"))
+    aws.given(design("demo.example.com"))
     record = {
         "Name": "api.demo.example.com.",
         "Type": "A",
@@ -162,7 +162,7 @@ def test_a_record_that_was_pointed_elsewhere_outlives_the_cluster(aws):
 
 def test_a_cluster_of_another_tool_is_compared_by_design_and_never_written(aws):
     text = design(subnets=PRIVATE, groups=BASTION)
-    aws.apply(text)
+    aws.given(text)
     nodes = aws.named("security_groups", f"nodes.{NAME}")["GroupId"]
     aws.ec2.authorize_security_group_ingress(
         GroupId=nodes, IpProtocol="tcp", FromPort=3988, ToPort=3988, CidrIp="172.20.0.0/16"
@@ -196,7 +196,7 @@ def test_a_cluster_of_another_tool_is_compared_by_design_and_never_written(aws):
 
 def test_a_scan_says_what_a_destroy_would_take_and_which_tags_disagree(aws):
     ids = aws.company_vpc()
-    aws.apply(in_company_vpc(ids))
+    aws.given(in_company_vpc(ids))
     aws.tag(ids["inner"], KubernetesCluster=NAME)
     inventory = api.scan(aws.access, REGION)
     resources = {resource.id: resource for resource in inventory.tagged}

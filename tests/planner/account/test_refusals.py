@@ -57,7 +57,7 @@ def test_all_faults_of_a_design_are_named_at_once(aws):
 
 
 def test_a_fixed_field_is_refused_with_the_value_that_it_has(aws):
-    aws.apply(design())
+    aws.given(design())
     (finding,) = aws.refused(design(subnets=[PUBLIC[0] | {"cidr": "172.20.64.0/19"}]))
     assert (finding.code, finding.path) == ("fixed-field", "spec.subnets[0].cidr")
     assert [edit.value for edit in finding.edits] == ["172.20.32.0/19"]

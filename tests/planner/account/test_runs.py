@@ -61,7 +61,7 @@ def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
 
 
 def test_a_plan_that_the_account_has_moved_from_writes_nothing(aws):
-    aws.apply(design())
+    aws.given(design())
     text = design(nodes={"maxSize": 4})
     approved = aws.plan(text)
     aws.autoscaling.set_desired_capacity(AutoScalingGroupName=f"nodes.{NAME}", DesiredCapacity=2)
@@ -222,7 +222,7 @@ def test_the_lease_is_given_up_in_time_while_the_caller_is_held_up(aws, monkeypa
 
 
 def test_claims_that_a_dead_run_left_are_dropped_though_nothing_else_is_to_do(aws):
-    aws.apply(design())
+    aws.given(design())
     where = {"Bucket": "state", "Key": f"{NAME}/sheerplan/claims.json"}
     record = json.load(aws.s3.get_object(**where)["Body"])
     stale = record | {"claims": [*record["claims"], f"Route/192.0.2.0/24 in {NAME}"]}

@@ -21,7 +21,7 @@ def small(volume_size=20, **fields):
 
 @pytest.fixture
 def built(aws):
-    assert aws.run(small()).state == "done"
+    aws.given(small())
     return aws
 
 

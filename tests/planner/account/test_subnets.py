@@ -9,7 +9,7 @@ def test_a_further_utility_subnet_moves_neither_gateway_nor_balancer(aws):
         PrefixListName="offices", AddressFamily="IPv4", MaxEntries=1
     )["PrefixList"]["PrefixListId"]
     theirs = aws.ec2.create_transit_gateway()["TransitGateway"]["TransitGatewayId"]
-    aws.apply(design(subnets=PRIVATE))
+    aws.given(design(subnets=PRIVATE))
     aws.ec2.create_transit_gateway_vpc_attachment(
         TransitGatewayId=theirs,
         VpcId=aws.named("vpcs", NAME)["VpcId"],

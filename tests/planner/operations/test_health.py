@@ -62,7 +62,7 @@ def test_says_what_is_wrong_with_each_node(boot):
 def test_is_not_checked_before_there_is_anything_to_ask(emulated):
     assert api.health(sources("kind: [")).findings[0].line == 1
     assert "isn't built" in api.health(sources(design())).reason
-    assert emulated.run(design()).state == "done"
+    emulated.given(design())
 
     health = api.health(sources(design()))  # it would fail to look the balancer's name up
 

@@ -47,7 +47,7 @@ def test_names_the_address_that_lasts_longest(emulated):
         return api.kubeconfig(sources(text)).credential.server
 
     emulated.route53.create_hosted_zone(Name="example.com", CallerReference="public")
-    assert emulated.run(design("demo.example.com")).state == "done"
+    emulated.given(design("demo.example.com"))
     (balancer,) = emulated.elbv2.describe_load_balancers()["LoadBalancers"]
     certificate = "arn:aws:acm:us-east-1:123456789012:certificate/1"
     ends_tls = {"loadBalancer": {"type": "Public", "sslCertificate": certificate}}
