@@ -77,6 +77,7 @@ class Account:
         def build():
             urllib.request.urlopen(f"{self.url}/moto-api/reset", b"").close()
             self.s3.create_bucket(Bucket="state")
+            self.ec2.describe_vpcs()  # moto creates the default VPC, with random IDs, on first use
 
         self._restore_or_build("empty", build)
 
