@@ -8,7 +8,7 @@ from planner import discovery
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
-from planner.aws.store import Record
+from planner.aws.store import ClaimsFile
 from planner.aws.writer import Writer
 from planner.engine import review
 from planner.engine.claims import claims_of
@@ -19,7 +19,7 @@ from planner.engine.steps import ApplyContext
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.s3 import Bucket
 from planner.manifest.reader import Source
-from planner.planning import PlanResult, Request, against_account, endpoints
+from planner.planning import PlanResult, Request, endpoints, plan_with_account
 from planner.plans import Outcome, Pins, Plan, StepEvent
 
 
@@ -37,13 +37,13 @@ def apply(
     request = Request.of(sources, destroy)
     aws, manifest = request.reader(access or Access()), request.manifest
     pins = approved.pins if approved else Pins()
-    if aws is None or manifest is None or request.blank.errors:
-        return Outcome(state="blocked", plan=against_account(request, aws, pins).plan)
+    if aws is None or manifest is None or request.base_plan.errors:
+        return Outcome(state="blocked", plan=plan_with_account(request, aws, pins).plan)
     run = Run(on_plan, on_step, should_stop)
-    compare = review.remainder if resume else review.moved
+    compare = review.remainder if resume else review.differences
     locked = run.plan_and_lock(
         lambda: Lease(aws, discovery.store_of(aws, manifest)),
-        lambda: against_account(request, aws.again(), pins),
+        lambda: plan_with_account(request, aws.fresh(), pins),
         lambda plan: compare(approved, plan) if approved else (),
         lambda result, lease: Apply(run, result).prepare(lease),
     )
@@ -119,16 +119,16 @@ class Apply:
         if self.plan.destroy:
             return
         claims = self._claims().union(self.live.claims if keep_old else ())
-        if claims != self.live.claims or (keep_old and self.build_ctx.state.record is None):
-            record = Record(self.build_ctx.cluster, self.build_ctx.region, claims)
-            self.store.save(Writer(self.aws, set(), lease.lost), record)
+        if claims != self.live.claims or (keep_old and self.build_ctx.state.claims_file is None):
+            record = ClaimsFile(self.build_ctx.cluster, self.build_ctx.region, claims)
+            self.store.write_claims(Writer(self.aws, set(), lease.lost), record)
             self.live.claims = claims
 
     def _with_endpoints(self) -> Plan:
         wanted = [nlb for nlb, _ in self.build_ctx.graph.of_kind(LoadBalancer)]
         if any(isinstance(change.new, LoadBalancer) for change in self.rest):
             with suppress(AwsError):  # the next plan will show them
-                rows = self.aws.again().read("elbv2", "describe_load_balancers")["LoadBalancers"]
+                rows = self.aws.fresh().read("elbv2", "describe_load_balancers")["LoadBalancers"]
                 hosts = {row["LoadBalancerName"]: row.get("DNSName") for row in rows}
                 found = {nlb.name: hosts[nlb.aws_name] for nlb in wanted if nlb.aws_name in hosts}
                 return self.plan.model_copy(update={"endpoints": endpoints(self.build_ctx, found)})

@@ -1,4 +1,4 @@
-"""What is wrong with a design, where, and how to fix it."""
+"""What is wrong with a manifest, where, and how to fix it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace

@@ -34,7 +34,7 @@ class SeenSubnet(Seen):
 class SeenVpc(Seen):
     id: str
     name: str = ""
-    cidrs: tuple[str, ...]  # the first is the primary range
+    cidrs: tuple[str, ...]  # the first is the primary CIDR block
     ipv6_cidr: str | None = None
     owner: str  # differs from Inventory.account if another account shares it
     internet_gateway: str | None = None

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 LEGACY_TAG = "KubernetesCluster"
 MANAGED_TAG = "sheerplan/managed"
-# People edit the Name tag in the console. This one keeps a renamed resource from being made again.
+# Users edit the Name tag in the console. This one keeps a renamed resource from being recreated.
 NAME_TAG = "sheerplan/name"
 # IAM's names are global, so a cluster of the same name in another region would find these.
 REGION_TAG = "sheerplan/region"
 GROUP_TAG = "kops.k8s.io/instancegroup"
 
-# Tags that the cluster's own controllers put on what they make.
+# Tags that the cluster's own controllers put on what they create.
 CONTROLLER_TAGS = (
     "kubernetes.io/service-name",
     "kubernetes.io/created-for/",
@@ -49,7 +49,7 @@ def has_controller_tag(keys: Iterable[str]) -> bool:
     return any(key.startswith(CONTROLLER_TAGS) or key in CONTROLLER_CLUSTER_TAGS for key in keys)
 
 
-def group_name(cluster: str, group: str, role: str) -> str:
+def asg_name(cluster: str, group: str, role: str) -> str:
     return f"{group}.masters.{cluster}" if role == "Master" else f"{group}.{cluster}"
 
 
@@ -57,7 +57,7 @@ def iam_name(cluster: str, prefix: str) -> str:
     return shortened(f"{prefix}.{cluster}", 64)
 
 
-def balancer_name(cluster: str, prefix: str) -> str:
+def elb_name(cluster: str, prefix: str) -> str:
     """For load balancers and target groups: 32 characters without dots, always with a hash."""
     name = f"{prefix}-{cluster.replace('.', '-')}"
     stem = "-".join(filter(None, name[:25].split("-")))

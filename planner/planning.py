@@ -1,4 +1,4 @@
-"""From files to a plan: read, survey, lay out, build, check and compare."""
+"""From files to a plan: read, discover, lay out, build, check and compare."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -44,14 +44,14 @@ class Request:
     """The files, read and checked as far as that goes without an account."""
 
     manifest: Manifest | None
-    blank: Plan
+    base_plan: Plan  # with their findings, and no resources yet
 
     @classmethod
     def of(cls, sources: Sequence[Source], destroy: bool = False) -> "Request":
         reading = read(sources)
         manifest, findings = reading.manifest, [*reading.findings]
         findings += check_manifest(manifest) if manifest else ()
-        blank = Plan(
+        base_plan = Plan(
             cluster=manifest.name if manifest else "",
             region=manifest.cluster.region if manifest else None,
             destroy=destroy,
@@ -59,12 +59,13 @@ class Request:
             kubernetes_version=manifest.spec.kubernetes_version if manifest else None,
             findings=ordered(findings),
         )
-        return cls(manifest, blank)
+        return cls(manifest, base_plan)
 
     def reader(self, access: Access) -> Reader | None:
         """None if the files leave in doubt which cluster, or which region, is meant."""
-        ambiguous = any(finding.concern == "identity" for finding in self.blank.errors)
-        return Reader(access, self.blank.region) if self.blank.region and not ambiguous else None
+        ambiguous = any(finding.concern == "identity" for finding in self.base_plan.errors)
+        region = self.base_plan.region
+        return Reader(access, region) if region and not ambiguous else None
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,13 @@ class PlanResult:
 def check(sources: Sequence[Source], inventory: Inventory | None = None) -> Plan:
     request = Request.of(sources)
     if request.manifest is None:
-        return request.blank
-    return _work_out(request, discovery.from_inventory(request.manifest, inventory), Pins()).plan
+        return request.base_plan
+    return _make_plan(request, discovery.from_inventory(request.manifest, inventory), Pins()).plan
 
 
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
     request = Request.of(sources, destroy)
-    return against_account(request, request.reader(access or Access()), Pins()).plan
+    return plan_with_account(request, request.reader(access or Access()), Pins()).plan
 
 
 def plan_each(
@@ -96,24 +97,24 @@ def plan_each(
     for sources in manifests:
         request = Request.of(sources)
         aws = request.reader(access or Access())
-        yield against_account(request, aws and readers.setdefault(aws.region, aws), Pins()).plan
+        yield plan_with_account(request, aws and readers.setdefault(aws.region, aws), Pins()).plan
 
 
-def against_account(request: Request, aws: Reader | None, pins: Pins) -> PlanResult:
-    manifest, destroy = request.manifest, request.blank.destroy
+def plan_with_account(request: Request, aws: Reader | None, pins: Pins) -> PlanResult:
+    manifest, destroy = request.manifest, request.base_plan.destroy
     if manifest is None:
-        return PlanResult(request.blank)
+        return PlanResult(request.base_plan)
     if aws is None:
-        return _unread(request, [] if request.blank.errors else [_no_region(manifest)])
+        return _unreadable(request, [] if request.base_plan.errors else [_no_region(manifest)])
     try:
-        seen = discovery.take(aws, manifest, destroy, pins.images)
-        result = _work_out(request, seen, pins)
+        state = discovery.read_account(aws, manifest, destroy, pins.images)
+        result = _make_plan(request, state, pins)
         if not destroy and result.diff and discovery.may_have_dependents(result.diff):
-            result = _work_out(request, discovery.with_dependents(seen), pins)
+            result = _make_plan(request, discovery.with_dependents(state), pins)
     except UnreadableError as unreadable:
         place = manifest.cluster.place
         failures = (error.failure for error in unreadable.errors)
-        return _unread(request, [place.error("not-read", f.message, f.fix) for f in failures])
+        return _unreadable(request, [place.error("not-read", f.message, f.fix) for f in failures])
     return result
 
 
@@ -125,9 +126,9 @@ def _no_region(manifest: Manifest) -> Finding:
     )
 
 
-def _unread(request: Request, causes: list[Finding]) -> PlanResult:
-    """The design, without changes: what the account has is unknown, and that isn't "nothing"."""
-    preview = _work_out(request, AccountState(), Pins()).plan
+def _unreadable(request: Request, causes: list[Finding]) -> PlanResult:
+    """A preview without changes: what the account has is unknown, and that isn't "nothing"."""
+    preview = _make_plan(request, AccountState(), Pins()).plan
     resources = tuple(
         item.model_copy(update={"action": None, "risks": ()}) for item in preview.resources
     )
@@ -135,21 +136,22 @@ def _unread(request: Request, causes: list[Finding]) -> PlanResult:
     return PlanResult(preview.model_copy(update={"resources": resources, "findings": findings}))
 
 
-def _work_out(request: Request, seen: AccountState, pins: Pins) -> PlanResult:
-    manifest, destroy = request.manifest, request.blank.destroy
+def _make_plan(request: Request, state: AccountState, pins: Pins) -> PlanResult:
+    manifest, destroy = request.manifest, request.base_plan.destroy
     assert manifest
-    vpc, built = _vpc_and_own_subnets(manifest, seen.inventory)
+    vpc, built = _vpc_and_own_subnets(manifest, state.inventory)
     layout = lay_out(manifest, vpc, {k: IPv4Network(v) for k, v in pins.cidrs.items()} | built)
-    ctx = BuildContext(manifest, seen, layout, vpc)
+    ctx = BuildContext(manifest, state, layout, vpc)
     build_graph(ctx)
-    graph, live = ctx.graph, seen.live
+    graph, live = ctx.graph, state.live
     diff = compare(graph, live, destroy, layout.networks)
-    in_the_way = [] if live.observed else conflicts.in_the_way(live, diff)
+    in_the_way = [] if live.built_by_other_tool else conflicts.in_the_way(live, diff)
 
     name = manifest.cluster.metadata.place / "name"
-    findings = [*request.blank.findings, *conflicts.other_owners(live, name), *_other_records(ctx)]
+    findings = [*request.base_plan.findings, *conflicts.other_owners(live, name)]
+    findings += _foreign_config_base(ctx)
     findings += conflicts.blocked_deletes(in_the_way, name)
-    findings += () if live.observed else conflicts.refused_deletes(live, diff, name)
+    findings += () if live.built_by_other_tool else conflicts.refused_deletes(live, diff, name)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]
     else:
@@ -159,16 +161,16 @@ def _work_out(request: Request, seen: AccountState, pins: Pins) -> PlanResult:
             *conflicts.in_changes(graph, live, diff),
         ]
 
-    planned = request.blank.model_copy(
+    planned = request.base_plan.model_copy(
         update={
-            "account": seen.inventory.account if seen.inventory and seen.discovery_ctx else None,
-            "observed": live.observed,
+            "account": state.inventory.account if state.inventory and state.discovery_ctx else None,
+            "observed": live.built_by_other_tool,
             "findings": ordered(findings),
             "resources": tuple(plan_items.items(graph, live, diff)),
             "kept": tuple(plan_items.kept(graph, live, diff)) if destroy else (),
             "in_the_way": tuple(in_the_way),
             "endpoints": endpoints(ctx),
-            **_design(ctx),
+            **_layout_fields(ctx),
         }
     )
     return PlanResult(planned, ctx, diff)
@@ -177,7 +179,7 @@ def _work_out(request: Request, seen: AccountState, pins: Pins) -> PlanResult:
 def _vpc_and_own_subnets(
     manifest: Manifest, inventory: Inventory | None
 ) -> tuple[SeenVpc | None, dict[str, IPv4Network]]:
-    """The cluster's VPC with only the neighbours' subnets in it, and the blocks of its own."""
+    """The cluster's VPC with only the neighbours' subnets in it, and the CIDRs of its own."""
     vpcs = inventory.vpcs if inventory else ()
     if manifest.spec.network_id:
         vpc = next((vpc for vpc in vpcs if vpc.id == manifest.spec.network_id), None)
@@ -197,8 +199,8 @@ def _vpc_and_own_subnets(
     return vpc.model_copy(update={"subnets": others}), built
 
 
-def _other_records(ctx: BuildContext) -> Iterator[Finding]:
-    record, store = ctx.state.record, ctx.state.store
+def _foreign_config_base(ctx: BuildContext) -> Iterator[Finding]:
+    record, store = ctx.state.claims_file, ctx.state.store
     if record and store and (record.cluster, record.region) != (ctx.cluster, ctx.region):
         yield (
             (ctx.spec.place / "configBase")
@@ -211,7 +213,7 @@ def _other_records(ctx: BuildContext) -> Iterator[Finding]:
         )
 
 
-def _design(ctx: BuildContext) -> dict[str, Any]:
+def _layout_fields(ctx: BuildContext) -> dict[str, Any]:
     manifest, layout, vpc = ctx.manifest, ctx.layout, ctx.vpc
     used = {subnet.id for subnet in ctx.spec.subnets}
     return {
@@ -258,15 +260,15 @@ def _design(ctx: BuildContext) -> dict[str, Any]:
     }
 
 
-def endpoints(ctx: BuildContext, balancers: dict[str, str] | None = None) -> Endpoints:
+def endpoints(ctx: BuildContext, dns_names: dict[str, str] | None = None) -> Endpoints:
     """A record's name or, without one, the load balancer's own."""
-    if balancers is None:
+    if dns_names is None:
         built = ctx.state.live.built(LoadBalancer)
-        balancers = {name: one.resource.dns_name for name, one in built.items()}
+        dns_names = {name: one.resource.dns_name for name, one in built.items()}
     hosts = {str(record.balancer): record.host for record, _ in ctx.graph.of_kind(DnsRecord)}
-    wanted = {balancer.name for balancer, _ in ctx.graph.of_kind(LoadBalancer)}
+    wanted = {nlb.name for nlb, _ in ctx.graph.of_kind(LoadBalancer)}
     api, ssh = (
-        hosts.get(name) or balancers.get(name) if name in wanted else None
+        hosts.get(name) or dns_names.get(name) if name in wanted else None
         for name in (f"api.{ctx.cluster}", f"bastion.{ctx.cluster}")
     )
     return Endpoints(api=api, ssh=ssh)

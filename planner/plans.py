@@ -39,7 +39,7 @@ class FieldChange(Data):
     # "set": lists of strings; "map": objects, such as tags; "json": a policy; "text": many lines.
     shape: Literal["value", "set", "map", "json", "text"] = "value"
     forces_replace: bool = False
-    drift: bool = False  # the account moved, not the manifest; see `api.explain`
+    drift: bool = False  # the AWS resource changed, not the manifest; see `api.explain`
 
 
 class Origin(Data):
@@ -77,17 +77,17 @@ class Item(Data):
     reason: str = ""  # why a destroy would or wouldn't delete it, naming the tag that decides
     fields: tuple[FieldChange, ...] = ()
     values: dict[str, Any] = {}  # every field, as wanted; as found for a delete
-    tags: dict[str, str] = {}  # all of them, other people's too, once the change is made
+    tags: dict[str, str] = {}  # all of them, other users' too, once the change is made
     needs: tuple[str, ...] = ()  # addresses of the resources that it refers to
     area: Area = "network"
     parent: str | None = None
-    # The address of the deleted or replaced item that takes this one along, as a mere part of it.
+    # The address of its parent, if that is deleted or replaced too and this is a mere part of it.
     deleted_with: str | None = None
     zone: str | None = None
     subnets: tuple[str, ...] = ()  # addresses
     summary: str = ""  # a few words for its card: "t3.medium, 1 to 3"
     origin: Origin | None = None
-    drift: bool = False  # made or removed outside Sheerplan; see `api.explain`
+    drift: bool = False  # created or deleted outside Sheerplan; see `api.explain`
     new_default: bool = False  # the same manifest now asks for something else; see `api.explain`
     risks: tuple[Risk, ...] = ()
     usage_before: tuple[Usage, ...] = ()
@@ -149,8 +149,8 @@ class Endpoints(Data):
 class Pins(Data):
     """Look-ups that an apply must repeat with the same result, whatever was published since."""
 
-    images: dict[str, str] = {}  # group name -> image ID
-    cidrs: dict[str, str] = {}  # subnet name -> block
+    images: dict[str, str] = {}  # instance group -> image ID
+    cidrs: dict[str, str] = {}  # subnet name -> CIDR
 
 
 class Plan(Data):
@@ -164,7 +164,7 @@ class Plan(Data):
     observed: bool = False  # another tool built the cluster, so Sheerplan never writes to it
     findings: tuple[Finding, ...] = ()
     vpc_id: str | None = None
-    networks: tuple[str, ...] = ()  # the VPC's IPv4 ranges
+    networks: tuple[str, ...] = ()  # the VPC's IPv4 CIDR blocks
     pod_range: str | None = None
     service_range: str | None = None
     subnets: tuple[PlannedSubnet, ...] = ()
@@ -182,13 +182,16 @@ class Plan(Data):
 
     @property
     def errors(self) -> tuple[Finding, ...]:
-        """The findings that stop Sheerplan from carrying this plan out."""
+        """The findings that stop Sheerplan from applying this plan."""
         errors = (finding for finding in self.findings if finding.severity == "error")
         return tuple(f for f in errors if not self.destroy or f.concern in STOP_A_DESTROY)
 
     @property
     def digest(self) -> str:
-        """SHA-256 over what the plan does, without wording, so that it stays the same for good."""
+        """SHA-256 over what the plan does, without wording, so that it stays the same for good.
+
+        It covers names, field names and values: a stored approval needs those to stay as they are.
+        """
         changes = {
             item.address: [
                 item.action,
@@ -228,7 +231,7 @@ class PlannerError(Exception):
 
 
 class StepEvent(Data):
-    """News of one change during an apply. A change that gets none was never started."""
+    """The progress of one change during an apply. A change that gets none was never started."""
 
     address: str
     state: Literal["running", "waiting", "done", "failed"]
@@ -240,6 +243,6 @@ class StepEvent(Data):
 
 class Outcome(Data):
     state: RunState
-    plan: Plan  # as worked out for this run
+    plan: Plan  # as planned for this run
     steps: tuple[StepEvent, ...] = ()  # the last event of each change that started
     moved: tuple[str, ...] = ()  # for "stale": what differs from the approved plan, in words

@@ -20,7 +20,7 @@ def stored_clusters(access: Access, url: str) -> list[str]:
     folders, files = store.listing("")
     if "config" in files:
         message = f"{shown(url)} is one cluster's folder, not a state store."
-        raise _refusal(url, "invalid-store", message, "Leave the cluster's name off the address.")
+        raise _error(url, "invalid-store", message, "Leave the cluster's name off the address.")
     return [name for name in folders if DNS_NAME.fullmatch(name) and store.size(f"{name}/config")]
 
 
@@ -30,13 +30,13 @@ def read_stored(access: Access, url: str, name: str) -> list[Source]:
     config = f"{name}/config"
     if not DNS_NAME.fullmatch(name) or (size := store.size(config)) is None:
         message = f"The state store has no cluster {shown(name)}."
-        raise _refusal(url, "not-in-store", message, "Check the name, and the store's address.")
+        raise _error(url, "not-in-store", message, "Check the name, and the store's address.")
     _, groups = store.listing(f"{name}/instancegroup/")
     sizes = {config: size} | {f"{name}/instancegroup/{group}": n for group, n in groups.items()}
     if sum(sizes.values()) > MAX_BYTES:
         message = f"The cluster's files are over the limit of {MAX_BYTES:,} bytes."
         largest = max(sizes, key=sizes.__getitem__)
-        raise _refusal(largest, "too-large", message, f"Check that {largest} is a manifest.")
+        raise _error(largest, "too-large", message, f"Check that {largest} is a manifest.")
     return [Source(key, store.read(key)) for key in sizes]
 
 
@@ -44,7 +44,7 @@ class _Store:
     def __init__(self, access: Access, url: str) -> None:
         if not (match := STORE.fullmatch(url.strip())):
             message = f"{shown(url)} isn't the address of a state store in S3."
-            raise _refusal(url, "invalid-store", message, "Write it as s3://BUCKET[/PREFIX].")
+            raise _error(url, "invalid-store", message, "Write it as s3://BUCKET[/PREFIX].")
         self.url, self.bucket = url, match[1]
         self.root = f"{folder}/" if (folder := (match[2] or "").strip("/")) else ""
         # S3 redirects to the bucket's own region, and boto3 follows.
@@ -60,7 +60,7 @@ class _Store:
         files = {row["Key"][len(prefix) :]: row["Size"] for row in page.get("Contents", ())}
         if page.get("IsTruncated") or len(folders) + len(files) > MAX_ENTRIES:
             message = f"s3://{self.bucket}/{prefix} has more than {MAX_ENTRIES} entries."
-            raise _refusal(self.url, "too-large", message, "Check the store's address.")
+            raise _error(self.url, "too-large", message, "Check the store's address.")
         return folders, {name: size for name, size in files.items() if name}
 
     def size(self, key: str) -> int | None:
@@ -73,5 +73,5 @@ class _Store:
         return bytes(reply["Body"])
 
 
-def _refusal(file: str, code: str, message: str, fix: str) -> ManifestError:
+def _error(file: str, code: str, message: str, fix: str) -> ManifestError:
     return ManifestError(Place(file).error(code, message, fix))

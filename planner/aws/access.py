@@ -13,5 +13,5 @@ class Access:
     session_name: str = "sheerplan"  # shows in CloudTrail
     account: str | None = None  # credentials of any other account are refused
     sandbox_url: str | None = None  # an emulator on loopback; no call can go anywhere else
-    # Hears of each attempt, from many threads: its IAM action, and "ok" or the failure's cause.
+    # Called for each attempt, from many threads, with its IAM action and "ok" or the cause.
     on_call: Callable[[str, str], None] | None = field(default=None, compare=False)

@@ -1,4 +1,4 @@
-"""The only place that makes boto3 clients, and that turns their exceptions into AwsError."""
+"""The only place that creates boto3 clients, and that turns their exceptions into AwsError."""
 
 import gc
 import os
@@ -12,7 +12,7 @@ from planner.aws.access import Access
 from planner.aws.errors import AwsError, iam_action
 
 Reply = dict[str, Any]
-CALLS_AT_ONCE = 32
+MAX_CONCURRENT_CALLS = 32
 
 
 @contextmanager
@@ -35,17 +35,17 @@ class Clients:
         self._session: Any = None
         self._clients: dict[str, Any] = {}
         self._lock = threading.RLock()
-        self._slots = threading.BoundedSemaphore(CALLS_AT_ONCE)
+        self._slots = threading.BoundedSemaphore(MAX_CONCURRENT_CALLS)
 
     def call(self, service: str, operation: str, params: dict[str, Any]) -> Reply:
         """One attempt. Readers and writers retry, since only they know what is safe to repeat."""
-        tell = self.access.on_call or (lambda *_: None)
+        on_call = self.access.on_call or (lambda *_: None)
         try:
             action, reply = self._attempt(service, operation, params)
         except AwsError as error:
-            tell(error.action, error.failure.cause)
+            on_call(error.action, error.failure.cause)
             raise
-        tell(action, "ok")
+        on_call(action, "ok")
         return reply
 
     def _attempt(self, service: str, operation: str, params: dict[str, Any]) -> tuple[str, Reply]:
@@ -147,7 +147,7 @@ class Clients:
         sandbox = self.access.sandbox_url
         config = Config(
             retries={"total_max_attempts": 1, "mode": "standard"},
-            max_pool_connections=CALLS_AT_ONCE,
+            max_pool_connections=MAX_CONCURRENT_CALLS,
             connect_timeout=10,
             read_timeout=60,
             user_agent_extra="sheerplan",

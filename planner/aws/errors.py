@@ -17,7 +17,7 @@ CREDENTIALS = re.compile(
 )
 # EC2 also says AuthFailure to good credentials: about an address that is in use, or an image.
 ABOUT_A_RESOURCE = re.compile("permission to access the specified resource|Not authorized for")
-ACCOUNT_BARRED = re.compile(
+NOT_ENABLED = re.compile(
     r"OptInRequired|Blocked|PendingVerification|AccountProblem|AllAccessDisabled|NotSignedUp"
     r"|RegionDisabled\w*|SubscriptionRequired\w*"
 )
@@ -52,7 +52,7 @@ IAM_ACTIONS = {
 }
 # A call may need more actions than its own. Most refusals name the one that is missing.
 NAMED_ACTION = re.compile(r"not authorized to perform:? ([\w-]+:\w+)")
-GROUP_ACTIONS = "ec2:RunInstances, ec2:CreateTags and iam:PassRole"
+LAUNCH_ACTIONS = "ec2:RunInstances, ec2:CreateTags and iam:PassRole"
 OTHER_FIXES = {
     "BucketAlreadyExists": "Another account has taken this name. Set configBase to your bucket.",
     "OpenIdIdpCommunicationError": "Let everyone read the documents in discoveryStore, by HTTPS.",
@@ -65,7 +65,7 @@ def iam_action(service: str, operation: str) -> str:
 
 
 class AwsError(PlannerError):
-    """A call that failed for good. `fix` replaces the advice that follows from the code."""
+    """A call that failed, retries included. `fix` replaces the code's usual advice."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class AwsError(PlannerError):
             return (
                 "The AWS credentials are missing, wrong or expired. Renew them, and run this again."
             )
-        if self.matches(ACCOUNT_BARRED) or "account currently does not support" in text:
+        if self.matches(NOT_ENABLED) or "account currently does not support" in text:
             return "The account may not use this region, service or image. Turn it on, or ask AWS."
         if self.matches(DENIED):
             return f"Allow {self._missing_actions()} for the role that Sheerplan uses."
@@ -149,7 +149,7 @@ class AwsError(PlannerError):
         if named := NAMED_ACTION.search(str(self)):
             return named[1]
         if "not authorized to use launch template" in str(self):
-            return GROUP_ACTIONS
+            return LAUNCH_ACTIONS
         # Whoever may not list a bucket is refused for a key that is merely missing.
         return "s3:GetObject and s3:ListBucket" if self.action == "s3:GetObject" else self.action
 

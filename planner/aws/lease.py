@@ -1,4 +1,4 @@
-"""One writer a cluster: a short lease in S3, taken and renewed with conditional writes."""
+"""The lock that allows one run per cluster: a lease in S3, kept with conditional writes."""
 
 import json
 import threading
@@ -17,17 +17,17 @@ from planner.aws.writer import Writer
 
 LIFETIME = 45.0
 RENEWAL = 10.0
-LONGEST_WAIT = 60.0
+MAX_WAIT = 60.0
 POLL = 1.0
-PUTS = 5
+PUT_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
 class LeaseState:
-    """The lease object at one moment. A writer leaves it behind, released, with a new ETag."""
+    """The lease object at one moment. A run leaves it behind, released, with a new ETag."""
 
     etag: str | None = None
-    holder: str = ""  # empty if it is free or has lapsed
+    holder: str = ""  # empty if it is free or has expired
     token: str = ""
 
 
@@ -38,12 +38,12 @@ class Lease:
         self._holder = aws.clients.access.session_name or "Sheerplan"
         self._etag: str | None = None
         self._renewed = _clocks()
-        self._trouble: AwsError | None = None  # that the last renewal met
-        self.exists = False  # the object did when last looked at, held or not
+        self._error: AwsError | None = None  # of the last renewal
+        self.exists = False  # whether the object existed at the last read, held or not
         self.lost = threading.Event()  # set once writing is no longer safe
 
     def read(self) -> LeaseState:
-        reply = self._aws.again().find("s3", "get_object", **self._store.at(LEASE))
+        reply = self._aws.fresh().find("s3", "get_object", **self._store.at(LEASE))
         self.exists = reply is not None
         if reply is None:
             return LeaseState()
@@ -59,33 +59,33 @@ class Lease:
             holder, token = "an unknown writer", ""
         return LeaseState(reply["ETag"], holder if age < LIFETIME else "", token)
 
-    def once_free(self, deadline: float, should_stop: Callable[[], bool]) -> LeaseState:
-        """The sighting still has a holder if the wait ended first."""
-        while (seen := self.read()).holder and time.monotonic() < deadline and not should_stop():
+    def wait_until_free(self, deadline: float, should_stop: Callable[[], bool]) -> LeaseState:
+        """The state still has a holder if the wait timed out or was stopped."""
+        while (state := self.read()).holder and time.monotonic() < deadline and not should_stop():
             time.sleep(POLL)
-        return seen
+        return state
 
-    def take(self, seen: LeaseState) -> bool:
-        """Succeeds only if nobody has held the lease since `seen`, so a plan made since holds."""
-        self._etag = seen.etag
+    def take(self, state: LeaseState) -> bool:
+        """Fails if anyone has held the lease since `state`, which would outdate the plan."""
+        self._etag = state.etag
         return self._put(self._holder)
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        over = threading.Event()
-        renewing = threading.Thread(target=self._renew_until, args=[over], daemon=True)
+        done = threading.Event()
+        renewing = threading.Thread(target=self._renew_until, args=[done], daemon=True)
         renewing.start()
-        threading.Thread(target=self._watch_until, args=[over], daemon=True).start()
+        threading.Thread(target=self._watch_until, args=[done], daemon=True).start()
         try:
             yield
         finally:
-            over.set()
+            done.set()
             renewing.join()
-            with suppress(AwsError):  # it lapses by itself
+            with suppress(AwsError):  # it expires by itself
                 self._put("")
 
     def check(self) -> None:
-        """Give up before the lease lapses."""
+        """Give up before the lease expires."""
         age = max(now - then for now, then in zip(_clocks(), self._renewed, strict=True))
         if age > LIFETIME - RENEWAL / 2:
             self.lost.set()
@@ -96,31 +96,31 @@ class Lease:
             raise AwsError(
                 "LeaseLost",
                 "The cluster's lease could not be renewed, so another writer may be at work."
-                + (f" {self._trouble}" if self._trouble else ""),
-                fix=self._trouble.failure.fix if self._trouble else "Run this again for the rest.",
+                + (f" {self._error}" if self._error else ""),
+                fix=self._error.failure.fix if self._error else "Run this again for the rest.",
             )
 
     def remove(self) -> None:
         with suppress(AwsError):
             self._writer().write("s3", "delete_object", **self._store.at(LEASE), IfMatch=self._etag)
 
-    def _renew_until(self, over: threading.Event) -> None:
-        while not over.wait(RENEWAL):
-            self._trouble = None
+    def _renew_until(self, done: threading.Event) -> None:
+        while not done.wait(RENEWAL):
+            self._error = None
             try:
                 if not self._put(self._holder):
                     self.lost.set()
                     return
             except AwsError as error:
-                self._trouble = error
+                self._error = error
 
-    def _watch_until(self, over: threading.Event) -> None:
+    def _watch_until(self, done: threading.Event) -> None:
         """The steps must stop in time even while a renewal hangs, or the caller's callback does."""
-        while not over.wait(POLL):
+        while not done.wait(POLL):
             self.check()
 
     def _put(self, holder: str) -> bool:
-        for _ in range(PUTS):
+        for _ in range(PUT_ATTEMPTS):
             body = {"format": FORMAT, "holder": holder, "token": self._token, "n": uuid.uuid4().hex}
             condition = {"IfMatch": self._etag} if self._etag else {"IfNoneMatch": "*"}
             began = _clocks()
@@ -131,11 +131,11 @@ class Lease:
             except AwsError as error:
                 if error.code not in ("PreconditionFailed", "NoSuchKey"):
                     raise
-                seen = self.read()
-                if seen.token != self._token:
+                state = self.read()
+                if state.token != self._token:
                     return False
                 # An earlier write, whose reply was lost. It may be old by now, so write again.
-                self._etag = seen.etag
+                self._etag = state.etag
             else:
                 self._etag, self._renewed = reply["ETag"], began
                 return True

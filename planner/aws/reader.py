@@ -1,4 +1,4 @@
-"""Reading an account: paged, retried, and shared between all who ask for the same listing."""
+"""Reading an account: paginated, retried and cached."""
 
 import json
 import threading
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from planner.aws import timeouts
 from planner.aws.access import Access
-from planner.aws.clients import CALLS_AT_ONCE, Clients, Reply
+from planner.aws.clients import MAX_CONCURRENT_CALLS, Clients, Reply
 from planner.aws.errors import NOT_FOUND, THROTTLING, AwsError
 
 T = TypeVar("T")
@@ -29,35 +29,35 @@ def filters(values: Mapping[str, Iterable[str]]) -> list[dict[str, Any]]:
     return [{"Name": name, "Values": sorted(wanted)} for name, wanted in values.items()]
 
 
-def worth_another_try(error: AwsError, attempt: int) -> bool:
+def should_retry(error: AwsError, attempt: int) -> bool:
     limit = timeouts.UNREACHABLE_ATTEMPTS if error.code == "Unreachable" else timeouts.ATTEMPTS
     return attempt < limit and (error.maybe_done or error.matches(THROTTLING))
 
 
 class Reader:
-    """One look at the account: the same question always gets the same answer. It never writes."""
+    """Caches every reply, so it shows one state of the account; `fresh` starts anew. Read-only."""
 
     def __init__(self, access: Access, region: str, clients: Clients | None = None) -> None:
         self.clients = clients or Clients(access, region)
         self.region = region
-        self._answers: dict[str, Future[Reply]] = {}
+        self._cache: dict[str, Future[Reply]] = {}
         self._lock = threading.Lock()
 
-    def again(self) -> "Reader":
+    def fresh(self) -> "Reader":
         return Reader(self.clients.access, self.region, self.clients)
 
     def read(self, service: str, operation: str, **params: Any) -> Reply:
         """All pages, merged."""
         key = json.dumps([service, operation, params], sort_keys=True)
         with self._lock:
-            first = key not in self._answers
-            answer = self._answers.setdefault(key, Future())
+            first = key not in self._cache
+            reply = self._cache.setdefault(key, Future())
         if first:
             try:
-                answer.set_result(self._all_pages(service, operation, params))
+                reply.set_result(self._all_pages(service, operation, params))
             except BaseException as error:
-                answer.set_exception(error)
-        return answer.result()
+                reply.set_exception(error)
+        return reply.result()
 
     def find(self, service: str, operation: str, **params: Any) -> Reply | None:
         """None only if AWS says that there is no such thing; a refused read still raises."""
@@ -69,23 +69,23 @@ class Reader:
             raise
 
     def page(self, service: str, operation: str, **params: Any) -> Reply:
-        """One page, read anew."""
+        """One page, bypassing the cache."""
         if not operation.startswith(READS):
             raise PermissionError(f"{service}.{operation} is not a read")
-        pauses, attempt = timeouts.pauses(), 0
+        pauses, attempt = timeouts.backoff(), 0
         while True:
             try:
                 return self.clients.call(service, operation, params)
             except AwsError as error:
-                if not worth_another_try(error, attempt := attempt + 1):
+                if not should_retry(error, attempt := attempt + 1):
                     raise
             time.sleep(next(pauses))
 
     @staticmethod
-    def each(ask: Callable[[T], U], questions: Iterable[T]) -> list[U]:
-        """Ask side by side, so that many reads take one round trip."""
-        with ThreadPoolExecutor(CALLS_AT_ONCE * 2) as pool:
-            return list(pool.map(ask, questions))
+    def map(read: Callable[[T], U], arguments: Iterable[T]) -> list[U]:
+        """In parallel, so that many reads take one round trip."""
+        with ThreadPoolExecutor(MAX_CONCURRENT_CALLS * 2) as pool:
+            return list(pool.map(read, arguments))
 
     def account(self) -> str:
         found: str = self.read("sts", "get_caller_identity")["Account"]
@@ -101,12 +101,14 @@ class Reader:
         # botocore's paginator can't repeat one page, so a throttled page would restart a listing.
         whole = page = self.page(service, operation, **params)
         paging = self.clients.paging(service, operation)
-        asks, gives, lists = (
+        inputs, outputs, lists = (
             [paging[key]] if isinstance(paging.get(key), str) else paging.get(key, [])
             for key in ("input_token", "output_token", "result_key")
         )
         while page.get(paging.get("more_results", ""), True):
-            tokens = {ask: page[key] for ask, key in zip(asks, gives, strict=True) if page.get(key)}
+            tokens = {
+                name: page[key] for name, key in zip(inputs, outputs, strict=True) if page.get(key)
+            }
             if not tokens:
                 break
             page = self.page(service, operation, **{**params, **tokens})

@@ -11,13 +11,13 @@ from planner.aws.writer import Writer
 FORMAT = 1
 # For objects whose content someone else defines, so that it has no place for a format.
 FORMAT_KEY = "sheerplan-format"
-STAMP = {FORMAT_KEY: str(FORMAT)}
+FORMAT_METADATA = {FORMAT_KEY: str(FORMAT)}
 CLAIMS, LEASE = "claims.json", "lease.json"
 
 
 @dataclass(frozen=True)
-class Record:
-    """Claims name what Sheerplan added in places where others also write, and can't be tagged."""
+class ClaimsFile:
+    """claims.json lists what Sheerplan added where others also write, and tags can't say so."""
 
     cluster: str
     region: str
@@ -58,7 +58,7 @@ class Store:
             return error.code == "NoSuchKey"
         return True
 
-    def record(self, aws: Reader) -> Record | None:
+    def read_claims(self, aws: Reader) -> ClaimsFile | None:
         reply = aws.find("s3", "get_object", **self.at(CLAIMS))
         if reply is None:
             return None
@@ -66,7 +66,7 @@ class Store:
             stored = json.loads(reply["Body"])
             if stored["format"] > FORMAT:
                 raise newer_format(self.url + CLAIMS)
-            return Record(stored["cluster"], stored["region"], frozenset(stored["claims"]))
+            return ClaimsFile(stored["cluster"], stored["region"], frozenset(stored["claims"]))
         except (ValueError, KeyError, TypeError):
             raise AwsError(
                 "UnreadableRecord",
@@ -74,7 +74,7 @@ class Store:
                 fix="Restore or delete it. Without it Sheerplan removes less, never more.",
             ) from None
 
-    def save(self, aws: Writer, record: Record) -> None:
+    def write_claims(self, aws: Writer, record: ClaimsFile) -> None:
         body = {
             "format": FORMAT,
             "cluster": record.cluster,

@@ -6,22 +6,22 @@ from collections.abc import Iterator
 
 ATTEMPTS = 13  # for throttling and 5xx; the pauses add up to over a minute
 UNREACHABLE_ATTEMPTS = 3
-NEW_ID = 300.0  # until a new resource is known everywhere
-IN_USE = 900.0  # until what was deleted lets go of its subnets, groups and addresses
+NEW_ID = 300.0  # until a new resource is visible everywhere (eventual consistency)
+IN_USE = 900.0  # until a deleted resource releases its subnets, security groups and Elastic IPs
 READY = 900.0
 SUBNET_SWAP = 200.0  # a load balancer takes up to three minutes to leave a subnet
 LOST_REPLY = 12.0  # until a resource whose create got no answer must have shown up
 FIRST_PAUSE = 0.2
 STEADY_POLL = 3.0
-LONGEST_PAUSE = 15.0
+MAX_PAUSE = 15.0
 
 
-def pauses() -> Iterator[float]:
+def backoff() -> Iterator[float]:
     """Growing, and jittered so that threads that were throttled together don't return together."""
     pause = FIRST_PAUSE
     while True:
         yield pause * random.uniform(0.7, 1.0)
-        pause = min(pause * 1.8, LONGEST_PAUSE)
+        pause = min(pause * 1.8, MAX_PAUSE)
 
 
 def polls(limit: float) -> Iterator[float]:
@@ -32,4 +32,4 @@ def polls(limit: float) -> Iterator[float]:
 
 def pause_after(waited: float) -> float:
     """Pauses double at first. Later they are a twentieth of the wait, so that little is lost."""
-    return min(max(FIRST_PAUSE, min(waited, STEADY_POLL), waited / 20), LONGEST_PAUSE)
+    return min(max(FIRST_PAUSE, min(waited, STEADY_POLL), waited / 20), MAX_PAUSE)

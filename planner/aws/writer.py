@@ -1,4 +1,4 @@
-"""Writing to an account: one Writer a step, which retries only what can succeed."""
+"""Writing to an account: one Writer per step, which retries only what can succeed."""
 
 import hashlib
 import json
@@ -19,9 +19,9 @@ from planner.aws.errors import (
     AwsError,
     UncertainError,
 )
-from planner.aws.reader import Reader, worth_another_try
+from planner.aws.reader import Reader, should_retry
 
-# These take no client token and have no unique name, so sending one twice makes two.
+# These take no client token and have no unique name, so sending one twice creates two resources.
 NON_IDEMPOTENT = {
     "allocate_address",
     "associate_vpc_cidr_block",
@@ -36,7 +36,7 @@ NOT_YET = re.compile(
     r"|(Invalid(Subnet|SecurityGroup|Target|ConfigurationRequest)|ValidationError)\b"
     r".*(not (be )?found|not exist|not (be )?valid|are invalid)"
 )
-# Errors that pass whichever run caused them: a profile, or an account's first service-linked
+# Errors that clear up whichever run caused them: a profile, or an account's first service-linked
 # role, isn't known everywhere yet, or what was deleted still holds its name or its address.
 TRANSIENT = re.compile(
     r"Invalid IAM Instance Profile|assume role.*AWSServiceRoleForAutoScaling|pending delete"
@@ -44,7 +44,7 @@ TRANSIENT = re.compile(
     r"|TargetGroupAssociationLimit"
 )
 # Errors of other names that mean "in use": an address of a deleted NAT gateway, an interface.
-STILL_HELD = re.compile(r"ReleaseAddress failed with AuthFailure|is currently in use")
+STILL_IN_USE = re.compile(r"ReleaseAddress failed with AuthFailure|is currently in use")
 EC2_ID = re.compile(r"\b(?:vpc|subnet|sg|rtb|e?igw|nat|eipalloc|tgw|pcx|pl|ami|i)-[0-9a-f]{8,17}\b")
 
 
@@ -60,15 +60,15 @@ class Writer:
         self.request_ids: list[str] = []
         self._new_ids, self._abort, self._on_wait = new_ids, abort, on_wait
         self._lost_a_reply = False
-        self._token_seed = uuid.uuid4().hex
+        self._seed = uuid.uuid4().hex
 
     def write(self, service: str, operation: str, **params: Any) -> Reply:
         """Parameters that are None are left out."""
         params = without_none(params)
-        asked = json.dumps(params, sort_keys=True, default=repr)
+        request = json.dumps(params, sort_keys=True, default=repr)
         if self.reader.clients.takes_token(service, operation):
-            params["ClientToken"] = hashlib.sha256((self._token_seed + asked).encode()).hexdigest()
-        pauses, start, failures = timeouts.pauses(), time.monotonic(), 0
+            params["ClientToken"] = hashlib.sha256((self._seed + request).encode()).hexdigest()
+        pauses, start, failures = timeouts.backoff(), time.monotonic(), 0
         while True:
             self.sleep(0)
             try:
@@ -79,10 +79,10 @@ class Writer:
                     self._lost_a_reply = True
                     if operation in NON_IDEMPOTENT:
                         raise _uncertain(error) from error
-                if worth_another_try(error, failures + 1):
+                if should_retry(error, failures + 1):
                     failures += 1
                     self.sleep(next(pauses))
-                elif reason := self._reason_to_wait(error, operation, asked, waited):
+                elif reason := self._reason_to_wait(error, operation, request, waited):
                     self._on_wait(reason)
                     self.sleep(timeouts.pause_after(waited))
                 elif self._lost_a_reply and error.matches(ALREADY_DONE):
@@ -95,11 +95,11 @@ class Writer:
                 return reply
 
     def describe(self, service: str, operation: str, **params: Any) -> Reply | None:
-        """Read anew; None if there is no such thing, or not yet."""
-        return self.reader.again().find(service, operation, **params)
+        """Bypasses the cache. None if there is no such thing, or not yet."""
+        return self.reader.fresh().find(service, operation, **params)
 
     def is_new(self, resource_id: str) -> bool:
-        """Whether this run made it."""
+        """Whether this run created it."""
         return resource_id in self._new_ids
 
     def wait_until(self, done: Callable[[], bool], waiting_for: str) -> None:
@@ -118,18 +118,19 @@ class Writer:
         if self._abort.wait(seconds):
             raise AwsError("Interrupted", "The run was interrupted.", fix="Plan again to go on.")
 
-    def _reason_to_wait(self, error: AwsError, operation: str, asked: str, waited: float) -> str:
+    def _reason_to_wait(self, error: AwsError, operation: str, request: str, waited: float) -> str:
         if operation.startswith(REMOVES):
-            held = error.matches(IN_USE) or (STILL_HELD.search(str(error)) and not error.locked_out)
-            return "what uses it to let go" if held and waited < timeouts.IN_USE else ""
-        lagging = TRANSIENT.search(str(error)) or self._about_something_new(error, asked)
+            by_text = STILL_IN_USE.search(str(error)) and not error.locked_out
+            in_use = error.matches(IN_USE) or by_text
+            return "what uses it to let go" if in_use and waited < timeouts.IN_USE else ""
+        lagging = TRANSIENT.search(str(error)) or self._about_something_new(error, request)
         return "AWS to catch up" if lagging and waited < timeouts.NEW_ID else ""
 
-    def _about_something_new(self, error: AwsError, asked: str) -> bool:
-        """An ID that this run didn't make won't appear, however new the others in the call are."""
+    def _about_something_new(self, error: AwsError, request: str) -> bool:
+        """An ID that this run didn't create won't appear, even if others in the call are new."""
         if not (error.matches(NOT_FOUND) or NOT_YET.search(str(error))):
             return False
-        suspects = str(error) if EC2_ID.search(str(error)) else f"{error} {asked}"
+        suspects = str(error) if EC2_ID.search(str(error)) else f"{error} {request}"
         return any(new in suspects for new in tuple(self._new_ids))
 
 

@@ -1,4 +1,4 @@
-"""What the leader keeps true: labels, kube-proxy and the add-ons."""
+"""What the leading control-plane node reconciles: labels, kube-proxy and the add-ons."""
 
 from dataclasses import replace
 

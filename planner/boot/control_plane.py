@@ -9,7 +9,7 @@ from planner.boot.node.settings import ControlPlane, Json
 from planner.manifest.components import ControllerManager, FileAsset, Scheduler, Server
 from planner.manifest.models import EtcdCluster, InstanceGroup
 
-# kubeadm's year would end a cluster that nobody rolls. The authorities' keys are on the same disk.
+# kubeadm's one year would expire on a cluster that nobody rolls. The CA keys are on the same disk.
 TEN_YEARS = "87600h"
 
 

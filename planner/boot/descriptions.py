@@ -1,4 +1,4 @@
-"""Groups' settings as lines that a reviewer can read, and that a plan compares."""
+"""Instance groups' settings as readable lines. They are stored in S3, so the wording is fixed."""
 
 import hashlib
 from collections import defaultdict
@@ -8,19 +8,19 @@ from typing import Any
 from planner.boot.node.settings import Settings
 
 
-def lines(everyone: Sequence[Settings]) -> frozenset[str]:
-    holders: dict[str, set[str]] = defaultdict(set)
-    for settings in everyone:
+def lines(all_settings: Sequence[Settings]) -> frozenset[str]:
+    groups_with: dict[str, set[str]] = defaultdict(set)
+    for settings in all_settings:
         for line in _of_group(settings):
-            holders[line].add(settings.group)
+            groups_with[line].add(settings.group)
     classes = (
-        ("all groups", {s.group for s in everyone}),
-        ("control plane", {s.group for s in everyone if s.control_plane}),
-        ("workers", {s.group for s in everyone if not s.control_plane}),
+        ("all groups", {s.group for s in all_settings}),
+        ("control plane", {s.group for s in all_settings if s.control_plane}),
+        ("workers", {s.group for s in all_settings if not s.control_plane}),
     )
     return frozenset(
         f"{who}: {line}"
-        for line, groups in holders.items()
+        for line, groups in groups_with.items()
         for who in [name for name, members in classes if members == groups][:1] or groups
     )
 

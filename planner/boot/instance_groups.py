@@ -1,4 +1,4 @@
-"""Each group's settings. Whatever goes in here replaces instances when it changes."""
+"""Each instance group's settings. Whatever goes in here replaces instances when it changes."""
 
 import json
 import re
@@ -133,7 +133,7 @@ def _file(asset: FileAsset) -> File:
 
 
 def _registry_config() -> File:
-    """Rights alone pull nothing: the kubelet needs a helper to turn them into a password."""
+    """Permissions alone pull nothing: the kubelet needs a helper to turn them into a password."""
     provider = {
         "name": basename(versions.REGISTRY_HELPER_PATH),
         "apiVersion": "credentialprovider.kubelet.k8s.io/v1",

@@ -1,4 +1,4 @@
-"""Keys and certificate authorities. cryptography loads on first use, which `check` never makes."""
+"""Keys and CA certificates. cryptography loads on first use, which `check` never makes."""
 
 import base64
 import hashlib
@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 ENCRYPTION = "encryption.json"  # an EncryptionConfiguration, beside the keys
-# The stem of each authority's files, with the name that kubeadm would give it.
-AUTHORITIES = {"ca": "kubernetes", "etcd/ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}
+# The stem of each CA's files, with the name that kubeadm would give it.
+CAS = {"ca": "kubernetes", "etcd/ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}
 LIFETIME = timedelta(days=3650)
 CLOCK_SKEW = timedelta(hours=1)
 
@@ -24,7 +24,7 @@ def new_key() -> bytes:
     )
 
 
-def authority(key_pem: bytes, common_name: str) -> bytes:
+def ca_certificate(key_pem: bytes, common_name: str) -> bytes:
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes
     from cryptography.hazmat.primitives import serialization as forms

@@ -1,4 +1,4 @@
-"""From a manifest, its layout and a survey to the graph of wanted resources."""
+"""From a manifest, its layout and the account's state to the graph of wanted resources."""
 
 from planner.aws.store import Store
 from planner.builders import (

@@ -17,7 +17,7 @@ from planner.kinds.ec2.volumes import ETCD_TAG_PREFIX, Volume, performance
 from planner.kinds.elb.load_balancers import ClassicLoadBalancer
 from planner.kinds.elb.target_groups import TargetGroup
 from planner.kinds.iam.roles import InstanceProfile
-from planner.kinds.instance_mix import mixed_instances
+from planner.kinds.mixed_instances import mixed_instances
 from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, Role
 from planner.manifest.models import InstanceGroup
 from planner.manifest.units import quantity, seconds
@@ -45,7 +45,7 @@ def build(
     key = launch_templates.key_pair(ctx)
     groups: dict[str, Ref[AutoscalingGroup]] = {}
     for group in ctx.manifest.groups:
-        spec, name = group.spec, names.group_name(ctx.cluster, group.name, group.spec.role)
+        spec, name = group.spec, names.asg_name(ctx.cluster, group.name, group.spec.role)
         tags = ctx.tags(name, dict(_group_tags(ctx, group)))
         template = launch_templates.launch_template(
             ctx, group, name, tags, profiles[group.name], security.of_instances[group.name], key
@@ -118,7 +118,7 @@ def _mixed(spec: GroupSpec) -> Json | None:
             "ExcludedInstanceTypes": sorted(needs.excluded_instance_types) or None,
         }
         overrides = [{"InstanceRequirements": without_none(requirements)}]
-    spread = {
+    distribution = {
         "OnDemandAllocationStrategy": policy.on_demand_allocation_strategy,
         "OnDemandBaseCapacity": policy.on_demand_base,
         "OnDemandPercentageAboveBaseCapacity": policy.on_demand_above_base,
@@ -126,7 +126,7 @@ def _mixed(spec: GroupSpec) -> Json | None:
         "SpotInstancePools": policy.spot_instance_pools,
         "SpotMaxPrice": spec.max_price,
     }
-    return mixed_instances(overrides, spread)
+    return mixed_instances(overrides, distribution)
 
 
 def _bounds(bounds: Bounds, unit: int) -> dict[str, int | None]:
@@ -144,13 +144,13 @@ def _warm_pool(ctx: BuildContext, spec: GroupSpec) -> WarmPool | None:
 
 def _etcd_volumes(ctx: BuildContext) -> None:
     members, groups = ctx.spec.etcd_members, {group.name: group for group in ctx.manifest.groups}
-    everyone = ",".join(sorted(member.name for member in members))
+    all_members = ",".join(sorted(member.name for member in members))
     for member in members:
         group = groups.get(member.instance_group)
         for subnet in ctx.manifest.subnets_of(group)[:1] if group else ():
             name = f"{member.name}.etcd-main.{ctx.cluster}"
             tags = {
-                f"{ETCD_TAG_PREFIX}main": f"{member.name}/{everyone}",
+                f"{ETCD_TAG_PREFIX}main": f"{member.name}/{all_members}",
                 names.GROUP_TAG: member.instance_group,
                 **ROLE_TAGS["Master"],
             }

@@ -24,8 +24,8 @@ from planner.kinds.s3 import StateObjects
 
 def build(ctx: BuildContext) -> None:
     graph, spec = ctx.graph, ctx.spec
-    ((records, _),) = graph.of_kind(StateObjects)
-    store, ref = records.store, Ref(StateObjects, records.name)
+    ((state_objects, _),) = graph.of_kind(StateObjects)
+    store, ref = state_objects.store, Ref(StateObjects, state_objects.name)
     discovery = spec.service_account_issuer_discovery
     host = issuer(discovery.discovery_store, ctx.region) if discovery.discovery_store else None
     where = Location(region=ctx.region, bucket=store.bucket, prefix=store.prefix, owner=store.owner)
@@ -38,17 +38,17 @@ def build(ctx: BuildContext) -> None:
         documents = IssuerDocuments(name=host, keys=keys, store=store, records=ref)
         graph.add(documents, discovery.place / "discoveryStore")
 
-    everyone = [
+    all_settings = [
         instance_groups.settings(boot_ctx, group)
         for group in ctx.manifest.groups
         if group.spec.role != "Bastion"
     ]
-    packed = {settings.group: pack(settings) for settings in everyone}
+    packed = {settings.group: pack(settings) for settings in all_settings}
     contents = {key: data for one in packed.values() for key, data in one.objects.items()}
     more = cni.cloud_config(boot_ctx)
     instances = InstanceSettings(
         name=INDEX,
-        settings=descriptions.lines(everyone),
+        settings=descriptions.lines(all_settings),
         objects=frozenset(contents),
         contents=contents,
         cloud_configs={group: one.cloud_config | more for group, one in packed.items()},
@@ -57,12 +57,12 @@ def build(ctx: BuildContext) -> None:
         records=ref,
     )
     graph.add(instances, spec.place)
-    document = as_json(json.loads(encode(shared(boot_ctx, _leader_record(ctx)))))
+    document = as_json(json.loads(encode(shared(boot_ctx, _api_dns_record(ctx)))))
     graph.add(ClusterSettings(name=SHARED, settings=document, store=store, records=ref), spec.place)
 
-    balancer = Ref(LoadBalancer, f"api.{ctx.cluster}")
-    if balancer.address in graph.wanted:
-        name = LoadBalancerName(name=BALANCER, balancer=balancer, store=store, records=ref)
+    nlb = Ref(LoadBalancer, f"api.{ctx.cluster}")
+    if nlb.address in graph.wanted:
+        name = LoadBalancerName(name=BALANCER, balancer=nlb, store=store, records=ref)
         graph.add(name, spec.place / "api")
 
 
@@ -80,7 +80,7 @@ def _key_files(ctx: BuildContext) -> frozenset[str]:
     return frozenset([*PKI_FILES, *encryption, *(built.resource.files if built else ())])
 
 
-def _leader_record(ctx: BuildContext) -> tuple[DnsName, ...]:
+def _api_dns_record(ctx: BuildContext) -> tuple[DnsName, ...]:
     zones = [used.ref for used in ctx.graph.used.values() if used.ref.kind is HostedZone]
     if ctx.spec.api_balancer or not zones:
         return ()

@@ -41,8 +41,8 @@ class BuildContext:
         return names.partition(self.region)
 
     @property
-    def guest_in_vpc(self) -> bool:
-        """Another account shares the VPC, and keeps its tags, gateways and routes to itself."""
+    def vpc_of_another_account(self) -> bool:
+        """Shared through AWS RAM, so its tags, gateways and routes are not visible here."""
         return self.vpc is not None and self.vpc.owner != self.account
 
     def tags(self, name: str, more: Mapping[str, str] | None = None) -> dict[str, str]:

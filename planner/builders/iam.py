@@ -1,4 +1,4 @@
-"""Roles and profiles for instances, and roles for service accounts."""
+"""Roles and profiles for instances, and IAM roles for service accounts (IRSA)."""
 
 from collections.abc import Iterable
 

@@ -11,7 +11,7 @@ from planner.kinds.iam.documents import Statement
 from planner.kinds.s3 import StateObjects
 from planner.manifest.group_spec import Role
 
-REGISTRY = (
+ECR_ACTIONS = (
     "ecr:GetAuthorizationToken ecr:BatchCheckLayerAvailability ecr:GetDownloadUrlForLayer "
     "ecr:BatchGetImage ecr:DescribeRepositories ecr:ListImages ecr:GetRepositoryPolicy"
 )
@@ -22,7 +22,7 @@ CONTROLLERS_READ = (
     "ec2:DescribeTags ec2:DescribeVolumeStatus ec2:DescribeVolumes "
     "ec2:DescribeVolumesModifications ec2:DescribeVpcs elasticloadbalancing:Describe*"
 )
-BALANCING = (
+ELB_ACTIONS = (
     "AddTags ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets ConfigureHealthCheck "
     "CreateListener CreateLoadBalancerListeners CreateLoadBalancerPolicy DeleteListener "
     "DeleteLoadBalancer DeleteLoadBalancerListeners DeleteTargetGroup "
@@ -34,7 +34,7 @@ BALANCING = (
 CONTROLLERS_CHANGE = (
     "ec2:ModifyVolume ec2:DeleteVolume ec2:CreateSnapshot "
     "ec2:DeleteSnapshot ec2:DeleteSecurityGroup ec2:ModifyInstanceAttribute ec2:CreateTags "
-    + " ".join(f"elasticloadbalancing:{action}" for action in BALANCING.split())
+    + " ".join(f"elasticloadbalancing:{action}" for action in ELB_ACTIONS.split())
 )
 CONTROLLERS_USE = (  # also what is tagged as shared
     "ec2:AttachVolume ec2:DetachVolume ec2:AuthorizeSecurityGroupIngress "
@@ -56,20 +56,20 @@ INTERFACES = (
 def statements(ctx: BuildContext, role: Role) -> Iterator[Statement]:
     if role == "Bastion":
         return
-    networking, member = ctx.spec.networking, role == "Master"
+    networking, control_plane = ctx.spec.networking, role == "Master"
     yield allow("ec2:DescribeInstances ec2:DescribeInstanceTypes ec2:DescribeRegions")
-    yield from _store(ctx, member)
-    if member:
+    yield from _store(ctx, control_plane)
+    if control_plane:
         yield from _controllers(ctx)
         yield from _dns(ctx)
     else:
         yield allow("autoscaling:SetInstanceHealth", when=_tagged(ctx, "Resource"))
     # Amazon's plugin adds interfaces from each node; Cilium's operator does it for all of them.
-    if networking.amazonvpc or (member and networking.pods_use_vpc_addresses):
+    if networking.amazonvpc or (control_plane and networking.pods_use_vpc_addresses):
         yield allow(INTERFACES)
         yield allow("ec2:CreateTags", _ec2(ctx, "network-interface"))
     if ctx.spec.iam.allow_container_registry:
-        yield allow(REGISTRY)
+        yield allow(ECR_ACTIONS)
 
 
 def allow(
@@ -79,7 +79,7 @@ def allow(
     return statement | ({"Condition": when} if when else {})
 
 
-def _store(ctx: BuildContext, member: bool) -> Iterator[Statement]:
+def _store(ctx: BuildContext, control_plane: bool) -> Iterator[Statement]:
     store = ctx.graph.of_kind(StateObjects)[0][0].store
     bucket = f"arn:{ctx.partition}:s3:::{store.bucket}"
     prefix = "".join(f"${{{c}}}" if c in "*?$" else c for c in store.prefix)
@@ -90,7 +90,7 @@ def _store(ctx: BuildContext, member: bool) -> Iterator[Statement]:
     def objects(*names: str) -> list[str]:
         return [f"{bucket}/{key}" for key in keys(*names)]
 
-    if member:
+    if control_plane:
         reads = [settings.PKI, settings.CONTROL_PLANE, records.LIVE, records.BACKUPS]
         writes = objects(records.LIVE, records.BACKUPS, records.STATUS)
         yield allow("s3:PutObject s3:AbortMultipartUpload", writes)
@@ -99,7 +99,7 @@ def _store(ctx: BuildContext, member: bool) -> Iterator[Statement]:
         reads = [settings.NODES, records.MEMBERS, records.JOIN]
         yield allow("s3:PutObject", objects(records.STATUS))
     yield allow("s3:GetObject", objects(*reads))
-    listed = keys(*reads, *([records.STATUS] if member else []))
+    listed = keys(*reads, *([records.STATUS] if control_plane else []))
     yield allow("s3:ListBucket", bucket, {"StringLike": {"s3:prefix": listed}})
     # For a bucket with a key of its own. The rights above still decide which objects.
     yield allow("kms:Decrypt kms:GenerateDataKey", when=_through("s3"))

@@ -55,7 +55,7 @@ def launch_template(
         for place, group_id in entries(ctx.manifest, stated_at, spec.additional_security_groups)
     )
     mixed = spec.mixed_instances_policy is not None or len(spec.machine_types) > 1
-    spot = spec.max_price is not None and not mixed  # a mixed group asks for Spot itself
+    spot = spec.max_price is not None and not mixed  # a mixed instances policy asks for Spot itself
     text = user_data.render(spec.additional_user_data, boot.cloud_config(ctx, group.name))
     template = LaunchTemplate(
         name=names.shortened(name, 128),
@@ -85,7 +85,7 @@ def launch_template(
 
 
 def _built_root_device(ctx: BuildContext, name: str, spec: GroupSpec) -> str:
-    """An image that was withdrawn can't be asked, but the group's template still knows."""
+    """An image that was deregistered can't be described, but the launch template still knows."""
     built = ctx.state.live.built(LaunchTemplate).get(names.shortened(name, 128))
     devices = {disk.device for disk in built.resource.disks} if built else set()
     return min(devices - {volume.device for volume in spec.volumes}, default=USUAL_ROOT_DEVICE)

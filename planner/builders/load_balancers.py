@@ -1,4 +1,4 @@
-"""The load balancers in front of the API and of the bastion, and their DNS records."""
+"""The network load balancers (NLBs) of the API and of the bastion, and their DNS records."""
 
 import re
 from collections import defaultdict
@@ -31,17 +31,17 @@ def build(
     targets: dict[Role, set[Ref[TargetGroup]]] = defaultdict(set)
     zone = _hosted_zone(ctx, network)
     if (api := ctx.spec.api_balancer) and security.api:
-        balancer = _api(ctx, network, api, security.api)
+        nlb = _api(ctx, network, api, security.api)
         listeners = [(HTTPS, "TCP")]
         if api.ssl_certificate:
-            # The balancer then ends TLS, so client certificates need a way past.
+            # The NLB then terminates TLS, so client certificates need a TCP listener.
             listeners = [(HTTPS, "TLS"), (PASSTHROUGH, "TCP")]
         for port, protocol in listeners:
             target = _target_group(ctx, network, protocol.lower(), protocol, HTTPS, api.place)
             secure = protocol == "TLS"
             listener = Listener(
-                name=f"{balancer.name}:{port}",
-                balancer=balancer,
+                name=f"{nlb.name}:{port}",
+                balancer=nlb,
                 port=port,
                 protocol=protocol,
                 target=target,
@@ -50,20 +50,18 @@ def build(
             )
             ctx.graph.add(listener, api.place)
             targets["Master"].add(target)
-        _records(
-            ctx, zone, dns.api_host(ctx.manifest), balancer, ctx.spec.place / "masterPublicName"
-        )
+        _records(ctx, zone, dns.api_host(ctx.manifest), nlb, ctx.spec.place / "masterPublicName")
     if security.bastion:
         place = ctx.manifest.with_role("Bastion")[0].spec.place
-        balancer = _bastion(ctx, network, security.bastion, place)
+        nlb = _bastion(ctx, network, security.bastion, place)
         target = _target_group(ctx, network, "bastion", "TCP", SSH, place)
-        name = f"{balancer.name}:{SSH}"
-        listener = Listener(name=name, balancer=balancer, port=SSH, protocol="TCP", target=target)
+        name = f"{nlb.name}:{SSH}"
+        listener = Listener(name=name, balancer=nlb, port=SSH, protocol="TCP", target=target)
         ctx.graph.add(listener, place)
         targets["Bastion"].add(target)
         if host := dns.bastion_host(ctx.manifest):
             place = ctx.spec.topology.place / "bastion" / "bastionPublicName"
-            _records(ctx, zone, host, balancer, place)
+            _records(ctx, zone, host, nlb, place)
     return targets
 
 
@@ -74,12 +72,12 @@ def _api(
     stated = [entry for entry in api.subnets if entry.name in known]
     name, log = f"api.{ctx.cluster}", api.access_log
     subnets = [known[entry.name] for entry in stated]
-    subnets = subnets or _one_a_zone(ctx, network, name, api.type, "Master")
+    subnets = subnets or _one_subnet_per_zone(ctx, network, name, api.type, "Master")
     for entry in (entry for entry in stated if entry.allocation_id):
         ctx.graph.shared(ElasticIp, entry.allocation_id or "", entry.place / "allocationId")
-    balancer = LoadBalancer(
+    nlb = LoadBalancer(
         name=name,
-        aws_name=names.balancer_name(ctx.cluster, "api"),
+        aws_name=names.elb_name(ctx.cluster, "api"),
         scheme=_scheme(api),
         subnets=frozenset(network.subnets[subnet.name] for subnet in subnets),
         security_groups=frozenset([group, *_additional_groups(ctx, api)]),
@@ -93,7 +91,7 @@ def _api(
         access_logs=f"{log.bucket}/{log.bucket_prefix}".strip("/") if log else None,
         tags=ctx.naming_tags(name),
     )
-    return ctx.graph.add(balancer, api.place)
+    return ctx.graph.add(nlb, api.place)
 
 
 def _bastion(
@@ -102,10 +100,10 @@ def _bastion(
     bastion = ctx.spec.topology.bastion
     settings = bastion.load_balancer if bastion else BastionBalancer()
     name = f"bastion.{ctx.cluster}"
-    subnets = _one_a_zone(ctx, network, name, settings.type, "Bastion")
-    balancer = LoadBalancer(
+    subnets = _one_subnet_per_zone(ctx, network, name, settings.type, "Bastion")
+    nlb = LoadBalancer(
         name=name,
-        aws_name=names.balancer_name(ctx.cluster, "bastion"),
+        aws_name=names.elb_name(ctx.cluster, "bastion"),
         scheme=_scheme(settings),
         subnets=frozenset(network.subnets[subnet.name] for subnet in subnets),
         security_groups=frozenset([group, *_additional_groups(ctx, settings)]),
@@ -114,13 +112,13 @@ def _bastion(
         cross_zone=len(subnets) > 1,
         tags=ctx.naming_tags(name),
     )
-    return ctx.graph.add(balancer, place)
+    return ctx.graph.add(nlb, place)
 
 
-def _one_a_zone(
-    ctx: BuildContext, network: Network, name: str, balancer_type: str, role: Role
+def _one_subnet_per_zone(
+    ctx: BuildContext, network: Network, name: str, nlb_type: str, role: Role
 ) -> list[Subnet]:
-    """A balancer keeps the subnet that it has in a zone. Else, as in kops, the instances' own."""
+    """An NLB keeps the subnet that it has in a zone. Else, as in kops, the instances' own."""
     built = ctx.state.live.built(LoadBalancer).get(name)
     current = built.resource.subnets if built else frozenset()
     own = {subnet.name for subnet in _subnets_of(ctx, role)}
@@ -129,10 +127,10 @@ def _one_a_zone(
         for subnet in ctx.manifest.subnets.values()
         if ctx.layout.cidrs.get(subnet.name) or (subnet.id and not ctx.vpc)
     ]
-    fitting = [subnet for subnet in usable if subnet.public == (balancer_type == "Public")]
-    if balancer_type == "Internal" and not fitting:
+    fitting = [subnet for subnet in usable if subnet.public == (nlb_type == "Public")]
+    if nlb_type == "Internal" and not fitting:
         fitting = usable
-    # AWS refuses a balancer that mixes Local Zones with the region's own.
+    # AWS refuses an NLB that mixes Local Zones with the region's own.
     fitting = [s for s in fitting if not LOCAL_ZONE.match(ctx.layout.zones[s.name])] or fitting
 
     def rank(subnet: Subnet) -> tuple[bool, int, str]:
@@ -168,7 +166,7 @@ def _additional_groups(
 def _target_group(
     ctx: BuildContext, network: Network, stem: str, protocol: str, port: int, place: Place
 ) -> Ref[TargetGroup]:
-    name = names.balancer_name(ctx.cluster, stem)
+    name = names.elb_name(ctx.cluster, stem)
     group = TargetGroup(
         name=name, vpc=network.vpc, protocol=protocol, port=port, tags=ctx.tags(name)
     )
@@ -183,7 +181,7 @@ def _hosted_zone(ctx: BuildContext, network: Network) -> Ref[HostedZone] | None:
         name = ctx.spec.dns_zone or ctx.cluster.partition(".")[2]
         return None if ctx.state.discovery_ctx else ctx.graph.shared(HostedZone, name, place)
     zone = ctx.graph.shared(HostedZone, zones[0].id, place, zones[0].name)
-    if zones[0].private and not ctx.guest_in_vpc:
+    if zones[0].private and not ctx.vpc_of_another_account:
         name = f"{zone.name} with {network.vpc.name}"
         link = ZoneAssociation(name=name, hosted_zone=zone, vpc=network.vpc)
         found = ctx.state.live.get(ZoneAssociation, name)
@@ -196,10 +194,10 @@ def _records(
     ctx: BuildContext,
     zone: Ref[HostedZone] | None,
     host: str,
-    balancer: Ref[LoadBalancer],
+    nlb: Ref[LoadBalancer],
     place: Place,
 ) -> None:
-    wanted = ctx.graph.wanted[balancer.address].resource
+    wanted = ctx.graph.wanted[nlb.address].resource
     dualstack = isinstance(wanted, LoadBalancer) and wanted.dualstack
     for record_type in ("A", "AAAA") if dualstack else ("A",):
         if zone:
@@ -210,6 +208,6 @@ def _records(
                 hosted_zone=zone,
                 host=host,
                 record_type=record_type,
-                balancer=balancer,
+                balancer=nlb,
             )
             ctx.graph.add(record, place)

@@ -66,7 +66,7 @@ def _subnet(ctx: BuildContext, vpc: Ref[Vpc], subnet: models.Subnet) -> Ref[Subn
     roles = {} if ctx.spec.disable_subnet_tags else _role_tags(ctx, subnet)
     if subnet.id:
         ref = ctx.graph.shared(Subnet, subnet.id, subnet.place / "id", str(cidr or ""), zone)
-        if not ctx.spec.disable_subnet_tags and not ctx.guest_in_vpc:
+        if not ctx.spec.disable_subnet_tags and not ctx.vpc_of_another_account:
             tags = {names.cluster_tag(ctx.cluster): "shared", **roles}
             ctx.graph.add(SubnetTags(name=subnet.id, subnet=ref, tags=tags), subnet.place / "id")
         return ref

@@ -1,4 +1,4 @@
-"""Gateways, route tables and routes for the subnets that the cluster makes."""
+"""Gateways, route tables and routes for the subnets that the cluster creates."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -59,9 +59,9 @@ def _table(
         for route in subnet.additional_routes:
             if target := _existing(ctx, route.target, route.place / "target"):
                 graph.add(Route.of(table, route.cidr, target), route.place)
-    for destination, way in routes.items():
-        if way:
-            graph.add(Route.of(table, destination, way), place / "egress")
+    for destination, route_target in routes.items():
+        if route_target:
+            graph.add(Route.of(table, destination, route_target), place / "egress")
 
 
 def _internet_gateway(ctx: BuildContext, network: Network) -> Target | None:
@@ -73,14 +73,14 @@ def _internet_gateway(ctx: BuildContext, network: Network) -> Target | None:
             else None
         )
     unrouted = all(subnet.egress == "External" for subnet in ctx.spec.subnets)
-    if unrouted and not _has_public_balancer(ctx):
+    if unrouted and not _has_public_nlb(ctx):
         return None
     gateway = InternetGateway(name=ctx.cluster, vpc=network.vpc, tags=ctx.naming_tags(ctx.cluster))
     return ctx.graph.add(gateway, ctx.spec.place / "subnets")
 
 
-def _has_public_balancer(ctx: BuildContext) -> bool:
-    """AWS makes none in a VPC without an internet gateway, whoever keeps the routes."""
+def _has_public_nlb(ctx: BuildContext) -> bool:
+    """AWS creates none in a VPC without an internet gateway, whoever manages the routes."""
     api, bastion = ctx.spec.api_balancer, ctx.spec.topology.bastion or Bastion()
     for_ssh = ctx.manifest.with_role("Bastion") and bastion.load_balancer.type == "Public"
     return bool(for_ssh or (api and api.type == "Public"))
@@ -102,7 +102,7 @@ def _egress(ctx: BuildContext, network: Network, subnet: Subnet) -> Target | Non
     if subnet.egress and not subnet.egress.startswith("eipalloc-"):
         return _existing(ctx, subnet.egress, place)
     name = f"{subnet.zone}.{ctx.cluster}"
-    if not (home := _gateway_home(ctx, network, subnet.zone, name)):
+    if not (nat_subnet := _nat_subnet(ctx, network, subnet.zone, name)):
         return None
     if subnet.egress:
         address = graph.shared(ElasticIp, subnet.egress, place)
@@ -112,12 +112,12 @@ def _egress(ctx: BuildContext, network: Network, subnet: Subnet) -> Target | Non
         address = graph.shared(ElasticIp, allocation, subnet.place / "publicIP", subnet.public_ip)
     else:
         address = graph.add(ElasticIp(name=name, tags=ctx.naming_tags(name)), place)
-    ref, tags = network.subnets[home.name], ctx.naming_tags(name)
+    ref, tags = network.subnets[nat_subnet.name], ctx.naming_tags(name)
     gateway = NatGateway(name=name, subnet=ref, elastic_ip=address, tags=tags)
     return graph.add(gateway, place)
 
 
-def _gateway_home(ctx: BuildContext, network: Network, zone: str, name: str) -> Subnet | None:
+def _nat_subnet(ctx: BuildContext, network: Network, zone: str, name: str) -> Subnet | None:
     """A gateway that was built stays where it is: to move is to be replaced."""
     built = ctx.state.live.built(NatGateway).get(name)
 
@@ -125,8 +125,8 @@ def _gateway_home(ctx: BuildContext, network: Network, zone: str, name: str) -> 
         moves = not built or built.resource.subnet != network.subnets[subnet.name]
         return moves, subnet.egress == "External", subnet.type != "Utility", subnet.name
 
-    homes = [s for s in ctx.spec.subnets if s.public and ctx.layout.zones.get(s.name) == zone]
-    return min(homes, key=rank, default=None)
+    candidates = [s for s in ctx.spec.subnets if s.public and ctx.layout.zones.get(s.name) == zone]
+    return min(candidates, key=rank, default=None)
 
 
 def _existing(ctx: BuildContext, target_id: str, place: Place) -> Target | None:

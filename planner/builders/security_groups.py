@@ -18,7 +18,7 @@ Group = Ref[SecurityGroup]
 SSH, HTTPS, PASSTHROUGH = 22, 443, 8443
 TOO_BIG, TOO_BIG_V6 = (3, 4), (2, -1)  # the ICMP messages that path-MTU discovery needs
 # Workers reach every port of the control plane but etcd's: 2380, 2381, 4001 and 4002.
-PAST_ETCD = ((1, 2379), (2382, 4000), (4003, 65535))
+NOT_ETCD = ((1, 2379), (2382, 4000), (4003, 65535))
 STEMS = {"Master": "masters", "Node": "nodes", "Bastion": "bastion"}
 
 
@@ -73,10 +73,10 @@ class SecurityGroups:
         self.allow(set(sources) - ipv6, targets, "icmp", TOO_BIG)
         self.allow(ipv6, targets, "icmpv6", TOO_BIG_V6)
 
-    def behind(self, balancer: Group, targets: set[Group], port: int) -> None:
-        self.allow([balancer], targets, "tcp", (port, port))
-        self.allow([balancer], targets, "icmp", TOO_BIG)
-        self.allow(targets, [balancer], "icmp", TOO_BIG)
+    def behind(self, nlb: Group, targets: set[Group], port: int) -> None:
+        self.allow([nlb], targets, "tcp", (port, port))
+        self.allow([nlb], targets, "icmp", TOO_BIG)
+        self.allow(targets, [nlb], "icmp", TOO_BIG)
 
 
 def build(ctx: BuildContext, network: Network) -> SecurityGroups:
@@ -85,13 +85,13 @@ def build(ctx: BuildContext, network: Network) -> SecurityGroups:
         spec = group.spec
         ref = security.group(STEMS[spec.role], spec.place, spec.security_group_override)
         security.of_instances[group.name] = ref
-    _inside(security)
+    _within_cluster(security)
     _ssh(security)
     _api(security)
     _node_ports(security)
     tags = tuple(sorted(owned_tags(ctx.cluster).items()))
     for ref, rules in security.rules.items():
-        rules = rules - _theirs(ctx, ref)
+        rules = rules - _owners_rules(ctx, ref)
         resource = SecurityGroupRules(
             name=ref.name,
             group=ref,
@@ -104,15 +104,15 @@ def build(ctx: BuildContext, network: Network) -> SecurityGroups:
     return security
 
 
-def _theirs(ctx: BuildContext, ref: Group) -> set[Rule]:
-    """A shared group's egress is its owner's business, and so are rules that it has already."""
+def _owners_rules(ctx: BuildContext, ref: Group) -> set[Rule]:
+    """A shared security group's egress is left to its owner, and so are its existing rules."""
     if not ref.is_id:
         return set()
     one = ctx.state.live.get(SecurityGroupRules, ref.name + OTHER_RULES)
     return {ALL_OUT, Rule("all", None, "::/0", egress=True), *(one.resource.ingress if one else ())}
 
 
-def _inside(security: SecurityGroups) -> None:
+def _within_cluster(security: SecurityGroups) -> None:
     control_plane, nodes = security.with_role("Master"), security.with_role("Node")
     networking = security.ctx.spec.networking
     security.allow(control_plane, control_plane | nodes, "all")
@@ -121,7 +121,7 @@ def _inside(security: SecurityGroups) -> None:
         security.allow(nodes, control_plane, "all")
         return
     security.allow(nodes, control_plane, "udp", (1, 65535))
-    for ports in PAST_ETCD:
+    for ports in NOT_ETCD:
         security.allow(nodes, control_plane, "tcp", ports)
     if networking.calico or networking.kuberouter:
         security.allow(nodes, control_plane, "4")  # IP in IP
@@ -142,12 +142,12 @@ def _ssh(security: SecurityGroups) -> None:
 
 def _api(security: SecurityGroups) -> None:
     spec, control_plane = security.ctx.spec, security.with_role("Master")
-    sources, balancer = spec.kubernetes_api_access, spec.api_balancer
-    if balancer is None:
+    sources, nlb = spec.kubernetes_api_access, spec.api_balancer
+    if nlb is None:
         security.open(sources, control_plane, HTTPS, "kubernetesApiAccess")
         return
-    security.api = security.group("api-elb", balancer.place, balancer.security_group_override)
-    for port in (HTTPS, PASSTHROUGH) if balancer.ssl_certificate else (HTTPS,):
+    security.api = security.group("api-elb", nlb.place, nlb.security_group_override)
+    for port in (HTTPS, PASSTHROUGH) if nlb.ssl_certificate else (HTTPS,):
         security.open(sources, {security.api}, port, "kubernetesApiAccess")
     security.allow_path_mtu(sources, {security.api})
     security.behind(security.api, control_plane, HTTPS)

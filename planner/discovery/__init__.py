@@ -1,4 +1,4 @@
-"""All that a plan reads from the account, read side by side and kept as one value."""
+"""All that a plan reads from the account, read in parallel and kept as one value."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
-from planner.aws.store import Record, Store
+from planner.aws.store import ClaimsFile, Store
 from planner.discovery import compute, dns, network, references
 from planner.engine.diff import Diff
 from planner.engine.live import LiveState
@@ -37,12 +37,12 @@ class AccountState:
     discovery_ctx: DiscoveryContext | None = None  # set once the account itself was read
     found: tuple[Found[Resource], ...] = ()
     store: Store | None = None
-    record: Record | None = None
+    claims_file: ClaimsFile | None = None
     zones: tuple[SeenZone, ...] = ()  # the hosted zones that fit; one, if all is well
     images: Mapping[str, compute.Image | None] = field(default_factory=dict)
     machine_types: Mapping[str, compute.MachineType] = field(default_factory=dict)
     unverified: tuple[references.UnverifiedReference, ...] = ()
-    address_quota: int | None = None
+    elastic_ip_quota: int | None = None
     vpc_dns: tuple[bool, bool] = (True, True)  # of a shared VPC: resolution, host names
 
 
@@ -60,7 +60,9 @@ def store_of(aws: Reader, manifest: Manifest) -> Store:
     return Store.of(base, manifest.name, "" if base else aws.account(), aws.region)
 
 
-def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, str]) -> AccountState:
+def read_account(
+    aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, str]
+) -> AccountState:
     """Raises UnreadableError with every read that failed: none may pass for "absent"."""
     spec = manifest.spec
 
@@ -69,11 +71,11 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
             return []
         return dns.narrowed(aws, manifest, dns.candidates(manifest, network.hosted_zones(aws)))
 
-    def leads() -> frozenset[str]:
-        record = store_of(aws, manifest).record(aws)
-        return frozenset(_leads(manifest, zones())) | (record.claims if record else frozenset())
+    def known_addresses() -> frozenset[str]:
+        record = store_of(aws, manifest).read_claims(aws)
+        return frozenset([*_addresses_in(manifest, zones()), *(record.claims if record else ())])
 
-    ctx = DiscoveryContext(aws, manifest.name, lambda: store_of(aws, manifest), leads)
+    ctx = DiscoveryContext(aws, manifest.name, lambda: store_of(aws, manifest), known_addresses)
 
     def built_images() -> dict[str, str]:
         templates = (found for found in LaunchTemplate.discover(ctx) if ctx.is_owned(found.tags))
@@ -95,7 +97,7 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
     }
     facts: dict[str, Callable[[], Any]] = {
         "store": lambda: store_of(aws, manifest),
-        "record": lambda: store_of(aws, manifest).record(aws),
+        "claims_file": lambda: store_of(aws, manifest).read_claims(aws),
         "zones": lambda: tuple(zones()),
     }
     if not destroy:
@@ -103,7 +105,7 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
             "machine_types": lambda: compute.machine_types(aws, manifest),
             "images": lambda: compute.images(aws, manifest, pinned, cache(built_images)),
             "unverified": lambda: tuple(references.unverified(aws, manifest)),
-            "address_quota": lambda: references.address_quota(aws),
+            "elastic_ip_quota": lambda: references.elastic_ip_quota(aws),
             "vpc_dns": shared_vpc_dns,
         }
     kinds = [kind for kind in KINDS if destroy or not kind.dependent]
@@ -118,9 +120,9 @@ def take(aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, st
 
 
 def may_have_dependents(diff: Diff) -> bool:
-    """Whether the plan deletes something that a kind which `take` leaves out can refer to."""
+    """Whether the plan deletes something that a dependent kind can refer to."""
     used = tuple(used for kind in KINDS if kind.dependent for used in referenced_kinds(kind))
-    return any(isinstance(change.resource, used) for change in diff.going.values())
+    return any(isinstance(change.resource, used) for change in diff.removals.values())
 
 
 def with_dependents(state: AccountState) -> AccountState:
@@ -134,8 +136,8 @@ def _with_found(
     state: AccountState, ctx: DiscoveryContext, listings: list[list[Found[Resource]]]
 ) -> AccountState:
     found = state.found + tuple(one for listing in listings for one in listing)
-    ours = state.record and state.record.cluster == ctx.cluster
-    claims = state.record.claims if state.record and ours else frozenset()
+    ours = state.claims_file and state.claims_file.cluster == ctx.cluster
+    claims = state.claims_file.claims if state.claims_file and ours else frozenset()
     return replace(state, found=found, live=LiveState(found, ctx.cluster, ctx.aws.region, claims))
 
 
@@ -150,14 +152,14 @@ def _gather(aws: Reader, *batches: list[Callable[[], Any]]) -> list[list[Any]]:
         except AwsError as error:
             return error
 
-    results = aws.each(attempt, [read for batch in batches for read in batch])
+    results = aws.map(attempt, [read for batch in batches for read in batch])
     if errors := [result for result in results if isinstance(result, AwsError)]:
         raise UnreadableError(errors)
     values = iter(results)
     return [[next(values) for _ in batch] for batch in batches]
 
 
-def _leads(manifest: Manifest, zones: list[SeenZone]) -> Iterable[str]:
+def _addresses_in(manifest: Manifest, zones: list[SeenZone]) -> Iterable[str]:
     discovery = manifest.spec.service_account_issuer_discovery.discovery_store
     if discovery and manifest.cluster.region:
         yield f"OidcProvider/{issuer(discovery, manifest.cluster.region)}"

@@ -1,4 +1,4 @@
-"""Instance types, and the image that each group gets."""
+"""Instance types, and the image that each instance group gets."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -28,13 +28,13 @@ OWNERS = {
     "rocky": "792107900819",
     "ubuntu": CANONICAL,
 }
-VALUES_A_FILTER = 200
+VALUES_PER_FILTER = 200
 
 
 @dataclass(frozen=True)
 class Image:
     id: str
-    architecture: str = ""  # unknown for an image that was withdrawn after the group was built
+    architecture: str = ""  # unknown for an image that was deregistered while still in use
     root_device: str = ""
     root_size: int = 0
 
@@ -47,7 +47,7 @@ class MachineType:
 
 def machine_types(aws: Reader, manifest: Manifest) -> dict[str, MachineType]:
     wanted = {name for group in manifest.groups for name in group.spec.machine_types}
-    types, offerings = aws.each(
+    types, offerings = aws.map(
         lambda ask: _filtered(aws, ask[0], ask[1], "instance-type", wanted, **ask[2]),
         (
             ("describe_instance_types", "InstanceTypes", {}),
@@ -73,50 +73,48 @@ def images(
     pinned: Mapping[str, str],
     built: Callable[[], Mapping[str, str]],
 ) -> dict[str, Image | None]:
-    """By group; None where there is no such image. `built` gives each launch template's image."""
-    wishes = {g.name: pinned.get(g.name) or g.spec.image or "" for g in manifest.groups}
+    """By instance group; None for an unknown image. `built` gives each launch template's."""
+    asked = {g.name: pinned.get(g.name) or g.spec.image or "" for g in manifest.groups}
     kept = {}
-    if not all(wishes.values()):
+    if not all(asked.values()):
         templates = built()
-        for group in (group for group in manifest.groups if not wishes[group.name]):
-            name = names.shortened(
-                names.group_name(manifest.name, group.name, group.spec.role), 128
-            )
+        for group in (group for group in manifest.groups if not asked[group.name]):
+            name = names.shortened(names.asg_name(manifest.name, group.name, group.spec.role), 128)
             if name in templates:
                 kept[group.name] = templates[name]
-    ids = {wish for wish in [*wishes.values(), *kept.values()] if wish.startswith("ami-")}
+    ids = {wanted for wanted in [*asked.values(), *kept.values()] if wanted.startswith("ami-")}
     listed = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
     by_id = {row["ImageId"]: _image(row) for row in listed}
 
     def choose(group: InstanceGroup) -> Image | None:
-        wish = wishes[group.name]
-        if wish.startswith("ami-"):
-            return by_id.get(wish) or (Image(wish) if wish in built().values() else None)
-        if wish:
-            return _named(aws, wish)
-        machine = machine_types(aws, manifest).get(group.spec.machine_types[0])
-        runs = machine.architectures if machine else {"x86_64"}
+        wanted = asked[group.name]
+        if wanted.startswith("ami-"):
+            return by_id.get(wanted) or (Image(wanted) if wanted in built().values() else None)
+        if wanted:
+            return _named(aws, wanted)
+        instance_type = machine_types(aws, manifest).get(group.spec.machine_types[0])
+        runs = instance_type.architectures if instance_type else {"x86_64"}
         if image_id := kept.get(group.name):
             image = by_id.get(image_id, Image(image_id))
             if image.architecture in ("", *runs):
                 return image
         return _named(aws, DEFAULT_IMAGE.format("arm64" if "arm64" in runs else "amd64"))
 
-    return dict(zip(wishes, aws.each(choose, _distinct(manifest)), strict=True))
+    return dict(zip(asked, aws.map(choose, _distinct(manifest)), strict=True))
 
 
 def _distinct(manifest: Manifest) -> Iterable[InstanceGroup]:
     return {group.name: group for group in manifest.groups}.values()
 
 
-def _named(aws: Reader, wish: str) -> Image | None:
+def _named(aws: Reader, wanted: str) -> Image | None:
     """kops' forms: "ssm:PARAMETER", "OWNER/NAME", or the name of one of the account's own."""
-    if wish.startswith("ssm:"):
-        reply = aws.find("ssm", "get_parameter", Name=wish.removeprefix("ssm:"))
+    if wanted.startswith("ssm:"):
+        reply = aws.find("ssm", "get_parameter", Name=wanted.removeprefix("ssm:"))
         ids = [reply["Parameter"]["Value"]] if reply else []
         found = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
     else:
-        owner, _, name = wish.partition("/") if "/" in wish else ("self", "", wish)
+        owner, _, name = wanted.partition("/") if "/" in wanted else ("self", "", wanted)
         owner = OWNERS.get(owner, owner)
         if not re.fullmatch(r"[0-9]{12}|self|aws-marketplace", owner):
             return None  # EC2 would refuse the call, and with it the whole plan
@@ -146,11 +144,11 @@ def _filtered(
     ordered = sorted(values)
     return [
         row
-        for start in range(0, len(ordered), VALUES_A_FILTER)
+        for start in range(0, len(ordered), VALUES_PER_FILTER)
         for row in aws.read(
             "ec2",
             operation,
-            Filters=filters({name: ordered[start : start + VALUES_A_FILTER]}),
+            Filters=filters({name: ordered[start : start + VALUES_PER_FILTER]}),
             **params,
         )[key]
     ]

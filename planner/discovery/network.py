@@ -54,7 +54,7 @@ def vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
         ("describe_route_tables", "RouteTables"),
         ("describe_internet_gateways", "InternetGateways"),
     )
-    networks, subnets, tables, gateways = aws.each(
+    networks, subnets, tables, gateways = aws.map(
         lambda listing: list(rows(DiscoveryContext(aws), *listing)), listings
     )
     gateway_of = {

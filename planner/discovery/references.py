@@ -71,14 +71,12 @@ def unverified(aws: Reader, manifest: Manifest) -> list[UnverifiedReference]:
         for lookup in LOOKUPS
         if re.fullmatch(lookup.form, value)
     ]
-    if (balancer := manifest.spec.api_balancer) and balancer.access_log:
-        asked.append((BUCKET, balancer.access_log.bucket, balancer.access_log.place / "bucket"))
-    return [
-        reference for reference in aws.each(lambda ask: _look_up(aws, *ask), asked) if reference
-    ]
+    if (nlb := manifest.spec.api_balancer) and nlb.access_log:
+        asked.append((BUCKET, nlb.access_log.bucket, nlb.access_log.place / "bucket"))
+    return [reference for reference in aws.map(lambda ask: _look_up(aws, *ask), asked) if reference]
 
 
-def address_quota(aws: Reader) -> int | None:
+def elastic_ip_quota(aws: Reader) -> int | None:
     try:
         reply = aws.read("ec2", "describe_account_attributes")
     except AwsError as error:
@@ -107,8 +105,8 @@ def _named(manifest: Manifest) -> Iterator[tuple[str, Place]]:
         if not subnet.public or spec.ipv6_only:
             yield subnet.egress or "", subnet.place / "egress"
         yield from ((route.target, route.place / "target") for route in subnet.additional_routes)
-    if balancer := spec.api_balancer:
-        yield balancer.ssl_certificate or "", balancer.place / "sslCertificate"
+    if nlb := spec.api_balancer:
+        yield nlb.ssl_certificate or "", nlb.place / "sslCertificate"
     yield spec.iam.permissions_boundary or "", spec.iam.place / "permissionsBoundary"
     lists = {
         spec.place / "externalPolicies" / role: arns

@@ -19,8 +19,8 @@ from planner.names import LEGACY_TAG, REGION_TAG
 def identify(access: Access) -> str:
     """The ID of the account that the credentials belong to."""
     partition = (access.role_arn or "arn:aws").split(":")[1]
-    homes = {"aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}
-    return Reader(access, homes.get(partition, "us-east-1")).account()
+    regions = {"aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}
+    return Reader(access, regions.get(partition, "us-east-1")).account()
 
 
 def scan(access: Access, region: str) -> Inventory:
@@ -38,9 +38,9 @@ def scan(access: Access, region: str) -> Inventory:
             return ()
 
     basics = (network.availability_zones, network.vpcs, network.hosted_zones, network.prefix_lists)
-    # Parts have no tags of their own, so their parents speak for them.
+    # Parts have no tags of their own, so only their parents are listed.
     kinds = [kind for kind in KINDS if not (kind.claimed or kind.dependent)]
-    zones, vpcs, hosted_zones, prefix_lists, *listings = aws.each(
+    zones, vpcs, hosted_zones, prefix_lists, *listings = aws.map(
         attempt,
         [lambda read=read: read(aws) for read in basics]
         + [lambda kind=kind: list(kind.discover(ctx)) for kind in kinds],
@@ -60,9 +60,9 @@ def scan(access: Access, region: str) -> Inventory:
 
 
 def _tagged(found: Found[Resource], region: str) -> Iterator[TaggedResource]:
-    marks, legacy = ownership.cluster_marks(found.tags), found.tags.get(LEGACY_TAG)
-    if (marks or legacy) and found.tags.get(REGION_TAG, region) == region:
-        classified = {name: ownership.classify(found, name, region, ()) for name in marks}
+    values, legacy = ownership.cluster_tags(found.tags), found.tags.get(LEGACY_TAG)
+    if (values or legacy) and found.tags.get(REGION_TAG, region) == region:
+        classified = {name: ownership.classify(found, name, region, ()) for name in values}
         yield TaggedResource(
             label=found.resource.label,
             name=found.resource.name,
@@ -70,7 +70,7 @@ def _tagged(found: Found[Resource], region: str) -> Iterator[TaggedResource]:
             claims=tuple(
                 Claim(
                     cluster=cluster,
-                    ownership="owned" if marks[cluster] == "owned" else "shared",
+                    ownership="owned" if values[cluster] == "owned" else "shared",
                     made_by=MAKERS.get(owner, "someone else"),
                     deleted_by_destroy=ownership.may_delete(owner),
                     reason=ownership.reason(owner, found.tags, cluster),

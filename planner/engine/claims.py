@@ -1,10 +1,10 @@
-"""Claims: what Sheerplan put where others also write, so that it removes that and nothing else."""
+"""Claims list what Sheerplan added where tags can't say so. It removes only what it has claimed."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from planner.engine.resource import Ref, Resource, marks
+from planner.engine.resource import Ref, Resource, compared_fields
 from planner.names import LEGACY_TAG, cluster_tag
 
 R = TypeVar("R", bound=Resource)
@@ -14,7 +14,7 @@ def claims_of(resources: Iterable[Resource], cluster: str) -> Iterator[str]:
     for resource in resources:
         if resource.claimed:
             yield resource.address
-        if not resource.borrowed:  # role tags stay on a shared subnet: neighbours rely on them
+        if not resource.shared:  # role tags stay on a shared subnet: neighbours rely on them
             for name in _co_managed_fields(resource):
                 for entry in getattr(resource, name):
                     if not _always_ours(entry, resource, cluster):
@@ -40,7 +40,7 @@ def our_view(found: R, wanted: R, cluster: str, claims: Container[str]) -> R:
 
 
 def _co_managed_fields(resource: Resource) -> list[str]:
-    return [name for name, mark in marks(type(resource)).items() if "co-managed" in mark]
+    return [name for name, how in compared_fields(type(resource)).items() if "co-managed" in how]
 
 
 def _claim(resource: Resource, field: str, entry: object) -> str:
@@ -50,6 +50,6 @@ def _claim(resource: Resource, field: str, entry: object) -> str:
 def _always_ours(entry: object, resource: Resource, cluster: str) -> bool:
     if isinstance(entry, Ref):
         return not entry.is_id
-    if resource.borrowed:
+    if resource.shared:
         return entry == cluster_tag(cluster)
     return entry in (cluster_tag(cluster), LEGACY_TAG) or str(entry).startswith("sheerplan/")

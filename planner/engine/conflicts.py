@@ -1,4 +1,4 @@
-"""What makes a plan unsafe, whatever the kinds: other owners, taken names, fixed fields."""
+"""What makes a plan unsafe, whatever the kinds: other owners, taken names, immutable fields."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,7 +7,7 @@ from planner.engine.diff import Change, Diff
 from planner.engine.graph import Graph
 from planner.engine.live import LiveResource, LiveState
 from planner.engine.ownership import OF_THE_CLUSTER, Owner
-from planner.engine.resource import Resource, marks, parents_of, plain, refs_in
+from planner.engine.resource import Resource, compared_fields, parents_of, plain, refs_in
 from planner.findings import Finding, Place
 from planner.names import MANAGED_TAG, REGION_TAG, cluster_tag
 from planner.plans import Bystander
@@ -87,7 +87,7 @@ def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
 def _fixed_fields(diff: Diff) -> Iterator[Finding]:
     for change in diff.changes:
         for name in change.fields if change.wanted and change.action == "update" else ():
-            if marks(type(change.resource))[name] or not change.wanted:
+            if compared_fields(type(change.resource))[name] or not change.wanted:
                 continue
             before, after = (plain(getattr(side, name)) for side in (change.old, change.new))
             own_place = change.wanted.field_places.get(name)
@@ -102,15 +102,15 @@ def _fixed_fields(diff: Diff) -> Iterator[Finding]:
 
 def in_the_way(live: LiveState, diff: Diff) -> list[Bystander]:
     """Whatever stays, isn't in the manifest, and uses something that the plan deletes."""
-    going, found = diff.going, []
-    for one in live.all if going else ():
+    removals, found = diff.removals, []
+    for one in live.all if removals else ():
         if one.owner in OF_THE_CLUSTER:
             entry = diff.entries.get(one.resource.address)
             if one.owner is not Owner.KUBERNETES or (entry and entry.action):
                 continue
-        used = _used_by(one.resource, going)
-        if used and not (one.found.keep_because or one.resource.way_out):
-            clusters = [c for c in ownership.cluster_marks(one.found.tags) if c != live.cluster]
+        used = _used_by(one.resource, removals)
+        if used and not (one.found.keep_because or one.resource.in_use_fix):
+            clusters = [c for c in ownership.cluster_tags(one.found.tags) if c != live.cluster]
             found.append(
                 Bystander(
                     label=one.resource.label,
@@ -123,8 +123,8 @@ def in_the_way(live: LiveState, diff: Diff) -> list[Bystander]:
     # A cluster that has tagged one of ours as shared depends on it, even with nothing running.
     for change in diff.changes:
         tags = change.live.found.tags if change.live and change.action == "delete" else {}
-        for cluster in ownership.cluster_marks(tags):
-            if cluster != live.cluster and "tags" in marks(type(change.resource)):
+        for cluster in ownership.cluster_tags(tags):
+            if cluster != live.cluster and "tags" in compared_fields(type(change.resource)):
                 reason = f"It has tagged {change.resource.label} {change.resource.name} as shared."
                 found.append(
                     Bystander(label="Cluster", name=cluster, reason=reason, cluster=cluster)
@@ -132,29 +132,29 @@ def in_the_way(live: LiveState, diff: Diff) -> list[Bystander]:
     return sorted(found, key=lambda bystander: (bystander.label, bystander.name, bystander.reason))
 
 
-def _used_by(resource: Resource, going: Mapping[str, Change]) -> list[Resource]:
+def _used_by(resource: Resource, removals: Mapping[str, Change]) -> list[Resource]:
     addresses = sorted(ref.address for ref in refs_in(resource) if not ref.is_id)
-    return [going[address].resource for address in addresses if address in going]
+    return [removals[address].resource for address in addresses if address in removals]
 
 
 def refused_deletes(live: LiveState, diff: Diff, place: Place) -> Iterator[Finding]:
-    """Deletes that AWS would refuse only once others had been carried out."""
-    going = diff.going
-    for one in (change.live for change in going.values() if change.live):
+    """Deletes that AWS would refuse only once others had been applied."""
+    removals = diff.removals
+    for one in (change.live for change in removals.values() if change.live):
         if one.found.protected:
             yield place.error(
                 "deletion-protected",
                 f"{title(one)} has deletion protection, and this plan would delete it.",
                 "Turn its deletion protection off, and plan again.",
             ).about("ownership")
-    for resource in (one.resource for one in live.all if one.resource.way_out):
-        used = _used_by(resource, going)
-        if used and parents_of(resource) & (diff.entries.keys() - going.keys()):
+    for resource in (one.resource for one in live.all if one.resource.in_use_fix):
+        used = _used_by(resource, removals)
+        if used and parents_of(resource) & (diff.entries.keys() - removals.keys()):
             yield place.error(
                 "still-in-use",
                 f"{resource.label} of {resource.name} use {used[0].label} {used[0].name}, "
                 "which this plan would delete.",
-                resource.way_out,
+                resource.in_use_fix,
             )
 
 

@@ -14,7 +14,7 @@ from planner.engine.order import StepId, order
 from planner.engine.steps import ApplyContext
 from planner.plans import StepEvent
 
-STEPS_AT_ONCE = 64  # most of them wait; the clients limit how many call at once
+MAX_CONCURRENT_STEPS = 64  # most of them wait; the clients limit how many call at once
 StepResult = tuple[StepId, StepEvent | BaseException]
 
 
@@ -26,7 +26,7 @@ def execute(
     should_stop: Callable[[], bool],
 ) -> None:
     """The callbacks run in this thread. If one raises, no further write is sent."""
-    locked_out = threading.Event()  # by AWS: the steps that are left would all fail alike
+    locked_out = threading.Event()  # the credentials were rejected, so every step would fail
     by_address = {change.address: change for change in changes}
     steps = TopologicalSorter(order(changes))
     steps.prepare()
@@ -35,14 +35,14 @@ def execute(
     running, stopping = 0, False
     request_ids: dict[str, tuple[str, ...]] = {}
 
-    with ThreadPoolExecutor(STEPS_AT_ONCE, thread_name_prefix="step") as pool:
+    with ThreadPoolExecutor(MAX_CONCURRENT_STEPS, thread_name_prefix="step") as pool:
         try:
             while True:
                 stopping = should_stop() or stopping or abort.is_set() or locked_out.is_set()
                 ready.extend(steps.get_ready())
-                while ready and not stopping and running < STEPS_AT_ONCE:
+                while ready and not stopping and running < MAX_CONCURRENT_STEPS:
                     step = ready.popleft()
-                    if step.verb == "gate":
+                    if step.verb == "barrier":
                         steps.done(step)
                         ready.extend(steps.get_ready())
                         continue
@@ -95,8 +95,8 @@ def _run(
         if error.locked_out:
             locked_out.set()
         known = ctx.ids.get(step.key)
-        made = known if step.verb == "put" and known in ctx.new_ids else None
-        event = StepEvent(address=step.key, state="failed", id=made, failure=error.failure)
+        created = known if step.verb == "put" and known in ctx.new_ids else None
+        event = StepEvent(address=step.key, state="failed", id=created, failure=error.failure)
     except BaseException as bug:
         results.put((step, bug))
         return

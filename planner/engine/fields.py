@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 
 T = TypeVar("T")
 
-# How a field changes. One without a mark is fixed: another value is an error finding.
+# How a field changes. One without a marker is immutable: another value is an error finding.
 InPlace = Annotated[T, "in place"]
 Replace = Annotated[T, "replace"]
 # A set or map to which others also add. Only entries that Sheerplan has claimed are removed.

@@ -1,4 +1,4 @@
-"""What was found in the account, judged, with refs to the cluster's resources turned into names."""
+"""The resources found in the account, each with its owner. Refs to the cluster's become names."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ R = TypeVar("R", bound=Resource)
 class LiveResource(Generic[R_co]):
     found: Found[R_co]
     owner: Owner
-    as_read: R_co  # with refs by ID, which tell twins apart
+    as_read: R_co  # with refs by ID, which tell duplicates apart
 
     @property
     def resource(self) -> R_co:
@@ -63,5 +63,5 @@ class LiveState:
         return {one.resource.name: one for one in self.of_kind(kind) if one.owner in mine}
 
     @cached_property
-    def observed(self) -> bool:
+    def built_by_other_tool(self) -> bool:
         return any(one.owner is Owner.OTHER_TOOL for one in self.all)

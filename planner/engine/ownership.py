@@ -38,22 +38,22 @@ MAKERS: dict[Owner, Maker] = {
 
 
 def classify(found: "Found[Resource]", cluster: str, region: str, claims: Container[str]) -> Owner:
-    """The legacy tag is never read here: it decides nothing."""
+    """The legacy KubernetesCluster tag decides nothing."""
     tags = found.tags
-    mark = tags.get(cluster_tag(cluster))
-    if mark == "owned" and tags.get(REGION_TAG, region) != region:
+    value = tags.get(cluster_tag(cluster))
+    if value == "owned" and tags.get(REGION_TAG, region) != region:
         return Owner.OTHER_REGION
-    if mark == "owned" and owners(tags) != [cluster]:
+    if value == "owned" and owners(tags) != [cluster]:
         return Owner.NEIGHBOUR
-    if mark == "owned" and tags.get(MANAGED_TAG) == "true":
+    if value == "owned" and tags.get(MANAGED_TAG) == "true":
         unclaimed = found.claimable and found.resource.address not in claims
         return Owner.ADDED if unclaimed else Owner.OURS
-    if mark == "owned":
+    if value == "owned":
         return Owner.KUBERNETES if _has_controller_marker(found) else Owner.OTHER_TOOL
     if found.claimable and found.resource.address in claims:
         return Owner.OURS
     named = any(tags.get(key) == cluster for key in CONTROLLER_CLUSTER_TAGS)
-    return Owner.KUBERNETES if named and not mark and not owners(tags) else Owner.NEIGHBOUR
+    return Owner.KUBERNETES if named and not value and not owners(tags) else Owner.NEIGHBOUR
 
 
 def owned_tags(cluster: str) -> dict[str, str]:
@@ -88,7 +88,7 @@ def may_update(found: "Found[Resource]", owner: Owner) -> bool:
     return owner in (Owner.OURS, Owner.ADDED) or found.claimable
 
 
-def cluster_marks(tags: Tags) -> dict[str, str]:
+def cluster_tags(tags: Tags) -> dict[str, str]:
     """Each cluster that has tagged the resource, with "owned" or "shared"."""
     return {
         key.removeprefix(CLUSTER_TAG_PREFIX): value
@@ -98,7 +98,7 @@ def cluster_marks(tags: Tags) -> dict[str, str]:
 
 
 def owners(tags: Tags) -> list[str]:
-    return [cluster for cluster, mark in cluster_marks(tags).items() if mark == "owned"]
+    return [cluster for cluster, value in cluster_tags(tags).items() if value == "owned"]
 
 
 def conflicts(tags: Tags) -> Iterator[str]:
@@ -106,8 +106,8 @@ def conflicts(tags: Tags) -> Iterator[str]:
     if len(owned_by) > 1:
         yield f"Two owners: {' and '.join(owned_by)}."
     if legacy and legacy not in owned_by:
-        truth = cluster_marks(tags).get(legacy)
-        says = f"its {cluster_tag(legacy)} tag says {truth}" if truth else "no owned tag agrees"
+        value = cluster_tags(tags).get(legacy)
+        says = f"its {cluster_tag(legacy)} tag says {value}" if value else "no owned tag agrees"
         yield f"{LEGACY_TAG} names {legacy}, but {says}. Older tools may read that as ownership."
 
 

@@ -10,7 +10,7 @@ from planner.engine.fields import Json, Lines
 from planner.engine.graph import Graph, Used, Wanted
 from planner.engine.live import LiveState
 from planner.engine.ownership import MAKERS, Owner
-from planner.engine.resource import Ref, Resource, marks, plain, plain_fields, refs_in
+from planner.engine.resource import Ref, Resource, compared_fields, plain, plain_fields, refs_in
 from planner.findings import Place
 from planner.plans import Area, Bystander, FieldChange, Item, Origin, Risk
 
@@ -23,7 +23,7 @@ SHAPES: tuple[tuple[type, Any], ...] = (
 
 
 def items(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Item]:
-    entries, going = diff.entries, diff.going
+    entries, removals = diff.entries, diff.removals
     sides = (
         {address: c.old for address, c in entries.items() if c.old},
         {address: c.resource for address, c in entries.items() if c.action != "delete"},
@@ -50,7 +50,7 @@ def items(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Item]:
         )
         parent = next(parents, None)
         item = _item(change, needs, parent, graph, live, *sides)
-        if change.resource.deleted_with_parent and address in going and parent in going:
+        if change.resource.deleted_with_parent and address in removals and parent in removals:
             item = item.model_copy(update={"deleted_with": parent})
         yield item
 
@@ -90,7 +90,7 @@ def _item(
     reason = ownership.reason(owner, one.found.tags if one else tags, live.cluster)
     if not one and not tags and not resource.claimed:
         reason = "It is part of a resource that the cluster owns."
-    if resource.borrowed:
+    if resource.shared:
         reason = "It isn't the cluster's alone, so a destroy removes only the cluster's own tag."
     subnets = tuple(ref.address for ref in needs if ref.kind.area == "subnet")
     return Item(
@@ -99,7 +99,7 @@ def _item(
         label=resource.label,
         id=one.id if one else None,
         action=change.action,
-        ownership="shared" if resource.borrowed or owner is Owner.NEIGHBOUR else "owned",
+        ownership="shared" if resource.shared or owner is Owner.NEIGHBOUR else "owned",
         made_by=MAKERS.get(owner, "someone else"),
         reason=(one and one.found.keep_because) or reason,
         fields=tuple(_field(change, name) for name in change.fields),
@@ -111,17 +111,17 @@ def _item(
         zone=getattr(resource, "zone", None),
         subnets=subnets if resource.area == "subnets" else (),
         summary=resource.summary(),
-        origin=_origin(_cause(change, change.wanted)) if change.wanted else None,
+        origin=_origin(_place_of_change(change, change.wanted)) if change.wanted else None,
         deleted_by_destroy=ownership.may_delete(owner)
-        and not live.observed
-        and not (resource.borrowed or (one and one.found.keep_because)),
+        and not live.built_by_other_tool
+        and not (resource.shared or (one and one.found.keep_because)),
         risks=tuple(_risks(change, parent, graph)),
         usage_before=tuple(change.old.usage_with(before)) if change.old else (),
         usage_after=() if change.action == "delete" else tuple(resource.usage_with(after)),
     )
 
 
-def _cause(change: Change, wanted: Wanted) -> Place:
+def _place_of_change(change: Change, wanted: Wanted) -> Place:
     places = (wanted.field_places[name] for name in change.fields if name in wanted.field_places)
     return next(places, wanted.place)
 
@@ -140,7 +140,7 @@ def _field(change: Change, name: str) -> FieldChange:
         before=plain(before),
         after=plain(after),
         shape=next((shape for kind, shape in SHAPES if isinstance(sample, kind)), "value"),
-        forces_replace="replace" in marks(type(change.resource))[name],
+        forces_replace="replace" in compared_fields(type(change.resource))[name],
     )
 
 
@@ -152,7 +152,7 @@ def _risks(change: Change, parent: str | None, graph: Graph) -> Iterator[Risk]:
     if used := graph.used.get(parent or ""):
         verb = {"create": "Adds", "delete": "Removes"}.get(change.action, "Changes")
         what = _in_a_sentence(resource.label)
-        if resource.borrowed:
+        if resource.shared:
             old, new = (getattr(side, "tags", {}).items() for side in (change.old, change.new))
             what += f" ({', '.join(sorted({key for key, _ in old ^ new}))})"
         where = f"{used.ref.name} ({used.summary})" if used.summary else used.ref.name

@@ -17,6 +17,7 @@ from planner.plans import Area, Risk, Usage
 T = TypeVar("T")
 R_co = TypeVar("R_co", bound="Resource", covariant=True)
 
+Markers = dict[str, tuple[str, ...]]  # by field: the annotations from engine/fields.py
 WITHOUT_REFS = (str, int, dict, type(None))  # most values are these, so they are ruled out first
 
 
@@ -40,13 +41,13 @@ class Ref(Generic[R_co]):
 class Found(Generic[R_co]):
     resource: R_co
     id: str
-    tags: Tags  # those that say whose it is: its own or, if it can have none, its parent's
+    tags: Tags  # those that decide its owner: its own or, if it can have none, its parent's
     claimable: bool = False  # tags can't tell whether Sheerplan added it; a claim does
-    incidental: bool = False  # no manifest asks for it, so only a destroy removes it
+    destroy_only: bool = False  # no manifest asks for it, so only a destroy removes it
     aws_name: str = ""
     unreported: tuple[str, ...] = ()  # fields that AWS's reply left out
     keep_because: str = ""
-    protected: bool = False  # someone has told AWS to refuse its delete
+    protected: bool = False  # deletion protection is on
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class DiscoveryContext:
     cluster: str = ""
     store: Callable[[], Store] | None = None
     # Addresses that the manifest or the claims name, for kinds that are too costly to list.
-    leads: Callable[[], frozenset[str]] = frozenset
+    known_addresses: Callable[[], frozenset[str]] = frozenset
 
     def is_owned(self, tags: Tags) -> bool:
         return ownership.is_owned(tags, self.cluster)
@@ -65,14 +66,16 @@ class DiscoveryContext:
     def is_from_manifest(self, tags: Tags) -> bool:
         return ownership.is_from_manifest(tags, self.cluster)
 
-    def leads_for(self, kind: type["Resource"]) -> list[str]:
+    def known_names(self, kind: type["Resource"]) -> list[str]:
         prefix = f"{kind.stored_name}/"
-        return sorted(lead.removeprefix(prefix) for lead in self.leads() if lead.startswith(prefix))
+        return sorted(
+            a.removeprefix(prefix) for a in self.known_addresses() if a.startswith(prefix)
+        )
 
 
 @dataclass(frozen=True)
 class WriteContext:
-    """What a kind writes with."""
+    """A writer, and the AWS ID of each resource that exists so far, by address."""
 
     aws: Writer
     ids: Mapping[str, str]
@@ -96,13 +99,13 @@ class Resource:
     deleted_with_parent: ClassVar[bool] = False
     reads: ClassVar[str] = ""  # IAM actions, separated by spaces
     writes: ClassVar[str] = ""
-    # Kinds that it needs without referring to them: made before it, and deleted after it.
-    follows: ClassVar[tuple[type["Resource"], ...]] = ()
-    foundation: ClassVar[bool] = False  # made before, and deleted after, every other kind
-    claimed: ClassVar[bool] = False  # its address is recorded before it is made
-    borrowed: ClassVar[bool] = False  # someone else's: only ever updated
+    # Kinds that it needs without referring to them: created before it, and deleted after it.
+    depends_on: ClassVar[tuple[type["Resource"], ...]] = ()
+    foundation: ClassVar[bool] = False  # created before, and deleted after, every other kind
+    claimed: ClassVar[bool] = False  # its address is recorded before it is created
+    shared: ClassVar[bool] = False  # not the cluster's alone, so it is never deleted
     dependent: ClassVar[bool] = False  # read only to see what is in the way of a delete
-    way_out: ClassVar[str] = ""  # the fix, for a dependent that is the cluster's own
+    in_use_fix: ClassVar[str] = ""  # the fix, for a dependent that is the cluster's own
     # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
     tool_specific: ClassVar[tuple[str, ...]] = ()
 
@@ -120,15 +123,14 @@ class Resource:
         return Ref(cls, resource_id, is_id=True)
 
     def create(self, ctx: WriteContext) -> str:
-        """Make it with one write, and return its ID. `update` then finishes it from `fresh()`."""
+        """One write, which returns the ID. `update` does the rest, from `state_after_create`."""
         raise NotImplementedError
 
     def state_after_create(self) -> Self:
-        """What `create` leaves."""
         return self
 
     def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
-        """Change the in-place fields, but for the tags."""
+        """Change the in-place fields, except the tags."""
 
     def retag(self, ctx: WriteContext, resource_id: str, add: Tags, remove: Sequence[str]) -> None:
         raise NotImplementedError
@@ -140,11 +142,11 @@ class Resource:
         raise NotImplementedError
 
     def unique_name(self) -> object:
-        """What no other resource of its kind may have; None if AWS allows twins."""
+        """What no other resource of its kind may have; None if AWS allows duplicates."""
         return None
 
     def exclusive_keys(self) -> list[str]:
-        """What it keeps from others while it exists. The next holder waits for its delete."""
+        """What only one resource can use at a time. The next user waits for this one's delete."""
         return []
 
     def comparable(self, networks: Sequence[IPv4Network]) -> Self:
@@ -170,8 +172,7 @@ class Resource:
         return f"{self.stored_name}/{self.name}"
 
 
-def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
-    """The compared fields of a kind, each with its marks."""
+def _compared_fields(kind: type[Resource]) -> Markers:
     hints = get_type_hints(kind, include_extras=True)
     found = {f.name: getattr(hints[f.name], "__metadata__", ()) for f in fields(kind)}
     return {
@@ -179,7 +180,7 @@ def _marks(kind: type[Resource]) -> dict[str, tuple[str, ...]]:
     }
 
 
-marks = cast(Callable[[type[Resource]], dict[str, tuple[str, ...]]], cache(_marks))
+compared_fields = cast(Callable[[type[Resource]], Markers], cache(_compared_fields))
 
 
 def referenced_kinds(kind: type[Resource]) -> set[type[Resource]]:
@@ -235,4 +236,4 @@ def plain(value: Any) -> Any:
 
 
 def plain_fields(resource: Resource) -> dict[str, Any]:
-    return {name: plain(getattr(resource, name)) for name in marks(type(resource))}
+    return {name: plain(getattr(resource, name)) for name in compared_fields(type(resource))}

@@ -8,16 +8,16 @@ from planner.plans import FieldChange, Item, Plan, Risk
 NAMED_ENTRIES = 3
 
 
-def moved(approved: Plan, current: Plan) -> tuple[str, ...]:
-    """How a fresh plan differs from the approved one, in words. Empty if they are the same."""
+def differences(approved: Plan, current: Plan) -> tuple[str, ...]:
+    """How a fresh plan differs from the approved one, as sentences. Empty if they are the same."""
     still = {item.address for item in current.changes}
     # A shared resource, such as the default bucket, may come from another cluster's run meanwhile.
-    made = {
+    created = {
         item.address
         for item in approved.changes
         if (item.action, item.ownership) == ("create", "shared") and item.address not in still
     }
-    rest = tuple(item for item in approved.resources if item.address not in made)
+    rest = tuple(item for item in approved.resources if item.address not in created)
     if approved.model_copy(update={"resources": rest}).digest == current.digest:
         return ()
     needless = (
@@ -29,7 +29,7 @@ def moved(approved: Plan, current: Plan) -> tuple[str, ...]:
 
 
 def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
-    """The changes of `current` that aren't what is left of `approved`, in words."""
+    """The changes of `current` that aren't what is left of `approved`, as sentences."""
     for what in ("account", "region", "cluster", "destroy", "manifest_sha256"):
         if getattr(approved, what) != getattr(current, what):
             return (f"The approval is for another {what.removesuffix('_sha256')}.",)
@@ -37,7 +37,7 @@ def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
     deletes = {(item.kind, item.id) for item in approved.changes if item.action == "delete"}
     return tuple(
         f"{item.label} {item.name} would be {item.action}d"
-        + (f" ({'; '.join(map(_in_words, item.fields))})" if item.fields else "")
+        + (f" ({'; '.join(map(_describe, item.fields))})" if item.fields else "")
         + ", which was not approved in this form."
         for item in current.changes
         if not (
@@ -48,7 +48,7 @@ def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
     )
 
 
-def _in_words(field: FieldChange) -> str:
+def _describe(field: FieldChange) -> str:
     if field.shape == "set":
         before, after = _entries(field.before), _entries(field.after)
         steps = [f"remove {entry}" for entry in sorted(before - after)]
@@ -86,22 +86,22 @@ def _entries(value: Any) -> set[Any]:
 
 
 def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Plan:
-    """Mark what moved in the account since `applied`, the last plan that it was known to match.
+    """Mark the drift since `applied`, the last plan that it was known to match.
 
     Also mark what only Sheerplan's defaults change. For an edited manifest that takes `checked`:
     a recent plan of the applied one.
     """
     if applied is None or applied.destroy or plan.destroy:
         return plan
-    left = {item.address: item for item in applied.resources if item.action != "delete"}
+    last = {item.address: item for item in applied.resources if item.action != "delete"}
     unedited = (p for p in (plan, checked) if p and p.manifest_sha256 == applied.manifest_sha256)
     defaults = {
         item.address: (item.action, item.values)
         for item in next((each.changes for each in unedited), ())
-        if _asks_anew(item, left.get(item.address))
+        if _wanted_differently(item, last.get(item.address))
     }
     resources = tuple(
-        _explained(item, left.get(item.address)).model_copy(
+        _explained(item, last.get(item.address)).model_copy(
             update={"new_default": defaults.get(item.address) == (item.action, item.values)}
         )
         for item in plan.resources
@@ -109,33 +109,33 @@ def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Pl
     return plan.model_copy(update={"resources": resources})
 
 
-def _asks_anew(item: Item, left: Item | None) -> bool:
+def _wanted_differently(item: Item, last: Item | None) -> bool:
     if item.action == "delete":
-        return left is not None
-    if left is None:
+        return last is not None
+    if last is None:
         return item.action == "create"
-    return any(item.values.get(f.name) != left.values.get(f.name) for f in item.fields)
+    return any(item.values.get(f.name) != last.values.get(f.name) for f in item.fields)
 
 
-def _explained(item: Item, left: Item | None) -> Item:
-    if not item.action or left is None or not left.values:
+def _explained(item: Item, last: Item | None) -> Item:
+    if not item.action or last is None or not last.values:
         return item
     fields = tuple(
         field.model_copy(
-            update={"drift": field.before != left.values.get(field.name, field.before)}
+            update={"drift": field.before != last.values.get(field.name, field.before)}
         )
         for field in item.fields
     )
-    risks = tuple(Risk(topic="drift", text=text) for text in _undone(item, fields))
+    risks = tuple(Risk(topic="drift", text=text) for text in _drift_risks(item, fields))
     if not risks:
         return item
     return item.model_copy(update={"fields": fields, "drift": True, "risks": item.risks + risks})
 
 
-def _undone(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:
+def _drift_risks(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:
     if item.action == "create":
         yield f"Makes {item.label} {item.name} again, which was deleted outside Sheerplan."
-    if drifted := [_in_words(field) for field in fields if field.drift]:
+    if drifted := [_describe(field) for field in fields if field.drift]:
         yield (
             f"Undoes a change made outside Sheerplan to {item.label} {item.name} "
             f"({'; '.join(drifted)})."

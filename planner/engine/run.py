@@ -1,4 +1,4 @@
-"""The runner of every apply, destroy and operation: it locks, records the steps and sums up."""
+"""The runner of every apply, destroy and operation: the lease, step events and the outcome."""
 
 import time
 from collections.abc import Callable
@@ -48,12 +48,12 @@ class Run:
 
         Returns an Outcome if the run can't start.
         """
-        deadline = time.monotonic() + leasing.LONGEST_WAIT
+        deadline = time.monotonic() + leasing.MAX_WAIT
         while True:
             # The lease is read first: taking it then proves that nobody has written since.
             try:
                 lease = find_lease()
-                seen = lease.once_free(deadline, self.should_stop)
+                seen = lease.wait_until_free(deadline, self.should_stop)
             except AwsError as error:
                 plan = plan_again().plan  # it may meet the same error, and others too
                 unread = plan if plan.errors else with_error(plan, "not-read", error)

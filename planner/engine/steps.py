@@ -1,4 +1,4 @@
-"""Carrying out one step, and finding out what happened when a reply is lost."""
+"""Applying one step, and finding out what happened when a reply is lost."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from planner.engine.claims import our_view
 from planner.engine.diff import Change
 from planner.engine.live import LiveState
 from planner.engine.ownership import OF_THE_CLUSTER
-from planner.engine.resource import DiscoveryContext, Found, Resource, WriteContext, marks
+from planner.engine.resource import DiscoveryContext, Found, Resource, WriteContext, compared_fields
 
 ATTEMPTS = 6
 
@@ -40,14 +40,15 @@ class ApplyContext:
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 if old is None:
-                    old, resource_id = new.state_after_create(), self._made(new, new.create(ctx))
+                    resource_id = self._record_id(new, new.create(ctx))
+                    old = new.state_after_create()
                 _update(ctx, resource_id, old, new, stale)
                 break
             except UncertainError:
                 if attempt == ATTEMPTS:
                     raise
                 if found := self._rediscover(aws, new, resource_id):
-                    resource_id, stale = self._made(new, found.id), set()
+                    resource_id, stale = self._record_id(new, found.id), set()
                     old = our_view(found.resource, new, self.live.cluster, self.live.claims)
         if change.action != "update":
             new.wait_until_ready(ctx, resource_id)
@@ -55,7 +56,7 @@ class ApplyContext:
 
     def delete(self, aws: Writer, change: Change) -> str:
         one = change.live
-        if one is None or one.resource.borrowed or not ownership.may_delete(one.owner):
+        if one is None or one.resource.shared or not ownership.may_delete(one.owner):
             raise PermissionError(f"{change.address} isn't Sheerplan's to delete")
         resource = one.as_read
         for attempt in range(1, ATTEMPTS + 1):
@@ -69,18 +70,18 @@ class ApplyContext:
                     raise
                 # "Not found" may be about a part of it, so only a listing can say that it is gone.
                 aws.sleep(timeouts.FIRST_PAUSE * 2**attempt)
-                found = next((f for f in self._namesakes(resource) if f.id == one.id), None)
+                found = next((f for f in self._find_by_name(resource) if f.id == one.id), None)
                 if found is None:
                     break
                 ours = ownership.may_delete(self._owner(found))
                 if attempt == ATTEMPTS or not (transient and ours):
                     raise
                 resource = found.resource
-        # From now on, what still points at it differs from what points at its successor.
+        # From now on, what still points at it differs from what points at its replacement.
         self.live.names.pop((type(resource), one.id), None)
         return one.id
 
-    def _made(self, resource: Resource, resource_id: str) -> str:
+    def _record_id(self, resource: Resource, resource_id: str) -> str:
         self.ids[resource.address] = resource_id
         self.new_ids.add(resource_id)
         self.live.names[type(resource), resource_id] = resource.name
@@ -91,7 +92,7 @@ class ApplyContext:
         pause, waited = timeouts.FIRST_PAUSE * 5, 0.0
         while waited < timeouts.LOST_REPLY:
             aws.sleep(pause)
-            for found in sorted(self._namesakes(new), key=lambda one: one.id != known_id):
+            for found in sorted(self._find_by_name(new), key=lambda one: one.id != known_id):
                 if found.id == known_id or ownership.may_update(found, self._owner(found)):
                     return self.live.named(found)
             pause, waited = pause * 2, waited + pause
@@ -100,8 +101,8 @@ class ApplyContext:
     def _owner(self, found: Found[Resource]) -> ownership.Owner:
         return ownership.classify(found, self.live.cluster, self.live.region, self.live.claims)
 
-    def _namesakes(self, resource: Resource) -> list[Found[Resource]]:
-        listing = resource.discover(replace(self.discovery_ctx, aws=self.discovery_ctx.aws.again()))
+    def _find_by_name(self, resource: Resource) -> list[Found[Resource]]:
+        listing = resource.discover(replace(self.discovery_ctx, aws=self.discovery_ctx.aws.fresh()))
         return [found for found in listing if found.resource.name == resource.name]
 
 
@@ -109,7 +110,7 @@ def _update(
     ctx: WriteContext, resource_id: str, old: Resource, new: Resource, stale: set[str]
 ) -> None:
     """`stale` fields may look equal, yet point at a resource that was replaced."""
-    names = [name for name in marks(type(new)) if name != "tags"]
+    names = [name for name in compared_fields(type(new)) if name != "tags"]
     if any(name in stale or getattr(old, name) != getattr(new, name) for name in names):
         new.update(ctx, resource_id, old)
     old_tags: Any = getattr(old, "tags", {})

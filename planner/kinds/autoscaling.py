@@ -21,12 +21,12 @@ from planner.kinds.ec2.volumes import Volume
 from planner.kinds.elb.load_balancers import ClassicLoadBalancer, LoadBalancer
 from planner.kinds.elb.target_groups import Listener, TargetGroup
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
-from planner.kinds.instance_mix import mixed_instances
+from planner.kinds.mixed_instances import mixed_instances
 from planner.plans import Risk, Usage
 
 # AWS leaves a lifetime out of its reply in some cases; this tag then says what was last set.
 LIFETIME_TAG = "sheerplan/max-instance-lifetime"
-ATTACHMENTS_A_CALL = 10
+ATTACHMENTS_PER_CALL = 10
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     max_lifetime: InPlace[int] = 0  # seconds
     warm_pool: InPlace[WarmPool | None] = None
     tags: CoManaged[Tags] = field(default_factory=dict)
-    warm_pool_going: NotCompared[bool] = False
+    warm_pool_deleting: NotCompared[bool] = False
     desired: NotCompared[int] = 0
     machine_type: NotCompared[str] = ""
 
     label = "Autoscaling group"
     area = "subnets"
-    # Instances start once they have a network, rights and volumes. They end before these do, so
-    # that no controller is left to make again what a destroy has just deleted.
-    follows = (
+    # Instances start once they have a network, permissions and volumes. They are terminated
+    # first, so that no controller is left to recreate what a destroy has just deleted.
+    depends_on = (
         *(InternetGateway, Route, RouteTableAssociation, SecurityGroupRules),
         *(RolePolicy, PolicyAttachment, Volume, Instance, NetworkInterface),
         *(Listener, LoadBalancer, ClassicLoadBalancer),
@@ -125,7 +125,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
                     "MaxInstanceLifetime", int(lifetime) if lifetime.isdecimal() else 0
                 ),
                 warm_pool=_warm_pool(row.get("WarmPoolConfiguration")),
-                warm_pool_going=bool(row.get("WarmPoolConfiguration", {}).get("Status")),
+                warm_pool_deleting=bool(row.get("WarmPoolConfiguration", {}).get("Status")),
                 tags=tags,
                 desired=row["DesiredCapacity"],
             )
@@ -151,7 +151,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         # A group can't take spot or mixed instances while it has a warm pool.
         if old.warm_pool and not self.warm_pool:
             self._write(ctx, "delete_warm_pool", ForceDelete=True)
-        if old.warm_pool_going or (old.warm_pool and not self.warm_pool):
+        if old.warm_pool_deleting or (old.warm_pool and not self.warm_pool):
             ctx.aws.wait_until(
                 lambda: not self._row(ctx).get("WarmPoolConfiguration"), "the warm pool to go"
             )
@@ -174,8 +174,8 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         ):
             for verb, refs in (("attach", wanted - had), ("detach", had - wanted)):
                 ids = ctx.id_list(refs)
-                for start in range(0, len(ids), ATTACHMENTS_A_CALL):
-                    batch = ids[start : start + ATTACHMENTS_A_CALL]
+                for start in range(0, len(ids), ATTACHMENTS_PER_CALL):
+                    batch = ids[start : start + ATTACHMENTS_PER_CALL]
                     self._write(ctx, f"{verb}_{noun}", **{parameter: batch})
         # Given no process, either call would mean all of them.
         if resumed := old.suspended - self.suspended:
@@ -230,9 +230,9 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
-        ending = old.desired - (new.max_size if new else 0) if old else 0
-        if old and ending > 0:
-            count = "1 instance" if ending == 1 else f"{ending} instances"
+        terminated = old.desired - (new.max_size if new else 0) if old else 0
+        if old and terminated > 0:
+            count = "1 instance" if terminated == 1 else f"{terminated} instances"
             yield Risk(topic="downtime", text=f"AWS ends {count} of {old.name}, without draining.")
         if old and new and old.subnets - new.subnets:
             text = f"AWS moves instances of {new.name} out of the subnets that it loses."
@@ -280,7 +280,7 @@ def _deleted_target_groups(ctx: DiscoveryContext, arns: frozenset[str]) -> froze
     if not (arns and ctx.cluster):
         return frozenset()
     rows = ctx.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
-    own = [f"/{names.balancer_name(ctx.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
+    own = [f"/{names.elb_name(ctx.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
     missing = arns - {row["TargetGroupArn"] for row in rows}
     return frozenset(arn for arn in missing if any(name in arn for name in own))
 

@@ -1,4 +1,4 @@
-"""The instances of the cluster's groups, which keep the security groups that they began with."""
+"""An autoscaling group's instances, which keep the security groups that they launched with."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Self
 
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource
 from planner.kinds.autoscaling import AutoscalingGroup
-from planner.kinds.ec2.dependents import MEMBER_TAG, groups_in, living_instances
+from planner.kinds.ec2.dependents import ASG_TAG, live_instances, security_group_refs
 from planner.kinds.ec2.security_groups import SecurityGroup
 
 
@@ -19,7 +19,7 @@ class GroupInstances(Resource, stored_name="Members"):
     label = "Running instances"
     part_of = ("AutoscalingGroup",)
     dependent = True
-    way_out = (
+    in_use_fix = (
         "First change those instances' security groups in the EC2 console, or move the workload "
         "to a new instance group and remove this one."
     )
@@ -27,10 +27,10 @@ class GroupInstances(Resource, stored_name="Members"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        held: dict[str, frozenset[Ref[SecurityGroup]]] = defaultdict(frozenset)
-        for row, tags in living_instances(ctx):
-            if MEMBER_TAG in tags and ctx.is_owned(tags):
-                held[tags[MEMBER_TAG]] |= groups_in(row.get("SecurityGroups", []))
-        for name, groups in held.items():
-            members = cls(name=name, group=AutoscalingGroup.with_id(name), security_groups=groups)
-            yield Found(members, name, {})  # no plan lists them: they come and go with their group
+        in_use: dict[str, frozenset[Ref[SecurityGroup]]] = defaultdict(frozenset)
+        for row, tags in live_instances(ctx):
+            if ASG_TAG in tags and ctx.is_owned(tags):
+                in_use[tags[ASG_TAG]] |= security_group_refs(row.get("SecurityGroups", []))
+        for name, groups in in_use.items():
+            instances = cls(name=name, group=AutoscalingGroup.with_id(name), security_groups=groups)
+            yield Found(instances, name, {})  # without tags, so that no plan lists them

@@ -12,10 +12,10 @@ from planner.engine.ownership import owners
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.vpc import Vpc
-from planner.kinds.elb.load_balancers import LoadBalancer, balancer_rows, describe
+from planner.kinds.elb.load_balancers import LoadBalancer, describe_nlb, load_balancer_rows
 from planner.plans import Risk
 
-RECORDS_AT_ONE_NAME = "20"
+RECORDS_PER_NAME = "20"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,21 +50,21 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         # A zone may hold thousands of records, so only the names in question are read.
-        leads = [lead.removesuffix(")").replace("(", "").split() for lead in ctx.leads_for(cls)]
-        places = sorted({(host, zone_id) for host, _, _, zone_id in leads})
-        listings = ctx.aws.each(lambda place: _records_at(ctx, *place), places)
-        listed = (one for one in balancer_rows(ctx) if one[0]["DNSName"])
-        balancers = {row["DNSName"].lower(): (row, tags) for row, tags in listed}
-        stems = tuple(f"{names.balancer_name(ctx.cluster, p)}-" for p in ("api", "bastion"))
+        known = [name.removesuffix(")").replace("(", "").split() for name in ctx.known_names(cls)]
+        places = sorted({(host, zone_id) for host, _, _, zone_id in known})
+        listings = ctx.aws.map(lambda place: _records_at(ctx, *place), places)
+        listed = (one for one in load_balancer_rows(ctx) if one[0]["DNSName"])
+        lbs = {row["DNSName"].lower(): (row, tags) for row, tags in listed}
+        stems = tuple(f"{names.elb_name(ctx.cluster, p)}-" for p in ("api", "bastion"))
         for (host, zone_id), rows in zip(places, listings, strict=True):
             for row in rows:
                 alias = row.get("AliasTarget", {}).get("DNSName", "").lower()
                 alias = alias.removeprefix("dualstack.").rstrip(".")
-                of_leader = f"LeaderRecord/{cls.name_for(host, row['Type'], zone_id)}"
-                if of_leader in ctx.leads() and not alias:
+                api_record = f"LeaderRecord/{cls.name_for(host, row['Type'], zone_id)}"
+                if api_record in ctx.known_addresses() and not alias:
                     continue
-                balancer, tags = balancers.get(alias, ({}, {}))
-                ours = ctx.is_from_manifest(tags) or (alias.startswith(stems) and not balancer)
+                lb, tags = lbs.get(alias, ({}, {}))
+                ours = ctx.is_from_manifest(tags) or (alias.startswith(stems) and not lb)
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
                 for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
                     record = cls(
@@ -72,9 +72,7 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
                         hosted_zone=HostedZone.with_id(zone_id),
                         host=host,
                         record_type=record_type,
-                        balancer=LoadBalancer.with_id(balancer["LoadBalancerArn"])
-                        if balancer
-                        else alias,
+                        balancer=LoadBalancer.with_id(lb["LoadBalancerArn"]) if lb else alias,
                         as_listed=row,
                     )
                     plain_alias = ours and "SetIdentifier" not in row
@@ -106,11 +104,11 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
     def _record(self, ctx: WriteContext) -> Reply:
         assert isinstance(self.balancer, Ref)
         arn = ctx.id(self.balancer)
-        ctx.aws.wait_until(lambda: bool(describe(ctx, arn)), "the load balancer's address")
-        balancer = describe(ctx, arn)
+        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's address")
+        lb = describe_nlb(ctx, arn)
         alias = {
-            "DNSName": balancer["DNSName"],
-            "HostedZoneId": balancer["CanonicalHostedZoneId"],
+            "DNSName": lb["DNSName"],
+            "HostedZoneId": lb["CanonicalHostedZoneId"],
             "EvaluateTargetHealth": False,
         }
         return {"Name": f"{self.host}.", "Type": self.record_type, "AliasTarget": alias}
@@ -138,7 +136,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        zone_ids = {lead.partition(" ")[0] for lead in ctx.leads_for(cls)}
+        zone_ids = {name.partition(" ")[0] for name in ctx.known_names(cls)}
         vpcs = {vpc.id: vpc for vpc in Vpc.discover(ctx)} if zone_ids else {}
         for zone_id in sorted(zone_ids):
             zone = ctx.aws.find("route53", "get_hosted_zone", Id=zone_id) or {}
@@ -186,7 +184,7 @@ def _records_at(ctx: DiscoveryContext, host: str, zone_id: str) -> list[Reply]:
             "list_resource_record_sets",
             HostedZoneId=zone_id,
             StartRecordName=f"{host}.",
-            MaxItems=RECORDS_AT_ONE_NAME,
+            MaxItems=RECORDS_PER_NAME,
         )
     except AwsError as error:
         if error.matches(NOT_FOUND):

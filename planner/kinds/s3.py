@@ -10,17 +10,17 @@ from planner.engine.fields import NotCompared
 from planner.engine.ownership import owned_tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 
-KEYS_A_DELETE = 1000
+KEYS_PER_DELETE = 1000
 KEPT = "Other clusters may keep their records in it too."
-ERASES = "s3:DeleteObject s3:DeleteObjectVersion s3:ListBucketVersions"
+DELETE_ACTIONS = "s3:DeleteObject s3:DeleteObjectVersion s3:ListBucketVersions"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bucket(Resource, stored_name="Bucket"):
-    """AWS makes every new bucket private and encrypted."""
+    """New buckets are private and encrypted by default."""
 
     label = "Bucket"
-    borrowed = True
+    shared = True
     area = "storage"
     foundation = True
     tool_specific = ("*",)
@@ -63,12 +63,12 @@ class StateObjects(Resource, stored_name="Records"):
     foundation = True
     tool_specific = ("*",)
     reads = "s3:GetObject s3:ListBucket"
-    writes = f"s3:PutObject {ERASES}"
+    writes = f"s3:PutObject {DELETE_ACTIONS}"
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         store = ctx.store and ctx.store()
-        if store and (record := store.record(ctx.aws)):
+        if store and (record := store.read_claims(ctx.aws)):
             yield Found(cls(name=store.url, store=store), store.url, owned_tags(record.cluster))
 
     def create(self, ctx: WriteContext) -> str:
@@ -76,24 +76,24 @@ class StateObjects(Resource, stored_name="Records"):
         return self.name
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
-        erase(ctx, self.store, "")
+        delete_all_versions(ctx, self.store, "")
         ctx.aws.write("s3", "delete_object", **self.store.at(CLAIMS))
 
 
-def erase(ctx: WriteContext, store: Store, folder: str) -> None:
+def delete_all_versions(ctx: WriteContext, store: Store, folder: str) -> None:
     """With every old version, since a versioned bucket would keep keys, tokens and Secrets."""
     prefix = store.prefix + folder
     reply = ctx.aws.describe("s3", "list_object_versions", **store.in_bucket, Prefix=prefix) or {}
     last = (store.prefix + CLAIMS, store.prefix + LEASE)
-    # Markers go last, or an interrupted run would bring the objects under them back.
+    # Delete markers go last, or an interrupted run would bring the objects under them back.
     rows = [*reply.get("Versions", []), *reply.get("DeleteMarkers", [])]
     keys = [
         {"Key": row["Key"], "VersionId": row["VersionId"]}
         for row in rows
         if not (row["Key"] in last and row["IsLatest"])
     ]
-    for start in range(0, len(keys), KEYS_A_DELETE):
-        batch = {"Objects": keys[start : start + KEYS_A_DELETE], "Quiet": True}
+    for start in range(0, len(keys), KEYS_PER_DELETE):
+        batch = {"Objects": keys[start : start + KEYS_PER_DELETE], "Quiet": True}
         reply = ctx.aws.write("s3", "delete_objects", **store.in_bucket, Delete=batch)
         for error in reply.get("Errors", []):
             message = f"{error['Key']}: {error['Message']}"

@@ -17,7 +17,7 @@ SERVER_NAME = "kubernetes"  # in every API server's certificate, wherever it is 
 class Address:
     host: str
     port: int
-    of_member: bool = False
+    is_instance: bool = False
 
     @property
     def url(self) -> str:
@@ -25,25 +25,25 @@ class Address:
         return f"https://{host}" + ("" if self.port == 443 else f":{self.port}")
 
 
-def for_people(target: Target) -> Address:
-    """The name that lasts longest."""
+def for_kubeconfig(target: Target) -> Address:
+    """The address that is least likely to change."""
     if target.manifest.cluster.uses_route53:
         return Address(api_host(target.manifest), _port(target))
     for address in direct(target):
         return address
-    balancer = target.manifest.spec.api_balancer
-    what = "its load balancer doesn't exist" if balancer else "no control-plane instance has booted"
+    nlb = target.manifest.spec.api_balancer
+    what = "its load balancer doesn't exist" if nlb else "no control-plane instance has booted"
     raise AwsError(
         "NoAddress",
         f"{target.name} has no API address yet: {what}.",
-        fix="Apply the manifest." if balancer else "Try again once one has.",
+        fix="Apply the manifest." if nlb else "Try again once one has.",
     )
 
 
 def direct(target: Target) -> list[Address]:
     """Without the cluster's DNS zone, which may be private or not delegated."""
     if target.manifest.spec.api_balancer:
-        name = names.balancer_name(target.name, "api")
+        name = names.elb_name(target.name, "api")
         reply = target.aws.find("elbv2", "describe_load_balancers", Names=[name]) or {}
         return [Address(row["DNSName"], _port(target)) for row in reply.get("LoadBalancers", [])]
     members = [member for member in target.members().values() if member]
@@ -52,9 +52,9 @@ def direct(target: Target) -> list[Address]:
 
 
 def _port(target: Target) -> int:
-    """A balancer with a certificate ends TLS on 443, where no client certificate gets through."""
-    balancer = target.manifest.spec.api_balancer
-    return PASSTHROUGH if balancer and balancer.ssl_certificate else API_PORT
+    """An NLB with a certificate terminates TLS on 443, where no client certificate gets through."""
+    nlb = target.manifest.spec.api_balancer
+    return PASSTHROUGH if nlb and nlb.ssl_certificate else API_PORT
 
 
 def _is_ip(text: str) -> bool:

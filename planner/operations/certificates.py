@@ -25,7 +25,7 @@ class Signed:
     expires: datetime
 
 
-class Authority:
+class CertificateAuthority:
     def __init__(self, target: Target) -> None:
         self._certificate = _certificate(target, "ca.crt")
         self.pem = self._certificate.public_bytes(PEM).decode()

@@ -1,4 +1,4 @@
-"""What the steps of an operation write and wait with. They all run in the caller's thread."""
+"""Writes, waits and step events for an operation. Its steps all run in the caller's thread."""
 
 import time
 from collections import defaultdict
@@ -18,7 +18,7 @@ from planner.plans import PlannerError, StepEvent
 
 class TimedOutError(PlannerError):
     def __init__(self, seconds: float, waiting_for: str, fix: str) -> None:
-        super().__init__("TimedOut", f"Waited {span(seconds)} for {waiting_for}", fix=fix)
+        super().__init__("TimedOut", f"Waited {duration(seconds)} for {waiting_for}", fix=fix)
 
 
 @dataclass
@@ -32,18 +32,18 @@ class OperationContext:
     _request_ids: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     @contextmanager
-    def working_on(self, ids: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
+    def run_steps(self, ids: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
         """Steps that go together, by address. An ID that is learnt on the way can be filled in."""
         self.check()
         self._open = ids
-        self._tell(state="running")
+        self._report(state="running")
         try:
             yield ids
         except PlannerError as error:
-            self._tell(state="failed", failure=error.failure)
+            self._report(state="failed", failure=error.failure)
             raise
         else:
-            self._tell(state="done")
+            self._report(state="done")
         finally:
             self._open = {}
 
@@ -54,8 +54,7 @@ class OperationContext:
         for address in self._open:
             self._request_ids[address] += aws.request_ids
 
-    def change(self, method: str, path: str, body: Json | None = None) -> None:
-        """A write to Kubernetes."""
+    def write_kubernetes(self, method: str, path: str, body: Json | None = None) -> None:
         self.lease.require()
         self.kubernetes.call(method, path, body)
 
@@ -67,13 +66,13 @@ class OperationContext:
         *,
         stoppable: bool = True,
     ) -> None:
-        """Until `missing`, which is given a fresh look and says what it waits for, is empty."""
+        """Polls until `missing`, which says what is still waited for, returns nothing."""
         limit = self.timeouts.ready if limit is None else limit
         deadline = time.monotonic() + limit
-        while waiting_for := missing(self.target.again()):
+        while waiting_for := missing(self.target.fresh()):
             if time.monotonic() >= deadline:
                 raise TimedOutError(limit, waiting_for.removesuffix(".") + ".", fix)
-            self._tell(state="waiting", detail=waiting_for.removesuffix("."))
+            self._report(state="waiting", detail=waiting_for.removesuffix("."))
             until = time.monotonic() + self.timeouts.poll
             self.check(stoppable)
             while (left := until - time.monotonic()) > 0:
@@ -85,7 +84,7 @@ class OperationContext:
             raise Stopped
         self.lease.require()
 
-    def _tell(self, **fields: Any) -> None:
+    def _report(self, **fields: Any) -> None:
         for address, known_id in self._open.items():
             request_ids = tuple(self._request_ids[address])
             self.run.report(
@@ -93,10 +92,10 @@ class OperationContext:
             )
 
 
-def span(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} seconds"
 
 
-def some(sentences: Sequence[str], most: int = 3) -> str:
+def first_few(sentences: Sequence[str], most: int = 3) -> str:
     more = len(sentences) - most
     return " ".join(sentences[:most]) + (f" And {more} more." if more > 0 else "")

@@ -10,9 +10,11 @@ from planner.operations.models import Credential, Kubeconfig
 from planner.operations.target import Target
 from planner.planning import Request
 
-HOURS, MOST_HOURS = 8, 24
-LONGEST_NAME = 64  # bytes, in X.509
-MOVES = "This is one control-plane instance's address. It changes when that instance is replaced."
+HOURS, MAX_HOURS = 8, 24
+MAX_NAME = 64  # bytes, in X.509
+ADDRESS_CHANGES = (
+    "This is one control-plane instance's address. It changes when that instance is replaced."
+)
 
 
 def kubeconfig(
@@ -43,24 +45,24 @@ def credential(
     user: str | None = None,
     hours: int = HOURS,
 ) -> Credential:
-    from planner.operations.certificates import Authority
+    from planner.operations.certificates import CertificateAuthority
 
-    if not 1 <= hours <= MOST_HOURS:
-        raise ValueError(f"a kubeconfig lasts from 1 to {MOST_HOURS} hours")
+    if not 1 <= hours <= MAX_HOURS:
+        raise ValueError(f"a kubeconfig lasts from 1 to {MAX_HOURS} hours")
     target = Target.of(Request.of(sources), access)
     user = user or target.aws.read("sts", "get_caller_identity")["Arn"].rpartition("/")[2]
     # With the prefix nobody can pass for one of Kubernetes' own users, or for one from OIDC.
-    name = f"sheerplan:{user}".encode(errors="replace")[:LONGEST_NAME].decode(errors="ignore")
-    authority, address = Authority(target), api_endpoints.for_people(target)
-    signed = authority.sign(name, public_key, timedelta(hours=hours))
+    name = f"sheerplan:{user}".encode(errors="replace")[:MAX_NAME].decode(errors="ignore")
+    ca, address = CertificateAuthority(target), api_endpoints.for_kubeconfig(target)
+    signed = ca.sign(name, public_key, timedelta(hours=hours))
     return Credential(
         cluster=target.name,
         user=name,
         server=address.url,
-        server_name=api_endpoints.SERVER_NAME if address.of_member else None,
-        authority=authority.pem,
+        server_name=api_endpoints.SERVER_NAME if address.is_instance else None,
+        authority=ca.pem,
         certificate=signed.pem,
         serial=signed.serial,
         expires=signed.expires,
-        warning=MOVES if address.of_member else "",
+        warning=ADDRESS_CHANGES if address.is_instance else "",
     )

@@ -1,16 +1,16 @@
-"""Emptying nodes by eviction, so that every PodDisruptionBudget has its say."""
+"""Draining nodes by eviction, which respects PodDisruptionBudgets."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
-from planner.operations.context import OperationContext, TimedOutError, some, span
+from planner.operations.context import OperationContext, TimedOutError, duration, first_few
 from planner.operations.kubernetes import ApiStatusError, Json, KubernetesError, UnreachableError
-from planner.operations.target import Target, untrusted
+from planner.operations.target import Target, sanitize
 from planner.operations.validation import UNFINISHED, is_ready, pod_name
 
-AVOID = {"key": "sheerplan/scheduled-for-update", "effect": "PreferNoSchedule"}
+TAINT = {"key": "sheerplan/scheduled-for-update", "effect": "PreferNoSchedule"}
 NO_TRAFFIC = "node.kubernetes.io/exclude-from-external-load-balancers"
 MIRROR = "kubernetes.io/config.mirror"
 STAYS = "The node stays cordoned until you run this again, or uncordon it."
@@ -20,17 +20,17 @@ def taint_nodes(ctx: OperationContext, nodes: Iterable[Json]) -> None:
     """Keep evicted pods off the nodes that go next. It only saves moves, so it may fail."""
     for node in nodes:
         taints = node["spec"].get("taints") or []
-        if not any(taint["key"] == AVOID["key"] for taint in taints):
+        if not any(taint["key"] == TAINT["key"] for taint in taints):
             unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
-            patch = {"metadata": unchanged, "spec": {"taints": [*taints, AVOID]}}
+            patch = {"metadata": unchanged, "spec": {"taints": [*taints, TAINT]}}
             with suppress(KubernetesError):
-                ctx.change("PATCH", _path(node), patch)
+                ctx.write_kubernetes("PATCH", _path(node), patch)
 
 
 def delete_node(ctx: OperationContext, node: Json) -> None:
-    """The cloud controller does this too, but later; a lone member's API is gone by now."""
+    """The cloud controller does this too, but later; a single control-plane node's API is gone."""
     with suppress(KubernetesError):
-        ctx.change("DELETE", _path(node))
+        ctx.write_kubernetes("DELETE", _path(node))
 
 
 def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
@@ -43,12 +43,12 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
         try:
             while uncordoned:
                 with _unless_gone():
-                    ctx.change("PATCH", _path(uncordoned[-1]), cordon)
+                    ctx.write_kubernetes("PATCH", _path(uncordoned[-1]), cordon)
                 uncordoned.pop()
             left = [text for node in nodes for text in _evict_all(ctx, node, refusals)]
         except UnreachableError as error:
             return f"Kubernetes: {error}"
-        return f"the drain: {some([*refusals, *left])}" if refusals or left else ""
+        return f"the drain: {first_few([*refusals, *left])}" if refusals or left else ""
 
     try:
         fix = f"Find out why the pods don't leave. {STAYS}"
@@ -58,7 +58,7 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
             raise
         raise KubernetesError(
             "DisruptionBudget",
-            f"{some(refusals)} The drain stopped after {span(ctx.timeouts.drain)}.",
+            f"{first_few(refusals)} The drain stopped after {duration(ctx.timeouts.drain)}.",
             fix=f"Add replicas or loosen the budget. {STAYS}",
         ) from None
 
@@ -67,7 +67,7 @@ def _evict_all(ctx: OperationContext, node: Json, refusals: list[str]) -> Iterat
     """One round of evictions. Yields what else keeps the node from being empty."""
     name = node["metadata"]["name"]
     selector = f"spec.nodeName={name},{UNFINISHED}"
-    for pod in filter(_movable, ctx.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
+    for pod in filter(_evictable, ctx.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
         try:
             if not pod["metadata"].get("deletionTimestamp"):
                 _evict(ctx, pod)
@@ -78,15 +78,15 @@ def _evict_all(ctx: OperationContext, node: Json, refusals: list[str]) -> Iterat
                     f"pod {pod_name(pod)} leave {name}."
                 )
             elif error.status in (409, 429) or error.status >= 500:
-                yield f"Pod {pod_name(pod)} stays: {untrusted(error.body.get('message'))}"
+                yield f"Pod {pod_name(pod)} stays: {sanitize(error.body.get('message'))}"
             else:
                 raise
         else:
-            if is_ready(node):  # a dead kubelet never confirms that a pod has ended
+            if is_ready(node):  # a dead kubelet never confirms that a pod has terminated
                 yield f"Pod {pod_name(pod)} is ending."
 
 
-def _movable(pod: Json) -> bool:
+def _evictable(pod: Json) -> bool:
     metadata = pod["metadata"]
     owners = metadata.get("ownerReferences") or []
     of_daemon_set = any(owner["kind"] == "DaemonSet" for owner in owners)
@@ -104,7 +104,7 @@ def _evict(ctx: OperationContext, pod: Json) -> None:
     }
     path = f"/api/v1/namespaces/{quote(namespace)}/pods/{quote(name)}/eviction"
     with _unless_gone():
-        ctx.change("POST", path, eviction)
+        ctx.write_kubernetes("POST", path, eviction)
 
 
 def _budget(error: ApiStatusError) -> str | None:

@@ -1,4 +1,4 @@
-"""Backups and restores. The members do the work; Sheerplan asks them through S3."""
+"""Backups and restores. The etcd members do the work; Sheerplan asks them through S3."""
 
 import uuid
 from contextlib import suppress
@@ -7,21 +7,21 @@ from planner.aws.errors import AwsError
 from planner.boot.node import codec, records
 from planner.boot.node.records import BackupRequest, Member, RestoreRequest
 from planner.engine.run import Stopped
-from planner.operations.context import OperationContext, TimedOutError, some
+from planner.operations.context import OperationContext, TimedOutError, first_few
 from planner.operations.kubernetes import KubernetesError
-from planner.operations.target import Target, untrusted
+from planner.operations.target import Target, sanitize
 
 
 def back_up(ctx: OperationContext, address: str) -> None:
     request = BackupRequest(id=_new_id())
-    with ctx.working_on({address: None}) as ids:
+    with ctx.run_steps({address: None}) as ids:
 
         def missing(target: Target) -> str:
             for backup in target.backups():
                 if backup.name.endswith(f"-{request.id}.db"):
                     ids[address] = backup.name
                     return ""
-            return f"etcd's leader to take a backup. {_complaints(target, 'backup')}".strip()
+            return f"etcd's leader to take a backup. {_reported_errors(target, 'backup')}".strip()
 
         _put(ctx, records.BACKUP_REQUEST, request)
         try:
@@ -32,8 +32,8 @@ def back_up(ctx: OperationContext, address: str) -> None:
 
 
 def restore(ctx: OperationContext, address: str, backup: str, cloud_only: bool) -> None:
-    with ctx.working_on({address: backup}):
-        request = restore_in_progress(ctx.target.again())
+    with ctx.run_steps({address: backup}):
+        request = restore_in_progress(ctx.target.fresh())
         if request is None or request.backup != records.BACKUPS + backup:
             request = RestoreRequest(id=_new_id(), backup=records.BACKUPS + backup)
             _put(ctx, records.RESTORE_REQUEST, request)
@@ -42,15 +42,15 @@ def restore(ctx: OperationContext, address: str, backup: str, cloud_only: bool) 
         def missing(target: Target) -> str:
             members = target.members().items()
             if behind := [name for name, m in members if not m or m.restored != request.id]:
-                complaints = _complaints(target, "restore")
-                return f"member {', '.join(behind)} to take the restored data. {complaints}".strip()
+                errors = _reported_errors(target, "restore")
+                return f"member {', '.join(behind)} to take the restored data. {errors}".strip()
             try:
                 unready = "" if cloud_only else ctx.kubernetes.unready()
             except KubernetesError as error:
                 return f"Kubernetes: {error}"
             return unready and f"the API to be ready ({unready})"
 
-        # The members go on whatever happens here, so a request to stop is heard and not obeyed.
+        # The members go on whatever happens here, so a request to stop is ignored.
         fix = "The members keep trying. Run this again to follow them."
         ctx.wait(missing, fix, stoppable=False)
         _delete(ctx, records.RESTORE_REQUEST)
@@ -66,16 +66,14 @@ def unfinished_restore(target: Target) -> str:
     request = restore_in_progress(target)
     if not request or all(m and m.restored == request.id for m in target.members().values()):
         return ""
-    return (
-        f"The restore of {untrusted(request.backup.removeprefix(records.BACKUPS))} is unfinished."
-    )
+    return f"The restore of {sanitize(request.backup.removeprefix(records.BACKUPS))} is unfinished."
 
 
 def _prepare(ctx: OperationContext, request: RestoreRequest) -> None:
     def unprepared(target: Target) -> str:
         if behind := [name for name, m in target.members().items() if not _has(m, request)]:
-            complaints = _complaints(target, "restore")
-            return f"member {', '.join(behind)} to unpack the backup. {complaints}".strip()
+            errors = _reported_errors(target, "restore")
+            return f"member {', '.join(behind)} to unpack the backup. {errors}".strip()
         return ""
 
     try:
@@ -83,7 +81,7 @@ def _prepare(ctx: OperationContext, request: RestoreRequest) -> None:
     except (Stopped, TimedOutError):
         # Left in place, the request would replace the data whenever the last member came back.
         _delete(ctx, records.RESTORE_REQUEST)
-        if unprepared(ctx.target.again()):
+        if unprepared(ctx.target.fresh()):
             raise
         _put(ctx, records.RESTORE_REQUEST, request)  # too late: some may have swapped
 
@@ -92,11 +90,11 @@ def _has(member: Member | None, request: RestoreRequest) -> bool:
     return member is not None and request.id in (member.prepared, member.restored)
 
 
-def _complaints(target: Target, job: str) -> str:
+def _reported_errors(target: Target, job: str) -> str:
     statuses = target.statuses({member.instance for member in target.members().values() if member})
-    return some(
+    return first_few(
         [
-            f"{untrusted(instance)} reports: “{untrusted(status.problems[job])}”."
+            f"{sanitize(instance)} reports: “{sanitize(status.problems[job])}”."
             for instance, status in statuses.items()
             if job in status.problems
         ]

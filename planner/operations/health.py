@@ -11,23 +11,25 @@ from planner.operations import etcd
 from planner.operations.instances import GroupState, Instance, read_groups
 from planner.operations.kubernetes import Kubernetes
 from planner.operations.models import Backup, Health, Node
-from planner.operations.target import Target, findings_of, untrusted
-from planner.operations.validation import ClusterView, problems, why_stuck
+from planner.operations.target import Target, findings_of, sanitize
+from planner.operations.validation import ClusterView, problems, why_not_ready
 from planner.planning import Request
 from planner.plans import PlannerError
 
 OLD_BACKUP = timedelta(hours=2)  # one is due every 15 minutes
 NEAR_EXPIRY = timedelta(days=180)
-MOST_UPKEEP_PROBLEMS = 10  # of one instance
+MAX_PROBLEMS = 10  # of one instance
 
 
 def health(sources: Sequence[Source], access: Access | None = None) -> Health:
     request = Request.of(sources)
     try:
-        return _examine(Target.of(request, access))
+        return _check(Target.of(request, access))
     except (PlannerError, ManifestError) as error:
         findings = findings_of(error)
-        return Health(cluster=request.blank.cluster, reason=findings[0].message, findings=findings)
+        return Health(
+            cluster=request.base_plan.cluster, reason=findings[0].message, findings=findings
+        )
 
 
 def backups(sources: Sequence[Source], access: Access | None = None) -> tuple[Backup, ...]:
@@ -43,7 +45,7 @@ def read_cluster(target: Target) -> ClusterView | PlannerError:
             return error
 
 
-def _examine(target: Target) -> Health:
+def _check(target: Target) -> Health:
     from planner.operations.certificates import first_expiry
 
     groups, seen = read_groups(target), read_cluster(target)
@@ -77,11 +79,11 @@ def _node(
     if group.role == "bastion":
         state, report = "running", ""
     elif view is None:
-        state, report = "not checked", why_stuck(None, status) if status else ""
+        state, report = "not checked", why_not_ready(None, status) if status else ""
     elif view.serves(instance.id):
         state, report = "ready", ""
     else:
-        state, report = "not ready" if node else "missing", why_stuck(node, status)
+        state, report = "not ready" if node else "missing", why_not_ready(node, status)
     return Node(
         instance=instance.id,
         group=group.name,
@@ -107,5 +109,5 @@ def _warnings(
     if saved and now - saved[0].taken > OLD_BACKUP:
         yield f"The last backup is from {saved[0].taken:%Y-%m-%d %H:%M} UTC."
     for instance_id, status in statuses.items():
-        for job, error in sorted(status.problems.items())[:MOST_UPKEEP_PROBLEMS]:
-            yield f"{instance_id} reports: {untrusted(f'{job}: {error}')}"
+        for job, error in sorted(status.problems.items())[:MAX_PROBLEMS]:
+            yield f"{instance_id} reports: {sanitize(f'{job}: {error}')}"

@@ -16,7 +16,7 @@ from planner.operations.target import Target
 from planner.planning import ROLES
 from planner.plans import GroupRole
 
-# Set before an instance leaves its group, so that a run which ends halfway leaves a trace of it.
+# Set before an instance leaves its group, so that a run which stops halfway can find it again.
 DETACHED_TAG = "sheerplan/detached-from"
 TEMPLATE_TAG, VERSION_TAG = "aws:ec2launchtemplate:id", "aws:ec2launchtemplate:version"
 ALIVE = ("pending", "running", "stopping", "stopped")
@@ -43,7 +43,7 @@ class Instance:
 
 @dataclass(frozen=True)
 class GroupState:
-    """One group of the manifest."""
+    """One instance group of the manifest."""
 
     wanted: InstanceGroup
     built: AutoscalingGroup | None = None
@@ -74,17 +74,17 @@ def read_groups(target: Target) -> list[GroupState]:
     }
 
     def state_of(group: InstanceGroup) -> GroupState:
-        name = names.group_name(target.name, group.name, group.spec.role)
+        name = names.asg_name(target.name, group.name, group.spec.role)
         if (resource := built.get(name)) is None or resource.template is None:
             return GroupState(group)
         template = resource.template.name
         current = _version(target, template, resource.template_version)
-        places = _places(target, rows[name], described)
-        instances = tuple(_instances(target, places, described, template, current))
+        memberships = _memberships(target, rows[name], described)
+        instances = tuple(_instances(target, memberships, described, template, current))
         return GroupState(group, resource, str(current.get("VersionNumber", "")), instances)
 
     groups = sorted(target.manifest.groups, key=lambda g: (ORDER.index(g.spec.role), g.name))
-    return aws.each(state_of, groups)
+    return aws.map(state_of, groups)
 
 
 def _ours(target: Target, tags: Tags) -> bool:
@@ -92,7 +92,7 @@ def _ours(target: Target, tags: Tags) -> bool:
     return classify(found, target.name, target.aws.region, ()) is Owner.OURS
 
 
-def _places(target: Target, group: Reply, described: dict[str, Reply]) -> dict[str, Reply]:
+def _memberships(target: Target, group: Reply, described: dict[str, Reply]) -> dict[str, Reply]:
     """By ID: the group's instances, those of its warm pool, and those that were detached."""
     name, listed = group["AutoScalingGroupName"], [*group.get("Instances", [])]
     if group.get("WarmPoolConfiguration"):
@@ -109,26 +109,26 @@ def _places(target: Target, group: Reply, described: dict[str, Reply]) -> dict[s
 
 def _instances(
     target: Target,
-    places: dict[str, Reply],
+    memberships: dict[str, Reply],
     described: dict[str, Reply],
     template: str,
     current: Reply,
 ) -> Iterator[Instance]:
-    for key, place in sorted(places.items()):
-        lifecycle, row = place["LifecycleState"], described.get(key)
-        ended = row and row["State"]["Name"] not in ALIVE
-        if ended or "Terminat" in lifecycle or "Standby" in lifecycle:
+    for key, membership in sorted(memberships.items()):
+        lifecycle, row = membership["LifecycleState"], described.get(key)
+        terminated = row and row["State"]["Name"] not in ALIVE
+        if terminated or "Terminat" in lifecycle or "Standby" in lifecycle:
             continue
         tags = tag_map(row.get("Tags")) if row else {}
         version = tags.get(VERSION_TAG) if tags.get(TEMPLATE_TAG) == template else None
         had = _version(target, template, version) if version else {}
         yield Instance(
             id=key,
-            zone=place["AvailabilityZone"],
+            zone=membership["AvailabilityZone"],
             ours=_ours(target, tags),
             lifecycle=lifecycle,
             template_version=version,
-            outdated=bool(row) and _essence(had) != _essence(current),
+            outdated=bool(row) and _launch_data(had) != _launch_data(current),
         )
 
 
@@ -139,7 +139,7 @@ def _version(target: Target, template: str, version: str) -> Reply:
     return next(iter(reply.get("LaunchTemplateVersions", [])), {})
 
 
-def _essence(version: Reply) -> dict[str, Any]:
-    """A change of tags makes a new version too, and is no reason to replace an instance."""
+def _launch_data(version: Reply) -> dict[str, Any]:
+    """A change of tags creates a new version too, and is no reason to replace an instance."""
     data = version.get("LaunchTemplateData", {})
     return {key: value for key, value in data.items() if key != "TagSpecifications"}

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from planner.operations import api_endpoints
 from planner.operations.api_endpoints import Address
-from planner.operations.target import Target, untrusted
+from planner.operations.target import Target, sanitize
 from planner.plans import PlannerError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class KubernetesError(PlannerError):
 class ApiStatusError(KubernetesError):
     def __init__(self, status: int, call: str, body: Json) -> None:
         self.status, self.body = status, body
-        message = f"Kubernetes answered {call} with {status}: {untrusted(body.get('message', ''))}"
+        message = f"Kubernetes answered {call} with {status}: {sanitize(body.get('message', ''))}"
         super().__init__("Kubernetes", message, fix="Look at the cluster's health, and try again.")
 
 
@@ -46,7 +46,7 @@ class UnreachableError(KubernetesError):
 
 @dataclass
 class Kubernetes:
-    """Finds the API anew whenever it stops answering, since members' addresses change."""
+    """Finds the API anew whenever it stops answering, since instances' addresses change."""
 
     target: Target
     _context: "ssl.SSLContext | None" = None
@@ -61,7 +61,7 @@ class Kubernetes:
                 raise
             lines = str(error.body.get("message")).splitlines()
             failed = [line[3:].partition(" ")[0] for line in lines if line.startswith("[-]")]
-            return untrusted(", ".join(failed)) or f"status {error.status}"
+            return sanitize(", ".join(failed)) or f"status {error.status}"
         return ""
 
     def items(self, path: str, **query: str) -> list[Json]:
@@ -101,7 +101,7 @@ class Kubernetes:
     def _addresses(self) -> list[Address]:
         if self.target.in_sandbox:
             raise UnreachableError(SANDBOX)
-        target = self.target.again()
+        target = self.target.fresh()
         if not any(target.members().values()):
             raise UnreachableError("No control-plane instance has booted as far as etcd.")
         return api_endpoints.direct(target)
@@ -141,16 +141,16 @@ def _tls(target: Target) -> "ssl.SSLContext":
     import ssl
     import tempfile
 
-    from planner.operations.certificates import Authority, key_pair
+    from planner.operations.certificates import CertificateAuthority, key_pair
 
     # The ssl module loads keys only from files, so this one is encrypted for its moment there.
-    authority, password = Authority(target), secrets.token_hex().encode()
+    ca, password = CertificateAuthority(target), secrets.token_hex().encode()
     private, public = key_pair(password)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(cadata=authority.pem)
+    context.load_verify_locations(cadata=ca.pem)
     user = target.aws.clients.access.session_name  # so that Kubernetes' audit log names the run
     with tempfile.NamedTemporaryFile("w") as file:
-        file.write(private + authority.sign(user, public, KEY_LIFETIME).pem)
+        file.write(private + ca.sign(user, public, KEY_LIFETIME).pem)
         file.flush()
         context.load_cert_chain(file.name, password=password)
     return context
@@ -159,4 +159,4 @@ def _tls(target: Target) -> "ssl.SSLContext":
 def _cause(error: BaseException) -> str:
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return untrusted(getattr(error, "strerror", None) or error).rstrip(".")
+    return sanitize(getattr(error, "strerror", None) or error).rstrip(".")

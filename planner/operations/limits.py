@@ -1,4 +1,4 @@
-"""How many instances of a group may be replaced at once: kops' `rollingUpdate`."""
+"""How many instances of an instance group may be replaced at once: kops' `rollingUpdate`."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class RollingUpdateLimits:
         own, common = group.spec.rolling_update, manifest.spec.rolling_update
         switches = (own.drain_and_terminate, common.drain_and_terminate, True)
         replaces = next(switch for switch in switches if switch is not None)
-        if group.spec.role != "Node":  # a member's volume can be attached only once
+        if group.spec.role != "Node":  # an etcd volume can be attached only once
             return cls("0", "1", replaces)
         surge = own.max_surge or common.max_surge or "1"
         return cls(surge, own.max_unavailable or common.max_unavailable or "0", replaces)
@@ -34,7 +34,7 @@ class RollingUpdateLimits:
         return surge, unavailable if surge or unavailable else 1
 
 
-def bad_amounts(manifest: Manifest) -> Iterator[Finding]:
+def invalid_limits(manifest: Manifest) -> Iterator[Finding]:
     for block in (manifest.spec.rolling_update, *(g.spec.rolling_update for g in manifest.groups)):
         for key, text in (("maxSurge", block.max_surge), ("maxUnavailable", block.max_unavailable)):
             if text and not AMOUNT.fullmatch(text):

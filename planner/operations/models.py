@@ -54,10 +54,10 @@ class Health(Data):
     state: Literal["healthy", "unhealthy", "not checked"] = "not checked"
     reason: str = ""  # why it was not checked
     problems: tuple[str, ...] = ()  # why it is unhealthy
-    warnings: tuple[str, ...] = ()  # what will hurt later: failing backups, a CA near its end
+    warnings: tuple[str, ...] = ()  # what will hurt later: failing backups, a CA that expires soon
     nodes: tuple[Node, ...] = ()
     backups: tuple[Backup, ...] = ()  # newest first
-    authorities_expire: datetime | None = None  # the first of the cluster's CAs to end
+    authorities_expire: datetime | None = None  # the first of the cluster's CAs to expire
     findings: tuple[Finding, ...] = ()  # errors that kept the account from being read
 
     @property

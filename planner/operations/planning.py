@@ -11,17 +11,17 @@ from planner.findings import Finding, Place, ordered
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.manifest.reader import ManifestError, Source
 from planner.operations import etcd
-from planner.operations.context import some
+from planner.operations.context import first_few
 from planner.operations.health import read_cluster
 from planner.operations.instances import read_groups
 from planner.operations.models import Operation
-from planner.operations.replacements import Selection
-from planner.operations.target import Target, findings_of, untrusted
+from planner.operations.replacements import Replacements
+from planner.operations.target import Target, findings_of, sanitize
 from planner.operations.validation import ClusterView, problems
-from planner.planning import Request, against_account
+from planner.planning import Request, plan_with_account
 from planner.plans import Item, Pins, Plan, PlannerError, Risk
 
-KUBELET_LAG = 3  # the minor versions that a kubelet may be behind the API servers
+MAX_KUBELET_SKEW = 3  # the minor versions that a kubelet may be behind the API servers
 BACKUP = Item(
     kind="Backup",
     name="of the data as it is now",
@@ -34,8 +34,8 @@ BACKUP = Item(
 
 
 @dataclass
-class Work:
-    """A plan, and its parts in the order in which they are carried out."""
+class OperationPlan:
+    """A plan, and its parts in the order in which they are run."""
 
     plan: Plan
     operation: Operation
@@ -52,51 +52,53 @@ def plan_operation(
     """Never raises for bad input or a failed read: those are findings."""
     request = Request.of(sources)
     try:
-        return work_out(request, Target.of(request, access), operation, None).plan
+        return make_plan(request, Target.of(request, access), operation, None).plan
     except (PlannerError, ManifestError) as error:
-        return unread(request, error)
+        return unreadable(request, error)
 
 
-def unread(request: Request, error: PlannerError | ManifestError) -> Plan:
-    return request.blank.model_copy(update={"findings": findings_of(error)})
+def unreadable(request: Request, error: PlannerError | ManifestError) -> Plan:
+    return request.base_plan.model_copy(update={"findings": findings_of(error)})
 
 
-def work_out(request: Request, target: Target, operation: Operation, approved: Plan | None) -> Work:
-    # A manifest's other faults are no reason to keep a running cluster from care.
-    blank = request.blank.model_copy(update={"findings": (), "account": target.aws.account()})
-    work = Work(blank, operation)
+def make_plan(
+    request: Request, target: Target, operation: Operation, approved: Plan | None
+) -> OperationPlan:
+    # A manifest's other faults must not block operations on a running cluster.
+    plan = request.base_plan.model_copy(update={"findings": (), "account": target.aws.account()})
+    work = OperationPlan(plan, operation)
     if operation.kind == "upgrade":
         pins = approved.pins if approved else Pins()
-        work.plan = work.resources = against_account(request, target.aws, pins).plan
-    parts = {"backup": _backup, "restore": _restore}.get(operation.kind, _roll)
+        work.plan = work.resources = plan_with_account(request, target.aws, pins).plan
+    parts = {"backup": _backup, "restore": _restore}.get(operation.kind, _replace_nodes)
     findings = ordered([*work.plan.findings, *parts(work, target, approved)])
-    items = (work.backup, work.restore, *map(_rolled, work.plan.resources), *work.nodes)
+    items = (work.backup, work.restore, *map(_without_node_risk, work.plan.resources), *work.nodes)
     update = {"findings": findings, "resources": tuple(filter(None, items))}
     work.plan = work.plan.model_copy(update=update)
     return work
 
 
-def _rolled(item: Item) -> Item:
+def _without_node_risk(item: Item) -> Item:
     """Without a template's warning that its instances need replacing: this plan does that."""
     if item.kind != LaunchTemplate.stored_name:
         return item
     return item.model_copy(update={"risks": tuple(r for r in item.risks if r.topic != "nodes")})
 
 
-def _backup(work: Work, target: Target, _: Plan | None) -> Iterator[Finding]:
+def _backup(work: OperationPlan, target: Target, _: Plan | None) -> Iterator[Finding]:
     work.backup = BACKUP
     yield from _restoring(target)
     if not any(target.members().values()):
         yield _not_booted()
 
 
-def _restore(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding]:
+def _restore(work: OperationPlan, target: Target, approved: Plan | None) -> Iterator[Finding]:
     name, saved = work.operation.backup, target.backups()
     backup = next((backup for backup in saved if backup.name == name), None)
     if backup is None:
         yield Place().error(
             "unknown-backup",
-            f"{target.store.url}{records.BACKUPS} has no backup named {untrusted(name)}.",
+            f"{target.store.url}{records.BACKUPS} has no backup named {sanitize(name)}.",
             f"Choose one that is there; the newest is {saved[0].name}."
             if saved
             else "There are none yet: a running control plane takes one every 15 minutes.",
@@ -136,7 +138,7 @@ def _restore(work: Work, target: Target, approved: Plan | None) -> Iterator[Find
         )
 
 
-def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding]:
+def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -> Iterator[Finding]:
     manifest = target.manifest
     place = manifest.spec.place / "kubernetesVersion"
     if target.in_sandbox:
@@ -153,28 +155,28 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
         yield place.warning("version-not-applied", message, "To change it, run an upgrade.")
 
     groups = read_groups(target)
-    members = {m.instance: untrusted(m.version) for m in target.members().values() if m}
-    retemplated = set(_retemplated(target, work.resources.changes if work.resources else ()))
-    selection = Selection(
-        manifest, work.operation, groups, view, work.version, retemplated, approved
+    members = {m.instance: sanitize(m.version) for m in target.members().values() if m}
+    new_templates = set(_new_templates(target, work.resources.changes if work.resources else ()))
+    selection = Replacements(
+        manifest, work.operation, groups, view, work.version, new_templates, approved
     )
     work.nodes = list(selection.items())
     yield from selection.findings()
     yield from _restoring(target)
 
     if work.resources and wanted and view:  # the ordinary plan checks the control plane's step
-        yield from _left_behind(place, wanted, view)
+        yield from _version_skew(place, wanted, view)
     old = {instance for instance, version in members.items() if version != work.version}
-    going = {item.id for item in work.nodes}
+    replaced = {item.id for item in work.nodes}
     if work.operation.cloud_only or not (work.nodes or old):
         return
-    # A member that is still booting has its predecessor's version on record.
+    # For a control-plane node that is still booting, S3 has its predecessor's version.
     behind = old & {i.id for group in groups for i in group.instances if i.outdated}
     workers = {i.id for group in groups if group.role == "node" for i in group.instances}
-    if behind - going and workers & going:
+    if behind - replaced and workers & replaced:
         message = f"Workers can't take {work.version} before every control-plane node has."
         yield place.error("control-plane-first", message, "Include the control plane's groups.")
-    if old & going and len(old) == len(members):  # the last moment with a way back
+    if old & replaced and len(old) == len(members):  # the last chance to back up the old version
         work.backup = BACKUP
     if view is None:
         why = (
@@ -187,27 +189,27 @@ def _roll(work: Work, target: Target, approved: Plan | None) -> Iterator[Finding
             f"Nodes can't be drained or validated. {why}",
             "Mend that first. A cloud-only rolling update replaces instances without the API.",
         )
-    elif found := [p.text for p in problems(groups, view) if p.instance_id not in going]:
-        message = f"The cluster isn't whole: {some(found)}"
+    elif found := [p.text for p in problems(groups, view) if p.instance_id not in replaced]:
+        message = f"The cluster isn't whole: {first_few(found)}"
         yield Place().warning("not-healthy", message, "The run waits for that to pass, or stops.")
 
 
-def _left_behind(place: Place, wanted: Version, view: ClusterView) -> Iterator[Finding]:
+def _version_skew(place: Place, wanted: Version, view: ClusterView) -> Iterator[Finding]:
     kubelets = (Version.of(view.version(instance)) for instance in view.nodes)
     oldest = min(filter(None, kubelets), default=wanted)
-    if oldest.minor < wanted.minor - KUBELET_LAG:
-        message = f"Some nodes run {oldest}, more than {KUBELET_LAG} minors behind {wanted}."
+    if oldest.minor < wanted.minor - MAX_KUBELET_SKEW:
+        message = f"Some nodes run {oldest}, more than {MAX_KUBELET_SKEW} minors behind {wanted}."
         yield place.error("nodes-too-old", message, "Replace them with a rolling update first.")
 
 
-def _retemplated(target: Target, changes: Iterable[Item]) -> Iterator[str]:
+def _new_templates(target: Target, changes: Iterable[Item]) -> Iterator[str]:
     renewed = {
         item.name
         for item in changes
         if item.kind == LaunchTemplate.stored_name and any(r.topic == "nodes" for r in item.risks)
     }
     for group in target.manifest.groups:
-        name = names.group_name(target.name, group.name, group.spec.role)
+        name = names.asg_name(target.name, group.name, group.spec.role)
         if names.shortened(name, 128) in renewed:
             yield group.name
 

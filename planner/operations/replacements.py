@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
 from planner.operations.instances import GroupState, Instance
-from planner.operations.limits import RollingUpdateLimits, bad_amounts
+from planner.operations.limits import RollingUpdateLimits, invalid_limits
 from planner.operations.models import Operation
 from planner.operations.validation import ClusterView
 from planner.plans import FieldChange, Item, Origin, Plan, Risk
@@ -17,13 +17,13 @@ NEXT_TEMPLATE = "the next"
 
 
 @dataclass(frozen=True)
-class Selection:
+class Replacements:
     manifest: Manifest
     operation: Operation
     groups: list[GroupState]
     view: ClusterView | None
     version: str | None  # that every node should run
-    retemplated: Collection[str]  # groups whose launch template changes first
+    new_templates: Collection[str]  # groups whose launch template changes first
     approved: Plan | None
 
     def items(self) -> Iterator[Item]:
@@ -35,7 +35,7 @@ class Selection:
                 yield self._item(group, instance, limits, risks)
 
     def findings(self) -> Iterator[Finding]:
-        yield from bad_amounts(self.manifest)
+        yield from invalid_limits(self.manifest)
         names = [group.name for group in self.groups]
         for name in (name for name in self.operation.groups if name not in names):
             fix = f"Choose among {', '.join(names)}."
@@ -46,9 +46,9 @@ class Selection:
                 message = f"{name} is no instance of the chosen groups of {self.manifest.name}."
                 yield Place().error("unknown-instance", message, "Take an ID from its health.")
         for group in self.groups:
-            yield from self._about(group)
+            yield from self._findings_of(group)
 
-    def _about(self, group: GroupState) -> Iterator[Finding]:
+    def _findings_of(self, group: GroupState) -> Iterator[Finding]:
         place, due = group.wanted.spec.place, self._due(group)
         for instance in group.instances if self._chosen(group) else ():
             if not instance.ours:
@@ -82,7 +82,7 @@ class Selection:
     def _due(self, group: GroupState) -> list[Instance]:
         """Under an approval, what autoscaling has started since is left for another update.
 
-        A member is not: the workers' upgrade would wait for it in vain, so the plan goes stale.
+        A control-plane node is not: the workers would wait for it forever, so the plan goes stale.
         """
         operation, approved = self.operation, self._approved_ids
 
@@ -101,7 +101,7 @@ class Selection:
         running = self.view.version(instance.id) if self.view else None
         if running and self.version and running != self.version:
             changes["kubernetes_version"] = running, self.version
-        if group.name in self.retemplated:
+        if group.name in self.new_templates:
             changes["template_version"] = instance.template_version, NEXT_TEMPLATE
         elif instance.outdated:
             changes["template_version"] = instance.template_version, group.template_version
@@ -124,7 +124,9 @@ class Selection:
             "max_unavailable": limits.unavailable,
             "drain": not self.operation.cloud_only,
         }
-        if self.operation.kind == "rolling-update":  # an upgrade makes its template on the way
+        if (
+            self.operation.kind == "rolling-update"
+        ):  # an upgrade creates its launch template version later
             values["template_version"] = group.template_version
         place = group.wanted.spec.place
         state = "in the warm pool" if instance.warm else "detached" if instance.detached else ""

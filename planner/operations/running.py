@@ -13,10 +13,10 @@ from planner.operations import etcd
 from planner.operations.context import OperationContext
 from planner.operations.kubernetes import Kubernetes
 from planner.operations.models import Operation, Timeouts
-from planner.operations.planning import Work, unread, work_out
-from planner.operations.rolling import RollingUpdate
+from planner.operations.planning import OperationPlan, make_plan, unreadable
+from planner.operations.rolling_update import RollingUpdate
 from planner.operations.target import Target
-from planner.planning import Request, against_account
+from planner.planning import Request, plan_with_account
 from planner.plans import Outcome, Plan, PlannerError, StepEvent
 
 
@@ -37,12 +37,12 @@ def operate(
         target = Target.of(request, access)
         locked = run.plan_and_lock(
             lambda: Lease(target.aws, target.store),
-            lambda: work_out(request, target.again(), operation, approved),
+            lambda: make_plan(request, target.fresh(), operation, approved),
             lambda plan: review.remainder(approved, plan) if approved else (),
             lambda work, _: bool(work.plan.changes),
         )
     except (PlannerError, ManifestError) as error:
-        return Outcome(state="blocked", plan=unread(request, error))
+        return Outcome(state="blocked", plan=unreadable(request, error))
     if isinstance(locked, Outcome):
         return locked
     work, lease = locked
@@ -57,7 +57,7 @@ def operate(
     return run.perform(work.plan, lease, steps)
 
 
-def _run_steps(ctx: OperationContext, request: Request, work: Work) -> None:
+def _run_steps(ctx: OperationContext, request: Request, work: OperationPlan) -> None:
     operation = work.operation
     if work.backup:
         etcd.back_up(ctx, work.backup.address)
@@ -71,9 +71,9 @@ def _run_steps(ctx: OperationContext, request: Request, work: Work) -> None:
 
 def _apply(ctx: OperationContext, request: Request, approved: Plan) -> None:
     """An upgrade's resource changes. They are planned again, since the backup took a while."""
-    result = against_account(request, ctx.target.aws.again(), approved.pins)
+    result = plan_with_account(request, ctx.target.aws.fresh(), approved.pins)
     plan = result.plan
-    moved = () if plan.errors else review.moved(approved, plan)
+    moved = () if plan.errors else review.differences(approved, plan)
     if not (plan.errors or moved):
         plan = Apply(ctx.run, result).execute(ctx.lease)
     if plan.errors or moved or ctx.run.has_failed:

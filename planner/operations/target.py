@@ -1,4 +1,4 @@
-"""The built cluster that a manifest names, and its records in S3."""
+"""The built cluster that a manifest names, and its state in S3."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,13 +21,13 @@ from planner.planning import Request
 from planner.plans import PlannerError
 
 T = TypeVar("T")
-LONGEST_TEXT = 500
-LARGEST_STATUS = 64 * 1024
+MAX_TEXT = 500
+MAX_STATUS = 64 * 1024
 
 
 @dataclass(frozen=True)
 class Target:
-    """Its answers are those of one moment; `again` gives the next."""
+    """Its reads are cached; `fresh` gives one that reads again."""
 
     manifest: Manifest
     aws: Reader
@@ -35,20 +35,20 @@ class Target:
 
     @classmethod
     def of(cls, request: Request, access: Access | None) -> "Target":
-        """Only errors of identity count: a running cluster needs care whatever else is wrong."""
+        """Only errors of identity count: others must not block operations."""
         manifest, aws = request.manifest, request.reader(access or Access())
         if manifest is None or aws is None:
             no_region = Place().error(
                 "no-region", "The cluster's region is unknown.", "Give each subnet its zone."
             )
-            raise ManifestError(*request.blank.errors or (no_region,))
+            raise ManifestError(*request.base_plan.errors or (no_region,))
         aws.account()
         target = cls(manifest, aws, discovery.store_of(aws, manifest))
         target._require_ours()
         return target
 
-    def again(self) -> "Target":
-        return replace(self, aws=self.aws.again())
+    def fresh(self) -> "Target":
+        return replace(self, aws=self.aws.fresh())
 
     @property
     def name(self) -> str:
@@ -93,10 +93,8 @@ class Target:
             return None
 
         sizes = self._sizes(records.STATUS)
-        ids = [
-            i for i in sorted(instances) if 0 < sizes.get(records.STATUS + i, 0) < LARGEST_STATUS
-        ]
-        return {i: found for i, found in zip(ids, self.aws.each(status, ids), strict=True) if found}
+        ids = [i for i in sorted(instances) if 0 < sizes.get(records.STATUS + i, 0) < MAX_STATUS]
+        return {i: found for i, found in zip(ids, self.aws.map(status, ids), strict=True) if found}
 
     def backups(self) -> tuple[Backup, ...]:
         found = (
@@ -122,7 +120,7 @@ class Target:
                 f"Another tool built {self.name}, so Sheerplan doesn't operate it.",
                 fix="Use that tool, such as kops.",
             )
-        record = self.store.record(self.aws)
+        record = self.store.read_claims(self.aws)
         if record is None:
             raise AwsError(
                 "NotBuilt",
@@ -144,7 +142,7 @@ def findings_of(error: PlannerError | ManifestError) -> tuple[Finding, ...]:
     return (finding.about("identity"),)
 
 
-def untrusted(text: object) -> str:
-    """What an instance or a workload said, as one short line that any store can hold."""
-    line = "".join(c if c.isprintable() else " " for c in str(text)[: LONGEST_TEXT + 1])
-    return " ".join(line[:LONGEST_TEXT].split()) + ("…" if len(line) > LONGEST_TEXT else "")
+def sanitize(text: object) -> str:
+    """Untrusted text from an instance or a workload, as one short printable line."""
+    line = "".join(c if c.isprintable() else " " for c in str(text)[: MAX_TEXT + 1])
+    return " ".join(line[:MAX_TEXT].split()) + ("…" if len(line) > MAX_TEXT else "")

@@ -1,4 +1,4 @@
-"""Whether a cluster is whole: its API, each group's nodes, and the pods that it can't lack."""
+"""Cluster validation, as in `kops validate cluster`: the API, nodes and critical pods."""
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from planner.boot.node.records import Status
 from planner.operations.instances import GroupState, Instance
 from planner.operations.kubernetes import Json, Kubernetes
-from planner.operations.target import untrusted
+from planner.operations.target import sanitize
 
 CRITICAL = ("system-cluster-critical", "system-node-critical")
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -41,7 +41,7 @@ class ClusterView:
 
     def version(self, instance_id: str) -> str | None:
         info = self.nodes.get(instance_id, {}).get("status", {}).get("nodeInfo", {})
-        return untrusted(info.get("kubeletVersion", "")).removeprefix("v") or None
+        return sanitize(info.get("kubeletVersion", "")).removeprefix("v") or None
 
 
 def nodes_of(kubernetes: Kubernetes) -> dict[str, Json]:
@@ -58,18 +58,18 @@ def pod_name(pod: Json) -> str:
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
 
 
-def why_stuck(node: Json | None, status: Status | None) -> str:
+def why_not_ready(node: Json | None, status: Status | None) -> str:
     if status and status.step != "running":
-        return untrusted(f"{status.step}: {status.error}" if status.error else status.step)
+        return sanitize(f"{status.step}: {status.error}" if status.error else status.step)
     if node:
-        return untrusted(_readiness(node).get("message", ""))
+        return sanitize(_readiness(node).get("message", ""))
     return "" if status else "It has written no status. Look at its console output in EC2."
 
 
 def problems(
-    groups: list[GroupState], view: ClusterView | None, left: Set[str] = frozenset()
+    groups: list[GroupState], view: ClusterView | None, removed: Set[str] = frozenset()
 ) -> Iterator[Problem]:
-    """`left`: instances that are out of their groups, though AWS may still list them there.
+    """`removed`: instances that are out of their groups, though AWS may still list them there.
 
     Without a view, only the groups' sizes are checked.
     """
@@ -80,7 +80,7 @@ def problems(
         if group.built is None:
             yield Problem(f"Group {group.name} is not in the account.", group)
             continue
-        present = [i for i in group.instances if not (i.warm or i.detached or i.id in left)]
+        present = [i for i in group.instances if not (i.warm or i.detached or i.id in removed)]
         if len(present) < group.built.desired:
             text = f"Group {group.name} has {len(present)} of {group.built.desired} instances."
             yield Problem(text, group)

@@ -19,7 +19,7 @@ def calls_of(aws, work):
     return Counter(aws.calls)
 
 
-def test_a_plan_takes_no_more_calls_for_more_groups_or_for_other_peoples_resources(aws):
+def test_a_plan_takes_no_more_calls_for_more_groups_or_for_other_users_resources(aws):
     aws.s3.create_bucket(Bucket="bench-state")
     aws.run(manifest(1))
     few = calls_of(aws, lambda: aws.plan(manifest(1)))

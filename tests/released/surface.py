@@ -28,7 +28,7 @@ import planner.cli
 from clusters.queue import QUEUE_OF
 from clusters.web.api import api as web_api
 from planner import api
-from planner.engine.resource import _marks
+from planner.engine.resource import compared_fields
 from planner.kinds import KINDS
 
 # Those that the docs of any release have named.
@@ -172,7 +172,7 @@ def kinds():
     for kind in KINDS:
         name = kind.with_id("id").address.partition("/")[0]
         yield f"kind {name}"
-        yield from (f"kind {name}.{field}" for field in _marks(kind))
+        yield from (f"kind {name}.{field}" for field in compared_fields(kind))
 
 
 def fresh_settings(**environment):

@@ -63,10 +63,12 @@ def test_the_claims_and_the_lease_open(release):
     about = {"ETag": "1", "LastModified": now}
     about["ResponseMetadata"] = {"HTTPHeaders": {"date": format_datetime(now)}}
     reader = mock.Mock()
-    reader.again().find = reader.find = lambda *_, Key, **__: {"Body": objects[Key], **about}
+    reader.fresh().find = reader.find = lambda *_, Key, **__: {"Body": objects[Key], **about}
     claims = json.loads(objects[place.prefix + store.CLAIMS])["claims"]
     assert claims
-    assert place.record(reader) == store.Record("shop.k8s.local", "us-east-1", frozenset(claims))
+    assert place.read_claims(reader) == store.ClaimsFile(
+        "shop.k8s.local", "us-east-1", frozenset(claims)
+    )
     assert Lease(reader, place).read().holder == ""
     assert all(json.loads(body)["format"] == 1 for body in objects.values())
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
-from planner.kinds.route53 import RECORDS_AT_ONE_NAME, HostedZone
+from planner.kinds.route53 import RECORDS_PER_NAME, HostedZone
 
 
 @dataclass(frozen=True, kw_only=True)
 class ApiDnsRecord(Resource, stored_name="LeaderRecord"):
-    """Named as a DnsRecord is. Its addresses are the leader's business: the claim is all of it."""
+    """Named like a DnsRecord. The control plane writes it; Sheerplan only claims and deletes it."""
 
     hosted_zone: Ref[HostedZone]
     host: str
@@ -19,14 +19,14 @@ class ApiDnsRecord(Resource, stored_name="LeaderRecord"):
     area = "dns"
     part_of = ("HostedZone",)
     claimed = True
-    foundation = True  # it goes after the instances, which would write it again
+    foundation = True  # it is deleted after the instances, which would write it again
     tool_specific = ("*",)
     reads = "route53:ListResourceRecordSets"
     writes = "route53:ChangeResourceRecordSets"
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        for name in ctx.leads_for(cls):
+        for name in ctx.known_names(cls):
             host, *_, zone_id = name.removesuffix(")").split()
             record = cls(name=name, hosted_zone=HostedZone.with_id(zone_id), host=host)
             yield Found(record, name, {}, claimable=True)
@@ -36,7 +36,7 @@ class ApiDnsRecord(Resource, stored_name="LeaderRecord"):
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         zone = {"HostedZoneId": ctx.id(self.hosted_zone)}
-        start = {"StartRecordName": f"{self.host}.", "MaxItems": RECORDS_AT_ONE_NAME}
+        start = {"StartRecordName": f"{self.host}.", "MaxItems": RECORDS_PER_NAME}
         if not ctx.aws.describe("route53", "get_hosted_zone", Id=zone["HostedZoneId"]):
             return
         reply = ctx.aws.reader.page("route53", "list_resource_record_sets", **zone, **start)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from planner.aws.errors import newer_format
-from planner.aws.store import STAMP, Store
+from planner.aws.store import FORMAT_METADATA, Store
 from planner.boot.node.codec import FORMAT
 from planner.engine.fields import NotCompared
 from planner.engine.ownership import owned_tags
@@ -19,21 +19,21 @@ R = TypeVar("R", bound=Resource)
 
 @dataclass(frozen=True, kw_only=True)
 class StoredObjects(Resource):
-    """Objects have no tags, so these are the cluster's if the records beside them are."""
+    """Objects have no tags, so these are the cluster's if claims.json beside them is."""
 
     store: NotCompared[Store]
     records: NotCompared[Ref[StateObjects]]
 
     deleted_with_parent: ClassVar[bool] = True
     part_of: ClassVar[tuple[str, ...]] = ("Records",)
-    # So instances start only once these exist, and have ended before these go.
+    # So instances start only once these exist, and are terminated before these are deleted.
     foundation = True
     tool_specific = ("*",)
     reads = "s3:GetObject s3:ListBucket"
     writes = "s3:PutObject s3:DeleteObject"
 
     def put(self, ctx: WriteContext, key: str, body: bytes) -> None:
-        ctx.aws.write("s3", "put_object", **self.store.at(key), Body=body, Metadata=STAMP)
+        ctx.aws.write("s3", "put_object", **self.store.at(key), Body=body, Metadata=FORMAT_METADATA)
 
     def remove(self, ctx: WriteContext, key: str) -> None:
         ctx.aws.write("s3", "delete_object", **self.store.at(key))
@@ -78,6 +78,6 @@ def document(ctx: DiscoveryContext, key: str) -> dict[str, Any] | None:
 
 
 def found(ctx: DiscoveryContext, resource: R) -> Found[R]:
-    record = store_in(ctx).record(ctx.aws)
+    record = store_in(ctx).read_claims(ctx.aws)
     owner = record.cluster if record else (document(ctx, INDEX) or {}).get("cluster")
     return Found(resource, resource.name, owned_tags(owner or ctx.cluster))

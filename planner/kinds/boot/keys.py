@@ -1,4 +1,4 @@
-"""The cluster's keys. They are made inside a step and go only to S3: no field ever holds one."""
+"""The cluster's keys. They are created inside a step and go only to S3: no field ever holds one."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from functools import partial
 from typing import Self
 
 from planner.aws.errors import AwsError
-from planner.aws.store import STAMP
+from planner.aws.store import FORMAT_METADATA
 from planner.boot import pki
 from planner.boot.node.settings import PKI
 from planner.engine.fields import InPlace
 from planner.engine.resource import DiscoveryContext, Found, WriteContext
 from planner.kinds.boot.base import StoredObjects, found, listing, place_in
-from planner.kinds.s3 import ERASES, erase
+from planner.kinds.s3 import DELETE_ACTIONS, delete_all_versions
 from planner.plans import Risk
 
 
@@ -24,7 +24,7 @@ class Pki(StoredObjects, stored_name="Pki"):
     area = "storage"
     part_of = ()
     deleted_with_parent = False
-    writes = f"s3:PutObject {ERASES}"
+    writes = f"s3:PutObject {DELETE_ACTIONS}"
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
@@ -48,20 +48,20 @@ class Pki(StoredObjects, stored_name="Pki"):
                     f"{self.store.url}{PKI}{public} has lost its key, {stem}.key.",
                     fix="Restore the key or, if no instance ever used it, delete both.",
                 )
-            key = self._once(ctx, f"{stem}.key", pki.new_key())
-            self._once(ctx, public, derive(key))
+            key = self._put_if_absent(ctx, f"{stem}.key", pki.new_key())
+            self._put_if_absent(ctx, public, derive(key))
 
         pairs: list[tuple[str, str, Callable[[bytes], bytes]]] = [
-            (stem, f"{stem}.crt", partial(pki.authority, common_name=name))
-            for stem, name in pki.AUTHORITIES.items()
+            (stem, f"{stem}.crt", partial(pki.ca_certificate, common_name=name))
+            for stem, name in pki.CAS.items()
         ]
         pairs.append(("sa", "sa.pub", pki.public_key))
-        ctx.aws.reader.each(lambda one: pair(*one), pairs)
+        ctx.aws.reader.map(lambda one: pair(*one), pairs)
         if pki.ENCRYPTION in self.files - old.files:
-            self._once(ctx, pki.ENCRYPTION, pki.new_encryption())
+            self._put_if_absent(ctx, pki.ENCRYPTION, pki.new_encryption())
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
-        erase(ctx, self.store, PKI)
+        delete_all_versions(ctx, self.store, PKI)
 
     def summary(self) -> str:
         return "3 authorities, service account key"
@@ -78,15 +78,15 @@ class Pki(StoredObjects, stored_name="Pki"):
             )
             yield Risk(topic="downtime", text=text)
 
-    def _once(self, ctx: WriteContext, file: str, content: bytes) -> bytes:
+    def _put_if_absent(self, ctx: WriteContext, file: str, content: bytes) -> bytes:
         """What the object holds afterwards: one that exists is never overwritten."""
         where = self.store.at(PKI + file)
         try:
             ctx.aws.write(
-                "s3", "put_object", **where, Body=content, Metadata=STAMP, IfNoneMatch="*"
+                "s3", "put_object", **where, Body=content, Metadata=FORMAT_METADATA, IfNoneMatch="*"
             )
         except AwsError as error:
             if error.code != "PreconditionFailed":
                 raise
-            return bytes(ctx.aws.reader.again().read("s3", "get_object", **where)["Body"])
+            return bytes(ctx.aws.reader.fresh().read("s3", "get_object", **where)["Body"])
         return content

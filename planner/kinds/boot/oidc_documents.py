@@ -1,4 +1,4 @@
-"""The two public documents with which AWS checks a service account's token."""
+"""The two public OIDC documents with which AWS checks a service account's token, for IRSA."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from planner.aws.errors import AwsError, newer_format
-from planner.aws.store import FORMAT, FORMAT_KEY, STAMP
+from planner.aws.store import FORMAT, FORMAT_KEY, FORMAT_METADATA
 from planner.boot import pki
 from planner.boot.node.settings import PKI
 from planner.engine.fields import InPlace, NotCompared
@@ -36,7 +36,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        for host in sorted({*ctx.leads_for(cls), *ctx.leads_for(OidcProvider)}):
+        for host in sorted({*ctx.known_names(cls), *ctx.known_names(OidcProvider)}):
             if BUCKET.fullmatch(_where(host, KEY_SET)["Bucket"]):  # a bad one has its finding
                 yield from cls._at(ctx, host)
 
@@ -51,7 +51,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
                 raise newer_format(f"https://{host}/{file}")
             return reply.get("Body")
 
-        key_set, discovery, own_key = ctx.aws.each(read, (KEY_SET, DISCOVERY, PKI + "sa.pub"))
+        key_set, discovery, own_key = ctx.aws.map(read, (KEY_SET, DISCOVERY, PKI + "sa.pub"))
         if key_set is not None:
             files = frozenset([KEY_SET, DISCOVERY] if discovery else [KEY_SET])
             documents = cls(name=host, files=files, keys=Ref(Pki, PKI), **place_in(ctx))
@@ -59,7 +59,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
             yield Found(documents, host, owned_tags(ctx.cluster) if ours else {})
 
     def create(self, ctx: WriteContext) -> str:
-        reply = ctx.aws.reader.again().read("s3", "get_object", **self.store.at(PKI + "sa.pub"))
+        reply = ctx.aws.reader.fresh().read("s3", "get_object", **self.store.at(PKI + "sa.pub"))
         discovery = {
             "issuer": f"https://{self.name}",
             "jwks_uri": f"https://{self.name}/{KEY_SET}",
@@ -71,7 +71,9 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
         }
         for file, content in ((KEY_SET, pki.key_set(reply["Body"])), (DISCOVERY, discovery)):
             data = {"Body": json.dumps(content).encode(), "ContentType": "application/json"}
-            ctx.aws.write("s3", "put_object", **_where(self.name, file), **data, Metadata=STAMP)
+            ctx.aws.write(
+                "s3", "put_object", **_where(self.name, file), **data, Metadata=FORMAT_METADATA
+            )
         return self.name
 
     def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:

@@ -15,7 +15,7 @@ from planner.engine.fields import InPlace, Json, NotCompared
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.boot.base import INDEX, StoredObjects, body, document, found, listing, place_in
 from planner.kinds.ec2.launch_templates import GZIP_MAGIC, LaunchTemplate
-from planner.kinds.elb.load_balancers import LoadBalancer, balancer_rows, describe
+from planner.kinds.elb.load_balancers import LoadBalancer, describe_nlb, load_balancer_rows
 from planner.names import cluster_tag
 from planner.plans import Risk
 
@@ -50,7 +50,7 @@ class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         reads: list[Callable[[], Any]] = [lambda: document(ctx, INDEX), lambda: listing(ctx)]
-        index, keys = ctx.aws.each(lambda read: read(), reads)
+        index, keys = ctx.aws.map(lambda read: read(), reads)
         if isinstance(index, dict):
             stored = frozenset(filter(HASHED.fullmatch, keys or ()))
             resource = cls(
@@ -67,11 +67,11 @@ class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
         return self.name
 
     def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
-        reader = ctx.aws.reader.again()
-        reader.each(lambda key: self.put(ctx, key, self.contents[key]), self.objects - old.stored)
+        reader = ctx.aws.reader.fresh()
+        reader.map(lambda key: self.put(ctx, key, self.contents[key]), self.objects - old.stored)
         if spare := old.stored - old.objects - self.objects:
             in_use = _named_by_templates(DiscoveryContext(reader, self.cluster))
-            reader.each(lambda key: self.remove(ctx, key), spare - in_use)
+            reader.map(lambda key: self.remove(ctx, key), spare - in_use)
         index = {
             "format": FORMAT,
             "cluster": self.cluster,
@@ -81,7 +81,7 @@ class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
         self.put(ctx, INDEX, json.dumps(index, indent=1).encode())
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
-        ctx.aws.reader.each(lambda key: self.remove(ctx, key), self.stored)
+        ctx.aws.reader.map(lambda key: self.remove(ctx, key), self.stored)
         self.remove(ctx, INDEX)
 
     def summary(self) -> str:
@@ -98,7 +98,7 @@ class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings(StoredObjects, stored_name="ClusterSettings"):
-    """What the control plane keeps true while it runs, so a change replaces no instance."""
+    """What the control plane reconciles while it runs, so a change replaces no instance."""
 
     settings: InPlace[Json]
 
@@ -141,7 +141,7 @@ class ClusterSettings(StoredObjects, stored_name="ClusterSettings"):
 
 @dataclass(frozen=True, kw_only=True)
 class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
-    """The API's certificate needs this name, which AWS chooses. Members wait for it."""
+    """The API's certificate needs this name, which AWS chooses. The control plane waits for it."""
 
     balancer: InPlace[Ref[LoadBalancer] | str]
 
@@ -152,15 +152,15 @@ class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         if body(ctx, BALANCER) is not None:
             host = str((document(ctx, BALANCER) or {}).get("dns_name", ""))
-            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in balancer_rows(ctx)}
-            balancer = LoadBalancer.with_id(arns[host]) if host in arns else host
-            yield found(ctx, cls(name=BALANCER, balancer=balancer, **place_in(ctx)))
+            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in load_balancer_rows(ctx)}
+            lb = LoadBalancer.with_id(arns[host]) if host in arns else host
+            yield found(ctx, cls(name=BALANCER, balancer=lb, **place_in(ctx)))
 
     def create(self, ctx: WriteContext) -> str:
         assert isinstance(self.balancer, Ref)
         arn = ctx.id(self.balancer)
-        ctx.aws.wait_until(lambda: bool(describe(ctx, arn)), "the load balancer's address")
-        self.put(ctx, BALANCER, encode(Balancer(dns_name=describe(ctx, arn)["DNSName"])))
+        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's address")
+        self.put(ctx, BALANCER, encode(Balancer(dns_name=describe_nlb(ctx, arn)["DNSName"])))
         return self.name
 
     def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
@@ -202,6 +202,4 @@ def _named_by_templates(ctx: DiscoveryContext) -> set[str]:
         data = base64.b64decode(row.get("LaunchTemplateData", {}).get("UserData", ""))
         return (gzip.decompress(data) if data.startswith(GZIP_MAGIC) else data).decode("latin-1")
 
-    return {
-        key for text in [*texts, *aws.each(user_data, versions)] for key in HASHED.findall(text)
-    }
+    return {key for text in [*texts, *aws.map(user_data, versions)] for key in HASHED.findall(text)}

@@ -39,5 +39,5 @@ def name_in(tags: Tags, resource_id: str) -> str:
 
 
 def name_if_ours(ctx: DiscoveryContext, tags: Tags, resource_id: str) -> str:
-    """For the names of its parts, which a neighbour's look-alike name must not imitate."""
+    """For naming its parts. Another owner's resource gives its ID, as its name may equal ours."""
     return name_in(tags, resource_id) if ctx.is_owned(tags) else resource_id

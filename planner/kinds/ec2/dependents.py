@@ -1,4 +1,4 @@
-"""What lives in a network without being planned. It is read only when something is deleted."""
+"""Resources that no manifest describes but that can block a delete. They are read before one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
 
-MEMBER_TAG = "aws:autoscaling:groupName"
+ASG_TAG = "aws:autoscaling:groupName"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkInterface(Resource, stored_name="NetworkInterface"):
-    """One that no instance, NAT gateway or load balancer speaks for: a database's, or a CNI's."""
+    """One that no instance, NAT gateway or load balancer stands for: a database's, or a CNI's."""
 
     subnet: Ref[Subnet]
     security_groups: frozenset[Ref[SecurityGroup]]
@@ -47,10 +47,10 @@ class NetworkInterface(Resource, stored_name="NetworkInterface"):
             interface = cls(
                 name=f"{interface_id} ({description})" if description else interface_id,
                 subnet=Subnet.with_id(row["SubnetId"]),
-                security_groups=groups_in(row.get("Groups", [])),
+                security_groups=security_group_refs(row.get("Groups", [])),
                 elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
             )
-            yield Found(interface, interface_id, tags, incidental=True)
+            yield Found(interface, interface_id, tags, destroy_only=True)
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("ec2", "delete_network_interface", NetworkInterfaceId=resource_id)
@@ -66,21 +66,21 @@ class Instance(Resource, stored_name="Instance"):
     label = "Instance"
     area = "subnets"
     dependent = True
-    follows = (InternetGateway, NetworkInterface)
+    depends_on = (InternetGateway, NetworkInterface)
     reads = "ec2:DescribeInstances"
     writes = "ec2:TerminateInstances"
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        for row, tags in living_instances(ctx):
-            if MEMBER_TAG not in tags:
+        for row, tags in live_instances(ctx):
+            if ASG_TAG not in tags:
                 instance_id = row["InstanceId"]
                 instance = cls(
                     name=instance_id if ctx.is_owned(tags) else name_in(tags, instance_id),
                     subnet=Subnet.with_id(row.get("SubnetId", "")),
-                    security_groups=groups_in(row.get("SecurityGroups", [])),
+                    security_groups=security_group_refs(row.get("SecurityGroups", [])),
                 )
-                yield Found(instance, instance_id, tags, incidental=True)
+                yield Found(instance, instance_id, tags, destroy_only=True)
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("ec2", "terminate_instances", InstanceIds=[resource_id])
@@ -88,7 +88,7 @@ class Instance(Resource, stored_name="Instance"):
 
 @dataclass(frozen=True, kw_only=True)
 class VpcLink(Resource, stored_name="VpcLink"):
-    """An endpoint or a peering connection. Sheerplan makes neither, but each holds its VPC."""
+    """A VPC endpoint or a peering connection. Either stops its VPC from being deleted."""
 
     vpcs: frozenset[Ref[Vpc]]
 
@@ -111,12 +111,12 @@ class VpcLink(Resource, stored_name="VpcLink"):
             yield Found(cls(name=link_id, vpcs=frozenset(map(Vpc.with_id, vpcs))), link_id, {})
 
 
-def living_instances(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
+def live_instances(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
     for reservation, _ in rows(ctx, "describe_instances", "Reservations"):
         for row in reservation["Instances"]:
             if row["State"]["Name"] not in ("shutting-down", "terminated"):
                 yield row, tag_map(row.get("Tags"))
 
 
-def groups_in(groups: list[dict[str, str]]) -> frozenset[Ref[SecurityGroup]]:
+def security_group_refs(groups: list[dict[str, str]]) -> frozenset[Ref[SecurityGroup]]:
     return frozenset(SecurityGroup.with_id(group["GroupId"]) for group in groups)

@@ -1,4 +1,4 @@
-"""The ways out of a VPC: internet, egress-only and NAT gateways, and their addresses."""
+"""Internet, egress-only and NAT gateways, and Elastic IPs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -129,7 +129,7 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
 
     label = "NAT gateway"
     area = "subnets"
-    follows = (InternetGateway,)
+    depends_on = (InternetGateway,)
     reads = "ec2:DescribeNatGateways"
     writes = "ec2:CreateNatGateway ec2:DeleteNatGateway"
 
@@ -209,7 +209,7 @@ def gateway_states(ctx: DiscoveryContext, allocation: str) -> set[str]:
 
 
 def _is_free(ctx: WriteContext, allocation: str) -> bool:
-    discovery_ctx = DiscoveryContext(ctx.aws.reader.again())
+    discovery_ctx = DiscoveryContext(ctx.aws.reader.fresh())
     if states := gateway_states(discovery_ctx, allocation):
         return states <= {"deleted", "failed"}
     # A deleted load balancer isn't listed, but keeps its addresses for some minutes.

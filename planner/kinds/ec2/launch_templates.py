@@ -1,4 +1,4 @@
-"""Launch templates. Groups launch from the latest version, so a change is a new version."""
+"""Launch templates. Instances launch from the latest version, so a change is a new version."""
 
 import base64
 import gzip
@@ -87,7 +87,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
             partial(ctx.aws.read, "ec2", "describe_tags", Filters=of_templates),
             partial(ctx.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]),
         )
-        tagged, latest = ctx.aws.each(lambda read: read(), listings)
+        tagged, latest = ctx.aws.map(lambda read: read(), listings)
         tags_by_id: dict[str, dict[str, str]] = defaultdict(dict)
         for tag in tagged["Tags"]:
             tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
@@ -130,8 +130,8 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if not (old and new):
             return
-        aside = ("tags", "instance_tags", "version")
-        if any(value != vars(new)[key] for key, value in vars(old).items() if key not in aside):
+        ignored = ("tags", "instance_tags", "version")
+        if any(value != vars(new)[key] for key, value in vars(old).items() if key not in ignored):
             text = f"The instances of {new.name} need replacing before they take the new template."
             yield Risk(topic="nodes", text=text)
         lost = {*old.security_groups, old.profile} - {*new.security_groups, new.profile, None}
@@ -206,10 +206,10 @@ def price(text: str | None) -> str | None:
 
 
 def _fields(data: Reply, in_full: bool) -> dict[str, Any]:
-    card: Reply = next(iter(data.get("NetworkInterfaces", [])), {})
+    interface: Reply = next(iter(data.get("NetworkInterfaces", [])), {})
     profile = data.get("IamInstanceProfile", {})
     profile_name = profile.get("Name") or profile.get("Arn", "").rpartition("/")[2]
-    groups = card.get("Groups", []) + data.get("SecurityGroupIds", [])
+    groups = interface.get("Groups", []) + data.get("SecurityGroupIds", [])
     fields = {
         "image": data.get("ImageId", ""),
         "machine_type": data.get("InstanceType", ""),
@@ -223,8 +223,8 @@ def _fields(data: Reply, in_full: bool) -> dict[str, Any]:
     user_data = base64.b64decode(data.get("UserData", ""))
     tags = {s["ResourceType"]: tag_map(s.get("Tags")) for s in data.get("TagSpecifications", [])}
     return fields | {
-        "public_ip": card.get("AssociatePublicIpAddress", False),
-        "ipv6": bool(card.get("Ipv6AddressCount")),
+        "public_ip": interface.get("AssociatePublicIpAddress", False),
+        "ipv6": bool(interface.get("Ipv6AddressCount")),
         "disks": frozenset(_disk(m) for m in data.get("BlockDeviceMappings", []) if "Ebs" in m),
         "ebs_optimized": data.get("EbsOptimized"),
         "metadata_tokens": metadata.get("HttpTokens", "optional"),

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, ip_network
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
@@ -13,21 +13,79 @@ from planner.engine.fields import InPlace, NotCompared, Tags
 from planner.engine.ownership import created_by_controller
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import rows
-from planner.kinds.ec2.rule import Rule
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.plans import Risk
-
-__all__ = ["ALL_OUT", "OTHER_RULES", "Rule", "SecurityGroupRules"]
 
 # How the cloud controller and the load balancer controller describe the rules that they add.
 CONTROLLER_RULES = ("kubernetes.io/rule/", "elbv2.k8s.aws/")
 OTHER_RULES = " (not this cluster's)"
+PROTOCOLS = {"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
+WITH_PORTS = ("tcp", "udp", "icmp", "icmpv6")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """In the form in which a wanted and a found one are equal."""
+
+    protocol: str
+    ports: tuple[int, int] | None  # for ICMP, its type and code
+    peer: Ref[SecurityGroup] | str  # or a CIDR, or a prefix list
+    egress: bool = False
+    id: str = field(default="", compare=False)  # of a found one
+
+    @classmethod
+    def of(cls, row: Reply) -> Self:
+        protocol: str = PROTOCOLS.get(row["IpProtocol"]) or row["IpProtocol"]
+        ports = (row.get("FromPort", -1), row.get("ToPort", -1)) if protocol in WITH_PORTS else None
+        peer: Ref[SecurityGroup] | str
+        if group_id := row.get("ReferencedGroupInfo", {}).get("GroupId"):
+            peer = SecurityGroup.with_id(group_id)
+        else:
+            block = row.get("CidrIpv4") or row.get("CidrIpv6")
+            peer = str(ip_network(block, strict=False)) if block else row["PrefixListId"]
+        return cls(protocol, ports, peer, row["IsEgress"], row["SecurityGroupRuleId"])
+
+    def __str__(self) -> str:
+        return f"{self.traffic} {'to' if self.egress else 'from'} {self.peer}"
+
+    @property
+    def traffic(self) -> str:
+        if self.ports is None:
+            return self.protocol if self.protocol.isalpha() else f"protocol {self.protocol}"
+        low, high = self.ports
+        if self.protocol.startswith("icmp"):
+            return self.protocol + "".join(
+                f" {word} {value}" for word, value in (("type", low), ("code", high)) if value >= 0
+            )
+        return f"{self.protocol} {low}" if low == high else f"{self.protocol} {low}-{high}"
+
+    def permission(self, ctx: WriteContext) -> dict[str, Any]:
+        permission: dict[str, Any] = {"IpProtocol": self.protocol.replace("all", "-1")}
+        if self.protocol != "all":
+            permission["FromPort"], permission["ToPort"] = self.ports or (-1, -1)
+        if isinstance(self.peer, Ref):
+            return permission | {"UserIdGroupPairs": [{"GroupId": ctx.id(self.peer)}]}
+        if self.peer.startswith("pl-"):
+            return permission | {"PrefixListIds": [{"PrefixListId": self.peer}]}
+        if ":" in self.peer:
+            return permission | {"Ipv6Ranges": [{"CidrIpv6": self.peer}]}
+        return permission | {"IpRanges": [{"CidrIp": self.peer}]}
+
+    def admits(self, other: "Rule") -> bool:
+        if (self.protocol, self.ports) != (other.protocol, other.ports):
+            return False
+        try:
+            return ip_network(str(other.peer)).subnet_of(ip_network(str(self.peer)))  # type: ignore[arg-type]
+        except (ValueError, TypeError):  # a group, a prefix list, or the other IP version
+            return False
+
+
 ALL_OUT = Rule("all", None, "0.0.0.0/0", egress=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
-    """In an owned group, every rule but the controllers'. In a shared one, those tagged as ours."""
+    """All rules of an owned security group but the controllers'; in a shared one, only ours."""
 
     group: Ref[SecurityGroup]
     ingress: InPlace[frozenset[Rule]] = frozenset()
@@ -50,18 +108,18 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
             return
         listed = list(rows(ctx, "describe_security_group_rules", "SecurityGroupRules"))
         groups = {found.id: found for found in SecurityGroup.discover(ctx)}
-        sets: dict[tuple[str, str], tuple[_Maker, list[Rule]]] = {
+        sets: dict[tuple[str, str], tuple[_Creator, list[Rule]]] = {
             # An owned group has its set even with no rule left in it.
-            (group.id, ""): (_Maker("", group.tags, group.aws_name), [])
+            (group.id, ""): (_Creator("", group.tags, group.aws_name), [])
             for group in groups.values()
             if ctx.is_owned(group.tags) and not created_by_controller(group)
         }
         for row, rule_tags in listed:
             group = groups.get(row["GroupId"])
             peer = groups.get(row.get("ReferencedGroupInfo", {}).get("GroupId"))
-            if group and (maker := _maker(ctx, row, rule_tags, group, peer)):
-                sets.setdefault((group.id, maker.suffix), (maker, []))[1].append(Rule.of(row))
-        for (group_id, suffix), (maker, rules) in sets.items():
+            if group and (creator := _creator(ctx, row, rule_tags, group, peer)):
+                sets.setdefault((group.id, creator.suffix), (creator, []))[1].append(Rule.of(row))
+        for (group_id, suffix), (creator, rules) in sets.items():
             group = groups[group_id]
             found = cls(
                 name=(group.aws_name if ctx.is_owned(group.tags) else group_id) + suffix,
@@ -69,14 +127,14 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
                 ingress=frozenset(rule for rule in rules if not rule.egress),
                 egress=frozenset(rule for rule in rules if rule.egress),
             )
-            yield Found(found, group_id + suffix, maker.tags, aws_name=maker.aws_name)
+            yield Found(found, group_id + suffix, creator.tags, aws_name=creator.aws_name)
 
     def create(self, ctx: WriteContext) -> str:
-        """Rules aren't made apart from their group, so `update` does the work."""
+        """Rules exist only in their security group, so `update` does the work."""
         return ctx.id(self.group)
 
     def state_after_create(self) -> Self:
-        """A new group lets all IPv4 traffic out."""
+        """A new security group lets all IPv4 traffic out."""
         return replace(self, ingress=frozenset(), egress=self.egress & {ALL_OUT})
 
     def update(self, ctx: WriteContext, resource_id: str, old: Self) -> None:
@@ -157,31 +215,33 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
             )
 
 
-class _Maker(NamedTuple):
-    """A group's rules fall into sets by who made them; a suffix tells the sets' names apart."""
+class _Creator(NamedTuple):
+    """A group's rules fall into sets by who created them; a suffix tells the sets' names apart."""
 
     suffix: str
     tags: Tags
     aws_name: str = ""
 
 
-def _maker(
+def _creator(
     ctx: DiscoveryContext,
     row: Reply,
     rule_tags: Tags,
     group: Found[SecurityGroup],
     peer: Found[SecurityGroup] | None,
-) -> _Maker | None:
-    """None for a controller's rule that holds on to no other group, and so goes with its own."""
+) -> _Creator | None:
+    """None for a controller's rule that names no other security group: it blocks no delete."""
     own_group, own_rule = ctx.is_owned(group.tags), ctx.is_owned(rule_tags)
     described = row.get("Description", "").startswith(CONTROLLER_RULES)
     for_a_service = peer and ctx.is_owned(peer.tags) and created_by_controller(peer)
     # In someone else's group, only a rule of the cloud controller's own form passes for its work.
     of_its_form = described or (row["IpProtocol"] == "-1" and not row["IsEgress"])
     if peer and for_a_service and not own_rule and (own_group or of_its_form):
-        return _Maker(f" for {peer.aws_name}", peer.tags, peer.aws_name)
+        return _Creator(f" for {peer.aws_name}", peer.tags, peer.aws_name)
     if not own_group:
-        return _Maker("", rule_tags) if own_rule else _Maker(OTHER_RULES, group.tags or rule_tags)
+        return (
+            _Creator("", rule_tags) if own_rule else _Creator(OTHER_RULES, group.tags or rule_tags)
+        )
     if described or (created_by_controller(group) and not peer):
         return None
-    return _Maker("", group.tags, group.aws_name)
+    return _Creator("", group.tags, group.aws_name)

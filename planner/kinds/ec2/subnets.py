@@ -24,7 +24,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
 
     label = "Subnet"
     area = "subnet"
-    follows = (VpcCidrBlock,)
+    depends_on = (VpcCidrBlock,)
     tool_specific = ("dns64",)
     reads = "ec2:DescribeSubnets"
     writes = (
@@ -77,7 +77,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
             reply = ctx.aws.describe("ec2", "describe_subnets", SubnetIds=[resource_id]) or {}
             return next(iter(reply.get("Subnets", [])), {})
 
-        def has_let_go() -> bool:
+        def disassociated() -> bool:
             return "disassociating" not in map(
                 state_of, row().get("Ipv6CidrBlockAssociationSet", [])
             )
@@ -85,7 +85,9 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         for block in ipv6_blocks(row()) if old.ipv6 and old.ipv6 != self.ipv6 else ():
             write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
         if self.ipv6 and old.ipv6 != self.ipv6:
-            ctx.aws.wait_until(has_let_go, "the subnet to give up its IPv6 block")  # it takes one
+            ctx.aws.wait_until(
+                disassociated, "the subnet to give up its IPv6 block"
+            )  # it takes one
             new = self._ipv6_block(ctx)
             reply = write(
                 "ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new
@@ -111,13 +113,13 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         vpc_id = ctx.id(self.vpc)
         blocks: list[Reply] = []
 
-        def settled() -> bool:
+        def associated() -> bool:
             """Until it is associated, Amazon's block has no addresses."""
             reply = ctx.aws.describe("ec2", "describe_vpcs", VpcIds=[vpc_id]) or {}
             blocks[:] = (block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row))
             return state_of(blocks[0]) == "associated" if blocks else not ctx.aws.is_new(vpc_id)
 
-        ctx.aws.wait_until(settled, "the VPC's IPv6 block")
+        ctx.aws.wait_until(associated, "the VPC's IPv6 block")
         if not blocks:
             raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 block.", fix="Plan again.")
         length, index = self.ipv6.removeprefix("/").split("#")
@@ -133,7 +135,7 @@ class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
     deleted_with_parent = True
     part_of = ("Subnet",)
     claimed = True
-    borrowed = True
+    shared = True
     tool_specific = ("*",)
     reads = "ec2:DescribeSubnets"
     writes = "ec2:CreateTags ec2:DeleteTags"

@@ -34,7 +34,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
     area = "zone"
     tool_specific = ("*",)
     reads = "ec2:DescribeVolumes"
-    writes = (  # EBS uses a customer's key with the caller's rights
+    writes = (  # EBS uses a customer's key with the caller's permissions
         "ec2:CreateVolume ec2:ModifyVolume ec2:DeleteVolume "
         "kms:CreateGrant kms:DescribeKey kms:GenerateDataKeyWithoutPlaintext"
     )
@@ -65,7 +65,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
                 key=row.get("KmsKeyId"),
                 tags=tags,
             )
-            yield Found(volume, row["VolumeId"], tags, incidental=not etcd)
+            yield Found(volume, row["VolumeId"], tags, destroy_only=not etcd)
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(
@@ -83,7 +83,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
         return str(reply["VolumeId"])
 
     def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
-        """AWS accepts a key that can't be used, and then drops the volume without a word."""
+        """AWS accepts a key that can't be used, and then silently deletes the volume."""
         deadline = time.monotonic() + timeouts.NEW_ID
 
         def available() -> bool:

@@ -1,4 +1,4 @@
-"""The VPC, its further ranges and its DHCP options."""
+"""The VPC, its secondary CIDR blocks and its DHCP options."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -100,7 +100,7 @@ class Vpc(Ec2Resource, stored_name="Vpc"):
 
 @dataclass(frozen=True, kw_only=True)
 class VpcCidrBlock(Resource, stored_name="VpcRange"):
-    """A secondary IPv4 range, or the IPv6 block that Amazon chooses."""
+    """A secondary IPv4 CIDR block, or the IPv6 block that Amazon chooses."""
 
     vpc: Ref[Vpc]
     cidr: str
@@ -123,10 +123,10 @@ class VpcCidrBlock(Resource, stored_name="VpcRange"):
                 yield Found(found, block["AssociationId"], tags, claimable=True)
 
     def create(self, ctx: WriteContext) -> str:
-        wish = (
+        block = (
             {"AmazonProvidedIpv6CidrBlock": True} if self.cidr == IPV6 else {"CidrBlock": self.cidr}
         )
-        reply = ctx.aws.write("ec2", "associate_vpc_cidr_block", VpcId=ctx.id(self.vpc), **wish)
+        reply = ctx.aws.write("ec2", "associate_vpc_cidr_block", VpcId=ctx.id(self.vpc), **block)
         link = reply["Ipv6CidrBlockAssociation" if self.cidr == IPV6 else "CidrBlockAssociation"]
         return str(link["AssociationId"])
 
@@ -182,11 +182,11 @@ class VpcDns(Resource, stored_name="VpcDns"):
                 ctx.aws.write("ec2", "modify_vpc_attribute", VpcId=resource_id, **setting)
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
-        """They go with the VPC."""
+        """They are deleted with the VPC."""
 
 
 def dns_settings(ctx: DiscoveryContext, vpc_id: str) -> tuple[bool, bool]:
-    support, hostnames = ctx.aws.each(
+    support, hostnames = ctx.aws.map(
         lambda name: ctx.aws.read(
             "ec2", "describe_vpc_attribute", VpcId=vpc_id, Attribute=f"enable{name}"
         )[f"Enable{name}"]["Value"],
@@ -215,7 +215,7 @@ def _status(block: Reply) -> Reply:
 
 
 def ipv4_blocks(vpc: Reply) -> list[Reply]:
-    """The primary range first."""
+    """The primary CIDR block first."""
     blocks = [b for b in vpc.get("CidrBlockAssociationSet", []) if _in_use(b)]
     return sorted(blocks, key=lambda block: block["CidrBlock"] != vpc["CidrBlock"])
 

@@ -8,7 +8,7 @@ from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import CoManaged, Tags
 from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 
-TAGS_A_CALL = 20
+TAGS_PER_CALL = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ def read_tags(ctx: DiscoveryContext, service: str, ids: Sequence[str]) -> dict[s
             return {key: tags for single in singles for key, tags in single.items()}
         return {row[answered]: tag_map(row.get("Tags")) for row in rows}
 
-    batches = [ids[start : start + TAGS_A_CALL] for start in range(0, len(ids), TAGS_A_CALL)]
-    return {key: tags for batch in ctx.aws.each(read, batches) for key, tags in batch.items()}
+    batches = [ids[start : start + TAGS_PER_CALL] for start in range(0, len(ids), TAGS_PER_CALL)]
+    return {key: tags for batch in ctx.aws.map(read, batches) for key, tags in batch.items()}
 
 
 def attribute_list(attributes: Mapping[str, str | bool]) -> list[dict[str, str]]:

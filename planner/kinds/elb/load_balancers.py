@@ -1,4 +1,4 @@
-"""Network load balancers, and the classic ones that the cloud controller makes for Services."""
+"""Network load balancers, and the classic ones that the cloud controller creates for Services."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ class FixedAddress:
         return f"{self.value} in {self.subnet}"
 
 
-def balancer_rows(ctx: DiscoveryContext) -> list[tuple[Reply, Tags]]:
+def load_balancer_rows(ctx: DiscoveryContext) -> list[tuple[Reply, Tags]]:
     rows = ctx.aws.read("elbv2", "describe_load_balancers")["LoadBalancers"]
     tags = read_tags(ctx, "elbv2", [row["LoadBalancerArn"] for row in rows])
     named = ({"DNSName": ""} | row for row in rows)  # a gateway load balancer has no name in DNS
@@ -49,7 +49,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
 
     label = "Load balancer"
     area = "subnets"
-    follows = (InternetGateway,)
+    depends_on = (InternetGateway,)
     tool_specific = ("security_groups", "cross_zone")
     reads = (
         "elasticloadbalancing:DescribeLoadBalancers elasticloadbalancing:DescribeTags "
@@ -75,7 +75,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
                 )
                 settings = tag_map(reply["Attributes"])
             logs = "/".join(settings.get(f"access_logs.s3.{k}", "") for k in ("bucket", "prefix"))
-            balancer = cls(
+            lb = cls(
                 name=name_in(tags, row["LoadBalancerName"]),
                 scheme=row.get("Scheme") or "internet-facing",
                 subnets=frozenset(Subnet.with_id(zone["SubnetId"]) for zone in zones),
@@ -99,15 +99,15 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
             )
             reported = any("LoadBalancerAddresses" in zone for zone in zones)
             return Found(
-                balancer,
+                lb,
                 arn,
                 tags,
                 unreported=() if reported else ("fixed_addresses",),
                 protected=settings.get("deletion_protection.enabled") == "true",
             )
 
-        listed = balancer_rows(ctx)
-        yield from ctx.aws.each(found, [one for one in listed if ctx.is_owned(one[1])])
+        listed = load_balancer_rows(ctx)
+        yield from ctx.aws.map(found, [one for one in listed if ctx.is_owned(one[1])])
         yield from (found(one) for one in listed if not ctx.is_owned(one[1]))
 
     def create(self, ctx: WriteContext) -> str:
@@ -152,7 +152,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
 
     def wait_until_ready(self, ctx: WriteContext, resource_id: str) -> None:
         def active() -> bool:
-            state = describe(ctx, resource_id).get("State", {})
+            state = describe_nlb(ctx, resource_id).get("State", {})
             if state.get("Code") == "failed":
                 raise AwsError(
                     "LoadBalancerFailed", f"{self.name} failed. {state.get('Reason', '')}"
@@ -209,7 +209,7 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
 
     label = "Classic load balancer"
     area = "subnets"
-    follows = (InternetGateway,)
+    depends_on = (InternetGateway,)
     tool_specific = ("*",)
     reads = "elasticloadbalancing:DescribeLoadBalancers elasticloadbalancing:DescribeTags"
     writes = "elasticloadbalancing:DeleteLoadBalancer"
@@ -220,7 +220,7 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
         all_tags = read_tags(ctx, "elb", [row["LoadBalancerName"] for row in rows])
         for row in (row for row in rows if row["LoadBalancerName"] in all_tags):
             tags = all_tags[row["LoadBalancerName"]]
-            balancer = cls(
+            lb = cls(
                 name=row["LoadBalancerName"],
                 subnets=frozenset(map(Subnet.with_id, row.get("Subnets", []))),
                 security_groups=frozenset(
@@ -228,7 +228,7 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
                 ),
                 service=tags.get("kubernetes.io/service-name", ""),
             )
-            yield Found(balancer, balancer.name, tags)
+            yield Found(lb, lb.name, tags)
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("elb", "delete_load_balancer", LoadBalancerName=resource_id)
@@ -246,6 +246,6 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
             yield Risk(topic="downtime", text=f"The load balancer {old.name}{of} stops answering.")
 
 
-def describe(ctx: WriteContext, arn: str) -> Reply:
+def describe_nlb(ctx: WriteContext, arn: str) -> Reply:
     reply = ctx.aws.describe("elbv2", "describe_load_balancers", LoadBalancerArns=[arn]) or {}
     return next(iter(reply.get("LoadBalancers", [])), {})

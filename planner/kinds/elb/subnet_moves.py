@@ -55,7 +55,7 @@ def _zones(ctx: WriteContext, subnets: Subnets) -> dict[Ref[Subnet], str]:
     zones: dict[str, str] = {}
 
     def all_listed() -> bool:
-        rows = ctx.aws.reader.again().read("ec2", "describe_subnets")["Subnets"]
+        rows = ctx.aws.reader.fresh().read("ec2", "describe_subnets")["Subnets"]
         zones.update((row["SubnetId"], row["AvailabilityZone"]) for row in rows)
         return zones.keys() >= set(ctx.id_list(subnets))
 

@@ -11,7 +11,7 @@ from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, Writ
 from planner.kinds.ec2.base import name_in
 from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
-from planner.kinds.elb.load_balancers import LoadBalancer, balancer_rows
+from planner.kinds.elb.load_balancers import LoadBalancer, load_balancer_rows
 
 DELAY = "deregistration_delay.timeout_seconds"
 
@@ -47,7 +47,7 @@ class TargetGroup(ElbResource, stored_name="TargetGroup"):
             return int(tag_map(reply["Attributes"]).get(DELAY, 300))
 
         ours = [arn for arn in tags if ctx.is_from_manifest(tags[arn])]
-        delays = dict(zip(ours, ctx.aws.each(delay, ours), strict=True))
+        delays = dict(zip(ours, ctx.aws.map(delay, ours), strict=True))
         for row in (row for row in rows if row["TargetGroupArn"] in tags):
             arn = row["TargetGroupArn"]
             group = cls(
@@ -121,21 +121,19 @@ class Listener(Resource, stored_name="Listener"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        def listeners(balancer: tuple[Reply, Tags]) -> list[Reply]:
-            arn = balancer[0]["LoadBalancerArn"]
+        def listeners(lb: tuple[Reply, Tags]) -> list[Reply]:
+            arn = lb[0]["LoadBalancerArn"]
             reply = ctx.aws.find("elbv2", "describe_listeners", LoadBalancerArn=arn) or {}
             return list(reply.get("Listeners", []))
 
-        balancers = [(row, tags) for row, tags in balancer_rows(ctx) if ctx.is_from_manifest(tags)]
-        for (balancer, tags), rows in zip(
-            balancers, ctx.aws.each(listeners, balancers), strict=True
-        ):
+        lbs = [(row, tags) for row, tags in load_balancer_rows(ctx) if ctx.is_from_manifest(tags)]
+        for (lb, tags), rows in zip(lbs, ctx.aws.map(listeners, lbs), strict=True):
             for row in rows:
                 target = next((a.get("TargetGroupArn") for a in row["DefaultActions"]), None)
                 secure = row["Protocol"] == "TLS"
                 listener = cls(
-                    name=f"{name_in(tags, balancer['LoadBalancerName'])}:{row['Port']}",
-                    balancer=LoadBalancer.with_id(balancer["LoadBalancerArn"]),
+                    name=f"{name_in(tags, lb['LoadBalancerName'])}:{row['Port']}",
+                    balancer=LoadBalancer.with_id(lb["LoadBalancerArn"]),
                     port=row["Port"],
                     protocol=row["Protocol"],
                     target=TargetGroup.with_id(target) if target else None,

@@ -1,4 +1,4 @@
-"""The OIDC provider through which service accounts assume roles."""
+"""The OIDC provider through which service accounts assume IAM roles (IRSA)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class OidcProvider(IamResource, stored_name="OidcProvider"):
         listing = ctx.aws.read("iam", "list_open_id_connect_providers")
         for arn in (row["Arn"] for row in listing.get("OpenIDConnectProviderList", [])):
             name = arn.partition(":oidc-provider/")[2]
-            if not ctx.cluster or not (ctx.cluster in name or name in ctx.leads_for(cls)):
+            if not ctx.cluster or not (ctx.cluster in name or name in ctx.known_names(cls)):
                 continue
             row = ctx.aws.find("iam", "get_open_id_connect_provider", OpenIDConnectProviderArn=arn)
             if row:

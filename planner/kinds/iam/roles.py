@@ -124,7 +124,7 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
             return tag_map(reply["InstanceProfile"].get("Tags")) if reply else {}
 
         ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
-        tags = dict(zip(ours, ctx.aws.each(tags_of, ours), strict=True))
+        tags = dict(zip(ours, ctx.aws.map(tags_of, ours), strict=True))
         for row in rows:
             name = row["InstanceProfileName"]
             role = next((Role.with_id(role["RoleName"]) for role in row.get("Roles", [])), None)

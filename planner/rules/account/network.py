@@ -32,7 +32,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
             "Correct the ID or the subnets' zones, or remove networkID to get a new VPC.",
         )
     elif spec.network_id and ctx.vpc:
-        yield from _guest(ctx, ctx.vpc) if ctx.guest_in_vpc else _shared_vpc(ctx, ctx.vpc)
+        yield from _guest(ctx, ctx.vpc) if ctx.vpc_of_another_account else _shared_vpc(ctx, ctx.vpc)
         yield from _routes(ctx, ctx.vpc)
         yield from _room(ctx, ctx.vpc)
     yield from _prefix_lists(ctx, inventory)

@@ -47,7 +47,7 @@ def _tags(ctx: BuildContext) -> Iterator[Finding]:
         of_group = isinstance(resource, AutoscalingGroup)
         place = wanted.place / "cloudLabels" if of_group else labels
         count = len(tags)
-        if resource.borrowed and (one := found.get(resource.address)):
+        if resource.shared and (one := found.get(resource.address)):
             count = len(tags.keys() | {key for key in one.found.tags if not key.startswith("aws:")})
             place = wanted.place
         if count > TAGS:
@@ -150,7 +150,7 @@ def _policies(ctx: BuildContext) -> Iterator[Finding]:
 
 
 def _addresses(ctx: BuildContext) -> Iterator[Finding]:
-    live, quota = ctx.state.live, ctx.state.address_quota
+    live, quota = ctx.state.live, ctx.state.elastic_ip_quota
     built = live.built(ElasticIp)
     needed = [place for address, place in ctx.graph.of_kind(ElasticIp) if address.name not in built]
     left = None if quota is None else max(quota - len(live.of_kind(ElasticIp)), 0)
@@ -190,7 +190,7 @@ def _vpcs(ctx: BuildContext) -> Iterator[Finding]:
 def _same_names(ctx: BuildContext) -> Iterator[Finding]:
     seen: dict[str, str] = {}
     for group in ctx.manifest.groups:
-        name = names.group_name(ctx.cluster, group.name, group.spec.role)
+        name = names.asg_name(ctx.cluster, group.name, group.spec.role)
         if seen.setdefault(name, group.name) != group.name:
             yield (group.metadata.place / "name").error(
                 "same-aws-name",

@@ -70,7 +70,9 @@ def _missing(ctx: BuildContext, used: Used) -> Iterator[Finding]:
             f"The bucket {name} doesn't exist.",
             "Create it, or remove configBase to let Sheerplan make a private one.",
         )
-    elif not (ctx.guest_in_vpc and used.ref.kind is NatGateway):  # a guest can't see those
+    elif not (
+        ctx.vpc_of_another_account and used.ref.kind is NatGateway
+    ):  # a guest can't see those
         yield used.place.error(
             "not-found",
             f"{label} {name} doesn't exist in account {ctx.account} and {ctx.region}.",

@@ -27,7 +27,7 @@ from planner.names import GROUP_TAG
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
     discovery_ctx, live = ctx.state.discovery_ctx, ctx.state.live
-    if discovery_ctx is None or live.observed:
+    if discovery_ctx is None or live.built_by_other_tool:
         return
     booted = {
         key.removeprefix(MEMBERS) for key in listing(discovery_ctx) if key.startswith(MEMBERS)
@@ -120,7 +120,7 @@ def _version(
     if not wanted or (applied and applied.minor == wanted.minor):
         return
     try:
-        records = discovery_ctx.aws.each(
+        records = discovery_ctx.aws.map(
             lambda name: body(discovery_ctx, MEMBERS + name), sorted(booted)
         )
         versions = [Version.of(codec.decode(Member, data).version) for data in records if data]

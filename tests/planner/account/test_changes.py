@@ -51,7 +51,7 @@ def test_a_bastion_comes_and_goes(aws):
     assert kept == {key for key in before if key[0] != "security_group_rules"}
 
 
-def test_an_internal_balancer_replaces_a_public_one_and_takes_its_record(aws):
+def test_an_internal_nlb_replaces_a_public_one_and_takes_its_record(aws):
     zone = aws.route53.create_hosted_zone(Name="example.com", CallerReference="z")["HostedZone"][
         "Id"
     ]
@@ -70,7 +70,7 @@ def test_an_internal_balancer_replaces_a_public_one_and_takes_its_record(aws):
     ]
 
 
-def test_labels_that_leave_the_manifest_leave_the_account_and_other_peoples_stay(aws):
+def test_labels_that_leave_the_manifest_leave_the_account_and_other_users_stay(aws):
     aws.apply(
         design(cloudLabels={"team": "a", "gone": "x"}, nodes={"cloudLabels": {"tier": "web"}})
     )
@@ -85,7 +85,7 @@ def test_labels_that_leave_the_manifest_leave_the_account_and_other_peoples_stay
     assert "tier" not in tag_map(aws.group(NODES)["Tags"])
 
 
-def test_routes_and_policies_that_others_added_stay_until_their_parent_goes(aws):
+def test_routes_and_policies_that_others_added_stay_until_their_parent_is_deleted(aws):
     text = design()
     before = aws.everything()
     aws.given(text)
@@ -136,7 +136,7 @@ def test_a_built_group_keeps_its_image_unless_its_architecture_changes(aws):
     assert template_data(aws)["ImageId"] == ARM_IMAGE
 
 
-def test_subnets_without_blocks_never_move(aws):
+def test_subnets_without_cidrs_never_move(aws):
     def subnets(*zones):
         return [
             {"name": zone, "zone": f"us-east-1{zone}", "type": "Private", "egress": "External"}
@@ -149,7 +149,7 @@ def test_subnets_without_blocks_never_move(aws):
     assert {s.cidr for s in first.subnets} < {s.cidr for s in later.subnets}
 
 
-def test_without_a_config_base_a_bucket_is_made_and_outlives_the_cluster(aws):
+def test_without_a_config_base_a_bucket_is_created_and_outlives_the_cluster(aws):
     text, bucket = design(configBase=None), "sheerplan-123456789012-us-east-1"
     assert ("create", f"Bucket/{bucket}") in changed(aws.apply(text))
     assert bucket in [kept.name for kept in aws.destroy(text).kept]

@@ -212,7 +212,7 @@ def test_a_denied_lease_or_missing_key_stops_the_run_before_its_first_write(aws,
 def test_credentials_that_expire_end_the_run_at_once_and_it_can_be_resumed(aws, monkeypatch):
     text, refused = design(subnets=PRIVATE), []
     approved = aws.plan(text)
-    monkeypatch.setattr(executor, "STEPS_AT_ONCE", 2)
+    monkeypatch.setattr(executor, "MAX_CONCURRENT_STEPS", 2)
 
     def expire(service, operation, send):
         if ("ec2", "create_subnet") in aws.calls:
@@ -233,7 +233,7 @@ def test_credentials_that_expire_end_the_run_at_once_and_it_can_be_resumed(aws, 
     aws.apply(text, approved=approved, resume=True)
 
 
-def test_a_step_that_fails_after_its_create_call_names_what_it_made(aws):
+def test_a_step_that_fails_after_its_create_call_names_what_it_created(aws):
     def deny(service, operation, send):
         if operation == "modify_vpc_attribute":
             raise AwsError("UnauthorizedOperation", "No.", "ec2:ModifyVpcAttribute")

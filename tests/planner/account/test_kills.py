@@ -49,7 +49,7 @@ class Reaper:
         )
         for verb in ("put", "delete"):
             monkeypatch.setattr(ApplyContext, verb, self._noting(getattr(ApplyContext, verb)))
-        monkeypatch.setattr(lease, "LIFETIME", 0)  # a dead run's lease lapses at once
+        monkeypatch.setattr(lease, "LIFETIME", 0)  # a dead run's lease expires at once
         monkeypatch.setattr(lease.Lease, "check", lambda _: None)
 
     def finish(self, text, destroy=False, *, spared=None):

@@ -21,7 +21,7 @@ from planner.kinds.ec2.routing import Route, RouteTable
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.volumes import Volume
 from planner.kinds.ec2.vpc import IPV6, Vpc, VpcCidrBlock
-from planner.kinds.instance_mix import mixed_instances
+from planner.kinds.mixed_instances import mixed_instances
 from planner.kinds.s3 import Bucket
 
 VPC = Vpc.with_id("vpc-1")
@@ -82,13 +82,13 @@ def groups(**more):
         ("0.0.0.0/0", "vpce-1", ["delete_route"]),  # a firewall's endpoint is routed to by hand
     ],
 )
-def test_a_route_that_aws_keeps_itself_goes_with_its_table(destination, target, calls):
+def test_a_route_that_aws_manages_is_deleted_with_its_table(destination, target, calls):
     aws = Script()
     Route.of(RouteTable.with_id("rtb-1"), destination, target).delete(aws.write_ctx, "")
     assert aws.calls == calls
 
 
-def test_a_subnet_waits_for_the_addresses_of_amazons_block():
+def test_a_subnet_waits_for_the_addresses_of_amazons_ipv6_cidr():
     aws = Script(
         describe_vpcs=[
             with_block("Vpcs", "associating"),
@@ -100,7 +100,7 @@ def test_a_subnet_waits_for_the_addresses_of_amazons_block():
     assert aws.params["create_subnet"]["Ipv6CidrBlock"] == "2001:db8:0:2::/64"
 
 
-def test_a_subnet_takes_its_next_ipv6_block_once_the_last_is_gone_and_waits_for_it():
+def test_a_subnet_takes_its_next_ipv6_cidr_once_the_last_is_gone_and_waits_for_it():
     states = ("associated", "disassociating", "disassociated", "associating", "associated")
     link = with_block("Subnets", "associating")["Subnets"][0]["Ipv6CidrBlockAssociationSet"][0]
     aws = Script(
@@ -113,7 +113,7 @@ def test_a_subnet_takes_its_next_ipv6_block_once_the_last_is_gone_and_waits_for_
     assert verbs == "describe disassociate describe describe associate describe describe"
 
 
-def test_a_range_that_aws_fails_to_associate_fails_its_step_at_once():
+def test_a_cidr_block_that_aws_fails_to_associate_fails_its_step_at_once():
     aws = Script(describe_vpcs=[with_block("Vpcs", "failed", StatusMessage="The pool is empty.")])
     with pytest.raises(AwsError, match="The pool is empty"):
         VpcCidrBlock(name="v6", vpc=VPC, cidr=IPV6).wait_until_ready(aws.write_ctx, "link-1")
@@ -128,7 +128,7 @@ def test_a_failed_gateway_is_sorted_by_its_failure_code():
     assert raised.value.failure.cause == "capacity"
 
 
-def test_a_gateway_waits_for_the_address_that_a_deleted_balancer_still_has():
+def test_a_gateway_waits_for_the_elastic_ip_that_a_deleted_nlb_still_has():
     aws = Script(
         describe_addresses=[{"Addresses": [{"AssociationId": "held"}]}, {"Addresses": [{}]}],
         create_nat_gateway=[{"NatGateway": {"NatGatewayId": "nat-1"}}],
@@ -143,20 +143,20 @@ def test_a_load_balancers_own_addresses_are_no_elastic_ips():
     assert [found.id for found in ElasticIp.discover(aws.discovery_ctx)] == ["eipalloc-1"]
 
 
-def test_a_volume_has_grown_when_its_step_ends():
+def test_a_volume_has_grown_when_its_step_is_done():
     aws = Script(describe_volumes=[{"Volumes": [{"Size": size}]} for size in (20, 20, 30)])
     old = Volume(name="etcd", zone="us-east-1a", encrypted=True, size=20, volume_type="gp3")
     replace(old, size=30).update(aws.write_ctx, "vol-1", old)
     assert aws.calls == ["modify_volume", *["describe_volumes"] * 3]
 
 
-def test_a_new_bucket_is_known_when_its_step_ends():
+def test_a_new_bucket_is_known_when_its_step_is_done():
     aws = Script(head_bucket=[AwsError("404", "Not Found"), {}])
     Bucket(name="new").wait_until_ready(aws.write_ctx, "new")
     assert aws.calls == ["head_bucket"] * 2
 
 
-def test_a_mix_reads_back_the_same_in_any_order_and_with_empty_lists():
+def test_a_mixed_instances_policy_reads_back_the_same_in_any_order_and_with_empty_lists():
     sent = {"InstanceRequirements": {"ExcludedInstanceTypes": ["m4.*", "t2.*"]}}
     read = {
         "InstanceRequirements": {"ExcludedInstanceTypes": ["t2.*", "m4.*"], "CpuManufacturers": []}

@@ -19,7 +19,7 @@ def edited(operation, edit):
     return intercept
 
 
-def test_a_balancer_that_others_have_touched(aws):
+def test_an_nlb_that_others_have_touched(aws):
     aws.given(design(subnets=PRIVATE))
     (balancer,) = aws.elbv2.describe_load_balancers()["LoadBalancers"]
     (target,) = aws.elbv2.describe_target_groups()["TargetGroups"]
@@ -115,7 +115,7 @@ def test_a_security_group_that_instances_still_have_stops_the_plan(aws):
     assert "downtime" in [risk.topic for risk in template.risks]
 
 
-def test_a_nat_gateway_goes_only_once_its_successor_has_an_address_that_is_free(aws):
+def test_a_nat_gateway_is_deleted_only_once_its_replacement_has_an_elastic_ip_that_is_free(aws):
     address = aws.ec2.allocate_address(Domain="vpc")["AllocationId"]
     aws.apply(design(subnets=[PRIVATE[0] | {"egress": address}, PRIVATE[1]]))
 

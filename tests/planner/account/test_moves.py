@@ -23,7 +23,7 @@ def balanced_in(*names):
     return design(subnets=subnets, api={"loadBalancer": chosen})
 
 
-def test_a_balancer_swaps_a_zones_subnet_only_while_another_zone_serves(aws, tamper):
+def test_an_nlb_swaps_a_zones_subnet_only_while_another_zone_serves(aws, tamper):
     aws.apply(balanced_in("a"))
     (finding,) = aws.refused(balanced_in("a2"))
     assert (finding.code, finding.path) == ("only-subnet-swapped", "spec.api.loadBalancer.subnets")
@@ -56,7 +56,7 @@ def test_a_balancer_swaps_a_zones_subnet_only_while_another_zone_serves(aws, tam
     assert stages[4:] == ["b", "a b", "a", "a b2"]
 
 
-def test_a_shared_address_moves_to_another_zones_gateway(aws):
+def test_a_shared_elastic_ip_moves_to_another_zones_gateway(aws):
     address = aws.ec2.allocate_address(Domain="vpc")["AllocationId"]
 
     def text(a, b):
@@ -93,7 +93,7 @@ def balancer(name, address):
 
 
 @pytest.mark.parametrize("other", [gateway, balancer])
-def test_two_holders_that_swap_addresses_both_go_before_either_comes(other):
+def test_resources_that_swap_elastic_ips_are_both_deleted_before_either_is_created(other):
     changes = [
         Change("replace", gateway("a", "eipalloc-2"), gateway("a", "eipalloc-1")),
         Change("replace", other("b", "eipalloc-1"), other("b", "eipalloc-2")),
@@ -103,7 +103,7 @@ def test_two_holders_that_swap_addresses_both_go_before_either_comes(other):
     assert not any(step.verb == "put" for delete in deletes for step in before[delete])
 
 
-def test_a_cluster_leaves_one_private_zone_before_it_joins_its_namesake(aws):
+def test_a_cluster_leaves_one_private_zone_before_it_joins_another_of_the_same_name(aws):
     first, second = private_zone(aws), private_zone(aws)
     aws.apply(design(NAME, topology=PRIVATE_DNS, dnsZone=first))
     aws.calls.clear()
@@ -118,7 +118,7 @@ def test_a_cluster_leaves_one_private_zone_before_it_joins_its_namesake(aws):
     assert (finding.code, "must keep one VPC" in finding.message) == ("zone-name-taken", True)
 
 
-def test_a_zone_that_someone_else_gave_the_vpc_is_in_its_namesakes_way(aws):
+def test_a_zone_that_someone_else_gave_the_vpc_blocks_another_of_the_same_name(aws):
     ids = aws.company_vpc()
     theirs, other = private_zone(aws, ids["vpc"]), private_zone(aws)
     (finding,) = aws.refused(in_company_vpc(ids, NAME, topology=PRIVATE_DNS, dnsZone=other))

@@ -71,7 +71,7 @@ def test_a_cluster_in_this_ones_vpc_stops_the_destroy_by_name(aws):
     aws.destroy(host)
 
 
-def test_what_controllers_made_is_left_by_plans_and_listed_by_a_destroy(aws):
+def test_what_controllers_created_is_left_by_plans_and_listed_by_a_destroy(aws):
     before = aws.everything()
     aws.given(design())
     vpc, subnet = aws.named("vpcs", NAME)["VpcId"], aws.named("subnets", f"a.{NAME}")["SubnetId"]
@@ -160,7 +160,7 @@ def test_a_record_that_was_pointed_elsewhere_outlives_the_cluster(aws):
     assert record in aws.route53.list_resource_record_sets(HostedZoneId=zone)["ResourceRecordSets"]
 
 
-def test_a_cluster_of_another_tool_is_compared_by_design_and_never_written(aws):
+def test_a_cluster_of_another_tool_is_compared_without_tool_specifics_and_never_written(aws):
     text = design(subnets=PRIVATE, groups=BASTION)
     aws.given(text)
     nodes = aws.named("security_groups", f"nodes.{NAME}")["GroupId"]
@@ -194,7 +194,7 @@ def test_a_cluster_of_another_tool_is_compared_by_design_and_never_written(aws):
         assert [f.code for f in aws.refused(edit, destroy=destroy)] == ["built-by-another-tool"]
 
 
-def test_a_scan_says_what_a_destroy_would_take_and_which_tags_disagree(aws):
+def test_a_scan_says_what_a_destroy_would_delete_and_which_tags_disagree(aws):
     ids = aws.company_vpc()
     aws.given(in_company_vpc(ids))
     aws.tag(ids["inner"], KubernetesCluster=NAME)

@@ -57,13 +57,13 @@ def account(*vpcs, **more):
     ("more", "gateways"),
     [({}, 1), ({"api": INTERNAL}, 0), ({"api": INTERNAL, "groups": BASTION}, 1)],
 )
-def test_a_public_balancer_gets_its_gateway_though_all_routes_are_external(more, gateways):
+def test_a_public_nlb_gets_its_gateway_though_all_routes_are_external(more, gateways):
     text = design(subnets=[s | {"egress": "External"} for s in PRIVATE], **more)
     assert len(built(text, InternetGateway)) == gateways
     assert built(text, Route) == {}
 
 
-def test_a_nat_gateway_stands_in_a_routed_subnet_whatever_the_order():
+def test_a_nat_gateway_is_placed_in_a_routed_subnet_whatever_the_order():
     homes = [
         subnet("u1", "a", "Utility", egress="External"),
         subnet("u2", "a", "Utility"),
@@ -74,7 +74,7 @@ def test_a_nat_gateway_stands_in_a_routed_subnet_whatever_the_order():
         assert gateway.subnet.name == f"u2.{NAME}"
 
 
-def test_a_balancer_stays_out_of_local_zones():
+def test_an_nlb_stays_out_of_local_zones():
     text = design(subnets=[*PUBLIC, subnet("edge", "-bos-1a", "Public")])
     (balancer,) = built(text, LoadBalancer).values()
     assert [ref.name for ref in balancer.subnets] == [f"a.{NAME}"]
@@ -154,7 +154,7 @@ def test_a_region_at_the_default_quota_of_vpcs_is_a_warning(count, warned):
     assert ("vpc-quota" in [finding.code for finding in plan.findings]) == warned
 
 
-def test_a_new_cluster_takes_ipv6_blocks_that_the_neighbours_left():
+def test_a_new_cluster_takes_ipv6_cidrs_that_the_neighbours_left():
     neighbour = seen("n", "a", 1, ipv6_cidr="2001:db8:0:1::/64")
     inventory = account(vpc(neighbour, ipv6_cidr="2001:db8::/56"))
     choices = api.Blueprint(name=NAME, zones=("us-east-1a",), ipv6=True, network_id="vpc-1")

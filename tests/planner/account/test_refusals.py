@@ -125,7 +125,7 @@ def test_someone_elses_record_is_never_overwritten(aws, record_type):
     assert [finding.code for finding in aws.refused(design("demo.example.com"))] == ["name-taken"]
 
 
-def test_too_few_addresses_are_a_warning(aws):
+def test_too_few_elastic_ips_are_a_warning(aws):
     for _ in range(5):
         aws.ec2.allocate_address(Domain="vpc")
     plan = aws.plan(design(subnets=PRIVATE))

@@ -22,7 +22,7 @@ def kinds_of(everything):
     return Counter(kind for kind, _ in everything)
 
 
-def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
+def test_lost_replies_create_nothing_twice_and_the_policies_cover_every_call(aws):
     text = with_every_kind(aws)
     before, lost = aws.everything(), set()
 
@@ -60,7 +60,7 @@ def test_lost_replies_make_nothing_twice_and_the_policies_cover_every_call(aws):
     assert all(action.partition(":")[2].startswith(("Describe", "Get", "List")) for action in reads)
 
 
-def test_a_plan_that_the_account_has_moved_from_writes_nothing(aws):
+def test_a_stale_plan_writes_nothing(aws):
     aws.given(design())
     text = design(nodes={"maxSize": 4})
     approved = aws.plan(text)
@@ -94,8 +94,8 @@ def test_a_final_error_fails_at_once_and_stops_only_what_depends_on_it(aws):
     assert left == {"ElasticIp", "NatGateway", "Route", "AutoscalingGroup"}
 
 
-def test_a_second_writer_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
-    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+def test_a_second_run_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
+    monkeypatch.setattr(lease, "MAX_WAIT", 0)
     rivals, events = [], []
     outcome = aws.run(
         design(),
@@ -106,7 +106,7 @@ def test_a_second_writer_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
     assert ([rival.state for rival in rivals], outcome.state) == (["busy"], "stopped")
     assert {step.state for step in outcome.steps} == {"done"}
 
-    monkeypatch.setattr(lease, "LONGEST_WAIT", 60)
+    monkeypatch.setattr(lease, "MAX_WAIT", 60)
     monkeypatch.setattr(lease, "POLL", 0.1)
     outcomes = []
     racers = [threading.Thread(target=lambda: outcomes.append(aws.run(design()))) for _ in range(2)]
@@ -117,7 +117,7 @@ def test_a_second_writer_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
     assert sorted((o.state, bool(o.steps)) for o in outcomes) == [("done", False), ("done", True)]
 
 
-def test_a_dead_writers_lease_lapses(aws, monkeypatch):
+def test_a_dead_runs_lease_expires(aws, monkeypatch):
     monkeypatch.setattr(lease.Lease, "check", lambda _: None)
     monkeypatch.setattr(lease, "LIFETIME", 1)
     body = b'{"holder": "dead", "token": "x"}'
@@ -149,7 +149,7 @@ def test_a_renewal_counts_only_once_it_is_written_and_a_release_is_never_skipped
     assert theirs.read().holder == ""
 
 
-def test_a_writer_that_slept_past_its_lease_stops_and_says_so(aws, monkeypatch):
+def test_a_run_that_slept_past_its_lease_stops_and_says_so(aws, monkeypatch):
     def sleep_an_hour(_plan):
         steady, wall = lease._clocks()
         monkeypatch.setattr(lease, "_clocks", lambda: (steady, wall + 3600))
@@ -204,7 +204,7 @@ def test_credentials_of_another_account_are_refused(aws):
         api.identify(api.Access(sandbox_url=aws.url, account="111122223333"))
 
 
-def test_the_default_bucket_is_announced_before_it_is_made_and_a_stop_keeps_it_unmade(aws):
+def test_the_default_bucket_is_announced_before_it_is_created_and_a_stop_prevents_that(aws):
     text, writes_by_then = design(configBase=None), []
     outcome = aws.run(
         text, on_plan=lambda _: writes_by_then.append(aws.writes), should_stop=lambda: True

@@ -4,7 +4,7 @@ from tests.planner.account.designs import NAME, PRIVATE, design
 from tests.planner.emulated import changed
 
 
-def test_a_further_utility_subnet_moves_neither_gateway_nor_balancer(aws):
+def test_a_further_utility_subnet_moves_neither_gateway_nor_nlb(aws):
     offices = aws.ec2.create_managed_prefix_list(
         PrefixListName="offices", AddressFamily="IPv4", MaxEntries=1
     )["PrefixList"]["PrefixListId"]

@@ -32,7 +32,7 @@ def codes(aws, text):
     return [finding.code for finding in aws.plan(text).errors]
 
 
-def test_keys_are_made_once_reach_nothing_but_s3_and_go_with_all_their_versions(aws, caplog):
+def test_keys_are_created_once_reach_only_s3_and_are_deleted_with_all_versions(aws, caplog):
     caplog.set_level(logging.INFO)
     aws.s3.put_bucket_versioning(Bucket="state", VersioningConfiguration={"Status": "Enabled"})
     issuer = {"discoveryStore": "s3://state/oidc"}
@@ -139,7 +139,7 @@ def test_a_built_cluster_keeps_what_its_instances_need(aws):
     assert ("create", f"Volume/a.etcd-main.{NAME}") in changed(asked)
 
 
-def test_the_leaders_record_gives_way_to_a_balancer_and_goes_with_the_cluster(aws):
+def test_the_api_dns_record_gives_way_to_an_nlb_and_is_deleted_with_the_cluster(aws):
     name = "demo.example.com"
     zone = aws.route53.create_hosted_zone(Name="example.com", CallerReference="z")["HostedZone"]
     record = {"Name": f"api.{name}.", "Type": "A", "TTL": 60}

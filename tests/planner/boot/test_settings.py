@@ -188,7 +188,7 @@ def test_kubelet_settings_are_layered_key_by_key():
     assert worker["evictionHard"] == {"memory.available": "1Gi"}
 
 
-def test_the_kubelet_gets_only_labels_that_it_accepts_and_members_keep_their_taint():
+def test_the_kubelet_gets_only_labels_that_it_accepts_and_the_control_plane_keeps_its_taint():
     labels = {"team": "n", "node-role.kubernetes.io/spot": "", "kops.k8s.io/instancegroup": "nodes"}
     member = {"role": "Master", "subnets": ["a"], "taints": ["own=yes:NoExecute"]}
     rendered = Rendered(nodes={"nodeLabels": labels}, groups={"cp": member})
@@ -238,7 +238,7 @@ def test_a_groups_files_and_hooks_stand_in_for_the_clusters():
     assert (member.mounts, worker.mounts[0].filesystem) == ((), "xfs")
 
 
-def test_registry_rights_come_with_the_helper_that_uses_them():
+def test_registry_permissions_come_with_the_helper_that_uses_them():
     worker = Rendered(iam={"allowContainerRegistry": True}).settings("nodes")
     flags = {flag["name"]: flag["value"] for flag in worker.registration["kubeletExtraArgs"]}
     (tool,), (file,) = worker.tools, worker.files

@@ -55,7 +55,7 @@ def test_apply_names_the_step_that_failed(sheerplan, account):
 
 
 def test_apply_writes_nothing_while_another_run_holds_the_lease(sheerplan, account, monkeypatch):
-    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(lease, "MAX_WAIT", 0)
     body = b'{"holder": "a colleague", "token": "theirs"}'
     account.s3.put_object(Bucket="state", Key=f"{NAME}/sheerplan/lease.json", Body=body)
     Path("cluster.yaml").write_text(design())

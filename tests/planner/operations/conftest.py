@@ -48,7 +48,7 @@ def emulated(aws, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(lease, "MAX_WAIT", 0)
     # Clients for these settings can be shared too, like those of `aws`.
     make = Clients._make_client
 

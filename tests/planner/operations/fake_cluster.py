@@ -178,7 +178,7 @@ class FakeCluster:
         return 201, {}
 
     def _tls(self, folder):
-        authority = x509.load_pem_x509_certificate(self.get("pki/ca.crt"))
+        ca = x509.load_pem_x509_certificate(self.get("pki/ca.crt"))
         signer = serialization.load_pem_private_key(
             self.get("pki/ca.key"), None, unsafe_skip_rsa_key_validation=True
         )
@@ -186,7 +186,7 @@ class FakeCluster:
         day = timedelta(days=1)
         certificate = (
             x509.CertificateBuilder(
-                authority.subject, x509.Name.from_rfc4514_string("CN=kube-apiserver"),
+                ca.subject, x509.Name.from_rfc4514_string("CN=kube-apiserver"),
                 key.public_key(), 1, now - day, now + day,
             )
             .add_extension(x509.SubjectAlternativeName([x509.DNSName("kubernetes")]), False)

@@ -28,7 +28,7 @@ def test_takes_lists_and_restores_backups(boot):
     assert cluster.run("restore", backup=OLD, options={"approved": approved}).state == "stale"
 
 
-def test_a_restore_is_called_off_unless_every_member_is_prepared_and_else_resumes(boot):
+def test_a_restore_is_cancelled_unless_every_member_is_prepared_and_else_resumes(boot):
     cluster = boot(small("abc"))
     cluster.put(f"backups/{OLD}", b"old")
     cluster.deaf_members.add("c")

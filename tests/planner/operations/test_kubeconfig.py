@@ -22,9 +22,9 @@ def test_lets_its_user_in_and_leaves_no_trace(boot, tmp_path):
     config = yaml.safe_load(issued.text)
     server, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
     assert server["server"] == f"https://127.0.0.1:{cluster.server.server_port}"
-    authority = base64.b64decode(server["certificate-authority-data"]).decode()
+    ca = base64.b64decode(server["certificate-authority-data"]).decode()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(cadata=authority)
+    context.load_verify_locations(cadata=ca)
     (tmp_path / "client.pem").write_bytes(b"".join(map(base64.b64decode, user.values())))
     context.load_cert_chain(tmp_path / "client.pem")
     plain = socket.create_connection(cluster.server.server_address)

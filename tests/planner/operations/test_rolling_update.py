@@ -17,7 +17,7 @@ def workers(count, **more):
     return {"minSize": count, "maxSize": count, **more}
 
 
-def test_replaces_bastions_then_members_then_workers_and_keeps_capacity(boot):
+def test_replaces_bastions_then_the_control_plane_then_workers_and_keeps_capacity(boot):
     bastion = {"bastions": {"role": "Bastion", "subnets": ["a"]}}
     cluster = boot(small("a", bastion, nodes=workers(2)))
     before = dict(cluster.running)
@@ -62,7 +62,7 @@ def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
     ("surge", "unavailable", "counts"),
     [("1", "0", (1, 0)), ("0", "0", (0, 1)), ("10%", "10%", (1, 0)), ("0%", "50%", (0, 2))],
 )
-def test_shares_round_as_in_kops(surge, unavailable, counts):
+def test_percentages_round_as_in_kops(surge, unavailable, counts):
     assert RollingUpdateLimits(surge, unavailable, True).counts(5) == counts
 
 
@@ -91,7 +91,7 @@ def test_stops_at_a_disruption_budget_names_it_and_resumes(boot):
     assert (len(cluster.ids("nodes")), cluster.most["nodes"]) == (2, 3)
 
 
-def test_a_template_that_does_not_boot_costs_no_node_and_can_be_put_right(boot):
+def test_a_template_that_does_not_boot_costs_no_node_and_can_be_fixed(boot):
     cluster = boot(small(nodes=workers(2)))
     old = cluster.ids("nodes")
     cluster.change(small(nodes=workers(2, **BIGGER)))
@@ -111,7 +111,7 @@ def test_a_template_that_does_not_boot_costs_no_node_and_can_be_put_right(boot):
     assert not set(old) & set(cluster.ids("nodes"))
 
 
-def test_a_member_goes_only_while_the_others_are_healthy(boot):
+def test_a_control_plane_node_is_replaced_only_while_the_others_are_healthy(boot):
     cluster = boot(small("abc"))
     (sick,) = cluster.ids("cp-c")
     cluster.pods = [pod for pod in cluster.pods if pod["metadata"]["name"] != f"etcd-{sick}"]

@@ -1,4 +1,4 @@
-"""A group's mixed instances policy, in the form in which a wanted and a found one are equal."""
+"""A mixed instances policy, in the form in which a wanted and a found one are equal."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Replacing instances: bastions, then members one at a time, then each group of workers."""
+"""Replacing instances: bastions, the control plane one node at a time, then the workers."""
 
 from collections.abc import Collection
 from contextlib import AbstractContextManager
@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from planner.aws.errors import AwsError
 from planner.boot.node import records
 from planner.operations import drain
-from planner.operations.context import OperationContext, some
+from planner.operations.context import OperationContext, first_few
 from planner.operations.instances import DETACHED_TAG, GroupState, Instance, read_groups
 from planner.operations.kubernetes import KubernetesError
 from planner.operations.limits import RollingUpdateLimits
 from planner.operations.target import Target
-from planner.operations.validation import ClusterView, Problem, problems, why_stuck
+from planner.operations.validation import ClusterView, Problem, problems, why_not_ready
 
 ORDER = ("bastion", "control-plane", "node")
-NOT_WHOLE = (
+NOT_VALID = (
     "Mend that, and run this again for the rest. If only new instances can mend it, a cloud-only "
     "rolling update replaces them without these checks."
 )
@@ -32,25 +32,23 @@ class RollingUpdate:
     version: str | None  # that the control plane must run before a worker is replaced
     groups: list[GroupState] = field(default_factory=list)
     view: ClusterView | None = None
-    left: set[str] = field(default_factory=set)  # detached or terminated by this run
-    tried: set[str] = field(default_factory=set)  # groups of which a new instance has worked
+    removed: set[str] = field(default_factory=set)  # detached or terminated by this run
+    validated: set[str] = field(default_factory=set)  # groups in which a new instance has worked
 
     def run(self) -> None:
         while self.pending:
             self._refresh_or_fail()
             present = {i.id for group in self.groups for i in group.instances if i.ours}
-            for ended in [
-                instance_id for instance_id in self.pending if instance_id not in present
-            ]:
-                with self.ctx.working_on({self.pending.pop(ended): ended}):
+            for gone in [instance_id for instance_id in self.pending if instance_id not in present]:
+                with self.ctx.run_steps({self.pending.pop(gone): gone}):
                     pass  # autoscaling came first
             if self.pending:
                 self._next_batch()
 
     def _next_batch(self) -> None:
-        troubled = self._troubled()
+        unhealthy = self._unhealthy()
         waiting = [(g, i) for g in self.groups for i in g.instances if i.id in self.pending]
-        waiting.sort(key=lambda pair: (ORDER.index(pair[0].role), pair[1].id not in troubled))
+        waiting.sort(key=lambda pair: (ORDER.index(pair[0].role), pair[1].id not in unhealthy))
         group = waiting[0][0]
         queue = [instance for its, instance in waiting if its is group]
         if warm := [instance for instance in queue if instance.warm]:
@@ -61,22 +59,22 @@ class RollingUpdate:
         ids = {instance.id for instance in batch}
         with self._steps(batch):
             if group.role == "node" and not self.cloud_only:
-                self.ctx.wait(self._old_control_plane, NOT_WHOLE)
-            self._settle(group, going=ids)
+                self.ctx.wait(self._old_control_plane, NOT_VALID)
+            self._wait_until_valid(group, replaced=ids)
             if surging:
                 self._detach(group, surging)
-                self._settle(group, going=ids)
+                self._wait_until_valid(group, replaced=ids)
             nodes = self.view.nodes if self.view else {}
-            if group.name not in self.tried:
+            if group.name not in self.validated:
                 later = (i.id for i in queue if i.id in nodes and i.id not in ids)
                 drain.taint_nodes(self.ctx, [nodes[instance_id] for instance_id in later])
-            going = [nodes[instance_id] for instance_id in sorted(ids) if instance_id in nodes]
-            drain.drain(self.ctx, going)
+            replaced = [nodes[instance_id] for instance_id in sorted(ids) if instance_id in nodes]
+            drain.drain(self.ctx, replaced)
             self._terminate(batch)
-            for node in going:
+            for node in replaced:
                 drain.delete_node(self.ctx, node)
-            self._settle(group)
-        self.tried.add(group.name)
+            self._wait_until_valid(group)
+        self.validated.add(group.name)
 
     def _batch(
         self, group: GroupState, queue: list[Instance]
@@ -85,7 +83,7 @@ class RollingUpdate:
         assert group.built
         limits = RollingUpdateLimits.of(self.ctx.target.manifest, group.wanted)
         surge, unavailable = limits.counts(group.built.desired)
-        size = surge + unavailable if group.name in self.tried else 1
+        size = surge + unavailable if group.name in self.validated else 1
         # These go by themselves: until their replacements work, nothing that serves may go.
         if idle := [i for i in queue if not (i.detached or self._serves(i))]:
             return idle[:size], []
@@ -100,7 +98,7 @@ class RollingUpdate:
         return in_service and (self.view is None or self.view.serves(instance.id))
 
     def _steps(self, batch: list[Instance]) -> AbstractContextManager[object]:
-        return self.ctx.working_on({self.pending[instance.id]: instance.id for instance in batch})
+        return self.ctx.run_steps({self.pending[instance.id]: instance.id for instance in batch})
 
     def _refresh(self, target: Target) -> str:
         """Empty, or why Kubernetes can't be asked for now."""
@@ -115,45 +113,47 @@ class RollingUpdate:
 
     def _refresh_or_fail(self) -> None:
         self.ctx.check()
-        self.ctx.wait(self._refresh, NOT_WHOLE)
+        self.ctx.wait(self._refresh, NOT_VALID)
 
-    def _troubled(self) -> set[str]:
-        """Pending instances that are broken or half drained: replacing them is the cure."""
+    def _unhealthy(self) -> set[str]:
+        """Pending instances that are broken or half drained: replacing them is the fix."""
         nodes = self.view.nodes if self.view else {}
         cordoned = {key for key, node in nodes.items() if node["spec"].get("unschedulable")}
-        broken = {problem.instance_id for problem in problems(self.groups, self.view, self.left)}
+        broken = {problem.instance_id for problem in problems(self.groups, self.view, self.removed)}
         return {instance_id for instance_id in self.pending if instance_id in broken | cordoned}
 
-    def _settle(self, group: GroupState, going: Collection[str] = ()) -> None:
+    def _wait_until_valid(self, group: GroupState, replaced: Collection[str] = ()) -> None:
         def missing(target: Target) -> str:
             if (unanswered := self._refresh(target)) and group.role != "bastion":
                 return unanswered
-            troubled = self._troubled()
+            unhealthy = self._unhealthy()
             found = [
                 problem
-                for problem in problems(self.groups, self.view, self.left)
-                if self._matters(problem, group, going, troubled)
+                for problem in problems(self.groups, self.view, self.removed)
+                if self._blocks(problem, group, replaced, unhealthy)
             ]
-            return f"a whole cluster: {some(self._told(target, found))}" if found else ""
+            return (
+                f"a whole cluster: {first_few(self._with_reports(target, found))}" if found else ""
+            )
 
-        self.ctx.wait(missing, NOT_WHOLE)
+        self.ctx.wait(missing, NOT_VALID)
 
-    def _matters(
-        self, problem: Problem, group: GroupState, going: Collection[str], troubled: set[str]
+    def _blocks(
+        self, problem: Problem, group: GroupState, replaced: Collection[str], unhealthy: set[str]
     ) -> bool:
         other = problem.group
-        if problem.instance_id in going:
+        if problem.instance_id in replaced:
             return False
         if self.cloud_only or group.role == "bastion":
-            return bool(other and other.name == group.name) and problem.instance_id not in troubled
+            return bool(other and other.name == group.name) and problem.instance_id not in unhealthy
         if other is None:  # a pod with nowhere to run, perhaps for want of the troubled nodes
-            return not troubled
+            return not unhealthy
         if other.role == "control-plane":
             return True
         watched = other.role == "node" and (not self.group_names or other.name in self.group_names)
-        return watched and problem.instance_id not in troubled
+        return watched and problem.instance_id not in unhealthy
 
-    def _told(self, target: Target, found: list[Problem]) -> list[str]:
+    def _with_reports(self, target: Target, found: list[Problem]) -> list[str]:
         """With what each absent instance says of itself."""
         view = self.view
         absent = {
@@ -162,7 +162,9 @@ class RollingUpdate:
             if p.instance_id and view and not view.serves(p.instance_id)
         }
         statuses = target.statuses(absent) if absent else {}
-        reports = {instance_id: why_stuck(None, status) for instance_id, status in statuses.items()}
+        reports = {
+            instance_id: why_not_ready(None, status) for instance_id, status in statuses.items()
+        }
         return [
             f"{problem.text} It reports: “{report}”."
             if (report := reports.get(problem.instance_id or ""))
@@ -178,7 +180,7 @@ class RollingUpdate:
         return f"every control-plane node to run {self.version}"
 
     def _detach(self, group: GroupState, batch: list[Instance]) -> None:
-        """The group then starts replacements, and its maximum size is no obstacle."""
+        """The group then starts replacements, and its maximum size is not in the way."""
         assert group.built
         name = group.built.name
         for instance in batch:
@@ -190,15 +192,15 @@ class RollingUpdate:
                 AutoScalingGroupName=name,
                 InstanceIds=[instance.id],
             )
-            self.left.add(instance.id)
+            self.removed.add(instance.id)
 
     def _terminate(self, batch: list[Instance]) -> None:
-        # A drain can take long, and AWS may have ended an instance meanwhile.
-        groups = read_groups(self.ctx.target.again())
+        # A drain can take long, and AWS may have terminated an instance meanwhile.
+        groups = read_groups(self.ctx.target.fresh())
         now = {i.id: i for group in groups for i in group.instances if i.ours}
         for instance_id in (instance.id for instance in batch):
             if instance := now.get(instance_id):
-                if instance.warm or instance.detached or instance_id in self.left:
+                if instance.warm or instance.detached or instance_id in self.removed:
                     self.ctx.write("ec2", "terminate_instances", InstanceIds=[instance_id])
                 else:
                     self._ask_autoscaling(
@@ -206,7 +208,7 @@ class RollingUpdate:
                         "terminate_instance_in_auto_scaling_group",
                         InstanceId=instance_id,
                     )
-            self.left.add(instance_id)
+            self.removed.add(instance_id)
             del self.pending[instance_id]
 
     def _ask_autoscaling(self, instance_id: str, operation: str, **params: object) -> None:
@@ -221,7 +223,7 @@ class RollingUpdate:
                 if error.code == "ScalingActivityInProgress":
                     return "the group's scaling activity to end"
                 # It may have left already: by a call whose reply was lost, or by AWS's own doing.
-                if error.code != "ValidationError" or _in_a_group(target.again(), instance_id):
+                if error.code != "ValidationError" or _in_a_group(target.fresh(), instance_id):
                     raise
             return ""
 
