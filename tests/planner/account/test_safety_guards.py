@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from planner import api
+from planner.aws import timeouts
 from planner.aws.reader import Reader
 from tests.planner.account.designs import NAME, design
 from tests.planner.emulated import REGION, changed
@@ -35,6 +36,7 @@ def test_a_step_neither_updates_nor_deletes_what_another_tool_built(built, monke
     tag = {"Key": MANAGED, "ResourceId": group, "ResourceType": "auto-scaling-group"}
     aws.autoscaling.delete_tags(Tags=[tag])
     monkeypatch.setattr(api.Plan, "errors", ())
+    monkeypatch.setattr(timeouts, "IN_USE", 0)  # or a failure here would first wait 15 minutes
 
     for action, text in (
         ("update", small(nodes={"maxSize": 9})),
