@@ -1,8 +1,9 @@
 import re
 from pathlib import Path
-from typing import get_args, get_origin
+from typing import Annotated, get_args, get_origin
 
 import pytest
+from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
 from planner.manifest.base import SpecModel
 from planner.manifest.binding import fields_of, required_type
@@ -55,3 +56,21 @@ def test_the_docs_list_exactly_the_applied_fields(kind):
     if kind == "InstanceGroup":
         documented = {path for path in documented if "masterKubelet" not in path}
     assert documented == {path for path, _, _ in fields(kind)}
+
+
+@pytest.mark.parametrize(
+    ("type_", "attributes"),
+    [
+        (int, {"check": field_validator("size")(lambda value: value)}),
+        (int, {"check": model_validator(mode="after")(lambda model: model)}),
+        (int, {"model_post_init": lambda model, context: None}),
+        (int, {"size": Field(1, gt=0)}),
+        (Annotated[int, AfterValidator(abs)], {}),
+        (PositiveInt | None, {}),
+        (tuple[PositiveInt, ...], {}),
+    ],
+)
+def test_a_model_refuses_a_validator_that_would_not_run(type_, attributes):
+    namespace = {"__module__": __name__, "__annotations__": {"size": type_}}
+    with pytest.raises(TypeError, match=r"Disk\.\w+ would never be validated"):
+        type("Disk", (SpecModel,), namespace | attributes)
