@@ -292,3 +292,12 @@ OPTIONS: dict[str, Option] = {
     for option in info.metadata
     if isinstance(option, Option)
 }
+# Each option's path below `spec`. Writing and reading a manifest both take it from here.
+PATHS = {name: option.path.partition("spec.")[2] for name, option in OPTIONS.items()}
+# The choices that every instance group of a role stores as they are.
+_PER_ROLE = ("image", "volume_size", "volume_type", "tenancy", "security_groups")
+ROLE_CHOICES = {
+    "Master": [f"control_plane_{name}" for name in _PER_ROLE],
+    "Node": [f"node_{name}" for name in _PER_ROLE],
+    "Bastion": ["bastion_image"],
+}

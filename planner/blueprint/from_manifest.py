@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from planner.blueprint.choices import NETWORKING, OPTIONS, Blueprint, Words
+from planner.blueprint.choices import NETWORKING, OPTIONS, PATHS, ROLE_CHOICES, Blueprint, Words
 from planner.blueprint.manifest_tree import (
     ManifestTree,
     YamlMap,
@@ -27,6 +27,12 @@ from planner.manifest.report import within
 
 T = TypeVar("T")
 
+READERS = {"text": text, "number": number, "switch": switch, "list": words, "map": pairs}
+# The choices that the Cluster stores as they are.
+CLUSTER_CHOICES = (
+    *("kubernetes_version", "cloud_labels", "channel", "network_id", "dns_zone"),
+    *("admin_access", "ssh_access", "api_public_name", "api_ssl_certificate"),
+)
 SUBNET_FIELDS = {"cidr": "subnet_cidrs", "id": "subnets", "egress": "egress", "type": "topology"}
 OTHER_PATHS = {
     "spec.additionalNetworkCIDRs": "network_cidr",
@@ -40,22 +46,20 @@ def blueprint_of(manifest: str) -> Blueprint:
     """Raises ManifestError if the text has no cluster that can be read."""
     tree = ManifestTree.of(manifest)
     spec = tree.spec
-    gates = pairs(spec, "kubelet.featureGates")
+    gates, suffix = pairs(spec, PATHS["kubernetes_feature_gates"]), f"/{tree.name}"
     choices = Blueprint(
         name=tree.name,
-        kubernetes_version=text(spec, "kubernetesVersion"),
-        cloud_labels=pairs(spec, "cloudLabels"),
-        state=text(spec, "configBase").rstrip("/").removesuffix(f"/{tree.name}"),
-        discovery_store=text(spec, "serviceAccountIssuerDiscovery.discoveryStore").removesuffix(
-            f"/{tree.name}"
+        state=text(spec, PATHS["state"]).rstrip("/").removesuffix(suffix),
+        discovery_store=text(get(spec, PATHS["discovery_store"]), "discoveryStore").removesuffix(
+            suffix
         ),
         kubernetes_feature_gates=tuple(
             f"-{gate}" if on.lower() == "false" else gate for gate, on in gates.items()
         ),
-        channel=text(spec, "channel"),
+        **{choice: _stored(tree.cluster, choice) for choice in CLUSTER_CHOICES},
         **_network(tree),
         **_access(tree),
-        **_machines(tree),
+        **_instance_groups(tree),
     )
     balancer = _balancer(spec)
     if balancer != "none" or choices.api_balancer != "none":
@@ -71,19 +75,18 @@ def _network(tree: ManifestTree) -> dict[str, Any]:
     inside = first_in_each_zone(subnets, ("Private",) if private else MAIN)
     by_zone = {text(subnet, "zone"): text(subnet, "egress") for subnet in inside}
     egress = tuple(by_zone.get(zone, "") for zone in zones)
-    ranges = (text(spec, "networkCIDR"), *words(spec, "additionalNetworkCIDRs"))
+    ranges = (text(spec, PATHS["network_cidr"]), *words(spec, "additionalNetworkCIDRs"))
     return {
         "zones": zones,
         "topology": "private" if private else "public",
-        "network_id": text(spec, "networkID"),
         "network_cidr": ranges if ranges[0] else (),
         "subnets": _ids(main),
         "utility_subnets": _ids(first_in_each_zone(subnets, ("Utility",))),
         "subnet_cidrs": own_blocks(tree),
         "egress": egress if len(set(egress)) > 1 else tuple(filter(None, egress[:1])),
-        "networking": _networking(spec),
-        "ipv6": text(spec, "nonMasqueradeCIDR") == "::/0",
-        "disable_subnet_tags": bool(switch(spec, "DisableSubnetTags")),
+        "networking": _networking(get(spec, PATHS["networking"])),
+        "ipv6": text(spec, PATHS["ipv6"]) == "::/0",
+        "disable_subnet_tags": bool(switch(spec, PATHS["disable_subnet_tags"])),
     }
 
 
@@ -91,51 +94,44 @@ def _ids(subnets: list[YamlMap]) -> Words:
     return tuple(filter(None, (text(subnet, "id") for subnet in subnets)))
 
 
-def _networking(spec: YamlMap) -> str:
-    if text(spec, "networking.cilium.ipam") == "eni":
+def _networking(providers: Any) -> str:
+    if text(providers, "cilium.ipam") == "eni":
         return "cilium-eni"
-    if switch(spec, "networking.cilium.etcdManaged"):
+    if switch(providers, "cilium.etcdManaged"):
         return "cilium-etcd"
-    if text(spec, "networking.flannel.backend") == "udp":
+    if text(providers, "flannel.backend") == "udp":
         return "flannel-udp"
-    names = [name.replace("kuberouter", "kube-router") for name in pairs(spec, "networking")]
+    given = providers if isinstance(providers, dict) else ()
+    names = [name.replace("kuberouter", "kube-router") for name in given]
     return next((name for name in names if name in NETWORKING), names[0] if names else "")
 
 
 def _balancer(spec: YamlMap) -> str:
-    if get(spec, "api.loadBalancer") is not None:
-        return text(spec, "api.loadBalancer.type").lower() or "public"
-    implied = (
-        text(spec, "topology.masters") == "private" or text(spec, "topology.dns.type") == "None"
-    )
-    return "public" if implied and get(spec, "api.dns") is None else "none"
+    api, dns = get(spec, PATHS["api_loadbalancer_type"]), get(spec, PATHS["dns"])
+    if get(api, "loadBalancer") is not None:
+        return text(api, "loadBalancer.type").lower() or "public"
+    implied = text(spec, "topology.masters") == "private" or text(dns, "type") == "None"
+    return "public" if implied and get(api, "dns") is None else "none"
 
 
 def _access(tree: ManifestTree) -> dict[str, Any]:
-    spec = tree.spec
-    open_to_all = get(spec, "authorization.alwaysAllow") is not None
-    groups = tree.of_kind("InstanceGroup")
+    open_to_all = get(tree.spec, f"{PATHS['authorization']}.alwaysAllow") is not None
+    keys = (_stored(key, "ssh_public_key").strip() for key in tree.of_kind("SSHCredential"))
     return {
-        "dns": text(spec, "topology.dns.type").lower() or "public",
-        "dns_zone": text(spec, "dnsZone"),
-        "admin_access": words(spec, "kubernetesApiAccess"),
-        "ssh_access": words(spec, "sshAccess"),
+        "dns": text(tree.spec, f"{PATHS['dns']}.type").lower() or "public",
         "bastion": bool(tree.groups("Bastion")),
-        "ssh_public_key": next(
-            (text(key, "spec.publicKey").strip() for key in tree.of_kind("SSHCredential")), ""
-        ),
-        "api_public_name": text(spec, "masterPublicName"),
-        "api_ssl_certificate": text(spec, "api.loadBalancer.sslCertificate"),
+        "ssh_public_key": next(keys, ""),
         "authorization": "AlwaysAllow" if open_to_all else "RBAC",
-        "associate_public_ip": _common(groups, switch, "spec.associatePublicIp"),
+        "associate_public_ip": _common(tree.of_kind("InstanceGroup"), "associate_public_ip"),
     }
 
 
-def _machines(tree: ManifestTree) -> dict[str, Any]:
+def _instance_groups(tree: ManifestTree) -> dict[str, Any]:
     control_plane, nodes = tree.groups("Master"), node_groups_of(tree)
-    image = _common(tree.of_kind("InstanceGroup"), text, "spec.image")
     etcd = entries(tree.spec, "etcdClusters")
     members = [member for cluster in etcd for member in entries(cluster, "etcdMembers")]
+    encrypted = _only((switch(member, "encryptedVolume") for member in members), None)
+    karpenter = switch(tree.spec, f"{PATHS['instance_manager']}.enabled")
     choices: dict[str, Any] = {
         "control_plane_count": len(control_plane),
         "control_plane_zones": _control_plane_zones(tree),
@@ -143,23 +139,15 @@ def _machines(tree: ManifestTree) -> dict[str, Any]:
         "node_count": sum(group.min_size for group in nodes),
         "node_size": _only((group.machine_types for group in nodes), ()),
         "node_groups": nodes,
-        "image": image,
-        "bastion_image": "" if image else _common(tree.groups("Bastion"), text, "spec.image"),
         "etcd_clusters": tuple(text(cluster, "name") for cluster in etcd),
-        "etcd_storage_type": _common(members, text, "volumeType"),
-        "encrypt_etcd_storage": _common(members, switch, "encryptedVolume") is not False,
-        "instance_manager": "karpenter"
-        if switch(tree.spec, "karpenter.enabled")
-        else "cloudgroups",
+        "etcd_storage_type": _only((text(member, "volumeType") for member in members), ""),
+        "encrypt_etcd_storage": encrypted is not False,
+        "instance_manager": "karpenter" if karpenter else "cloudgroups",
     }
-    for prefix, groups in (("control_plane", control_plane), ("node", tree.groups("Node"))):
-        choices |= {
-            f"{prefix}_image": "" if image else _common(groups, text, "spec.image"),
-            f"{prefix}_volume_size": _common(groups, number, "spec.rootVolumeSize"),
-            f"{prefix}_volume_type": _common(groups, text, "spec.rootVolumeType"),
-            f"{prefix}_tenancy": _common(groups, text, "spec.tenancy"),
-            f"{prefix}_security_groups": _common(groups, words, "spec.additionalSecurityGroups"),
-        }
+    for role, names in ROLE_CHOICES.items():
+        choices |= {name: _common(tree.groups(role), name) for name in names}
+    if image := _common(tree.of_kind("InstanceGroup"), "node_image"):
+        choices |= {name: "" for name in choices if name.endswith("_image")} | {"image": image}
     return choices
 
 
@@ -171,9 +159,13 @@ def _control_plane_zones(tree: ManifestTree) -> Words:
     return () if Counter(used) == Counter(in_turn) else tuple(dict.fromkeys(used))
 
 
-def _common(documents: list[YamlMap], read: Callable[[Any, str], T], path: str) -> T:
-    """The value that all have, or else what `read` gives for an absent one."""
-    return _only((read(data, path) for data in documents), read(None, path))
+def _stored(document: YamlMap | None, choice: str) -> Any:
+    return READERS[OPTIONS[choice].shape](get(document, "spec"), PATHS[choice])
+
+
+def _common(documents: list[YamlMap], choice: str) -> Any:
+    """The value that all documents have, or else that of an absent field."""
+    return _only((_stored(document, choice) for document in documents), _stored(None, choice))
 
 
 def _only(values: Iterable[T], otherwise: T) -> T:

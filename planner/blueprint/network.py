@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
-from planner.blueprint.choices import Blueprint, Words
+from planner.blueprint.choices import PATHS, Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text
 from planner.blueprint.settings import write_settings
@@ -24,7 +24,7 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
     if diff.touches("network_id", "network_cidr"):
         own = () if choices.network_id or choices.subnets else (str(DEFAULT_NETWORK),)
         ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
-        put(tree.spec, "networkCIDR", ranges[0] if ranges else None)
+        put(tree.spec, PATHS["network_cidr"], ranges[0] if ranges else None)
         put(tree.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)
 
     gone_ranges = set(had) - set(choices.network_cidr)
@@ -179,7 +179,7 @@ def first_in_each_zone(subnets: list[YamlMap], types: Words) -> list[YamlMap]:
 
 def write_blocks(tree: ManifestTree, vpc: SeenVpc | None) -> None:
     """Write out a block for each subnet that has none, where one can be worked out."""
-    if get(tree.spec, "networkID") and vpc is None:
+    if get(tree.spec, PATHS["network_id"]) and vpc is None:
         return  # its free space is unknown until there is a plan
     manifest = read([Source("", ManifestTree([tree.cluster]).dump().encode())]).manifest
     if manifest is None:

@@ -1,8 +1,8 @@
 """The manifest's plain settings that follow from the choices. None means that a field is absent."""
 
-from typing import Any
+from functools import reduce
 
-from planner.blueprint.choices import DEFAULT_MACHINE, Blueprint, Words
+from planner.blueprint.choices import DEFAULT_MACHINE, PATHS, ROLE_CHOICES, Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, get, merge, text
 from planner.manifest.identity import CLUSTER_LABEL
@@ -45,11 +45,11 @@ def write_key(tree: ManifestTree, diff: BlueprintDiff) -> None:
     key = diff.after.ssh_public_key
     credential = next(iter(tree.of_kind("SSHCredential")), None)
     if credential and key:
-        branch(credential, "spec")["publicKey"] = key
+        branch(credential, "spec")[PATHS["ssh_public_key"]] = key
     elif credential:
         tree.remove(credential)
     elif key:
-        tree.add("SSHCredential", "admin", {"publicKey": key})
+        tree.add("SSHCredential", "admin", {PATHS["ssh_public_key"]: key})
 
 
 def rename(tree: ManifestTree, name: str) -> None:
@@ -71,81 +71,71 @@ def cluster_settings(choices: Blueprint) -> YamlMap:
         gate.lstrip("+-"): "false" if gate.startswith("-") else "true"
         for gate in choices.kubernetes_feature_gates
     }
-    components = {name: _present(featureGates=gates or None) for name in GATED_COMPONENTS}
-    if choices.networking.startswith("cilium") or choices.networking == "kube-router":
-        components["kubeProxy"]["enabled"] = False  # they do its work
+    replaces_proxy = choices.networking.startswith("cilium") or choices.networking == "kube-router"
     discovery = _under(choices.discovery_store, choices.name)
     ssh_access = choices.admin_access if choices.ssh_access is None else choices.ssh_access
     bastion = {"bastionPublicName": f"bastion.{choices.name}"}
-    return _present(
-        cloudProvider="aws",
-        kubernetesVersion=choices.kubernetes_version or None,
-        channel=choices.channel or None,
-        configBase=_under(choices.state, choices.name),
-        cloudLabels=choices.cloud_labels or None,
-        api=_api(choices),
-        kubernetesApiAccess=list(choices.admin_access),
-        sshAccess=list(ssh_access),
-        dnsZone=choices.dns_zone or None,
-        masterPublicName=choices.api_public_name or None,
-        topology=_present(
-            dns={"type": choices.dns_type.capitalize()},
-            bastion=bastion if choices.bastion and choices.has_records else None,
-        ),
-        authorization={"alwaysAllow" if choices.authorization == "AlwaysAllow" else "rbac": {}},
-        iam=_present(
-            allowContainerRegistry=True,
-            legacy=False,
-            useServiceAccountExternalPermissions=True if discovery else None,
-        ),
-        serviceAccountIssuerDiscovery=discovery
+    authorization = "alwaysAllow" if choices.authorization == "AlwaysAllow" else "rbac"
+    has_balancer = choices.api_balancer != "none"
+    balancer = {"class": "Network", "type": choices.api_balancer.capitalize()}
+    settings = {
+        "cloudProvider": "aws",
+        **_as_chosen(choices, "kubernetes_version", "channel"),
+        PATHS["state"]: _under(choices.state, choices.name),
+        **_as_chosen(choices, "cloud_labels"),
+        PATHS["api_loadbalancer_type"]: {"loadBalancer": balancer} if has_balancer else {"dns": {}},
+        **(_as_chosen(choices, "api_ssl_certificate") if has_balancer else {}),
+        PATHS["admin_access"]: list(choices.admin_access),
+        PATHS["ssh_access"]: list(ssh_access),
+        **_as_chosen(choices, "dns_zone", "api_public_name"),
+        PATHS["dns"]: {"type": choices.dns_type.capitalize()},
+        PATHS["bastion"]: bastion if choices.bastion and choices.has_records else None,
+        PATHS["authorization"]: {authorization: {}},
+        "iam": {"allowContainerRegistry": True, "legacy": False},
+        "iam.useServiceAccountExternalPermissions": True if discovery else None,
+        PATHS["discovery_store"]: discovery
         and {"discoveryStore": discovery, "enableAWSOIDCProvider": True},
-        karpenter={"enabled": True} if choices.instance_manager == "karpenter" else None,
-        kubelet=_present(anonymousAuth=False, featureGates=gates or None),
-        **{name: settings or None for name, settings in components.items()},
-        cloudControllerManager={} if choices.ipv6 else None,
-        networking=PROVIDERS.get(choices.networking, {choices.networking: {}}),
-        nonMasqueradeCIDR="::/0" if choices.ipv6 else "100.64.0.0/10",
-        networkID=choices.network_id or None,
-        DisableSubnetTags=choices.disable_subnet_tags or None,
-    )
+        f"{PATHS['instance_manager']}.enabled": choices.instance_manager == "karpenter" or None,
+        "kubelet.anonymousAuth": False,
+        PATHS["kubernetes_feature_gates"]: gates or None,
+        **{f"{name}.featureGates": gates or None for name in GATED_COMPONENTS},
+        "kubeProxy.enabled": False if replaces_proxy else None,
+        "cloudControllerManager": {} if choices.ipv6 else None,
+        PATHS["networking"]: PROVIDERS.get(choices.networking, {choices.networking: {}}),
+        PATHS["ipv6"]: "::/0" if choices.ipv6 else "100.64.0.0/10",
+        **_as_chosen(choices, "network_id", "disable_subnet_tags"),
+    }
+    return _nested(settings)
 
 
 def group_settings(choices: Blueprint, role: str) -> YamlMap:
-    """What all groups of a role have in common."""
-    prefix = {"Master": "control_plane", "Node": "node", "Bastion": "bastion"}[role]
-
-    def chosen(choice: str) -> Any:
-        return getattr(choices, f"{prefix}_{choice}", None) or None
-
-    return _present(
-        **(machine_settings(choices.control_plane_size) if role == "Master" else {}),
-        image=chosen("image") or choices.image or None,
-        rootVolumeSize=chosen("volume_size"),
-        rootVolumeType=chosen("volume_type"),
-        tenancy=chosen("tenancy"),
-        additionalSecurityGroups=list(chosen("security_groups") or ()) or None,
-        associatePublicIp=choices.associate_public_ip,
-    )
+    """What all instance groups of a role have in common."""
+    settings = machine_settings(choices.control_plane_size) if role == "Master" else {}
+    settings |= _as_chosen(choices, *ROLE_CHOICES[role])
+    settings[PATHS["node_image"]] = settings[PATHS["node_image"]] or choices.image or None
+    settings[PATHS["associate_public_ip"]] = choices.associate_public_ip
+    return _nested(settings)
 
 
 def machine_settings(types: Words) -> YamlMap:
-    return _present(
-        machineType=types[0] if types else DEFAULT_MACHINE,
-        mixedInstancesPolicy={"instances": list(types)} if len(types) > 1 else None,
-    )
+    first = {PATHS["control_plane_size"]: types[0] if types else DEFAULT_MACHINE}
+    return first | ({"mixedInstancesPolicy": {"instances": list(types)}} if types[1:] else {})
 
 
-def _api(choices: Blueprint) -> YamlMap:
-    if choices.api_balancer == "none":
-        return {"dns": {}}
-    balancer = {"class": "Network", "type": choices.api_balancer.capitalize()}
-    return {"loadBalancer": balancer | _present(sslCertificate=choices.api_ssl_certificate or None)}
+def _as_chosen(choices: Blueprint, *names: str) -> YamlMap:
+    """Choices that the manifest stores as they are, by path. An empty one is absent."""
+    values = ((PATHS[name], getattr(choices, name) or None) for name in names)
+    return {path: list(value) if isinstance(value, tuple) else value for path, value in values}
 
 
 def _under(store: str, name: str) -> str | None:
     return f"{store.rstrip('/')}/{name}" if store else None
 
 
-def _present(**fields: Any) -> YamlMap:
-    return {name: value for name, value in fields.items() if value is not None}
+def _nested(by_path: YamlMap) -> YamlMap:
+    settings: YamlMap = {}
+    for path, value in by_path.items():
+        if value is not None:
+            *parents, key = path.split(".")
+            reduce(branch, parents, settings)[key] = value
+    return settings
