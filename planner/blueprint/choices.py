@@ -9,7 +9,7 @@ from planner.layout.vpc_cidrs import DEFAULT_NETWORK
 from planner.names import ZONE
 
 ANYWHERE = ("0.0.0.0/0", "::/0")
-DEFAULT_MACHINE = "t3.medium"
+DEFAULT_INSTANCE_TYPE = "t3.medium"
 
 VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
 TENANCIES = {"default": "Shared hardware", "dedicated": "Dedicated", "host": "Dedicated host"}
@@ -39,7 +39,7 @@ class Option:
     flags: str  # separated by spaces; any after the first is an old spelling
     label: str
     help: str
-    path: str = ""  # where it lands: "spec.x" in the Cluster, "Node:spec.x" in groups of that role
+    path: str = ""  # "spec.x" in the Cluster; "Node:spec.x" in instance groups of that role
     choices: dict[str, str] = field(default_factory=dict)  # value -> label
     fixed: bool = False  # can't be changed once the cluster is built
     advanced: bool = False
@@ -185,14 +185,14 @@ class Blueprint(Choices):
         "spec.etcdClusters")] = None
     control_plane_size: Annotated[Words, Option(
         "machines", "list", "--control-plane-size --master-size", "Control-plane machine type",
-        f"{DEFAULT_MACHINE} by default. Several types make a mixed group.",
+        f"{DEFAULT_INSTANCE_TYPE} by default. Several types make a mixed group.",
         "Master:spec.machineType")] = ()
     node_count: Annotated[int | None, Option(
         "machines", "number", "--node-count", "Nodes",
         "Spread over the zones. By default, one in each.")] = None
     node_size: Annotated[Words, Option(
         "machines", "list", "--node-size", "Node machine type",
-        f"{DEFAULT_MACHINE} by default. Several types make a mixed group.")] = ()
+        f"{DEFAULT_INSTANCE_TYPE} by default. Several types make a mixed group.")] = ()
     node_groups: Annotated[tuple[NodeGroup, ...] | None, Option(
         "machines", "groups", "", "Node groups",
         "Groups with their own sizes, in place of one group in each zone.", "Node:")] = None
@@ -254,7 +254,7 @@ class Blueprint(Choices):
         "spec.karpenter", {"cloudgroups": "Autoscaling groups", "karpenter": "Karpenter"},
         fixed=True, advanced=True)] = "cloudgroups"
 
-    # kops' --set and --unset: "PATH=VALUE" and "PATH". They are carried out last.
+    # kops' --set and --unset: "PATH=VALUE" and "PATH". They are applied last.
     sets: Words = ()
     unsets: Words = ()
     # fmt: on

@@ -1,4 +1,4 @@
-"""A copy of a cluster that can run beside it."""
+"""Clones a cluster's manifest, so that the clone can run beside the original."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 
 from planner.blueprint.diff import Design, place_of
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, entries, get, put, text, words
-from planner.blueprint.network import write_blocks
+from planner.blueprint.network import write_cidrs
 from planner.blueprint.settings import rename
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenSubnet
@@ -17,15 +17,15 @@ from planner.manifest.report import listed
 PRIVATE_SPACE = ("172.16.0.0/12", "10.0.0.0/8", "192.168.0.0/16")
 DOCKER_BRIDGE = "172.17.0.0/16"  # AWS advises against it for a VPC
 SERVER_FIELDS = ("metadata.creationTimestamp", "metadata.generation")
-# The original's storage, addresses and traffic, which its copy must not take.
+# The original's storage, addresses and traffic, which the clone must not use.
 STORES = ("spec.configBase", "spec.configStore", "spec.keyStore", "spec.secretStore")
-NAMED_AFTER_IT = (
+NAME_FIELDS = (
     "spec.masterPublicName",
     "spec.masterInternalName",
     "spec.topology.bastion.bastionPublicName",
     "spec.serviceAccountIssuerDiscovery.discoveryStore",
 )
-IN_ITS_VPC = tuple(
+VPC_BOUND_FIELDS = tuple(
     f"{owner}.{field}"
     for owner in ("spec", "spec.api.loadBalancer", "spec.topology.bastion.loadBalancer")
     for field in ("additionalSecurityGroups", "securityGroupOverride")
@@ -35,9 +35,9 @@ IN_ITS_VPC = tuple(
 def clone(
     manifest: str, name: str, inventory: Inventory | None, reserved: Iterable[str] = ()
 ) -> Design:
-    """In a shared VPC, the copy gets free blocks of it. Otherwise it gets a VPC that could peer.
+    """In a shared VPC the clone gets free subnet CIDRs. Otherwise it gets a free VPC CIDR.
 
-    `reserved` has blocks that the account doesn't show yet, such as those of open plans.
+    `reserved` has CIDRs that the account doesn't show yet, such as those of open plans.
     """
     name = name.strip().lower()
     try:
@@ -47,20 +47,20 @@ def clone(
             return Design(None, (place_of("name").error("invalid-choice", message, fix),))
         _rename_tags(tree, name)
         rename(tree, name)
-        findings = list(_leave_behind(tree))
+        findings = list(_drop_exclusive_fields(tree))
         if text(tree.spec, "networkID"):
-            _take_free_blocks(tree, inventory, _blocks(reserved))
+            _allocate_subnet_cidrs(tree, inventory, _cidrs(reserved))
         else:
-            findings += _take_free_ranges(tree, inventory, _blocks(reserved))
+            findings += _allocate_vpc_cidrs(tree, inventory, _cidrs(reserved))
         return Design(tree.spliced_into(manifest), tuple(findings))
     except ManifestError as error:
         return Design(None, error.findings)
 
 
-def _blocks(cidrs: Iterable[str]) -> list[IPv4Network]:
+def _cidrs(cidrs: Iterable[str]) -> list[IPv4Network]:
     blocks = []
     for cidr in cidrs:
-        with suppress(ValueError):  # `check` names a faulty block
+        with suppress(ValueError):  # `check` reports an invalid CIDR
             blocks.append(IPv4Network(cidr))
     return blocks
 
@@ -86,15 +86,17 @@ def _drop(data: YamlMap, paths: Iterable[str]) -> list[str]:
     return dropped
 
 
-def _leave_behind(tree: ManifestTree) -> Iterator[Finding]:
+def _drop_exclusive_fields(tree: ManifestTree) -> Iterator[Finding]:
     own_vpc = not text(tree.spec, "networkID")
     dropped = _drop(tree.cluster, STORES)
-    for path in NAMED_AFTER_IT:
+    for path in NAME_FIELDS:
         if tree.name not in text(tree.cluster, path):
             dropped += _drop(tree.cluster, [path])
     for document in tree.documents:
         _drop(document, SERVER_FIELDS)
-        dropped += _drop(document, ["spec.externalLoadBalancers", *(IN_ITS_VPC if own_vpc else ())])
+        dropped += _drop(
+            document, ["spec.externalLoadBalancers", *(VPC_BOUND_FIELDS if own_vpc else ())]
+        )
     for etcd in entries(tree.spec, "etcdClusters"):
         dropped += _drop(etcd, ["backups"])
     for subnet in entries(tree.spec, "api.loadBalancer.subnets"):
@@ -111,28 +113,28 @@ def _leave_behind(tree: ManifestTree) -> Iterator[Finding]:
         yield place_of("name").note("left-behind", message, "Give it its own, where it needs them.")
 
 
-def _take_free_blocks(
+def _allocate_subnet_cidrs(
     tree: ManifestTree, inventory: Inventory | None, taken: list[IPv4Network]
 ) -> None:
     own = [subnet for subnet in tree.subnets if "id" not in subnet]
-    taken += _blocks(str(subnet.pop("cidr", "")) for subnet in own)
+    taken += _cidrs(str(subnet.pop("cidr", "")) for subnet in own)
     if vpc := inventory and inventory.vpc(text(tree.spec, "networkID")):
         claimed = tuple(SeenSubnet(id="reserved", zone="", cidr=str(block)) for block in taken)
-        write_blocks(tree, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
+        write_cidrs(tree, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
 
 
-def _take_free_ranges(
+def _allocate_vpc_cidrs(
     tree: ManifestTree, inventory: Inventory | None, taken: list[IPv4Network]
 ) -> Iterator[Finding]:
-    """Move each range to a free one of its size; its subnets keep their places in it."""
+    """Move each VPC CIDR to a free one of the same size. Its subnets keep their offsets."""
     spec = tree.spec
-    ranges = _blocks([text(spec, "networkCIDR"), *words(spec, "additionalNetworkCIDRs")])
+    vpc_cidrs = _cidrs([text(spec, "networkCIDR"), *words(spec, "additionalNetworkCIDRs")])
     inner = (text(spec, key) for key in ("nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange"))
     others = (cidr for vpc in (inventory.vpcs if inventory else ()) for cidr in vpc.cidrs)
-    taken += [*ranges, *_blocks([DOCKER_BRIDGE, *inner, *others])]
+    taken += [*vpc_cidrs, *_cidrs([DOCKER_BRIDGE, *inner, *others])]
     moves = {}
-    for old in ranges:
-        spaces = sorted(_blocks(PRIVATE_SPACE), key=old.subnet_of, reverse=True)
+    for old in vpc_cidrs:
+        spaces = sorted(_cidrs(PRIVATE_SPACE), key=old.subnet_of, reverse=True)
         if (free := allocate_cidr(spaces, taken, old.prefixlen)) is None:
             message = f"No private range as large as {old} is free, so the copy keeps it."
             yield place_of("network_cidr").warning(
@@ -143,7 +145,7 @@ def _take_free_ranges(
             taken.append(free)
 
     def moved(cidr: str) -> str:
-        for block in _blocks([cidr]):
+        for block in _cidrs([cidr]):
             for old, free in moves.items():
                 if block.subnet_of(old):
                     offset = int(block.network_address) - int(old.network_address)
@@ -151,7 +153,7 @@ def _take_free_ranges(
         return cidr
 
     put(spec, "networkCIDR", moved(text(spec, "networkCIDR")))
-    if further := words(spec, "additionalNetworkCIDRs"):
-        spec["additionalNetworkCIDRs"] = [moved(cidr) for cidr in further]
+    if secondary := words(spec, "additionalNetworkCIDRs"):
+        spec["additionalNetworkCIDRs"] = [moved(cidr) for cidr in secondary]
     for subnet in tree.subnets:
         put(subnet, "cidr", moved(text(subnet, "cidr")))

@@ -38,14 +38,16 @@ def add_group(
     role: str,
     name: str,
     subnets: list[str],
-    like: YamlMap | None,
+    template: YamlMap | None,
 ) -> YamlMap:
-    """Add a group of one machine or, with `like`, one with that group's fields. Give its spec."""
-    if like:
-        spec = deepcopy(branch(like, "spec"))
+    """Add an instance group of size one, or a copy of `template`, and return its spec."""
+    if template:
+        spec = deepcopy(branch(template, "spec"))
         spec.pop("zones", None)
         if isinstance(labels := spec.get("nodeLabels"), dict):
-            labels.update({key: name for key, value in labels.items() if value == name_of(like)})
+            labels.update(
+                {key: name for key, value in labels.items() if value == name_of(template)}
+            )
     else:
         spec = {"role": role, "machineType": "t3.micro", "minSize": 1, "maxSize": 1}
         spec |= group_settings(choices, role)
@@ -57,16 +59,18 @@ def add_group(
 def write_control_plane(
     tree: ManifestTree, diff: BlueprintDiff, zones_before: dict[str, str]
 ) -> None:
-    """`zones_before` has each group's zone as it was before subnets left."""
+    """`zones_before` has each instance group's zone from before subnets were removed."""
     choices = diff.after
     groups = tree.groups("Master")
-    like = groups[0] if groups else None
+    template = groups[0] if groups else None
     types = ("DualStack",) if choices.ipv6 and choices.private else (*MAIN, "DualStack")
-    homes = {text(s, "zone"): text(s, "name") for s in first_in_each_zone(tree.subnets, types)}
+    subnet_names = {
+        text(s, "zone"): text(s, "name") for s in first_in_each_zone(tree.subnets, types)
+    }
     if diff.touches("private", "ipv6"):
         for group in groups:
-            if home := homes.get(zones_before[name_of(group)]):
-                branch(group, "spec")["subnets"] = [home]
+            if subnet_name := subnet_names.get(zones_before[name_of(group)]):
+                branch(group, "spec")["subnets"] = [subnet_name]
     if not diff.touches("control_plane_count", "control_plane_zones", "zones"):
         return
 
@@ -81,7 +85,7 @@ def write_control_plane(
         if missing[zone] > 0:
             missing[zone] -= 1
             name = _free_name(tree, zone, numbered=len(wanted) > len(set(wanted)))
-            add_group(tree, choices, "Master", name, [homes.get(zone, zone)], like)
+            add_group(tree, choices, "Master", name, [subnet_names.get(zone, zone)], template)
 
 
 def _control_plane_zones(diff: BlueprintDiff, present: list[str]) -> list[str]:
@@ -121,14 +125,14 @@ def write_etcd(tree: ManifestTree, diff: BlueprintDiff, groups_before: set[str])
         if diff.before:
             for member in members:
                 merge(member, _volume_settings(diff.before), _volume_settings(choices))
-        like = members[0] if members else _volume_settings(choices)
+        template = members[0] if members else _volume_settings(choices)
         gone = groups_before - set(groups)
         members = [member for member in members if text(member, "instanceGroup") not in gone]
         for group, name in zip(groups, _member_names(groups), strict=True):
             if group not in groups_before or text(cluster, "name") not in present:
                 taken = any(text(member, "name") == name for member in members)
                 own = {"name": group if taken else name, "instanceGroup": group}
-                members.append(own | deepcopy(like) | own)
+                members.append(own | deepcopy(template) | own)
         if members != entries(cluster, "etcdMembers"):
             cluster["etcdMembers"] = members
     if clusters != entries(tree.spec, "etcdClusters"):
@@ -147,7 +151,7 @@ def _volume_settings(choices: Blueprint) -> YamlMap:
 
 
 def _member_names(groups: list[str]) -> list[str]:
-    """What tells the groups apart: "a" and "b", or "etcd-1" and "etcd-2" within one zone."""
+    """The suffixes that differ: "a" and "b", or "etcd-1" and "etcd-2" within one zone."""
     names = [group.removeprefix("control-plane-").removeprefix("master-") for group in groups]
     prefix = commonprefix(names)  # noqa: RUF071 (letter by letter is what kops does)
     shared = min(len(prefix), min(map(len, names), default=1) - 1)
@@ -158,7 +162,9 @@ def _member_names(groups: list[str]) -> list[str]:
 def write_bastion(tree: ManifestTree, diff: BlueprintDiff, added_subnets: set[str]) -> None:
     choices = diff.after
     types = ("DualStack",) if choices.ipv6 and choices.private else MAIN
-    homes = [text(subnet, "name") for subnet in tree.subnets if text(subnet, "type") in types]
+    subnet_names = [
+        text(subnet, "name") for subnet in tree.subnets if text(subnet, "type") in types
+    ]
     groups = tree.groups("Bastion")
     if diff.touches("bastion") and not choices.bastion:
         for group in groups:
@@ -167,10 +173,10 @@ def write_bastion(tree: ManifestTree, diff: BlueprintDiff, added_subnets: set[st
             topology.pop("bastion", None)
             put(tree.spec, "topology", topology or None)
     elif diff.touches("bastion") and not groups:
-        add_group(tree, choices, "Bastion", "bastions", homes, None)
+        add_group(tree, choices, "Bastion", "bastions", subnet_names, None)
     elif added_subnets or diff.touches("all_zones", "private", "ipv6"):
         for group in groups:
             present = words(group, "spec.subnets")
-            everywhere = set(homes) - added_subnets <= set(present)
-            if not present or everywhere or diff.touches("ipv6"):
-                branch(group, "spec")["subnets"] = homes
+            in_all_subnets = set(subnet_names) - added_subnets <= set(present)
+            if not present or in_all_subnets or diff.touches("ipv6"):
+                branch(group, "spec")["subnets"] = subnet_names

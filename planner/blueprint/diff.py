@@ -1,4 +1,4 @@
-"""A shift of choices, and the design that comes of it."""
+"""A change to a cluster's choices, and the design that results from it."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Design:
 
 @dataclass(frozen=True)
 class BlueprintDiff:
-    """From one set of choices to another. A new cluster is a shift from nothing."""
+    """From one set of choices to another. For a new cluster, `before` is None."""
 
     before: Blueprint | None
     after: Blueprint

@@ -20,7 +20,7 @@ from planner.blueprint.manifest_tree import (
     text,
     words,
 )
-from planner.blueprint.network import MAIN, first_in_each_zone, own_blocks
+from planner.blueprint.network import MAIN, first_in_each_zone, own_cidrs
 from planner.blueprint.nodes import machine_types, node_groups_of
 from planner.findings import Finding
 from planner.manifest.report import within
@@ -82,7 +82,7 @@ def _network(tree: ManifestTree) -> dict[str, Any]:
         "network_cidr": ranges if ranges[0] else (),
         "subnets": _ids(main),
         "utility_subnets": _ids(first_in_each_zone(subnets, ("Utility",))),
-        "subnet_cidrs": own_blocks(tree),
+        "subnet_cidrs": own_cidrs(tree),
         "egress": egress if len(set(egress)) > 1 else tuple(filter(None, egress[:1])),
         "networking": _networking(get(spec, PATHS["networking"])),
         "ipv6": text(spec, PATHS["ipv6"]) == "::/0",

@@ -1,4 +1,4 @@
-"""The commands that apply an approved manifest to a cluster that kops runs."""
+"""The commands that apply an approved manifest to a cluster that kops manages."""
 
 import re
 import shlex
@@ -32,7 +32,7 @@ def kops_commands(manifest: str, previous: str | None) -> str:
         ],
     }
     if previous and _minor_version(before) != _minor_version(tree):
-        # From 1.31, kops has to roll the control plane before it updates any node's group.
+        # From 1.31, kops has to roll the control plane before it updates the nodes.
         steps["See what kops would change, then change it."][1][0] = "reconcile"
     return "\n".join(
         "".join([f"# {purpose}\n", *map(_command, commands)])

@@ -29,14 +29,14 @@ class ManifestTree:
 
     @classmethod
     def of(cls, manifest: str) -> "ManifestTree":
-        documents, refusal = _documents(manifest)
-        if refusal:
-            raise ManifestError(*refusal)
+        documents, errors = _documents(manifest)
+        if errors:
+            raise ManifestError(*errors)
         both = [(document, _copy(document)) for document in documents]
         return cls([now for _, now in both], both)
 
     def spliced_into(self, manifest: str) -> str:
-        """The text that this draft was read from, changed only where the draft has been."""
+        """The text that this tree was read from, changed only where the tree has changed."""
         self._check_size()
         present = {id(document) for document in self.documents}
         edits = [
@@ -53,7 +53,7 @@ class ManifestTree:
         return "---\n".join(map(document_text, self.documents))
 
     def _check_size(self) -> None:
-        """A choice goes into every group, so a few of them can make a huge manifest."""
+        """A choice goes into every instance group, so a few of them can make a huge manifest."""
         waiting: list[Any] = [self.documents]
         values = characters = 0
         while waiting:
@@ -114,7 +114,7 @@ def _documents(manifest: str) -> tuple[tuple[YamlMap, ...], tuple[Finding, ...]]
 
 
 def _copy(value: Any) -> Any:
-    """Many times quicker than `deepcopy`, which would rebuild each `Bare`."""
+    """Many times quicker than `deepcopy`, which would rebuild each `PlainScalar`."""
     if isinstance(value, dict):
         return {key: _copy(item) for key, item in value.items()}
     return [_copy(item) for item in value] if isinstance(value, list) else value
@@ -190,9 +190,9 @@ def put(data: YamlMap, key: str, value: Any) -> None:
 
 
 def merge(data: YamlMap, before: YamlMap, after: YamlMap, *, top: bool = True) -> None:
-    """Carry into `tree` what differs between two sets of settings, and nothing else.
+    """Apply to `data` what differs between two sets of settings, and nothing else.
 
-    A block that goes, such as a load balancer, takes the user's fields in it along. The spec's own
+    A removed mapping, such as a load balancer, takes the user's fields with it. The spec's own
     sections, such as `kubelet`, the feature gates and the bastion lose only our settings.
     """
     for key in {**before, **after}:

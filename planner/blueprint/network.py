@@ -1,4 +1,4 @@
-"""The network's ranges and subnets, named and ordered as kops does."""
+"""The VPC's CIDRs and subnets, named and ordered as kops does."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -23,44 +23,46 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
     had = diff.before.network_cidr[1:] if diff.before else ()
     if diff.touches("network_id", "network_cidr"):
         own = () if choices.network_id or choices.subnets else (str(DEFAULT_NETWORK),)
-        ranges = choices.network_cidr or (vpc.cidrs if vpc else own)
-        put(tree.spec, PATHS["network_cidr"], ranges[0] if ranges else None)
-        put(tree.spec, "additionalNetworkCIDRs", list(ranges[1:]) or None)
+        vpc_cidrs = choices.network_cidr or (vpc.cidrs if vpc else own)
+        put(tree.spec, PATHS["network_cidr"], vpc_cidrs[0] if vpc_cidrs else None)
+        put(tree.spec, "additionalNetworkCIDRs", list(vpc_cidrs[1:]) or None)
 
-    gone_ranges = set(had) - set(choices.network_cidr)
+    removed_cidrs = set(had) - set(choices.network_cidr)
     subnets = [
         subnet
         for subnet in tree.subnets
         if text(subnet, "zone") not in diff.removed_zones
-        and text(subnet, "cidr") not in gone_ranges
+        and text(subnet, "cidr") not in removed_cidrs
     ]
     taken = {text(subnet, "name") for subnet in subnets}
     added = [s for s in _main_subnets(diff, had) if s["name"] not in taken]
     subnets += added
-    reshaped = diff.touches("private", "ipv6")
-    if reshaped:
-        subnets = _reshape(subnets, choices)
+    topology_changed = diff.touches("private", "ipv6")
+    if topology_changed:
+        subnets = _change_topology(subnets, choices)
         for legacy in ("masters", "nodes"):
             if get(tree.spec, f"topology.{legacy}"):
                 del tree.spec["topology"][legacy]
-    subnets += _companions(subnets, subnets if reshaped else added, choices)
+    subnets += _extra_subnets(subnets, subnets if topology_changed else added, choices)
     if subnets != tree.subnets:
         tree.spec["subnets"] = subnets
-    fresh = [subnet for subnet in subnets if reshaped or text(subnet, "name") not in taken]
+    new_subnets = [
+        subnet for subnet in subnets if topology_changed or text(subnet, "name") not in taken
+    ]
 
-    _release_blocks(tree, diff, vpc)
+    _reset_cidrs(tree, diff, vpc)
     _write_ids(tree, diff, vpc)
-    _write_egress(diff, subnets if diff.touches("egress") else fresh)
+    _write_egress(diff, subnets if diff.touches("egress") else new_subnets)
     if choices.ipv6:
         used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
-        for subnet in fresh:
+        for subnet in new_subnets:
             if "ipv6CIDR" not in subnet:
                 subnet["ipv6CIDR"] = next(free)
 
 
 def _main_subnets(diff: BlueprintDiff, had: Words) -> Iterator[YamlMap]:
-    """One for each new zone, and one that fills each new further range, in the zones in turn."""
+    """One for each new zone, and one that fills each new secondary CIDR, in the zones in turn."""
     choices = diff.after
     kind = "Private" if choices.private else "Public"
     for zone in diff.added_zones:
@@ -71,7 +73,7 @@ def _main_subnets(diff: BlueprintDiff, had: Words) -> Iterator[YamlMap]:
             yield {"name": f"{zone}-{index + 1}", "zone": zone, "type": kind, "cidr": cidr}
 
 
-def _reshape(subnets: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
+def _change_topology(subnets: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
     for subnet in subnets:
         if text(subnet, "type") in MAIN:
             subnet["type"] = "Private" if choices.private else "Public"
@@ -79,35 +81,35 @@ def _reshape(subnets: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
             subnet.pop("egress", None)
         if not choices.ipv6:
             subnet.pop("ipv6CIDR", None)
-    return [s for s in subnets if text(s, "type") in (*MAIN, *_companion_types(choices))]
+    return [s for s in subnets if text(s, "type") in (*MAIN, *_extra_subnet_types(choices))]
 
 
-def _companion_types(choices: Blueprint) -> Words:
+def _extra_subnet_types(choices: Blueprint) -> Words:
     if not choices.private:
         return ()
     return ("DualStack", "Utility") if choices.ipv6 else ("Utility",)
 
 
-def _companions(subnets: list[YamlMap], of: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
-    """The utility and dual-stack subnets that stand beside each private one."""
+def _extra_subnets(subnets: list[YamlMap], of: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
+    """The utility and dual-stack subnets that go with each private one."""
     present = {(text(subnet, "zone"), text(subnet, "type")) for subnet in subnets}
     return [
         {"name": f"{kind.lower()}-{text(s, 'name')}", "zone": text(s, "zone"), "type": kind}
-        for kind in _companion_types(choices)
+        for kind in _extra_subnet_types(choices)
         for s in of
         if text(s, "type") == "Private" and (text(s, "zone"), kind) not in present
     ]
 
 
-def _release_blocks(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
-    """Write the blocks that were chosen, and free those that the shift leaves without ground."""
+def _reset_cidrs(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
+    """Write the chosen CIDRs, and remove those that must be allocated again after the change."""
     choices = diff.after
     had = diff.before.subnet_cidrs if diff.before else {}
     primary_moved = diff.before and diff.before.network_cidr[:1] != choices.network_cidr[:1]
     start_over = (
         primary_moved
         or diff.touches("network_id", "private", "ipv6")
-        or (diff.unbuilt and diff.touches("all_zones") and _laid_out_by_us(diff, vpc))
+        or (diff.unbuilt and diff.touches("all_zones") and _has_default_cidrs(diff, vpc))
     )
     for subnet in tree.subnets:
         name = text(subnet, "name")
@@ -121,19 +123,19 @@ def _release_blocks(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None
             subnet.pop("cidr", None)
 
 
-def _laid_out_by_us(diff: BlueprintDiff, vpc: SeenVpc | None) -> bool:
-    """Whether the blocks before the shift were the ones that `new` gives, not someone's own."""
+def _has_default_cidrs(diff: BlueprintDiff, vpc: SeenVpc | None) -> bool:
+    """Whether the CIDRs before the change were those that `new` gives, not a user's own."""
     if diff.before is None or not diff.before.zones:
         return True
     plain = BlueprintDiff(None, diff.before.model_copy(update={"subnet_cidrs": {}}))
     trial = ManifestTree.blank()
     write_settings(trial, plain)
     write_network(trial, plain, vpc)
-    write_blocks(trial, vpc)
-    return own_blocks(trial) == diff.before.subnet_cidrs
+    write_cidrs(trial, vpc)
+    return own_cidrs(trial) == diff.before.subnet_cidrs
 
 
-def own_blocks(tree: ManifestTree) -> dict[str, str]:
+def own_cidrs(tree: ManifestTree) -> dict[str, str]:
     return {text(s, "name"): text(s, "cidr") for s in tree.subnets if "cidr" in s and "id" not in s}
 
 
@@ -143,7 +145,7 @@ def _write_ids(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> 
         if not diff.touches(choice):
             continue
         ids: Words = getattr(diff.after, choice)
-        # Without the account's word, the IDs are taken to be in the zones' order.
+        # Without an inventory, the IDs are assumed to be in the zones' order.
         in_order = dict(zip(ids, diff.after.zones, strict=False))
         by_zone = {seen[id_].zone if id_ in seen else in_order.get(id_): id_ for id_ in ids}
         for subnet in first_in_each_zone(tree.subnets, types):
@@ -177,8 +179,8 @@ def first_in_each_zone(subnets: list[YamlMap], types: Words) -> list[YamlMap]:
     return list(first.values())
 
 
-def write_blocks(tree: ManifestTree, vpc: SeenVpc | None) -> None:
-    """Write out a block for each subnet that has none, where one can be worked out."""
+def write_cidrs(tree: ManifestTree, vpc: SeenVpc | None) -> None:
+    """Write a CIDR for each subnet that has none, where one can be allocated."""
     if get(tree.spec, PATHS["network_id"]) and vpc is None:
         return  # its free space is unknown until there is a plan
     manifest = read([Source("", ManifestTree([tree.cluster]).dump().encode())]).manifest

@@ -1,4 +1,4 @@
-"""The groups of worker nodes."""
+"""The instance groups of worker nodes."""
 
 from planner.blueprint.choices import Blueprint, NodeGroup, Words
 from planner.blueprint.control_plane import add_group
@@ -15,7 +15,7 @@ from planner.blueprint.manifest_tree import (
     words,
 )
 from planner.blueprint.network import MAIN
-from planner.blueprint.settings import machine_settings
+from planner.blueprint.settings import instance_type_settings
 
 
 def node_groups_of(tree: ManifestTree) -> tuple[NodeGroup, ...]:
@@ -45,7 +45,7 @@ def machine_types(group: YamlMap) -> Words:
 
 
 def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGroup, ...]) -> None:
-    """`present` is what the manifest had before subnets left."""
+    """`present` is what the manifest had before subnets were removed."""
     choices = diff.after
     before = {group.name: group for group in _chosen_before(diff, present)}
     wanted = {group.name: group for group in _wanted(diff, tuple(before.values()))}
@@ -59,18 +59,20 @@ def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGrou
         if name not in documents:
             if name not in before:
                 like = sibling if name.removeprefix("nodes-") in diff.added_zones else None
-                spec = add_group(tree, choices, "Node", name, _homes(tree, group, choices), like)
-                merge(spec, {}, machine_settings(types))
+                spec = add_group(
+                    tree, choices, "Node", name, _subnets_for(tree, group, choices), like
+                )
+                merge(spec, {}, instance_type_settings(types))
                 spec.update(minSize=group.min_size, maxSize=group.max_size)
             continue
         spec, old = branch(documents[name], "spec"), before.get(name, NodeGroup(name=name))
         if group.machine_types != old.machine_types:
-            merge(spec, machine_settings(old.machine_types), machine_settings(types))
+            merge(spec, instance_type_settings(old.machine_types), instance_type_settings(types))
         if (group.min_size, group.max_size) != (old.min_size, old.max_size):
             spec.update(minSize=group.min_size, maxSize=group.max_size)
         moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(diff))
         if moved or (diff.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
-            spec["subnets"] = _kept_and_new_homes(tree, documents[name], group, choices)
+            spec["subnets"] = _updated_subnets(tree, documents[name], group, choices)
     if diff.touches("instance_manager"):
         _write_manager(tree, diff)
 
@@ -94,7 +96,7 @@ def _wanted(diff: BlueprintDiff, before: tuple[NodeGroup, ...]) -> list[NodeGrou
         diff.before is None or choices.node_groups != before
     )
     if not (before or rows_chosen) and diff.touches("node_count"):
-        return _kops_groups(choices)
+        return _default_groups(choices)
     groups = list(before if choices.node_groups is None else choices.node_groups)
     by_name = {group.name: group for group in groups}
     zonal = _zonal_names(diff)
@@ -125,7 +127,7 @@ def _wanted(diff: BlueprintDiff, before: tuple[NodeGroup, ...]) -> list[NodeGrou
     return groups
 
 
-def _kops_groups(choices: Blueprint) -> list[NodeGroup]:
+def _default_groups(choices: Blueprint) -> list[NodeGroup]:
     total = len(choices.zones) if choices.node_count is None else choices.node_count
     if choices.instance_manager == "karpenter":
         return [NodeGroup(name="nodes", min_size=total, max_size=total)]
@@ -134,7 +136,7 @@ def _kops_groups(choices: Blueprint) -> list[NodeGroup]:
 
 
 def _spread(groups: list[NodeGroup], total: int) -> list[NodeGroup]:
-    """Share the nodes out, the first groups taking any remainder. Room to grow stays."""
+    """Divide the nodes evenly, with any remainder first. A maxSize above minSize is kept."""
     spread = []
     for index, group in enumerate(groups):
         size = total // len(groups) + (index < total % len(groups))
@@ -143,26 +145,28 @@ def _spread(groups: list[NodeGroup], total: int) -> list[NodeGroup]:
     return spread
 
 
-def _homes(tree: ManifestTree, group: NodeGroup, choices: Blueprint) -> list[str]:
-    """The group's subnets. Where a zone has further ranges, its nodes take only those."""
-    homes = []
+def _subnets_for(tree: ManifestTree, group: NodeGroup, choices: Blueprint) -> list[str]:
+    """Where a zone has subnets in secondary CIDRs, its nodes use only those."""
+    names = []
     for zone in group.zones or choices.all_zones:
         subnets = [s for s in tree.subnets if text(s, "zone") == zone and text(s, "type") in MAIN]
         wanted_type = [s for s in subnets if (text(s, "type") == "Private") == choices.private]
-        further = [s for s in subnets if text(s, "cidr") in choices.network_cidr[1:]]
-        chosen = further if further and group.zones else (wanted_type or subnets)
-        homes += [text(subnet, "name") for subnet in chosen]
-    return homes
+        secondary = [s for s in subnets if text(s, "cidr") in choices.network_cidr[1:]]
+        chosen = secondary if secondary and group.zones else (wanted_type or subnets)
+        names += [text(subnet, "name") for subnet in chosen]
+    return names
 
 
-def _kept_and_new_homes(
+def _updated_subnets(
     tree: ManifestTree, document: YamlMap, group: NodeGroup, choices: Blueprint
 ) -> list[str]:
     zone_of = {text(subnet, "name"): text(subnet, "zone") for subnet in tree.subnets}
     zones = group.zones or choices.all_zones
     kept = [name for name in words(document, "spec.subnets") if zone_of.get(name) in zones]
     covered = {zone_of[name] for name in kept}
-    return kept + [name for name in _homes(tree, group, choices) if zone_of[name] not in covered]
+    return kept + [
+        name for name in _subnets_for(tree, group, choices) if zone_of[name] not in covered
+    ]
 
 
 def _write_manager(tree: ManifestTree, diff: BlueprintDiff) -> None:

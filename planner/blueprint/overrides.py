@@ -85,7 +85,7 @@ def _override(tree: ManifestTree, override: str, *, unset: bool) -> None:
 
 
 def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:
-    """Give the node with the value set at the path; None unsets it."""
+    """Return the node with the value set at the path; None unsets it."""
     if not path:
         return None if value is None else _assigned(node, shape, value)
     step = STEP.match(path)

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from planner.blueprint.choices import DEFAULT_MACHINE, PATHS, ROLE_CHOICES, Blueprint, Words
+from planner.blueprint.choices import DEFAULT_INSTANCE_TYPE, PATHS, ROLE_CHOICES, Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, get, merge, text
 from planner.manifest.identity import CLUSTER_LABEL
@@ -110,15 +110,15 @@ def cluster_settings(choices: Blueprint) -> YamlMap:
 
 def group_settings(choices: Blueprint, role: str) -> YamlMap:
     """What all instance groups of a role have in common."""
-    settings = machine_settings(choices.control_plane_size) if role == "Master" else {}
+    settings = instance_type_settings(choices.control_plane_size) if role == "Master" else {}
     settings |= _as_chosen(choices, *ROLE_CHOICES[role])
     settings[PATHS["node_image"]] = settings[PATHS["node_image"]] or choices.image or None
     settings[PATHS["associate_public_ip"]] = choices.associate_public_ip
     return _nested(settings)
 
 
-def machine_settings(types: Words) -> YamlMap:
-    first = {PATHS["control_plane_size"]: types[0] if types else DEFAULT_MACHINE}
+def instance_type_settings(types: Words) -> YamlMap:
+    first = {PATHS["control_plane_size"]: types[0] if types else DEFAULT_INSTANCE_TYPE}
     return first | ({"mixedInstancesPolicy": {"instances": list(types)}} if types[1:] else {})
 
 

@@ -1,4 +1,4 @@
-"""Tidies choices as people type them, and finds those that can't be turned into a manifest."""
+"""Normalises the choices that a user typed, and finds those that can't become a manifest."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ MAX_ENTRIES = 900  # leaves room below the limit on a manifest's documents
 CASELESS = re.compile(
     r"name|.*zones|.*subnets|network_id|.*_access|.*_size|.*_security_groups|egress"
 )
-OTHER_SPELLINGS = {
+ALIASES = {
     "amazon-vpc-routed-eni": "amazonvpc",
     "flannel-vxlan": "flannel",
     "kopeio-vxlan": "kopeio",
@@ -27,23 +27,23 @@ OTHER_SPELLINGS = {
 }
 
 
-def tidy(choices: Blueprint) -> Blueprint:
+def normalise(choices: Blueprint) -> Blueprint:
     return choices.model_copy(
-        update={name: _tidy(name, getattr(choices, name)) for name in OPTIONS}
+        update={name: _normalise(name, getattr(choices, name)) for name in OPTIONS}
     )
 
 
-def _tidy(name: str, value: Any) -> Any:
+def _normalise(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return tuple(_tidy(name, entry) for entry in value)
+        return tuple(_normalise(name, entry) for entry in value)
     if not isinstance(value, str):
         return value
     value = value.strip()
     known = {choice.lower(): choice for choice in OPTIONS[name].choices}
     if value.lower() in known:
         return known[value.lower()]
-    if name in ("networking", "egress") and value.lower() in OTHER_SPELLINGS:
-        return OTHER_SPELLINGS[value.lower()]
+    if name in ("networking", "egress") and value.lower() in ALIASES:
+        return ALIASES[value.lower()]
     return value.lower() if CASELESS.fullmatch(name) else value
 
 
@@ -57,7 +57,7 @@ def shared_vpc(choices: Blueprint, inventory: Inventory | None) -> SeenVpc | Non
 
 
 def check_choices(diff: BlueprintDiff, inventory: Inventory | None) -> Iterator[Finding]:
-    """Only what the shift touches: the rest is the user's manifest, which `check` judges."""
+    """Only the changed choices: the rest is the user's manifest, which `check` validates."""
     yield from _values(diff)
     if diff.touches("zones", "control_plane_zones", "control_plane_count", "network_cidr"):
         yield from _zones(diff.after, inventory)
@@ -69,7 +69,7 @@ def check_choices(diff: BlueprintDiff, inventory: Inventory | None) -> Iterator[
         yield from _egress(diff.after)
     if diff.touches("node_groups"):
         yield from _node_groups(diff)
-    yield from _clashes(diff)
+    yield from _conflicts(diff)
 
 
 def _error(choice: str, code: str, message: str, fix: str) -> Finding:
@@ -130,19 +130,22 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
         for zone in dict.fromkeys(zones):
             match = ZONE.fullmatch(zone)
             if not match:
-                fault = f"{shown(zone)} isn't an availability zone.", "Write it like us-east-1a."
+                problem = f"{shown(zone)} isn't an availability zone.", "Write it like us-east-1a."
             elif region and match[1] != region:
-                fault = f"{zone} isn't in {region}.", "Use zones of one region."
+                problem = f"{zone} isn't in {region}.", "Use zones of one region."
             elif inventory and inventory.zones and zone not in inventory.zones:
-                fault = f"The account has no zone {zone}.", f"Use {listed(inventory.zones, 'or')}."
+                problem = (
+                    f"The account has no zone {zone}.",
+                    f"Use {listed(inventory.zones, 'or')}.",
+                )
             elif zones.count(zone) > 1:
-                fault = (
+                problem = (
                     f"{zone} is listed twice.",
                     "List it once; the counts say how many nodes it gets.",
                 )
             else:
                 continue
-            yield _error(name, "invalid-zone", *fault)
+            yield _error(name, "invalid-zone", *problem)
 
 
 def _control_plane(choices: Blueprint) -> Iterator[Finding]:
@@ -248,7 +251,7 @@ def _node_groups(diff: BlueprintDiff) -> Iterator[Finding]:
             yield _error("node_groups", "choices-clash", message, "Use the cluster's zones.")
 
 
-def _clashes(diff: BlueprintDiff) -> Iterator[Finding]:
+def _conflicts(diff: BlueprintDiff) -> Iterator[Finding]:
     choices = diff.after
     if diff.touches("bastion") and choices.bastion and not choices.private:
         message = "A bastion needs private subnets to guard, and utility subnets to stand behind."

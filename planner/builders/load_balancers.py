@@ -17,7 +17,7 @@ from planner.kinds.elb.load_balancers import FixedAddress, LoadBalancer
 from planner.kinds.elb.target_groups import Listener, TargetGroup
 from planner.kinds.route53 import DnsRecord, HostedZone, ZoneAssociation
 from planner.manifest.group_spec import Role
-from planner.manifest.models import ApiBalancer, BastionBalancer, Subnet
+from planner.manifest.models import ApiLoadBalancer, BastionLoadBalancer, Subnet
 from planner.manifest.report import entries
 
 DEFAULT_SSL_POLICY = "ELBSecurityPolicy-2016-08"
@@ -66,7 +66,7 @@ def build(
 
 
 def _api(
-    ctx: BuildContext, network: Network, api: ApiBalancer, group: Ref[SecurityGroup]
+    ctx: BuildContext, network: Network, api: ApiLoadBalancer, group: Ref[SecurityGroup]
 ) -> Ref[LoadBalancer]:
     known = ctx.manifest.subnets
     stated = [entry for entry in api.subnets if entry.name in known]
@@ -98,7 +98,7 @@ def _bastion(
     ctx: BuildContext, network: Network, group: Ref[SecurityGroup], place: Place
 ) -> Ref[LoadBalancer]:
     bastion = ctx.spec.topology.bastion
-    settings = bastion.load_balancer if bastion else BastionBalancer()
+    settings = bastion.load_balancer if bastion else BastionLoadBalancer()
     name = f"bastion.{ctx.cluster}"
     subnets = _one_subnet_per_zone(ctx, network, name, settings.type, "Bastion")
     nlb = LoadBalancer(
@@ -147,7 +147,7 @@ def _subnets_of(ctx: BuildContext, role: Role) -> list[Subnet]:
     return [s for group in ctx.manifest.with_role(role) for s in ctx.manifest.subnets_of(group)]
 
 
-def _scheme(settings: ApiBalancer | BastionBalancer) -> str:
+def _scheme(settings: ApiLoadBalancer | BastionLoadBalancer) -> str:
     return "internal" if settings.type == "Internal" else "internet-facing"
 
 
@@ -156,7 +156,7 @@ def _all_have_ipv6(subnets: Sequence[Subnet]) -> bool:
 
 
 def _additional_groups(
-    ctx: BuildContext, settings: ApiBalancer | BastionBalancer
+    ctx: BuildContext, settings: ApiLoadBalancer | BastionLoadBalancer
 ) -> Iterable[Ref[SecurityGroup]]:
     stated_at = settings.place / "additionalSecurityGroups"
     for place, group_id in entries(ctx.manifest, stated_at, settings.additional_security_groups):

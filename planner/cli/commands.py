@@ -1,4 +1,4 @@
-"""What each command does. All give the exit status."""
+"""What each command does. Each returns the exit status."""
 
 from __future__ import annotations  # so that naming a type of the API doesn't load its module
 
@@ -28,7 +28,9 @@ def run(options: argparse.Namespace) -> int:
     sources, findings = _read(options.files)
     if options.command in arguments.READ_OPERATIONS:
         return (
-            inspection.refuse(options, findings) if findings else inspection.run(options, sources)
+            inspection.report_errors(options, findings)
+            if findings
+            else inspection.run(options, sources)
         )
     if findings:
         return _report(options, api.Plan(findings=findings))
@@ -68,7 +70,7 @@ def _unconfirmed(options: argparse.Namespace, plan: api.Plan) -> int:
 
 def _read(files: Sequence[str]) -> tuple[list[api.Source], tuple[api.Finding, ...]]:
     sources, findings = [], []
-    room = api.MAX_BYTES + 1  # enough for the reader to refuse, so an endless input ends too
+    room = api.MAX_BYTES + 1  # enough for the reader to refuse, even if the input is endless
     for name in dict.fromkeys(files):
         try:
             with nullcontext(_standard_input()) if name == "-" else open(name, "rb") as file:
@@ -103,25 +105,25 @@ def _report(options: argparse.Namespace, plan: api.Plan) -> int:
     return 1 if plan.errors else 0
 
 
-def _apply(options: argparse.Namespace, carry_out: Callable[..., api.Outcome]) -> int:
+def _apply(options: argparse.Namespace, execute: Callable[..., api.Outcome]) -> int:
     progress = None if options.json else text_output.Progress(Terminal(sys.stdout))
     with _stop_on_signal() as stop:
-        outcome = carry_out(
+        outcome = execute(
             on_plan=progress.plan if progress else None,
             on_step=progress.step if progress else None,
             should_stop=stop.is_set,
         )
-    troubles = tuple(_troubles(outcome))
+    errors = tuple(_run_errors(outcome))
     if progress:
-        progress.finish(outcome, troubles)
+        progress.finish(outcome, errors)
     else:
-        json_output.write(json_output.of_outcome(outcome, _with(outcome.plan, *troubles)))
+        json_output.write(json_output.of_outcome(outcome, _with(outcome.plan, *errors)))
     return 0 if outcome.state == "done" else 1
 
 
 @contextmanager
 def _stop_on_signal() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM lets the running steps finish; a second one ends the process."""
+    """The first Ctrl-C or SIGTERM lets the running steps finish; a second one kills the process."""
     stop = threading.Event()
     signals = (signal.SIGINT, signal.SIGTERM)
 
@@ -140,7 +142,7 @@ def _stop_on_signal() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _troubles(outcome: api.Outcome) -> Iterator[api.Finding]:
+def _run_errors(outcome: api.Outcome) -> Iterator[api.Finding]:
     """Why a run isn't done, as findings, so that a pipeline has one place to look."""
     items = {item.address: item for item in outcome.plan.resources}
     failures = [(items.get(step.address), step) for step in outcome.steps if step.failure]

@@ -21,14 +21,14 @@ def run(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
     try:
         return COMMANDS[options.command](options, sources)
     except api.ManifestError as error:
-        return refuse(options, error.findings)
+        return report_errors(options, error.findings)
     except api.AwsError as error:
         message, fix = error.failure.message, error.failure.fix
         finding = api.Finding(severity="error", code="not-read", message=message, fix=fix)
-        return refuse(options, [finding])
+        return report_errors(options, [finding])
 
 
-def refuse(options: argparse.Namespace, findings: Sequence[api.Finding]) -> int:
+def report_errors(options: argparse.Namespace, findings: Sequence[api.Finding]) -> int:
     """Not on standard output, which may be a kubeconfig's file."""
     if options.json:
         _write({"cluster": None}, findings)
@@ -51,7 +51,7 @@ def _health(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
     if options.json:
         _write(health.model_dump(mode="json"), health.findings)
     elif health.findings:
-        refuse(options, health.findings)
+        report_errors(options, health.findings)
     else:
         _show_health(Terminal(sys.stdout), health)
     return 0 if health.state == "healthy" else 1
@@ -80,7 +80,7 @@ def _show_health(out: Terminal, health: api.Health) -> None:
 
 def _remarks(node: api.Node) -> str:
     marks = {"out of date": node.outdated, "cordoned": node.cordoned, "detached": node.detached}
-    return ", ".join(mark for mark, holds in marks.items() if holds)
+    return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
 def _backups(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:

@@ -21,7 +21,7 @@ BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0":
 METAVARS = {"text": "TEXT", "number": "N", "list": "A,B", "map": "KEY=VALUE,...", "switch": "BOOL"}
 FLAGGED = {name: option for name, option in api.OPTIONS.items() if option.flag}
 SWITCHES = {"--dry-run", "--yes", "-y"} | {o.flag for o in FLAGGED.values() if o.shape == "switch"}
-SIGNED = ("--kubernetes-feature-gates",)  # their values may start with a hyphen
+HYPHEN_VALUED = ("--kubernetes-feature-gates",)  # their values may start with a hyphen
 
 
 def _switch(text: str) -> bool:
@@ -108,7 +108,7 @@ def attach_values(argv: Sequence[str]) -> list[str]:
     for word in words:
         if word in SWITCHES:
             word = f"{word}=true"
-        elif word in SIGNED and (value := next(words, None)) is not None:
+        elif word in HYPHEN_VALUED and (value := next(words, None)) is not None:
             word = f"{word}={value}"
         result.append(word)
     return result
@@ -116,7 +116,7 @@ def attach_values(argv: Sequence[str]) -> list[str]:
 
 def _blueprint_from(options: argparse.Namespace) -> tuple[api.Blueprint, list[api.Finding]]:
     given = {name: value for name in FLAGGED if (value := getattr(options, name)) is not None}
-    findings = list(_refusals(options))
+    findings = list(_unsupported_flags(options))
     given["name"] = options.cluster or options.name or _variable("KOPS_CLUSTER_NAME")
     given.setdefault("state", _variable("KOPS_STATE_STORE"))
     for name, option in FLAGGED.items():
@@ -143,7 +143,7 @@ def _read_key(path: str) -> str:
     return data.decode("utf-8-sig")
 
 
-def _refusals(options: argparse.Namespace) -> Iterator[api.Finding]:
+def _unsupported_flags(options: argparse.Namespace) -> Iterator[api.Finding]:
     if options.cluster and options.name and options.cluster != options.name:
         message = f"There are two names, {options.cluster} and {options.name}."
         yield _error("--name", message, "Give one.")
@@ -193,7 +193,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _about_a_flag(finding: api.Finding) -> bool:
-    """The other notes hold for any manifest, and `check` gives them."""
+    """The other notes apply to any manifest, and `check` prints them."""
     return finding.severity != "note" or not finding.document or finding.code == "open-to-everyone"
 
 

@@ -1,4 +1,4 @@
-"""Lines of text, coloured where that helps, in which users' text can't steer the terminal."""
+"""Prints coloured lines and tables. Control characters in users' text are escaped."""
 
 import os
 from collections.abc import Sequence
@@ -20,9 +20,9 @@ class Terminal:
         self._started = False
 
     def line(self, *spans: Span) -> None:
-        text = "".join(map(self._painted, spans)).rstrip(" ")
+        text = "".join(map(self._styled, spans)).rstrip(" ")
         encoding = self.stream.encoding or "utf-8"
-        with suppress(BrokenPipeError):  # a reader that has left must not end an apply
+        with suppress(BrokenPipeError):  # a closed pipe must not abort an apply
             print(text.encode(encoding, "replace").decode(encoding), file=self.stream, flush=True)
         self._started = True
 
@@ -36,7 +36,7 @@ class Terminal:
 
     def table(self, head: Sequence[str], rows: Sequence[Sequence[str]], numbers: int = 0) -> None:
         """The last `numbers` columns are aligned right."""
-        cells = [[_harmless(cell) for cell in row] for row in (head, *rows)]
+        cells = [[_escaped(cell) for cell in row] for row in (head, *rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for index, row in enumerate(cells):
             text = "  ".join(
@@ -45,14 +45,14 @@ class Terminal:
             )
             self.line("  ", text if index else ("dim", text.rstrip()))
 
-    def _painted(self, span: Span) -> str:
+    def _styled(self, span: Span) -> str:
         if isinstance(span, str):
-            return _harmless(span)
-        style, text = span[0], _harmless(span[1])
+            return _escaped(span)
+        style, text = span[0], _escaped(span[1])
         return f"\x1b[{CODES[style]}m{text}\x1b[0m" if self.coloured and text else text
 
 
-def _harmless(text: str) -> str:
+def _escaped(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,4 +1,4 @@
-"""Findings, plans and progress, for people."""
+"""Findings, plans and progress as text for a terminal."""
 
 from __future__ import annotations  # so that naming a type of the API doesn't load its module
 
@@ -72,10 +72,10 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
     _cost(out, api.estimate(plan, prices))
     show_findings(out, plan.findings)
     out.gap()
-    out.line(*_verdict(plan))
+    out.line(*_summary(plan))
 
 
-def _verdict(plan: api.Plan) -> Iterator[Span]:
+def _summary(plan: api.Plan) -> Iterator[Span]:
     counts = Counter(str(item.action) for item in plan.changes)
     if counts:
         parts = (
@@ -117,7 +117,7 @@ def _change(out: Terminal, item: api.Item) -> None:
     style, mark = ACTIONS[item.action or ""]
     remarks = (
         item.summary,
-        _telling(item.id, item.name),
+        _id_if_useful(item.id, item.name),
         "shared" if item.ownership == "shared" else "",
         "made by Kubernetes" if item.made_by == "kubernetes" else "",
     )
@@ -136,7 +136,7 @@ def _change(out: Terminal, item: api.Item) -> None:
             out.line("        ", (DIFF_STYLES.get(line[0], "dim"), line))
 
 
-def _telling(id_: str | None, name: str) -> str:
+def _id_if_useful(id_: str | None, name: str) -> str:
     """The ID, unless it only repeats the name, as an ARN does at length."""
     return "" if not id_ or id_ in name or id_.startswith("arn:") else id_
 
@@ -214,7 +214,7 @@ class Progress:
             style = ACTIONS[item.action][0] if item and item.action else "green"
             done = f"{item.action}d" if item else "done"
             self.out.line(
-                count, (style, f"{done:8} "), what, ("dim", f"  {_telling(event.id, what)}")
+                count, (style, f"{done:8} "), what, ("dim", f"  {_id_if_useful(event.id, what)}")
             )
         elif event.state == "failed":
             self.out.line(count, ("red", "failed   "), what)
@@ -222,11 +222,11 @@ class Progress:
             self.waiting.add((event.address, event.detail))
             self.out.line(count, ("dim", f"waiting  {what}  {event.detail}"))
 
-    def finish(self, outcome: api.Outcome, troubles: Sequence[api.Finding]) -> None:
+    def finish(self, outcome: api.Outcome, errors: Sequence[api.Finding]) -> None:
         plan, out = outcome.plan, self.out
         if self.changes is None:
             self.plan(plan)
-        show_findings(out, [*(f for f in plan.findings if f not in self.findings), *troubles])
+        show_findings(out, [*(f for f in plan.findings if f not in self.findings), *errors])
         if outcome.steps:
             states = Counter(step.state for step in outcome.steps)
             left = len(plan.changes) - states["done"] - states["failed"]

@@ -58,7 +58,7 @@ class Estimate(Data):
         if self.change is None:
             return "no price"
         amount = f"{'−' if self.change < 0 else '+'}${abs(self.change):,.2f} a month"
-        if any(line.change is None and _moves(line) for line in self.lines):
+        if any(line.change is None and _changes(line) for line in self.lines):
             return f"{amount}, and changes with no price"
         return amount if self.change else "no change"
 
@@ -73,7 +73,7 @@ def estimate(plan: Plan, prices: Prices | None = None) -> Estimate:
     return Estimate(
         before=_total([line.before for line in lines if line.quantity_before]),
         after=_total([line.after for line in lines if line.quantity_after]),
-        change=_total([line.change for line in lines if _moves(line)]),
+        change=_total([line.change for line in lines if _changes(line)]),
         lines=tuple(lines),
         unpriced=tuple(line.label for line in lines if line.change is None),
         left_out=LEFT_OUT,
@@ -109,7 +109,7 @@ def _line(meter: str, variant: str, before: float, after: float, prices: Prices)
     )
 
 
-def _moves(line: CostLine) -> bool:
+def _changes(line: CostLine) -> bool:
     return line.quantity_before != line.quantity_after
 
 

@@ -35,7 +35,7 @@ PRODUCTS = {
 
 
 def fetch_prices(access: Access, plan: Plan) -> Prices:
-    """The built-in table stands in if the account refuses, or the list lacks the region."""
+    """Falls back to the built-in table if access is denied, or the list lacks the region."""
     used = {
         (usage.meter, usage.variant)
         for item in plan.resources

@@ -1,4 +1,4 @@
-"""Gives each subnet its block, and checks every address range of a cluster."""
+"""Gives each subnet its CIDR, and checks all CIDRs of a cluster."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from ipaddress import IPv4Network
 from planner.findings import Finding, ordered
 from planner.inventory import SeenVpc
 from planner.layout.allocation import SMALLEST, assign, usable
-from planner.layout.cluster_cidrs import check_ranges, pod_and_service_ranges
+from planner.layout.cluster_cidrs import check_cluster_cidrs, pod_and_service_cidrs
 from planner.layout.ipv6 import check_ipv6
-from planner.layout.subnets import check_existing, check_stated, neighbours_of
+from planner.layout.subnets import check_existing, check_explicit_cidrs, other_subnets
 from planner.layout.vpc_cidrs import check_networks, networks_of
 from planner.manifest.models import Manifest, Subnet
 from planner.manifest.report import listed, was_dropped
@@ -26,7 +26,7 @@ class Layout:
 
 
 def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Network]) -> Layout:
-    """`vpc` is without the cluster's own subnets, and `built` has the blocks of those."""
+    """`vpc` is without the cluster's own subnets, and `built` has the CIDRs of those."""
     subnets = manifest.subnets
     networks = networks_of(manifest, vpc)
     seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
@@ -39,17 +39,17 @@ def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Net
             cidrs[name] = subnet.cidr
         zones[name] = existing.zone if existing else subnet.zone
 
-    waiting = [s for s in subnets.values() if not cidrs[s.name] and _needs_block(manifest, s)]
-    neighbours = neighbours_of(manifest, vpc)
-    cidrs |= _place(manifest, waiting, cidrs, list(neighbours), networks, built)
-    pods, services = pod_and_service_ranges(manifest)
+    unassigned = [s for s in subnets.values() if not cidrs[s.name] and _needs_cidr(manifest, s)]
+    others = other_subnets(manifest, vpc)
+    cidrs |= _allocate(manifest, unassigned, cidrs, list(others), networks, built)
+    pods, services = pod_and_service_cidrs(manifest)
     findings = [
         *check_networks(manifest, vpc),
         *check_existing(manifest, vpc),
-        *check_stated(manifest, vpc, networks, cidrs, built),
-        *_without_room([s for s in waiting if not cidrs[s.name]], networks),
-        *_crowded(manifest, cidrs),
-        *check_ranges(manifest, networks, cidrs),
+        *check_explicit_cidrs(manifest, vpc, networks, cidrs, built),
+        *_without_room([s for s in unassigned if not cidrs[s.name]], networks),
+        *_too_small_for_instances(manifest, cidrs),
+        *check_cluster_cidrs(manifest, networks, cidrs),
         *check_ipv6(manifest, vpc),
     ]
     return Layout(
@@ -62,29 +62,29 @@ def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Net
     )
 
 
-def _needs_block(manifest: Manifest, subnet: Subnet) -> bool:
+def _needs_cidr(manifest: Manifest, subnet: Subnet) -> bool:
     ipv6_only = subnet.type == "Private" and subnet.ipv6_cidr
-    doubtful = was_dropped(manifest, subnet.place / "cidr", subnet.place / "id")
-    return not (subnet.id or ipv6_only or doubtful)
+    dropped = was_dropped(manifest, subnet.place / "cidr", subnet.place / "id")
+    return not (subnet.id or ipv6_only or dropped)
 
 
-def _place(
+def _allocate(
     manifest: Manifest,
-    waiting: list[Subnet],
+    unassigned: list[Subnet],
     cidrs: Mapping[str, IPv4Network | None],
-    neighbours: list[IPv4Network],
+    others: list[IPv4Network],
     networks: tuple[IPv4Network, ...],
     built: Mapping[str, IPv4Network],
 ) -> dict[str, IPv4Network]:
     subnets = list(manifest.subnets.values())
-    taken = [*neighbours, *(block for block in cidrs.values() if block)]
-    kept = {subnet.name: built[subnet.name] for subnet in waiting if subnet.name in built}
+    taken = [*others, *(block for block in cidrs.values() if block)]
+    kept = {subnet.name: built[subnet.name] for subnet in unassigned if subnet.name in built}
     taken += [block for name, block in built.items() if name not in kept]
     # If a first apply stopped half-way, the rest still goes where that apply would have put it.
-    fresh = assign(networks, subnets, waiting, taken)
+    fresh = assign(networks, subnets, unassigned, taken)
     if kept.items() <= fresh.items():
         return fresh
-    rest = [subnet for subnet in waiting if subnet.name not in kept]
+    rest = [subnet for subnet in unassigned if subnet.name not in kept]
     return kept | assign(networks, subnets, rest, [*taken, *kept.values()])
 
 
@@ -98,8 +98,10 @@ def _without_room(subnets: list[Subnet], networks: tuple[IPv4Network, ...]) -> I
         )
 
 
-def _crowded(manifest: Manifest, cidrs: Mapping[str, IPv4Network | None]) -> Iterator[Finding]:
-    """Auto Scaling spreads a group evenly over its subnets."""
+def _too_small_for_instances(
+    manifest: Manifest, cidrs: Mapping[str, IPv4Network | None]
+) -> Iterator[Finding]:
+    """Auto Scaling spreads an instance group evenly over its subnets."""
     instances = dict.fromkeys(cidrs, 0.0)
     for group in manifest.groups:
         for subnet in (subnets := manifest.subnets_of(group)):

@@ -1,4 +1,4 @@
-"""Arithmetic on IPv4 blocks: kops' layout, and a tighter one for where that doesn't fit."""
+"""Allocates IPv4 CIDRs: kops' layout, and a tighter one for where that doesn't fit."""
 
 from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv4Network, summarize_address_range
@@ -15,7 +15,7 @@ def usable(block: IPv4Network) -> int:
 
 
 def free_blocks(network: IPv4Network, taken: Iterable[IPv4Network]) -> list[IPv4Network]:
-    """The largest blocks of the network that touch none of `taken`, in order of address."""
+    """The largest CIDR blocks of the network that overlap none of `taken`, in order of address."""
     used = sorted(block for block in taken if block.overlaps(network))
     spans = [(int(block.network_address), int(block.broadcast_address)) for block in used]
     start, beyond = int(network.network_address), int(network.broadcast_address) + 1
@@ -44,24 +44,24 @@ def allocate_cidr(
 def assign(
     networks: Sequence[IPv4Network],
     subnets: Sequence[Subnet],
-    waiting: Sequence[Subnet],
+    unassigned: Sequence[Subnet],
     taken: Sequence[IPv4Network],
 ) -> dict[str, IPv4Network]:
-    """Blocks for the waiting subnets, or for as many as there is room for."""
-    if not networks or not waiting:
+    """CIDRs for the unassigned subnets, or for as many as there is room for."""
+    if not networks or not unassigned:
         return {}
-    waiting = sorted(waiting, key=lambda subnet: (subnet.type == "Utility", subnet.zone))
+    unassigned = sorted(unassigned, key=lambda subnet: (subnet.type == "Utility", subnet.zone))
     inside = [s for s in subnets if not s.cidr or s.cidr.overlaps(networks[0])]
     has_utility = any(subnet.type == "Utility" for subnet in inside)
     slices = sum(subnet.type != "Utility" for subnet in inside) + has_utility
     prefix = max(networks[0].prefixlen + (slices - 1).bit_length(), LARGEST)
-    blocks = _as_kops(networks[0], prefix, has_utility, waiting, taken)
-    # The first network serves alone while it can: others may be meant for other purposes.
+    blocks = _as_kops(networks[0], prefix, has_utility, unassigned, taken)
+    # Only the primary CIDR is used while it has room: others may be meant for other purposes.
     for usable_networks in (networks[:1], networks):
         for size in range(min(prefix, SMALLEST), SMALLEST + 1):
-            if len(blocks) == len(waiting):
+            if len(blocks) == len(unassigned):
                 return blocks
-            blocks = _packed(usable_networks, size, waiting, taken)
+            blocks = _packed(usable_networks, size, unassigned, taken)
     return blocks
 
 
@@ -69,7 +69,7 @@ def _as_kops(
     network: IPv4Network,
     prefix: int,
     has_utility: bool,
-    waiting: Sequence[Subnet],
+    unassigned: Sequence[Subnet],
     taken: Sequence[IPv4Network],
 ) -> dict[str, IPv4Network]:
     """Equal slices in order of zone; the first is cut up again for the utility subnets."""
@@ -80,19 +80,19 @@ def _as_kops(
     blocks: dict[str, IPv4Network] = {}
     if has_utility and (first := next(slices, None)):
         small = first.subnets(new_prefix=min(prefix + _UTILITY_BITS, SMALLEST))
-        blocks.update(zip((s.name for s in waiting if s.type == "Utility"), small, strict=False))
-    blocks.update(zip((s.name for s in waiting if s.type != "Utility"), slices, strict=False))
+        blocks.update(zip((s.name for s in unassigned if s.type == "Utility"), small, strict=False))
+    blocks.update(zip((s.name for s in unassigned if s.type != "Utility"), slices, strict=False))
     return blocks
 
 
 def _packed(
     networks: Sequence[IPv4Network],
     prefix: int,
-    waiting: Sequence[Subnet],
+    unassigned: Sequence[Subnet],
     taken: Sequence[IPv4Network],
 ) -> dict[str, IPv4Network]:
     blocks: dict[str, IPv4Network] = {}
-    for subnet in waiting:
+    for subnet in unassigned:
         size = min(prefix + _UTILITY_BITS * (subnet.type == "Utility"), SMALLEST)
         if not (block := allocate_cidr(networks, [*taken, *blocks.values()], size)):
             break

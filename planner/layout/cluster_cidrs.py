@@ -1,4 +1,4 @@
-"""The ranges of pods and Services, with kops' defaults, against the VPC's."""
+"""The pod and Service CIDRs, with kops' defaults, checked against the VPC's."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -8,19 +8,19 @@ from planner.layout.vpc_cidrs import declared
 from planner.manifest.models import Manifest
 from planner.manifest.report import stated, was_dropped
 
-Range = IPv4Network | IPv6Network
+Cidr = IPv4Network | IPv6Network
 
 _DEFAULT = IPv4Network("100.64.0.0/10")
 _IPV6_SERVICES = IPv6Network("fd00:5e4f:ce::/108")
-_SERVICE_BITS = 20  # the API server allocates from no larger range
+_SERVICE_BITS = 20  # the API server allocates from no larger CIDR
 
 
-def pod_and_service_ranges(manifest: Manifest) -> tuple[Range | None, Range | None]:
+def pod_and_service_cidrs(manifest: Manifest) -> tuple[Cidr | None, Cidr | None]:
     """By default Services get the first eighth of nonMasqueradeCIDR, and pods its second half."""
     spec = manifest.spec
     whole = ip_network(spec.non_masquerade_cidr)
-    pods: Range | None = None
-    services: Range | None = _IPV6_SERVICES
+    pods: Cidr | None = None
+    services: Cidr | None = _IPV6_SERVICES
     if isinstance(whole, IPv4Network):
         whole = whole if whole.prefixlen else _DEFAULT
         size = min(max(whole.prefixlen + 3, 32 - _SERVICE_BITS), 32)
@@ -32,7 +32,7 @@ def pod_and_service_ranges(manifest: Manifest) -> tuple[Range | None, Range | No
     )
 
 
-def check_ranges(
+def check_cluster_cidrs(
     manifest: Manifest, networks: Sequence[IPv4Network], cidrs: Mapping[str, IPv4Network | None]
 ) -> Iterator[Finding]:
     spec = manifest.spec
@@ -40,7 +40,7 @@ def check_ranges(
     pod_place, service_place = spec.place / "podCIDR", spec.place / "serviceClusterIPRange"
     if was_dropped(manifest, whole, pod_place, service_place, spec.place / "networking"):
         return
-    pods, services = pod_and_service_ranges(manifest)
+    pods, services = pod_and_service_cidrs(manifest)
     in_vpc = spec.networking.pods_use_vpc_addresses
     findings = list(_against_vpc(manifest, "Service", services, service_place, networks, cidrs))
     if not in_vpc:
@@ -62,7 +62,7 @@ def check_ranges(
 def _against_vpc(
     manifest: Manifest,
     what: str,
-    block: Range | None,
+    block: Cidr | None,
     place: Place,
     networks: Sequence[IPv4Network],
     cidrs: Mapping[str, IPv4Network | None],
@@ -71,11 +71,11 @@ def _against_vpc(
     network = next((network for network in networks if _overlap(network, block)), None)
     if not (subnet or network):
         return
-    held = f"the subnet {subnet} ({cidrs[subnet]})" if subnet else f"the network {network}"
+    overlapped = f"the subnet {subnet} ({cidrs[subnet]})" if subnet else f"the network {network}"
     origin = "" if stated(place) else f", cut from {manifest.spec.non_masquerade_cidr},"
-    message = f"The {what} range {block}{origin} overlaps {held}."
+    message = f"The {what} range {block}{origin} overlaps {overlapped}."
     fix = f"Set {place.path} to a block outside the VPC's ranges."
-    # kops long wrote the VPC's own range into nonMasqueradeCIDR for these providers.
+    # kops long wrote the VPC's own CIDR into nonMasqueradeCIDR for these providers.
     inherited = manifest.spec.networking.pods_use_vpc_addresses and not stated(place)
     used = subnet or network == networks[0] or network in dict(declared(manifest)).values()
     places = (place, manifest.spec.place / "nonMasqueradeCIDR", manifest.spec.place / "networkCIDR")
@@ -87,5 +87,5 @@ def _against_vpc(
     )
 
 
-def _overlap(one: Range | None, other: Range | None) -> bool:
+def _overlap(one: Cidr | None, other: Cidr | None) -> bool:
     return bool(one and other and one.version == other.version and one.overlaps(other))

@@ -1,4 +1,4 @@
-"""Subnets' IPv6 blocks: written out, or as "/64#N", the Nth /64 of the VPC's range."""
+"""Subnets' IPv6 CIDRs: written out, or as "/64#N", the Nth /64 of the VPC's CIDR."""
 
 import re
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ from planner.manifest.report import shown
 
 _SIZES = range(44, 65, 4)
 # Stands in for the /56 that AWS gives a VPC, while that isn't known.
-_UNKNOWN_RANGE = IPv6Network("100::/56")
+_UNKNOWN_CIDR = IPv6Network("100::/56")
 _EXAMPLE = 'Write "/64#N", with N from 0 to ff, for the Nth /64 of the VPC\'s range.'
 
 
 def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
     shared = vpc if manifest.spec.network_id else None
-    network = IPv6Network(vpc.ipv6_cidr) if vpc and vpc.ipv6_cidr else _UNKNOWN_RANGE
-    neighbours = shared.subnets if shared else ()
-    holders = {IPv6Network(s.ipv6_cidr): describe(s) for s in neighbours if s.ipv6_cidr}
+    network = IPv6Network(vpc.ipv6_cidr) if vpc and vpc.ipv6_cidr else _UNKNOWN_CIDR
+    existing = shared.subnets if shared else ()
+    owners = {IPv6Network(s.ipv6_cidr): describe(s) for s in existing if s.ipv6_cidr}
     for subnet in manifest.spec.subnets:
         if not subnet.ipv6_cidr:
             continue
@@ -30,13 +30,13 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
         if isinstance(block, Finding):
             yield block
         elif subnet.id:
-            found = next((seen for seen in neighbours if seen.id == subnet.id), None)
+            found = next((seen for seen in existing if seen.id == subnet.id), None)
             if found and not (found.ipv6_cidr and IPv6Network(found.ipv6_cidr) == block):
                 message = (
                     f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 block'}, not {subnet.ipv6_cidr}."
                 )
                 fix = "Sheerplan won't change a shared subnet: state its own block, or none."
-                # Without any block, its instances and balancers would ask for addresses in vain.
+                # Without one, its instances and load balancers can't get IPv6 addresses.
                 severity: Severity = "warning" if found.ipv6_cidr else "error"
                 yield place.finding(severity, "subnet-cidr-differs", message, fix)
         elif shared and not shared.ipv6_cidr:
@@ -45,11 +45,11 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
         elif shared and not block.subnet_of(network):
             message = f"{block} is outside the VPC's IPv6 range {network}."
             yield place.error("subnet-outside-network", message, _EXAMPLE)
-        elif holder := next((who for b, who in holders.items() if b.overlaps(block)), None):
-            message = f"{subnet.ipv6_cidr} overlaps the IPv6 block of {holder}."
+        elif owner := next((who for b, who in owners.items() if b.overlaps(block)), None):
+            message = f"{subnet.ipv6_cidr} overlaps the IPv6 block of {owner}."
             yield place.error("subnet-overlap", message, f"Choose a free block. {_EXAMPLE}")
         else:
-            holders[block] = f"the subnet {subnet.name}"
+            owners[block] = f"the subnet {subnet.name}"
             if not manifest.spec.network_id and not block.subnet_of(network):
                 message = (
                     f"AWS chooses the VPC's IPv6 range, and refuses {block} unless it is inside."
@@ -58,7 +58,7 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
 
 
 def taken_slots(vpc: SeenVpc | None) -> set[str]:
-    """The "/64#N" of the VPC's range that its subnets hold."""
+    """The "/64#N" of the VPC's CIDR that its subnets use."""
     if not (vpc and vpc.ipv6_cidr):
         return set()
     network = IPv6Network(vpc.ipv6_cidr)

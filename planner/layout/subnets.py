@@ -1,4 +1,4 @@
-"""Checks the blocks that a manifest states, and the subnets that it names by ID."""
+"""Checks the subnet CIDRs that a manifest sets, and the subnets that it names by ID."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Network
@@ -6,13 +6,13 @@ from ipaddress import IPv4Network
 from planner.findings import Finding
 from planner.inventory import SeenSubnet, SeenVpc
 from planner.layout.allocation import LARGEST, SMALLEST, allocate_cidr
-from planner.layout.vpc_cidrs import is_shared, may_join
+from planner.layout.vpc_cidrs import is_shared, may_associate
 from planner.manifest.models import Manifest, Subnet
 from planner.manifest.report import listed, was_dropped
 
 
-def neighbours_of(manifest: Manifest, vpc: SeenVpc | None) -> dict[IPv4Network, str]:
-    """Each block of the VPC that isn't this cluster's, with words for its holder."""
+def other_subnets(manifest: Manifest, vpc: SeenVpc | None) -> dict[IPv4Network, str]:
+    """The CIDR and a description of each subnet of the VPC that isn't this cluster's."""
     named = {subnet.id for subnet in manifest.spec.subnets}
     others = [subnet for subnet in vpc.subnets if subnet.id not in named] if vpc else []
     return {IPv4Network(subnet.cidr): describe(subnet) for subnet in others if subnet.cidr}
@@ -53,35 +53,37 @@ def check_existing(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]
             )
 
 
-def check_stated(
+def check_explicit_cidrs(
     manifest: Manifest,
     vpc: SeenVpc | None,
     networks: Sequence[IPv4Network],
     cidrs: Mapping[str, IPv4Network | None],
     built: Mapping[str, IPv4Network],
 ) -> Iterator[Finding]:
-    holders = neighbours_of(manifest, vpc)
+    owners = other_subnets(manifest, vpc)
     for name, leaving in built.items():
         if name not in cidrs:
-            holders[leaving] = f"this cluster's {name}, which is deleted only after the creates"
-    taken = [*holders, *built.values(), *(block for block in cidrs.values() if block)]
-    # What exists comes first, so that a clash is blamed on the subnet that can still move.
+            owners[leaving] = f"this cluster's {name}, which is deleted only after the creates"
+    taken = [*owners, *built.values(), *(block for block in cidrs.values() if block)]
+    # What exists comes first, so that an overlap is reported on the subnet that can still move.
     for subnet in sorted(manifest.subnets.values(), key=lambda s: not (s.id or s.name in built)):
         if not (block := cidrs[subnet.name]):
             continue
         if subnet.cidr and not (subnet.id and vpc):
             others = [other for other in taken if other is not block]
-            clashes = [
-                f"{other} of {who}" for other, who in holders.items() if other.overlaps(block)
+            overlaps = [
+                f"{other} of {who}" for other, who in owners.items() if other.overlaps(block)
             ]
             if not LARGEST <= block.prefixlen <= SMALLEST:
                 yield _wrong_size(subnet, block, networks, others)
             elif not any(block.subnet_of(network) for network in networks):
                 yield from _outside(manifest, subnet, block, vpc, networks, others)
-            elif clashes:
-                message = f"{block} overlaps {listed(clashes, most=4)}."
-                yield _move(subnet, "subnet-overlap", message, block.prefixlen, networks, others)
-        holders.setdefault(block, f"the subnet {subnet.name}")
+            elif overlaps:
+                message = f"{block} overlaps {listed(overlaps, most=4)}."
+                yield _with_free_cidr(
+                    subnet, "subnet-overlap", message, block.prefixlen, networks, others
+                )
+        owners.setdefault(block, f"the subnet {subnet.name}")
 
 
 def _wrong_size(
@@ -96,7 +98,7 @@ def _wrong_size(
     resized = IPv4Network((block.network_address, size), strict=False)
     nearby = [resized] if any(resized.subnet_of(network) for network in networks) else []
     code = "subnet-too-small" if small else "subnet-too-large"
-    return _move(subnet, code, message, size, [*nearby, *networks], taken)
+    return _with_free_cidr(subnet, code, message, size, [*nearby, *networks], taken)
 
 
 def _outside(
@@ -117,16 +119,16 @@ def _outside(
         yield place.warning(code, message, fix)
     elif (
         not is_shared(manifest)
-        and may_join(networks[0], block)
+        and may_associate(networks[0], block)
         and not any(block.overlaps(network) for network in networks)
     ):
         fix = f"Add {block} to spec.additionalNetworkCIDRs, or use a block inside the network."
         yield place.error(code, message, fix)
     else:
-        yield _move(subnet, code, message, block.prefixlen, networks, taken)
+        yield _with_free_cidr(subnet, code, message, block.prefixlen, networks, taken)
 
 
-def _move(
+def _with_free_cidr(
     subnet: Subnet,
     code: str,
     message: str,

@@ -1,4 +1,4 @@
-"""The VPC's ranges: which they are, and whether AWS or the shared VPC agrees."""
+"""The VPC's CIDRs: which they are, and whether AWS or the shared VPC agrees."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -10,7 +10,7 @@ from planner.manifest.models import Manifest
 from planner.manifest.report import entries, listed, was_dropped
 
 DEFAULT_NETWORK = IPv4Network("172.20.0.0/16")
-_RANGES_QUOTA = 5
+_CIDR_QUOTA = 5
 _PRIVATE = [IPv4Network(block) for block in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 _FORBIDDEN = [IPv4Network(b) for b in ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4")]
 _NEVER_SECONDARY = IPv4Network("198.19.0.0/16")
@@ -35,7 +35,7 @@ def is_shared(manifest: Manifest) -> bool:
 
 
 def networks_of(manifest: Manifest, vpc: SeenVpc | None) -> tuple[IPv4Network, ...]:
-    """A shared VPC has all of its ranges, whichever the manifest lists."""
+    """A shared VPC has all of its CIDRs, whichever the manifest lists."""
     stated = [block for _, block in declared(manifest)]
     if not (vpc and is_shared(manifest)):
         return tuple(dict.fromkeys(stated))
@@ -45,16 +45,16 @@ def networks_of(manifest: Manifest, vpc: SeenVpc | None) -> tuple[IPv4Network, .
 
 
 def check_networks(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
-    ranges = declared(manifest)
+    cidrs = declared(manifest)
     if not is_shared(manifest):
-        yield from _check_own(ranges)
+        yield from _check_own(cidrs)
     elif vpc:
         actual = [IPv4Network(block) for block in vpc.cidrs]
-        yield from (_not_in_vpc(p, block, vpc) for p, block in ranges if block not in actual)
+        yield from (_not_in_vpc(p, block, vpc) for p, block in cidrs if block not in actual)
 
 
-def may_join(primary: IPv4Network, block: IPv4Network) -> bool:
-    """Does AWS let a VPC with this first range take that one too?"""
+def may_associate(primary: IPv4Network, block: IPv4Network) -> bool:
+    """Does AWS allow this secondary CIDR in a VPC with that primary one?"""
     home = next((private for private in _PRIVATE if private.overlaps(primary)), None)
     refused = [_NEVER_SECONDARY, _DEFAULT_VPC, *(other for other in _PRIVATE if other != home)]
     return not any(block.overlaps(other) for other in refused)
@@ -69,9 +69,9 @@ def _not_in_vpc(place: Place, block: IPv4Network, vpc: SeenVpc) -> Finding:
     return place.error("network-not-in-vpc", message, fix)
 
 
-def _check_own(ranges: list[tuple[Place, IPv4Network]]) -> Iterator[Finding]:
-    for index, (place, block) in enumerate(ranges):
-        earlier = (other for _, other in ranges[:index] if other.overlaps(block))
+def _check_own(cidrs: list[tuple[Place, IPv4Network]]) -> Iterator[Finding]:
+    for index, (place, block) in enumerate(cidrs):
+        earlier = (other for _, other in cidrs[:index] if other.overlaps(block))
         if not LARGEST <= block.prefixlen <= SMALLEST:
             size = min(max(block.prefixlen, LARGEST), SMALLEST)
             example = IPv4Network((block.network_address, size), strict=False)
@@ -86,15 +86,15 @@ def _check_own(ranges: list[tuple[Place, IPv4Network]]) -> Iterator[Finding]:
             message = f"{block} overlaps {other}, another range of this VPC."
             finding = place.error("networks-overlap", message, "Remove it, or use a free range.")
             yield finding.fixed_by(place.set_to(None)) if block.subnet_of(other) else finding
-        elif index and not may_join(ranges[0][1], block):
+        elif index and not may_associate(cidrs[0][1], block):
             yield place.error(
                 "network-restricted",
-                f"AWS doesn't let a VPC whose first range is {ranges[0][1]} take {block} too.",
+                f"AWS doesn't let a VPC whose first range is {cidrs[0][1]} take {block} too.",
                 "Use a block of the same private range as the first, or of 100.64.0.0/10.",
             )
-    if len(ranges) > _RANGES_QUOTA:
-        yield ranges[_RANGES_QUOTA][0].warning(
+    if len(cidrs) > _CIDR_QUOTA:
+        yield cidrs[_CIDR_QUOTA][0].warning(
             "too-many-networks",
-            f"The VPC would have {len(ranges)} ranges; AWS's default quota is {_RANGES_QUOTA}.",
+            f"The VPC would have {len(cidrs)} ranges; AWS's default quota is {_CIDR_QUOTA}.",
             "Use fewer, or have the quota raised before applying.",
         )

@@ -17,7 +17,7 @@ from planner.manifest.values import choose, normalise, normalise_key
 
 P = TypeVar("P", bound=SpecModel)
 
-_BOOKKEEPING = re.compile(r"(apiVersion|kind|status|metadata)\b")
+_DOCUMENT_FIELDS = re.compile(r"(apiVersion|kind|status|metadata)\b")
 
 
 @cache
@@ -34,7 +34,7 @@ def _attributes(model: type[SpecModel]) -> dict[str, str]:
 
 
 @cache
-def _blocks(model: type[SpecModel]) -> dict[str, type[SpecModel]]:
+def _nested_models(model: type[SpecModel]) -> dict[str, type[SpecModel]]:
     defaults = ((name, info.default) for name, info in fields_of(model).items())
     return {name: type(default) for name, default in defaults if isinstance(default, SpecModel)}
 
@@ -61,8 +61,8 @@ class Binder:
     report: Report
     unapplied: list[tuple[Place, Any]] = field(default_factory=list)
 
-    def part(self, model: type[P], data: dict[str, Any], place: Place) -> P | None:
-        """None, and dropped, if a field that it can't do without is missing or bad."""
+    def bind(self, model: type[P], data: dict[str, Any], place: Place) -> P | None:
+        """The model, or None if a required field is missing or invalid. Then it is dropped."""
         fields = fields_of(model)
         values: dict[str, Any] = {"@place": place}
         table = model.table if issubclass(model, Component) else {}
@@ -72,13 +72,13 @@ class Binder:
                 if kept not in ("", [], {}):  # as for kops, an empty value is an absent one
                     values.setdefault("@given", {})[name] = kept
             elif name not in fields:
-                if not _BOOKKEEPING.match((place / name).path):
+                if not _DOCUMENT_FIELDS.match((place / name).path):
                     self.unapplied.append((place / name, value))
             elif (bound := self._value(fields[name].annotation, value, place / name)) is not None:
                 values[name] = bound
-        for name, block in _blocks(model).items():
+        for name, block in _nested_models(model).items():
             if name not in values:  # it gets a place too, so that findings about it have a line
-                values[name] = self.part(block, {}, place / name)
+                values[name] = self.bind(block, {}, place / name)
         missing = [name for name in _required(model) if name not in values]
         for name in missing:
             self._report_missing(name, fields[name], place)
@@ -102,7 +102,7 @@ class Binder:
             pairs = ((k, self._value(arguments[1], v, place / k)) for k, v in value.items())
             return {normalise_key(k, place): item for k, item in pairs if item is not None}
         if isinstance(value, dict):
-            return self.part(annotation, value, place)
+            return self.bind(annotation, value, place)
         if annotation in (int, bool):
             return value
         text = normalise(str(value), place, self.report)

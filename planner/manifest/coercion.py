@@ -1,4 +1,4 @@
-"""Holds a document against kops' schema: types its values, and drops what doesn't fit."""
+"""Checks a document against kops' schema: converts its values, and drops the invalid ones."""
 
 import re
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 from planner.findings import Finding, Place
 from planner.manifest.report import Report, shown
 from planner.manifest.schema import SCHEMA_VERSION, Shape
-from planner.manifest.suggestions import Guess, guess_field
+from planner.manifest.suggestions import Suggestion, suggest_field
 from planner.manifest.syntax import FALSE, TRUE
 from planner.manifest.values import is_placeholder, placeholder
 
-_MOST_GUESSES = 50  # each compares the name with every field of kops
-_NO_GUESS = Guess("Remove it, or correct its name.")
+_MAX_SUGGESTIONS = 50  # each compares the name with every field of kops
+_NO_SUGGESTION = Suggestion("Remove it, or correct its name.")
 _EXPECTED = {
     "text": ("one value", "Write one value, in quotes if it holds brackets or a colon."),
     "int": ("a whole number", "Write digits only, with no unit and no leading zero."),
@@ -24,7 +24,7 @@ _EXPECTED = {
 
 
 def coerce(value: Any, shape: Shape, place: Place, report: Report) -> Any:
-    """The typed value, or None. A list keeps a None for each dropped entry, so indices hold."""
+    """The typed value, or None. A list keeps a None for each dropped entry, so indices stay."""
     if value is None or shape.type == "any":
         return value
     if isinstance(value, str) and (typed := _scalar(value, shape.type)) is not None:
@@ -40,7 +40,7 @@ def coerce(value: Any, shape: Shape, place: Place, report: Report) -> Any:
         return {key: item for key, item in pairs if item is not None}
     if isinstance(value, list) and shape.type == "list" and shape.item:
         return [_entry(item, shape.item, place / i, report) for i, item in enumerate(value)]
-    report.drop(place, _mistyped(value, shape, place))
+    report.drop(place, _wrong_type(value, shape, place))
     return None
 
 
@@ -78,35 +78,37 @@ def _object(value: dict[str, Any], shape: Shape, place: Place, report: Report) -
 
 def _unknown(name: str, value: Any, shape: Shape, parent: Place, report: Report) -> None:
     place = parent / name
-    if len(report.guessed) < _MOST_GUESSES:
-        report.guessed.add(name)
-    guess = guess_field(name, shape, parent) if name in report.guessed else _NO_GUESS
+    if len(report.suggested_for) < _MAX_SUGGESTIONS:
+        report.suggested_for.add(name)
+    suggestion = (
+        suggest_field(name, shape, parent) if name in report.suggested_for else _NO_SUGGESTION
+    )
     where = f"in {parent.path}" if parent.path else "at the top of a document"
     message = f"kops has no field {shown(name)} {where} (Sheerplan knows {SCHEMA_VERSION})."
-    finding = place.error("unknown-field", message, guess.advice)
-    if guess.target and guess.target.path not in place.lines:
-        report.drop(guess.target)  # so that nothing reports it as missing too
-        finding = _with_move(finding, place, value, guess)
-        if guess.target.path in ("spec.configBase", "metadata.name", "metadata", "spec"):
+    finding = place.error("unknown-field", message, suggestion.fix)
+    if suggestion.target and suggestion.target.path not in place.lines:
+        report.drop(suggestion.target)  # so that nothing reports it as missing too
+        finding = _with_move(finding, place, value, suggestion)
+        if suggestion.target.path in ("spec.configBase", "metadata.name", "metadata", "spec"):
             finding = finding.about("identity") if _in_cluster(place) else finding
     report.drop(place, finding)
 
 
-def _with_move(finding: Finding, place: Place, value: Any, guess: Guess) -> Finding:
-    if not (guess.sure and guess.target and guess.shape):
+def _with_move(finding: Finding, place: Place, value: Any, suggestion: Suggestion) -> Finding:
+    if not (suggestion.sure and suggestion.target and suggestion.shape):
         return finding
     trial = Report()
-    typed = coerce(value, guess.shape, guess.target, trial)
+    typed = coerce(value, suggestion.shape, suggestion.target, trial)
     if trial.findings or typed is None:
         return finding
-    return finding.fixed_by(guess.target.set_to(typed), place.set_to(None))
+    return finding.fixed_by(suggestion.target.set_to(typed), place.set_to(None))
 
 
 def _in_cluster(place: Place) -> bool:
     return place.document.startswith("Cluster/")
 
 
-def _mistyped(value: Any, shape: Shape, place: Place) -> Finding:
+def _wrong_type(value: Any, shape: Shape, place: Place) -> Finding:
     lone = value[0] if isinstance(value, list) and len(value) == 1 else value  # [redacted]
     if isinstance(lone, str) and is_placeholder(lone):
         return placeholder(lone, place)

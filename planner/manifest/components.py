@@ -202,8 +202,8 @@ class RollingUpdate(SpecModel):
     drain_and_terminate: bool | None = None
 
 
-class Software(SpecModel):
-    """What the cluster can say for all groups, and a group for itself."""
+class NodeConfig(SpecModel):
+    """Node settings that both the Cluster and an InstanceGroup can have."""
 
     kubelet: Kubelet = Kubelet.blank()
     file_assets: tuple[FileAsset, ...] = ()

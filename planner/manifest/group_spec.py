@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from planner.manifest.base import SpecModel
-from planner.manifest.components import Software, VolumeMount
+from planner.manifest.components import NodeConfig, VolumeMount
 
 Role = Literal["Master", "Node", "Bastion"]
 VolumeType = Literal["gp2", "gp3", "io1", "io2", "st1", "sc1", "standard"]
@@ -33,7 +33,7 @@ class ExtraVolume(SpecModel):
     delete_on_termination: bool = True
 
 
-class ExternalBalancer(SpecModel):
+class ExternalLoadBalancer(SpecModel):
     load_balancer_name: str | None = None
     target_group_arn: str | None = None
 
@@ -68,7 +68,7 @@ class GroupIam(SpecModel):
     profile: str | None = None  # an instance profile's ARN
 
 
-class GroupSpec(Software):
+class GroupSpec(NodeConfig):
     role: Role
     machine_type: str = ""
     image: str | None = None
@@ -101,7 +101,7 @@ class GroupSpec(Software):
     suspend_processes: tuple[str, ...] = ()
     instance_protection: bool = False
     max_instance_lifetime: str | None = None  # a Go duration: "48h"
-    external_load_balancers: tuple[ExternalBalancer, ...] = ()
+    external_load_balancers: tuple[ExternalLoadBalancer, ...] = ()
     additional_user_data: tuple[UserDataPart, ...] = ()
     compress_user_data: bool = False
     cloud_labels: dict[str, str] = Field({})
@@ -118,7 +118,7 @@ class GroupSpec(Software):
 
     @property
     def machine_types(self) -> tuple[str, ...]:
-        """The launch template's type first, then the others of a mixed group."""
+        """The launch template's type first, then those of the mixed instances policy."""
         mixed = self.mixed_instances_policy.instances if self.mixed_instances_policy else ()
         named = [name.strip() for name in self.machine_type.split(",") if name.strip()]
         default = "t3.micro" if self.role == "Bastion" else "t3.medium"

@@ -1,4 +1,4 @@
-"""Which cluster the documents are about: names, labels, and errors that leave it in doubt."""
+"""Which cluster the documents are about: names, labels, and the errors that affect those."""
 
 import re
 from collections.abc import Sequence
@@ -20,9 +20,9 @@ def check_identity(
     credentials: Sequence[SshCredential],
     report: Report,
 ) -> list[InstanceGroup]:
-    """Returns the groups whose names can be used."""
-    if fault := _cluster_name_fault(cluster):
-        _report_name(cluster, fault, report)
+    """Returns the instance groups whose names can be used."""
+    if error := _cluster_name_error(cluster):
+        _report_name(cluster, error, report)
     else:
         for document in (*groups, *credentials):
             _check_label(document, cluster.name, report)
@@ -32,12 +32,12 @@ def check_identity(
             usable.append(group)
             continue
         fix = "Use up to 63 letters, digits, dots and hyphens, with a letter or digit at each end."
-        _report_name(group, _name_fault(group, fix), report)
+        _report_name(group, _name_error(group, fix), report)
         report.drop(group.place)
     return usable
 
 
-def doubts_identity(finding: Finding, manifest: Manifest | None) -> bool:
+def affects_identity(finding: Finding, manifest: Manifest | None) -> bool:
     if finding.severity != "error":
         return False
     if manifest is None:
@@ -50,20 +50,20 @@ def doubts_identity(finding: Finding, manifest: Manifest | None) -> bool:
     return region_unknown or finding.path == "spec.configBase"
 
 
-def _cluster_name_fault(cluster: Cluster) -> Finding | None:
+def _cluster_name_error(cluster: Cluster) -> Finding | None:
     place = cluster.metadata.place / "name"
     if len(cluster.name) > MAX_CLUSTER_NAME:
         message = f"The name has {len(cluster.name)} characters, too many for its ownership tag."
         return place.error("invalid-name", message, f"Use at most {MAX_CLUSTER_NAME}.")
     if DNS_NAME.fullmatch(cluster.name):
         return None
-    tidy = cluster.name.strip().lower().removesuffix(".")
-    if DNS_NAME.fullmatch(tidy):
-        return _name_fault(cluster, f"Write {tidy}.").fixed_by(place.set_to(tidy))
-    return _name_fault(cluster, "Use lower-case letters, digits, hyphens and dots: demo.k8s.local.")
+    normalised = cluster.name.strip().lower().removesuffix(".")
+    if DNS_NAME.fullmatch(normalised):
+        return _name_error(cluster, f"Write {normalised}.").fixed_by(place.set_to(normalised))
+    return _name_error(cluster, "Use lower-case letters, digits, hyphens and dots: demo.k8s.local.")
 
 
-def _name_fault(document: Document, fix: str) -> Finding:
+def _name_error(document: Document, fix: str) -> Finding:
     place = document.metadata.place / "name"
     kind = place.document.partition("/")[0]
     if not document.name:
@@ -73,14 +73,14 @@ def _name_fault(document: Document, fix: str) -> Finding:
     return place.error("invalid-name", f"{shown(document.name)} isn't a valid {kind} name.", fix)
 
 
-def _report_name(document: Document, fault: Finding, report: Report) -> None:
+def _report_name(document: Document, error: Finding, report: Report) -> None:
     paths = ("metadata", "metadata.name")
     if not any((document.place.document, path) in report.dropped for path in paths):
-        report.add(fault)
+        report.add(error)
 
 
 def _check_label(document: Document, cluster: str, report: Report) -> None:
-    """A state store's groups have no label, so only one that disagrees is a fault."""
+    """In a state store the documents have no label, so only a different one is an error."""
     labelled = document.metadata.labels.get(CLUSTER_LABEL, "").strip()
     if labelled and labelled != cluster:
         place = document.metadata.place / "labels" / CLUSTER_LABEL

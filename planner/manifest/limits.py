@@ -7,12 +7,12 @@ from planner.manifest.syntax import MAX_BYTES, MAX_VALUES, YamlNode, label, too_
 from planner.names import as_choice
 
 MAX_FILES = MAX_DOCUMENTS = 1_000
-MAX_FAULTS = 1_000
+MAX_ERRORS = 1_000
 MAX_TEXT = 4_096  # characters of a value, unless it is a file, a script or the like
 MAX_LISTS = {"subnets": 200, "additionalNetworkCIDRs": 49}  # what one VPC can hold
 MAX_MEMBERS = 50  # of one etcd
 MAX_OVERRIDES = 100  # each of these security groups gets a rule for every other
-MAX_COPIES = 500_000  # values of the Cluster, times the groups and resources that get them
+MAX_COPIES = 500_000  # values of the Cluster, times the instance groups and resources using them
 
 _FOR_EVERY_GROUP = ("cloudLabels", "kubelet", "sysctlParameters", "packages")
 _FOR_SOME_ROLES = ("fileAssets", "hooks")
@@ -72,7 +72,7 @@ def _copies(spec: YamlNode, control_planes: int, others: int, overrides: int) ->
     def weight(*names: str) -> int:
         return sum(found.weight for name in names if (found := spec.get(name)))
 
-    subnets = len(_items(spec.get("subnets")))  # a group that names none gets them all
+    subnets = len(_items(spec.get("subnets")))  # the default for an instance group
     parts = (part for name in _FOR_SOME_ROLES for part in _items(spec.get(name)))
     for_nodes = sum(part.weight for part in parts if _reaches_nodes(part))
     accounts = len(_items(spec.at("iam", "serviceAccountExternalPermissions")))

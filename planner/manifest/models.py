@@ -18,8 +18,8 @@ from planner.manifest.components import (
     Kubelet,
     KubeProxy,
     Networking,
+    NodeConfig,
     Scheduler,
-    Software,
 )
 from planner.manifest.group_spec import GroupSpec, Role, VolumeType, WarmPool
 from planner.names import REGION
@@ -38,7 +38,7 @@ class Subnet(SpecModel):
     type: SubnetType
     zone: str = ""  # may be left out for a subnet that is named by ID
     cidr: IPv4Network | None = None
-    ipv6_cidr: str | None = Field(None, alias="ipv6CIDR")  # a block, or "/64#N" of the VPC's
+    ipv6_cidr: str | None = Field(None, alias="ipv6CIDR")  # a CIDR, or "/64#N" of the VPC's
     id: str | None = None
     egress: str | None = None
     public_ip: str | None = Field(None, alias="publicIP")
@@ -54,13 +54,13 @@ class AccessLog(SpecModel):
     bucket_prefix: str = ""
 
 
-class BalancerSubnet(SpecModel):
+class LoadBalancerSubnet(SpecModel):
     name: str
     allocation_id: str | None = None
     private_ipv4_address: str | None = Field(None, alias="privateIPv4Address")
 
 
-class ApiBalancer(SpecModel):
+class ApiLoadBalancer(SpecModel):
     type: Literal["Public", "Internal"] = "Public"
     balancer_class: Literal["Network", "Classic"] = Field("Network", alias="class")
     additional_security_groups: tuple[str, ...] = ()
@@ -68,23 +68,23 @@ class ApiBalancer(SpecModel):
     ssl_certificate: str | None = None
     ssl_policy: str | None = None
     cross_zone_load_balancing: bool = False
-    subnets: tuple[BalancerSubnet, ...] = ()
+    subnets: tuple[LoadBalancerSubnet, ...] = ()
     access_log: AccessLog | None = None
 
 
 class Api(SpecModel):
     dns: SpecModel | None = None
-    load_balancer: ApiBalancer | None = None
+    load_balancer: ApiLoadBalancer | None = None
 
 
-class BastionBalancer(SpecModel):
+class BastionLoadBalancer(SpecModel):
     type: Literal["Public", "Internal"] = "Public"
     additional_security_groups: tuple[str, ...] = ()
 
 
 class Bastion(SpecModel):
     bastion_public_name: str | None = None
-    load_balancer: BastionBalancer = BastionBalancer.blank()
+    load_balancer: BastionLoadBalancer = BastionLoadBalancer.blank()
 
 
 class Dns(SpecModel):
@@ -142,7 +142,7 @@ class Autoscaler(SpecModel):
     enabled: bool = False
 
 
-class ClusterSpec(Software):
+class ClusterSpec(NodeConfig):
     cloud_provider: str = "aws"
     config_base: str | None = None
     kubernetes_version: str | None = None
@@ -158,7 +158,7 @@ class ClusterSpec(Software):
     api: Api = Api.blank()
     dns_zone: str | None = None
     master_public_name: str | None = None
-    # Each entry is a canonical IPv4 or IPv6 block, or a prefix list's ID.
+    # Each entry is a canonical IPv4 or IPv6 CIDR, or a prefix list's ID.
     kubernetes_api_access: tuple[str, ...] = ()
     ssh_access: tuple[str, ...] = ()
     node_port_access: tuple[str, ...] = ()
@@ -189,12 +189,12 @@ class ClusterSpec(Software):
         return self.non_masquerade_cidr == "::/0"
 
     @property
-    def api_balancer(self) -> ApiBalancer | None:
+    def api_balancer(self) -> ApiLoadBalancer | None:
         """As in kops, a cluster that says nothing gets one if it is private or has DNS "None"."""
         if self.api.load_balancer or self.api.dns:
             return self.api.load_balancer
         implied = self.topology.masters == "private" or self.topology.dns.type == "None"
-        return ApiBalancer.model_validate({"@place": self.place / "api"}) if implied else None
+        return ApiLoadBalancer.model_validate({"@place": self.place / "api"}) if implied else None
 
     @property
     def etcd_members(self) -> tuple[EtcdMember, ...]:
@@ -229,13 +229,13 @@ class Cluster(Document):
 
     @property
     def rules_quota(self) -> int | None:
-        """Rules a security group, for accounts whose quota was raised."""
+        """The quota of rules per security group, for accounts in which it was raised."""
         text = self.metadata.annotations.get("sheerplan/security-group-rules", "")
         return int(text) if text.isdecimal() and len(text) < 5 else None
 
     @property
     def new_etcd_volumes(self) -> list[str]:
-        """The members whose lost volume may be made again, blank."""
+        """The members whose lost volume may be replaced with an empty one."""
         return self.metadata.annotations.get(NEW_ETCD_VOLUME, "").replace(",", " ").split()
 
     @property
@@ -292,5 +292,5 @@ class Manifest:
         return tuple(group for group in self.groups if group.spec.role == role)
 
     def subnets_of(self, group: InstanceGroup) -> tuple[Subnet, ...]:
-        """The group's subnets that the cluster has."""
+        """The instance group's subnets that the cluster has."""
         return tuple(self.subnets[name] for name in group.spec.subnets if name in self.subnets)

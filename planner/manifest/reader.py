@@ -1,4 +1,4 @@
-"""Files in; one cluster's manifest and all that is wrong with its text out."""
+"""Reads files into one cluster's manifest, with a finding for each mistake in their text."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from planner.findings import Finding, Place, ordered
 from planner.manifest import limits, syntax
 from planner.manifest.binding import Binder
 from planner.manifest.coercion import coerce
-from planner.manifest.identity import check_identity, doubts_identity
+from planner.manifest.identity import affects_identity, check_identity
 from planner.manifest.models import Cluster, InstanceGroup, Manifest, SshCredential
 from planner.manifest.rendering import document_text, literal
 from planner.manifest.report import Report, shown
@@ -51,12 +51,14 @@ def read(sources: Sequence[Source]) -> Reading:
         manifest = _assemble(sources, binder)
     except ManifestError as error:
         return Reading(None, ordered(error.findings))
-    findings = (f.about("identity") if doubts_identity(f, manifest) else f for f in report.findings)
+    findings = (
+        f.about("identity") if affects_identity(f, manifest) else f for f in report.findings
+    )
     return Reading(manifest, ordered(findings), tuple(place for place, _ in binder.unapplied))
 
 
 def as_text(sources: Sequence[Source]) -> str:
-    """The files as one YAML text. YAML stays as it was written, even if it has faults."""
+    """The files as one YAML text. YAML stays as it was written, even if it has errors."""
     _check_size(sources)
     text = ""
     for source in sources:
@@ -93,21 +95,21 @@ def _check_size(sources: Sequence[Source]) -> None:
 def _parse_all(sources: Sequence[Source]) -> list[tuple[str, YamlNode]]:
     _check_size(sources)
     found: list[tuple[str, YamlNode]] = []
-    refusals: list[Finding] = []
+    errors: list[Finding] = []
     values = 0
     for source in sources:
         try:
             roots = syntax.parse(source.name, syntax.decode(source.name, source.data))
         except ManifestError as error:
-            refusals += error.findings
+            errors += error.findings
             if error.findings[0].code == "manifest-too-large":
                 break
             continue
         found += [(source.name, node) for root in roots for _, node in syntax.documents(root)]
         values += sum(root.weight for root in roots)
         limits.check_count(source.name, len(found), values)
-    if refusals:  # a preview without one of the files would mislead
-        raise ManifestError(*refusals)
+    if errors:  # a preview without one of the files would mislead
+        raise ManifestError(*errors)
     limits.check_documents(found)
     return found
 
@@ -126,7 +128,7 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
         kind = node.text_at("kind")
         if data in (None, {}):
             continue
-        _check_whole(node, place)
+        _check_single_document(node, place)
         if kind not in KINDS:
             report.add(_other_kind(kind, data, place))
             continue
@@ -142,7 +144,7 @@ def _documents(sources: Sequence[Source], report: Report) -> Iterator[_Document]
         yield _Document(kind, place, data)
 
 
-def _check_whole(node: YamlNode, place: Place) -> None:
+def _check_single_document(node: YamlNode, place: Place) -> None:
     """Refuses a document that is really two."""
     keys = [key for key, _ in node.pairs()] if node.kind == "map" else []
     if sum(key.text == "kind" for key in keys) > 1:
@@ -203,7 +205,7 @@ def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
     models = {"Cluster": Cluster, "InstanceGroup": InstanceGroup, "SSHCredential": SshCredential}
     documents = list(_documents(sources, report))
     parts = [
-        binder.part(models[d.kind], coerce(d.data, shape_of(d.kind), d.place, report), d.place)
+        binder.bind(models[d.kind], coerce(d.data, shape_of(d.kind), d.place, report), d.place)
         for d in documents
     ]
     cluster = next((part for part in parts if isinstance(part, Cluster)), None)

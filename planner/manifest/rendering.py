@@ -13,7 +13,7 @@ _STRING = "tag:yaml.org,2002:str"
 _MISREAD = re.compile(r"[yYnN]|[-+]?(0o[0-7]+|[\d._]+[eE][-+]?\d+|\d[\d_]*|\.\d+)")
 
 
-class Bare(str):
+class PlainScalar(str):
     """A scalar that was written without quotes, such as 1.30, and is written so again."""
 
 
@@ -22,7 +22,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        if isinstance(text, Bare):
+        if isinstance(text, PlainScalar):
             tag = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
             if tag != _STRING or _MISREAD.fullmatch(text):
                 return self.represent_scalar(tag, str(text))
@@ -34,7 +34,7 @@ class _Dumper(yaml.CSafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_representer(Bare, _Dumper.represent_text)
+_Dumper.add_representer(PlainScalar, _Dumper.represent_text)
 
 
 def document_text(value: Any) -> str:
@@ -42,7 +42,7 @@ def document_text(value: Any) -> str:
 
 
 def flow_text(value: Any) -> str:
-    """On one line, and fit to stand anywhere."""
+    """On one line, and valid in any context."""
     return _dump([value], flow=True).strip()[1:-1]
 
 
@@ -62,7 +62,7 @@ def literal(node: YamlNode) -> Any:
         return [literal(item) for item in node.children]
     if node.null:
         return None
-    return node.text if node.style else Bare(node.text)
+    return node.text if node.style else PlainScalar(node.text)
 
 
 def simple(value: Any) -> Any:
@@ -71,7 +71,7 @@ def simple(value: Any) -> Any:
         return {str(key): simple(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [simple(item) for item in value]
-    return value if value is None or isinstance(value, int | float | Bare) else str(value)
+    return value if value is None or isinstance(value, int | float | PlainScalar) else str(value)
 
 
 def same(old: Any, new: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What reading a manifest finds and drops, and how rules ask about the drops afterwards."""
+"""The findings and dropped values of reading a manifest, and helpers for the rules' messages."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from itertools import count
 from typing import TypeVar
 
 from planner.findings import Finding, Place
-from planner.manifest.limits import MAX_FAULTS
+from planner.manifest.limits import MAX_ERRORS
 from planner.manifest.models import Manifest
 from planner.manifest.syntax import ManifestError, too_large
 
@@ -19,12 +19,12 @@ T = TypeVar("T")
 class Report:
     findings: list[Finding] = field(default_factory=list)
     dropped: set[tuple[str, str]] = field(default_factory=set)
-    guessed: set[str] = field(default_factory=set)  # the unknown names that were looked up
+    suggested_for: set[str] = field(default_factory=set)  # the unknown names that were looked up
 
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)
-        if len(self.findings) > MAX_FAULTS:
-            refusal = too_large(finding.file, finding.line, f"{MAX_FAULTS:,} faults")
+        if len(self.findings) > MAX_ERRORS:
+            refusal = too_large(finding.file, finding.line, f"{MAX_ERRORS:,} faults")
             raise ManifestError(*refusal.findings, *self.findings)
 
     def drop(self, place: Place, finding: Finding | None = None) -> None:
@@ -40,32 +40,32 @@ class Report:
 def was_dropped(manifest: Manifest, *places: Place) -> bool:
     """Was a value dropped at, above or below one of these places? Then it has its finding."""
     return bool(manifest.dropped) and any(
-        (place.document, place.path) in _holders(manifest.dropped)
-        or any((place.document, path) in manifest.dropped for path in _outer(place.path))
+        (place.document, place.path) in _with_parents(manifest.dropped)
+        or any((place.document, path) in manifest.dropped for path in _parents(place.path))
         for place in places
     )
 
 
 @lru_cache(maxsize=4)
-def _holders(dropped: frozenset[tuple[str, str]]) -> frozenset[tuple[str, str]]:
-    return dropped | {(document, outer) for document, path in dropped for outer in _outer(path)}
+def _with_parents(dropped: frozenset[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    return dropped | {(document, outer) for document, path in dropped for outer in _parents(path)}
 
 
-def _outer(path: str) -> list[str]:
+def _parents(path: str) -> list[str]:
     return ["", *(path[: step.start()] for step in re.finditer(r"[.\[]", path))]
 
 
-def lost_a_group(manifest: Manifest) -> bool:
+def group_was_dropped(manifest: Manifest) -> bool:
     return any(not path and name.startswith("InstanceGroup/") for name, path in manifest.dropped)
 
 
-def lost_a_subnet(manifest: Manifest) -> bool:
-    return _lost_a_subnet(manifest.dropped, manifest.cluster.place.document)
+def subnet_was_dropped(manifest: Manifest) -> bool:
+    return _subnet_was_dropped(manifest.dropped, manifest.cluster.place.document)
 
 
-@lru_cache(maxsize=4)  # every group asks
-def _lost_a_subnet(dropped: frozenset[tuple[str, str]], cluster: str) -> bool:
-    paths = (generic(path) for document, path in dropped if document == cluster)
+@lru_cache(maxsize=4)  # it is called for every instance group
+def _subnet_was_dropped(dropped: frozenset[tuple[str, str]], cluster: str) -> bool:
+    paths = (without_indices(path) for document, path in dropped if document == cluster)
     return any(path in ("spec", "spec.subnets", "spec.subnets[]") for path in paths)
 
 
@@ -85,7 +85,7 @@ def within(path: str, outer: str) -> bool:
     return not outer or path == outer or path.startswith((f"{outer}.", f"{outer}["))
 
 
-def generic(path: str) -> str:
+def without_indices(path: str) -> str:
     """The path without list indices: spec.subnets[].cidr."""
     return re.sub(r"\[\d+\]", "[]", path)
 

@@ -24,7 +24,7 @@ class Shape:
 
     @cached_property
     def fields(self) -> dict[str, "Shape"]:
-        """Of an object. Made on first use, since a manifest has few of kops' blocks."""
+        """Of an object. Built on first use, since a manifest has few of kops' blocks."""
         row = _table().get(self.path, "") if self.type == "object" else ""
         entries = (entry.partition(":") for entry in row.split())
         return {name: _shape(f"{self.path}.{name}", type_ or "text") for name, _, type_ in entries}
@@ -45,12 +45,12 @@ def _shape(path: str, notation: str) -> Shape:
 
 
 @cache
-def homes_of(kind: str) -> dict[str, list[tuple[str, Shape]]]:
-    """The paths at which each name stands, by the name in lower case. A list's step is "[]"."""
-    homes: dict[str, list[tuple[str, Shape]]] = {}
+def paths_by_name(kind: str) -> dict[str, list[tuple[str, Shape]]]:
+    """The paths of all fields, by their name in lower case. A list's step is "[]"."""
+    paths: dict[str, list[tuple[str, Shape]]] = {}
     for path, shape in _descend("", shape_of(kind)):
-        homes.setdefault(path.rpartition(".")[2].lower(), []).append((path, shape))
-    return homes
+        paths.setdefault(path.rpartition(".")[2].lower(), []).append((path, shape))
+    return paths
 
 
 def _descend(path: str, shape: Shape) -> Iterator[tuple[str, Shape]]:

@@ -1,4 +1,4 @@
-"""The cuts that replace, insert and delete one value in a YAML document's text."""
+"""Replaces, inserts and deletes one value in a YAML document's text."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _DEEPER_LINE = re.compile(r"(?:\r?\n)*[ \t]+(?:#|\r?\n|\Z)|\Z")
 
 
 class Splicer:
-    """A trail is the nodes from the root down. Every cut parses anew, which makes trails stale."""
+    """A node path lists the nodes from the root down. It is stale after a splice, which parses."""
 
     def __init__(self, text: str, newline: str) -> None:
         self.newline = newline
@@ -27,34 +27,34 @@ class Splicer:
         first = self.root.children[0] if self.root.children else self.root
         self.is_json = self.root.style == "flow" and first.style in ('"', "flow")
 
-    def replace(self, trail: list[YamlNode], value: Any) -> None:
-        parent, node = trail[-2:]
+    def replace(self, node_path: list[YamlNode], value: Any) -> None:
+        parent, node = node_path[-2:]
         index, end = parent.children.index(node), self._end(node)
         opening = self._after_mark(parent, index)
         one_line = self._one_line(value, parent)
         keeps_brackets = node.style == "flow" and node.children
         if parent.style or keeps_brackets or not _needs_lines(value):
             if node.start < node.end and (node.style or node.kind in ("scalar", "alias")):
-                self._cut(node.start, end, self._quoted_like(node, value) or one_line)
+                self._splice(node.start, end, self._quoted_like(node, value) or one_line)
             elif opening is None:  # {key} has neither colon nor value
                 key_end = parent.children[index - 1].end
-                self._cut(key_end, key_end, f": {one_line}")
+                self._splice(key_end, key_end, f": {one_line}")
             else:
-                self._cut(opening, max(opening, end), f" {one_line}")
+                self._splice(opening, max(opening, end), f" {one_line}")
             return
         assert opening is not None
         line_end = self._line_end(end)
         column = self._column(self._entry_start(parent, index))
         lines = self._lines("key" if parent.kind == "map" else 0, value, column, line_end)
         head, newline, body = lines.removeprefix("key:").removeprefix("-").partition(self.newline)
-        self._cut(opening, line_end, head + self.text[end:line_end] + newline + body)
+        self._splice(opening, line_end, head + self.text[end:line_end] + newline + body)
 
-    def insert(self, trail: list[YamlNode], step: str | int, value: Any) -> None:
+    def insert(self, node_path: list[YamlNode], step: str | int, value: Any) -> None:
         """Adds a key after a map's others, or an entry at a list's index."""
-        node = trail[-1]
+        node = node_path[-1]
         count = step if isinstance(step, int) else len(node.children)
-        if not node.children and len(trail) > 1:
-            self.replace(trail, [value] if isinstance(step, int) else {step: value})
+        if not node.children and len(node_path) > 1:
+            self.replace(node_path, [value] if isinstance(step, int) else {step: value})
         elif node.style:
             entry = self._one_line(value, node)
             if isinstance(step, str):
@@ -64,33 +64,33 @@ class Splicer:
             column = self._column(self._entry_start(node, 0))
             end = self._line_end(self._end(node.children[count - 1]))
             lines = self._lines(step, value, column, end)
-            self._cut(end, end, self.newline + " " * column + lines)
+            self._splice(end, end, self.newline + " " * column + lines)
         else:
             start = self._entry_start(node, 0)
             column = self._column(start)
             lines = self._lines(step, value, column, start)
-            self._cut(start, start, lines + self.newline + " " * column)
+            self._splice(start, start, lines + self.newline + " " * column)
 
-    def delete(self, trail: list[YamlNode], value: YamlNode) -> None:
-        node = trail[-1]
+    def delete(self, node_path: list[YamlNode], value: YamlNode) -> None:
+        node = node_path[-1]
         width = 2 if node.kind == "map" else 1
         index = node.children.index(value)
         start, end = self._entry_start(node, index), self._end(value)
         line_start = start - self._column(start)
         if len(node.children) == width:
             empty: Any = {} if node.kind == "map" else []
-            if len(trail) > 1:
-                self.replace(trail, empty)
+            if len(node_path) > 1:
+                self.replace(node_path, empty)
             else:
-                self._cut(node.start, self._end(node), flow_text(empty))
+                self._splice(node.start, self._end(node), flow_text(empty))
         elif not node.style and not self.text[line_start:start].strip():
-            self._cut(line_start, (self.text + "\n").index("\n", end) + 1, "")
+            self._splice(line_start, (self.text + "\n").index("\n", end) + 1, "")
         elif index + 1 == len(node.children):
-            self._cut(node.children[index - width].end, end, "")
+            self._splice(node.children[index - width].end, end, "")
         elif node.style and (comma := _TO_COMMA.match(self.text, end)):
-            self._cut(start, len(self.text) - len(self.text[comma.end() :].lstrip()), "")
+            self._splice(start, len(self.text) - len(self.text[comma.end() :].lstrip()), "")
         else:  # the key that shares its line with a list's dash
-            self._cut(start, self._entry_start(node, index + 1), "")
+            self._splice(start, self._entry_start(node, index + 1), "")
 
     def expand(self, aliases: Iterable[YamlNode]) -> None:
         """Writes out what these aliases stand for."""
@@ -103,21 +103,21 @@ class Splicer:
         self.text = text
         self.root = syntax.parse("", text)[0]
 
-    def _cut(self, start: int, end: int, new: str) -> None:
+    def _splice(self, start: int, end: int, new: str) -> None:
         self._load(self.text[:start] + new + self.text[end:])
 
     def _insert_in_brackets(self, node: YamlNode, count: int, entry: str) -> None:
         if not node.children:
-            self._cut(node.end - 1, node.end - 1, entry)
+            self._splice(node.end - 1, node.end - 1, entry)
             return
         first = node.children[0]
         indent = self.text[first.start - self._column(first.start) : first.start]
         separator = ", " if indent.strip() else f",{self.newline}{indent}"
         if count:
             end = node.children[count - 1].end
-            self._cut(end, end, separator + entry)
+            self._splice(end, end, separator + entry)
         else:
-            self._cut(first.start, first.start, entry + separator)
+            self._splice(first.start, first.start, entry + separator)
 
     def _one_line(self, value: Any, parent: YamlNode) -> str:
         if self.is_json:
@@ -158,7 +158,7 @@ class Splicer:
         )
 
     def _entry_start(self, parent: YamlNode, index: int) -> int:
-        """Where the key or the dash stands."""
+        """The offset of the key or the dash."""
         if parent.kind == "map":
             return parent.children[index - index % 2].start
         after_dash = None if parent.style else self._after_mark(parent, index)

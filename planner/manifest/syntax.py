@@ -1,4 +1,4 @@
-"""YAML or JSON text as a tree that knows where each value stands."""
+"""YAML or JSON text as a tree that knows the position of each value."""
 
 import json
 import re
@@ -49,7 +49,7 @@ class YamlNode:
     style: str = ""  # a scalar's quote or block mark; "flow" for a collection in brackets
     children: Sequence["YamlNode"] = ()  # a map's keys and values, in turn
     target: "YamlNode | None" = None  # of an alias
-    users: Sequence["YamlNode"] = ()  # the aliases of this node
+    aliases: Sequence["YamlNode"] = ()  # the aliases of this node
     weight: int = 1  # values and levels, with aliases expanded
     height: int = 1
     _entries: dict[str, tuple["YamlNode", "YamlNode"]] | None = None
@@ -111,7 +111,7 @@ def decode(name: str, data: bytes) -> str:
         line = data[: error.position].count(b"\n") + 1
         message = f"The file has a byte or character that isn't UTF-8 text ({error.character:#x})."
         fix = "Save the file as UTF-8, without control characters."
-        raise _refusal(name, line, "file-encoding", message, fix) from None
+        raise _read_error(name, line, "file-encoding", message, fix) from None
     return _PAIR.sub(_joined, text) if _JSON.match(text) and re.search(_HALF, text) else text
 
 
@@ -130,10 +130,10 @@ def parse(name: str, text: str) -> list[YamlNode]:
         if "nesting depth" in (error.problem or ""):  # the scanner's limit, met by looking ahead
             raise too_large(name, None, f"{MAX_DEPTH} levels of nesting") from None
         line, message, fix = explain(text, error)
-        raise _refusal(name, line, "yaml-syntax", message, fix) from None
+        raise _read_error(name, line, "yaml-syntax", message, fix) from None
     except (yaml.YAMLError, UnicodeError) as error:
         message = f"The text isn't YAML: {str(error).splitlines()[0]}."
-        raise _refusal(name, None, "yaml-syntax", message, "Remove that character.") from None
+        raise _read_error(name, None, "yaml-syntax", message, "Remove that character.") from None
 
 
 def documents(root: YamlNode) -> list[tuple[tuple[str | int, ...], YamlNode]]:
@@ -187,12 +187,12 @@ def to_data(node: YamlNode, place: Place, lines: dict[str, int], findings: list[
 def too_large(name: str, line: int | None, limit: str, fix: str = "") -> ManifestError:
     message = f"The manifest is past the limit of {limit}."
     fix = fix or "Give only one cluster's kops documents, with fewer or smaller values."
-    return _refusal(name, line, "manifest-too-large", message, fix)
+    return _read_error(name, line, "manifest-too-large", message, fix)
 
 
 def _roots(name: str, text: str) -> Iterator[YamlNode]:
-    # Events rather than composed nodes: they show where aliases stand, and limits stop them early.
-    anchors: dict[str, tuple[YamlNode, list[YamlNode]]] = {}  # each with its users
+    # Events rather than composed nodes: they show where aliases are, and limits stop them early.
+    anchors: dict[str, tuple[YamlNode, list[YamlNode]]] = {}  # each with its aliases
     open_nodes: list[tuple[YamlNode, list[YamlNode]]] = []  # each with its children
     values = 0
     events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
@@ -211,14 +211,14 @@ def _roots(name: str, text: str) -> Iterator[YamlNode]:
             node.weight += sum(child.weight for child in children)
             node.height += max((child.height for child in children), default=0)
         elif isinstance(event, yaml.AliasEvent):
-            target, users = anchors.get(event.anchor or "", (None, []))
+            target, aliases = anchors.get(event.anchor or "", (None, []))
             if target is None or any(target is other for other, _ in open_nodes):
                 message = f"*{event.anchor} doesn't refer to a finished value above it."
                 fix = f"Define &{event.anchor} earlier in this document, or quote the text."
-                raise _refusal(name, line, "yaml-alias", message, fix)
+                raise _read_error(name, line, "yaml-alias", message, fix)
             node = YamlNode("alias", start, end, line, target=target)
             node.weight, node.height = target.weight, target.height
-            users.append(node)
+            aliases.append(node)
         else:
             anchors.clear()
             continue
@@ -228,8 +228,8 @@ def _roots(name: str, text: str) -> Iterator[YamlNode]:
             if node.kind != "alias":
                 values += len(event.tag or "") // 100  # a %TAG can make each of them long
                 if event.anchor:
-                    node.users = users = []
-                    anchors[event.anchor] = node, users
+                    node.aliases = aliases = []
+                    anchors[event.anchor] = node, aliases
         if values > MAX_VALUES:
             raise too_large(name, line, f"{MAX_VALUES:,} values, with aliases expanded")
         if len(open_nodes) + node.height > MAX_DEPTH:
@@ -250,13 +250,13 @@ def _scalar(name: str, event: yaml.ScalarEvent, start: int, end: int, line: int)
     if "\0" in event.value:
         message = "A value has a NUL character, which neither AWS nor a database keeps."
         fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
-        raise _refusal(name, line, "file-encoding", message, fix)
+        raise _read_error(name, line, "file-encoding", message, fix)
     style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")
     node = YamlNode("scalar", start, end, line, event.value, style)
     node.weight += len(event.value) // 100  # so that aliases can't multiply a long text
     return node
 
 
-def _refusal(name: str, line: int | None, code: str, message: str, fix: str) -> ManifestError:
+def _read_error(name: str, line: int | None, code: str, message: str, fix: str) -> ManifestError:
     place = Place(name, lines={"": line} if line else {})
     return ManifestError(place.error(code, message, fix).about("identity"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
-from planner.manifest.report import generic, listed, was_dropped
+from planner.manifest.report import listed, was_dropped, without_indices
 
 # Each pattern is matched against "path=value".
 _CHANGES_NOTHING = re.compile(
@@ -38,25 +38,25 @@ _LESS_SECURE = re.compile(r"spec\.kubeAPIServer\.auditDynamicConfiguration=True"
 def unapplied_findings(
     manifest: Manifest, unapplied: Iterable[tuple[Place, Any]]
 ) -> Iterator[Finding]:
-    inert: list[Place] = []
+    no_effect: list[Place] = []
     blocks: dict[Place, list[Place]] = {}
     for place, value in unapplied:
         for leaf, leaf_value in _leaves(place, value):
             if leaf_value == {} and was_dropped(manifest, leaf):
                 continue  # all that it held was dropped
-            setting = f"{generic(leaf.path)}={leaf_value}"
+            setting = f"{without_indices(leaf.path)}={leaf_value}"
             if _CHANGES_NOTHING.match(setting):
-                inert.append(leaf)
+                no_effect.append(leaf)
             elif _LESS_SECURE.match(setting):
-                yield _refused(leaf)
+                yield _less_secure(leaf)
             else:
                 blocks.setdefault(_block_of(place), []).append(leaf)
     for block, leaves in blocks.items():
         yield _not_applied(block, leaves)
-    if inert:
-        yield inert[0].note(
+    if no_effect:
+        yield no_effect[0].note(
             "field-without-effect",
-            f"These change nothing that Sheerplan builds: {_names(inert)}.",
+            f"These change nothing that Sheerplan builds: {_names(no_effect)}.",
             "Nothing to do: they are kept for kops.",
         )
 
@@ -93,7 +93,7 @@ def _not_applied(block: Place, leaves: list[Place]) -> Finding:
     return block.warning("field-not-applied", message, fix)
 
 
-def _refused(leaf: Place) -> Finding:
+def _less_secure(leaf: Place) -> Finding:
     message = (
         f"Sheerplan doesn't apply {leaf.path}, so the cluster would be less secure than asked."
     )
@@ -102,5 +102,5 @@ def _refused(leaf: Place) -> Finding:
 
 
 def _names(places: list[Place]) -> str:
-    paths = (generic(place.path).removeprefix("spec.") for place in places)
+    paths = (without_indices(place.path).removeprefix("spec.") for place in places)
     return listed(dict.fromkeys(paths), most=40)

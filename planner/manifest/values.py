@@ -1,4 +1,4 @@
-"""Brings the text of an applied field to its one form, or says why it has none."""
+"""Normalises the text of an applied field, or reports why it is invalid."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from ipaddress import IPv4Network, ip_interface
 
 from planner.findings import Finding, Place
 from planner.manifest.limits import MAX_TEXT
-from planner.manifest.report import Report, generic, listed, shown
+from planner.manifest.report import Report, listed, shown, without_indices
 from planner.manifest.suggestions import nearest
 from planner.manifest.syntax import too_large
 from planner.names import as_choice
 
 _TEMPLATE = re.compile(r"\{\{|\$\{|^\$[A-Za-z(]")
 _BLANKED = re.compile(r"<[^<>]{1,100}>|\*{3}|…|\.{3}")
-_CROSSED_OUT = re.compile(r"(?i)redacted|(?<![a-z0-9+])x{3,}(?![a-z0-9+])|\bx+\.x+\b")
+_REDACTED = re.compile(r"(?i)redacted|(?<![a-z0-9+])x{3,}(?![a-z0-9+])|\bx+\.x+\b")
 
 _FREE_TEXT = re.compile(
     r"metadata\.|spec\.(cloudLabels|nodeLabels|additionalPolicies)\.|.*\.(content|inlinePolicy)$"
@@ -27,8 +27,8 @@ _NAMES = re.compile(
 )
 _ACCESS_LISTS = ("spec.sshAccess[]", "spec.kubernetesApiAccess[]", "spec.nodePortAccess[]")
 _DESTINATION = "spec.subnets[].additionalRoutes[].cidr"
-_VPC_BLOCKS = ("spec.networkCIDR", "spec.additionalNetworkCIDRs[]", "spec.subnets[].cidr")
-_CLUSTER_RANGES = ("spec.nonMasqueradeCIDR", "spec.podCIDR", "spec.serviceClusterIPRange")
+_VPC_CIDRS = ("spec.networkCIDR", "spec.additionalNetworkCIDRs[]", "spec.subnets[].cidr")
+_CLUSTER_CIDRS = ("spec.nonMasqueradeCIDR", "spec.podCIDR", "spec.serviceClusterIPRange")
 _LOWER_CASE = re.compile(
     r".*\.(zone|machineType|instances\[\]|cloudProvider|networkID|id|egress|target|ipv6CIDR"
     r"|allocationId|additionalSecurityGroups\[\]|securityGroupOverride|\w+AllocationStrategy)$"
@@ -39,7 +39,7 @@ _BUCKET = re.compile(r"[a-z0-9][-a-z0-9.]{1,61}[a-z0-9]")
 
 
 def is_placeholder(text: str) -> bool:
-    return any(pattern.search(text) for pattern in (_TEMPLATE, _BLANKED, _CROSSED_OUT))
+    return any(pattern.search(text) for pattern in (_TEMPLATE, _BLANKED, _REDACTED))
 
 
 def placeholder(text: str, place: Place) -> Finding:
@@ -52,7 +52,7 @@ def placeholder(text: str, place: Place) -> Finding:
 
 def normalise(text: str, place: Place, report: Report) -> str | None:
     """None if the value is dropped or, as an empty text is for kops, absent."""
-    path = generic(place.path)
+    path = without_indices(place.path)
     if len(text) > MAX_TEXT and not _may_be_long(path):
         raise too_large(place.file, place.line, f"{MAX_TEXT:,} characters in {place.path}")
     if _FREE_TEXT.match(path):
@@ -63,11 +63,11 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
             report.drop(place, place.error("empty-entry", "This entry is empty.", "Remove it."))
         return "" if path == "spec.sshKeyName" else None
     # A name may really hold "xxx", and a key's comment anything.
-    judged = " ".join(text.split()[:2]) if path == "spec.publicKey" else text
-    if _TEMPLATE.search(judged) or _BLANKED.search(judged):
+    checked = " ".join(text.split()[:2]) if path == "spec.publicKey" else text
+    if _TEMPLATE.search(checked) or _BLANKED.search(checked):
         report.drop(place, placeholder(text, place))
         return None
-    if _CROSSED_OUT.search(judged):
+    if _REDACTED.search(checked):
         if not _NAMES.match(path):
             report.drop(place, placeholder(text, place))
             return None
@@ -76,10 +76,10 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
             report.add(place.warning("placeholder", message, "Check that it is the real value."))
     if path in (*_ACCESS_LISTS, _DESTINATION) and re.fullmatch(r"(?i)pl-[0-9a-z]+", text):
         return text.lower()
-    if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_BLOCKS, *_CLUSTER_RANGES):
-        return _block(text, path, place, report)
-    if fault := _bucket_fault(text, path, place):
-        report.drop(place, fault)
+    if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_CIDRS, *_CLUSTER_CIDRS):
+        return _cidr(text, path, place, report)
+    if error := _bucket_error(text, path, place):
+        report.drop(place, error)
         return None
     if path in _HOST_NAMES:
         return text.lower().removesuffix(".")
@@ -118,14 +118,14 @@ def choose(text: str, choices: Sequence[str], place: Place, report: Report) -> s
     return None
 
 
-def _block(text: str, path: str, place: Place, report: Report) -> str | None:
+def _cidr(text: str, path: str, place: Place, report: Report) -> str | None:
     try:
         interface = ip_interface(text)
     except ValueError:
-        report.drop(place, _not_a_block(text, path, place))
+        report.drop(place, _invalid_cidr(text, path, place))
         return None
     block = str(interface.network)
-    if path in _VPC_BLOCKS and not isinstance(interface.network, IPv4Network):
+    if path in _VPC_CIDRS and not isinstance(interface.network, IPv4Network):
         fix = "Give an IPv4 block here. A subnet's IPv6 block goes in its ipv6CIDR."
         report.drop(place, place.error("invalid-cidr", f"{text} isn't an IPv4 block.", fix))
         return None
@@ -149,7 +149,7 @@ def _block(text: str, path: str, place: Place, report: Report) -> str | None:
     return block
 
 
-def _not_a_block(text: str, path: str, place: Place) -> Finding:
+def _invalid_cidr(text: str, path: str, place: Place) -> Finding:
     if path in _ACCESS_LISTS:
         message = f"{shown(text)} is neither a CIDR block nor a prefix list's ID."
         fix = "Give one in each entry, such as 203.0.113.0/24, 2001:db8::/32 or pl-0123abcd."
@@ -158,8 +158,8 @@ def _not_a_block(text: str, path: str, place: Place) -> Finding:
     return place.error("invalid-cidr", message, "Write an address and a mask: 172.20.0.0/16.")
 
 
-def address_fault(url: str, place: Place) -> Finding | None:
-    """What is wrong with an address that should be s3://BUCKET or s3://BUCKET/FOLDER."""
+def s3_url_error(url: str, place: Place) -> Finding | None:
+    """What is wrong with a URL that should be s3://BUCKET or s3://BUCKET/FOLDER."""
     scheme, _, rest = url.partition("://")
     bucket = rest.partition("/")[0]
     if scheme != "s3":
@@ -173,10 +173,10 @@ def address_fault(url: str, place: Place) -> Finding | None:
     return None
 
 
-def _bucket_fault(text: str, path: str, place: Place) -> Finding | None:
+def _bucket_error(text: str, path: str, place: Place) -> Finding | None:
     """A plan reads these two buckets even if it has errors, so an invalid one must be dropped."""
     if path == "spec.serviceAccountIssuerDiscovery.discoveryStore":
-        return address_fault(text, place)
+        return s3_url_error(text, place)
     if path == "spec.api.loadBalancer.accessLog.bucket" and not _BUCKET.fullmatch(text):
         fix = "Give only the name, without s3://. A folder goes in bucketPrefix."
         return place.error("invalid-bucket", f"{shown(text)} can't be a bucket's name.", fix)

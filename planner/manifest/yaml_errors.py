@@ -1,4 +1,4 @@
-"""Why a text isn't YAML, in the words of whoever typed or pasted it."""
+"""Explains a YAML syntax error by its likely cause, such as a tab or a pasted placeholder."""
 
 import re
 
@@ -20,7 +20,7 @@ def explain(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str, str]:
     """The line, the message and the fix."""
     lines = text.splitlines()
     numbers = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-    for number in [*numbers, max(numbers[0] - 1, 0)]:  # a fault often shows only on the next line
+    for number in [*numbers, max(numbers[0] - 1, 0)]:  # an error often shows only on the next line
         for pattern, cause, fix in _CAUSES:
             if number < len(lines) and re.search(pattern, lines[number]):
                 message = f"Line {number + 1} {cause}."

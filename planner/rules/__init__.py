@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planner.findings import Finding
-from planner.manifest.limits import MAX_FAULTS
+from planner.manifest.limits import MAX_ERRORS
 from planner.manifest.models import Manifest
 from planner.rules import (
     access,
@@ -42,8 +42,8 @@ def check_manifest(manifest: Manifest) -> Iterator[Finding]:
     errors = 0
     for finding in (finding for topic in _TOPICS for finding in topic.check(manifest)):
         errors += finding.severity == "error"
-        if errors > MAX_FAULTS:
-            message = f"The manifest has more than {MAX_FAULTS:,} errors. The rest aren't listed."
+        if errors > MAX_ERRORS:
+            message = f"The manifest has more than {MAX_ERRORS:,} errors. The rest aren't listed."
             fix = "Mend these, and check it again."
             yield manifest.cluster.place.error("too-many-errors", message, fix)
             return

@@ -1,4 +1,4 @@
-"""Who gets in: access lists, security groups, and the SSH key."""
+"""Access lists, security groups, and the SSH key."""
 
 import base64
 import re
@@ -60,7 +60,7 @@ def _node_ports(manifest: Manifest) -> Iterator[Finding]:
 
 def _security_groups(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
-    holders = [
+    owners = [
         (
             group.spec.place,
             group.spec.additional_security_groups,
@@ -69,15 +69,15 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
         for group in manifest.groups
     ]
     if api := spec.api_balancer:
-        holders.append((api.place, api.additional_security_groups, api.security_group_override))
+        owners.append((api.place, api.additional_security_groups, api.security_group_override))
     if bastion := spec.topology.bastion:
         balancer = bastion.load_balancer
-        holders.append((balancer.place, balancer.additional_security_groups, None))
+        owners.append((balancer.place, balancer.additional_security_groups, None))
     named: list[tuple[Place, str]] = []
-    for holder, additional, override in holders:
-        place = holder / "additionalSecurityGroups"
+    for owner, additional, override in owners:
+        place = owner / "additionalSecurityGroups"
         named += entries(manifest, place, additional)
-        named += [(holder / "securityGroupOverride", override)] if override else []
+        named += [(owner / "securityGroupOverride", override)] if override else []
     for place, group_id in named:
         yield from check_id(group_id, place, "a security group", "sg")
     if named and not (spec.network_id or was_dropped(manifest, spec.place / "networkID")):
@@ -121,14 +121,14 @@ def _public_key(credential: SshCredential) -> Iterator[Finding]:
         yield place.error("private-key", message, f"Make a new key. {fix}")
     elif re.fullmatch(r"(ecdsa-|sk-|ssh-dss)[-\w@.]{0,40}", kind):
         yield place.error("invalid-ssh-key", f"EC2 takes RSA and ED25519 keys, not {kind}.", fix)
-    elif kind not in _KEY_FIELDS or not _is_whole(kind, body):
+    elif kind not in _KEY_FIELDS or not _is_complete(kind, body):
         message = "This isn't a whole OpenSSH public key: it may be cut short, or redacted."
         yield place.error("invalid-ssh-key", message, fix)
     elif len(re.findall(r"(?m)^ *(ssh|ecdsa)-", key)) > 1:
         yield place.error("several-ssh-keys", "publicKey holds several keys.", "Keep one.")
 
 
-def _is_whole(kind: str, body: str) -> bool:
+def _is_complete(kind: str, body: str) -> bool:
     """A key is its type and its numbers, each after four bytes that give its length."""
     try:
         rest = base64.b64decode(body, validate=True)

@@ -15,8 +15,8 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
     if not was_dropped(manifest, spec.networking.place):
         yield from _provider(manifest)
-        yield from _variants(manifest)
-    yield from _node_cache(manifest)
+        yield from _provider_options(manifest)
+    yield from _node_local_dns(manifest)
     if spec.ipv6_only:
         yield (spec.place / "nonMasqueradeCIDR").warning(
             "ipv6-pods-not-supported",
@@ -57,7 +57,7 @@ def _provider(manifest: Manifest) -> Iterator[Finding]:
         yield (spec.kube_proxy.place / "enabled").warning("no-services", message, "Remove it.")
 
 
-def _variants(manifest: Manifest) -> Iterator[Finding]:
+def _provider_options(manifest: Manifest) -> Iterator[Finding]:
     cilium, calico = manifest.spec.networking.cilium, manifest.spec.networking.calico
     if cilium and cilium.ipam not in (None, "kubernetes", "eni"):
         reason = "Sheerplan runs Cilium with kubernetes or eni, and takes kubernetes here"
@@ -82,7 +82,7 @@ def _variants(manifest: Manifest) -> Iterator[Finding]:
         )
 
 
-def _node_cache(manifest: Manifest) -> Iterator[Finding]:
+def _node_local_dns(manifest: Manifest) -> Iterator[Finding]:
     cache = manifest.spec.kube_dns.node_local_dns
     if not cache.enabled:
         if stated(cache.place) and not stated(cache.place / "enabled"):

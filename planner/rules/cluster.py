@@ -8,7 +8,7 @@ from planner.findings import Finding
 from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
 from planner.manifest.suggestions import nearest
-from planner.manifest.values import address_fault
+from planner.manifest.values import s3_url_error
 
 OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
 _ANNOTATIONS = {
@@ -67,8 +67,8 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
 
 def _config_base(manifest: Manifest) -> Iterator[Finding]:
     base = manifest.spec.config_base
-    if base and (fault := address_fault(base, manifest.spec.place / "configBase")):
-        yield fault.about("identity")
+    if base and (error := s3_url_error(base, manifest.spec.place / "configBase")):
+        yield error.about("identity")
 
 
 def _networking(manifest: Manifest) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ from planner.manifest.suggestions import nearest
 from planner.manifest.units import quantity
 from planner.rules.common import no_effect
 
-# These guarded nothing, so the cluster is as safe without them.
+# These enforced no security policy, so the cluster is as safe without them.
 _RETIRED_PLUGINS = ("Initializers", "PersistentVolumeLabel", "PodPreset")
 _AUDIT_SINKS = ("auditLogPath", "auditWebhookConfigFile")
 
@@ -136,7 +136,7 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
     for at, claim in entries(manifest, server.place / "oidcRequiredClaim", claims):
         if not claim.partition("=")[0] or "=" not in claim:
             yield at.error("invalid-value", f"{shown(claim)} has no value.", "Write claim=value.")
-    if server.oidc_ca_file and not _everywhere(manifest, server.oidc_ca_file):
+    if server.oidc_ca_file and not _on_control_plane(manifest, server.oidc_ca_file):
         yield (server.place / "oidcCAFile").warning(
             "file-not-provided",
             "Sheerplan reads this certificate from fileAssets, which has none at this path. So the "
@@ -148,7 +148,7 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
 def _files(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
     for name, path in server.given.items():
         place = server.place / name
-        if server.table[name].form == "file" and not _everywhere(manifest, path):
+        if server.table[name].form == "file" and not _on_control_plane(manifest, path):
             yield place.warning(
                 "file-not-provided",
                 f"The API server can't start without {shown(path)}, and no fileAssets entry of the "
@@ -160,7 +160,7 @@ def _files(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
             yield place.warning("audit-without-policy", message, "Set auditPolicyFile.")
 
 
-def _everywhere(manifest: Manifest, path: str) -> bool:
+def _on_control_plane(manifest: Manifest, path: str) -> bool:
     return all(path in assets_of(manifest, group) for group in manifest.with_role("Master"))
 
 

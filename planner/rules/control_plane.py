@@ -1,4 +1,4 @@
-"""The control plane's groups, and the etcd member that each one runs."""
+"""The control plane's instance groups, and the etcd member that each one runs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from planner.findings import Finding
 from planner.manifest.identity import DNS_NAME
 from planner.manifest.models import EtcdCluster, InstanceGroup, Manifest
-from planner.manifest.report import listed, lost_a_group, shown, was_dropped
+from planner.manifest.report import group_was_dropped, listed, shown, was_dropped
 from planner.rules.common import repeats, unknown_name
 
 _MEMBER_NAME = 58  # after "etcd-", it is a label of a host name
@@ -14,7 +14,7 @@ _MEMBER_NAME = 58  # after "etcd-", it is a label of a host name
 
 def check(manifest: Manifest) -> Iterator[Finding]:
     masters, place = manifest.with_role("Master"), manifest.spec.place / "etcdClusters"
-    if not masters and not lost_a_group(manifest):
+    if not masters and not group_was_dropped(manifest):
         yield place.error(
             "no-control-plane",
             "No instance group has the role Master, so the cluster has no control plane.",
@@ -77,7 +77,7 @@ def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
         if name in groups and name not in masters:
             message = f"{name} has the role {groups[name].spec.role}, and etcd needs Master."
             yield place.error("etcd-outside-control-plane", message, "Name a control-plane group.")
-        elif name not in groups and masters and not lost_a_group(manifest):
+        elif name not in groups and masters and not group_was_dropped(manifest):
             yield unknown_name(name, place, "control-plane group", masters)
     if was_dropped(manifest, etcd.place / "etcdMembers"):
         return

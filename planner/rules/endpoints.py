@@ -1,4 +1,4 @@
-"""How people reach the cluster: the API's balancer, the bastion's, and their DNS names."""
+"""The load balancers of the API and the bastion, and their DNS names."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,21 @@ from ipaddress import IPv4Address
 
 from planner.findings import Finding, Place
 from planner.manifest.identity import DNS_NAME
-from planner.manifest.models import ApiBalancer, BalancerSubnet, InstanceGroup, Manifest, Subnet
-from planner.manifest.report import listed, lost_a_group, lost_a_subnet, shown, stated, was_dropped
+from planner.manifest.models import (
+    ApiLoadBalancer,
+    InstanceGroup,
+    LoadBalancerSubnet,
+    Manifest,
+    Subnet,
+)
+from planner.manifest.report import (
+    group_was_dropped,
+    listed,
+    shown,
+    stated,
+    subnet_was_dropped,
+    was_dropped,
+)
 from planner.rules.common import check_id, check_region, no_effect, repeats, unknown_name
 
 
@@ -21,7 +34,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     yield from _names(manifest)
 
 
-def _api_balancer(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]:
+def _api_balancer(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Finding]:
     place = balancer.place
     if balancer.balancer_class == "Classic":
         message = "Sheerplan builds a network load balancer, not a Classic one."
@@ -47,8 +60,8 @@ def _api_balancer(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding
         yield (log.place / "bucketPrefix").error("invalid-value", message, "Leave that out.")
 
 
-def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]:
-    if lost_a_subnet(manifest) or was_dropped(manifest, balancer.place / "type"):
+def _api_subnets(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Finding]:
+    if subnet_was_dropped(manifest) or was_dropped(manifest, balancer.place / "type"):
         return
     chosen = [(e, manifest.subnets[e.name]) for e in balancer.subnets if e.name in manifest.subnets]
     for entry in balancer.subnets:
@@ -62,10 +75,10 @@ def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]
     masters = manifest.with_role("Master")
     if chosen:
         placed_in = [subnet for _, subnet in chosen]
-        yield from _uncovered(manifest, "API", balancer.place / "subnets", masters, placed_in)
+        yield from _missing_zones(manifest, "API", balancer.place / "subnets", masters, placed_in)
     elif not balancer.subnets and manifest.subnets:
         if usable := _candidates(manifest, balancer.type):
-            yield from _uncovered(manifest, "API", balancer.place, masters, usable)
+            yield from _missing_zones(manifest, "API", balancer.place, masters, usable)
         else:
             yield (balancer.place / "type").error(
                 "no-public-subnet",
@@ -74,7 +87,9 @@ def _api_subnets(manifest: Manifest, balancer: ApiBalancer) -> Iterator[Finding]
             )
 
 
-def _api_subnet(balancer: ApiBalancer, entry: BalancerSubnet, subnet: Subnet) -> Iterator[Finding]:
+def _api_subnet(
+    balancer: ApiLoadBalancer, entry: LoadBalancerSubnet, subnet: Subnet
+) -> Iterator[Finding]:
     public = balancer.type == "Public"
     if public and not subnet.public:
         message = f"A public load balancer can't be reached in the private subnet {subnet.name}."
@@ -103,13 +118,13 @@ def _api_subnet(balancer: ApiBalancer, entry: BalancerSubnet, subnet: Subnet) ->
 
 
 def _candidates(manifest: Manifest, balancer_type: str) -> Sequence[Subnet]:
-    """An internal load balancer makes do with public subnets if there are no others."""
+    """An internal load balancer falls back to public subnets if there are no others."""
     subnets, public = manifest.spec.subnets, balancer_type == "Public"
     fitting = [subnet for subnet in subnets if subnet.public == public]
     return fitting if fitting or public else subnets
 
 
-def _uncovered(
+def _missing_zones(
     manifest: Manifest,
     what: str,
     place: Place,
@@ -145,14 +160,16 @@ def _api_without_balancer(manifest: Manifest) -> Iterator[Finding]:
 
 def _bastion(manifest: Manifest) -> Iterator[Finding]:
     bastion, groups = manifest.spec.topology.bastion, manifest.with_role("Bastion")
-    if bastion and not groups and not lost_a_group(manifest):
+    if bastion and not groups and not group_was_dropped(manifest):
         fix = "Add an instance group with role: Bastion, or remove this."
         yield no_effect(bastion.place, "no instance group has the role Bastion", fix)
-    doubtful = lost_a_subnet(manifest) or was_dropped(manifest, manifest.spec.place / "topology")
-    if groups and not doubtful:
+    dropped = subnet_was_dropped(manifest) or was_dropped(
+        manifest, manifest.spec.place / "topology"
+    )
+    if groups and not dropped:
         placed_in = _candidates(manifest, bastion.load_balancer.type if bastion else "Public")
         place = groups[0].spec.place / "subnets"
-        yield from _uncovered(manifest, "bastion", place, groups, placed_in)
+        yield from _missing_zones(manifest, "bastion", place, groups, placed_in)
 
 
 def _names(manifest: Manifest) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Policies, permission boundaries, instance profiles, and roles for service accounts."""
+"""Policies, permission boundaries, instance profiles, and IAM roles for service accounts (IRSA)."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, ServiceAccount
 from planner.manifest.policies import parse_policy
-from planner.manifest.report import entries, listed, lost_a_group, shown, was_dropped
+from planner.manifest.report import entries, group_was_dropped, listed, shown, was_dropped
 from planner.rules.common import check_arn, no_effect, repeats
 
 _ROLES = ("master", "node", "bastion")
@@ -43,7 +43,7 @@ def _role(manifest: Manifest, role: str, place: Place) -> Iterator[Finding]:
     if role not in (*_ROLES, "apiserver"):
         message = f"{shown(role)} isn't a role of instances."
         yield place.error("invalid-choice", message, f"Use {listed(_ROLES, 'or')}.")
-    elif not groups and manifest.groups and not lost_a_group(manifest):
+    elif not groups and manifest.groups and not group_was_dropped(manifest):
         yield no_effect(place, "no instance group has that role")
     elif groups and all(group.spec.iam.profile for group in groups):
         fix = "Add the policy to that profile's role yourself."
@@ -68,11 +68,11 @@ def _policy(text: str, place: Place) -> Iterator[Finding]:
         yield place.error("invalid-policy", message, fix)
         return
     for number, statement in enumerate(statements, 1):
-        if fault := _statement_fault(statement):
-            yield place.error("invalid-policy", f"Statement {number} {fault}.", fix)
+        if problem := _statement_error(statement):
+            yield place.error("invalid-policy", f"Statement {number} {problem}.", fix)
 
 
-def _statement_fault(statement: Any) -> str | None:
+def _statement_error(statement: Any) -> str | None:
     if not isinstance(statement, dict):
         return "isn't a JSON object"
     if unknown := [key for key in statement if key not in _ELEMENTS]:

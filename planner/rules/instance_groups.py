@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from planner.findings import Finding
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import InstanceGroup, Manifest
-from planner.manifest.report import entries, listed, lost_a_group, lost_a_subnet, shown, was_dropped
+from planner.manifest.report import (
+    entries,
+    group_was_dropped,
+    listed,
+    shown,
+    subnet_was_dropped,
+    was_dropped,
+)
 from planner.rules.common import (
     check_arn,
     check_range,
@@ -30,13 +37,13 @@ _USER_DATA_TYPES = (
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
-    if manifest.groups and not manifest.with_role("Node") and not lost_a_group(manifest):
+    if manifest.groups and not manifest.with_role("Node") and not group_was_dropped(manifest):
         message = "No instance group has the role Node, so ordinary pods have nowhere to run."
         yield manifest.spec.place.warning("no-nodes", message, "Add such a group.")
     for group in manifest.groups:
         yield from _sizes(manifest, group.spec)
         yield from _subnets(manifest, group)
-        yield from _machines(manifest, group.spec)
+        yield from _instance_types(manifest, group.spec)
         yield from _metadata(group.spec)
         yield from _user_data(group.spec)
         yield from _external_balancers(manifest, group.spec)
@@ -58,7 +65,7 @@ def _sizes(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
 
 def _subnets(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
     place = group.spec.place / "subnets"
-    if lost_a_subnet(manifest) or not manifest.subnets:
+    if subnet_was_dropped(manifest) or not manifest.subnets:
         return
     if not group.spec.subnets and not was_dropped(manifest, place):
         fix = f"List some of {listed(manifest.subnets, most=8)}."
@@ -89,14 +96,14 @@ def _public_addresses(manifest: Manifest) -> Iterator[Finding]:
         if wanted and subnets and not any(subnet.public for subnet in subnets):
             message = "associatePublicIp has no effect in a private subnet."
             yield place.note("field-without-effect", message, "Remove it.")
-        cut_off = any(subnet.public and subnet.egress != "External" for subnet in subnets)
-        if wanted is False and cut_off and group.spec.role != "Bastion":
+        needs_public_ip = any(subnet.public and subnet.egress != "External" for subnet in subnets)
+        if wanted is False and needs_public_ip and group.spec.role != "Bastion":
             message = f"Without a public address, {group.name} can't reach out of a public subnet."
             fix = "Remove associatePublicIp, or move the group to Private subnets."
             yield place.warning("no-way-out", message, fix)
 
 
-def _machines(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
+def _instance_types(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
     place, mixed = spec.place / "machineType", spec.mixed_instances_policy
     named = [(place, name.strip()) for name in spec.machine_type.split(",") if name.strip()]
     if mixed:

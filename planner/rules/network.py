@@ -1,4 +1,4 @@
-"""Subnets' names and zones, and how each reaches the internet. Ranges are the layout's."""
+"""Subnets' names and zones, and how each reaches the internet. `layout` checks the CIDRs."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv4Network, ip_network
 from planner.findings import Finding
 from planner.layout.vpc_cidrs import declared
 from planner.manifest.models import AdditionalRoute, Manifest, Subnet
-from planner.manifest.report import listed, lost_a_subnet, shown, was_dropped
+from planner.manifest.report import listed, shown, subnet_was_dropped, was_dropped
 from planner.names import REGION, ZONE
 from planner.rules.common import check_id, is_id, no_effect, repeats
 
@@ -26,7 +26,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _routes(manifest, subnet)
     for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
         yield from _zone_routing(manifest, zone)
-    yield from _route_clashes(manifest)
+    yield from _route_conflicts(manifest)
     yield from _ipv6(manifest)
     yield from _ipv6_only_subnets(manifest)
 
@@ -35,7 +35,7 @@ def _has_own_table(subnet: Subnet) -> bool:
     return not subnet.id and subnet.egress != "External"
 
 
-def _unrouted(subnet: Subnet) -> str | None:
+def _why_no_private_route(subnet: Subnet) -> str | None:
     """Why the subnet isn't on its zone's private route table, if it isn't."""
     if subnet.id:
         return f"{subnet.id} exists already, and keeps its own routes"
@@ -98,7 +98,7 @@ def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
 
 def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
     nat64 = ipv6_only and subnet.type == "Public" and subnet.ipv6_cidr and _has_own_table(subnet)
-    place, reason = subnet.place / "egress", None if nat64 else _unrouted(subnet)
+    place, reason = subnet.place / "egress", None if nat64 else _why_no_private_route(subnet)
     if subnet.egress and subnet.egress != "External":
         if not is_id(subnet.egress, *_EGRESS):
             fix = (
@@ -124,9 +124,9 @@ def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
 def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
     """A zone's private subnets share one route table and one NAT gateway."""
     subnets = [subnet for subnet in manifest.spec.subnets if subnet.zone in (zone, "")]
-    private = [subnet for subnet in subnets if subnet.zone and not _unrouted(subnet)]
-    doubts = (subnet.place / name for subnet in private for name in ("egress", "id", "publicIP"))
-    if not private or was_dropped(manifest, *doubts):
+    private = [subnet for subnet in subnets if subnet.zone and not _why_no_private_route(subnet)]
+    places = (subnet.place / name for subnet in private for name in ("egress", "id", "publicIP"))
+    if not private or was_dropped(manifest, *places):
         return
     first = private[0]
     for subnet in private[1:]:
@@ -139,9 +139,9 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
                 "their way out.",
                 "Give them the same egress and publicIP.",
             )
-    makes_gateway = not first.egress or is_id(first.egress, "eipalloc")
-    unsure = lost_a_subnet(manifest) or not ZONE.fullmatch(zone)
-    if makes_gateway and not unsure and not any(subnet.public for subnet in subnets):
+    creates_gateway = not first.egress or is_id(first.egress, "eipalloc")
+    incomplete = subnet_was_dropped(manifest) or not ZONE.fullmatch(zone)
+    if creates_gateway and not incomplete and not any(subnet.public for subnet in subnets):
         end = manifest.spec.place / "subnets" / len(manifest.spec.subnets)
         utility = {"name": f"utility-{zone}", "type": "Utility", "zone": zone}
         finding = first.place.error(
@@ -153,7 +153,7 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
         yield finding if taken else finding.fixed_by(end.set_to(utility))
 
 
-def _route_clashes(manifest: Manifest) -> Iterator[Finding]:
+def _route_conflicts(manifest: Manifest) -> Iterator[Finding]:
     """Public subnets share one route table, and private ones have one for each zone."""
     targets: dict[tuple[str, str], str] = {}
     for subnet in filter(_has_own_table, manifest.spec.subnets):
@@ -166,7 +166,7 @@ def _route_clashes(manifest: Manifest) -> Iterator[Finding]:
 
 def _routes(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
     if subnet.additional_routes and not _has_own_table(subnet):
-        yield no_effect(subnet.place / "additionalRoutes", _unrouted(subnet) or "")
+        yield no_effect(subnet.place / "additionalRoutes", _why_no_private_route(subnet) or "")
         return
     for route in subnet.additional_routes:
         if not is_id(route.target, *_TARGETS):
@@ -209,9 +209,9 @@ def _ipv6_only_subnets(manifest: Manifest) -> Iterator[Finding]:
 
 def _ipv6(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
-    ranges = {"podCIDR": spec.pod_cidr, "serviceClusterIPRange": spec.service_cluster_ip_range}
+    cidrs = {"podCIDR": spec.pod_cidr, "serviceClusterIPRange": spec.service_cluster_ip_range}
     version = ip_network(spec.non_masquerade_cidr).version
-    for name, block in ranges.items():
+    for name, block in cidrs.items():
         mixed = block and ip_network(block).version != version
         if mixed and not was_dropped(manifest, spec.place / "nonMasqueradeCIDR"):
             message = f"{block} isn't IPv{version}, as the cluster's nonMasqueradeCIDR is."

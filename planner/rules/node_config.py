@@ -8,7 +8,7 @@ from planner.boot.hooks import unit_name
 from planner.boot.instance_groups import MODE
 from planner.boot.options import ADVICE, is_path
 from planner.findings import Finding, Place
-from planner.manifest.components import FileAsset, ForRoles, Hook, Software
+from planner.manifest.components import FileAsset, ForRoles, Hook, NodeConfig
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import Manifest
 from planner.manifest.report import entries, shown, stated, was_dropped
@@ -25,13 +25,13 @@ _ON_NODES = ("kubelet", "fileAssets", "hooks", "sysctlParameters", "packages", "
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
-    yield from _software(manifest, manifest.spec)
+    yield from _node_config(manifest, manifest.spec)
     for spec in (group.spec for group in manifest.groups):
         if spec.role == "Bastion":
             places = (spec.place / name for name in _ON_NODES)
             yield from (no_effect(p, _NO_SERVICE, _USE_USER_DATA) for p in places if stated(p))
             continue
-        yield from _software(manifest, spec)
+        yield from _node_config(manifest, spec)
         yield from _mounts(manifest, spec)
         if spec.iam.profile:
             yield (spec.iam.place / "profile").note(
@@ -41,7 +41,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             )
 
 
-def _software(manifest: Manifest, spec: Software) -> Iterator[Finding]:
+def _node_config(manifest: Manifest, spec: NodeConfig) -> Iterator[Finding]:
     for asset in spec.file_assets:
         yield from _asset(manifest, asset)
     for asset in repeats(spec.file_assets, lambda asset: (asset.target, asset.roles)):

@@ -115,7 +115,7 @@ def _bounds(bounds: Bounds, example: str) -> Iterator[Finding]:
 
 
 def _warm_pool(spec: GroupSpec, default: WarmPool | None) -> Iterator[Finding]:
-    """A node group takes from the cluster's pool what it doesn't say itself."""
+    """The Cluster's warmPool has the defaults for instance groups of the role Node."""
     pools = [pool for pool in (spec.warm_pool, spec.role == "Node" and default) if pool]
     low = next((pool.min_size for pool in pools if pool.min_size is not None), 0)
     high = next((pool.max_size for pool in pools if pool.max_size is not None), None)

@@ -23,7 +23,7 @@ _GIB = {
 _IOPS = {"gp3": (3_000, 80_000, 500), "io1": (100, 64_000, 50), "io2": (100, 256_000, 1_000)}
 _THROUGHPUT = (125, 2_000)  # MiB/s, of gp3 alone, and at most a quarter of its IOPS
 
-# What kops calls type, size, IOPS, throughput and key on each sort of volume.
+# What kops calls type, size, IOPS, throughput and key on each kind of volume.
 _ROOT = tuple(f"rootVolume{n}" for n in ("Type", "Size", "Iops", "Throughput", "EncryptionKey"))
 _EXTRA = ("type", "size", "iops", "throughput", "key")
 _ETCD = ("volumeType", "volumeSize", "volumeIops", "volumeThroughput", "kmsKeyId")

@@ -22,7 +22,7 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
 
 
 def _as_laid_out(ctx: BuildContext) -> Iterator[Finding]:
-    """Rules that pass over a subnet without a zone or a block, again now that it has them."""
+    """Repeats the rules that skip a subnet without a zone or a CIDR, now that it has both."""
     layout, cluster = ctx.layout, ctx.manifest.cluster
     subnets = tuple(
         s.model_copy(

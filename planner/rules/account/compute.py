@@ -11,7 +11,7 @@ from planner.manifest.models import InstanceGroup
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
     for group in ctx.manifest.groups:
-        yield from _machine_types(ctx, group)
+        yield from _instance_types(ctx, group)
         yield from _image(ctx, group)
     built = ctx.state.live.built(Volume)
     for volume, place in ctx.graph.of_kind(Volume):
@@ -35,7 +35,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
             )
 
 
-def _machine_types(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
+def _instance_types(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
     spec, known = group.spec, ctx.state.machine_types
     place = spec.place / "machineType"
     for name in (name for name in spec.machine_types if name not in known):
@@ -77,9 +77,9 @@ def _image(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
         )
         return
     for name in spec.machine_types:
-        machine = ctx.state.machine_types.get(name)
-        if machine and image.architecture not in machine.architectures:
-            runs = " or ".join(sorted(machine.architectures))
+        instance_type = ctx.state.machine_types.get(name)
+        if instance_type and image.architecture not in instance_type.architectures:
+            runs = " or ".join(sorted(instance_type.architectures))
             yield place.error(
                 "image-architecture",
                 f"The image {image.id} is for {image.architecture}, but {name} runs {runs}.",

@@ -32,15 +32,16 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
             "Correct the ID or the subnets' zones, or remove networkID to get a new VPC.",
         )
     elif spec.network_id and ctx.vpc:
-        yield from _guest(ctx, ctx.vpc) if ctx.vpc_of_another_account else _shared_vpc(ctx, ctx.vpc)
+        check_vpc = _vpc_of_another_account if ctx.vpc_of_another_account else _shared_vpc
+        yield from check_vpc(ctx, ctx.vpc)
         yield from _routes(ctx, ctx.vpc)
-        yield from _room(ctx, ctx.vpc)
+        yield from _free_addresses(ctx, ctx.vpc)
     yield from _prefix_lists(ctx, inventory)
     if ctx.manifest.cluster.uses_route53:
         yield from _hosted_zone(ctx, inventory)
 
 
-def _guest(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
+def _vpc_of_another_account(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
     for subnet in (subnet for subnet in ctx.spec.subnets if not subnet.id):
         yield subnet.place.error(
             "subnet-in-foreign-vpc",
@@ -109,8 +110,8 @@ def _routes(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
             )
 
 
-def _room(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
-    """Other people's machines may have filled an existing subnet."""
+def _free_addresses(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
+    """Instances of other owners may have filled an existing subnet."""
     free = {subnet.id: subnet.free_addresses for subnet in vpc.subnets}
     built = ctx.state.live.built(LoadBalancer)
     for balancer, _ in ctx.graph.of_kind(LoadBalancer):

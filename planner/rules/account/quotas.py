@@ -17,7 +17,7 @@ from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 
 TAGS, TAG_KEY, TAG_VALUE = 50, 128, 256
-RULES, GROUPS_AN_INTERFACE = 60, 5
+RULES, GROUPS_PER_INTERFACE = 60, 5
 USER_DATA, INLINE_POLICIES, ATTACHED_POLICIES = 16384, 10240, 10
 VPCS = 5
 ACCESS_LISTS = {SSH: "sshAccess", HTTPS: "kubernetesApiAccess", PASSTHROUGH: "kubernetesApiAccess"}
@@ -30,7 +30,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         _templates,
         _policies,
         _addresses,
-        _address_users,
+        _duplicate_addresses,
         _vpcs,
         _same_names,
     ):
@@ -40,7 +40,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
 def _tags(ctx: BuildContext) -> Iterator[Finding]:
     found = {one.resource.address: one for one in ctx.state.live.all if one.found.tags}
     labels = ctx.spec.place / "cloudLabels"
-    # A launch template has its group's tags, so the group's finding serves for both.
+    # A launch template has its Auto Scaling group's tags, so one finding covers both.
     for wanted in (w for w in ctx.graph.wanted.values() if type(w.resource) is not LaunchTemplate):
         resource: Resource = wanted.resource
         tags: dict[str, str] = getattr(resource, "tags", {})
@@ -115,14 +115,14 @@ def _templates(ctx: BuildContext) -> Iterator[Finding]:
                 if template.compressed
                 else "Shorten it, or set compressUserData: true.",
             )
-    holders: list[tuple[LaunchTemplate | LoadBalancer, Place]]
-    holders = [*ctx.graph.of_kind(LaunchTemplate), *ctx.graph.of_kind(LoadBalancer)]
-    for holder, place in holders:
-        if len(holder.security_groups) > GROUPS_AN_INTERFACE:
+    resources: list[tuple[LaunchTemplate | LoadBalancer, Place]]
+    resources = [*ctx.graph.of_kind(LaunchTemplate), *ctx.graph.of_kind(LoadBalancer)]
+    for resource, place in resources:
+        if len(resource.security_groups) > GROUPS_PER_INTERFACE:
             yield (place / "additionalSecurityGroups").warning(
                 "too-many-security-groups",
-                f"{holder.name} would have {len(holder.security_groups)} security groups. By "
-                f"default AWS allows {GROUPS_AN_INTERFACE}.",
+                f"{resource.name} would have {len(resource.security_groups)} security groups. By "
+                f"default AWS allows {GROUPS_PER_INTERFACE}.",
                 "Use fewer, or have the quota raised first.",
             )
 
@@ -163,17 +163,17 @@ def _addresses(ctx: BuildContext) -> Iterator[Finding]:
         )
 
 
-def _address_users(ctx: BuildContext) -> Iterator[Finding]:
+def _duplicate_addresses(ctx: BuildContext) -> Iterator[Finding]:
     taken: dict[str, Resource] = {}
-    for holder, place in [*ctx.graph.of_kind(NatGateway), *ctx.graph.of_kind(LoadBalancer)]:
-        for address in holder.exclusive_keys():
+    for resource, place in [*ctx.graph.of_kind(NatGateway), *ctx.graph.of_kind(LoadBalancer)]:
+        for address in resource.exclusive_keys():
             if first := taken.get(address):
-                yield (place / "subnets" if isinstance(holder, LoadBalancer) else place).error(
+                yield (place / "subnets" if isinstance(resource, LoadBalancer) else place).error(
                     "address-in-use",
                     f"The Elastic IP {address} is asked for twice, first for {first.name}.",
                     "Give each NAT gateway, and each subnet of a load balancer, its own address.",
                 )
-            taken.setdefault(address, holder)
+            taken.setdefault(address, resource)
 
 
 def _vpcs(ctx: BuildContext) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
                 ref.refusal.failure.fix,
             )
         elif ref.only_from is not None:
-            yield from _out_of_reach(ctx, ref, ref.only_from)
+            yield from _unreachable_target(ctx, ref, ref.only_from)
         else:
             yield ref.place.error(
                 "not-found",
@@ -41,7 +41,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
             )
 
 
-def _out_of_reach(
+def _unreachable_target(
     ctx: BuildContext, ref: UnverifiedReference, vpcs: frozenset[str]
 ) -> Iterator[Finding]:
     what = f"The {ref.label} {ref.value}"
@@ -70,9 +70,7 @@ def _missing(ctx: BuildContext, used: Used) -> Iterator[Finding]:
             f"The bucket {name} doesn't exist.",
             "Create it, or remove configBase to let Sheerplan make a private one.",
         )
-    elif not (
-        ctx.vpc_of_another_account and used.ref.kind is NatGateway
-    ):  # a guest can't see those
+    elif not (ctx.vpc_of_another_account and used.ref.kind is NatGateway):  # not visible there
         yield used.place.error(
             "not-found",
             f"{label} {name} doesn't exist in account {ctx.account} and {ctx.region}.",
@@ -100,12 +98,10 @@ def _usable(ctx: BuildContext, used: Used, one: LiveResource[Resource]) -> Itera
             "Name a target group of the type instance.",
         )
     if isinstance(resource, ElasticIp) and resource.interface:
-        holders = [*live.built(NatGateway).values(), *live.built(LoadBalancer).values()]
+        users = [*live.built(NatGateway).values(), *live.built(LoadBalancer).values()]
         assert ctx.state.discovery_ctx
         leaving = "deleting" in gateway_states(ctx.state.discovery_ctx, one.id)  # costs no call
-        if not leaving and not any(
-            one.id in holder.resource.exclusive_keys() for holder in holders
-        ):
+        if not leaving and not any(one.id in user.resource.exclusive_keys() for user in users):
             yield used.place.error(
                 "address-in-use",
                 f"The Elastic IP {one.id} is in use by {resource.interface}.",

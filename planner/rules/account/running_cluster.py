@@ -1,4 +1,4 @@
-"""What a built cluster can't survive: other keys, other members, or too long a step in version."""
+"""Changes that would break a running cluster: to its keys, etcd members or Kubernetes version."""
 
 from collections.abc import Iterator
 
@@ -33,13 +33,15 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         key.removeprefix(MEMBERS) for key in listing(discovery_ctx) if key.startswith(MEMBERS)
     }
     groups = [one.resource for one in live.built(AutoscalingGroup).values()]
-    plane = {g.tags.get(GROUP_TAG, "") for g in groups if "k8s.io/role/control-plane" in g.tags}
+    control_plane = {
+        g.tags.get(GROUP_TAG, "") for g in groups if "k8s.io/role/control-plane" in g.tags
+    }
     if booted or any(g.desired and "k8s.io/role/bastion" not in g.tags for g in groups):
         yield from _keys(ctx)
-    if booted or plane:
-        yield from _members(ctx, booted, plane)
+    if booted or control_plane:
+        yield from _members(ctx, booted, control_plane)
         yield from _version(ctx, discovery_ctx, booted)
-    yield from _neighbours(ctx)
+    yield from _dns_record_and_bucket(ctx)
 
 
 def _keys(ctx: BuildContext) -> Iterator[Finding]:
@@ -67,7 +69,7 @@ def _keys(ctx: BuildContext) -> Iterator[Finding]:
         ).fixed_by(place.set_to(True))
 
 
-def _members(ctx: BuildContext, booted: set[str], plane: set[str]) -> Iterator[Finding]:
+def _members(ctx: BuildContext, booted: set[str], control_plane: set[str]) -> Iterator[Finding]:
     place, members = ctx.spec.place / "etcdClusters", ctx.spec.etcd_members
     if was_dropped(ctx.manifest, place) or not members:
         return
@@ -89,10 +91,10 @@ def _members(ctx: BuildContext, booted: set[str], plane: set[str]) -> Iterator[F
         member
         for member in members
         if f"{member.name}.etcd-main.{ctx.cluster}" not in volumes
-        and (member.name in booted or member.instance_group in plane)
+        and (member.name in booted or member.instance_group in control_plane)
     ]
     annotation = ctx.manifest.cluster.metadata.place / "annotations" / NEW_ETCD_VOLUME
-    back = (
+    recovery = (
         "It then copies the data from the other members."
         if len(lost) * 2 < len(members)
         else "Too few members are left to copy the data from, so then restore a backup."
@@ -100,13 +102,15 @@ def _members(ctx: BuildContext, booted: set[str], plane: set[str]) -> Iterator[F
     for member in lost:
         message = f"The volume of etcd member {member.name} is gone, or has lost its tags."
         if member.name in asked:
-            yield member.place.warning("etcd-volume-lost", f"{message} It gets a blank one.", back)
+            yield member.place.warning(
+                "etcd-volume-lost", f"{message} It gets a blank one.", recovery
+            )
         else:
             names = ",".join(one.name for one in lost)
             fix = f'For a blank one, give the Cluster the annotation {NEW_ETCD_VOLUME}: "{names}".'
-            yield member.place.error("etcd-volume-lost", message, f"{fix} {back}")
-    if spent := sorted(set(asked) - {member.name for member in lost}):
-        message = f"No volume of {listed(spent)} is missing. A later loss would go unnoticed."
+            yield member.place.error("etcd-volume-lost", message, f"{fix} {recovery}")
+    if unneeded := sorted(set(asked) - {member.name for member in lost}):
+        message = f"No volume of {listed(unneeded)} is missing. A later loss would go unnoticed."
         yield annotation.warning("field-without-effect", message, "Remove the annotation.")
 
 
@@ -140,11 +144,11 @@ def _version(
         )
 
 
-def _neighbours(ctx: BuildContext) -> Iterator[Finding]:
+def _dns_record_and_bucket(ctx: BuildContext) -> Iterator[Finding]:
     live = ctx.state.live
     for record, place in ctx.graph.of_kind(ApiDnsRecord):
-        holder = live.get(DnsRecord, record.name)
-        if holder and holder.owner is Owner.NEIGHBOUR and record.address not in live.claims:
+        existing = live.get(DnsRecord, record.name)
+        if existing and existing.owner is Owner.NEIGHBOUR and record.address not in live.claims:
             yield place.error(
                 "name-taken",
                 f"The DNS record {record.host} exists already, and isn't this cluster's.",

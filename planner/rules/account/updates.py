@@ -47,32 +47,32 @@ def _zone_of(ctx: BuildContext, subnet: Ref[Subnet]) -> str | None:
 
 
 def _second_zone_of_one_name(ctx: BuildContext) -> Iterator[Finding]:
-    """The cluster's own association is removed first. Any other stands in the way."""
+    """The cluster's own association is removed first. Any other is a conflict."""
     live, discovery_ctx = ctx.state.live, ctx.state.discovery_ctx
     assert discovery_ctx
     for link, place in ctx.graph.of_kind(ZoneAssociation):
         if ctx.vpc is None or live.get(ZoneAssociation, link.name):
             continue
-        for rival in _namesakes(ctx):
-            try:  # the survey leaves these out, since only a new association needs them
-                zone = discovery_ctx.aws.find("route53", "get_hosted_zone", Id=rival.id) or {}
+        for other in _zones_with_same_name(ctx):
+            try:  # discovery skips these, since only a new association needs them
+                zone = discovery_ctx.aws.find("route53", "get_hosted_zone", Id=other.id) or {}
             except AwsError as error:
                 yield place.error("not-read", error.failure.message, error.failure.fix)
                 return
             if ctx.vpc.id not in (vpc["VPCId"] for vpc in zone.get("VPCs", [])):
                 continue
-            one = live.get(ZoneAssociation, f"{rival.id} with {link.vpc}")
+            one = live.get(ZoneAssociation, f"{other.id} with {link.vpc}")
             ours = one and one.owner is Owner.OURS
             if why := one.found.keep_because if one and ours else "Sheerplan didn't associate it.":
                 yield place.error(
                     "zone-name-taken",
-                    f"{ctx.vpc.id} has the private zone {rival.id}, which is also called "
-                    f"{rival.name}, and can't have both. {why}",
-                    f"Set dnsZone to {rival.id}, or take the VPC out of that zone first.",
-                ).fixed_by(place.set_to(rival.id))
+                    f"{ctx.vpc.id} has the private zone {other.id}, which is also called "
+                    f"{other.name}, and can't have both. {why}",
+                    f"Set dnsZone to {other.id}, or take the VPC out of that zone first.",
+                ).fixed_by(place.set_to(other.id))
 
 
-def _namesakes(ctx: BuildContext) -> list[SeenZone]:
+def _zones_with_same_name(ctx: BuildContext) -> list[SeenZone]:
     assert ctx.state.inventory
     (wanted,), zones = ctx.state.zones, ctx.state.inventory.hosted_zones
     return [z for z in zones if z.private and z.name == wanted.name and z.id != wanted.id]

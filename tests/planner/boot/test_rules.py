@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planner import api
-from planner.manifest.schema import homes_of
+from planner.manifest.schema import paths_by_name
 from tests.planner.account.designs import NAME, PRIVATE, design
 from tests.planner.boot.rendered import faults
 from tests.planner.emulated import sources
@@ -120,7 +120,9 @@ SOFTWARE = re.compile(
     r"spec\.(kube[A-Zl]|masterKubelet|networking\.(cilium|calico|flannel|amazonvpc)|hooks|fileAssets"
     r"|sysctl|packages|clusterDNS|additionalSans|serviceAccountIssuer|kubernetesVersion)"
 )
-PATHS = sorted(p for homes in homes_of("Cluster").values() for p, _ in homes if SOFTWARE.match(p))
+PATHS = sorted(
+    p for homes in paths_by_name("Cluster").values() for p, _ in homes if SOFTWARE.match(p)
+)
 TEXTS = st.sampled_from(["", "0", "true", "-", "/a", "a=b", "a<1", "1.99", "\n", "é😀", "s3://"])
 
 

@@ -10,7 +10,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from planner.manifest.schema import homes_of
+from planner.manifest.schema import paths_by_name
 from tests.planner.account.designs import KEY
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -127,7 +127,7 @@ def _applied(kind):
     """The fields whose names the manual has: the others are only kept, whatever they hold."""
     named = set(re.findall(r"\w+", (DOCS / "fields.md").read_text()))
     homes = sorted(
-        (home for found in homes_of(kind).values() for home in found), key=lambda h: h[0]
+        (home for found in paths_by_name(kind).values() for home in found), key=lambda h: h[0]
     )
     return [(path, shape) for path, shape in homes if set(re.findall(r"\w+", path)[1:]) <= named]
 

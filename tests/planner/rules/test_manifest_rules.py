@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planner.manifest.editor import edit
-from planner.manifest.schema import homes_of
+from planner.manifest.schema import paths_by_name
 from tests.planner.manifest.samples import KEY, TEXT, changed, document, faults, findings, group
 
 ALLOW = {"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": "*"}
@@ -307,7 +307,7 @@ def test_sheerplans_annotation_is_checked(annotation, expected):
 
 def settings_of(kind):
     """Any few fields near the top of a spec, with values of any sort."""
-    homes = (path for found in homes_of(kind).values() for path, _ in found)
+    homes = (path for found in paths_by_name(kind).values() for path, _ in found)
     paths = sorted(p[5:].replace("[]", "[0]") for p in homes if p.startswith("spec."))
     near = [path for path in paths if path.count(".") < 3 and not path.startswith(("kube", "m"))]
     values = ["", "x", "-1", 0, 10**12, True, [], {}, ["x"], [{}], "::/0", "0.0.0.0/32", "/64#0"]
