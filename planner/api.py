@@ -72,30 +72,21 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        for module, names in _ON_FIRST_USE.items():
-            if name in names.split():
-                return getattr(import_module(f"planner.{module}"), name)
+        for module in _LAZY_MODULES if name in __all__ else ():
+            if (found := getattr(import_module(f"planner.{module}"), name, None)) is not None:
+                return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 
-# `check` and `plan` need none of these, and loading them would take a fifth of a `check`.
-_ON_FIRST_USE = {
-    "applying": "apply",
-    "blueprint": "OPTIONS PRESETS Blueprint Design NodeGroup Option Preset "
-    "blueprint_of choice_of clone kops_commands new revise",
-    "cost": "CostLine Estimate Prices estimate fetch_prices",
-    "manifest.editor": "edit",
-    "operations.health": "backups health",
-    "operations.credentials": "credential key_pair kubeconfig",
-    "operations.models": "Backup Credential Health Node Operation Timeouts",
-    "operations.planning": "plan_operation",
-    "operations.running": "operate",
-    "state_store": "read_stored stored_clusters",
-    "discovery.scan": "identify scan",
-}
+# Searched in this order. `check` needs none of them, and loading all would add 8% to its work.
+_LAZY_MODULES = (
+    *("cost", "blueprint", "discovery.scan", "applying", "manifest.editor", "state_store"),
+    *("operations.models", "operations.health", "operations.credentials"),
+    *("operations.planning", "operations.running"),
+)
 
 __all__ = [
     "MAX_BYTES",

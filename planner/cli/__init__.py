@@ -10,7 +10,7 @@ from collections.abc import Sequence
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
-        _tune_for_a_short_life()
+        _tune_garbage_collection()
     from planner.cli import arguments
 
     options = arguments.parse(argv)
@@ -27,8 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _tune_for_a_short_life() -> None:
+def _tune_garbage_collection() -> None:
     """Most of a command's time goes into loading code and AWS's models, which leave no garbage."""
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)  # or Python would search everything for cycles as it exits
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # it would open every installed package
