@@ -1,7 +1,6 @@
-"""Queues what clusters/jobs/schedule.py lists. Of several schedulers, only one is at work."""
+"""Queues what clusters/jobs/schedule.py lists. Of several schedulers, only one is active."""
 
 import logging
-import secrets
 import signal
 import time
 from contextlib import suppress
@@ -12,7 +11,7 @@ from rq.cron import CronScheduler
 from clusters.queue import redis
 
 LEADER = "sheerplan:scheduler"
-TICK, TERM = 2, 15  # seconds: between beats, and until a silent leader is replaced
+TICK, LOCK_TIMEOUT = 2, 15  # seconds: between heartbeats, and until a silent leader is replaced
 
 log = logging.getLogger(__name__)
 
@@ -31,33 +30,27 @@ def run() -> None:
 
 class Scheduler(CronScheduler):
     def __init__(self, connection: Redis) -> None:
-        # One name for all, so that RQ's registry has one entry: the leader's last beat.
+        # One name for all, so that RQ's registry has one entry: the leader's last heartbeat.
         super().__init__(connection, name="sheerplan")
-        self.token = secrets.token_hex(8).encode()
+        self.lock = connection.lock(LEADER, timeout=LOCK_TIMEOUT)
         self.status = ""
 
     def tick(self) -> None:
         try:
-            self.connection.set(LEADER, self.token, nx=True, ex=TERM)
-            if self._leads():
-                self.connection.expire(LEADER, TERM)
+            if self.lock.reacquire() if self.lock.owned() else self.lock.acquire(blocking=False):
                 self.enqueue_jobs()
                 self.heartbeat()
                 self._log_change(logging.INFO, "Scheduling")
             else:
                 self._log_change(
-                    logging.WARNING, "Another scheduler is at work; this one stands by"
+                    logging.WARNING, "Another scheduler is running; this one is on standby"
                 )
         except RedisError as error:
             self._log_change(logging.ERROR, f"The scheduler can't reach the queue: {error}")
 
     def resign(self) -> None:
-        with suppress(RedisError):
-            if self._leads():
-                self.connection.delete(LEADER)
-
-    def _leads(self) -> bool:
-        return bool(self.connection.get(LEADER) == self.token)
+        with suppress(RedisError):  # which includes LockError, for a scheduler on standby
+            self.lock.release()
 
     def _log_change(self, level: int, status: str) -> None:
         if status != self.status:

@@ -14,7 +14,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.http.multipartparser import MultiPartParserError
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
-from redis import Redis, RedisError
+from limits import RateLimitItemPerMinute
+from limits.storage import RedisStorage
+from limits.strategies import FixedWindowRateLimiter
+from redis import ConnectionPool, RedisError
 
 from clusters.web.api.tokens import presented_token
 
@@ -42,14 +45,15 @@ def refuse(request: HttpRequest, status: int, text: str) -> HttpResponse:
 
 
 @cache
-def counters() -> Redis:
-    return Redis.from_url(
+def limiter() -> FixedWindowRateLimiter:
+    pool = ConnectionPool.from_url(
         settings.REDIS_URL, socket_timeout=REDIS_TIMEOUT, socket_connect_timeout=REDIS_TIMEOUT
     )
+    return FixedWindowRateLimiter(RedisStorage("redis://", pool, key_prefix="sheerplan:rate"))
 
 
 class RateLimit:
-    """Counts each minute's requests in Redis, in one round trip. Without Redis all may pass."""
+    """Counts requests in Redis. While Redis is down, all of them pass."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
@@ -57,39 +61,36 @@ class RateLimit:
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         kind, name = _sender(request)
-        minute, second = divmod(int(time.time()), 60)
         limit = settings.RATE_LIMITS[kind]
-        if self._count(f"sheerplan:rate:{kind}:{name}:{minute}") <= limit:
+        if not (wait := self._seconds_to_wait(RateLimitItemPerMinute(limit), f"{kind}:{name}")):
             return self.get_response(request)
-        wait = 60 - second
         text = f"One {kind} may send {limit:,} requests a minute. Try again in {wait} s."
         response = refuse(request, 429, f"{text} Nothing was changed.")
         response["Retry-After"] = str(wait)
         return response
 
-    def _count(self, key: str) -> int:
+    def _seconds_to_wait(self, limit: RateLimitItemPerMinute, key: str) -> int:
         if time.monotonic() < self.paused_until:
             return 0
         try:
-            with counters().pipeline(transaction=False) as both:
-                both.incr(key)
-                both.expire(key, 120)
-                count, _ = both.execute()
+            allowed = limiter().hit(limit, key)
+            self.paused_until = 0.0
+            if allowed:
+                return 0
+            return max(round(limiter().get_window_stats(limit, key).reset_time - time.time()), 1)
         except RedisError as error:
             if not self.paused_until:
                 log.warning("Request rates aren't limited until Redis answers: %s", error)
             self.paused_until = time.monotonic() + REDIS_PAUSE
             return 0
-        self.paused_until = 0.0
-        return int(count)
 
 
 def _sender(request: HttpRequest) -> tuple[str, object]:
-    """Only strangers count by address, so that none of them can shut out an office."""
+    """Only anonymous requests count by address, so that none can lock out an office."""
     if request.path_info.startswith("/api/") and (token := presented_token(request)):
         return "token", token.pk
     if request.user.is_authenticated:
-        return "person", request.user.pk
+        return "user", request.user.pk
     address = request.META["REMOTE_ADDR"]
     return "address", ip_network((address, 64), strict=False) if ":" in address else address
 

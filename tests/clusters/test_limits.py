@@ -1,6 +1,7 @@
 """Request rates, and bodies past their limits."""
 
 import json
+import time
 from io import BytesIO
 from ipaddress import ip_network
 from unittest.mock import Mock
@@ -21,16 +22,10 @@ LIMIT = 16 * 2**20
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    clock = Mock(**{"time.return_value": 615, "monotonic.return_value": 1000})
-    monkeypatch.setattr(limits, "time", clock)
-    return clock
-
-
-@pytest.fixture
-def twice_a_minute(db, settings, monkeypatch, redis, clock):
+def twice_a_minute(db, settings, monkeypatch, redis):
     settings.RATE_LIMITS = dict.fromkeys(settings.RATE_LIMITS, 2)
-    monkeypatch.setattr(limits, "counters", lambda: redis)
+    monkeypatch.setattr(limits.ConnectionPool, "from_url", lambda *_, **__: redis.connection_pool)
+    monkeypatch.setattr(limits, "limiter", limits.limiter.__wrapped__)
 
 
 def statuses(client, path="/sign-out/", times=3, **more):
@@ -47,19 +42,23 @@ def bearer(user):
     return {"Authorization": f"Bearer {create_token(user, 'ci', 7)}"}
 
 
-def test_a_person_is_counted_across_processes_and_told_when_to_return(
-    twice_a_minute, engineer, approver, clock, redis
+def test_a_user_is_counted_across_processes_and_told_when_to_return(
+    twice_a_minute, engineer, approver, redis
 ):
     assert statuses(signed_in(engineer), times=2) == [200, 200]
+    (key,) = redis.scan_iter("sheerplan:rate*")
+    assert 0 < redis.ttl(key) <= 60
     client = signed_in(engineer)
+    redis.expire(key, 45)
     refusal = client.post("/tokens/", {"name": "ci", "days": 7})
-    assert (refusal.status_code, refusal["Retry-After"]) == (429, "45")
-    assert "One person may send 2 requests a minute. Try again in 45 s." in refusal.text
+    assert refusal.status_code == 429
+    assert 0 < (wait := int(refusal["Retry-After"])) <= 45
+    assert f"One user may send 2 requests a minute. Try again in {wait} s." in refusal.text
     assert not engineer.tokens.exists()
-    assert client.get("/", headers={"HX-Request": "true"}).text.startswith("One person")
+    assert client.get("/", headers={"HX-Request": "true"}).text.startswith("One user")
     assert statuses(signed_in(approver)) == [200, 200, 429]
     assert statuses(client, "/healthz") == [200] * 3
-    clock.time.return_value += 45
+    redis.delete(key)  # as when it expires
     assert statuses(client) == [200, 200, 429]
     assert all(redis.ttl(key) > 0 for key in redis.scan_iter())
 
@@ -94,13 +93,15 @@ def test_only_trusted_proxies_name_the_client(
 
 
 def test_without_redis_pages_answer_and_it_is_left_alone_for_a_while(
-    twice_a_minute, engineer, monkeypatch, clock, redis, caplog
+    twice_a_minute, engineer, monkeypatch, caplog
 ):
     client = signed_in(engineer)
-    monkeypatch.setattr(limits, "counters", away := Mock(side_effect=TimeoutError))
+    working, clock = limits.limiter, Mock(wraps=time, monotonic=Mock(return_value=1000))
+    monkeypatch.setattr(limits, "time", clock)
+    monkeypatch.setattr(limits, "limiter", down := Mock(side_effect=TimeoutError))
     assert statuses(client) == [200] * 3
-    assert (away.call_count, caplog.text.count("aren't limited")) == (1, 1)
-    monkeypatch.setattr(limits, "counters", lambda: redis)
+    assert (down.call_count, caplog.text.count("aren't limited")) == (1, 1)
+    monkeypatch.setattr(limits, "limiter", working)
     clock.monotonic.return_value += limits.REDIS_PAUSE
     assert statuses(client) == [200, 200, 429]
 

@@ -157,7 +157,7 @@ def test_a_second_scheduler_stands_by_until_the_first_is_gone(redis, scrape):
     for each in (first, second, first, second):
         each.tick()
     second.resign()
-    assert (queue.count, redis.get(LEADER)) == (1, first.token)
+    assert (queue.count, first.lock.owned(), second.lock.owned()) == (1, True, False)
     assert redis.ttl(LEADER) > 0
     assert scrape()[beat] >= began
     first.resign()
