@@ -98,6 +98,10 @@ class Item(Data):
         return f"{self.kind}/{self.name}"
 
     @property
+    def is_vpc(self) -> bool:
+        return self.kind == "Vpc"
+
+    @property
     def is_operation_step(self) -> bool:
         """A node replacement, backup or restore, and so no resource that a manifest describes."""
         return self.kind in ("Node", "Backup", "Etcd")

@@ -9,9 +9,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 
-from clusters.models import Account, Cluster, Event, Plan, Run
+from clusters.models import Account, Cluster, Event, Plan, Run, Token
 from clusters.models.events import GENESIS_HASH
 
+Actor = User | Token  # an API token acts for its owner
 Subject = Account | Cluster | Plan | Run
 
 LONGEST_PAUSE = "60s"  # of the lock's holder, whose machine may have vanished
@@ -37,13 +38,12 @@ def global_lock() -> Iterator[None]:
         yield
 
 
-def token_of(user: User | None) -> str:
-    """The name of the API token through which this user acts, if any."""
-    return getattr(user, "token_name", "")
+def user_of(actor: Actor) -> User:
+    return actor.owner if isinstance(actor, Token) else actor
 
 
 def record(
-    actor: User | None,
+    actor: Actor | None,
     action: str,
     text: str,
     subject: Subject | None = None,
@@ -57,13 +57,14 @@ def record(
     plan = run.plan if run else subject if isinstance(subject, Plan) else None
     cluster = plan.cluster if plan else subject if isinstance(subject, Cluster) else None
     account = cluster.account if cluster else subject if isinstance(subject, Account) else None
+    user = user_of(actor) if actor else None
     event = Event(
         action=action,
         result=result,
         text=text,
-        actor_id=actor.pk if actor else None,
-        actor_name=actor.username if actor else "Sheerplan",
-        token_name=token_of(actor),
+        actor_id=user.pk if user else None,
+        actor_name=user.username if user else "Sheerplan",
+        token_name=actor.name if isinstance(actor, Token) else "",
         account_id=account.pk if account else None,
         account_name=account.alias if account else "",
         cluster_id=cluster.pk if cluster else None,
@@ -80,5 +81,5 @@ def record(
     return event
 
 
-def record_download(user: User, subject: Subject | None, what: str) -> None:
-    record(user, "download", f"downloaded {what}", subject)
+def record_download(actor: Actor, subject: Subject | None, what: str) -> None:
+    record(actor, "download", f"downloaded {what}", subject)

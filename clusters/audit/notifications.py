@@ -15,7 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
-from clusters.models import Account, Event, Notice, Plan
+from clusters.models import Account, Event, Notification, Plan
 from clusters.queue import enqueue
 
 PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60)]
@@ -37,7 +37,7 @@ class Message:
 
 
 def queue_notification(event: Event) -> None:
-    Notice.objects.create(event_id=event.pk)
+    Notification.objects.create(event_id=event.pk)
     enqueue("send_notice", event.pk)
 
 
@@ -62,10 +62,10 @@ def send_notification(pk: int) -> None:
     finish_notification(notification, account, failures)
 
 
-def claim_notification(event_id: int) -> Notice | None:
+def claim_notification(event_id: int) -> Notification | None:
     with global_lock():
         # A job that was queued before an upgrade may have no row.
-        notification, _ = Notice.objects.get_or_create(event_id=event_id)
+        notification, _ = Notification.objects.get_or_create(event_id=event_id)
         if not notification.due_at or notification.due_at > timezone.now():
             return None
         notification.tries += 1
@@ -75,7 +75,7 @@ def claim_notification(event_id: int) -> Notice | None:
 
 
 def finish_notification(
-    notification: Notice, account: Account | None, failures: dict[str, str]
+    notification: Notification, account: Account | None, failures: dict[str, str]
 ) -> None:
     """`failures` says why each channel that didn't take it failed."""
     again = bool(failures) and notification.tries < TRIES

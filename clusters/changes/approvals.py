@@ -20,9 +20,8 @@ class Confirmations:
 def confirmations(plan: Plan) -> Confirmations:
     """What an approver must tick and type."""
     changes = plan.body.changes if plan.body else ()
-    going = {item.address: item for item in changes if item.action in ("delete", "replace")}
     # A part that goes with its parent gets no box: too many would make ticking a reflex.
-    destructive = [i for i in going.values() if not (i.area == "part" and i.parent in going)]
+    destructive = [i for i in changes if i.action in ("delete", "replace") and not i.deleted_with]
     labels = {f"{item.action}:{item.kind}": item for item in destructive}
     counts = Counter(f"{item.action}:{item.kind}" for item in destructive)
     ticks = {

@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from django.db.models import Q
-from django.utils import timezone
-
 from clusters.models import Plan
 from clusters.models.plans import CIDR_RESERVED
 from clusters.permissions.errors import Refused
@@ -15,7 +12,7 @@ from planner import api
 def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     reserved = _reserved(plan)
     for subnet in body.subnets:
-        block = plan.blocks.get(subnet.name)
+        block = plan.subnet_cidrs.get(subnet.name)
         for other, holder in reserved.items() if block else ():
             if other.overlaps(IPv4Network(block)):
                 stands = "is open and claims" if holder.is_open else "has just built"
@@ -37,8 +34,8 @@ def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     used = [*(own.cidr for own in body.subnets), *(other.cidr for other in body.neighbours)]
     taken = [*reserved, *(IPv4Network(cidr) for cidr in used if cidr)]
     edits = []
-    for subnet in (each for each in body.subnets if each.name in plan.blocks):
-        block = IPv4Network(plan.blocks[subnet.name])
+    for subnet in (each for each in body.subnets if each.name in plan.subnet_cidrs):
+        block = IPv4Network(plan.subnet_cidrs[subnet.name])
         if any(block.overlaps(other) for other in reserved):
             block = _free_block(body, subnet.name, block.prefixlen, taken)
             taken.append(block)
@@ -47,9 +44,8 @@ def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
 
 
 def _free_block(body: api.Plan, name: str, prefix: int, taken: list[IPv4Network]) -> IPv4Network:
-    gaps = (gap for each in body.networks for gap in api.free_blocks(IPv4Network(each), taken))
-    if gap := next((gap for gap in gaps if gap.prefixlen <= prefix), None):
-        return next(gap.subnets(new_prefix=prefix))
+    if block := api.allocate_cidr(map(IPv4Network, body.networks), taken, prefix):
+        return block
     raise Refused(
         f"{body.vpc_id} has no free /{prefix} for subnet {name}. "
         "Edit the manifest, and give it a smaller cidr."
@@ -57,17 +53,16 @@ def _free_block(body: api.Plan, name: str, prefix: int, taken: list[IPv4Network]
 
 
 def _reserved(plan: Plan) -> dict[IPv4Network, Plan]:
-    if not (plan.vpc_id and plan.blocks):
+    if not (plan.vpc_id and plan.subnet_cidrs):
         return {}
-    may_build = Q(state__in=Plan.OPEN, expires_at__gt=timezone.now()) | Q(state="applying")
-    built_unseen = Q(state="applied", ended_at__gte=plan.created_at)
     # Anyone can name a VPC in a manifest, but only its own account can make subnets in it.
     plans = Plan.objects.filter(cluster__account=plan.cluster.account_id, vpc_id=plan.vpc_id)
-    holders = plans.filter(may_build | built_unseen)
+    applied_since = plans.filter(state="applied", ended_at__gte=plan.created_at)
+    holders = plans.reserving_cidrs() | applied_since
     return {
         IPv4Network(block): holder
         for holder in holders.exclude(cluster=plan.cluster).select_related("cluster")
-        for block in holder.blocks.values()
+        for block in holder.subnet_cidrs.values()
     }
 
 

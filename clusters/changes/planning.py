@@ -11,14 +11,16 @@ from django.db.models import Q
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
-from clusters.audit.log import global_lock, record
+from clusters import backends
+from clusters.audit.log import Actor, global_lock, record, user_of
 from clusters.audit.notifications import queue_notification
+from clusters.backends.base import Backend, Review
 from clusters.changes.accepted_drift import accepted_drift
 from clusters.changes.approvals import REVIEW_TIME
 from clusters.changes.cidr_reservations import overlap_findings
 from clusters.inventory import drift, snapshots
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Cluster, Event, Plan, PlanBody, Revision
+from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision
 from clusters.models.plans import PlanQuerySet
 from clusters.models.transitions import transition
 from clusters.queue import enqueue
@@ -60,7 +62,7 @@ def _authors(revision: Revision) -> set[int]:
 
 
 def open_plan(
-    user: User,
+    actor: Actor,
     revision: Revision,
     reason: str,
     purpose: str = Plan.Purpose.CHANGE,
@@ -69,7 +71,7 @@ def open_plan(
     authors: Iterable[int] = (),
     afresh: bool = False,
 ) -> Plan:
-    cluster = Cluster.objects.get(pk=revision.cluster_id)
+    user, cluster = user_of(actor), Cluster.objects.get(pk=revision.cluster_id)
     last = cluster.latest_plan
     waiting = last and last.state in ("planning", "proposed", "approved") and not last.is_expired
     asked = (revision, purpose, options or {})
@@ -79,6 +81,7 @@ def open_plan(
         revision=revision,
         base=cluster.applied,
         purpose=purpose,
+        applied_by=cluster.applied_by,
         options=options or {},
         reason=reason,
         requester=user,
@@ -89,62 +92,35 @@ def open_plan(
     plan.authors.set({user.pk, *authors, *_authors(revision)})
     cluster.head, cluster.latest_plan = revision, plan
     cluster.save(update_fields=["head", "latest_plan"])
-    words = {
-        "change": f"submitted {revision} of {cluster}",
-        "import": f"imported {cluster} as {revision}",
-        "revert": f"asked to revert the drift of {cluster}",
-        "destroy": f"asked to destroy {cluster}",
-        "unprotect": f"asked to lift the deletion protection of {cluster}",
-        "rolling-update": f"asked for a rolling update of {cluster}",
-        "upgrade": f"asked to upgrade {cluster} with {revision}",
-        "restore": f"asked to restore etcd in {cluster}",
-    }[purpose]
+    backend = backends.for_plan(plan)
+    again = afresh and backend.editable
+    text = f"planned {revision} of {cluster} again" if again else backend.requested
     sha256 = hashlib.sha256(revision.manifest.encode()).hexdigest()
-    text = (
-        f"planned {revision} of {cluster} again"
-        if afresh and not (plan.destroy or plan.operation)
-        else words
-    )
-    record(user, "request", text, plan, reason=reason, manifest_sha256=sha256)
+    record(actor, "request", text, plan, reason=reason, manifest_sha256=sha256)
     if last and last.is_open:
         transition(last, Plan.State.SUPERSEDED)
-        record(user, "supersede", f"replaced {last} with {plan}", last)
-    if purpose == Plan.Purpose.UNPROTECT:
-        _propose_unprotect(plan)
-    else:
+        record(actor, "supersede", f"replaced {last} with {plan}", last)
+    if backend.reads_aws:
         enqueue("make_plan", plan.pk)
+    else:
+        finish_plan(plan, backend.make_plan(cluster.account.access()), None)
     return plan
-
-
-def _propose_unprotect(plan: Plan) -> None:
-    """It changes nothing in AWS, so there is nothing for a job to work out."""
-    cluster = plan.cluster
-    body = api.Plan(cluster=cluster.name, account=cluster.account.aws_id, region=cluster.region)
-    PlanBody.objects.create(plan=plan, data=body.model_dump(mode="json"))
-    plan.digest = hashlib.sha256(f"unprotect {plan.pk} {body.digest}".encode()).hexdigest()
-    plan.planned_at = timezone.now()
-    plan.save()
-    propose(plan, "lifts deletion protection", ["The cluster can then be destroyed."])
 
 
 def make_plan(pk: int) -> None:
     if not (plan := claim_plan(pk)):
         return
-    access = plan.cluster.account.access(f"sheerplan-plan-{pk}")
+    backend, access = backends.for_plan(plan), plan.cluster.account.access(f"sheerplan-plan-{pk}")
+
+    def finish(body: api.Plan, prices: api.Prices | None) -> None:
+        body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
+        finish_plan(plan, body, api.estimate(body, prices) if backend.applies_revision else None)
+
     try:
-        if plan.operation:
-            body = api.plan_operation(plan.revision.sources, plan.operation, access)
-        else:
-            body = api.plan(plan.revision.sources, access, destroy=plan.destroy)
-        prices = _prices(access, body) if plan.applies_revision else None
-        retry_on_outage(_finish_plan)(plan, body, prices)
+        body = backend.make_plan(access)
+        retry_on_outage(finish)(body, _prices(access, body) if backend.applies_revision else None)
     except Exception as error:
         retry_on_outage(fail_plan)(plan, error_message(error))
-
-
-def _finish_plan(plan: Plan, body: api.Plan, prices: api.Prices | None) -> None:
-    body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
-    finish_plan(plan, body, api.estimate(body, prices) if plan.applies_revision else None)
 
 
 def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
@@ -172,7 +148,7 @@ def fail_plan(plan: Plan, error: str) -> None:
         plan.refresh_from_db()
         if plan.state == Plan.State.PLANNING:
             transition(plan, Plan.State.ERROR, error=error)
-            record(None, "plan", f"couldn't work out {plan}", plan, result="failed", why=error)
+            record(None, "plan", f"couldn't compute {plan}", plan, result="failed", why=error)
 
 
 def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
@@ -180,81 +156,85 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
         plan.refresh_from_db()
         if plan.state != Plan.State.PLANNING:
             return
-        _store(plan, body, estimate)
-        _conclude(plan, plan.body or body)
+        _detect_kops(plan, body)
+        backend = backends.for_plan(plan)
+        _conclude(plan, backend, _store(plan, backend, body, estimate))
 
 
-def propose(plan: Plan, summary: str, risks: list[str], touches: Any = None) -> None:
-    transition(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
-    text = f"put {plan} up for review: {summary}"
-    event = record(None, "plan", text, plan, touches=touches, digest=plan.digest, risks=risks)
-    if plan.approvals_needed:
-        queue_notification(event)
+def _detect_kops(plan: Plan, body: api.Plan) -> None:
+    """Planning finds out whether kops built the cluster. If it did, it goes on applying it."""
+    cluster = plan.cluster
+    if plan.purpose == Plan.Purpose.IMPORT and not body.observed:
+        plan.purpose = Plan.Purpose.CHANGE
+    # A stray resource of kops only blocks a cluster that Sheerplan built.
+    if cluster.built and not cluster.built_by_kops:
+        return
+    if body.observed or not body.errors:  # a failed read proves nothing
+        cluster.built_by_kops = body.observed
+        cluster.applied_by = AppliedBy.KOPS if body.observed else AppliedBy.SHEERPLAN
+        cluster.save(update_fields=["built_by_kops", "applied_by"])
+        plan.applied_by = cluster.applied_by
 
 
-def _store(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
+def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate | None) -> api.Plan:
     created = {item.address for item in body.changes if item.action in ("create", "replace")}
-    plan.blocks = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
-    plan.vpc_id, plan.networks = body.vpc_id or "", list(body.networks)
-    findings = (*overlap_findings(plan, body), *accepted_drift(plan, body), *body.findings)
+    plan.subnet_cidrs = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
+    plan.vpc_id, plan.vpc_cidrs = body.vpc_id or "", list(body.networks)
+    accepted = accepted_drift(plan, body) if backend.applies_revision else ()
+    findings = (*overlap_findings(plan, body), *accepted, *body.findings)
     body = body.model_copy(update={"findings": findings})
     counts = Counter(item.action for item in body.changes)
     plan.creates, plan.updates = counts["create"], counts["update"]
     plan.replaces, plan.deletes = counts["replace"], counts["delete"]
     plan.risk_topics = sorted({risk.topic for item in body.changes for risk in item.risks})
-    plan.needs_typed_name = (
-        plan.destroy or "data loss" in plan.risk_topics or _loses_api_address(plan, body)
-    )
+    loses_api = backend.applies_revision and _loses_api_address(plan, body)
+    plan.needs_typed_name = plan.destroy or "data loss" in plan.risk_topics or loses_api
     plan.digest, plan.planned_at = body.digest, timezone.now()
-    if plan.purpose == Plan.Purpose.IMPORT and not body.observed:
-        plan.purpose = Plan.Purpose.CHANGE
     plan.save()
     PlanBody.objects.create(
         plan=plan,
         data=body.model_dump(mode="json"),
         estimate=estimate.model_dump(mode="json") if estimate else None,
     )
+    return body
 
 
 def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
     now = plan.cluster.latest_snapshot if plan.cluster.built else None
-    removes = plan.applies_revision and (plan.deletes or plan.replaces)
+    removes = plan.deletes or plan.replaces
     return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
 
 
-def _conclude(plan: Plan, body: api.Plan) -> None:
-    cluster = plan.cluster
-    observed, errors = drift.observes(body, cluster), drift.blocking(body, cluster)
-    # A failed read shows nothing, and so mustn't turn an observed cluster into one of ours.
-    if observed or not errors:
-        cluster.observed = observed
-        cluster.save(update_fields=["observed"])
-    if not cluster.built:
+def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
+    cluster, errors = plan.cluster, backend.blocking_findings(body)
+    if backend.applies_revision and not cluster.built:
         snapshots.save_latest(cluster, body)
-    touches = snapshots.search_terms(body.changes)
-    if observed and (plan.purpose == Plan.Purpose.IMPORT or not cluster.built):
+    if backend.imports(body):
         transition(plan, Plan.State.IMPORTED)
         snapshots.mark_applied(plan, body)
         drift.save_drift(cluster, body, errors)
-        text = f"found that another tool built {cluster}, and only observes it"
+        text = f"found that kops built {cluster}, and will only read it"
         record(None, "plan", text, plan, touches=[item.id for item in body.resources])
     elif errors:
         transition(plan, Plan.State.BLOCKED)
         why = " ".join(error.message for error in errors[:5])
         record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
-    elif body.changes or (observed and plan.revision != cluster.applied):
-        risks = list(dict.fromkeys(risk.text for item in body.changes for risk in item.risks))
-        propose(plan, plan.summary, risks, touches)
+    elif review := backend.review(body):
+        _propose(plan, review, snapshots.search_terms(body.changes))
     elif accepted := [finding.message for finding in plan.accepts_drift]:
-        propose(plan, "accepts drift", accepted, accepted)
-    elif not plan.applies_revision:
-        transition(plan, Plan.State.EMPTY)
-        record(None, "plan", f"found no instance of {cluster} to replace", plan)
+        _propose(plan, Review("accepts drift", accepted), accepted)
     else:
         transition(plan, Plan.State.EMPTY)
-        snapshots.mark_applied(plan, body)
-        gone = cluster.state == Cluster.State.DESTROYED
-        found = (
-            f"nothing left of {cluster}" if gone else f"that the account matches {plan.revision}"
-        )
-        record(None, "plan", f"found {found}", plan)
+        if backend.applies_revision:
+            snapshots.mark_applied(plan, body)
+        record(None, "plan", f"found that {backend.goal}", plan)
+
+
+def _propose(plan: Plan, review: Review, touches: Any) -> None:
+    transition(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
+    text = f"put {plan} up for review: {review.summary}"
+    event = record(
+        None, "plan", text, plan, touches=touches, digest=plan.digest, risks=review.risks
+    )
+    if plan.approvals_needed:
+        queue_notification(event)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 
+from clusters.audit.log import Actor, user_of
 from clusters.changes.cidr_reservations import edits_to_free_blocks
 from clusters.changes.planning import open_plan, pending_successor, replan
 from clusters.changes.revisions import (
@@ -16,12 +17,12 @@ from clusters.changes.revisions import (
 )
 from clusters.models import Account, Cluster, Plan, Revision
 from clusters.permissions.actions import audited_action, authorized, require
-from clusters.permissions.errors import Refused, StaleBase, checked_text
+from clusters.permissions.errors import Refused, checked_text
 from planner import api
 
 
 def submit(
-    user: User,
+    actor: Actor,
     account: Account,
     manifest: str,
     reason: str,
@@ -31,20 +32,22 @@ def submit(
 ) -> Plan:
     """A new cluster or, with `cluster`, an edit that began at `base`."""
     reading = read_manifest(manifest)
-    with authorized(user, "submit" if cluster else "design", cluster or account):
+    with authorized(actor, "submit" if cluster else "design", cluster or account):
         reason = checked_text(reason, "reason")
         if cluster is None:
-            cluster = get_or_create_cluster(user, account, reading, manifest)
+            cluster = get_or_create_cluster(actor, account, reading, manifest)
         elif base and cluster.head and cluster.head.manifest not in (base.manifest, manifest):
-            raise StaleBase(base, cluster.head, manifest)
+            raise Refused(
+                f"You edited {base}, but the cluster is now at {cluster.head}, by "
+                f"{cluster.head.author_name}. Nothing was saved. Make your edit again on it."
+            )
         check_name_and_region(cluster, reading)
-        return open_plan(
-            user, create_revision(user, cluster, manifest, reason, base or cluster.head), reason
-        )
+        revision = create_revision(user_of(actor), cluster, manifest, reason, base or cluster.head)
+        return open_plan(actor, revision, reason)
 
 
 def import_cluster(user: User, account: Account, manifest: str, reason: str = "") -> Plan:
-    """Importing an observed cluster again catches up with what was done through its own tool."""
+    """Importing a cluster again catches up with what was done to it with kops."""
     reading = read_manifest(manifest)
     with authorized(user, "import_cluster", account):
         reason = checked_text(reason or "Imported from kops", "reason")
@@ -141,11 +144,6 @@ def restore_backup(
         return open_plan(
             user, current_revision(cluster), reason, Plan.Purpose.RESTORE, options=options
         )
-
-
-def name_in(manifest: str) -> str | None:
-    reading = read_manifest(manifest)
-    return reading.manifest.name if reading.manifest else None
 
 
 def plan_again(user: User, plan: Plan) -> Plan:

@@ -1,19 +1,18 @@
 """Deciding on a plan."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.audit.log import record, record_download, token_of
-from clusters.changes.applying import record_if_unreviewed, start_apply, started_by
+from clusters import backends
+from clusters.audit.log import record
+from clusters.changes.applying import start_apply
 from clusters.changes.approvals import APPROVAL_TIME, confirmations, sync_approval_state
-from clusters.models import Cluster, Plan, Revision, Run
+from clusters.models import Cluster, Plan, Run
 from clusters.models.transitions import transition
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
-from planner import api
 
 
 def comment(user: User, plan: Plan, text: str, address: str = "") -> None:
@@ -55,7 +54,7 @@ def approve(
     """`digest` is the one that was on the approver's screen."""
     with audited_action(user, "approve", plan):
         signed = {(approval.approver, approval.digest) for approval in plan.valid_approvals()}
-        if plan.is_open and (user, digest) in signed and not token_of(user):
+        if plan.is_open and (user, digest) in signed:
             return  # a double click
         require(user, "approve", plan)
         _approve(user, plan, digest, ticks, typed_name, comment)
@@ -70,8 +69,8 @@ def approve_and_apply(
     comment: str = "",
 ) -> Run | Plan:
     with audited_action(user, "approve_and_apply", plan):
-        if digest == plan.digest and (run := started_by(user, plan)):
-            return run
+        if digest == plan.digest and (started := backends.for_plan(plan).already_applied(user)):
+            return started
         require(user, "approve_and_apply", plan)
         _approve(user, plan, digest, ticks, typed_name, comment)
         require(user, "apply", plan)
@@ -111,32 +110,3 @@ def withdraw_approval(user: User, plan: Plan) -> None:
         plan.approvals.current().filter(approver=user).update(withdrawn_at=timezone.now())
         record(user, "withdraw_approval", f"withdrew their approval of {plan}", plan)
         sync_approval_state(plan)
-
-
-@dataclass(frozen=True)
-class Handover:
-    manifest: str
-    commands: str
-
-
-def kops_commands(plan: Plan) -> str:
-    return api.kops_commands(plan.revision.manifest, plan.base.manifest if plan.base else None)
-
-
-def hand_over(user: User, plan: Plan) -> Handover:
-    """An observed cluster's approved edit ends as a download, which its own tool applies."""
-    with authorized(user, "hand_over", plan):
-        handover = Handover(plan.revision.manifest, kops_commands(plan))
-        if plan.state == Plan.State.EXPORTED:
-            record_download(user, plan, f"the manifest of {plan}")
-            return handover
-        approvers = [approval.approver_name for approval in plan.valid_approvals()]
-        transition(plan, Plan.State.EXPORTED)
-        cluster, now = plan.cluster, timezone.now()
-        cluster.applied, cluster.changed_at, cluster.checked_at = plan.revision, now, None
-        cluster.save()
-        Revision.objects.filter(pk=plan.revision_id, applied_at=None).update(applied_at=now)
-        text = f"downloaded the approved {plan.revision} of {cluster}, to apply it with kops"
-        record(user, "hand_over", text, plan, commands=handover.commands, approvers=approvers)
-        record_if_unreviewed(plan)
-        return handover

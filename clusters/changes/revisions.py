@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 
+from clusters.audit.log import Actor
 from clusters.models import Account, Cluster, Revision
 from clusters.permissions.actions import require
 from clusters.permissions.errors import InvalidManifest, Refused
@@ -28,19 +29,19 @@ def current_revision(cluster: Cluster) -> Revision:
 
 
 def get_or_create_cluster(
-    user: User, account: Account, reading: api.Reading, manifest: str, *, importing: bool = False
+    actor: Actor, account: Account, reading: api.Reading, manifest: str, *, importing: bool = False
 ) -> Cluster:
     name, _ = _identity(reading)
     cluster, new = account.clusters.listed().get_or_create(
         account=account, name=name, defaults={"protected": account.production}
     )
     if not new and cluster.head and cluster.head.manifest != manifest:
-        in_use = cluster.built and not (importing and cluster.observed)
+        in_use = cluster.built and not (importing and cluster.built_by_kops)
         if in_use or cluster.plans.open().exists():
             raise Refused(
                 f"{account} already has a cluster named {name}. Edit that one, or change the name."
             )
-    require(user, "submit", cluster)
+    require(actor, "submit", cluster)
     return cluster
 
 

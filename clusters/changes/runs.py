@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
+from clusters import backends
 from clusters.audit.log import global_lock, record
 from clusters.audit.notifications import queue_notification
 from clusters.changes import run_log
@@ -67,11 +68,9 @@ def _apply(run: Run) -> api.Outcome:
     """No step starts before its row says so. While the database is away, the run stands still."""
     plan = run.plan
     access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
-    sources = plan.revision.sources
-    execute = partial(api.apply, sources, access, destroy=plan.destroy, resume=run.resume)
-    if plan.operation:
-        execute = partial(api.operate, sources, plan.operation, access)
-    return execute(
+    return backends.for_run(run).execute(
+        run,
+        access,
         approved=plan.body,
         on_plan=partial(retry_on_outage(create_steps), run),
         on_step=partial(retry_on_outage(save_step), run),
@@ -100,9 +99,9 @@ def _after_apply(run: Run, applied: api.Plan) -> api.Plan:
             update=made | {"id": ids.get(item.address, item.id), "usage_before": item.usage_after}
         )
         for item in applied.resources
-        if item.action != "delete" and item.area != "running"
+        if item.action != "delete" and not item.is_operation_step
     )
-    vpc_id = next((item.id for item in resources if item.area == "frame"), None)
+    vpc_id = next((item.id for item in resources if item.is_vpc), None)
     return applied.model_copy(update={"resources": resources, "vpc_id": applied.vpc_id or vpc_id})
 
 
@@ -172,9 +171,10 @@ def end_run(
         transition(run, state, error=error, moved=list(moved))
         run_log.ended(run)
         plan, wrote = run.plan, run.steps.exclude(state=Step.State.PENDING).exists()
+        applies_revision = backends.for_plan(plan).applies_revision
         if state == Run.State.DONE and snapshot:
             transition(plan, Plan.State.APPLIED)
-            if plan.applies_revision:
+            if applies_revision:
                 snapshots.mark_applied(plan, snapshot)
         elif state == Run.State.STALE:
             transition(plan, Plan.State.STALE)
@@ -184,7 +184,7 @@ def end_run(
         else:
             transition(plan, Plan.State.APPROVED)
             sync_approval_state(plan)
-        if wrote and not plan.applies_revision:
+        if wrote and not applies_revision:
             Cluster.objects.filter(pk=run.cluster_id).update(changed_at=run.ended_at)
         elif wrote and state != Run.State.DONE:
             changed = {"state": Cluster.State.PARTIAL, "changed_at": run.ended_at}

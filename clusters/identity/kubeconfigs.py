@@ -4,7 +4,6 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
-from clusters.inventory.health import _sources
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Event, Kubeconfig
 from clusters.permissions.actions import authorized, why_not
@@ -30,7 +29,7 @@ def sign_kubeconfig(pk: int) -> None:
     access = cluster.account.access(f"sheerplan-kubeconfig-{pk}")
     try:
         signed = api.credential(
-            _sources(cluster), access, public_key=asked.public_key, user=user.username
+            cluster.sources, access, public_key=asked.public_key, user=user.username
         )
     except Exception as error:
         retry_on_outage(finish_kubeconfig)(asked, None, error_message(error))

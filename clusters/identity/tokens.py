@@ -39,7 +39,6 @@ def revoke_token(user: User, token: Token) -> None:
 
 
 def use_token(secret: str) -> Token | None:
-    """Its owner is marked, so that the rules and the history know that a token is acting."""
     if secret.startswith(SANDBOX_PREFIX) and not settings.SANDBOX_URL:
         return None
     now = timezone.now()
@@ -50,5 +49,4 @@ def use_token(secret: str) -> Token | None:
         return None
     if not token.used_at or token.used_at < now - timedelta(minutes=1):  # not a write a request
         Token.objects.filter(pk=token.pk).update(used_at=now)
-    vars(token.owner)["token_name"] = token.name
     return token

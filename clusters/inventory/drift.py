@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from clusters import backends
 from clusters.audit.log import global_lock, record
 from clusters.audit.notifications import queue_notification
 from clusters.inventory.snapshots import save_latest, search_terms
@@ -26,6 +27,12 @@ _LAST_CHANGE = attrgetter("applied_id", "changed_at", "checked_at")
 def request_check(user: User, cluster: Cluster) -> None:
     with authorized(user, "check_drift", cluster):
         queue_check(cluster)
+
+
+def expect_check(user: User, cluster: Cluster) -> None:
+    """Marks a check as requested, for a job that calls `queue_check` when it is done."""
+    with authorized(user, "check_drift", cluster):
+        Cluster.objects.filter(pk=cluster.pk).update(check_requested_at=timezone.now())
 
 
 def check_all(user: User) -> int:
@@ -99,23 +106,10 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
         if _LAST_CHANGE(cluster) != _LAST_CHANGE(checked) or cluster.runs.active().exists():
             return  # it may have seen a run at work, which is no drift
         if found:
-            save_drift(cluster, found, blocking(found, cluster))
+            save_drift(cluster, found, backends.for_cluster(cluster).blocking_findings(found))
         elif error:
             cluster.check_error = error
             cluster.save(update_fields=["check_error"])
-
-
-def observes(body: api.Plan, cluster: Cluster | None) -> bool:
-    """A stray resource of another tool blocks a cluster that Sheerplan built, and no more."""
-    ours = cluster and cluster.built and not cluster.observed
-    return body.observed and not body.destroy and not ours
-
-
-def blocking(body: api.Plan, cluster: Cluster | None = None) -> list[api.Finding]:
-    """An observed cluster's own tool applies its edits, so only what would fail there counts."""
-    if observes(body, cluster):
-        return [error for error in body.errors if error.concern in ("design", "identity")]
-    return list(body.errors)
 
 
 def save_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:

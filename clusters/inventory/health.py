@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Checkup, Cluster
+from clusters.models import Cluster, HealthCheck
 from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
 from planner import api
@@ -18,15 +18,15 @@ def request_health_check(user: User, cluster: Cluster) -> None:
 
 
 def queue_health_check(cluster: Cluster) -> None:
-    if cluster.built and not cluster.observed:
+    if cluster.built and not cluster.built_by_kops:
         queue_health_checks([cluster.pk])
     else:
-        Checkup.objects.filter(cluster=cluster).delete()
+        HealthCheck.objects.filter(cluster=cluster).delete()
 
 
 def queue_health_checks(clusters: Sequence[int], *, scheduled: bool = False) -> None:
-    asked = [Checkup(cluster_id=pk, requested_at=timezone.now()) for pk in clusters]
-    Checkup.objects.bulk_create(
+    asked = [HealthCheck(cluster_id=pk, requested_at=timezone.now()) for pk in clusters]
+    HealthCheck.objects.bulk_create(
         asked, update_conflicts=True, unique_fields=["cluster"], update_fields=["requested_at"]
     )
     for pk in clusters:
@@ -34,23 +34,18 @@ def queue_health_checks(clusters: Sequence[int], *, scheduled: bool = False) -> 
 
 
 def check_health(pk: int) -> None:
-    if not (health_check := Checkup.objects.filter(pk=pk).exclude(requested_at=None).first()):
+    if not (health_check := HealthCheck.objects.filter(pk=pk).exclude(requested_at=None).first()):
         return
     cluster = health_check.cluster
     try:
-        health = api.health(_sources(cluster), cluster.account.access("sheerplan-health"))
+        health = api.health(cluster.sources, cluster.account.access("sheerplan-health"))
     except Exception as error:
         health = api.Health(reason=error_message(error))
     retry_on_outage(finish_health)(health_check, health)
 
 
-def _sources(cluster: Cluster) -> list[api.Source]:
-    revision = cluster.applied or cluster.head
-    return revision.sources if revision else []
-
-
-def finish_health(health_check: Checkup, health: api.Health) -> None:
+def finish_health(health_check: HealthCheck, health: api.Health) -> None:
     """If it was asked for again meanwhile, the answer is that later job's."""
-    Checkup.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at).update(
+    HealthCheck.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at).update(
         data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
     )

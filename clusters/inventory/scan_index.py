@@ -10,7 +10,7 @@ from django.utils import timezone
 from pydantic_core import to_json
 
 from clusters.audit.log import global_lock
-from clusters.models import Claim, Cluster, Listing, Scan, Tagged, VpcRange
+from clusters.models import Cluster, ClusterTag, Scan, ScanSummary, TaggedResource, VpcCidr
 from planner import api
 
 CLUSTER_TAG = "kubernetes.io/cluster/"
@@ -20,12 +20,22 @@ def store(scan: Scan, inventory: api.Inventory) -> None:
     with global_lock():  # each region of an account leaves out what the others list
         now, data = timezone.now(), inventory.model_dump(mode="json")
         if Scan.objects.filter(pk=scan.pk).update(data=data, scanned_at=now):
-            index(scan.pk, scan.account_id, inventory, now)
+            _index(scan.pk, scan.account_id, inventory, now)
 
 
-def index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
+def index_missing() -> None:
+    """Index the scans that have no summary, such as those of an older release."""
+    for scan in Scan.objects.filter(summary=None).exclude(data=None).iterator(chunk_size=1):
+        if scan.inventory and scan.scanned_at:
+            with global_lock():
+                _index(scan.pk, scan.account_id, scan.inventory, scan.scanned_at)
+
+
+def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
     # IAM and DNS are global, so each region's scan has them.
-    others = Tagged.objects.filter(scan__account=account_id).exclude(scan=scan_id).order_by()
+    others = (
+        TaggedResource.objects.filter(scan__account=account_id).exclude(scan=scan_id).order_by()
+    )
     elsewhere = set(others.values_list("label", "aws_id"))
     gone = _deleted_clusters(account_id, inventory, at)
     resources = [
@@ -35,12 +45,12 @@ def index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime)
     ]
     ranges = list(_ranges(inventory))
     sha256 = hashlib.sha256(to_json([resources, ranges])).hexdigest()
-    if not Listing.objects.filter(scan=scan_id, sha256=sha256).exists():
+    if not ScanSummary.objects.filter(scan=scan_id, sha256=sha256).exists():
         _replace_resources(scan_id, resources)
-        VpcRange.objects.filter(scan=scan_id).delete()
-        VpcRange.objects.bulk_create(VpcRange(scan_id=scan_id, **fields) for fields in ranges)
+        VpcCidr.objects.filter(scan=scan_id).delete()
+        VpcCidr.objects.bulk_create(VpcCidr(scan_id=scan_id, **fields) for fields in ranges)
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
-    Listing(
+    ScanSummary(
         scan_id=scan_id,
         vpcs=len(inventory.vpcs),
         resources=len(resources),
@@ -58,7 +68,7 @@ def _deleted_clusters(account_id: int, inventory: api.Inventory, at: datetime) -
     # What Kubernetes made, and tags on shared things, outlive a cluster that was deleted elsewhere.
     existing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
     unseen = {claim.cluster for claim in claims} - existing
-    gone = dict.fromkeys(unseen, "seems gone: it has no machines here")
+    gone = dict.fromkeys(unseen, "seems gone: it has no instances here")
     known = Cluster.objects.filter(account=account_id).order_by("pk")
     for name, state, changed_at in known.values_list("name", "state", "changed_at"):
         if state == Cluster.State.DESTROYED and (changed_at or at) <= at:
@@ -76,19 +86,19 @@ def _leftovers(resource: api.TaggedResource, gone: dict[str, str]) -> Iterator[s
 
 
 def _replace_resources(scan_id: int, resources: list[tuple[api.TaggedResource, list[str]]]) -> None:
-    Tagged.objects.filter(scan=scan_id).only("pk").delete()
-    rows = Tagged.objects.bulk_create(_row(scan_id, *each) for each in resources)
-    Claim.objects.bulk_create(
-        Claim(resource_id=row.pk, **claim.model_dump())
+    TaggedResource.objects.filter(scan=scan_id).only("pk").delete()
+    rows = TaggedResource.objects.bulk_create(_row(scan_id, *each) for each in resources)
+    ClusterTag.objects.bulk_create(
+        ClusterTag(resource_id=row.pk, **claim.model_dump())
         for row, (resource, _) in zip(rows, resources, strict=True)
         for claim in resource.claims
     )
 
 
-def _row(scan_id: int, it: api.TaggedResource, flags: list[str]) -> Tagged:
+def _row(scan_id: int, it: api.TaggedResource, flags: list[str]) -> TaggedResource:
     clusters = [c.cluster for c in sorted(it.claims, key=lambda c: c.ownership != "owned")]
     legacy = it.legacy_cluster or ""
-    return Tagged(
+    return TaggedResource(
         scan_id=scan_id,
         label=it.label,
         name=it.name,

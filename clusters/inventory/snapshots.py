@@ -11,7 +11,7 @@ from planner import api
 
 def save_latest(cluster: Cluster, body: api.Plan) -> None:
     data = body.model_dump(mode="json")
-    Snapshot.objects.update_or_create(cluster=cluster, defaults={"picture": data})
+    Snapshot.objects.update_or_create(cluster=cluster, defaults={"latest": data})
     nodes = [group for group in body.groups if group.role != "bastion"]
     cluster.nodes_min = sum(group.min_size for group in nodes) if nodes else None
     cluster.nodes_max = sum(group.max_size for group in nodes) if nodes else None

@@ -5,14 +5,14 @@ from django.utils import timezone
 
 from clusters.audit.log import record
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Account, StoreLookup
+from clusters.models import Account, StateStoreLookup
 from clusters.permissions.actions import authorized
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
 
 
-def list_state_store(user: User, account: Account, url: str) -> StoreLookup:
+def list_state_store(user: User, account: Account, url: str) -> StateStoreLookup:
     with authorized(user, "look_in_store", account):
         url = url.strip()
         if len(url) > 1024 or not url.isprintable():
@@ -24,7 +24,7 @@ def list_state_store(user: User, account: Account, url: str) -> StoreLookup:
 
 
 def read_store(pk: int) -> None:
-    if not (lookup := StoreLookup.objects.filter(pk=pk, finished_at=None).first()):
+    if not (lookup := StateStoreLookup.objects.filter(pk=pk, finished_at=None).first()):
         return
     access = lookup.account.access("sheerplan-import")
     try:

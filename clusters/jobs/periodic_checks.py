@@ -10,8 +10,8 @@ from clusters.inventory.health import queue_health_checks
 from clusters.inventory.scans import queue_scan
 from clusters.models import (
     Account,
-    Checkup,
     Cluster,
+    HealthCheck,
 )
 
 
@@ -20,8 +20,8 @@ def refresh() -> None:
     with global_lock():
         recent = timezone.now() - settings.DRIFT_INTERVAL / 2
         queue_checks(Cluster.objects.exclude(checked_at__gte=recent))
-        examined = Checkup.objects.filter(Q(checked_at__gte=recent) | ~Q(requested_at=None))
-        ours = Cluster.objects.listed().filter(state__in=["partial", "live"], observed=False)
+        examined = HealthCheck.objects.filter(Q(checked_at__gte=recent) | ~Q(requested_at=None))
+        ours = Cluster.objects.listed().filter(state__in=["partial", "live"], built_by_kops=False)
         due = ours.exclude(pk__in=examined.values("cluster")).values_list("pk", flat=True)
         queue_health_checks(list(due), scheduled=True)
         for account in Account.objects.all():

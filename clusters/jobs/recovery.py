@@ -13,14 +13,14 @@ from clusters.changes.runs import WORKER_LOST, end_run
 from clusters.inventory.drift import in_batches
 from clusters.models import (
     Account,
-    Checkup,
     Cluster,
+    HealthCheck,
     Kubeconfig,
-    Notice,
+    Notification,
     Plan,
     Run,
     Scan,
-    StoreLookup,
+    StateStoreLookup,
 )
 from clusters.models.transitions import transition
 from clusters.queue import enqueue, pending_ids
@@ -48,7 +48,7 @@ def sweep() -> None:
             what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
             transition(plan, Plan.State.EXPIRED)
             record(None, "expire", f"let {what} expire", plan)
-        StoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
+        StateStoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
     lost = _lost()  # outside the lock, since Redis may be slow to answer
     with global_lock():
@@ -61,13 +61,13 @@ def _lost() -> dict[str, QuerySet[Any]]:
     waiting: dict[str, QuerySet[Any]] = {
         "apply_run": Run.objects.filter(state=Run.State.QUEUED),
         "make_plan": unclaimed(),
-        "read_store": StoreLookup.objects.filter(finished_at=None),
+        "read_store": StateStoreLookup.objects.filter(finished_at=None),
         "try_connection": Account.objects.exclude(test_requested_at=None),
         "check_drift": Cluster.objects.exclude(check_requested_at=None),
-        "check_health": Checkup.objects.exclude(requested_at=None),
+        "check_health": HealthCheck.objects.exclude(requested_at=None),
         "sign_kubeconfig": Kubeconfig.objects.filter(finished_at=None),
         "scan": Scan.objects.exclude(requested_at=None),
-        "send_notice": Notice.objects.filter(due_at__lte=timezone.now()),
+        "send_notice": Notification.objects.filter(due_at__lte=timezone.now()),
     }
     return {job: rows.exclude(pk__in=pending_ids(job)) for job, rows in waiting.items()}
 

@@ -1,16 +1,10 @@
-"""Works out the new rows and columns from what is stored, and indexes the history for search.
-
-The listings are made by today's code: a later change to their tables takes that call with it.
-"""
+"""Fills the new columns from what is stored, and indexes the audit log for search."""
 
 import logging
 
 from django.apps.registry import Apps
 from django.db import DatabaseError, migrations, transaction
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
-
-from clusters.inventory import scan_index
-from planner import api
 
 BY_TERM = (
     "CREATE INDEX IF NOT EXISTS events_by_term ON clusters_event "
@@ -38,8 +32,8 @@ def index_search(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
                 editor.execute(statement)
     except DatabaseError as error:
         logging.getLogger(__name__).warning(
-            "Searching a long audit history will be slow, since pg_trgm can't be used: %s "
-            "To mend that later, have the database's owner run: %s",
+            "Searching a long audit log will be slow, since pg_trgm can't be used: %s "
+            "To fix that later, have the database's owner run: %s",
             error,
             "; ".join(BY_WORD),
         )
@@ -47,13 +41,10 @@ def index_search(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
 
 
 def fill(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
-    scan, cluster, snapshot, plan, body = (
+    cluster, snapshot, plan, body = (
         apps.get_model("clusters", name).objects
-        for name in ("Scan", "Cluster", "Snapshot", "Plan", "PlanBody")
+        for name in ("Cluster", "Snapshot", "Plan", "PlanBody")
     )
-    for row in scan.exclude(scanned_at=None).iterator(chunk_size=1):
-        inventory = api.Inventory.model_validate(row.data)
-        scan_index.index(row.pk, row.account_id, inventory, row.scanned_at)
     ranges = snapshot.values_list("pk", "picture__pod_range", "picture__service_range")
     for pk, pods, services in ranges:
         cluster.filter(pk=pk).update(pod_range=pods or "", service_range=services or "")

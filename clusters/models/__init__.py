@@ -1,41 +1,41 @@
 """What the dashboard stores."""
 
-from clusters.models.accounts import Account, Grant, Role, Scan, StoreLookup, Token
-from clusters.models.clusters import Cluster, Draft, Drift, Revision, Snapshot
-from clusters.models.events import Event
+from clusters.models.accounts import Account, Grant, Role, Scan, StateStoreLookup, Token
+from clusters.models.clusters import AppliedBy, Cluster, Draft, Drift, Revision, Snapshot
+from clusters.models.events import Event, Notification
 from clusters.models.identities import GroupRole, Identity
-from clusters.models.listings import Claim, Listing, Tagged, VpcRange
-from clusters.models.notices import Notice
-from clusters.models.operations import Checkup, Kubeconfig
+from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
 from clusters.models.runs import Run, Step
+from clusters.models.scan_index import ClusterTag, ScanSummary, TaggedResource, VpcCidr
 
 __all__ = [
     "Account",
+    "AppliedBy",
     "Approval",
-    "Checkup",
-    "Claim",
     "Cluster",
+    "ClusterTag",
     "Comment",
     "Draft",
     "Drift",
     "Event",
     "Grant",
     "GroupRole",
+    "HealthCheck",
     "Identity",
     "Kubeconfig",
-    "Listing",
-    "Notice",
+    "Notification",
     "Plan",
     "PlanBody",
     "Revision",
     "Role",
     "Run",
     "Scan",
+    "ScanSummary",
     "Snapshot",
+    "StateStoreLookup",
     "Step",
-    "StoreLookup",
-    "Tagged",
+    "TaggedResource",
     "Token",
-    "VpcRange",
+    "VpcCidr",
 ]

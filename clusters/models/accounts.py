@@ -42,7 +42,7 @@ class Account(models.Model):
         DEVELOPMENT = "development"
 
     class Approvals(models.IntegerChoices):
-        NONE = 0, "No second person"
+        NONE = 0, "No approval required"
         ONE = 1, "One approval"
         TWO = 2, "Two approvals"
 
@@ -128,7 +128,7 @@ class Scan(models.Model):
         return api.Inventory.model_validate(self.data) if self.data else None
 
 
-class StoreLookup(models.Model):
+class StateStoreLookup(models.Model):
     """The manifests that a job found in a kops state store."""
 
     account = models.ForeignKey(Account, models.CASCADE, related_name="lookups")

@@ -12,6 +12,11 @@ from clusters.models.accounts import Account
 from planner import api
 
 
+class AppliedBy(models.TextChoices):
+    SHEERPLAN = "sheerplan"
+    KOPS = "kops", "kops"
+
+
 class ClusterQuerySet(models.QuerySet["Cluster"]):
     def visible_to(self, user: User) -> "ClusterQuerySet":
         return self.filter(account__in=Account.objects.visible_to(user))
@@ -40,7 +45,9 @@ class Cluster(models.Model):
     name = models.CharField(max_length=253)
     region = models.CharField(max_length=40, blank=True)
     state = models.CharField(max_length=20, choices=State, default=State.NEW)
-    observed = models.BooleanField(default=False)  # another tool built it
+    # Who built it decides whose keys and layout it has. Who applies it picks its edits' backend.
+    built_by_kops = models.BooleanField(default=False)
+    applied_by = models.CharField(max_length=20, choices=AppliedBy, default=AppliedBy.SHEERPLAN)
     protected = models.BooleanField(default=False)
     # What an edit starts from, and what the account was last brought to.
     head = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
@@ -55,7 +62,7 @@ class Cluster(models.Model):
     check_error = models.TextField(blank=True)
     drift_count = models.PositiveIntegerField(default=0)
 
-    # Copied from the picture, for lists.
+    # Copied from the latest snapshot, for lists.
     kubernetes_version = models.TextField(blank=True)
     vpc_id = models.TextField(blank=True)
     pod_range = models.TextField(blank=True)
@@ -89,6 +96,12 @@ class Cluster(models.Model):
         return self.state in (self.State.PARTIAL, self.State.LIVE)
 
     @property
+    def sources(self) -> list[api.Source]:
+        """The manifest that its instances were most likely launched from."""
+        revision = self.applied or self.head
+        return revision.sources if revision else []
+
+    @property
     def sync_state(self) -> str:
         """How it stands against its revision."""
         if self.state != self.State.LIVE:
@@ -100,7 +113,7 @@ class Cluster(models.Model):
     @cached_property
     def latest_snapshot(self) -> api.Plan | None:
         """Its resources and endpoints as last read; as planned, until it is built."""
-        data = Snapshot.objects.filter(cluster=self).values_list("picture", flat=True).first()
+        data = Snapshot.objects.filter(cluster=self).values_list("latest", flat=True).first()
         return api.Plan.model_validate(data) if data else None
 
     @cached_property
@@ -114,7 +127,7 @@ class Snapshot(models.Model):
     """A cluster's large values, kept apart so that lists never load them."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True)
-    picture = models.JSONField()
+    latest = models.JSONField()
     baseline = models.JSONField(null=True)
 
     def __str__(self) -> str:

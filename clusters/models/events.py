@@ -105,3 +105,15 @@ class Event(models.Model):
 
     def exported(self) -> dict[str, object]:
         return {"id": self.pk, **self.hashed(), "hash": self.hash}
+
+
+class Notification(models.Model):
+    """The delivery of one event by email and webhook."""
+
+    event_id = models.BigIntegerField(primary_key=True)
+    delivered = models.JSONField(default=list)  # the channels that took it
+    tries = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)  # of the next try
+
+    def __str__(self) -> str:
+        return f"the notification of event {self.event_id}"

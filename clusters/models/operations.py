@@ -13,7 +13,7 @@ from clusters.models.clusters import Cluster
 from planner import api
 
 
-class Checkup(models.Model):
+class HealthCheck(models.Model):
     """A cluster's last health check."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models.accounts import Account, Grant, Role
-from clusters.models.clusters import Cluster, Revision
+from clusters.models.clusters import AppliedBy, Cluster, Revision
 from planner import api
 
 # The codes of the findings that the dashboard adds to the planner's.
@@ -23,6 +23,11 @@ class PlanQuerySet(models.QuerySet["Plan"]):
 
     def open(self) -> "PlanQuerySet":
         return self.filter(state__in=Plan.OPEN)
+
+    def reserving_cidrs(self) -> "PlanQuerySet":
+        """Plans that may still create the subnets in their `subnet_cidrs`."""
+        unexpired = models.Q(state__in=Plan.OPEN, expires_at__gt=timezone.now())
+        return self.filter(unexpired | models.Q(state="applying")).exclude(subnet_cidrs={})
 
     def to_review_by(self, user: User) -> "PlanQuerySet":
         """Plans that wait for an approval which this person can give."""
@@ -54,7 +59,7 @@ class Plan(models.Model):
         FAILED = "failed"  # its run ended with changes left
         APPLIED = "applied"
         EMPTY = "empty", "No changes"
-        IMPORTED = "imported"  # the first look at a cluster that another tool built
+        IMPORTED = "imported"  # the first read of a cluster that kops built
         EXPORTED = "exported", "Handed to kops"
         ERROR = "error", "Not planned"
         BLOCKED = "blocked"
@@ -71,6 +76,8 @@ class Plan(models.Model):
     # The revision that was applied when this was asked for: the other side of the manifest diff.
     base = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
     purpose = models.CharField(max_length=20, choices=Purpose, default=Purpose.CHANGE)
+    # As the cluster had it when this was planned.
+    applied_by = models.CharField(max_length=20, choices=AppliedBy, default=AppliedBy.SHEERPLAN)
     options = models.JSONField(default=dict)  # of an operation: its groups, its backup
     state = models.CharField(max_length=20, choices=State, default=State.PLANNING, db_index=True)
     reason = models.TextField()
@@ -96,8 +103,10 @@ class Plan(models.Model):
     needs_typed_name = models.BooleanField(default=False)
     risk_topics = models.JSONField(default=list)
     vpc_id = models.TextField(blank=True)
-    blocks = models.JSONField(default=dict)  # name -> CIDR of each subnet that it would create
-    networks = models.JSONField(default=list)  # its VPC's ranges
+    subnet_cidrs = models.JSONField(
+        default=dict
+    )  # name -> CIDR of each subnet that it would create
+    vpc_cidrs = models.JSONField(default=list)
 
     objects = PlanQuerySet.as_manager()
 
@@ -118,17 +127,6 @@ class Plan(models.Model):
     @property
     def destroy(self) -> bool:
         return self.purpose == self.Purpose.DESTROY
-
-    @property
-    def operation(self) -> api.Operation | None:
-        if self.purpose in (self.Purpose.ROLL, self.Purpose.UPGRADE, self.Purpose.RESTORE):
-            return api.Operation.model_validate({**self.options, "kind": self.purpose})
-        return None
-
-    @property
-    def applies_revision(self) -> bool:
-        """If not, it says nothing of how the account stands against the manifest."""
-        return self.purpose not in (self.Purpose.ROLL, self.Purpose.RESTORE)
 
     @property
     def is_open(self) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from clusters.audit.log import Subject, global_lock, record
-from clusters.models import Account, Cluster, Event, Grant, Plan, Role, Run
+from clusters import backends
+from clusters.audit.log import Actor, Subject, global_lock, record, user_of
+from clusters.models import Account, Cluster, Event, Grant, Plan, Role, Run, Token
 from clusters.permissions import preconditions
 from clusters.permissions.errors import Forbidden, Refused
 
@@ -17,6 +18,7 @@ ENGINEER = (Role.ENGINEER,)
 APPROVER = (Role.APPROVER,)
 DECIDERS = (Role.ENGINEER, Role.APPROVER)
 ANYONE = tuple(Role)
+TOKEN_ACTIONS = ("design", "submit")
 
 
 @dataclass(frozen=True)
@@ -36,25 +38,40 @@ RULES = {
     "restore": Rule(
         Cluster, ENGINEER, preconditions.no_other_open_plan, "restore a revision of {}"
     ),
-    "scale": Rule(Cluster, ENGINEER, preconditions.no_other_open_plan, "scale a group of {}"),
-    "plan_destroy": Rule(Cluster, ENGINEER, preconditions.plan_destroy, "plan to destroy {}"),
-    "revert_drift": Rule(Cluster, ENGINEER, preconditions.revert_drift, "revert the drift of {}"),
+    "scale": Rule(
+        Cluster, ENGINEER, preconditions.no_other_open_plan, "scale an instance group of {}"
+    ),
+    "plan_destroy": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.DESTROY), "plan to destroy {}"
+    ),
+    "revert_drift": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.REVERT), "revert the drift of {}"
+    ),
     "check_drift": Rule(Cluster, ANYONE, preconditions.check_drift, "check {} for drift"),
     "protect": Rule(Cluster, DECIDERS, preconditions.protect, "protect {} from deletion"),
     "unprotect": Rule(
-        Cluster, ENGINEER, preconditions.unprotect, "lift the deletion protection of {}"
+        Cluster,
+        ENGINEER,
+        preconditions.request(Plan.Purpose.UNPROTECT),
+        "lift the deletion protection of {}",
     ),
     "remove": Rule(Cluster, ENGINEER, preconditions.remove, "remove {} from Sheerplan"),
     "check_health": Rule(Cluster, ANYONE, preconditions.reachable, "check the health of {}"),
     "kubeconfig": Rule(
         Cluster, (Role.KUBECONFIG,), preconditions.reachable, "get a kubeconfig for {}"
     ),
-    "roll": Rule(Cluster, ENGINEER, preconditions.operate, "plan a rolling update of {}"),
-    "upgrade": Rule(Cluster, ENGINEER, preconditions.operate, "plan an upgrade of {}"),
-    "restore_backup": Rule(Cluster, ENGINEER, preconditions.operate, "plan to restore etcd in {}"),
-    "plan_again": Rule(Plan, ENGINEER, preconditions.plan_again, "renew {}"),
+    "roll": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.ROLL), "plan a rolling update of {}"
+    ),
+    "upgrade": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.UPGRADE), "plan an upgrade of {}"
+    ),
+    "restore_backup": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.RESTORE), "plan to restore etcd in {}"
+    ),
+    "plan_again": Rule(Plan, ENGINEER, preconditions.plan_again, "plan {} again"),
     "take_free_blocks": Rule(
-        Plan, ENGINEER, preconditions.take_free_blocks, "move the subnets of {} to free blocks"
+        Plan, ENGINEER, preconditions.take_free_blocks, "move the subnets of {} to free CIDR blocks"
     ),
     "comment": Rule(Plan, DECIDERS, preconditions.none, "comment on {}"),
     "approve": Rule(Plan, APPROVER, preconditions.approve, "approve {}"),
@@ -67,7 +84,6 @@ RULES = {
         Plan, DECIDERS, preconditions.withdraw_approval, "withdraw an approval of {}"
     ),
     "apply": Rule(Plan, DECIDERS, preconditions.apply, "apply {}"),
-    "hand_over": Rule(Plan, DECIDERS, preconditions.hand_over, "hand {} to kops"),
     "resume": Rule(Plan, DECIDERS, preconditions.resume, "resume {}"),
     "stop": Rule(Run, DECIDERS, preconditions.stop, "stop {}"),
 }
@@ -84,13 +100,19 @@ def _roles(user: User | None, subject: Subject) -> set[str]:
     return set(grants.values_list("role", flat=True))
 
 
-def _refusal(user: User, action: str, subject: Subject, held: set[str]) -> Refused | None:
-    rule = RULES[action]
+def _forbidden(actor: Actor, action: str, subject: Subject, held: set[str]) -> Forbidden | None:
+    if isinstance(actor, Token) and action not in TOKEN_ACTIONS:
+        return Forbidden("An API token can submit a change, but never approve or apply one.")
     alone = isinstance(subject, Plan) and not subject.approvals_needed
-    roles = DECIDERS if alone and action.startswith("approve") else rule.roles
-    if held.isdisjoint(roles) and not (roles == ANYONE and user.is_superuser):
+    roles = DECIDERS if alone and action.startswith("approve") else RULES[action].roles
+    if held.isdisjoint(roles) and not (roles == ANYONE and user_of(actor).is_superuser):
         return Forbidden(f"This takes the {' or '.join(roles)} role in {_account_of(subject)}.")
-    return next(map(Refused, rule.reasons(user, subject)), None)
+    return None
+
+
+def _refusal(actor: Actor, action: str, subject: Subject, held: set[str]) -> Refused | None:
+    reasons = RULES[action].reasons(user_of(actor), subject)
+    return _forbidden(actor, action, subject, held) or next(map(Refused, reasons), None)
 
 
 def why_not(user: User, action: str, subject: Subject) -> str | None:
@@ -107,8 +129,8 @@ def blocked_actions(user: User, subject: Subject) -> dict[str, str | None]:
     return {name: str(refusal) if refusal else None for name, refusal in refusals.items()}
 
 
-def require(user: User, action: str, subject: Subject) -> None:
-    if refusal := _refusal(user, action, subject, _roles(user, subject)):
+def require(actor: Actor, action: str, subject: Subject) -> None:
+    if refusal := _refusal(actor, action, subject, _roles(user_of(actor), subject)):
         raise refusal
 
 
@@ -119,18 +141,20 @@ def why_not_start(run: Run) -> str | None:
         return f"{run.starter_name} may no longer apply plans in {_account_of(run)}."
     if not plan.body or plan.body.digest != plan.digest:
         return "The stored plan doesn't have the digest that was approved."
-    return next(preconditions.writable(plan), None) or next(preconditions.approved(plan), None)
+    return next(backends.for_plan(plan).blockers(), None) or next(
+        preconditions.approved(plan), None
+    )
 
 
 @contextmanager
-def audited(user: User, action: str, words: str, subject: Subject | None) -> Iterator[None]:
+def audited(actor: Actor, action: str, words: str, subject: Subject | None) -> Iterator[None]:
     """One transaction. A refusal undoes it, and is itself recorded."""
     try:
         with global_lock():
             yield
     except Refused as refusal:
         refused = Event.Result.REFUSED
-        record(user, action, f"tried to {words}", subject, result=refused, why=str(refusal))
+        record(actor, action, f"tried to {words}", subject, result=refused, why=str(refusal))
         raise
 
 
@@ -143,16 +167,18 @@ def as_administrator(user: User, words: str, account: Account | None = None) -> 
 
 
 @contextmanager
-def audited_action(user: User, action: str, subject: Subject) -> Iterator[None]:
-    """For an action that looks for a double click before it calls `require`."""
-    with audited(user, action, RULES[action].words.format(subject), subject):
+def audited_action(actor: Actor, action: str, subject: Subject) -> Iterator[None]:
+    """Checks only the role, for an action that looks for a double click before `require`."""
+    with audited(actor, action, RULES[action].words.format(subject), subject):
         subject.refresh_from_db()
+        if forbidden := _forbidden(actor, action, subject, _roles(user_of(actor), subject)):
+            raise forbidden
         yield
 
 
 @contextmanager
-def authorized(user: User, action: str, subject: Subject) -> Iterator[None]:
+def authorized(actor: Actor, action: str, subject: Subject) -> Iterator[None]:
     """Do an action if its rule allows it, judged on the subject as it is under the lock."""
-    with audited_action(user, action, subject):
-        require(user, action, subject)
+    with audited_action(actor, action, subject):
+        require(actor, action, subject)
         yield

@@ -5,8 +5,11 @@ from typing import TypeVar
 
 from django.contrib.auth.models import User
 
-from clusters.audit.log import Subject, token_of
-from clusters.models import Cluster, Plan, Run
+from clusters import backends
+from clusters.audit.log import Subject
+from clusters.backends.base import write_blockers
+from clusters.backends.operations import kubernetes_blockers
+from clusters.models import AppliedBy, Cluster, Plan, Run
 from clusters.models.plans import CIDR_RESERVED
 
 Reasons = Iterator[str]
@@ -42,29 +45,14 @@ def no_other_open_plan(user: User, cluster: Cluster) -> Reasons:
         yield f"Plan {plan.pk}, by {plan.requester_name}, is open. Apply or withdraw it first."
 
 
-def _ours(cluster: Cluster) -> Reasons:
-    if cluster.observed:
-        yield "Another tool built this cluster, so Sheerplan never writes to it."
+def request(purpose: str) -> Callable[[User, Cluster], Reasons]:
+    """Of asking for a plan with this purpose."""
 
+    def reasons(user: User, cluster: Cluster) -> Reasons:
+        yield from backends.for_cluster(cluster, purpose).request_blockers(cluster)
+        yield from no_other_open_plan(user, cluster)
 
-def _destroyable(cluster: Cluster) -> Reasons:
-    yield from _ours(cluster)
-    if not cluster.built:
-        yield "Nothing of this cluster is built."
-    if cluster.protected:
-        yield "Deletion protection is on. Lifting it is an approved change of its own."
-
-
-def plan_destroy(user: User, cluster: Cluster) -> Reasons:
-    yield from _destroyable(cluster)
-    yield from no_other_open_plan(user, cluster)
-
-
-def revert_drift(user: User, cluster: Cluster) -> Reasons:
-    yield from _ours(cluster)
-    if not cluster.applied_id:
-        yield "No revision has been applied, so there is nothing to go back to."
-    yield from no_other_open_plan(user, cluster)
+    return reasons
 
 
 def check_drift(user: User, cluster: Cluster) -> Reasons:
@@ -74,39 +62,20 @@ def check_drift(user: User, cluster: Cluster) -> Reasons:
 
 
 def protect(user: User, cluster: Cluster) -> Reasons:
-    yield from _ours(cluster)
+    yield from write_blockers(cluster)
     if cluster.protected:
         yield "Deletion protection is already on."
     yield from no_active_run(user, cluster)
 
 
-def unprotect(user: User, cluster: Cluster) -> Reasons:
-    yield from _ours(cluster)
-    if not cluster.protected:
-        yield "Deletion protection is already off."
-    yield from no_other_open_plan(user, cluster)
-
-
 def remove(user: User, cluster: Cluster) -> Reasons:
-    if cluster.protected and cluster.built and not cluster.observed:
+    if cluster.protected and cluster.built and cluster.applied_by == AppliedBy.SHEERPLAN:
         yield "Deletion protection is on, and removing the cluster would drop it. Lift it first."
     yield from no_other_open_plan(user, cluster)
 
 
 def reachable(user: User, cluster: Cluster) -> Reasons:
-    if cluster.removed_at:
-        yield f"{cluster} was removed from Sheerplan."
-    if cluster.observed:
-        yield "Another tool built this cluster, so Sheerplan has no access to its Kubernetes."
-    if not cluster.built:
-        yield "Nothing of this cluster is built."
-
-
-def operate(user: User, cluster: Cluster) -> Reasons:
-    yield from reachable(user, cluster)
-    if not cluster.applied_id:
-        yield "No revision has been applied in full yet."
-    yield from no_other_open_plan(user, cluster)
+    return kubernetes_blockers(cluster)
 
 
 def _state_is(plan: Plan, *states: str) -> Reasons:
@@ -125,10 +94,7 @@ def plan_again(user: User, plan: Plan) -> Reasons:
         yield f"The cluster has a newer plan, plan {plan.cluster.latest_plan_id}."
     if plan.state == Plan.State.PLANNING:
         yield "The plan is still being worked out."
-    if plan.destroy:
-        yield from _destroyable(plan.cluster)
-    if plan.purpose == Plan.Purpose.UNPROTECT:
-        yield from unprotect(user, plan.cluster)
+    yield from backends.for_plan(plan).request_blockers(plan.cluster)
     yield from no_active_run(user, plan.cluster)
 
 
@@ -140,8 +106,6 @@ def take_free_blocks(user: User, plan: Plan) -> Reasons:
 
 
 def approve(user: User, plan: Plan) -> Reasons:
-    if token_of(user):
-        yield "A token can ask for a change, but never approve one."
     yield from _current(plan, "proposed")
     if plan.approvals_needed and plan.requester_id == user.pk:
         yield "You asked for this change, so someone else must approve it."
@@ -149,15 +113,6 @@ def approve(user: User, plan: Plan) -> Reasons:
         yield "You wrote or asked for part of this change, so someone else must approve it."
     if plan.approvals.current().filter(approver=user, independent=True).exists():
         yield "You have approved this plan. It needs another person's approval too."
-
-
-def writable(plan: Plan) -> Reasons:
-    if plan.purpose != Plan.Purpose.UNPROTECT:
-        yield from _ours(plan.cluster)
-        if plan.change_count and not plan.cluster.account.write_role:
-            yield f"{plan.cluster.account} has no role to write with. An administrator can add one."
-    if plan.destroy:
-        yield from _destroyable(plan.cluster)
 
 
 def approved(plan: Plan) -> Reasons:
@@ -169,29 +124,21 @@ def approved(plan: Plan) -> Reasons:
 
 def apply(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "proposed", "approved")
-    yield from writable(plan)
+    yield from backends.for_plan(plan).blockers()
     yield from approved(plan)
     yield from _state_is(plan, "approved")
 
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
-    yield from writable(plan)
+    yield from backends.for_plan(plan).blockers()
     if plan.approvals_missing() > 1:
         yield "The plan needs a second approval after yours."
 
 
-def hand_over(user: User, plan: Plan) -> Reasons:
-    if not plan.cluster.observed:
-        yield "Sheerplan applies this cluster's plans itself."
-    yield from _state_is(plan, "proposed", "approved", "exported")
-    if plan.state != Plan.State.EXPORTED:
-        yield from approved(plan)
-
-
 def resume(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "failed")
-    yield from writable(plan)
+    yield from backends.for_plan(plan).blockers()
 
 
 def ask_for_changes(user: User, plan: Plan) -> Reasons:

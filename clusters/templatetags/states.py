@@ -4,6 +4,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from clusters import backends
 from clusters.models import Account, Cluster, Plan, Run, Step
 from clusters.templatetags.ui import badge
 from clusters.web.charts.changes import RISK_TOPICS
@@ -64,17 +65,8 @@ def environment(account: Account) -> SafeString:
 
 
 @register.filter
-def verb(plan: Plan) -> str:
-    """What a plan does to its cluster, as the start of a title."""
-    return {
-        "import": "Import",
-        "destroy": "Destroy",
-        "revert": "Revert drift in",
-        "unprotect": "Lift deletion protection of",
-        "rolling-update": "Rolling update of",
-        "upgrade": "Upgrade",
-        "restore": "Restore etcd in",
-    }.get(plan.purpose, "Change" if plan.base_id else "Create")
+def plan_title(plan: Plan) -> str:
+    return backends.for_plan(plan).title
 
 
 @register.simple_tag

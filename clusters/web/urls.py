@@ -1,7 +1,7 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from clusters.web.api import api
+from clusters.web.api.operations import api
 from clusters.web.views import (
     accounts,
     addresses,

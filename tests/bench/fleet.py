@@ -37,7 +37,7 @@ LATEST = {
 @dataclass(frozen=True)
 class Sample:
     create: api.Plan
-    picture: api.Plan
+    snapshot: api.Plan
     edit: api.Plan
     inventory: api.Inventory
 
@@ -57,7 +57,7 @@ def load(built, size=1000):
         accounts = [_account(number) for number in range(ACCOUNTS)]
         people = [_person(number, accounts) for number in range(PEOPLE)]
         clusters = models.Cluster.objects.bulk_create(
-            _cluster(number, accounts, built.picture) for number in range(size)
+            _cluster(number, accounts, built.snapshot) for number in range(size)
         )
         changes = _plans(clusters, people, built)
     connection.close()  # or the fork would share it
@@ -112,7 +112,7 @@ def _person(number, accounts):
     return user
 
 
-def _cluster(number, accounts, picture):
+def _cluster(number, accounts, snapshot):
     now, account = timezone.now(), accounts[number // 2 % ACCOUNTS]
     shares = number // 20 % 5 == 4
     return models.Cluster(
@@ -128,8 +128,8 @@ def _cluster(number, accounts, picture):
         vpc_id=history.resource_id(-(number % 20) if shares else number + 1, 99).replace(
             "sg", "vpc"
         ),
-        pod_range=picture.pod_range or "",
-        service_range=picture.service_range or "",
+        pod_range=snapshot.pod_range or "",
+        service_range=snapshot.service_range or "",
         nodes_min=3 + number % 7,
         nodes_max=10 + number % 31,
     )
@@ -198,8 +198,8 @@ def _plans(clusters, people, built):
                 updates=counts["update"],
                 risk_topics=sorted({risk.topic for item in body.changes for risk in item.risks}),
                 vpc_id=cluster.vpc_id,
-                networks=[f"{network}.0.0/16"],
-                blocks={"extra": f"{network}.{32 + index % 30}.0/24"} if adds else {},
+                vpc_cidrs=[f"{network}.0.0/16"],
+                subnet_cidrs={"extra": f"{network}.{32 + index % 30}.0/24"} if adds else {},
                 **same,
             )
         )
@@ -229,8 +229,8 @@ def _plans(clusters, people, built):
 
 def _copy_large_values(built):
     """Within the database, which then needn't parse and compress each body again."""
-    picture = built.picture.model_dump(mode="json")
-    models.Snapshot.objects.create(cluster_id=1, picture=picture, baseline=picture)
+    snapshot = built.snapshot.model_dump(mode="json")
+    models.Snapshot.objects.create(cluster_id=1, latest=snapshot, baseline=snapshot)
     _copy(models.Snapshot, "cluster_id", 1, "clusters_cluster WHERE true")
     first_edit = models.Cluster.objects.count() + 1
     for pk, body, test in ((1, built.create, "<"), (first_edit, built.edit, ">=")):

@@ -151,10 +151,15 @@ def sizes():
         models.Plan, models.PlanBody, models.Revision, models.Approval, models.Run, models.Step
     )
     of_clusters = size(
-        models.Cluster, models.Snapshot, models.Scan, models.Tagged, models.Claim, models.VpcRange
+        models.Cluster,
+        models.Snapshot,
+        models.Scan,
+        models.TaggedResource,
+        models.ClusterTag,
+        models.VpcCidr,
     )
     for what, total, model in (
-        ("a cluster, with its picture and its share of scans", of_clusters, models.Cluster),
+        ("a cluster, with its snapshot and its share of scans", of_clusters, models.Cluster),
         ("a plan, with its body, revision and run", of_plans, models.Plan),
         ("an event", size(models.Event), models.Event),
     ):

@@ -74,7 +74,7 @@ def approve(page, plan):
 
 
 def applied(page, revision):
-    expect(page.get_by_text(f"The account now matches revision {revision}.")).to_be_visible()
+    expect(page.get_by_text(f"The AWS resources match revision {revision}.")).to_be_visible()
     return page.get_by_role("link", name="Open the cluster").get_attribute("href")
 
 

@@ -252,7 +252,7 @@ def test_job_07_console_drift(sandbox, sign_in):
     approver.goto(planned(engineer))
     see(approver, "max_size", "→ 8")
     press(approver, "Approve and apply")
-    see(approver, "The account now matches revision 2.")
+    see(approver, "The AWS resources match revision 2.")
 
     engineer.goto(f"{cluster}?tab=drift")
     see(engineer, "No drift")

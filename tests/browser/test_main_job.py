@@ -61,7 +61,7 @@ def next_plan_is_empty(page, cluster, revision):
     page.goto(f"{cluster}edit/?step=review")
     page.get_by_label("Reason").fill("Nothing should differ")
     press(page, "Submit for review")
-    expect(page.get_by_text(f"The account matches revision {revision}.")).to_be_visible()
+    expect(page.get_by_text(f"The AWS resources match revision {revision}.")).to_be_visible()
 
 
 def design_and_build(engineer, approver, account):

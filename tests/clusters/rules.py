@@ -36,7 +36,7 @@ CLUSTER_ACTS = {
 CLUSTER_FORM = {"reason": "Sale", "group": "nodes", "min_size": 2, "max_size": 3, "revision": 1}
 CLUSTER_FORM |= {"version": "1.35.2", "backup": "20260101T000000Z.db"}
 PLAN_ACTS = {
-    **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval", "hand_over"], DECIDERS),
+    **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval"], DECIDERS),
     **dict.fromkeys(["ask_for_changes", "approve", "approve_and_apply"], APPROVER),
     **dict.fromkeys(["plan_again", "take_free_blocks", "withdraw"], ENGINEERS),
 }

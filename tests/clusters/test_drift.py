@@ -8,7 +8,7 @@ from django.utils import timezone
 from clusters import jobs
 from clusters.changes import applying, cluster_settings, proposals, review, runs
 from clusters.inventory import drift
-from clusters.models import Checkup, Cluster, Event, Plan, Scan
+from clusters.models import Cluster, Event, HealthCheck, Plan, Scan
 from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters import examples
@@ -143,7 +143,7 @@ def test_a_run_that_ends_before_its_turn_in_the_batch_keeps_its_picture(
 def test_the_schedule_reads_no_large_value_and_no_more_for_a_larger_fleet(fleet):
     def queries():
         Cluster.objects.update(check_requested_at=None)
-        for model in (Checkup, Scan):
+        for model in (HealthCheck, Scan):
             model.objects.update(requested_at=None)
         with CaptureQueriesContext(connection) as captured:
             jobs.refresh()

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.models import Cluster, Draft, Plan, StoreLookup
+from clusters.models import Cluster, Draft, Plan, StateStoreLookup
 from clusters.web.wizard.field_report import field_report
 from planner import api
 from tests.clusters.form_page import FormPage
@@ -88,7 +88,7 @@ def test_only_the_ticked_clusters_of_a_state_store_are_imported(send, client):
     address = send("store", url=" s3://example-state ").url
     assert "Reading the state store" in FormPage(client, address).text
     names = ("a.k8s.local", "b.k8s.local", "c.k8s.local")
-    StoreLookup.objects.update(
+    StateStoreLookup.objects.update(
         finished_at=timezone.now(),
         manifests={name: MANIFEST.replace("shop.k8s.local", name) for name in names},
         unreadable={"d.k8s.local": "Access denied."},

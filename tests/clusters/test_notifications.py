@@ -10,7 +10,7 @@ from django.utils import timezone
 from clusters import jobs
 from clusters.audit import notifications
 from clusters.changes import proposals
-from clusters.models import Event, Notice
+from clusters.models import Event, Notification
 from tests.clusters import examples
 from tests.clusters.rules import ACCOUNT_FORM
 
@@ -41,7 +41,7 @@ def failure(failed_run):
 
 
 def try_when_due(pk):
-    Notice.objects.exclude(due_at=None).update(due_at=timezone.now())
+    Notification.objects.exclude(due_at=None).update(due_at=timezone.now())
     jobs.send_notice(pk)
 
 

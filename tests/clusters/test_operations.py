@@ -13,7 +13,7 @@ from clusters import jobs
 from clusters.changes import applying, approvals, proposals, review
 from clusters.identity import kubeconfigs
 from clusters.inventory import health
-from clusters.models import Checkup, Event, Kubeconfig, Plan
+from clusters.models import Event, HealthCheck, Kubeconfig, Plan
 from clusters.permissions.actions import why_not
 from clusters.permissions.errors import Refused
 from planner import api
@@ -169,13 +169,13 @@ def test_health_comes_from_a_job_and_shows_an_instances_words_as_text(
     assert b"&lt;script&gt;alert" in page.content
     assert said.encode() not in page.content
 
-    Checkup.objects.update(checked_at=timezone.now() - timedelta(days=3))
+    HealthCheck.objects.update(checked_at=timezone.now() - timedelta(days=3))
     assert "Health Not checked Last checked" in text_of(client.get(url))
     jobs.refresh()
-    assert Checkup.objects.get().requested_at
+    assert HealthCheck.objects.get().requested_at
 
 
-def test_operations_take_an_engineer_and_a_cluster_of_ours(observed_cluster, engineer, auditor):
+def test_operations_take_an_engineer_and_a_cluster_of_ours(kops_cluster, engineer, auditor):
     for action in ("roll", "upgrade", "restore_backup"):
-        assert "engineer role" in why_not(auditor, action, observed_cluster)
-        assert "Another tool" in why_not(engineer, action, observed_cluster)
+        assert "engineer role" in why_not(auditor, action, kops_cluster)
+        assert "kops built" in why_not(engineer, action, kops_cluster)

@@ -141,7 +141,7 @@ def test_a_plan_that_is_being_made_reloads_once_it_is(client, flow, planning_pla
     flow.planned(planning_plan, examples.body())
 
     assert client.get(url, headers=poll)["HX-Refresh"] == "true"
-    assert "The account matches revision 1." in text_of(client.get(url))
+    assert "The AWS resources match revision 1." in text_of(client.get(url))
 
 
 def test_an_error_blocks_approval_but_not_the_preview(client, flow):
@@ -179,15 +179,19 @@ def test_a_superseded_plan_links_to_its_successor(client, flow, proposed_plan):
     assert f"Open plan {newer.pk}" in text_of(look(client, flow.approver, proposed_plan))
 
 
-def test_an_edit_of_a_kops_cluster_ends_in_a_download(client, flow, observed_cluster):
+def test_an_edit_of_a_kops_cluster_ends_in_a_download(client, flow, kops_cluster):
     body = examples.body(examples.SCALE, observed=True, findings=(examples.error("ownership"),))
-    plan = flow.propose(body, examples.EDITED, observed_cluster)
-    assert "approve_and_apply" not in buttons_of(look(client, flow.approver, plan))
+    plan = flow.propose(body, examples.EDITED, kops_cluster)
+    assert "Approve and hand over to kops" in text_of(look(client, flow.approver, plan))
     assert "1 note" in text_of(look(client, flow.approver, plan))
     press(client, flow.approver, plan, "approve")
 
-    assert "kops replace" in text_of(look(client, flow.engineer, plan))
-    assert press(client, flow.engineer, plan, "hand_over").text == examples.EDITED
+    assert "kops replace" not in text_of(look(client, flow.engineer, plan))
+    press(client, flow.engineer, plan, "apply")
+    page, manifest = look(client, flow.engineer, plan), "revisions/2.yaml"
+    assert "kops replace" in text_of(page)
+    assert f'{manifest}"' in page.text
+    assert client.get(kops_cluster.get_absolute_url() + manifest).text == examples.EDITED
     assert plan.state == "exported"
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clusters import job_errors, jobs
 from clusters.changes import applying, runs
-from clusters.models import Checkup, Cluster, Event, Plan, Run, Scan
+from clusters.models import Cluster, Event, HealthCheck, Plan, Run, Scan
 from clusters.queue import workers
 from clusters.server.worker import Worker
 from planner import api
@@ -116,11 +116,11 @@ def test_a_request_whose_job_keeps_dying_ends_with_a_reason(flow, edit_plan):
     Run.objects.update(created_at=ago(hours=2))
     Cluster.objects.update(check_requested_at=ago(hours=2))
     Scan.objects.update(requested_at=ago(hours=2))
-    Checkup.objects.update(requested_at=ago(hours=2))
+    HealthCheck.objects.update(requested_at=ago(hours=2))
     jobs.sweep()
     run, cluster, scan = fresh(run), Cluster.objects.get(), Scan.objects.get()
     assert (run.state, cluster.check_requested_at, scan.requested_at) == ("refused", None, None)
-    assert run.error == cluster.check_error == scan.error == Checkup.objects.get().health.reason
+    assert run.error == cluster.check_error == scan.error == HealthCheck.objects.get().health.reason
     assert "within an hour" in run.error
 
 

@@ -8,7 +8,7 @@ from django.db import connection
 from django.urls import URLResolver, get_resolver
 
 from clusters.models import Draft, Event, Role
-from clusters.web.api import api
+from clusters.web.api.operations import api
 from clusters.web.forms import cluster, plan
 from tests.clusters import examples
 from tests.clusters import world as worlds

@@ -8,7 +8,7 @@ from django.db.models import F
 from clusters import queue
 from clusters.changes import applying, review
 from clusters.inventory import drift
-from clusters.models import Checkup, Cluster, Event, Plan, Run
+from clusters.models import Cluster, Event, HealthCheck, Plan, Run
 from tests.planner.account.designs import design
 from tests.production.installation import reaches, tally
 from tests.sandbox.running import eventually
@@ -108,7 +108,7 @@ def test_redis_restarts_empty_in_mid_run(site, midway):
 
     assert reaches(waiting) == "proposed"
     eventually(lambda: site.flow.account.scans.filter(requested_at=None).exclude(data=None))
-    eventually(lambda: Checkup.objects.filter(cluster=midway.run.cluster, requested_at=None))
+    eventually(lambda: HealthCheck.objects.filter(cluster=midway.run.cluster, requested_at=None))
     eventually(lambda: queue.workers("apply") == 2)
     assert [worker.popen.poll() for worker in site.workers] == [None, None]
     scheduler.kill()
@@ -140,7 +140,7 @@ def test_the_web_server_is_killed_and_database_connections_are_dropped(site, mid
     site.revive()
 
     midway.finishes(midway.run)
-    assert "The account now matches revision 1" in midway.browser.read(midway.run)
+    assert "The AWS resources match revision 1" in midway.browser.read(midway.run)
 
 
 def test_a_write_made_while_postgresql_is_away_is_in_the_history(site, midway, postgres):
@@ -156,7 +156,7 @@ def test_a_write_made_while_postgresql_is_away_is_in_the_history(site, midway, p
     midway.finishes(midway.run)
     step = midway.history()["Vpc"]
     assert (step["state"], step["id"], bool(step["request_ids"])) == ("done", midway.vpc, True)
-    assert "The account now matches revision 1" in midway.browser.read(midway.run)
+    assert "The AWS resources match revision 1" in midway.browser.read(midway.run)
 
 
 def test_credentials_expire_in_mid_run(site, midway):
@@ -186,7 +186,7 @@ def test_a_plan_and_a_check_whose_worker_is_killed_are_made_by_another(site, mid
     midway.finishes(midway.run)
     cluster, upkeep = midway.run.cluster, django_rq.get_queue("upkeep")
     upkeep.empty()
-    Checkup.objects.all().delete()
+    HealthCheck.objects.all().delete()
     site.flow.account.scans.all().delete()
     reading = site.gate.hold("DescribeVpcs")
     drift.request_check(site.flow.engineer, cluster)

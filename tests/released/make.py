@@ -106,7 +106,7 @@ def use_it(aws):
     from clusters.changes import applying, approvals, cluster_settings, planning, proposals, review
     from clusters.identity import accounts, kubeconfigs, single_sign_on, tokens, users
     from clusters.inventory import health, state_stores
-    from clusters.models import Account, Notice, Plan
+    from clusters.models import Account, Notification, Plan
     from clusters.sandbox import kops
     from clusters.sandbox.aws import client
     from clusters.sandbox.drift import cause_drift
@@ -192,10 +192,10 @@ def use_it(aws):
     kops.build(as_kops, account.access(write=True), name, billing)
     jobs.read_store(state_stores.list_state_store(engineer, account, kops.STORE).pk)
     theirs = planned(proposals.import_cluster(engineer, account, billing), "imported").cluster
-    review.hand_over(engineer, approved(planned(submit(resized(4, billing), "More", theirs))))
+    applying.apply(engineer, approved(planned(submit(resized(4, billing), "More", theirs))))
 
     drafts.from_text(engineer, account, design("draft.k8s.local"), imported=False)
-    jobs.send_notice(Notice.objects.earliest("pk").pk)
+    jobs.send_notice(Notification.objects.earliest("pk").pk)
     jobs.scan(account.scans.get().pk)
     ours = apps.get_app_config("clusters").get_models()
     assert [model for model in ours if model._meta.managed and not model.objects.exists()] == []

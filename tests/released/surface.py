@@ -26,7 +26,7 @@ import clusters.jobs
 import clusters.project
 import planner.cli
 from clusters.queue import QUEUE_OF
-from clusters.web.api import api as web_api
+from clusters.web.api.operations import api as web_api
 from planner import api
 from planner.engine.resource import compared_fields
 from planner.kinds import KINDS

@@ -34,12 +34,29 @@ def release(request):
     return request.param
 
 
-def rows_of(release):
+RENAMED = {
+    "clusters_checkup": "clusters_healthcheck",
+    "clusters_claim": "clusters_clustertag",
+    "clusters_listing": "clusters_scansummary",
+    "clusters_notice": "clusters_notification",
+    "clusters_storelookup": "clusters_statestorelookup",
+    "clusters_tagged": "clusters_taggedresource",
+    "clusters_vpcrange": "clusters_vpccidr",
+    ("clusters_cluster", "observed"): "built_by_kops",
+    ("clusters_plan", "blocks"): "subnet_cidrs",
+    ("clusters_plan", "networks"): "vpc_cidrs",
+    ("clusters_snapshot", "picture"): "latest",
+}
+
+
+def rows_of(release, renamed):
+    rows = {}
     with connection.cursor() as cursor:
-        return {
-            name: cursor.execute(f"SELECT {quoted(columns)} FROM {name} ORDER BY 1").fetchall()
-            for name, (columns, _) in release.tables().items()
-        }
+        for name, (columns, _) in release.tables().items():
+            wanted = quoted(renamed.get((name, column), column) for column in columns)
+            query = f"SELECT {wanted} FROM {renamed.get(name, name)} ORDER BY 1"
+            rows[name] = cursor.execute(query).fetchall()
+    return rows
 
 
 @pytest.fixture(
@@ -56,9 +73,9 @@ def upgraded(request, release, tmp_path_factory, django_db_blocker):
         else:
             held.enter_context(connected_to(held.enter_context(Postgres()).url))
             release.copy_to_postgresql()
-        before = rows_of(release)
+        before = rows_of(release, {})
         call_command("migrate", verbosity=0)
-        yield before, rows_of(release)
+        yield before, rows_of(release, RENAMED)
 
 
 @pytest.fixture(autouse=True)
@@ -78,10 +95,16 @@ def test_no_stored_value_changes(upgraded):
     assert after == before
 
 
+def test_cidrs_are_copied_to_the_columns_that_lists_read():
+    shop = Cluster.objects.get(name=SHOP, state="live")
+    assert (shop.pod_range, shop.service_range) == ("100.96.0.0/11", "100.64.0.0/13")
+    assert shop.plans.get(state="proposed").vpc_cidrs == ["172.20.0.0/16"]
+
+
 def test_each_plan_keeps_its_state_and_digest(release):
     plans = Plan.objects.all()
     assert {str(plan.pk): [plan.state, plan.digest] for plan in plans} == release.facts["plans"]
-    # The digest of a plan that lifts deletion protection also covers the plan's ID.
+    # In these releases, the digest of a plan that lifts deletion protection covered its ID too.
     for plan in plans.exclude(digest="").exclude(purpose="unprotect"):
         assert plan.body.digest == plan.digest
 
@@ -184,7 +207,12 @@ def test_plans_that_were_approved_can_be_applied(release):
 @with_every_row
 def test_a_cluster_that_kops_built_is_still_left_to_kops(release):
     engineer, plan = User.objects.get(username="engineer"), Plan.objects.get(state="exported")
-    assert "kops update cluster" in review.hand_over(engineer, plan).commands
+    assert set(plan.cluster.plans.values_list("applied_by", flat=True)) == {"kops"}
+    assert list(Cluster.objects.filter(applied_by="kops")) == [plan.cluster]
+    assert not Plan.objects.filter(applied_by="kops").exclude(cluster=plan.cluster).exists()
+    client = Client()
+    client.force_login(engineer)
+    assert "kops update cluster" in client.get(plan.get_absolute_url()).text
     with pytest.raises(Refused):
         proposals.rolling_update(engineer, plan.cluster, "Not ours to replace")
 

@@ -85,7 +85,7 @@ def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(
             == vpc["VpcId"]
         )
         fleet = """
-            select name, c.state, observed, drift_count, p.state from clusters_cluster c
+            select name, c.state, built_by_kops, drift_count, p.state from clusters_cluster c
             join clusters_plan p on p.id = latest_plan_id order by name
         """
         assert query(folder, fleet) == [

@@ -1,23 +1,34 @@
 import fcntl
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from django.core.management.commands import migrate
 from django.db import connection
 
-from clusters.server import checks
+from clusters.inventory import scan_index
+from clusters.server import StartError, checks
 
 LOCK = int.from_bytes(b"sheermig")
 
 
 class Command(migrate.Command):
-    help = "Make or update the database's tables. If another machine is at it, wait for that one."
+    help = "Create or update the database's tables. If another host is migrating, wait for it."
 
     def execute(self, *args: Any, **options: Any) -> Any:
         checks.database()
         with _alone():
-            return super().execute(*args, **options)
+            output = super().execute(*args, **options)
+            if not (options["plan"] or options["check_unapplied"]):
+                _index_old_scans()
+            return output
+
+
+def _index_old_scans() -> None:
+    """Here and not in a migration, which must not depend on code that changes."""
+    with suppress(StartError):  # if migrated only to an earlier target
+        checks.migrations()
+        scan_index.index_missing()
 
 
 @contextmanager

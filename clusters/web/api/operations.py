@@ -1,9 +1,10 @@
+"""JSON for pipelines. A token can read and submit a change; deciding happens on the page."""
+
 from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.models import User
 from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -13,8 +14,8 @@ from ninja.pagination import LimitOffsetPagination, paginate
 
 from clusters.audit.log import record_download
 from clusters.changes import proposals
-from clusters.changes.proposals import name_in
-from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run
+from clusters.changes.revisions import read_manifest
+from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run, Token
 from clusters.permissions.errors import Forbidden, InvalidManifest, Refused
 from clusters.web.api import schemas
 from clusters.web.api.reference import Reference
@@ -30,7 +31,7 @@ class Pages(LimitOffsetPagination):
 
 
 class Request(HttpRequest):
-    auth: User
+    auth: Token
 
 
 api = NinjaAPI(
@@ -73,9 +74,10 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
     A job works the plan out: read it again until its state is no longer "planning".
     """
     named = Q(alias=submission.account) | Q(aws_id=submission.account)
-    if not (account := Account.objects.visible_to(request.auth).filter(named).first()):
+    if not (account := Account.objects.visible_to(request.auth.owner).filter(named).first()):
         raise HttpError(404, f"The token's owner has no role in an account {submission.account}.")
-    cluster = account.clusters.listed().filter(name=name_in(submission.manifest)).first()
+    manifest = read_manifest(submission.manifest).manifest
+    cluster = account.clusters.listed().filter(name=manifest.name).first() if manifest else None
     base = None
     if (number := submission.base_revision) is not None:
         base = cluster.revisions.filter(number=number).first() if cluster else None
@@ -90,7 +92,7 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
 @api.get("/clusters", response=list[schemas.ClusterSummary], tags=["clusters"])
 @paginate(Pages)
 def list_clusters(request: Request) -> QuerySet[Cluster]:
-    clusters = Cluster.objects.visible_to(request.auth).listed()
+    clusters = Cluster.objects.visible_to(request.auth.owner).listed()
     clusters = clusters.select_related("account", "head", "applied")
     return clusters.defer("head__manifest", "applied__manifest")
 
@@ -98,7 +100,7 @@ def list_clusters(request: Request) -> QuerySet[Cluster]:
 @api.get("/clusters/{int:id}", response=schemas.ClusterDetail, tags=["clusters"])
 def read_cluster(request: Request, id: int) -> Cluster:
     """With the manifest of its present revision, which counts as a download."""
-    cluster = get_object_or_404(Cluster.objects.visible_to(request.auth), pk=id)
+    cluster = get_object_or_404(Cluster.objects.visible_to(request.auth.owner), pk=id)
     record_download(request.auth, cluster, f"the manifest of {cluster}")
     return cluster
 
@@ -109,7 +111,7 @@ def list_plans(
     request: Request, cluster_id: int | None = None, state: Plan.State | None = None
 ) -> QuerySet[Plan]:
     """Newest first."""
-    plans = Plan.objects.visible_to(request.auth).filter(
+    plans = Plan.objects.visible_to(request.auth.owner).filter(
         _given(cluster__pk=cluster_id, state=state)
     )
     # Not joined, as the database would then join each row that the offset skips.
@@ -119,7 +121,7 @@ def list_plans(
 
 @api.get("/plans/{int:id}", response=schemas.PlanDetail, tags=["plans"])
 def read_plan(request: Request, id: int) -> Plan:
-    return get_object_or_404(Plan.objects.visible_to(request.auth), pk=id)
+    return get_object_or_404(Plan.objects.visible_to(request.auth.owner), pk=id)
 
 
 @api.get("/runs", response=list[schemas.RunSummary], tags=["runs"])
@@ -128,14 +130,14 @@ def list_runs(
     request: Request, cluster_id: int | None = None, plan_id: int | None = None
 ) -> QuerySet[Run]:
     """Newest first."""
-    return Run.objects.visible_to(request.auth).filter(
+    return Run.objects.visible_to(request.auth.owner).filter(
         _given(cluster__pk=cluster_id, plan__pk=plan_id)
     )
 
 
 @api.get("/runs/{int:id}", response=schemas.RunDetail, tags=["runs"])
 def read_run(request: Request, id: int) -> Run:
-    return get_object_or_404(Run.objects.visible_to(request.auth), pk=id)
+    return get_object_or_404(Run.objects.visible_to(request.auth.owner), pk=id)
 
 
 @api.get("/events", response=list[dict[str, Any]], tags=["events"])
@@ -143,7 +145,7 @@ def list_events(
     request: Request, after: int = 0, cluster_id: int | None = None, plan_id: int | None = None
 ) -> list[dict[str, object]]:
     """Oldest first, 500 at a time. For more, pass the last one's ID as "after"."""
-    events = Event.objects.visible_to(request.auth).filter(pk__gt=after).order_by("pk")
+    events = Event.objects.visible_to(request.auth.owner).filter(pk__gt=after).order_by("pk")
     events = events.filter(_given(cluster_id=cluster_id, plan_id=plan_id))
     return [event.exported() for event in events[:EVENTS_AT_ONCE]]
 

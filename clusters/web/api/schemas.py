@@ -29,7 +29,7 @@ class ClusterSummary(Schema):
     account: str = Field(..., alias="account.alias")
     region: str
     state: str
-    observed: bool
+    observed: bool = Field(..., alias="built_by_kops")
     protected: bool
     revision: int | None = Field(None, alias="head.number")
     applied_revision: int | None = Field(None, alias="applied.number")

@@ -1,4 +1,3 @@
-from django.contrib.auth.models import User
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
@@ -16,6 +15,5 @@ def presented_token(request: HttpRequest) -> Token | None:
 
 
 class TokenAuth(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        valid = presented_token(request)
-        return valid.owner if valid else None
+    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
+        return presented_token(request)

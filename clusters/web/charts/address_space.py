@@ -8,7 +8,7 @@ from typing import Literal
 
 from clusters.web.charts.architecture import short_name
 from clusters.web.charts.subnets import RESERVED_BY_AWS
-from planner.api import free_blocks
+from planner.api import allocate_cidr, free_blocks
 
 PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
@@ -163,18 +163,13 @@ def _reserve(within: Range, reservation: Reservation) -> None:
         within.taken.append(block)
 
 
-def first_fit(free: Iterable[IPv4Network], prefix: int) -> IPv4Network | None:
-    block = next((block for block in sorted(free) if block.prefixlen <= prefix), None)
-    return block and IPv4Network((block.network_address, prefix))
-
-
 def next_free_network(everything: list[Range], prefix: int) -> IPv4Network | None:
     """A private block that no VPC and no open plan touches."""
     for space in PRIVATE_SPACE:
         # Ranges that begin in one block of this size rule out the same blocks.
         sizes = {(o.start, min(o.prefix, prefix)) for o in touching(everything, space)}
         spans = {(start >> 32 - size << 32 - size, size) for start, size in sizes}
-        if block := first_fit(free_blocks(space, map(IPv4Network, spans)), prefix):
+        if block := allocate_cidr([space], map(IPv4Network, spans), prefix):
             return block
     return None
 

@@ -11,7 +11,6 @@ ACTS = (
     "take_free_blocks",
     "withdraw",
     "withdraw_approval",
-    "hand_over",
 )
 
 

@@ -71,3 +71,27 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     def roles(self) -> list[tuple[Account, str]]:
         pairs = ((account, role) for account in self.accounts for role in Role.values)
         return [(a, role) for a, role in pairs if self.cleaned_data[f"{role}-{a.pk}"]]
+
+
+class GroupRoleForm(forms.Form):
+    group = forms.CharField(
+        max_length=255,
+        widget=forms.TextInput({"list": "seen-groups", "spellcheck": "false"}),
+        help_text="Exactly as the provider sends it: a name, a path or an ID.",
+    )
+    role = forms.ChoiceField(choices=Role.choices)
+    accounts = forms.ModelMultipleChoiceField(
+        Account.objects.all(),
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Tick at least one account."},
+    )
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=60, widget=forms.TextInput({"placeholder": "infra-repo CI"}))
+    days = forms.TypedChoiceField(
+        label="Expires in",
+        coerce=int,
+        initial=90,
+        choices=[(days, f"{days} days") for days in (7, 30, 90, 365)],
+    )

@@ -34,7 +34,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_safe
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     account = _account(request, pk)
-    scans = list(account.scans.defer("data").select_related("listing"))
+    scans = list(account.scans.defer("data").select_related("summary"))
     known = set(account.clusters.listed().values_list("name", flat=True))
     context = {
         "account": account,
@@ -54,7 +54,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _clusters_in(scan: Scan) -> set[str]:
-    return set(scan.listing.owners) if hasattr(scan, "listing") else set()
+    return set(scan.summary.owners) if hasattr(scan, "summary") else set()
 
 
 def _policies(account: Account) -> dict[str, str]:

@@ -7,14 +7,14 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
-from clusters.models import Cluster, Plan, Scan, VpcRange
+from clusters.models import Cluster, Plan, Scan, VpcCidr
 from clusters.web.charts import address_space
 from clusters.web.charts.address_space import Block, Location, Range, Reservation, Segment
 from clusters.web.views.access import current_user
 from clusters.web.views.helpers import paginate, query_choice, query_text
 from clusters.web.views.scans import freshness, rescan, scans_for
+from planner import api
 
 SIZES = ("20", *(str(prefix) for prefix in range(16, 29) if prefix != 20))
 VPC_SIZE = 16
@@ -41,30 +41,26 @@ def as_network(text: str) -> IPv4Network | None:
 def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
     """All of them, in outline. `fill` adds the blocks of the few that are shown."""
     places = {scan.pk: Location(scan.account_id, scan.account.alias, scan.region) for scan in scans}
-    rows = VpcRange.objects.filter(scan__in=scans).order_by("scan", "pk")
+    rows = VpcCidr.objects.filter(scan__in=scans).order_by("scan", "pk")
     seen = (
         Range(start, prefix, places[scan], name, vpc_id, foreign=foreign, row=pk)
         for pk, scan, start, prefix, name, vpc_id, foreign in rows.values_list(
             "pk", "scan", "start", "prefix", "name", "vpc_id", "foreign"
         )
     )
-    plans = Plan.objects.visible_to(user).open().exclude(blocks={}).order_by("pk")
+    plans = Plan.objects.visible_to(user).reserving_cidrs().order_by("pk")
     reservations = (
-        Reservation(
-            pk, cluster, Location(account_id, account, region), vpc_id, tuple(networks), blocks
-        )
-        for pk, cluster, account_id, account, region, vpc_id, networks, blocks in plans.exclude(
-            expires_at__lte=timezone.now()
-        ).values_list(
-            *("pk", "cluster__name", "cluster__account", "cluster__account__alias"),
-            *("cluster__region", "vpc_id", "networks", "blocks"),
+        Reservation(pk, cluster, Location(*location), vpc_id, tuple(vpc_cidrs), subnet_cidrs)
+        for pk, cluster, vpc_id, vpc_cidrs, subnet_cidrs, *location in plans.values_list(
+            *("pk", "cluster__name", "vpc_id", "vpc_cidrs", "subnet_cidrs"),
+            *("cluster__account", "cluster__account__alias", "cluster__region"),
         )
     )
     return address_space.ranges(seen, reservations)
 
 
 def fill(shown: list[Range], everything: list[Range]) -> None:
-    rows = VpcRange.objects.filter(pk__in=[one.row for one in shown if one.row])
+    rows = VpcCidr.objects.filter(pk__in=[one.row for one in shown if one.row])
     subnets = dict(rows.values_list("pk", "subnets"))
     for one in shown:
         used = [
@@ -83,7 +79,7 @@ def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
         address_space.segments(one, window),
         list(window.subnets(2)) if window.prefixlen <= 26 else [window],
         [block for block in one.blocks if block.network.overlaps(sought or one.network)],
-        address_space.first_fit(one.free, size),
+        api.allocate_cidr([one.network], (block.network for block in one.taken), size),
     )
 
 
@@ -92,7 +88,7 @@ def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> l
     if sought := as_network(query):
         ranges = address_space.touching(ranges, sought)
     elif query:
-        rows = VpcRange.objects.filter(scan__in=scans, text__contains=query)
+        rows = VpcCidr.objects.filter(scan__in=scans, text__contains=query)
         found = set(rows.values_list("pk", flat=True))
         ranges = [one for one in ranges if one.row in found or query in one.planned_text]
     if query_text(request, "show") == "planned":

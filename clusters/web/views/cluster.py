@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals
 from clusters.inventory import drift, health
-from clusters.models import Checkup, Cluster, Revision
+from clusters.models import Cluster, HealthCheck, Revision
 from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes
 from clusters.web.forms.cluster import ClusterActionForm
@@ -52,7 +52,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     if is_htmx_target(request, "checking"):
         waiting = cluster.check_requested_at
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
-    health_check = Checkup.objects.filter(cluster=cluster).first() if cluster.built else None
+    health_check = HealthCheck.objects.filter(cluster=cluster).first() if cluster.built else None
     if is_htmx_target(request, "checking-health"):
         waiting = health_check.requested_at if health_check else None
         return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()

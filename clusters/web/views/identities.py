@@ -11,7 +11,7 @@ from clusters.identity import single_sign_on
 from clusters.models import GroupRole, Identity
 from clusters.permissions.errors import Refused
 from clusters.web.auth.single_sign_on import callback_url
-from clusters.web.forms.identities import GroupRoleForm
+from clusters.web.forms.users import GroupRoleForm
 from clusters.web.views.access import administrator
 
 

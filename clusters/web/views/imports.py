@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.changes import proposals
 from clusters.inventory import state_stores
-from clusters.models import Account, Role, StoreLookup
+from clusters.models import Account, Role, StateStoreLookup
 from clusters.permissions.errors import Refused
 from clusters.web.forms.imports import ManifestForm, PasteForm, StoreForm, UploadForm
 from clusters.web.views.access import current_user
@@ -48,7 +48,7 @@ def store(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "imports/store.html", context)
 
 
-def _import_ticked(request: HttpRequest, lookup: StoreLookup) -> HttpResponse:
+def _import_ticked(request: HttpRequest, lookup: StateStoreLookup) -> HttpResponse:
     ticked = [name for name in lookup.manifests if name in request.POST.getlist("cluster")]
     plans = []
     for name in ticked:

@@ -28,7 +28,7 @@ def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
         start = max(start, datetime.fromtimestamp(mark.stat().st_ctime, UTC))
     plans = Plan.objects.filter(created_at__gt=start)
     applied = Plan.objects.filter(state=Plan.State.APPLIED, ended_at__gt=start)
-    ours = [c for c in clusters if c.state == Cluster.State.LIVE and not c.observed]
+    ours = [c for c in clusters if c.state == Cluster.State.LIVE and not c.built_by_kops]
     newest = max((c for c in ours if not c.protected), key=lambda c: c.pk, default=None)
     page = newest.get_absolute_url() if newest else reverse("design-new")
     steps = [

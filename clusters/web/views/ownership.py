@@ -8,11 +8,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from clusters.audit.log import record_download
-from clusters.models import Claim, Cluster, Scan, Tagged
+from clusters.models import Cluster, ClusterTag, Scan, TaggedResource
 from clusters.web.views.access import current_user
 from clusters.web.views.downloads import as_csv_lines, streamed
 from clusters.web.views.helpers import paginate, query_text
-from clusters.web.views.scans import freshness, listings_of, rescan, scans_for
+from clusters.web.views.scans import freshness, rescan, scans_for, summaries_of
 
 SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
 COLUMNS = (
@@ -21,30 +21,36 @@ COLUMNS = (
 )
 
 
-def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[Tagged]:
+def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[TaggedResource]:
     account, cluster = query_text(request, "account"), query_text(request, "cluster")
-    rows = Tagged.objects.filter(scan__in=[s for s in scans if account in ("", s.account.alias)])
+    rows = TaggedResource.objects.filter(
+        scan__in=[s for s in scans if account in ("", s.account.alias)]
+    )
     deleted = Q(deleted_by_destroy=True)
     if cluster:
-        claims = Claim.objects.filter(resource=OuterRef("pk"), cluster=cluster)
-        rows, deleted = rows.filter(Exists(claims)), Q(Exists(claims.filter(deleted)))
+        tags = ClusterTag.objects.filter(resource=OuterRef("pk"), cluster=cluster)
+        rows, deleted = rows.filter(Exists(tags)), Q(Exists(tags.filter(deleted)))
     for word in query_text(request, "q").lower().split():
         rows = rows.filter(text__contains=word)
     shows = {"flagged": Q(flagged=True), "deleted": deleted, "kept": ~deleted}
-    return rows.filter(shows.get(query_text(request, "show"), Q())).prefetch_related("claims")
+    return rows.filter(shows.get(query_text(request, "show"), Q())).prefetch_related("cluster_tags")
 
 
-def _with_places(rows: list[Tagged], scans: list[Scan]) -> list[dict[str, Any]]:
-    """Each resource with its scan, and each of its claims with the ID of a cluster of that name."""
+def _with_places(rows: list[TaggedResource], scans: list[Scan]) -> list[dict[str, Any]]:
+    """Each resource with its scan, and each of its tags with the ID of a cluster of that name."""
     by_pk = {scan.pk: scan for scan in scans}
-    named = Cluster.objects.filter(name__in={c.cluster for row in rows for c in row.claims.all()})
+    named = Cluster.objects.filter(
+        name__in={c.cluster for row in rows for c in row.cluster_tags.all()}
+    )
     found = named.order_by("pk").values_list("account", "name", "pk")
     known = {(account, name): pk for account, name, pk in found}
     return [
         {
             "it": row,
             "scan": (scan := by_pk[row.scan_id]),
-            "claims": [(c, known.get((scan.account_id, c.cluster))) for c in row.claims.all()],
+            "cluster_tags": [
+                (c, known.get((scan.account_id, c.cluster))) for c in row.cluster_tags.all()
+            ],
         }
         for row in rows
     ]
@@ -55,19 +61,19 @@ def ownership(request: HttpRequest) -> HttpResponse:
         return response
     user = current_user(request)
     scans = scans_for(user)
-    listings = listings_of(scans)
+    summaries = summaries_of(scans)
     page = paginate(request, _filtered(request, scans), 50)
     context = freshness(user, scans) | {
-        "total": sum(listing.resources for listing in listings),
-        "flagged": sum(listing.flagged for listing in listings),
+        "total": sum(summary.resources for summary in summaries),
+        "flagged": sum(summary.flagged for summary in summaries),
         "page": page,
         "rows": _with_places(list(page), scans),
-        "clusters": sorted({name for listing in listings for name in listing.clusters}),
+        "clusters": sorted({name for summary in summaries for name in summary.clusters}),
         "shows": SHOW,
     }
     if cluster := query_text(request, "cluster"):
-        claims = Claim.objects.filter(cluster=cluster, resource__scan__in=scans)
-        context["preview"] = claims.aggregate(
+        tags = ClusterTag.objects.filter(cluster=cluster, resource__scan__in=scans)
+        context["preview"] = tags.aggregate(
             deleted=Count("pk", filter=Q(deleted_by_destroy=True)),
             kept=Count("pk", filter=Q(deleted_by_destroy=False)),
         )
@@ -93,7 +99,7 @@ def as_csv(request: HttpRequest) -> HttpResponseBase:
                     "yes" if c.deleted_by_destroy else "no",
                     c.reason,
                 )
-                for c in row.claims.all()
+                for c in row.cluster_tags.all()
             ] or [("", "", "", "no", "")]
             yield as_csv_lines((*it, *claim, " ".join(row.flags)) for claim in facts)
 

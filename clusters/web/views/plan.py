@@ -10,10 +10,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from clusters import queue
+from clusters import backends, queue
 from clusters.audit.log import record_download
 from clusters.changes import applying, approvals, proposals, review
-from clusters.inventory import drift
 from clusters.models import Approval, Comment, Plan
 from clusters.permissions.actions import blocked_actions
 from clusters.web.charts import architecture, changes
@@ -54,13 +53,14 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
             return response
         plan = visible_plan(request, pk)
 
-    user, body = current_user(request), plan.body
+    user, body, backend = current_user(request), plan.body, backends.for_plan(plan)
     comments = list(plan.comments.all())
     address = request.GET.get("resource", "")
     context: dict[str, Any] = {
         "plan": plan,
         "cluster": plan.cluster,
         "body": body,
+        "backend": backend,
         "cannot": blocked_actions(user, plan),
         "comments": comments,
         "selected": body and changes.detail(body, address),
@@ -70,7 +70,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "plan/_drawer.html", context)
 
     waiting = plan.state == Plan.State.PLANNING
-    tabs = TABS if plan.applies_revision else {"changes": TABS["changes"]}
+    tabs = TABS if backend.applies_revision else {"changes": TABS["changes"]}
     context |= {
         "tabs": tabs,
         "tab": query_choice(request, "tab", tabs),
@@ -93,8 +93,7 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     earlier = _reviewed_before(plan)
     only_new = earlier is not None and request.GET.get("show") != "all"
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
-    blocking = drift.blocking(body)
-    handing_over = body.observed and plan.state in (Plan.State.APPROVED, Plan.State.EXPORTED)
+    blocking = backends.for_plan(plan).blocking_findings(body)
     return {
         "counts": architecture.count_actions(body.changes),
         "risks": changes.risk_groups(body),
@@ -109,7 +108,6 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
         "different": different,
         "dropped": dropped,
         "confirmations": approvals.confirmations(plan),
-        "commands": handing_over and review.kops_commands(plan),
     }
 
 
@@ -166,9 +164,6 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResp
             return redirect(proposals.plan_again(user, plan))
         case "take_free_blocks":
             return redirect(proposals.take_free_blocks(user, plan))
-        case "hand_over":
-            manifest = review.hand_over(user, plan).manifest
-            return download(manifest, f"{plan.cluster.name}.yaml", "application/yaml")
     return redirect(plan)
 
 

@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from clusters import queue
+from clusters import backends, queue
 from clusters.audit.log import record_download
 from clusters.changes import applying
 from clusters.models import Run, Step
@@ -60,6 +60,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "run": run,
         "plan": run.plan,
+        "backend": backends.for_run(run),
         "cluster": run.cluster,
         "total": len(steps),
         "tally": dict.fromkeys(Step.State.values, 0) | Counter(step.state for step in steps),

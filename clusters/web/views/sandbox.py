@@ -3,12 +3,10 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from clusters.inventory.drift import expect_check
 from clusters.models import Cluster
-from clusters.permissions.actions import why_not
-from clusters.permissions.errors import Refused
 from clusters.web.views.access import current_user
 
 
@@ -17,10 +15,8 @@ def drift(request: HttpRequest, pk: int) -> HttpResponse:
     if not settings.SANDBOX_URL:
         raise Http404
     cluster = get_object_or_404(Cluster.objects.visible_to(current_user(request)).listed(), pk=pk)
-    if why := why_not(current_user(request), "check_drift", cluster):
-        raise Refused(why)
     # The page shows a check as under way from now on; the job queues it once the drift is there.
-    Cluster.objects.filter(pk=pk).update(check_requested_at=timezone.now())
+    expect_check(current_user(request), cluster)
     django_rq.get_queue("plan").enqueue("clusters.sandbox.drift.cause_drift", pk, result_ttl=0)
     messages.info(request, "Someone is opening a port by hand. A drift check follows.")
     return redirect(f"{cluster.get_absolute_url()}?tab=drift")

@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 from django_htmx.http import HttpResponseClientRefresh
 
 from clusters.inventory.scans import request_scan
-from clusters.models import Account, Listing, Scan
+from clusters.models import Account, Scan, ScanSummary
 from clusters.web.views.access import current_user
 from clusters.web.views.helpers import is_htmx_target
 
@@ -14,11 +14,11 @@ from clusters.web.views.helpers import is_htmx_target
 def scans_for(user: User) -> list[Scan]:
     accounts = Account.objects.visible_to(user)
     scans = Scan.objects.filter(account__in=accounts).defer("data")
-    return list(scans.select_related("account", "listing"))
+    return list(scans.select_related("account", "summary"))
 
 
-def listings_of(scans: list[Scan]) -> list[Listing]:
-    return [scan.listing for scan in scans if hasattr(scan, "listing")]
+def summaries_of(scans: list[Scan]) -> list[ScanSummary]:
+    return [scan.summary for scan in scans if hasattr(scan, "summary")]
 
 
 def rescan(request: HttpRequest) -> HttpResponse | None:
@@ -38,7 +38,7 @@ def rescan(request: HttpRequest) -> HttpResponse | None:
 def freshness(user: User, scans: list[Scan]) -> dict[str, object]:
     accounts = list(Account.objects.visible_to(user))
     read = {(scan.account_id, scan.region) for scan in scans if scan.scanned_at or scan.error}
-    partly = {listing.pk for listing in listings_of(scans) if listing.unread}
+    partly = {summary.pk for summary in summaries_of(scans) if summary.unread}
     return {
         "accounts": accounts,
         "scanning": any(scan.requested_at for scan in scans),

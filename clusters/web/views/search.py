@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from clusters.models import Cluster, Plan, Scan, Tagged, VpcRange
+from clusters.models import Cluster, Plan, Scan, TaggedResource, VpcCidr
 from clusters.templatetags.ui import NAVIGATION
 from clusters.web.charts.address_space import touching
 from clusters.web.views.access import current_user
@@ -68,14 +68,14 @@ def _addresses(user: User, scans: list[Scan], query: str) -> Iterator[Hit]:
 def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
     """What carries a cluster's tag, and then the VPCs and subnets that don't."""
     accounts = {scan.pk: scan.account for scan in scans}
-    tagged = Tagged.objects.filter(scan__in=scans, text__contains=query).order_by()
+    tagged = TaggedResource.objects.filter(scan__in=scans, text__contains=query).order_by()
     found = {
         id: (label, name, scan, "ownership")
         for id, label, name, scan in tagged.values_list("aws_id", "label", "name", "scan")[
             : MOST + 1
         ]
     }
-    for row in VpcRange.objects.filter(scan__in=scans, text__contains=query)[:MOST]:
+    for row in VpcCidr.objects.filter(scan__in=scans, text__contains=query)[:MOST]:
         subnets = [("Subnet", name, id) for _, name, id, *_ in row.subnets]
         for label, name, id in (("VPC", row.name, row.vpc_id), *subnets):
             if query in f"{id} {name}".lower():

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from clusters.identity import tokens
 from clusters.models import Token
-from clusters.web.forms.tokens import TokenForm
+from clusters.web.forms.users import TokenForm
 from clusters.web.views.access import current_user
 
 

@@ -13,7 +13,7 @@ from planner import api
 
 
 def blank(user: User, accounts: QuerySet[Account], query: Mapping[str, Any]) -> Draft:
-    """`wish` may name an account, a region, and a VPC or a range to start in."""
+    """`query` may name an account, a region, and a VPC or a range to start in."""
     account = next((each for each in accounts if str(each.pk) == query.get("account")), accounts[0])
     region = query["region"] if query.get("region") in account.regions else _first_region(account)
     given = {"network_id": query.get("vpc"), "network_cidr": query.get("cidr")}
@@ -53,7 +53,7 @@ def clone_of(
     text = cluster.head.manifest if cluster.head else ""
     inventory = cluster.account.inventory(cluster.region)
     try:
-        design = api.clone(text, name, inventory, _claimed(cluster.account))
+        design = api.clone(text, name, inventory, _reserved_cidrs(cluster.account))
     except api.ManifestError as error:
         return None, error.findings
     if design.manifest is None:
@@ -61,10 +61,11 @@ def clone_of(
     return from_text(user, cluster.account, design.manifest, imported=False), design.findings
 
 
-def _claimed(account: Account) -> list[str]:
-    """Blocks that open plans would build on."""
-    plans = Plan.objects.open().filter(cluster__account=account)
-    return [cidr for blocks in plans.values_list("blocks", flat=True) for cidr in blocks.values()]
+def _reserved_cidrs(account: Account) -> list[str]:
+    plans = Plan.objects.reserving_cidrs().filter(cluster__account=account)
+    return [
+        cidr for blocks in plans.values_list("subnet_cidrs", flat=True) for cidr in blocks.values()
+    ]
 
 
 def saved_as(draft: Draft, key: str) -> Draft:

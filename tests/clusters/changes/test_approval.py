@@ -90,8 +90,13 @@ def test_planning_again_does_not_free_the_first_requester(flow, cluster, both):
 
 def test_a_token_never_approves(flow, proposed_plan):
     secret = tokens.create_token(flow.approver, "ci", 7)
+    token = tokens.use_token(secret)
     with pytest.raises(Refused, match="token"):
-        flow.approve(proposed_plan, by=tokens.use_token(secret).owner)
+        flow.approve(proposed_plan, by=token)
+    flow.approve(proposed_plan)
+    with pytest.raises(Refused, match="token"):
+        applying.apply(token, proposed_plan)
+    assert [event.token_name for event in Event.objects.filter(result="refused")] == ["ci", "ci"]
 
 
 def test_asking_for_changes_needs_a_comment(approver, proposed_plan):
@@ -167,7 +172,7 @@ def test_an_approval_lasts_a_day(engineer, approved_plan):
         (lambda flow: flow.engineer.grants.all().delete(), "may no longer apply"),
         (lambda flow: PlanBody.objects.update(data={"destroy": True}), "digest"),
         (lambda flow: type(flow.account).objects.update(approvals=2), "1 more approval"),
-        (lambda flow: type(flow.account).objects.update(write_role=""), "no role to write"),
+        (lambda flow: type(flow.account).objects.update(write_role=""), "no IAM role for writes"),
     ],
 )
 def test_the_job_checks_the_rules_again(flow, approved_plan, meanwhile, reason):
@@ -194,7 +199,8 @@ def test_each_kind_of_delete_is_ticked_and_a_destroy_takes_the_name(approver, de
 )
 def test_a_part_is_ticked_unless_it_goes_with_its_parent(flow, others, tick):
     route = api.Item(kind="Route", name="r", label="Route", area="part")
-    route = examples.doing("delete", route, parent=examples.SUBNET.address)
+    parent = examples.SUBNET.address
+    route = examples.doing("delete", route, parent=parent, deleted_with=parent if others else None)
     assert list(confirmations(flow.propose(examples.body(route, *others))).ticks) == [tick]
 
 

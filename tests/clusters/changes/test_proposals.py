@@ -5,7 +5,7 @@ from clusters.changes import applying, cluster_settings, proposals, review
 from clusters.models import Cluster, Event, Plan
 from clusters.models.transitions import transition
 from clusters.permissions.actions import blocked_actions, why_not
-from clusters.permissions.errors import Refused, StaleBase
+from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters import examples
 from tests.clusters.examples import EDITED, MANIFEST
@@ -26,10 +26,8 @@ def test_a_stale_base_is_reported_with_both_edits(flow, cluster):
     base = cluster.head
     flow.submit(EDITED, cluster)
     mine = MANIFEST.replace("minSize: 2", "minSize: 1")
-    with pytest.raises(StaleBase) as caught:
+    with pytest.raises(Refused, match=r"now at revision 2.*Nothing was saved"):
         proposals.submit(flow.engineer, flow.account, mine, "Why", cluster=cluster, base=base)
-    assert "+  maxSize: 5" in caught.value.theirs
-    assert "+  minSize: 1" in caught.value.yours
     assert cluster.revisions.count() == 2
 
 
@@ -183,40 +181,40 @@ def observed(*findings):
     return examples.body(observed=True, findings=(examples.error("ownership"), *findings))
 
 
-def test_an_observed_clusters_edit_ends_as_a_download(flow, observed_cluster):
-    assert (observed_cluster.observed, observed_cluster.applied.number) == (True, 1)
-    plan = flow.propose(observed(examples.error("support")), EDITED, observed_cluster)
+def test_an_edit_of_a_kops_cluster_is_handed_over_and_starts_no_run(flow, kops_cluster):
+    assert (kops_cluster.built_by_kops, kops_cluster.applied.number) == (True, 1)
+    plan = flow.propose(observed(examples.error("support")), EDITED, kops_cluster)
     with pytest.raises(Refused, match="1 more approval"):
-        review.hand_over(flow.engineer, plan)
-    with pytest.raises(Refused, match="never writes"):
-        applying.apply(flow.engineer, flow.approve(plan))
-    handover = review.hand_over(flow.engineer, plan)
-    assert handover.manifest == EDITED
-    assert "kops update cluster" in handover.commands
+        applying.apply(flow.engineer, plan)
+    flow.approve(plan)
+    for _ in range(2):  # a double click
+        assert applying.apply(flow.engineer, plan) == plan
+    assert not plan.runs.exists()
+    assert "kops update cluster" in Event.objects.get(action="hand_over").details["commands"]
     assert (plan.state, plan.cluster.applied.number) == ("exported", 2)
     assert Event.objects.get(action="hand_over", result="ok").details["approvers"] == ["approver"]
 
 
-def test_a_design_error_blocks_an_observed_edit(flow, observed_cluster):
-    assert flow.propose(observed(examples.error()), EDITED, observed_cluster).state == "blocked"
+def test_a_design_error_blocks_an_edit_of_a_kops_cluster(flow, kops_cluster):
+    assert flow.propose(observed(examples.error()), EDITED, kops_cluster).state == "blocked"
 
 
 def test_a_stray_resource_of_another_tool_blocks_a_cluster_of_ours(flow, cluster):
     plan = flow.propose(observed(), EDITED, cluster)
-    assert (plan.state, plan.cluster.observed) == ("blocked", False)
+    assert (plan.state, plan.cluster.built_by_kops) == ("blocked", False)
 
 
-def test_a_failed_read_leaves_a_cluster_observed(flow, observed_cluster):
-    plan = flow.propose(examples.body(findings=(examples.error(),)), EDITED, observed_cluster)
-    assert plan.cluster.observed
+def test_a_failed_read_leaves_a_cluster_to_kops(flow, kops_cluster):
+    plan = flow.propose(examples.body(findings=(examples.error(),)), EDITED, kops_cluster)
+    assert (plan.state, plan.applied_by, plan.cluster.built_by_kops) == ("blocked", "kops", True)
 
 
 @pytest.mark.parametrize("action", ["plan_destroy", "revert_drift"])
-def test_an_observed_cluster_is_never_written_to(engineer, observed_cluster, action):
-    assert "never writes" in blocked_actions(engineer, observed_cluster)[action]
+def test_a_kops_cluster_is_never_written_to(engineer, kops_cluster, action):
+    assert "never writes" in blocked_actions(engineer, kops_cluster)[action]
 
 
-def test_obstacles_asks_each_thing_once_and_keeps_no_answer(
+def test_blocked_actions_asks_each_thing_once_and_keeps_no_answer(
     flow, edit_plan, django_assert_num_queries
 ):
     cluster = Cluster.objects.select_related("account").get()

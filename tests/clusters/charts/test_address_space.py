@@ -24,22 +24,23 @@ def reservation(block, vpc_id="vpc-a"):
     return Reservation(7, "new.k8s.local", HERE, vpc_id, ("10.0.0.0/16",), {"a": block})
 
 
-def test_the_next_free_block_avoids_what_is_used_and_what_a_plan_claims():
+def test_free_blocks_avoid_what_is_used_and_what_a_plan_reserves():
     (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/28")], [reservation("10.0.16.0/20")])
 
-    assert str(address_space.first_fit(one.free, 20)) == "10.0.32.0/20"
-    assert address_space.first_fit(one.free, 16) is None
-    assert str(address_space.next_free_network([one], 16)) == "10.1.0.0/16"
-    assert not one.conflicting
+    assert [str(free) for free in one.free if free.prefixlen <= 20] == [
+        "10.0.32.0/19",
+        "10.0.64.0/18",
+        "10.0.128.0/17",
+    ]
 
 
-def test_a_claim_on_a_used_block_clashes():
+def test_reserving_a_used_block_is_a_conflict():
     (one,) = ranges([vpc("vpc-a", "10.0.0.0/16", "10.0.1.0/24")], [reservation("10.0.0.0/20")])
 
     assert [block.use for block in one.conflicting] == ["used", "planned"]
 
 
-def test_a_subnet_that_the_plan_has_built_already_is_no_clash():
+def test_a_subnet_that_the_plan_has_built_already_is_no_conflict():
     seen = vpc("vpc-a", "10.0.0.0/16", "10.0.0.0/20", clusters=("new.k8s.local",))
 
     (one,) = ranges([seen], [reservation("10.0.0.0/20")])

@@ -8,10 +8,10 @@ from django.db import models
 from clusters.models.accounts import Scan
 
 
-class Listing(models.Model):
-    """What a scan comes to."""
+class ScanSummary(models.Model):
+    """A scan's totals."""
 
-    scan = models.OneToOneField(Scan, models.CASCADE, primary_key=True)
+    scan = models.OneToOneField(Scan, models.CASCADE, primary_key=True, related_name="summary")
     vpcs = models.PositiveIntegerField()
     resources = models.PositiveIntegerField()
     flagged = models.PositiveIntegerField()
@@ -24,7 +24,7 @@ class Listing(models.Model):
         return str(self.scan)
 
 
-class Tagged(models.Model):
+class TaggedResource(models.Model):
     """A resource that carries a cluster's tag."""
 
     scan = models.ForeignKey(Scan, models.CASCADE, related_name="tagged")
@@ -32,10 +32,10 @@ class Tagged(models.Model):
     name = models.TextField()
     aws_id = models.TextField()
     legacy_cluster = models.TextField(blank=True)
-    flags = models.JSONField()  # what needs a look, in words
+    flags = models.JSONField()  # what needs attention, in words
     flagged = models.BooleanField()
     deleted_by_destroy = models.BooleanField()  # of any of its clusters
-    sharers = models.PositiveIntegerField()  # how many clusters claim it
+    sharers = models.PositiveIntegerField()  # how many clusters have tagged it
     cluster = models.TextField(blank=True)  # its owner, or else the first of them
     text = models.TextField()  # what a filter looks through, in lower case
 
@@ -52,10 +52,10 @@ class Tagged(models.Model):
         return f"{self.label} {self.name}"
 
 
-class Claim(models.Model):
+class ClusterTag(models.Model):
     """One cluster's tag on a resource."""
 
-    resource = models.ForeignKey(Tagged, models.CASCADE, related_name="claims")
+    resource = models.ForeignKey(TaggedResource, models.CASCADE, related_name="cluster_tags")
     cluster = models.TextField(db_index=True)
     ownership = models.CharField(max_length=10)
     made_by = models.CharField(max_length=20)
@@ -69,8 +69,8 @@ class Claim(models.Model):
         return f"{self.ownership} by {self.cluster}"
 
 
-class VpcRange(models.Model):
-    """One IPv4 range of a VPC."""
+class VpcCidr(models.Model):
+    """One IPv4 CIDR block of a VPC."""
 
     scan = models.ForeignKey(Scan, models.CASCADE, related_name="ranges")
     vpc_id = models.TextField()

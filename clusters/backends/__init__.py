@@ -1,0 +1,33 @@
+"""The ways of carrying a plan out. Other code calls a `Backend`, and never asks which it has."""
+
+from clusters.backends.base import Backend
+from clusters.backends.kops import Kops
+from clusters.backends.native import Destroy, Native, Revert
+from clusters.backends.operations import EtcdRestore, RollingUpdate, Upgrade
+from clusters.backends.protection import LiftProtection
+from clusters.models import AppliedBy, Cluster, Plan, Run
+
+_FOR_EDITS: dict[str, type[Backend]] = {AppliedBy.SHEERPLAN: Native, AppliedBy.KOPS: Kops}
+_BY_PURPOSE: dict[str, type[Backend]] = {
+    Plan.Purpose.REVERT: Revert,
+    Plan.Purpose.DESTROY: Destroy,
+    Plan.Purpose.UNPROTECT: LiftProtection,
+    Plan.Purpose.ROLL: RollingUpdate,
+    Plan.Purpose.UPGRADE: Upgrade,
+    Plan.Purpose.RESTORE: EtcdRestore,
+}
+
+
+def for_cluster(cluster: Cluster, purpose: str = Plan.Purpose.CHANGE) -> type[Backend]:
+    """The backend that a new plan would get."""
+    return _BY_PURPOSE.get(purpose) or _FOR_EDITS[cluster.applied_by]
+
+
+def for_plan(plan: Plan) -> Backend:
+    return (_BY_PURPOSE.get(plan.purpose) or _FOR_EDITS[plan.applied_by])(plan)
+
+
+def for_run(run: Run) -> Native:
+    backend = for_plan(run.plan)
+    assert isinstance(backend, Native), "only these start runs"
+    return backend

@@ -1,0 +1,97 @@
+"""What every backend does: it plans, names its blockers and applies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+from django.contrib.auth.models import User
+
+from clusters.models import AppliedBy, Cluster, Plan, Run
+from planner import api
+
+
+class Review(NamedTuple):
+    """What the audit log and notifications say of a plan that needs a decision."""
+
+    summary: str
+    risks: list[str]
+
+
+class Backend(ABC):
+    """The defaults are those of an edit. Callers hold the lock, and check roles and approvals."""
+
+    # Whether AWS matches the plan's revision afterwards. If so, the plan covers every resource.
+    applies_revision: ClassVar[bool] = True
+    # Whether the plan is what its manifest asks for, so that an edit is how to change it.
+    editable: ClassVar[bool] = True
+    # Whether planning needs a background job.
+    reads_aws: ClassVar[bool] = True
+
+    verb: ClassVar[str] = ""  # starts the plan's title
+    requested_text: ClassVar[str] = "submitted {plan.revision} of {plan.cluster}"  # an audit event
+    # What is true once the plan is applied, or if it is empty.
+    goal_text: ClassVar[str] = "the AWS resources match {plan.revision}"
+    apply_label: ClassVar[str] = "Apply"
+    summary_template: ClassVar[str] = "plan/_changes_summary.html"
+    instructions_template: ClassVar[str | None] = None
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.cluster = plan, plan.cluster
+
+    @classmethod
+    def request_blockers(cls, cluster: Cluster) -> Iterator[str]:
+        """Why such a plan can't be requested for this cluster."""
+        yield from ()
+
+    def make_plan(self, access: api.Access) -> api.Plan:
+        return api.plan(self.plan.revision.sources, access, destroy=self.plan.destroy)
+
+    @classmethod
+    def blocking_findings(cls, body: api.Plan) -> list[api.Finding]:
+        return list(body.errors)
+
+    def imports(self, body: api.Plan) -> bool:
+        """Whether the plan only records a cluster that exists already."""
+        return False
+
+    def review(self, body: api.Plan) -> Review | None:
+        """None if there is nothing to approve."""
+        risks = dict.fromkeys(risk.text for item in body.changes for risk in item.risks)
+        return Review(self.plan.summary, list(risks)) if body.changes else None
+
+    @abstractmethod
+    def blockers(self) -> Iterator[str]:
+        """Why the plan can't be applied now, even if approved."""
+
+    @abstractmethod
+    def apply(self, user: User, approvers: list[str]) -> Run | Plan:
+        """Apply the plan or start to, and write the audit event. Returns what to show next."""
+
+    def already_applied(self, user: User) -> Run | Plan | None:
+        """What the first click of a double click led to."""
+        return self.plan if self.plan.state in (Plan.State.APPLIED, Plan.State.EXPORTED) else None
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb or _verb_of_edit(self.plan)} {self.cluster}"
+
+    @property
+    def requested(self) -> str:
+        if self.plan.purpose == Plan.Purpose.IMPORT:
+            return f"imported {self.cluster} as {self.plan.revision}"
+        return self.requested_text.format(plan=self.plan)
+
+    @property
+    def goal(self) -> str:
+        return self.goal_text.format(plan=self.plan)
+
+
+def _verb_of_edit(plan: Plan) -> str:
+    if plan.purpose == Plan.Purpose.IMPORT:
+        return "Import"
+    return "Change" if plan.base_id else "Create"
+
+
+def write_blockers(cluster: Cluster) -> Iterator[str]:
+    if cluster.applied_by != AppliedBy.SHEERPLAN:
+        yield "kops manages this cluster, so Sheerplan never writes to it."

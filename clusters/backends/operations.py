@@ -1,0 +1,59 @@
+"""Rolling updates, upgrades and etcd restores: runs that also use the Kubernetes API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from clusters.backends.base import write_blockers
+from clusters.backends.native import Native
+from clusters.models import Cluster, Run
+from planner import api
+
+
+def kubernetes_blockers(cluster: Cluster) -> Iterator[str]:
+    """Why Sheerplan can't use the cluster's Kubernetes API."""
+    if cluster.removed_at:
+        yield f"{cluster} was removed from Sheerplan."
+    if cluster.built_by_kops:
+        yield "kops built this cluster, so Sheerplan has no access to its Kubernetes API."
+    if not cluster.built:
+        yield "Nothing of this cluster is built."
+
+
+class Operation(Native):
+    applies_revision = False
+    editable = False
+
+    @classmethod
+    def request_blockers(cls, cluster: Cluster) -> Iterator[str]:
+        yield from kubernetes_blockers(cluster)
+        yield from write_blockers(cluster)
+        if not cluster.applied_id:
+            yield "No revision has been applied in full yet."
+
+    def make_plan(self, access: api.Access) -> api.Plan:
+        return api.plan_operation(self.plan.revision.sources, self._operation(), access)
+
+    def execute(self, run: Run, access: api.Access, **options: Any) -> api.Outcome:
+        return api.operate(self.plan.revision.sources, self._operation(), access, **options)
+
+    def _operation(self) -> api.Operation:
+        return api.Operation.model_validate({**self.plan.options, "kind": self.plan.purpose})
+
+
+class RollingUpdate(Operation):
+    verb = "Rolling update of"
+    requested_text = "asked for a rolling update of {plan.cluster}"
+    goal_text = "the selected instance groups are up to date"
+
+
+class Upgrade(Operation):
+    applies_revision = True
+    verb = "Upgrade"
+    requested_text = "asked to upgrade {plan.cluster} with {plan.revision}"
+    goal_text = "the cluster is upgraded to {plan.body.kubernetes_version}"
+
+
+class EtcdRestore(Operation):
+    verb = "Restore etcd in"
+    requested_text = "asked to restore etcd in {plan.cluster}"
+    goal_text = "the backup is restored to etcd"
