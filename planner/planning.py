@@ -206,8 +206,8 @@ def _foreign_config_base(ctx: BuildContext) -> Iterator[Finding]:
             (ctx.spec.place / "configBase")
             .error(
                 "records-of-another-cluster",
-                f"{store.url} holds the records of {record.cluster} in {record.region}.",
-                "Give each cluster a configBase of its own.",
+                f"{store.url} holds the state of {record.cluster} in {record.region}.",
+                "Give each cluster its own configBase.",
             )
             .about("identity")
         )

@@ -15,12 +15,12 @@ MAX_ENTRIES = 999  # of one folder; a page of S3's listing holds one more
 
 
 def stored_clusters(access: Access, url: str) -> list[str]:
-    """Raises ManifestError for a bad address or an oversized store, and AwsError."""
+    """Raises ManifestError for a bad URL or an oversized store, and AwsError."""
     store = _Store(access, url)
     folders, files = store.listing("")
     if "config" in files:
         message = f"{shown(url)} is one cluster's folder, not a state store."
-        raise _error(url, "invalid-store", message, "Leave the cluster's name off the address.")
+        raise _error(url, "invalid-store", message, "Leave the cluster's name off the URL.")
     return [name for name in folders if DNS_NAME.fullmatch(name) and store.size(f"{name}/config")]
 
 
@@ -30,7 +30,7 @@ def read_stored(access: Access, url: str, name: str) -> list[Source]:
     config = f"{name}/config"
     if not DNS_NAME.fullmatch(name) or (size := store.size(config)) is None:
         message = f"The state store has no cluster {shown(name)}."
-        raise _error(url, "not-in-store", message, "Check the name, and the store's address.")
+        raise _error(url, "not-in-store", message, "Check the name, and the state store's URL.")
     _, groups = store.listing(f"{name}/instancegroup/")
     sizes = {config: size} | {f"{name}/instancegroup/{group}": n for group, n in groups.items()}
     if sum(sizes.values()) > MAX_BYTES:
@@ -43,7 +43,7 @@ def read_stored(access: Access, url: str, name: str) -> list[Source]:
 class _Store:
     def __init__(self, access: Access, url: str) -> None:
         if not (match := STORE.fullmatch(url.strip())):
-            message = f"{shown(url)} isn't the address of a state store in S3."
+            message = f"{shown(url)} isn't the URL of a state store in S3."
             raise _error(url, "invalid-store", message, "Write it as s3://BUCKET[/PREFIX].")
         self.url, self.bucket = url, match[1]
         self.root = f"{folder}/" if (folder := (match[2] or "").strip("/")) else ""
@@ -60,7 +60,7 @@ class _Store:
         files = {row["Key"][len(prefix) :]: row["Size"] for row in page.get("Contents", ())}
         if page.get("IsTruncated") or len(folders) + len(files) > MAX_ENTRIES:
             message = f"s3://{self.bucket}/{prefix} has more than {MAX_ENTRIES} entries."
-            raise _error(self.url, "too-large", message, "Check the store's address.")
+            raise _error(self.url, "too-large", message, "Check the state store's URL.")
         return folders, {name: size for name, size in files.items() if name}
 
     def size(self, key: str) -> int | None:

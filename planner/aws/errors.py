@@ -54,8 +54,8 @@ IAM_ACTIONS = {
 NAMED_ACTION = re.compile(r"not authorized to perform:? ([\w-]+:\w+)")
 LAUNCH_ACTIONS = "ec2:RunInstances, ec2:CreateTags and iam:PassRole"
 OTHER_FIXES = {
-    "BucketAlreadyExists": "Another account has taken this name. Set configBase to your bucket.",
-    "OpenIdIdpCommunicationError": "Let everyone read the documents in discoveryStore, by HTTPS.",
+    "BucketAlreadyExists": "Another account has this bucket name. Set configBase to your bucket.",
+    "OpenIdIdpCommunicationError": "IRSA needs discoveryStore to be publicly readable by HTTPS.",
 }
 
 
@@ -105,31 +105,29 @@ class AwsError(PlannerError):
 
     def _advice(self) -> tuple[ErrorCause, str]:
         if self.matches(THROTTLING):
-            return "throttling", "AWS kept refusing the rate of calls. Try again in a few minutes."
+            return "throttling", "AWS kept throttling the requests. Try again in a few minutes."
         if fix := self._permission():
             return "permission", fix
         if self.code == "VolumeModificationRateExceeded":
-            return "quota", "AWS changes a volume four times in 24 hours. Try again later."
+            return "quota", "AWS allows 4 changes to a volume in 24 hours. Try again later."
         if self.matches(QUOTA):
-            return "quota", "Free some of this kind, or raise its quota in Service Quotas."
+            return "quota", "Delete unused ones, or raise the limit in Service Quotas."
         if self.matches(CAPACITY) or "Not enough IP space" in str(self):
-            return "capacity", "Try again later, or choose another zone, subnet or type."
+            return "capacity", "Try again later, or choose another zone, subnet or instance type."
         if self.matches(IN_USE) or self.matches(TAKEN) or self.code == "AuthFailure":
             return "dependency", "Remove what still uses this resource, and plan again."
         if self.matches(UNREADY):
-            return "dependency", "AWS is still at work on this resource. Plan again in a while."
+            return "dependency", "AWS is still changing this resource. Plan again in a few minutes."
         if self.matches(NOT_FOUND) or self.code == "Gateway.NotAttached":
-            return "dependency", "Something that this needs is gone. Plan again."
+            return "dependency", "A resource that this needs no longer exists. Plan again."
         if self.maybe_done:
             return "other", "Check the network and AWS's status, and try again."
-        return "other", OTHER_FIXES.get(
-            self.code, "Correct what AWS's message names, and plan again."
-        )
+        return "other", OTHER_FIXES.get(self.code, "Fix what AWS's message names, and plan again.")
 
     def _permission(self) -> str:
         text = str(self)
         if self.code == "RequestTimeTooSkewed" or re.search("Signature (expired|not yet)", text):
-            return "This machine's clock is minutes off. Set it, and run this again."
+            return "The local clock is off by minutes. Correct it, and run this again."
         if self.locked_out and self.matches(DENIED):
             return (
                 "Allow sts:AssumeRole for Sheerplan's own credentials, and check that the role's "
@@ -140,7 +138,7 @@ class AwsError(PlannerError):
                 "The AWS credentials are missing, wrong or expired. Renew them, and run this again."
             )
         if self.matches(NOT_ENABLED) or "account currently does not support" in text:
-            return "The account may not use this region, service or image. Turn it on, or ask AWS."
+            return "The account may not use this region, service or image. Enable it, or ask AWS."
         if self.matches(DENIED):
             return f"Allow {self._missing_actions()} for the role that Sheerplan uses."
         return ""

@@ -56,7 +56,7 @@ class Lease:
                 raise newer_format(self._store.url + LEASE)
             holder, token = body["holder"], body["token"]
         except (ValueError, KeyError, TypeError, AttributeError):
-            holder, token = "an unknown writer", ""
+            holder, token = "an unknown run", ""
         return LeaseState(reply["ETag"], holder if age < LIFETIME else "", token)
 
     def wait_until_free(self, deadline: float, should_stop: Callable[[], bool]) -> LeaseState:
@@ -95,9 +95,9 @@ class Lease:
         if self.lost.is_set():
             raise AwsError(
                 "LeaseLost",
-                "The cluster's lease could not be renewed, so another writer may be at work."
+                "The cluster's lease in S3 could not be renewed, so another run may be under way."
                 + (f" {self._error}" if self._error else ""),
-                fix=self._error.failure.fix if self._error else "Run this again for the rest.",
+                fix=self._error.failure.fix if self._error else "Run this again to resume.",
             )
 
     def remove(self) -> None:

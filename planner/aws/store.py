@@ -71,7 +71,7 @@ class Store:
             raise AwsError(
                 "UnreadableRecord",
                 f"{self.url}{CLAIMS} is damaged.",
-                fix="Restore or delete it. Without it Sheerplan removes less, never more.",
+                fix="Restore or delete it. Without it, Sheerplan deletes less, never more.",
             ) from None
 
     def write_claims(self, aws: Writer, record: ClaimsFile) -> None:

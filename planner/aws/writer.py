@@ -116,15 +116,15 @@ class Writer:
 
     def sleep(self, seconds: float) -> None:
         if self._abort.wait(seconds):
-            raise AwsError("Interrupted", "The run was interrupted.", fix="Plan again to go on.")
+            raise AwsError("Interrupted", "The run was interrupted.", fix="Plan again to resume.")
 
     def _reason_to_wait(self, error: AwsError, operation: str, request: str, waited: float) -> str:
         if operation.startswith(REMOVES):
             by_text = STILL_IN_USE.search(str(error)) and not error.locked_out
             in_use = error.matches(IN_USE) or by_text
-            return "what uses it to let go" if in_use and waited < timeouts.IN_USE else ""
+            return "it to be no longer in use" if in_use and waited < timeouts.IN_USE else ""
         lagging = TRANSIENT.search(str(error)) or self._about_something_new(error, request)
-        return "AWS to catch up" if lagging and waited < timeouts.NEW_ID else ""
+        return "earlier changes to propagate in AWS" if lagging and waited < timeouts.NEW_ID else ""
 
     def _about_something_new(self, error: AwsError, request: str) -> bool:
         """An ID that this run didn't create won't appear, even if others in the call are new."""

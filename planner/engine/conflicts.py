@@ -24,7 +24,8 @@ def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
         more = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
         yield place.error(
             "built-by-another-tool",
-            f"Another tool built {live.cluster}: {title(foreign[0])}{more} carry "
+            f"Another tool, such as kops, built {live.cluster}. "
+            f"Found {title(foreign[0])}{more} tagged "
             f"{cluster_tag(live.cluster)}=owned without {MANAGED_TAG}.",
             "Change or delete it with the tool that built it, or give this cluster another name.",
         ).about("ownership")
@@ -33,7 +34,7 @@ def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
         yield place.error(
             "name-used-in-another-region",
             f"A cluster called {live.cluster} exists in {region}: {title(one)} belongs to it.",
-            f"Use zones of {region} if you mean that cluster, or give this one another name.",
+            f"Use zones in {region} if you mean that cluster, or give this one another name.",
         ).about("identity")
     for one in live.all:
         owners = ownership.owners(one.found.tags)
@@ -41,7 +42,7 @@ def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
             yield place.error(
                 "two-owners",
                 f"{title(one)} is tagged as owned by {' and by '.join(owners)}.",
-                "Change the tag of the cluster that only uses it to shared.",
+                "For the cluster that only uses it, change the tag's value to shared.",
             ).about("ownership")
 
 
@@ -52,7 +53,7 @@ def in_changes(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Finding]:
             "two-resources-one-name",
             f"{resource.label} {resource.name} exists more than once: "
             f"{', '.join(sorted(one.id for one in duplicates))}.",
-            "Delete the spare one, or remove its cluster tags.",
+            "Delete the duplicate, or remove its cluster tags.",
         )
     yield from _taken_names(live, diff)
     yield from _fixed_fields(diff)
@@ -61,8 +62,8 @@ def in_changes(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Finding]:
         if one and one.owner is Owner.OURS:
             yield used.place.error(
                 "own-resource-named-by-id",
-                f"{title(one)} is this cluster's own. Named by its ID, it would count as someone "
-                "else's, and as no longer wanted.",
+                f"{title(one)} is owned by this cluster. Named by its ID, it would count as "
+                "shared, and the owned one as removed from the manifest.",
                 f"Remove {used.place.path}.",
             ).fixed_by(used.place.set_to(None))
 
@@ -78,9 +79,9 @@ def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
         if change.action == "create" and change.wanted and holder:
             yield change.wanted.place.error(
                 "name-taken",
-                f"{title(holder)} exists already, and isn't this cluster's. "
+                f"{title(holder)} already exists, and isn't owned by this cluster. "
                 + ownership.reason(holder.owner, holder.found.tags, live.cluster),
-                "Choose another name, or remove that resource. Sheerplan never takes one over.",
+                "Choose another name, or delete that resource. Sheerplan never takes one over.",
             )
 
 
@@ -95,7 +96,7 @@ def _fixed_fields(diff: Diff) -> Iterator[Finding]:
                 "fixed-field",
                 f"{change.resource.label} {change.resource.name} has {name.replace('_', ' ')} "
                 f"{before}, which AWS can't change to {after}.",
-                f"Keep {before}, or make a new one under another name and move over to it.",
+                f"Keep {before}, or create a new one under another name and migrate to it.",
             )
             yield finding.fixed_by(own_place.set_to(before)) if own_place else finding
 
@@ -171,6 +172,6 @@ def blocked_deletes(bystanders: list[Bystander], place: Place) -> Iterator[Findi
         known_as = other.name if other.id == other.name else f"{other.name} ({other.id})"
         yield place.error(
             "in-the-way",
-            f"{other.label} {known_as} isn't Sheerplan's to delete. {other.reason}",
+            f"{other.label} {known_as} isn't managed by Sheerplan. {other.reason}",
             "Delete it, or move it elsewhere, and plan again.",
         ).about("ownership")

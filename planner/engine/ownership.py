@@ -120,9 +120,9 @@ def reason(owner: Owner, tags: Tags, cluster: str) -> str:
         case Owner.OURS:
             return "Sheerplan added it, and recorded that in claims.json."
         case Owner.ADDED:
-            return "Someone added it to a resource of this cluster; it goes only with that."
+            return "Someone added it to a resource of this cluster; it is deleted only with that."
         case Owner.KUBERNETES:
-            return "One of the cluster's controllers made it, and tagged it for this cluster."
+            return "One of the cluster's controllers created it, and tagged it for this cluster."
         case Owner.OTHER_TOOL:
             return f"Tagged {tag}=owned without {MANAGED_TAG}, so another tool built it."
         case Owner.OTHER_REGION:

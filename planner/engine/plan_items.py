@@ -91,7 +91,7 @@ def _item(
     if not one and not tags and not resource.claimed:
         reason = "It is part of a resource that the cluster owns."
     if resource.shared:
-        reason = "It isn't the cluster's alone, so a destroy removes only the cluster's own tag."
+        reason = "It is shared, so a destroy removes only the cluster's own tag."
     subnets = tuple(ref.address for ref in needs if ref.kind.area == "subnet")
     return Item(
         kind=resource.stored_name,

@@ -6,6 +6,7 @@ from typing import Any
 from planner.plans import FieldChange, Item, Plan, Risk
 
 NAMED_ENTRIES = 3
+CHANGED = "AWS resources changed after this plan was approved."
 
 
 def differences(approved: Plan, current: Plan) -> tuple[str, ...]:
@@ -25,7 +26,7 @@ def differences(approved: Plan, current: Plan) -> tuple[str, ...]:
         for item in rest
         if item.action and item.address not in still
     )
-    return (*remainder(approved, current), *needless) or ("The account changed after approval.",)
+    return (*remainder(approved, current), *needless) or (CHANGED,)
 
 
 def remainder(approved: Plan, current: Plan) -> tuple[str, ...]:
@@ -134,7 +135,7 @@ def _explained(item: Item, last: Item | None) -> Item:
 
 def _drift_risks(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:
     if item.action == "create":
-        yield f"Makes {item.label} {item.name} again, which was deleted outside Sheerplan."
+        yield f"Recreates {item.label} {item.name}, which was deleted outside Sheerplan."
     if drifted := [_describe(field) for field in fields if field.drift]:
         yield (
             f"Undoes a change made outside Sheerplan to {item.label} {item.name} "

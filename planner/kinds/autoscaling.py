@@ -153,7 +153,8 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             self._write(ctx, "delete_warm_pool", ForceDelete=True)
         if old.warm_pool_deleting or (old.warm_pool and not self.warm_pool):
             ctx.aws.wait_until(
-                lambda: not self._row(ctx).get("WarmPoolConfiguration"), "the warm pool to go"
+                lambda: not self._row(ctx).get("WarmPoolConfiguration"),
+                "the warm pool to be deleted",
             )
         for arn in sorted(old.deleted_target_groups):
             try:
@@ -196,7 +197,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         self._write(ctx, "delete_auto_scaling_group", ForceDelete=True)
-        ctx.aws.wait_until(lambda: not self._row(ctx), "the group's instances to end")
+        ctx.aws.wait_until(lambda: not self._row(ctx), "its instances to terminate")
 
     def unique_name(self) -> object:
         return self.name
@@ -233,9 +234,10 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         terminated = old.desired - (new.max_size if new else 0) if old else 0
         if old and terminated > 0:
             count = "1 instance" if terminated == 1 else f"{terminated} instances"
-            yield Risk(topic="downtime", text=f"AWS ends {count} of {old.name}, without draining.")
+            text = f"AWS terminates {count} of {old.name}, without draining."
+            yield Risk(topic="downtime", text=text)
         if old and new and old.subnets - new.subnets:
-            text = f"AWS moves instances of {new.name} out of the subnets that it loses."
+            text = f"AWS replaces the instances of {new.name} that are in the removed subnets."
             yield Risk(topic="nodes", text=text)
 
     def _settings(self, ctx: WriteContext) -> dict[str, Any]:

@@ -104,7 +104,7 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
     def _record(self, ctx: WriteContext) -> Reply:
         assert isinstance(self.balancer, Ref)
         arn = ctx.id(self.balancer)
-        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's address")
+        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's DNS name")
         lb = describe_nlb(ctx, arn)
         alias = {
             "DNSName": lb["DNSName"],
@@ -148,7 +148,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
                     hosted_zone=HostedZone.with_id(zone_id),
                     vpc=Vpc.with_id(vpc.id),
                 )
-                keep = "A private zone must keep one VPC." if len(links) == 1 else ""
+                keep = "A private hosted zone must keep one VPC." if len(links) == 1 else ""
                 if other := _other_cluster_in(ctx, vpc.id):
                     keep = f"The cluster {other} is in the same VPC, and may need the zone."
                 tags = vpc.tags if ctx.is_owned(vpc.tags) else {}

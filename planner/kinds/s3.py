@@ -11,7 +11,7 @@ from planner.engine.ownership import owned_tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 
 KEYS_PER_DELETE = 1000
-KEPT = "Other clusters may keep their records in it too."
+KEPT = "Other clusters may keep their state in it too."
 DELETE_ACTIONS = "s3:DeleteObject s3:DeleteObjectVersion s3:ListBucketVersions"
 
 
@@ -47,7 +47,7 @@ class Bucket(Resource, stored_name="Bucket"):
         """Objects are consistent at once, but a new bucket isn't."""
         ctx.aws.wait_until(
             lambda: ctx.aws.describe("s3", "head_bucket", Bucket=self.name) is not None,
-            "the bucket to be known everywhere",
+            "the bucket to become available",
         )
 
 
@@ -58,7 +58,7 @@ class StateObjects(Resource, stored_name="Records"):
     bucket: NotCompared[Ref[Bucket] | None] = None
     store: NotCompared[Store]
 
-    label = "Sheerplan's records"
+    label = "Sheerplan's state"
     area = "storage"
     foundation = True
     tool_specific = ("*",)

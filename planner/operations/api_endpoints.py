@@ -36,7 +36,7 @@ def for_kubeconfig(target: Target) -> Address:
     raise AwsError(
         "NoAddress",
         f"{target.name} has no API address yet: {what}.",
-        fix="Apply the manifest." if nlb else "Try again once one has.",
+        fix="Apply the manifest." if nlb else "Try again once one has booted.",
     )
 
 

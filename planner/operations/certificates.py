@@ -87,5 +87,5 @@ def _unusable(target: Target, name: str) -> AwsError:
     return AwsError(
         "NoAuthority",
         f"{target.store.url}{PKI}{name} is missing or damaged.",
-        fix="Finish applying the manifest, or put an earlier version of the object back.",
+        fix="Finish applying the manifest, or restore an earlier version of the S3 object.",
     )

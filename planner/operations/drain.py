@@ -51,7 +51,7 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
         return f"the drain: {first_few([*refusals, *left])}" if refusals or left else ""
 
     try:
-        fix = f"Find out why the pods don't leave. {STAYS}"
+        fix = f"Find out why the pods can't be evicted. {STAYS}"
         ctx.wait(staying, fix, ctx.timeouts.drain)
     except TimedOutError:
         if not refusals:
@@ -59,7 +59,7 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
         raise KubernetesError(
             "DisruptionBudget",
             f"{first_few(refusals)} The drain stopped after {duration(ctx.timeouts.drain)}.",
-            fix=f"Add replicas or loosen the budget. {STAYS}",
+            fix=f"Add replicas or relax the PodDisruptionBudget. {STAYS}",
         ) from None
 
 
@@ -74,16 +74,16 @@ def _evict_all(ctx: OperationContext, node: Json, refusals: list[str]) -> Iterat
         except ApiStatusError as error:
             if budget := _budget(error):
                 refusals.append(
-                    f"PodDisruptionBudget {pod['metadata']['namespace']}/{budget} refuses to let "
-                    f"pod {pod_name(pod)} leave {name}."
+                    f"PodDisruptionBudget {pod['metadata']['namespace']}/{budget} blocks the "
+                    f"eviction of pod {pod_name(pod)} from {name}."
                 )
             elif error.status in (409, 429) or error.status >= 500:
-                yield f"Pod {pod_name(pod)} stays: {sanitize(error.body.get('message'))}"
+                yield f"Pod {pod_name(pod)} wasn't evicted: {sanitize(error.body.get('message'))}"
             else:
                 raise
         else:
             if is_ready(node):  # a dead kubelet never confirms that a pod has terminated
-                yield f"Pod {pod_name(pod)} is ending."
+                yield f"Pod {pod_name(pod)} is terminating."
 
 
 def _evictable(pod: Json) -> bool:

@@ -25,7 +25,7 @@ def back_up(ctx: OperationContext, address: str) -> None:
 
         _put(ctx, records.BACKUP_REQUEST, request)
         try:
-            ctx.wait(missing, "Look at the cluster's health: a backup needs etcd's quorum.")
+            ctx.wait(missing, "Check the cluster's health: a backup needs etcd's quorum.")
         finally:
             with suppress(AwsError):  # at worst, one backup more is taken
                 _delete(ctx, records.BACKUP_REQUEST)
@@ -43,7 +43,7 @@ def restore(ctx: OperationContext, address: str, backup: str, cloud_only: bool) 
             members = target.members().items()
             if behind := [name for name, m in members if not m or m.restored != request.id]:
                 errors = _reported_errors(target, "restore")
-                return f"member {', '.join(behind)} to take the restored data. {errors}".strip()
+                return f"etcd member {', '.join(behind)} to load the backup. {errors}".strip()
             try:
                 unready = "" if cloud_only else ctx.kubernetes.unready()
             except KubernetesError as error:
@@ -51,7 +51,7 @@ def restore(ctx: OperationContext, address: str, backup: str, cloud_only: bool) 
             return unready and f"the API to be ready ({unready})"
 
         # The members go on whatever happens here, so a request to stop is ignored.
-        fix = "The members keep trying. Run this again to follow them."
+        fix = "The etcd members keep trying. Run this again to wait for them."
         ctx.wait(missing, fix, stoppable=False)
         _delete(ctx, records.RESTORE_REQUEST)
 
@@ -73,11 +73,11 @@ def _prepare(ctx: OperationContext, request: RestoreRequest) -> None:
     def unprepared(target: Target) -> str:
         if behind := [name for name, m in target.members().items() if not _has(m, request)]:
             errors = _reported_errors(target, "restore")
-            return f"member {', '.join(behind)} to unpack the backup. {errors}".strip()
+            return f"etcd member {', '.join(behind)} to unpack the backup. {errors}".strip()
         return ""
 
     try:
-        ctx.wait(unprepared, "The restore was called off, and etcd's data is as it was.")
+        ctx.wait(unprepared, "The restore was cancelled, and etcd's data is unchanged.")
     except (Stopped, TimedOutError):
         # Left in place, the request would replace the data whenever the last member came back.
         _delete(ctx, records.RESTORE_REQUEST)

@@ -103,9 +103,9 @@ def _warnings(
 ) -> Iterator[str]:
     now = datetime.now(UTC)
     if restoring := etcd.unfinished_restore(target):
-        yield f"{restoring} It replaces etcd's data as soon as every member has unpacked it."
+        yield f"{restoring} It replaces etcd's data as soon as every etcd member has unpacked it."
     if expiry and expiry - now < NEAR_EXPIRY:
-        yield f"A certificate authority ends on {expiry:%Y-%m-%d}, and the cluster with it."
+        yield f"A CA certificate expires on {expiry:%Y-%m-%d}. The cluster will then stop working."
     if saved and now - saved[0].taken > OLD_BACKUP:
         yield f"The last backup is from {saved[0].taken:%Y-%m-%d %H:%M} UTC."
     for instance_id, status in statuses.items():

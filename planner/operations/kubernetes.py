@@ -32,14 +32,14 @@ class ApiStatusError(KubernetesError):
     def __init__(self, status: int, call: str, body: Json) -> None:
         self.status, self.body = status, body
         message = f"Kubernetes answered {call} with {status}: {sanitize(body.get('message', ''))}"
-        super().__init__("Kubernetes", message, fix="Look at the cluster's health, and try again.")
+        super().__init__("Kubernetes", message, fix="Check the cluster's health, and try again.")
 
 
 class UnreachableError(KubernetesError):
     def __init__(self, message: str) -> None:
         fix = (
             "Check the control plane, and that spec.kubernetesApiAccess and the network let this "
-            "machine reach the API."
+            "host reach the API."
         )
         super().__init__("ApiUnreachable", message, fix=fix)
 
@@ -103,7 +103,7 @@ class Kubernetes:
             raise UnreachableError(SANDBOX)
         target = self.target.fresh()
         if not any(target.members().values()):
-            raise UnreachableError("No control-plane instance has booted as far as etcd.")
+            raise UnreachableError("No control-plane instance has started etcd yet.")
         return api_endpoints.direct(target)
 
     def _connect(self, address: Address) -> "urllib3.HTTPSConnectionPool":

@@ -40,6 +40,6 @@ def invalid_limits(manifest: Manifest) -> Iterator[Finding]:
             if text and not AMOUNT.fullmatch(text):
                 yield (block.place / key).error(
                     "invalid-value",
-                    f"{key} is {text}, which is no number of instances.",
-                    "Write a whole number such as 2, or a share such as 25%.",
+                    f"{key} is {text}, which is not a number of instances.",
+                    "Write a whole number such as 2, or a percentage such as 25%.",
                 )

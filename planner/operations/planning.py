@@ -29,7 +29,7 @@ BACKUP = Item(
     action="create",
     area="running",
     deleted_by_destroy=True,
-    reason="It is kept with the cluster's other records.",
+    reason="It is stored under the cluster's configBase.",
 )
 
 
@@ -116,15 +116,15 @@ def _restore(work: OperationPlan, target: Target, approved: Plan | None) -> Iter
         area="running",
         risks=(
             Risk(topic="data loss", text=lost),
-            Risk(topic="downtime", text="The API is down while the members swap their data."),
+            Risk(topic="downtime", text="The API is down while etcd loads the backup."),
         ),
     )
     if not any(target.members().values()):
         yield _not_booted()
     begun = etcd.restore_in_progress(target)
     if begun and begun.backup == records.BACKUPS + name:
-        message = "A restore of this backup was begun and not seen to its end."
-        yield Place().note("restore-begun", message, "This run finishes it, and starts no other.")
+        message = "A restore of this backup was started, and may not have finished."
+        yield Place().note("restore-begun", message, "This run resumes it.")
         return
     yield from _restoring(target)
     view = None if work.operation.cloud_only else read_cluster(target)
@@ -132,10 +132,8 @@ def _restore(work: OperationPlan, target: Target, approved: Plan | None) -> Iter
     if isinstance(view, ClusterView) and not view.unready and allowed:
         work.backup = BACKUP
     else:
-        message = "No backup of the present data is taken first, so this can't be undone."
-        yield Place().warning(
-            "no-way-back", message, "That takes an API that answers and is ready."
-        )
+        message = "No backup of the current data is taken first, so this can't be undone."
+        yield Place().warning("no-way-back", message, "That backup needs a ready Kubernetes API.")
 
 
 def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -> Iterator[Finding]:
@@ -174,8 +172,8 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
     behind = old & {i.id for group in groups for i in group.instances if i.outdated}
     workers = {i.id for group in groups if group.role == "node" for i in group.instances}
     if behind - replaced and workers & replaced:
-        message = f"Workers can't take {work.version} before every control-plane node has."
-        yield place.error("control-plane-first", message, "Include the control plane's groups.")
+        message = f"Workers can't be upgraded to {work.version} before every control-plane node is."
+        yield place.error("control-plane-first", message, "Include the control plane.")
     if old & replaced and len(old) == len(members):  # the last chance to back up the old version
         work.backup = BACKUP
     if view is None:
@@ -187,18 +185,18 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
         yield Place().error(
             "api-unreachable",
             f"Nodes can't be drained or validated. {why}",
-            "Mend that first. A cloud-only rolling update replaces instances without the API.",
+            "Fix that first. A cloud-only rolling update replaces instances without the API.",
         )
     elif found := [p.text for p in problems(groups, view) if p.instance_id not in replaced]:
-        message = f"The cluster isn't whole: {first_few(found)}"
-        yield Place().warning("not-healthy", message, "The run waits for that to pass, or stops.")
+        message = f"The cluster fails validation: {first_few(found)}"
+        yield Place().warning("not-healthy", message, "The run waits for it, or times out.")
 
 
 def _version_skew(place: Place, wanted: Version, view: ClusterView) -> Iterator[Finding]:
     kubelets = (Version.of(view.version(instance)) for instance in view.nodes)
     oldest = min(filter(None, kubelets), default=wanted)
     if oldest.minor < wanted.minor - MAX_KUBELET_SKEW:
-        message = f"Some nodes run {oldest}, more than {MAX_KUBELET_SKEW} minors behind {wanted}."
+        message = f"Nodes run {oldest}, over {MAX_KUBELET_SKEW} minor versions behind {wanted}."
         yield place.error("nodes-too-old", message, "Replace them with a rolling update first.")
 
 
@@ -220,5 +218,5 @@ def _restoring(target: Target) -> Iterator[Finding]:
 
 
 def _not_booted() -> Finding:
-    message = "No control-plane instance has booted as far as etcd."
-    return Place().error("not-booted", message, "Look at the cluster's health.")
+    message = "No control-plane instance has started etcd yet."
+    return Place().error("not-booted", message, "Check the cluster's health.")

@@ -38,13 +38,13 @@ class Replacements:
         yield from invalid_limits(self.manifest)
         names = [group.name for group in self.groups]
         for name in (name for name in self.operation.groups if name not in names):
-            fix = f"Choose among {', '.join(names)}."
-            yield Place().error("unknown-group", f"The manifest has no group {name}.", fix)
+            fix = f"Choose from {', '.join(names)}."
+            yield Place().error("unknown-group", f"The manifest has no instance group {name}.", fix)
         known = {i.id for group in self.groups if self._chosen(group) for i in group.instances}
         for name in (name for name in self.operation.instances if name not in known):
             if not (self.approved and name in self._approved_ids):  # else it is replaced by now
-                message = f"{name} is no instance of the chosen groups of {self.manifest.name}."
-                yield Place().error("unknown-instance", message, "Take an ID from its health.")
+                message = f"{name} is not in the chosen instance groups of {self.manifest.name}."
+                yield Place().error("unknown-instance", message, "Take an ID from a health check.")
         for group in self.groups:
             yield from self._findings_of(group)
 
@@ -54,9 +54,9 @@ class Replacements:
             if not instance.ours:
                 yield place.warning(
                     "instance-not-owned",
-                    f"{instance.id} is in group {group.name} without this cluster's "
+                    f"{instance.id} is in instance group {group.name} without this cluster's "
                     "ownership tags.",
-                    "Sheerplan leaves it alone. Replace it yourself if it should go.",
+                    "Sheerplan leaves it alone. Terminate it yourself if it should be replaced.",
                 )
         if due and not RollingUpdateLimits.of(self.manifest, group.wanted).replaces:
             yield (place / "rollingUpdate").warning(
@@ -67,9 +67,9 @@ class Replacements:
         elif due and group.built and (off := group.built.suspended & {"Launch", "Terminate"}):
             yield (place / "suspendProcesses").error(
                 "group-suspended",
-                f"Group {group.name} has {' and '.join(sorted(off))} suspended, so AWS would not "
-                "replace its instances.",
-                "Resume that first, or leave the group out.",
+                f"Instance group {group.name} has {' and '.join(sorted(off))} suspended, so AWS "
+                "would not replace its instances.",
+                "Remove that from suspendProcesses, or leave the instance group out.",
             )
 
     @property
@@ -140,7 +140,7 @@ class Replacements:
             values=values,
             area="running",
             deleted_by_destroy=True,
-            reason="It is an instance of one of the cluster's groups.",
+            reason="It is in one of the cluster's instance groups.",
             zone=instance.zone,
             summary=", ".join(filter(None, (instance.zone, state))),
             origin=Origin(document=place.document, path=place.path, line=place.line),
@@ -150,17 +150,17 @@ class Replacements:
     def _risks(self, group: GroupState, limits: RollingUpdateLimits, count: int) -> Iterator[Risk]:
         what = f"{count} instance{'' if count == 1 else 's'} of {group.name}"
         if self.operation.kind == "upgrade" and group.role == "control-plane":
-            text = f"Brings Kubernetes to {self.version}. It can never go back to an earlier minor."
+            text = f"Upgrades Kubernetes to {self.version}. A minor upgrade can't be undone."
             yield Risk(topic="nodes", text=text)
         if group.role == "bastion":
-            yield Risk(topic="downtime", text="SSH sessions through the bastion end.")
+            yield Risk(topic="downtime", text="SSH sessions through the bastion are cut.")
         elif self.operation.cloud_only:
-            text = "Ends nodes without draining them, and without checking that the new ones join."
+            text = "Terminates nodes without draining them or checking that new ones join."
             yield Risk(topic="downtime", text=text)
         elif group.role == "node":
             text = (
                 f"Drains and replaces {what} (maxSurge {limits.surge}, maxUnavailable "
-                f"{limits.unavailable}). Pods lose what they keep on the node."
+                f"{limits.unavailable}). Pods lose their local data, such as emptyDir."
             )
             yield Risk(topic="nodes", text=text)
         elif len(self.manifest.spec.etcd_members) < 3:

@@ -16,7 +16,7 @@ from planner.operations.validation import ClusterView, Problem, problems, why_no
 
 ORDER = ("bastion", "control-plane", "node")
 NOT_VALID = (
-    "Mend that, and run this again for the rest. If only new instances can mend it, a cloud-only "
+    "Fix that, and run this again to resume. If only new instances can fix it, a cloud-only "
     "rolling update replaces them without these checks."
 )
 
@@ -133,7 +133,9 @@ class RollingUpdate:
                 if self._blocks(problem, group, replaced, unhealthy)
             ]
             return (
-                f"a whole cluster: {first_few(self._with_reports(target, found))}" if found else ""
+                f"the cluster to validate: {first_few(self._with_reports(target, found))}"
+                if found
+                else ""
             )
 
         self.ctx.wait(missing, NOT_VALID)
@@ -221,13 +223,13 @@ class RollingUpdate:
                 )
             except AwsError as error:
                 if error.code == "ScalingActivityInProgress":
-                    return "the group's scaling activity to end"
+                    return "a scaling activity to finish"
                 # It may have left already: by a call whose reply was lost, or by AWS's own doing.
                 if error.code != "ValidationError" or _in_a_group(target.fresh(), instance_id):
                     raise
             return ""
 
-        self.ctx.wait(refused, "Run this again for the rest.")
+        self.ctx.wait(refused, "Run this again to resume.")
 
 
 def _in_a_group(target: Target, instance_id: str) -> bool:

@@ -81,6 +81,6 @@ def _apply(ctx: OperationContext, request: Request, approved: Plan) -> None:
         message = " ".join(
             ["The upgrade's changes to AWS resources were not all applied.", *causes]
         )
-        raise PlannerError("NotApplied", message, fix="Run this again for the rest.")
+        raise PlannerError("NotApplied", message, fix="Run this again to resume.")
     if not ctx.run.has_finished(plan):
         raise Stopped

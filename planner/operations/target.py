@@ -70,7 +70,7 @@ class Target:
             raise AwsError(
                 "UnreadableRecord",
                 f"{self.store.url}{key} {problem}.",
-                fix="Upgrade Sheerplan, or put an earlier version of the object back.",
+                fix="Upgrade Sheerplan, or restore an earlier version of the S3 object.",
             ) from None
 
     def members(self) -> dict[str, records.Member | None]:
@@ -117,21 +117,21 @@ class Target:
         if any(classify(group, self.name, region, ()) is Owner.OTHER_TOOL for group in groups):
             raise AwsError(
                 "BuiltByAnotherTool",
-                f"Another tool built {self.name}, so Sheerplan doesn't operate it.",
+                f"Another tool built {self.name}, so Sheerplan doesn't manage it.",
                 fix="Use that tool, such as kops.",
             )
         record = self.store.read_claims(self.aws)
         if record is None:
             raise AwsError(
                 "NotBuilt",
-                f"{self.name} isn't built: {self.store.url} has no records of it.",
+                f"{self.name} hasn't been created: {self.store.url} has no state for it.",
                 fix="Apply the manifest first, or check the account and configBase.",
             )
         if (record.cluster, record.region) != (self.name, region):
             raise AwsError(
                 "RecordsOfAnotherCluster",
-                f"{self.store.url} holds the records of {record.cluster} in {record.region}.",
-                fix="Give each cluster a configBase of its own.",
+                f"{self.store.url} holds the state of {record.cluster} in {record.region}.",
+                fix="Give each cluster its own configBase.",
             )
 
 

@@ -63,7 +63,7 @@ def why_not_ready(node: Json | None, status: Status | None) -> str:
         return sanitize(f"{status.step}: {status.error}" if status.error else status.step)
     if node:
         return sanitize(_readiness(node).get("message", ""))
-    return "" if status else "It has written no status. Look at its console output in EC2."
+    return "" if status else "It has reported no status. Check its console output in EC2."
 
 
 def problems(
@@ -78,18 +78,18 @@ def problems(
         return
     for group in groups:
         if group.built is None:
-            yield Problem(f"Group {group.name} is not in the account.", group)
+            yield Problem(f"Instance group {group.name} has no autoscaling group.", group)
             continue
         present = [i for i in group.instances if not (i.warm or i.detached or i.id in removed)]
         if len(present) < group.built.desired:
-            text = f"Group {group.name} has {len(present)} of {group.built.desired} instances."
-            yield Problem(text, group)
+            count = f"{len(present)} of {group.built.desired} instances"
+            yield Problem(f"Instance group {group.name} has {count}.", group)
         for instance in present:
             for text in _of_instance(group, instance, view):
                 yield Problem(text, group, instance.id)
     for pod in view.critical if view else ():
         if not pod["spec"].get("nodeName"):
-            yield Problem(f"Critical pod {pod_name(pod)} has no node to run on.")
+            yield Problem(f"Critical pod {pod_name(pod)} is not scheduled on any node.")
 
 
 def _of_instance(group: GroupState, instance: Instance, view: ClusterView | None) -> Iterator[str]:

@@ -147,7 +147,7 @@ def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
     follow(approver, f"Change {BATCH}")
     see(approver, "a contractor needs SSH", "shop-dev", "Nothing is deleted.", " a month")
     expect(risks(approver).get_by_text("Opens port 22 to 0.0.0.0/0").first).to_be_in_viewport()
-    expect(risks(approver)).to_contain_text("need replacing")
+    expect(risks(approver)).to_contain_text("need a rolling update")
     expect(approver.get_by_role("button", name="Approve and apply")).to_be_in_viewport()
     inspect(approver)
     risks(approver).get_by_text("Opens port 22").first.click()
@@ -275,7 +275,9 @@ def test_job_08_scale_a_group(sandbox, sign_in):
     expect(engineer.locator("li.change .fields")).to_have_text(
         [re.compile(r"^\s*max_size\s*9 → 4\s*$")]
     )
-    expect(risks(engineer)).to_contain_text(re.compile("AWS ends 2 instances.*without draining"))
+    expect(risks(engineer)).to_contain_text(
+        re.compile("AWS terminates 2 instances.*without draining")
+    )
     approve(approver := sign_in("approver"), plan)
     applied(approver, 3)
     assert account.groups()["web"] == (3, 4)

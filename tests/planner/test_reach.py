@@ -114,7 +114,7 @@ def test_a_config_base_that_is_no_bucket_stops_every_call(aws, bait):
 
 def test_a_state_store_that_is_no_bucket_stops_every_call(aws, bait):
     for store in bait.stores:
-        with pytest.raises(api.ManifestError, match="isn't the address of a state store"):
+        with pytest.raises(api.ManifestError, match="isn't the URL of a state store"):
             api.stored_clusters(api.Access(), store)
     assert aws.calls == []
 

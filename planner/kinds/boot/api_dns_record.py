@@ -47,4 +47,4 @@ class ApiDnsRecord(Resource, stored_name="LeaderRecord"):
                 ctx.aws.write("route53", "change_resource_record_sets", **zone, ChangeBatch=batch)
 
     def summary(self) -> str:
-        return "A, kept by the control plane"
+        return "A, updated by the control plane"

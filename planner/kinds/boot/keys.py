@@ -45,7 +45,7 @@ class Pki(StoredObjects, stored_name="Pki"):
             if public in old.files:
                 raise AwsError(
                     "KeyMissing",
-                    f"{self.store.url}{PKI}{public} has lost its key, {stem}.key.",
+                    f"{self.store.url}{PKI}{public} has no private key, {stem}.key.",
                     fix="Restore the key or, if no instance ever used it, delete both.",
                 )
             key = self._put_if_absent(ctx, f"{stem}.key", pki.new_key())
@@ -64,7 +64,7 @@ class Pki(StoredObjects, stored_name="Pki"):
         delete_all_versions(ctx, self.store, PKI)
 
     def summary(self) -> str:
-        return "3 authorities, service account key"
+        return "3 CAs, service account key"
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:

@@ -28,7 +28,7 @@ class IssuerDocuments(StoredObjects, stored_name="IssuerDocuments"):
     files: InPlace[frozenset[str]] = frozenset([KEY_SET, DISCOVERY])
     keys: NotCompared[Ref[Pki]]
 
-    label = "Issuer documents"
+    label = "OIDC discovery documents"
     area = "iam"
     deleted_with_parent = False
     part_of = ("OidcProvider",)

@@ -21,8 +21,8 @@ from planner.plans import Risk
 
 HASHED = re.compile(rf"(?:{CONTROL_PLANE}|{NODES})[0-9a-f]{{64}}\.(?:json|zip)")
 DISRUPTIVE = {
-    "networking.": "Services and pods that exist keep their old addresses and names, and fail.",
-    "apiServer --service-account-issuer=": "Pods' tokens are refused until their pods restart.",
+    "networking.": "Existing Services and pods keep their old addresses and names, and fail.",
+    "apiServer --service-account-issuer=": "Service account tokens fail until their pods restart.",
 }
 LAUNCHED_FROM = "aws:ec2launchtemplate:"
 
@@ -85,7 +85,7 @@ class InstanceSettings(StoredObjects, stored_name="InstanceSettings"):
         self.remove(ctx, INDEX)
 
     def summary(self) -> str:
-        return "what each group boots with"
+        return "what each instance group boots with"
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
@@ -159,7 +159,7 @@ class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
     def create(self, ctx: WriteContext) -> str:
         assert isinstance(self.balancer, Ref)
         arn = ctx.id(self.balancer)
-        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's address")
+        ctx.aws.wait_until(lambda: bool(describe_nlb(ctx, arn)), "the load balancer's DNS name")
         self.put(ctx, BALANCER, encode(Balancer(dns_name=describe_nlb(ctx, arn)["DNSName"])))
         return self.name
 
@@ -173,8 +173,8 @@ class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if old and new:
             text = (
-                "The API's certificate names the new load balancer only once the control plane's "
-                "instances are replaced."
+                "The API's certificate names the new load balancer only after a rolling update of "
+                "the control plane."
             )
             yield Risk(topic="nodes", text=text)
 

@@ -132,17 +132,17 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
             return
         ignored = ("tags", "instance_tags", "version")
         if any(value != vars(new)[key] for key, value in vars(old).items() if key not in ignored):
-            text = f"The instances of {new.name} need replacing before they take the new template."
+            text = f"The instances of {new.name} need a rolling update for the new launch template."
             yield Risk(topic="nodes", text=text)
         lost = {*old.security_groups, old.profile} - {*new.security_groups, new.profile, None}
         if lost:
             text = (
                 f"Until they are replaced, the instances of {new.name} keep "
-                f"{', '.join(sorted(map(str, lost)))}, and lose any rule or right taken from it."
+                f"{', '.join(sorted(map(str, lost)))}, and lose any access removed from it."
             )
             yield Risk(topic="downtime", text=text)
         if new.public_ip and not old.public_ip:
-            yield Risk(topic="access", text=f"New instances of {new.name} get public addresses.")
+            yield Risk(topic="access", text=f"New instances of {new.name} get public IP addresses.")
 
     def user_data_bytes(self) -> bytes:
         text = self.user_data.encode()

@@ -38,7 +38,7 @@ class RouteTable(Ec2Resource, stored_name="RouteTable"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in rows(ctx, "describe_route_tables", "RouteTables"):
-            keep = "It is its VPC's main table, and goes with that." if is_main(row) else ""
+            keep = "It is the main route table, deleted only with its VPC." if is_main(row) else ""
             if not keep or ctx.is_owned(tags):  # one of ours may have been made the main one
                 table_id = row["RouteTableId"]
                 table = cls(name=name_in(tags, table_id), vpc=Vpc.with_id(row["VpcId"]), tags=tags)

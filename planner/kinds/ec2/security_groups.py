@@ -24,7 +24,7 @@ class SecurityGroup(Ec2Resource, stored_name="SecurityGroup"):
         for row, tags in rows(ctx, "describe_security_groups", "SecurityGroups"):
             name = row["GroupName"]
             group = cls(name=name, vpc=Vpc.with_id(row["VpcId"]), tags=tags)
-            keep = "It comes and goes with its VPC." if name == "default" else ""
+            keep = "It is deleted only with its VPC." if name == "default" else ""
             yield Found(group, row["GroupId"], tags, aws_name=name, keep_because=keep)
 
     def create(self, ctx: WriteContext) -> str:

@@ -85,9 +85,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         for block in ipv6_blocks(row()) if old.ipv6 and old.ipv6 != self.ipv6 else ():
             write("ec2", "disassociate_subnet_cidr_block", AssociationId=block["AssociationId"])
         if self.ipv6 and old.ipv6 != self.ipv6:
-            ctx.aws.wait_until(
-                disassociated, "the subnet to give up its IPv6 block"
-            )  # it takes one
+            ctx.aws.wait_until(disassociated, "the old IPv6 CIDR to be disassociated")
             new = self._ipv6_block(ctx)
             reply = write(
                 "ec2", "associate_subnet_cidr_block", SubnetId=resource_id, Ipv6CidrBlock=new
@@ -119,9 +117,9 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
             blocks[:] = (block for row in reply.get("Vpcs", []) for block in ipv6_blocks(row))
             return state_of(blocks[0]) == "associated" if blocks else not ctx.aws.is_new(vpc_id)
 
-        ctx.aws.wait_until(associated, "the VPC's IPv6 block")
+        ctx.aws.wait_until(associated, "the VPC's IPv6 CIDR block")
         if not blocks:
-            raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 block.", fix="Plan again.")
+            raise AwsError("NoIpv6Block", f"{vpc_id} has no IPv6 CIDR block.", fix="Plan again.")
         length, index = self.ipv6.removeprefix("/").split("#")
         start = IPv6Network(blocks[0]["Ipv6CidrBlock"], strict=False).network_address
         return f"{start + (int(index, 16) << (128 - int(length)))}/{length}"

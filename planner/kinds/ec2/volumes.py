@@ -92,7 +92,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
             if late or state in ("error", "deleting", "deleted"):
                 raise AwsError(
                     "VolumeFailed",
-                    f"AWS couldn't make {resource_id}.",
+                    f"AWS couldn't create {resource_id}.",
                     fix="Check that its KMS key is enabled, and that Sheerplan's role may use it.",
                 )
             return state in ("available", "in-use")
@@ -129,7 +129,7 @@ class Volume(Ec2Resource, stored_name="Volume"):
             claim = "/".join(old.tags[tag] for tag in CLAIM_TAGS if tag in old.tags)
             etcd = any(tag.startswith(ETCD_TAG_PREFIX) for tag in old.tags)
             data = (
-                "etcd's data" if etcd else f"the data of the claim {claim}" if claim else "its data"
+                "etcd's data" if etcd else f"the data of the PVC {claim}" if claim else "its data"
             )
             text = f"Deletes the volume {old.name} ({old.size} GiB) and {data}."
             yield Risk(topic="data loss", text=text)

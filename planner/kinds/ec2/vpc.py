@@ -105,7 +105,7 @@ class VpcCidrBlock(Resource, stored_name="VpcRange"):
     vpc: Ref[Vpc]
     cidr: str
 
-    label = "VPC range"
+    label = "VPC CIDR block"
     deleted_with_parent = True
     part_of = ("Vpc",)
     claimed = True
@@ -135,7 +135,7 @@ class VpcCidrBlock(Resource, stored_name="VpcRange"):
             reply = ctx.aws.describe("ec2", "describe_vpcs", VpcIds=[ctx.id(self.vpc)]) or {}
             return any(is_associated(row, resource_id) for row in reply.get("Vpcs", []))
 
-        ctx.aws.wait_until(associated, f"the range {self.cidr} to be associated")
+        ctx.aws.wait_until(associated, f"the CIDR block {self.cidr} to be associated")
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("ec2", "disassociate_vpc_cidr_block", AssociationId=resource_id)
@@ -202,7 +202,7 @@ def is_associated(vpc_or_subnet: Reply, association_id: str) -> bool:
     status = _status(block) if block else {}
     if status.get("State") in ("failing", "failed"):
         why = status.get("StatusMessage", "")
-        raise AwsError("AssociationFailed", f"AWS couldn't associate the block. {why}")
+        raise AwsError("AssociationFailed", f"AWS couldn't associate the CIDR block. {why}")
     return status.get("State") == "associated"
 
 

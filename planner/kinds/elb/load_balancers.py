@@ -181,10 +181,10 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if old and (replaced or not new):
-            then = "Its successor has another address." if replaced else "Its address is lost."
+            then = "The new NLB has another DNS name." if replaced else "Its DNS name is lost."
             yield Risk(topic="downtime", text=f"{old.name} stops answering. {then}")
         if old and new and (old.scheme, new.scheme) == ("internal", "internet-facing"):
-            yield Risk(topic="access", text=f"Puts {new.name} on the internet.")
+            yield Risk(topic="access", text=f"Makes {new.name} internet-facing.")
 
     @property
     def _address_type(self) -> str:

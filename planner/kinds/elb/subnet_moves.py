@@ -35,7 +35,7 @@ def move(ctx: WriteContext, arn: str, had: Subnets, wanted: Subnets, mappings: M
     for before, after in pairwise(_stages(ctx, had, wanted)):
         if before != after:
             until = time.monotonic() + (timeouts.SUBNET_SWAP if after - before else 0)
-            ctx.aws.wait_until(partial(accepted, after, until), "the zone's last subnet to go")
+            ctx.aws.wait_until(partial(accepted, after, until), "the zone's old subnet to detach")
 
 
 def _stages(ctx: WriteContext, had: Subnets, wanted: Subnets) -> list[Subnets]:

@@ -76,7 +76,7 @@ def test_real_codes_are_sorted_by_what_can_be_done(cause):
             "trust policy",
         ),
         ("iam:GetPolicy", "SignatureDoesNotMatch", "Signature expired: 2026", "clock"),
-        ("ec2:DescribeVpcs", "OptInRequired", "Not subscribed.", "Turn it on"),
+        ("ec2:DescribeVpcs", "OptInRequired", "Not subscribed.", "Enable it"),
         ("elasticloadbalancing:SetSubnets", "InvalidSubnet", "Not enough IP space", "subnet"),
         ("s3:CreateBucket", "BucketAlreadyExists", "Not available.", "configBase"),
     ],

@@ -12,7 +12,7 @@ def test_day_two_on_the_command_line(sheerplan, boot, monkeypatch):  # noqa: F81
     monkeypatch.setattr(api, "Timeouts", partial(api.Timeouts, poll=0))
     Path("c.yaml").write_text(small())
     refused = sheerplan("kubeconfig", "c.yaml")
-    assert (refused.status, refused.out, "isn't built" in refused.err) == (1, "", True)
+    assert (refused.status, refused.out, "hasn't been created" in refused.err) == (1, "", True)
     cluster = boot(small())
     (old,) = cluster.ids("nodes")
 

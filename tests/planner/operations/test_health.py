@@ -35,7 +35,7 @@ def test_says_what_is_wrong_with_each_node(boot):
         f"Instance {stuck} of nodes has not joined the cluster.",
         f"Instance {silent} of nodes has not joined the cluster.",
         f"Node {unready} of nodes is not ready.",
-        "Critical pod shop/coredns has no node to run on.",
+        "Critical pod shop/coredns is not scheduled on any node.",
     )
     reports = {node.instance: node.report for node in health.nodes}
     assert reports[stuck].startswith("join: a [2J bbb")
@@ -61,10 +61,10 @@ def test_says_what_is_wrong_with_each_node(boot):
 
 def test_is_not_checked_before_there_is_anything_to_ask(emulated):
     assert api.health(sources("kind: [")).findings[0].line == 1
-    assert "isn't built" in api.health(sources(design())).reason
+    assert "hasn't been created" in api.health(sources(design())).reason
     emulated.given(design())
 
     health = api.health(sources(design()))  # it would fail to look the balancer's name up
 
     assert (health.state, health.findings, len(health.nodes)) == ("not checked", (), 2)
-    assert health.reason == "No control-plane instance has booted as far as etcd."
+    assert health.reason == "No control-plane instance has started etcd yet."

@@ -77,7 +77,7 @@ def test_stops_at_a_disruption_budget_names_it_and_resumes(boot):
 
     assert stopped.code == "DisruptionBudget"
     assert (
-        f"PodDisruptionBudget shop/web-budget refuses to let pod shop/web-{first}"
+        f"PodDisruptionBudget shop/web-budget blocks the eviction of pod shop/web-{first}"
         in stopped.message
     )
     assert cluster.did("ended") == []
