@@ -1,3 +1,4 @@
+from planner import api
 from planner.aws.lease import Lease
 from tests.planner.operations.conftest import HASTY, failure, small
 
@@ -38,6 +39,23 @@ def test_keeps_its_lease_from_the_backup_to_the_last_node(boot, monkeypatch):
     outcome = cluster.run("upgrade", small(kubernetesVersion="1.35.0"))
     assert (outcome.state, holders.index("")) == ("done", len(holders) - 1)
     assert {"Backup", "LaunchTemplate", "Node"} <= {i.kind for i in outcome.plan.changes}
+
+
+def test_replaces_no_node_if_a_resource_change_fails(boot):
+    cluster = boot(small())
+    react = cluster.aws.intercept
+
+    def deny_new_templates(service, operation, send):
+        if operation == "create_launch_template_version":
+            raise api.AwsError("UnauthorizedOperation", "no", "ec2:CreateLaunchTemplateVersion")
+        return react(service, operation, send)
+
+    cluster.aws.intercept = deny_new_templates
+    outcome = cluster.run("upgrade", small(kubernetesVersion="1.35.0"))
+
+    assert "ec2:CreateLaunchTemplateVersion" in failure(outcome).fix
+    assert not [step for step in outcome.steps if step.address.startswith("Node/")]
+    assert cluster.did("ended") == []
 
 
 def test_changes_nothing_without_its_backup(boot):
