@@ -1,10 +1,7 @@
 """The only place that creates boto3 clients, and that turns their exceptions into AwsError."""
 
-import gc
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,18 +10,6 @@ from planner.aws.errors import AwsError, iam_action
 
 Reply = dict[str, Any]
 MAX_CONCURRENT_CALLS = 32
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The services' models are a great many small objects, and none of them is garbage."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 class Clients:
@@ -103,7 +88,7 @@ class Clients:
     def client(self, service: str) -> Any:
         if service in self._clients:
             return self._clients[service]
-        with self._lock, _without_garbage_collection():
+        with self._lock:
             if self._session is None:
                 self._session = self._open_session()
             if service not in self._clients:

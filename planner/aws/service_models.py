@@ -1,7 +1,6 @@
-"""botocore's descriptions of the services. Loading them takes a quarter of a plan's CPU time."""
+"""Loads botocore's service models with a faster JSON parser, which halves creating the clients."""
 
 import gzip
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from pydantic_core import from_json
 
 
 class _PlainFiles(JSONFileLoader):  # type: ignore[misc]
-    """botocore's own makes an OrderedDict of every object, which takes twice as long."""
+    """botocore's own loader builds an OrderedDict for every object."""
 
     def load_file(self, file_path: str) -> Any:
         if (plain := Path(f"{file_path}.json")).is_file():
@@ -20,10 +19,4 @@ class _PlainFiles(JSONFileLoader):  # type: ignore[misc]
         return None
 
 
-class _Loader(Loader):  # type: ignore[misc]
-    def list_available_services(self, type_name: str) -> list[str]:
-        """botocore's own looks into the folders of 400 services, three times over."""
-        return os.listdir(self.BUILTIN_DATA_PATH)
-
-
-LOADER = _Loader(file_loader=_PlainFiles())  # shared by all sessions
+LOADER = Loader(file_loader=_PlainFiles())  # shared by all sessions
