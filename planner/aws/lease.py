@@ -47,7 +47,7 @@ class Lease:
         self.exists = reply is not None
         if reply is None:
             return LeaseState()
-        # Both times are S3's, so this machine's clock doesn't matter.
+        # Both times are S3's, so the local clock doesn't matter.
         now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
         age = (now.replace(tzinfo=UTC) - reply["LastModified"]).total_seconds()
         try:

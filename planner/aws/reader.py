@@ -99,7 +99,7 @@ class Reader:
 
     def _all_pages(self, service: str, operation: str, params: dict[str, Any]) -> Reply:
         # botocore's paginator can't repeat one page, so a throttled page would restart a listing.
-        whole = page = self.page(service, operation, **params)
+        merged = page = self.page(service, operation, **params)
         paging = self.clients.paging(service, operation)
         inputs, outputs, lists = (
             [paging[key]] if isinstance(paging.get(key), str) else paging.get(key, [])
@@ -114,5 +114,5 @@ class Reader:
             page = self.page(service, operation, **{**params, **tokens})
             for key in lists:
                 if isinstance(page.get(key), list):
-                    whole.setdefault(key, []).extend(page[key])
-        return whole
+                    merged.setdefault(key, []).extend(page[key])
+        return merged

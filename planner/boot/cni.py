@@ -116,7 +116,7 @@ def _calico(ctx: BootContext, calico: Calico) -> Json:
 
 
 def _amazon_vpc(ctx: BootContext, plugin: AmazonVpc) -> Json:
-    # The chart's own registry is private, and asks for rights that a node may not have.
+    # The chart's own registry is private, and asks for permissions that a node may not have.
     registry, tag = "public.ecr.aws/eks", f"v{versions.AMAZON_VPC.version}"
     env = {"CLUSTER_NAME": ctx.manifest.name} | {entry.name: entry.value for entry in plugin.env}
     return {

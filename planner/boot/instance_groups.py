@@ -76,10 +76,10 @@ def settings(ctx: BootContext, group: InstanceGroup) -> Settings:
 
 
 def labels(manifest: Manifest, group: InstanceGroup) -> dict[str, str]:
-    whole = {ROLE_LABELS[group.spec.role]: "", names.GROUP_TAG: group.name}
+    result = {ROLE_LABELS[group.spec.role]: "", names.GROUP_TAG: group.name}
     for layer in _layers(manifest, group):
-        whole |= layer.node_labels
-    return whole | group.spec.node_labels
+        result |= layer.node_labels
+    return result | group.spec.node_labels
 
 
 def taints(manifest: Manifest, group: InstanceGroup) -> list[Json]:
@@ -113,7 +113,7 @@ def _kubelet(ctx: BootContext, group: InstanceGroup) -> Json:
 
 
 def _registration(ctx: BootContext, group: InstanceGroup) -> Json:
-    """The leader sets the other labels."""
+    """The control plane sets the other labels."""
     allowed = sorted(
         f"{key}={value}"
         for key, value in labels(ctx.manifest, group).items()

@@ -69,21 +69,21 @@ def flags(component: Component, minor: int) -> dict[str, str]:
 
 
 def configuration(component: Component, minor: int) -> Json:
-    whole: Json = {}
+    result: Json = {}
     for option, value in applied(component, minor):
         for key in reversed(option.target.split(".")):
             value = {key: value}
-        whole = merged(whole, value)
-    return whole
+        result = merged(result, value)
+    return result
 
 
 def merged(*layers: Json) -> Json:
     """Later layers win, key by key."""
-    whole: Json = {}
+    result: Json = {}
     for key, value in (pair for layer in layers for pair in layer.items()):
-        both = isinstance(value, dict) and isinstance(whole.get(key), dict)
-        whole[key] = merged(whole[key], value) if both else value
-    return whole
+        both = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both else value
+    return result
 
 
 def arguments(values: dict[str, str]) -> list[Json]:

@@ -101,7 +101,7 @@ def _store(ctx: BuildContext, control_plane: bool) -> Iterator[Statement]:
     yield allow("s3:GetObject", objects(*reads))
     listed = keys(*reads, *([records.STATUS] if control_plane else []))
     yield allow("s3:ListBucket", bucket, {"StringLike": {"s3:prefix": listed}})
-    # For a bucket with a key of its own. The rights above still decide which objects.
+    # For a bucket with a key of its own. The statements above still decide which objects.
     yield allow("kms:Decrypt kms:GenerateDataKey", when=_through("s3"))
 
 

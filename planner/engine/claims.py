@@ -22,7 +22,7 @@ def claims_of(resources: Iterable[Resource], cluster: str) -> Iterator[str]:
 
 
 def our_view(found: R, wanted: R, cluster: str, claims: Container[str]) -> R:
-    """The found resource without what other people added to its co-managed fields."""
+    """The found resource without what others added to its co-managed fields."""
     trimmed: dict[str, Any] = {}
     for name in _co_managed_fields(found):
         value = getattr(found, name)

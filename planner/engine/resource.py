@@ -115,7 +115,7 @@ class Resource:
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        """Everything of this kind in the region, other people's too, with refs by ID."""
+        """Everything of this kind in the region, whoever owns it, with refs by ID."""
         raise NotImplementedError
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The cluster's subnets, and its tags on other people's."""
+"""The cluster's subnets, and its tags on shared subnets."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -153,8 +153,8 @@ def ipv6_slot(block: str, vpc_block: str | None) -> str:
         length, index = block.removeprefix("/").split("#")
         return f"/{int(length)}#{int(index, 16):x}"
     network = IPv6Network(block, strict=False)
-    whole = IPv6Network(vpc_block, strict=False) if vpc_block else None
-    if whole is None or not network.subnet_of(whole):
+    vpc = IPv6Network(vpc_block, strict=False) if vpc_block else None
+    if vpc is None or not network.subnet_of(vpc):
         return str(network)
-    offset = int(network.network_address) - int(whole.network_address)
+    offset = int(network.network_address) - int(vpc.network_address)
     return f"/{network.prefixlen}#{offset // network.num_addresses:x}"
