@@ -38,6 +38,7 @@ from moto.core import DEFAULT_ACCOUNT_ID, exceptions, parse, request, routing, u
 from moto.core.base_backend import BackendDict
 from moto.core.model_instances import reset_model_data
 from moto.moto_server import threaded_moto_server as moto
+from werkzeug.wsgi import get_input_stream
 
 from clusters.sandbox import moto_patches, snapshot
 
@@ -46,6 +47,7 @@ BOTOCORE = get_session()
 BAD, INVALID = "InvalidParameterValue", "ValidationError"
 COMBINATION = "InvalidParameterCombination"
 READS = ("Describe", "Get", "Head", "List", "Search", "Lookup", "Simulate", "Valid", "AssumeRole")
+CONSTANT = re.compile(rb"Action=Describe(InstanceType|AvailabilityZone)")
 THROTTLES = {"ec2": ("RequestLimitExceeded", 503), "s3": ("SlowDown", 503)}
 THROTTLED, FAILED, LOST = 0.08, 0.11, 0.19  # cumulative shares of calls
 NEVER_LOST = ("RemoveRoleFrom", "DisassociateVpcCidr", "DetachLoadB")  # moto botches their repeat
@@ -129,6 +131,10 @@ def error_reply(service: str, environ: WSGIEnvironment, code: str, text: str, st
     return f"{status} Error", [], body.encode()
 
 
+def parse_xml(reply: Reply) -> ET.Element:
+    return ET.fromstring(re.sub(rb' xmlns="[^"]*"', b"", reply[2]))
+
+
 def read_request(environ: WSGIEnvironment, region: str, service: str) -> ApiRequest:
     target = environ.get("HTTP_X_AMZ_TARGET", environ["REQUEST_METHOD"].title())
     req = ApiRequest(region, service, target.rpartition(".")[2])
@@ -183,6 +189,12 @@ def in_use(req: ApiRequest) -> set[str]:
         used |= {group.id if group.name == "default" else group.vpc_id}
     used |= {gateway.vpc_id for gateway in ec2.egress_only_internet_gateways.values()}
     return used | set(gateways(ec2)) | {igw for vpc, igw in gateways(ec2).items() if vpc in public}
+
+
+def unaffected(read: tuple[str, str, bytes], written_service: str) -> bool:
+    """IAM stands alone, while EC2, Auto Scaling and load balancers change each other."""
+    _, service, body = read
+    return (service == "iam") != (written_service == "iam") or bool(CONSTANT.match(body))
 
 
 def gateways(ec2: Any) -> dict[str, str]:
@@ -270,10 +282,11 @@ class StrictAws:
     faults: bool = False
     seed: int = 0
     lag: float = 1.0
+    cache_reads: bool = False  # repeat a read's reply until the next write, which saves much time
     lock: Any = field(default_factory=threading.RLock)  # one call at a time reads moto's state
 
     def __post_init__(self) -> None:
-        self._snapshots: dict[str, tuple[bytes, dict[Any, Any]]] = {}
+        self._snapshots: dict[str, tuple[bytes, dict[Any, Any], dict[Any, Any]]] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -283,6 +296,7 @@ class StrictAws:
         self._timers: dict[tuple[str, str], float] = {}
         self._replies: dict[tuple[str, ...], tuple[dict[str, str], Reply]] = {}
         self._pages: dict[str | None, tuple[Reply, int]] = {}
+        self._reads: dict[tuple[str, str, bytes], Reply] = {}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         scope = re.search(r"/([\w-]+)/([\w-]+)/aws4_request", environ.get("HTTP_AUTHORIZATION", ""))
@@ -310,12 +324,12 @@ class StrictAws:
             case "writes":
                 return sum(call.mutating for call in self.calls)
             case "save":
-                self._snapshots[name] = snapshot.dump(), dict(self._replies)
+                self._snapshots[name] = snapshot.dump(), dict(self._replies), self._reads
             case "restore":
                 BackendDict.reset()
                 reset_model_data()
                 self.reset()
-                content, replies = self._snapshots[name]
+                content, replies, self._reads = self._snapshots[name]
                 snapshot.load(content)
                 self._replies = dict(replies)
                 for service in snapshot.SERVICES:  # moto resets only what was looked up
@@ -325,7 +339,8 @@ class StrictAws:
     def _serve(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
         reads = req.operation.startswith(READS) or req.form.get("DryRun") == "true"
         self.calls.append(call := Call(req.service, req.operation, not reads, time.time()))
-        time.sleep(self.latency_ms / 1000)
+        if self.latency_ms:
+            time.sleep(self.latency_ms / 1000)
         code, status = THROTTLES.get(req.service, ("Throttling", 400))
         failure = "InternalError" if req.service in THROTTLES else "InternalFailure"
         with self.lock:
@@ -336,8 +351,7 @@ class StrictAws:
             try:
                 refuse(roll < THROTTLED, code, "Rate exceeded", status)
                 refuse(roll < FAILED, failure, "An internal error has occurred", 500)
-                strict = req.service in ("ec2", "autoscaling", "elb", "elbv2", "iam")
-                reply = self._answer(environ, req) if strict else self._forward(environ, req.body)
+                reply = self._route(environ, req, reads)
             except AwsError as error:
                 reply = error_reply(req.service, environ, *error.args)
             except Exception as error:
@@ -354,6 +368,21 @@ class StrictAws:
         call.end = time.time()
         return reply
 
+    def _route(self, environ: WSGIEnvironment, req: ApiRequest, reads: bool) -> Reply:
+        if req.service not in ("ec2", "autoscaling", "elb", "elbv2", "iam"):
+            return self._forward(environ, req.body)
+        if not reads:  # a new dict, since a snapshot may share the old one
+            self._reads = {
+                key: reply for key, reply in self._reads.items() if unaffected(key, req.service)
+            }
+        if not (reads and self.cache_reads):
+            return self._answer(environ, req)
+        key = environ["HTTP_AUTHORIZATION"].partition(",")[0], req.service, req.body
+        reply = self._reads.get(key) or self._answer(environ, req)
+        if b"strict-page-" not in key[2] + reply[2]:  # a page's token doesn't outlast a restore
+            self._reads[key] = reply
+        return reply
+
     def _forward(self, environ: WSGIEnvironment, body: bytes) -> Reply:
         if body:
             environ = {**environ, "wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
@@ -362,12 +391,13 @@ class StrictAws:
         return started[0], started[1], content
 
     def _begin(self, state: str, names: Iterable[str], lags: int) -> None:
-        end = time.monotonic() + lags * self.lag * self.faults
-        self._timers.update({(state, name): end for name in names})
+        if self.faults:
+            end = time.monotonic() + lags * self.lag
+            self._timers.update({(state, name): end for name in names})
 
     def _during(self, state: str) -> set[str]:
         running = (key for key, end in self._timers.items() if end > time.monotonic())
-        return {name for kind, name in running if kind == state and self.faults}
+        return {name for kind, name in running if kind == state}
 
     def _answer(self, environ: WSGIEnvironment, req: ApiRequest) -> Reply:
         check_form(req)
@@ -426,7 +456,9 @@ class StrictAws:
 
     def _edit(self, req: ApiRequest, reply: Reply) -> Reply:
         """Show what hasn't propagated or settled yet, and hide what AWS wouldn't return."""
-        root = ET.fromstring(re.sub(rb' xmlns="[^"]*"', b"", reply[2]))
+        if not self._timers and req.operation != "ListInstanceProfiles":
+            return reply
+        root = parse_xml(reply)
         unseen = self._during("new") if req.operation.startswith("Describe") else set()
         for items in root if unseen and req.service == "ec2" else ():
             items[:] = [item for item in items if unseen.isdisjoint(item.itertext())]
@@ -451,22 +483,46 @@ class StrictAws:
         reply = self._edit(req, reply) if reply[0] < "400" else reply
         if reply[0] >= "400" or not isinstance(config.get("result_key"), str):
             return reply
+        if not (self.faults or limit or size):
+            return reply
         shape = utils.get_service_model(req.service).operation_model(req.operation).output_shape
         tags = {name: m.serialization.get("name", name) for name, m in shape.members.items()}
-        root = ET.fromstring(reply[2])
+        root = parse_xml(reply)
         result = root if req.service == "ec2" else root.findall(f"{req.operation}Result")[0]
         for items in result.findall(tags[config["result_key"]]):
             every = list(items)
             pages = 3 if self.faults and not by_name else 1
             size = size or min(int(limit or len(every)), -(-len(every) // pages))
             if size < len(every):
-                token, items[:] = f"strict-{len(self._pages)}", every[size:]
+                token, items[:] = f"strict-page-{len(self._pages)}", every[size:]
                 self._pages[token], items[:] = ((*reply[:2], ET.tostring(root)), size), every[:size]
                 for key, text in (("output_token", token), ("more_results", "true")):
                     if tag := tags.get(config.get(key)):
                         result[:] = [node for node in result if node.tag != tag]
                         ET.SubElement(result, tag).text = text
-        return *reply[:2], ET.tostring(root)
+                return *reply[:2], ET.tostring(root)
+        return reply
+
+
+class KeepAlive(moto.MotoRequestHandler):
+    """werkzeug's own handler takes a new connection and a new thread for every call."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def run_wsgi(self) -> None:
+        environ = self.make_environ()
+        environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
+        started: list[Any] = []
+        body = b"".join(self.server.app(environ, lambda *head: started.extend(head)))
+        self.send_response(int(started[0][:3]))
+        for header in started[1]:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body if self.command != "HEAD" else b"")
+
+    def log_request(self, *_: Any) -> None:
+        pass
 
 
 def serve(kind: type[StrictAws], port: int = 0, **options: Any) -> None:
@@ -475,7 +531,7 @@ def serve(kind: type[StrictAws], port: int = 0, **options: Any) -> None:
     gc.set_threshold(200_000)  # collecting over moto's large heap takes half the time otherwise
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     app = kind(moto.DomainDispatcherApplication(moto.create_backend_app), **options)
-    server = moto.make_server("127.0.0.1", port, app, True, 1, moto.MotoRequestHandler)
+    server = moto.make_server("127.0.0.1", port, app, True, 1, KeepAlive)
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()
 
@@ -485,4 +541,5 @@ if __name__ == "__main__":
     for flag in ("--port", "--latency-ms", "--seed"):
         flags.add_argument(flag, type=int, default=0)
     flags.add_argument("--faults", action="store_true")
-    serve(StrictAws, **vars(flags.parse_args()))
+    given = flags.parse_args()
+    serve(StrictAws, **vars(given), cache_reads=not given.faults)
