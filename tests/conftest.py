@@ -1,9 +1,9 @@
 """Whatever the environment holds, tests and their child processes reach only loopback."""
 
 import os
+from collections import Counter
 
 import pytest
-from xdist.scheduler import LoadFileScheduling
 
 for name in list(os.environ):
     ours = name.startswith(("AWS_", "SHEERPLAN_")) or name.lower().endswith("_proxy")
@@ -36,19 +36,12 @@ def emulator_url():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    slow = {item for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
     if config.getoption("fast"):
-        slow = {item for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [item for item in items if item not in slow]
-
-
-class ByFile(LoadFileScheduling):
-    """The browser tests go to one worker, so that they share a sandbox."""
-
-    def _split_scope(self, nodeid):
-        return "browser" if nodeid.startswith("tests/browser/") else super()._split_scope(nodeid)
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_make_scheduler(config, log):
-    return ByFile(config, log) if config.getvalue("dist") == "loadfile" else None
+    # The slowest files go first, so that no core is left alone with one of them at the end.
+    weight = Counter()
+    for item in slow:
+        weight[item.path] += 100 if "browser" in item.fixturenames else 1
+    items.sort(key=lambda item: -weight[item.path])

@@ -1,9 +1,13 @@
-"""What people do on the pages, and what is asked of every page."""
+"""What users do on the pages, and the accessibility check that every page must pass."""
 
+import json
 import re
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+
+# Sending only the violations back from the browser takes much less time than the whole report.
+VIOLATIONS = """async () => JSON.stringify((await axe.run({reporter: "no-passes"})).violations)"""
 
 
 def press(page, name):
@@ -94,13 +98,14 @@ def confirm_destroy(page, name):
     see(page, "The cluster is destroyed.")
 
 
-def inspect(page):
+def check_accessibility(page):
     """The page fits its window, and axe-core finds nothing serious."""
     page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+    page.evaluate(f"() => {{ if (!window.axe) {{ {Axe().axe_script}\n }} }}")
     faults = [
         (each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"])
-        for each in Axe().run(page).response["violations"]
+        for each in json.loads(page.evaluate(VIOLATIONS))
         if each["impact"] in ("serious", "critical")
     ]
     assert not faults, (page.url, faults)

@@ -1,7 +1,8 @@
-"""One real sandbox, with its queue, workers and example fleet, and Chromium."""
+"""Chromium, and real sandboxes. Each test file has its own, so the files run in parallel."""
 
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -43,21 +44,27 @@ def browser():
         if not (path := chromium(playwright)):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_CHROMIUM)
         expect.set_options(timeout=TIMEOUT * 1000)
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="package")
-def sandbox(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sandbox")
-    with Sandbox(folder) as sandbox:
-        eventually((folder / BUILT).exists, 3 * TIMEOUT)
-        yield sandbox
-    assert "Traceback" not in sandbox.log.read_text(), sandbox.log.read_text()
+def start_sandbox(browser, tmp_path_factory):
+    @contextmanager
+    def start(*, examples):
+        folder = tmp_path_factory.mktemp("sandbox")
+        if not examples:
+            (folder / BUILT).touch()
+        with Sandbox(folder) as sandbox:
+            eventually((folder / BUILT).exists, 3 * TIMEOUT)
+            yield sandbox
+        assert "Traceback" not in sandbox.log.read_text(), sandbox.log.read_text()
+
+    return start
 
 
 @pytest.fixture
 def sign_in(browser, sandbox):
-    """A page of that person's own browser. A script's error or foreign request fails it."""
+    """A page of that user's own browser. A script's error or foreign request fails it."""
     contexts, errors = [], []
 
     def note(message):
@@ -69,6 +76,7 @@ def sign_in(browser, sandbox):
             errors.append(request.url)
 
     def page_of(name, **options):
+        options["reduced_motion"] = "reduce"  # drawing spinners would keep a core busy
         contexts.append(context := browser.new_context(base_url=sandbox.url, **options))
         context.on("weberror", lambda failure: errors.append(failure.error))
         context.on("console", note)

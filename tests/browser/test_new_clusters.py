@@ -1,19 +1,22 @@
-"""Design, review, apply, edit, import, destroy and audit, through the real queue and workers."""
+"""Clusters that are built from nothing, in Chromium, through the real queue and workers."""
 
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from clusters.sandbox.aws import tagged
 from tests.browser.account import Account
 from tests.browser.actions import (
     applied,
     approve,
     ask_to_destroy,
+    check_accessibility,
     confirm_destroy,
     design,
     planned,
     press,
+    risks,
     see,
     step,
     submit,
@@ -55,6 +58,12 @@ kind: InstanceGroup
 metadata: {name: nodes}
 spec: {machineType: m5.large, maxSize: 4, minSize: 1, role: Node, subnets: [us-east-1a]}
 """
+
+
+@pytest.fixture(scope="module")
+def sandbox(start_sandbox):
+    with start_sandbox(examples=False) as sandbox:
+        yield sandbox
 
 
 def next_plan_is_empty(page, cluster, revision):
@@ -157,7 +166,7 @@ def destroy(engineer, approver, account, cluster):
     assert (account.groups(), account.roles()) == ({}, set())
 
 
-def test_job_02_new_private_ha_cluster_from_design_to_history(sandbox, sign_in):
+def test_a_private_ha_cluster_from_design_to_audit_log(sandbox, sign_in):
     engineer, approver = sign_in("engineer"), sign_in("approver")
     shop, pasted = Account(sandbox, NAME), Account(sandbox, PASTED)
 
@@ -183,3 +192,76 @@ def test_job_02_new_private_ha_cluster_from_design_to_history(sandbox, sign_in):
         "approver approved plan": 3,
     }.items():
         expect(events.filter(has_text=sentence)).to_have_count(times)
+
+
+def test_destroy_beside_another_cluster_in_the_same_vpc(sandbox, sign_in):
+    engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
+    host, guest = Account(sandbox, "host.k8s.local"), Account(sandbox, "guest.k8s.local")
+    design(engineer, host.name, "Smallest", "/design/?cidr=10.60.0.0/16")
+    step(engineer, "Network")
+    engineer.get_by_label("Subnet blocks").fill("us-east-1a=10.60.0.0/20")
+    step(engineer, "Review")
+    approve(approver, submit(engineer, "Owns its VPC"))
+    hosts = applied(approver, 1)
+    [vpc], [subnet] = host.owned("vpcs"), host.owned("subnets")
+    design(engineer, guest.name, "Smallest", f"/design/?vpc={vpc['VpcId']}")
+    step(engineer, "Review")
+    approve(approver, submit(engineer, "Moves in beside it"))
+    guests = applied(approver, 1)
+
+    ask_to_destroy(engineer, hosts, "Not needed any more")
+    see(engineer, "This plan can't be approved", "Nothing was written.")
+    expect(engineer.get_by_role("region", name="In the way")).to_contain_text(guest.name)
+    expect(engineer.get_by_role("form", name="Decision")).to_have_count(0)
+    check_accessibility(engineer)
+
+    claim = {f"kubernetes.io/cluster/{guest.name}": "owned", "Name": "orders"}
+    claim["kubernetes.io/created-for/pvc/name"] = "orders"
+    sandbox.aws("ec2").create_volume(
+        AvailabilityZone="us-east-1a", Size=50, TagSpecifications=tagged("volume", claim)
+    )
+    ask_to_destroy(engineer, guests, "The guest leaves first")
+    approver.goto(planned(engineer))
+    expect(risks(approver)).to_contain_text(re.compile("Data loss.*orders", re.DOTALL))
+    expect(approver.locator("li.change", has_text="orders")).to_contain_text("Made by Kubernetes")
+    expect(approver.get_by_role("region", name="Kept")).to_contain_text(vpc["VpcId"])
+    check_accessibility(approver)
+    confirm_destroy(approver, guest.name)
+    expect(approver.get_by_role("region", name="Left in the account")).to_contain_text(vpc["VpcId"])
+    check_accessibility(approver)
+    assert guest.owned("volumes") == guest.owned("subnets") == []
+    assert [each["SubnetId"] for each in host.owned("subnets")] == [subnet["SubnetId"]]
+    assert len(host.groups()) == 2
+
+
+def test_the_wizards_suggestions_fixes_and_line_links_and_a_reload(sandbox, sign_in):
+    vpc = sandbox.aws("ec2").create_vpc(CidrBlock="10.77.0.0/16")["Vpc"]["VpcId"]
+    page = sign_in("engineer")
+    page.goto("/design/?step=network")
+    press(page, "Read again")
+    page.wait_for_url(re.compile(r"/design/\d+/"))
+    page.get_by_role("button", name=vpc).click()
+    expect(page.get_by_label("Existing VPC", exact=True)).to_have_value(vpc)
+    expect(page.get_by_role("complementary", name="Preview")).to_contain_text("10.77.0.0/16")
+    expect(page.get_by_label("Network ranges")).to_be_hidden()
+    check_accessibility(page)
+
+    step(page, "Access and DNS")
+    sources = page.get_by_label("SSH sources", exact=True)
+    sources.fill("203.0.113.7")
+    fix = page.locator("#field-ssh_access").get_by_role("button", name="Fix it")
+    expect(fix).to_be_visible()
+    expect(sources).to_be_focused()
+    page.reload()
+    expect(sources).to_have_value("203.0.113.7")
+    fix.click()
+    expect(sources).to_have_value("203.0.113.7/32")
+
+    step(page, "YAML")
+    editor = page.get_by_label("Manifest")
+    editor.fill(editor.input_value().replace("  sshAccess:", "  sshAcces:"))
+    page.get_by_role("link", name=re.compile("spec.sshAcces,")).click()
+    page.wait_for_function("() => yaml.selectionStart < yaml.selectionEnd")
+    selected = editor.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
+    assert selected == "  sshAcces:"
+    check_accessibility(page)

@@ -1,7 +1,4 @@
-"""The jobs that people come to do, on the example fleet. Job 2 is in test_main_job.py.
-
-Each test can run alone. Only the first needs the fleet as it was built.
-"""
+"""Everyday tasks on the sandbox's example clusters, in Chromium."""
 
 import csv
 import json
@@ -11,16 +8,14 @@ from ipaddress import ip_network
 import pytest
 from playwright.sync_api import expect
 
-from clusters.sandbox.aws import tagged, where
+from clusters.sandbox.aws import where
 from tests.browser.account import Account
 from tests.browser.actions import (
     applied,
     approve,
-    ask_to_destroy,
-    confirm_destroy,
+    check_accessibility,
     design,
     follow,
-    inspect,
     open_cluster,
     planned,
     press,
@@ -39,7 +34,26 @@ VPN = "192.0.2.0/24"
 PHONE = {"viewport": {"width": 320, "height": 700}, "color_scheme": "dark"}
 
 
-def test_job_01_first_ten_minutes(sign_in):
+@pytest.fixture(scope="module")
+def shared_sandbox(start_sandbox):
+    with start_sandbox(examples=True) as sandbox:
+        sandbox.used = False
+        yield sandbox
+
+
+@pytest.fixture
+def sandbox(request, shared_sandbox, start_sandbox):
+    """Each test changes its own cluster. One that looks at them all gets an unused sandbox."""
+    if shared_sandbox.used and request.node.get_closest_marker("unused_sandbox"):
+        with start_sandbox(examples=True) as own:
+            yield own
+    else:
+        shared_sandbox.used = True
+        yield shared_sandbox
+
+
+@pytest.mark.unused_sandbox
+def test_the_first_ten_minutes(sign_in):
     page = sign_in("auditor", color_scheme="dark")
     expect(page.get_by_role("complementary", name="Sandbox")).to_contain_text("is emulated")
     states = {SHOP: "In sync", WEB: "Drifted", BATCH: "Awaiting review", BILLING: "kops"}
@@ -54,7 +68,7 @@ def test_job_01_first_ten_minutes(sign_in):
     expect(page.get_by_role("link", name="New cluster")).to_have_count(0)
     press(page, "engineer")
     expect(page.get_by_role("link", name="New cluster")).to_be_visible()
-    inspect(page)
+    check_accessibility(page)
 
     page.keyboard.press("Control+k")
     page.keyboard.type("shop.ex")
@@ -63,20 +77,20 @@ def test_job_01_first_ten_minutes(sign_in):
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(SHOP)
     see(page, "Not checked", "No machine boots in the sandbox")
-    inspect(page)
+    check_accessibility(page)
 
     page.keyboard.press("Control+k")
     page.keyboard.type("10.40.64.9\n")
     page.wait_for_url(re.compile("/addresses/"))
     see(page, "10.40.64.0/20", BATCH)
-    inspect(page)
+    check_accessibility(page)
     for name in ("Ownership", "Reviews", "Accounts"):
         page.get_by_role("navigation").get_by_role("link", name=name).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(name)
-        inspect(page)
+        check_accessibility(page)
 
 
-def test_job_03_into_a_shared_vpc(sandbox, sign_in):
+def test_design_into_a_shared_vpc(sandbox, sign_in):
     ec2, name = sandbox.aws("ec2"), "reports.k8s.local"
     [vpc] = ec2.describe_vpcs(Filters=where("tag:Name", "shared-services"))["Vpcs"]
     theirs = ec2.describe_subnets(Filters=where("vpc-id", vpc["VpcId"]))["Subnets"]
@@ -90,7 +104,7 @@ def test_job_03_into_a_shared_vpc(sandbox, sign_in):
     proposal = page.get_by_text("Proposed: us-east-1a=").inner_text()
     block = ip_network(proposal.partition("=")[2].rstrip("."))
     assert not any(block.overlaps(ip_network(subnet["CidrBlock"])) for subnet in theirs)
-    inspect(page)
+    check_accessibility(page)
 
     subnets = page.get_by_role("group", name="Choose: Existing subnets")
     expect(subnets.get_by_role("button", name="shared-private-a")).to_contain_text("· private")
@@ -99,7 +113,7 @@ def test_job_03_into_a_shared_vpc(sandbox, sign_in):
     expect(preview.locator(".subnet.shared")).to_contain_text("10.40.0.0/23")
     step(page, "Review")
     see(page, f"kubernetes.io/cluster/{name}=shared")
-    inspect(page)
+    check_accessibility(page)
     plan = submit(page, "Reports, in the network team's subnet")
     expect(risks(page)).to_contain_text(f"kubernetes.io/cluster/{name}")
     expect(risks(page)).to_contain_text(re.compile(r"iam:CreateServiceLinkedRole and \d+ more"))
@@ -113,7 +127,7 @@ def test_job_03_into_a_shared_vpc(sandbox, sign_in):
     assert Account(sandbox, name).owned("subnets") == Account(sandbox, name).owned("vpcs") == []
 
 
-def test_job_04_import_from_kops(sandbox, sign_in):
+def test_import_from_kops(sandbox, sign_in):
     s3 = sandbox.aws("s3", "production")
     stored = s3.list_objects_v2(Bucket="example-kops-state")["Contents"]
     page = sign_in("engineer")
@@ -123,7 +137,7 @@ def test_job_04_import_from_kops(sandbox, sign_in):
     page.get_by_role("textbox").fill("s3://example-kops-state")
     press(page, "List its clusters")
     see(page, "Already in the fleet", "0 unknown", "Fields that Sheerplan acts on")
-    inspect(page)
+    check_accessibility(page)
     page.get_by_label("tools.k8s.local").check()
     press(page, "Import the ticked clusters")
     planned(page)
@@ -134,7 +148,7 @@ def test_job_04_import_from_kops(sandbox, sign_in):
     see(page, "kops built this cluster, so Sheerplan only reads it.", "No drift")
     page.goto(f"{cluster}?tab=map")
     expect(page.get_by_role("group", name="Architecture map")).to_contain_text("10.20.0.0/16")
-    inspect(page)
+    check_accessibility(page)
     page.goto(f"{cluster}?tab=settings")
     expect(page.get_by_role("button", name="Destroy in AWS")).to_be_disabled()
     follow(page, "Clone as new")
@@ -142,18 +156,18 @@ def test_job_04_import_from_kops(sandbox, sign_in):
     see(page, f"new-{BILLING}", "No errors", "10.21.0.0/16")
 
 
-def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
+def test_review_on_a_phone(sandbox, sign_in):
     approver, engineer = sign_in("approver", **PHONE), sign_in("engineer")
     follow(approver, f"Change {BATCH}")
     see(approver, "a contractor needs SSH", "shop-dev", "Nothing is deleted.", " a month")
     expect(risks(approver).get_by_text("Opens port 22 to 0.0.0.0/0").first).to_be_in_viewport()
     expect(risks(approver)).to_contain_text("need a rolling update")
     expect(approver.get_by_role("button", name="Approve and apply")).to_be_in_viewport()
-    inspect(approver)
+    check_accessibility(approver)
     risks(approver).get_by_text("Opens port 22").first.click()
     drawer = approver.get_by_role("complementary", name="Selected resource")
     expect(drawer.locator("ins")).to_have_text("tcp 22 from 0.0.0.0/0")
-    inspect(approver)
+    check_accessibility(approver)
     approver.keyboard.press("Escape")
     press(approver, "Ask for changes")
     approver.get_by_label("What should change?").fill("Only the contractor's address, please")
@@ -180,7 +194,7 @@ def test_job_05_review_in_two_minutes_on_a_phone(sandbox, sign_in):
     assert Account(sandbox, BATCH).ssh_sources() == {VPN, "198.51.100.7/32"}
 
 
-def test_job_06_failed_or_stale_apply(sandbox, sign_in):
+def test_a_failed_or_stale_apply(sandbox, sign_in):
     account, s3 = Account(sandbox, SEARCH), sandbox.aws("s3")
     bucket = "sheerplan-111122223333-us-east-1"
 
@@ -195,7 +209,7 @@ def test_job_06_failed_or_stale_apply(sandbox, sign_in):
     press(approver, "Approve and apply")
     see(approver, "The run failed after", "Could not create", "Allow s3:PutObject")
     see(approver, re.compile(r"done, 1 failed, \d+ not started"), "Nothing is rolled back.")
-    inspect(approver)
+    check_accessibility(approver)
 
     deny("control-plane/balancer.json")  # one of the last steps, so the rest starts half-built
     first_run = approver.url
@@ -217,21 +231,21 @@ def test_job_06_failed_or_stale_apply(sandbox, sign_in):
     account.open_ssh("nodes", "198.51.100.9/32")
     approve(approver, plan)
     see(approver, "Nothing was written.", f"nodes.{SEARCH}", "198.51.100.9/32")
-    inspect(approver)
+    check_accessibility(approver)
     assert account.groups() == sizes
     engineer.goto(approver.url)
     press(engineer, "Plan again")
     planned(engineer)
     expect(risks(engineer).get_by_role("listitem").first).to_contain_text("Undoes drift")
-    inspect(engineer)
+    check_accessibility(engineer)
 
 
-def test_job_07_console_drift(sandbox, sign_in):
+def test_revert_and_adopt_drift(sandbox, sign_in):
     account, engineer = Account(sandbox, WEB), sign_in("engineer")
     cluster = open_cluster(engineer, WEB, "drift")
     see(engineer, "Expected", "Found", "First seen")
     expect(engineer.locator("mark")).to_have_text("tcp 22 from 0.0.0.0/0")
-    inspect(engineer)
+    check_accessibility(engineer)
     assert "0.0.0.0/0" in account.ssh_sources()
     press(engineer, "Plan a revert")
     plan = planned(engineer)
@@ -260,7 +274,7 @@ def test_job_07_console_drift(sandbox, sign_in):
     expect(engineer.locator("mark")).to_have_text("tcp 22 from 0.0.0.0/0")
 
 
-def test_job_08_scale_a_group(sandbox, sign_in):
+def test_scale_an_instance_group(sandbox, sign_in):
     account, engineer = Account(sandbox, SHOP, "production"), sign_in("engineer")
     group = {"AutoScalingGroupName": f"web.{SHOP}"}
     account.aws("autoscaling").set_desired_capacity(**group, DesiredCapacity=6)
@@ -296,47 +310,7 @@ def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):
     expect(engineer.get_by_label("Maximum of web")).to_have_value("77")
 
 
-def test_job_09_destroy_beside_a_neighbour(sandbox, sign_in):
-    engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
-    host, guest = Account(sandbox, "host.k8s.local"), Account(sandbox, "guest.k8s.local")
-    design(engineer, host.name, "Smallest", "/design/?cidr=10.60.0.0/16")
-    step(engineer, "Network")
-    engineer.get_by_label("Subnet blocks").fill("us-east-1a=10.60.0.0/20")
-    step(engineer, "Review")
-    approve(approver, submit(engineer, "Owns its VPC"))
-    hosts = applied(approver, 1)
-    [vpc], [subnet] = host.owned("vpcs"), host.owned("subnets")
-    design(engineer, guest.name, "Smallest", f"/design/?vpc={vpc['VpcId']}")
-    step(engineer, "Review")
-    approve(approver, submit(engineer, "Moves in beside it"))
-    guests = applied(approver, 1)
-
-    ask_to_destroy(engineer, hosts, "Not needed any more")
-    see(engineer, "This plan can't be approved", "Nothing was written.")
-    expect(engineer.get_by_role("region", name="In the way")).to_contain_text(guest.name)
-    expect(engineer.get_by_role("form", name="Decision")).to_have_count(0)
-    inspect(engineer)
-
-    claim = {f"kubernetes.io/cluster/{guest.name}": "owned", "Name": "orders"}
-    claim["kubernetes.io/created-for/pvc/name"] = "orders"
-    sandbox.aws("ec2").create_volume(
-        AvailabilityZone="us-east-1a", Size=50, TagSpecifications=tagged("volume", claim)
-    )
-    ask_to_destroy(engineer, guests, "The guest leaves first")
-    approver.goto(planned(engineer))
-    expect(risks(approver)).to_contain_text(re.compile("Data loss.*orders", re.DOTALL))
-    expect(approver.locator("li.change", has_text="orders")).to_contain_text("Made by Kubernetes")
-    expect(approver.get_by_role("region", name="Kept")).to_contain_text(vpc["VpcId"])
-    inspect(approver)
-    confirm_destroy(approver, guest.name)
-    expect(approver.get_by_role("region", name="Left in the account")).to_contain_text(vpc["VpcId"])
-    inspect(approver)
-    assert guest.owned("volumes") == guest.owned("subnets") == []
-    assert [each["SubnetId"] for each in host.owned("subnets")] == [subnet["SubnetId"]]
-    assert len(host.groups()) == 2
-
-
-def test_job_10_an_auditor_asks_who_opened_ssh(sign_in):
+def test_an_auditor_asks_who_opened_ssh(sign_in):
     page = sign_in("auditor")
     follow(page, "Audit")
     page.get_by_role("searchbox", name="Search").fill(VPN)
@@ -345,7 +319,7 @@ def test_job_10_an_auditor_asks_who_opened_ssh(sign_in):
     press(page, "Filter")
     evidence = page.get_by_role("link", name="Evidence of plan")
     expect(evidence).to_have_count(1)
-    inspect(page)
+    check_accessibility(page)
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
@@ -361,7 +335,7 @@ def test_job_10_an_auditor_asks_who_opened_ssh(sign_in):
         r"Result\s*Applied",
     ):
         expect(summary).to_contain_text(re.compile(fact))
-    inspect(page)
+    check_accessibility(page)
     with page.expect_download() as download:
         page.get_by_role("link", name="Export").click()
     exported = download.value.path().read_text()
