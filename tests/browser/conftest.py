@@ -15,7 +15,8 @@ NO_CHROMIUM = (
     "The browser tests need Chromium: install it with your package manager or with "
     "`.venv/bin/playwright install chromium`, or name its executable in TEST_CHROMIUM."
 )
-ON_PATH = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell comes first: it has no window, tabs or toolbar to pay for.
+ON_PATH = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 # Plotly's map styles, which Sheerplan doesn't use.
 HARMLESS = "Applying inline style violates"
 
