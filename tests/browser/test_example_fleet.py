@@ -153,7 +153,7 @@ def test_import_from_kops(sandbox, sign_in):
     expect(page.get_by_role("button", name="Destroy in AWS")).to_be_disabled()
     follow(page, "Clone as new")
     press(page, "Draft the clone")
-    see(page, f"new-{BILLING}", "No errors", "10.21.0.0/16")
+    see(page, f"new-{BILLING}", "No errors", "10.11.0.0/16")
 
 
 def test_review_on_a_phone(sandbox, sign_in):
