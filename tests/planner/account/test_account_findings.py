@@ -74,3 +74,19 @@ def test_the_state_store_must_be_one_and_hold_the_cluster(aws):
 def test_without_a_zone_no_region_is_guessed(aws):
     plan = aws.plan(design(subnets=[None]))  # an empty entry, which is only a warning itself
     assert (errors(plan), aws.calls) == ([("no-region", "spec.subnets")], [])
+
+
+def test_a_denied_look_up_of_a_named_policy_is_only_a_warning(aws):
+    def deny_get_policy(service, operation, send):
+        if operation == "get_policy":
+            raise api.AwsError("AccessDenied", "Access Denied", "iam:GetPolicy")
+        return send()
+
+    text = design(externalPolicies={"node": ["arn:aws:iam::123456789012:policy/absent"]})
+    assert errors(aws.plan(text)) == [("not-found", "spec.externalPolicies.node[0]")]
+    aws.intercept = deny_get_policy
+    plan = aws.plan(text)
+    assert found(plan.findings, "not-checked") == [
+        "warning not-checked spec.externalPolicies.node[0]"
+    ]
+    assert plan.errors == ()
