@@ -12,14 +12,14 @@ SETTINGS = "clusters.project.settings"
 USAGE = """\
 usage: sheerplan-dashboard COMMAND [--help]
 
-  demo            the whole dashboard on this machine, with an emulated AWS account
+  demo            the whole dashboard on this computer, with an emulated AWS account
 
-  migrate         make or update the database's tables
-  create_admin    make an administrator
+  migrate         create or update the database's tables
+  create_admin    create an administrator
   serve           serve the dashboard
-  work            carry out plans, runs and checks
-  schedule        queue the sweep and the drift checks when they are due
-  verify_audit    check the hash chain of the audit history
+  work            run an RQ worker for plans, applies and checks
+  schedule        queue crash recovery and drift checks when they are due
+  verify_audit    check the hash chain of the audit log
   finish_restore  end what was under way when a restored backup was taken
 
   help            list Django's own commands too

@@ -51,5 +51,5 @@ def error_message(error: Exception) -> str:
     if isinstance(error, JobTimeoutException):
         return "The job reached its time limit."
     if isinstance(error, OUTAGE_ERRORS):
-        return "The database was away for too long."
+        return "The database was down for too long."
     return f"Sheerplan failed with {type(error).__name__}. The worker's log has the details."

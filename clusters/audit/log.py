@@ -15,7 +15,7 @@ from clusters.models.events import GENESIS_HASH
 Actor = User | Token  # an API token acts for its owner
 Subject = Account | Cluster | Plan | Run
 
-LONGEST_PAUSE = "60s"  # of the lock's holder, whose machine may have vanished
+LONGEST_PAUSE = "60s"  # of the lock's holder, whose host may have vanished
 _LOCK = int.from_bytes(b"sheerpln")
 _TERM = re.compile(
     r"\b[a-z]+(?:-[a-z]+)?-[0-9a-f]{8,17}\b"  # sg-0123abcd

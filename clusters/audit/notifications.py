@@ -83,11 +83,11 @@ def finish_notification(
         notification.due_at = timezone.now() + PAUSES[notification.tries - 1] if again else None
         notification.save()
         if again and notification.tries > 1:
-            return  # the history tells of the first failure and of the last
+            return  # the audit log records the first failure and of the last
         about = Event.objects.get(pk=notification.event_id).cluster_name
         sequel = "and will try again" if again else f"and gave up after {notification.tries} tries"
         for channel, why in failures.items():
-            text = f"couldn't send the {channel} notice about {about}, {sequel}"
+            text = f"couldn't send the {channel} notification about {about}, {sequel}"
             record(None, "notice", text, account, result=Event.Result.FAILED, why=why)
 
 

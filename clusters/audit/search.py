@@ -12,7 +12,7 @@ from clusters.models.events import Event
 
 RECENT = 5000  # events that are read in order, before the indexes are asked
 # Newest first, in a way that no index serves. Given the choice, PostgreSQL would read the whole
-# history backwards in the hope of early matches.
+# audit log backwards in the hope of early matches.
 SORTED_AFTERWARDS = (F("pk") + 0).desc()
 
 

@@ -21,7 +21,7 @@ def in_batches(events: QuerySet[Event], most: int | None = None) -> Iterator[lis
 
 @dataclass(frozen=True)
 class VerificationResult:
-    count: int = 0  # of events that hold, from the first on
+    count: int = 0  # of verified events, from the first on
     head: str = GENESIS_HASH  # the hash of the last of those
     last: int | None = None  # and its ID
     problem: str = ""
@@ -33,7 +33,7 @@ def verify(
 ) -> VerificationResult:
     """`known` is a hash noted earlier: only that shows a chain that was cut short or redone.
 
-    With `most` it stops after so many events, and its verdict can be passed as `after` to go on.
+    With `most` it stops after so many events, and its result can be passed as `after` to go on.
     """
     start = after or VerificationResult()
     rest = Event.objects.all() if start.last is None else Event.objects.filter(pk__gt=start.last)

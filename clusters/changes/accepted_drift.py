@@ -13,14 +13,14 @@ def accepted_drift(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     cluster = plan.cluster
     if body.changes or body.errors or plan.destroy or plan.revision_id == cluster.applied_id:
         return
-    # A revision that has had a run was approved, and that run may be what moved the account.
+    # A revision that has had a run was approved, and that run may be what changed the resources.
     baseline = _baseline(cluster)
     if not baseline or plan.revision.plans.exclude(runs=None).exists():
         return
     before, after = _owned(baseline), _owned(body)
     for address, item in (before | after).items():
         if address not in before or address not in after:
-            what = "was made" if address in after else "was deleted"
+            what = "was created" if address in after else "was deleted"
         elif differences := "; ".join(_differences(before[address].values, item.values)):
             what = f"was changed ({differences})"
         else:

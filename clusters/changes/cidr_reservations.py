@@ -1,4 +1,4 @@
-"""A block that looks free in AWS may be promised to another plan. The first plan keeps it."""
+"""A CIDR block that looks free in AWS may be reserved by another plan. The first plan keeps it."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -15,13 +15,13 @@ def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
         block = plan.subnet_cidrs.get(subnet.name)
         for other, holder in reserved.items() if block else ():
             if other.overlaps(IPv4Network(block)):
-                stands = "is open and claims" if holder.is_open else "has just built"
+                does = "is open and reserves" if holder.is_open else "has just built"
                 yield api.Finding(
                     severity="error",
                     code=CIDR_RESERVED,
                     message=f"Subnet {subnet.name} would take {block}, but {holder} of "
-                    f"{holder.cluster} {stands} {other} in {plan.vpc_id}.",
-                    fix="Press “Take free blocks”, or give the subnet another cidr.",
+                    f"{holder.cluster} {does} {other} in {plan.vpc_id}.",
+                    fix="Press “Use free CIDR blocks”, or give the subnet another cidr.",
                     document=f"Cluster/{body.cluster}",
                     path=_path(body, subnet),
                 )
@@ -29,7 +29,7 @@ def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 
 
 def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
-    """States each new subnet's block, or those left to the layout would shift into the claims."""
+    """Sets every new subnet's CIDR, or the layout would shift the others into reserved ones."""
     reserved = list(_reserved(plan))
     used = [*(own.cidr for own in body.subnets), *(other.cidr for other in body.neighbours)]
     taken = [*reserved, *(IPv4Network(cidr) for cidr in used if cidr)]

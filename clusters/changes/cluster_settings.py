@@ -17,7 +17,7 @@ def protect(user: User, cluster: Cluster) -> None:
 
 
 def remove(user: User, cluster: Cluster) -> None:
-    """Nothing changes in AWS, and the history stays."""
+    """Nothing changes in AWS, and the audit log stays."""
     with authorized(user, "remove", cluster):
         for plan in cluster.plans.open():
             transition(plan, Plan.State.WITHDRAWN)

@@ -1,4 +1,4 @@
-"""From a request to a plan that awaits review: opening it, and the job that works it out."""
+"""From a request to a plan that awaits review: opening it, and the job that computes it."""
 
 import hashlib
 from collections import Counter

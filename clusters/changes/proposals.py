@@ -81,7 +81,7 @@ def scale(
         document = f"InstanceGroup/{group}"
         groups = reading.groups if (reading := read_manifest(base.manifest).manifest) else ()
         if group not in (each.name for each in groups):
-            raise Refused(f"{cluster} has no group named {group} in {base}.")
+            raise Refused(f"{cluster} has no instance group named {group} in {base}.")
         sizes = {"spec.minSize": min_size, "spec.maxSize": max_size}
         manifest = edited(base, (api.Edit(document, *size) for size in sizes.items()))
         return open_plan(user, create_revision(user, cluster, manifest, reason, base), reason)
@@ -155,7 +155,7 @@ def plan_again(user: User, plan: Plan) -> Plan:
 
 
 def take_free_blocks(user: User, plan: Plan) -> Plan:
-    """Plan again, with the subnets moved out of the blocks that other plans claim."""
+    """Plan again, with the subnets moved out of the CIDR blocks that other plans reserve."""
     with audited_action(user, "take_free_blocks", plan):
         if successor := pending_successor(user, plan):
             return successor

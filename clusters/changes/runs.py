@@ -27,9 +27,9 @@ from planner import api
 
 WORKER_LOST = "Its worker stopped answering."
 
-BUSY = "Another writer, such as the command line, holds this cluster. Apply again once it is done."
+BUSY = "Another process, such as the CLI, has locked this cluster. Apply again once it is done."
 KILLED = "Its process was killed, perhaps for lack of memory."
-HEARTBEAT_SECONDS = 15.0  # seconds
+HEARTBEAT_SECONDS = 15.0
 
 
 def apply_run(pk: int) -> None:
@@ -65,7 +65,7 @@ def _sending_heartbeats(run: Run) -> Iterator[None]:
 
 
 def _apply(run: Run) -> api.Outcome:
-    """No step starts before its row says so. While the database is away, the run stands still."""
+    """No step starts before its row says so. While the database is down, the run waits."""
     plan = run.plan
     access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
     return backends.for_run(run).execute(
@@ -178,7 +178,7 @@ def end_run(
                 snapshots.mark_applied(plan, snapshot)
         elif state == Run.State.STALE:
             transition(plan, Plan.State.STALE)
-            queue_check(plan.cluster)  # what moved is probably drift
+            queue_check(plan.cluster)  # what changed is probably drift
         elif wrote or run.resume or state in (Run.State.FAILED, Run.State.INTERRUPTED):
             transition(plan, Plan.State.FAILED)
         else:
@@ -196,7 +196,7 @@ def end_run(
 
 
 def _record_late_end(run: Run, state: str) -> None:
-    """Its worker was taken for dead, but what it wrote belongs in the history."""
+    """Its worker was taken for dead, but what it wrote belongs in the audit log."""
     _record_end(run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED)
 
 

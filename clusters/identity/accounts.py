@@ -27,7 +27,7 @@ def save_account(user: User, account: Account) -> None:
             raise Refused("An account with clusters keeps its ID. Connect the other one anew.")
         in_use = set(old.clusters.listed().values_list("region", flat=True)) if old else set()
         if dropped := sorted(in_use - {"", *account.regions}):
-            raise Refused(f"Clusters stand in {', '.join(dropped)}. Keep that among the regions.")
+            raise Refused(f"Clusters run in {', '.join(dropped)}. Keep that among the regions.")
         changes = {
             name: [_shown(old, name) if old else "", _shown(account, name)]
             for name in _SETTINGS

@@ -1,4 +1,4 @@
-"""Sign-ins in the history. They happen inside Django and allauth, which tell of them by signal."""
+"""Sign-ins in the audit log. Django and allauth report them by signal."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from clusters.audit.log import record
 from clusters.models import Event
 
-DEACTIVATED = "This sign-in is deactivated. Ask an administrator."
+DEACTIVATED = "This user is deactivated. Ask an administrator."
 
 
 def signed_in(user: User, **kwargs: Any) -> None:

@@ -35,7 +35,7 @@ class NotAdmitted(Refused):
 
 
 def admit(claims: Claims) -> User:
-    """The person to sign in, with the roles that their groups give today."""
+    """The user to sign in, with the roles that their groups give today."""
     with global_lock():  # roles that are taken away stay so, also if the sign-in is refused
         identity = _updated_identity(claims)
         if identity.pk or identity.similar_users().exists():
@@ -64,8 +64,8 @@ def _refusal(identity: Identity) -> NotAdmitted:
     if identity.pk and not user:
         return NotAdmitted(
             "An administrator must confirm who you are",
-            f"Sheerplan already has a person with the name or email address of {identity}. "
-            "Ask an administrator to confirm you on the People page, then sign in again.",
+            f"Sheerplan already has a user with the name or email address of {identity}. "
+            "Ask an administrator to confirm you on the Users page, then sign in again.",
         )
     if user and not user.is_active:
         return NotAdmitted("You can't sign in", sign_in_events.DEACTIVATED)
@@ -82,7 +82,7 @@ def _add_user(actor: User | None, identity: Identity) -> None:
     name = next(name for name in names if not name_is_taken(name))
     identity.user = User.objects.create_user(name, identity.email)
     identity.save()
-    record(actor, "person", f"added the person {name} from single sign-on", **_origin(identity))
+    record(actor, "person", f"added the user {name} from single sign-on", **_origin(identity))
 
 
 def _origin(identity: Identity) -> dict[str, Any]:
@@ -109,7 +109,7 @@ def may_use_password(user: User) -> bool:
 
 
 def confirm(admin: User, identity: Identity, user: User | None) -> User | None:
-    """Say who a waiting identity is: this person, or else a new one. Roles follow at sign-in."""
+    """Say who a waiting identity is: this user, or else a new one. Roles follow at sign-in."""
     with as_administrator(admin, f"confirm the identity {identity}"):
         _require_waiting(identity)
         if user is None:

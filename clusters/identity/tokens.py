@@ -26,7 +26,7 @@ def create_token(user: User, name: str, days: int) -> str:
     with global_lock():
         expiry = timezone.now() + timedelta(days=days)
         user.tokens.create(name=name, sha256=_sha256(secret), expires_at=expiry)
-        record(user, "token", f"made the API token “{name}”, valid until {expiry:%Y-%m-%d}")
+        record(user, "token", f"created the API token “{name}”, valid until {expiry:%Y-%m-%d}")
     return secret
 
 

@@ -1,4 +1,4 @@
-"""People, their passwords and their roles."""
+"""Users, their passwords and their roles."""
 
 from collections.abc import Collection, Iterator
 
@@ -14,8 +14,8 @@ Roles = Collection[tuple[Account, str]]
 
 
 def save_user(admin: User, user: User, roles: Roles, password: str = "") -> None:
-    """Store a new or edited person, with exactly these roles beside those of their groups."""
-    with as_administrator(admin, f"edit the person {user.username}"):
+    """Store a new or edited user, with exactly these roles beside those of their groups."""
+    with as_administrator(admin, f"edit the user {user.username}"):
         if user.pk == admin.pk and not (user.is_superuser and user.is_active):
             raise Refused("You can't lock yourself out. Another administrator can do that.")
         old = User.objects.filter(pk=user.pk).first()
@@ -29,7 +29,7 @@ def save_user(admin: User, user: User, roles: Roles, password: str = "") -> None
 
 
 def name_is_taken(name: str) -> bool:
-    """The history calls the product itself Sheerplan."""
+    """The audit log calls the product itself Sheerplan."""
     return name.lower() == "sheerplan" or User.objects.filter(username__iexact=name).exists()
 
 
@@ -41,7 +41,7 @@ def roles_of(user: User, **which: bool) -> set[tuple[Account, str]]:
 def set_roles(
     actor: User | None, user: User, by_hand: Roles, by_group: Roles, because: str = ""
 ) -> None:
-    """Leave the person with exactly these. Call it inside a transaction."""
+    """Leave the user with exactly these. Call it inside a transaction."""
     held = {(g.account, g.role): g for g in user.grants.select_related("account")}
     for account, role in sorted({*by_hand, *by_group}, key=str):
         grant, given = held.pop((account, role), None), (account, role) in by_hand
@@ -64,7 +64,7 @@ def set_roles(
 
 def _differences(old: User | None, user: User, *, new_password: bool) -> Iterator[str]:
     if old is None:
-        yield f"added the person {user}"
+        yield f"added the user {user}"
     if user.is_superuser != bool(old and old.is_superuser):
         yield f"made {user} {'an' if user.is_superuser else 'no longer an'} administrator"
     if old and old.is_active != user.is_active:

@@ -23,7 +23,7 @@ def save_latest(cluster: Cluster, body: api.Plan) -> None:
 
 
 def mark_applied(plan: Plan, body: api.Plan) -> None:
-    """The account now stands as the plan wanted."""
+    """The AWS resources now match the plan."""
     cluster, now = plan.cluster, timezone.now()
     if plan.destroy:
         cluster.state, cluster.applied = Cluster.State.DESTROYED, None

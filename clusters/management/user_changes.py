@@ -1,4 +1,4 @@
-"""Changes to people that are made on the server's command line belong in the history too."""
+"""Changes to users that are made on the server's command line belong in the audit log too."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,7 +16,7 @@ NEW_ADMINISTRATOR = "added the administrator {}"
 @contextmanager
 def recorded(text: str) -> Iterator[None]:
     """Django's commands ask questions and then save, with no hook between. The transaction
-    begins only at the save, so that nobody waits while a person types."""
+    begins only at the save, so that nobody waits while someone types."""
     checks.migrations()
     with ExitStack() as held:
 

@@ -1,4 +1,4 @@
-"""Clusters, the revisions of their manifests, and how they stand in AWS."""
+"""Clusters, the revisions of their manifests, and their state in AWS."""
 
 from functools import cached_property
 from typing import Any
@@ -103,7 +103,7 @@ class Cluster(models.Model):
 
     @property
     def sync_state(self) -> str:
-        """How it stands against its revision."""
+        """Whether it matches its revision."""
         if self.state != self.State.LIVE:
             return self.state
         if self.drift_count:
@@ -118,7 +118,7 @@ class Cluster(models.Model):
 
     @cached_property
     def baseline(self) -> api.Plan | None:
-        """The last plan that was applied or found empty, against which drift is told."""
+        """The last plan that was applied or found empty, against which drift is detected."""
         data = Snapshot.objects.filter(cluster=self).values_list("baseline", flat=True).first()
         return api.Plan.model_validate(data) if data else None
 

@@ -1,4 +1,4 @@
-"""The audit history. Triggers refuse any change to a row; see the migration `append_only`."""
+"""The audit log. Triggers refuse any change to a row; see the migration `append_only`."""
 
 import hashlib
 import json

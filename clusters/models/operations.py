@@ -36,7 +36,7 @@ class HealthCheck(models.Model):
 
     @property
     def state(self) -> str:
-        """A verdict that the schedule has failed to renew is no verdict."""
+        """A result that the schedule has failed to renew no longer counts."""
         recent = timezone.now() - 2 * settings.DRIFT_INTERVAL
         fresh = self.checked_at is not None and self.checked_at > recent
         return self.health.state if self.health and fresh else "not checked"

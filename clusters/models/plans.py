@@ -30,7 +30,7 @@ class PlanQuerySet(models.QuerySet["Plan"]):
         return self.filter(unexpired | models.Q(state="applying")).exclude(subnet_cidrs={})
 
     def to_review_by(self, user: User) -> "PlanQuerySet":
-        """Plans that wait for an approval which this person can give."""
+        """Plans that wait for an approval which this user can give."""
         accounts = Account.objects.where(user, "approver")
         waiting = self.filter(state="proposed", expires_at__gt=timezone.now())
         return (
@@ -88,7 +88,7 @@ class Plan(models.Model):
     approvals_needed = models.PositiveSmallIntegerField(default=1)
     previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
     created_at = models.DateTimeField(default=timezone.now)
-    claimed_at = models.DateTimeField(null=True)  # when a worker began to work it out
+    claimed_at = models.DateTimeField(null=True)  # when a worker began to compute it
     planned_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True)  # of the review or, once approved, the approval
     ended_at = models.DateTimeField(null=True)
@@ -204,7 +204,7 @@ class Approval(models.Model):
     approver_name = models.CharField(max_length=150)
     digest = models.CharField(max_length=64)
     confirmed = models.JSONField(default=list)  # the wording of each box that was ticked
-    # False where the policy asks for no second person, and an engineer confirmed the plan.
+    # False where the policy requires no approval, and an engineer confirmed the plan.
     independent = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()

@@ -21,7 +21,7 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(state__in=Run.ACTIVE)
 
     def unresponsive(self) -> "RunQuerySet":
-        """Heartbeats go by the database's clock, since the machines' may differ."""
+        """Heartbeats go by the database's clock, since the hosts' may differ."""
         return self.filter(state=Run.State.RUNNING, heartbeat_at__lt=Now() - Run.HEARTBEAT_TIMEOUT)
 
 
@@ -33,13 +33,11 @@ class Run(models.Model):
         FAILED = "failed"
         STOPPED = "stopped"
         INTERRUPTED = "interrupted"
-        STALE = "stale"  # the account moved; nothing was written
+        STALE = "stale"  # AWS resources changed after the approval; nothing was written
         REFUSED = "refused"  # a rule no longer held, or another writer was at work; likewise
 
     ACTIVE = (State.QUEUED, State.RUNNING)
-    HEARTBEAT_TIMEOUT = timedelta(
-        seconds=90
-    )  # without a heartbeat, after which its worker counts as dead
+    HEARTBEAT_TIMEOUT = timedelta(seconds=90)  # after which its worker counts as dead
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="runs")
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="runs")

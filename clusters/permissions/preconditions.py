@@ -93,7 +93,7 @@ def plan_again(user: User, plan: Plan) -> Reasons:
     if plan.cluster.latest_plan_id != plan.pk:
         yield f"The cluster has a newer plan, plan {plan.cluster.latest_plan_id}."
     if plan.state == Plan.State.PLANNING:
-        yield "The plan is still being worked out."
+        yield "The plan is still being computed."
     yield from backends.for_plan(plan).request_blockers(plan.cluster)
     yield from no_active_run(user, plan.cluster)
 
@@ -101,7 +101,7 @@ def plan_again(user: User, plan: Plan) -> Reasons:
 def take_free_blocks(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "blocked")
     if not (plan.body and any(error.code == CIDR_RESERVED for error in plan.body.errors)):
-        yield "No other plan claims a block of this one."
+        yield "No other plan reserves a CIDR block of this one."
     yield from plan_again(user, plan)
 
 
@@ -112,7 +112,7 @@ def approve(user: User, plan: Plan) -> Reasons:
     if plan.approvals_needed and plan.authors.contains(user):
         yield "You wrote or asked for part of this change, so someone else must approve it."
     if plan.approvals.current().filter(approver=user, independent=True).exists():
-        yield "You have approved this plan. It needs another person's approval too."
+        yield "You have approved this plan. It needs another user's approval too."
 
 
 def approved(plan: Plan) -> Reasons:

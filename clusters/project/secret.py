@@ -43,6 +43,6 @@ def _in_use() -> bool:
     try:
         return User.objects.exclude(last_login=None).exists()
     except DatabaseError:
-        return True  # it can't be told, and a database that is away must not stop a restart
+        return True  # it can't be told, and a database that is down must not stop a restart
     finally:
         connections.close_all()  # the server may fork next

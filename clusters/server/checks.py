@@ -37,7 +37,7 @@ def queue() -> None:
             client.ping()
     except (RedisError, TypeError, ValueError) as error:  # the last two: a bad option in the URL
         raise StartError(
-            f"The queue can't be reached: {_first_line(error)}. Start Redis, or mend REDIS_URL."
+            f"The queue can't be reached: {_first_line(error)}. Start Redis, or fix REDIS_URL."
         ) from None
 
 
@@ -60,7 +60,7 @@ def _latest_migrations() -> list[tuple[str, str]]:
 
 def _no_database(error: Exception) -> StartError:
     setting = "SHEERPLAN_DATA_DIR or DATABASE_URL" if connection.vendor == "sqlite" else ""
-    fix = f"Mend {setting}." if setting else "Start PostgreSQL, or mend DATABASE_URL."
+    fix = f"Fix {setting}." if setting else "Start PostgreSQL, or fix DATABASE_URL."
     return StartError(f"The database can't be reached: {_first_line(error)}. {fix}")
 
 

@@ -65,6 +65,6 @@ def _from_queue() -> Iterator[Metric]:
     yield from (depth, workers, calls)
     yield GaugeMetricFamily(
         "sheerplan_scheduler_last_beat_timestamp_seconds",
-        "When a scheduler was last at work; 0 if Redis knows of none",
+        "When a scheduler last ran; 0 if Redis knows of none",
         float(beats[0][1]) if beats else 0,
     )

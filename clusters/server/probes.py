@@ -1,4 +1,4 @@
-"""The routes that machines ask. They are answered before the host check, and have no session."""
+"""Probes and metrics. They are answered before the host check, and have no session."""
 
 import logging
 from collections.abc import Callable

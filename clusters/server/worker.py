@@ -19,7 +19,7 @@ from clusters.changes.runs import interrupt
 from clusters.server import logs
 from clusters.server.preload import preload
 
-# An idle worker beats about twice in this many seconds. A killed one counts for a minute more.
+# An idle worker sends about two heartbeats in this time. A killed one counts for a minute more.
 WORKER_TTL = 30
 PAUSE = 2  # seconds
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def run(queues: Sequence[str]) -> None:
-    """Until SIGTERM, and then until the job in hand is done. A second SIGTERM drops the job."""
+    """Until SIGTERM, and then until the current job is done. A second SIGTERM drops the job."""
     prepare_to_fork()
     log.info("Working on the queues %s", ", ".join(queues))
     with suppress(StopRequested):
@@ -78,7 +78,7 @@ class Worker(rq.Worker):
 
     def handle_warm_shutdown_request(self) -> None:
         self.asked_to_stop = True
-        log.info("Stopping once the job in hand is done" if self.horse_pid else "Stopping")
+        log.info("Stopping once the current job is done" if self.horse_pid else "Stopping")
 
     def register_death(self) -> None:
         with suppress(RedisError):

@@ -25,14 +25,14 @@ NAVIGATION = (
             ("reviews", "Reviews", "clipboard-check"),
             ("addresses", "Address space", "chart-gantt"),
             ("ownership", "Ownership", "tags"),
-            ("audit", "Audit", "scroll-text"),
+            ("audit", "Audit log", "scroll-text"),
         ),
     ),
     (
         "Settings",
         (
             ("accounts", "Accounts", "cloud"),
-            ("users", "People", "users"),
+            ("users", "Users", "users"),
             ("tokens", "API tokens", "key-round"),
         ),
     ),

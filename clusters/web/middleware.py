@@ -79,7 +79,7 @@ class SignInRequired(LoginRequiredMiddleware):
 
 
 class ShowRefusals(MiddlewareMixin):
-    """A refusal that a view doesn't handle shows on the page that the person came from."""
+    """A refusal that a view doesn't handle shows on the page that the user came from."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, api.NewerFormatError):

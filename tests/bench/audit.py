@@ -46,7 +46,7 @@ def verify_on_the_page(site, headers):
         form["so_far"] = re.search(r'name="so_far" value="([^"]+)"', page)[1]
     cookies = f"{headers['Cookie']}; {response.headers['Set-Cookie'].partition(';')[0]}"
     with site.request("/audit/", {"Cookie": cookies}) as response:
-        assert b"The hash chain holds over all" in response.read()
+        assert b"events are verified" in response.read()
     return times
 
 

@@ -1,4 +1,4 @@
-"""A long audit history with a valid chain, written straight into the table."""
+"""A long audit log with a valid chain, written straight into the table."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ REASONS = (
     "Move the workers to a newer machine type",
     "Let the new office reach the API",
     "Scale down after the load test",
-    "Add a group for the search indexers",
+    "Add an instance group for the search indexers",
     "Larger root volumes, since image pulls fill them",
     "Roll out the patched image",
 )

@@ -76,7 +76,7 @@ def test_the_first_ten_minutes(sign_in):
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(SHOP)
-    see(page, "Not checked", "No machine boots in the sandbox")
+    see(page, "Not checked", "No instance boots in the sandbox")
     check_accessibility(page)
 
     page.keyboard.press("Control+k")
@@ -145,7 +145,7 @@ def test_import_from_kops(sandbox, sign_in):
     assert s3.list_objects_v2(Bucket="example-kops-state")["Contents"] == stored
 
     cluster = open_cluster(page, BILLING, "drift")
-    see(page, "kops built this cluster, so Sheerplan only reads it.", "No drift")
+    see(page, "kops manages this cluster, so Sheerplan only reads it.", "No drift")
     page.goto(f"{cluster}?tab=map")
     expect(page.get_by_role("group", name="Architecture map")).to_contain_text("10.20.0.0/16")
     check_accessibility(page)
@@ -260,7 +260,7 @@ def test_revert_and_adopt_drift(sandbox, sign_in):
     engineer.goto(f"{cluster}?tab=drift")
     press(engineer, "Check now")
     expect(engineer.locator("table.drift tbody th")).to_have_text(["max_size"])
-    press(engineer, "Keep it")
+    press(engineer, "Adopt the drift")
     see(engineer, "maxSize: 8")
     press(engineer, "Submit for review")
     approver.goto(planned(engineer))
@@ -312,7 +312,7 @@ def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):
 
 def test_an_auditor_asks_who_opened_ssh(sign_in):
     page = sign_in("auditor")
-    follow(page, "Audit")
+    follow(page, "Audit log")
     page.get_by_role("searchbox", name="Search").fill(VPN)
     page.get_by_label("Cluster", exact=True).fill(SHOP)
     page.get_by_label("From", exact=True).fill("2025-03-01")
@@ -345,8 +345,8 @@ def test_an_auditor_asks_who_opened_ssh(sign_in):
     assert request_id.strip() in exported
     assert digest in exported
 
-    follow(page, "Audit")
-    follow(page, "No second person")
+    follow(page, "Audit log")
+    follow(page, "No approval required")
     see(page, "No event matches")
     press(page, "Verify the hash chain")
-    see(page, "The hash chain holds")
+    see(page, "events are verified")

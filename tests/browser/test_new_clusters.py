@@ -116,7 +116,7 @@ def design_and_build(engineer, approver, account):
 def edit(engineer, approver, account, cluster):
     engineer.goto(cluster)
     engineer.get_by_role("link", name="Edit", exact=True).click()
-    step(engineer, "Machines")
+    step(engineer, "Instance groups")
     engineer.get_by_label("Max of nodes-us-east-1a").fill("5")
     step(engineer, "Access and DNS")
     engineer.get_by_label("SSH sources", exact=True).fill("198.51.100.0/24")
@@ -180,7 +180,7 @@ def test_a_private_ha_cluster_from_design_to_audit_log(sandbox, sign_in):
     assert len(pasted.balancers()) == 1
 
     auditor = sign_in("auditor")
-    auditor.get_by_role("link", name="Audit", exact=True).click()
+    auditor.get_by_role("link", name="Audit log", exact=True).click()
     auditor.get_by_label("Cluster", exact=True).fill(NAME)
     press(auditor, "Filter")
     auditor.wait_for_url(re.compile("cluster="))
@@ -211,7 +211,7 @@ def test_destroy_beside_another_cluster_in_the_same_vpc(sandbox, sign_in):
 
     ask_to_destroy(engineer, hosts, "Not needed any more")
     see(engineer, "This plan can't be approved", "Nothing was written.")
-    expect(engineer.get_by_role("region", name="In the way")).to_contain_text(guest.name)
+    expect(engineer.get_by_role("region", name="Blocking a delete")).to_contain_text(guest.name)
     expect(engineer.get_by_role("form", name="Decision")).to_have_count(0)
     check_accessibility(engineer)
 
@@ -223,7 +223,9 @@ def test_destroy_beside_another_cluster_in_the_same_vpc(sandbox, sign_in):
     ask_to_destroy(engineer, guests, "The guest leaves first")
     approver.goto(planned(engineer))
     expect(risks(approver)).to_contain_text(re.compile("Data loss.*orders", re.DOTALL))
-    expect(approver.locator("li.change", has_text="orders")).to_contain_text("Made by Kubernetes")
+    expect(approver.locator("li.change", has_text="orders")).to_contain_text(
+        "Created by Kubernetes"
+    )
     expect(approver.get_by_role("region", name="Kept")).to_contain_text(vpc["VpcId"])
     check_accessibility(approver)
     confirm_destroy(approver, guest.name)

@@ -1,4 +1,4 @@
-"""People, an account, and clusters and plans that went through the real workflow, without AWS."""
+"""Users, an account, and clusters and plans that went through the real workflow, without AWS."""
 
 from unittest.mock import Mock
 

@@ -83,7 +83,7 @@ def test_an_edit_is_audited_without_the_webhooks_secret(client, account):
 
 def test_an_account_with_clusters_keeps_its_id_and_their_regions(client, account, cluster):
     assert "keeps its ID" in edit(client, account, aws_id="9" * 12).text
-    assert "Clusters stand in us-east-1" in edit(client, account, regions="eu-west-1").text
+    assert "Clusters run in us-east-1" in edit(client, account, regions="eu-west-1").text
     client.post(reverse("account-disconnect", args=[account.pk]))
     assert Account.objects.filter(aws_id=account.aws_id).exists()
 

@@ -104,11 +104,11 @@ def test_the_json_export_is_the_chain_and_is_itself_recorded(client, cluster):
         fields = {key: value for key, value in event.items() if key not in ("id", "hash")}
         text = json.dumps(fields, sort_keys=True, separators=(",", ":"))
         assert hashlib.sha256(text.encode()).hexdigest() == event["hash"]
-    assert events[-1]["text"] == "downloaded the history as JSON"
+    assert events[-1]["text"] == "downloaded the audit log as JSON"
 
 
 def test_the_page_verifies_the_chain(client, cluster):
-    assert "holds over all 6 events" in client.post(reverse("audit-verify"), follow=True).text
+    assert "All 6 events are verified" in client.post(reverse("audit-verify"), follow=True).text
 
 
 def test_evidence_outlives_the_cluster_and_the_people(client, flow, edit_plan):
@@ -176,9 +176,9 @@ def verify_in_stretches(client, monkeypatch):
 def test_a_long_chain_is_verified_a_stretch_at_a_time(client, cluster, monkeypatch):
     *on_the_way, last = verify_in_stretches(client, monkeypatch)
 
-    assert "The first 4 events hold. The rest are not checked yet." in on_the_way[1]
-    assert not any("chain holds" in text for text in on_the_way)
-    assert f"holds over all 6 events. It ends in {Event.objects.first().hash}" in last
+    assert "The first 4 events are verified. The rest are not checked yet." in on_the_way[1]
+    assert not any("chain ends" in text for text in on_the_way)
+    assert f"All 6 events are verified. The hash chain ends in {Event.objects.first().hash}" in last
 
 
 def test_a_gap_between_two_stretches_is_found(client, cluster, monkeypatch):
@@ -187,7 +187,7 @@ def test_a_gap_between_two_stretches_is_found(client, cluster, monkeypatch):
 
     last = verify_in_stretches(client, monkeypatch)[-1]
 
-    assert "doesn't follow the one before it. The 2 before it hold." in last
+    assert "doesn't follow the one before it. The 2 events before it are verified." in last
 
 
 def test_a_check_whose_place_is_not_sheerplans_own_starts_again(client, cluster, monkeypatch):
@@ -196,7 +196,7 @@ def test_a_check_whose_place_is_not_sheerplans_own_starts_again(client, cluster,
 
     page = client.post(reverse("audit-verify"), {"so_far": so_far[1:]})
 
-    assert "The first 2 events hold." in text_of(page)
+    assert "The first 2 events are verified." in text_of(page)
 
 
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no such indexes")

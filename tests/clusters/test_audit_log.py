@@ -32,7 +32,7 @@ def test_an_untouched_chain_holds(cluster, capsys):
     review.comment(cluster.head.author, cluster.latest_plan, 'ünï 😀 "quoted"')
     call_command("verify_audit", known=Event.objects.last().hash)
     assert (
-        f"All 6 events hold. The chain ends in {Event.objects.first().hash}"
+        f"All 6 events are verified. The chain ends in {Event.objects.first().hash}"
         in capsys.readouterr().out
     )
 

@@ -231,7 +231,7 @@ def test_the_scan_offers_vpcs_zones_and_lists_and_new_subnets_avoid_neighbours(s
     live = wizard.type(network_id="VPC-0AAAAAAA").autosave()
     assert "10.40.0.0/18 · public" in live
     assert "10.40.64.0/18 · private" in live
-    assert "Largest free blocks in this VPC: 10.40.128.0/17" in live
+    assert "Largest free CIDR blocks in this VPC: 10.40.128.0/17" in live
     assert spec()["networkCIDR"] == "10.40.0.0/16"
     assert all(int(each["cidr"].split(".")[2]) >= 128 for each in spec()["subnets"])
     wizard.go("access")

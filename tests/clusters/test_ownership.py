@@ -53,7 +53,7 @@ def test_conflicts_and_leftovers_are_flagged(look, flow, destroy_plan):
 
     text = look(show="flagged")
 
-    assert "4 of 5 resources need a look" in text
+    assert "4 of 5 resources need attention" in text
     assert "Two clusters own it." in text
     assert "Left over from shop.k8s.local, which was destroyed." in text
     assert "Left over from old, which seems gone" in text

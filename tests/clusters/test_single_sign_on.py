@@ -79,7 +79,7 @@ def test_the_first_sign_in_adds_the_person_with_their_groups_roles(client, arriv
     assert not person.has_usable_password()
     assert 11.9 < client.session.get_expiry_age() / 3600 <= 12
     assert history() == [
-        "Sheerplan added the person new from single sign-on",
+        "Sheerplan added the user new from single sign-on",
         "Sheerplan made new an engineer in staging, going by their groups",
         "new signed in",
     ]

@@ -193,7 +193,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     run = applying.apply(flow.engineer, flow.approve(plan))
     reply.wait()
     worker.popen.terminate()
-    eventually(lambda: "Stopping once the job in hand is done" in worker.log.read_text())
+    eventually(lambda: "Stopping once the current job is done" in worker.log.read_text())
     reply.release()
     assert (worker.popen.wait(TIMEOUT), reaches(run)) == (0, "done")
     worker.start()
@@ -253,7 +253,7 @@ def test_a_backup_is_restored(environment, database_url, queue, tmp_path, django
         follow("Back up", environment | {"DATABASE_URL": database_url}, tmp_path)
 
     said = follow("Restore", environment, tmp_path)
-    assert f"All {before.count} events hold" in said
+    assert f"All {before.count} events are verified" in said
     assert re.findall(r"Ended run (\d+)", said) == [str(running.pk), str(queued.pk)]
 
     with django_db_blocker.unblock(), connected_to(environment["DATABASE_URL"]):

@@ -132,7 +132,7 @@ def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, 
     by_state = {reaches(plan): plan for plan in plans}
     assert by_state.keys() == {"proposed", "blocked"}
     browser = site.browser(flow.engineer)
-    assert "is open and claims 10.8.64.0/20" in browser.read(by_state["blocked"])
+    assert "is open and reserves 10.8.64.0/20" in browser.read(by_state["blocked"])
     browser.press(by_state["blocked"], "take_free_blocks")
     moved = by_state["blocked"].successors.get()
     assert reaches(moved) == "proposed"

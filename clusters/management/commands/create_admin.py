@@ -29,7 +29,7 @@ class Form(UserCreationForm):  # type: ignore[type-arg]
 
 class Command(base.Command):
     help = (
-        "Make an administrator. The password is asked for or, without a terminal, "
+        "Create an administrator. The password is asked for or, without a terminal, "
         "is the first line of standard input."
     )
 

@@ -7,7 +7,7 @@ from clusters.server import checks, scheduler
 
 
 class Command(base.Command):
-    help = "Queue the sweep and the drift checks when they are due. A second scheduler stands by."
+    help = "Queue crash recovery and drift checks when they are due. A second one is a standby."
 
     def handle(self, *args: Any, **options: Any) -> None:
         checks.require_all()

@@ -8,7 +8,7 @@ from clusters.server import checks
 
 
 class Command(BaseCommand):
-    help = "Check the hash chain of the audit history."
+    help = "Check the hash chain of the audit log."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -23,4 +23,6 @@ class Command(BaseCommand):
         result = verification.verify(options["known"].strip().lower())
         if result.problem:
             raise CommandError(result.problem)
-        self.stdout.write(f"All {result.count} events hold. The chain ends in {result.head}")
+        self.stdout.write(
+            f"All {result.count} events are verified. The chain ends in {result.head}"
+        )

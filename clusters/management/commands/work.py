@@ -15,7 +15,7 @@ def queue(name: str) -> str:
 
 class Command(base.Command):
     help = (
-        "Carry out jobs, one at a time. After SIGTERM it finishes the job in hand; "
+        "Run jobs, one at a time. After SIGTERM it finishes the current job; "
         "a second SIGTERM drops it."
     )
 

@@ -71,7 +71,7 @@ def unknown(request: HttpRequest, error: Any) -> HttpResponse:
 def submit_revision(request: Request, submission: schemas.Submission) -> Status[Plan]:
     """Submit a manifest for the cluster that it names, new or not, and get its review link.
 
-    A job works the plan out: read it again until its state is no longer "planning".
+    A job computes the plan: read it again until its state is no longer "planning".
     """
     named = Q(alias=submission.account) | Q(aws_id=submission.account)
     if not (account := Account.objects.visible_to(request.auth.owner).filter(named).first()):
@@ -99,7 +99,7 @@ def list_clusters(request: Request) -> QuerySet[Cluster]:
 
 @api.get("/clusters/{int:id}", response=schemas.ClusterDetail, tags=["clusters"])
 def read_cluster(request: Request, id: int) -> Cluster:
-    """With the manifest of its present revision, which counts as a download."""
+    """With the manifest of its current revision, which counts as a download."""
     cluster = get_object_or_404(Cluster.objects.visible_to(request.auth.owner), pk=id)
     record_download(request.auth, cluster, f"the manifest of {cluster}")
     return cluster

@@ -11,7 +11,9 @@ from clusters.models import Plan, Run
 
 class Submission(Schema):
     account: str = Field(..., pattern=r"^[\w-]+$", description="The account's alias or ID.")
-    manifest: str = Field(..., min_length=1, description="The cluster and its groups, as YAML.")
+    manifest: str = Field(
+        ..., min_length=1, description="The cluster and its instance groups, as YAML."
+    )
     reason: str = Field(..., min_length=1)
     base_revision: int | None = Field(
         None, description="If given, the submission is refused once the cluster has moved past it."

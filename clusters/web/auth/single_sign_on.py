@@ -85,7 +85,7 @@ def _claims(sociallogin: Any) -> single_sign_on.Claims:
     """Providers differ in whether groups come in the ID token or with the user's info."""
     token, info = (sociallogin.account.extra_data[part] for part in ("id_token", "userinfo"))
     if token["sub"] != info["sub"]:
-        raise ValueError("The ID token and the user's info are of different people.")
+        raise ValueError("The ID token and the user's info are of different users.")
     claims = token | info
     groups = claims.get(settings.OIDC_GROUPS_CLAIM) or []
     email = str(claims.get("email") or "")

@@ -1,4 +1,4 @@
-"""Every VPC range of every account: what is used, planned, free and overlapping."""
+"""Every VPC CIDR block of every account: what is used, planned, free and overlapping."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

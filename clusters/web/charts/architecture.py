@@ -1,4 +1,4 @@
-"""Where each resource of a plan stands in the architecture map."""
+"""Where each resource of a plan goes in the architecture map."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -44,7 +44,7 @@ class Card:
 
 
 class CardGroup(list[Card]):
-    """Cards that stand together. A crowded shelf shows what changes first, and folds the rest."""
+    """Cards that are drawn together. Of many, those that change show first and the rest fold."""
 
     room = GROUP_SIZE
     name = ""  # one of its own in the drawing

@@ -27,7 +27,7 @@ RISK_TOPICS = (
     ("data loss", "Data loss", "database-zap", "error"),
     ("downtime", "Downtime", "power-off", "error"),
     ("access", "Wider access", "door-open", "warning"),
-    ("iam", "More IAM rights", "key-round", "warning"),
+    ("iam", "More IAM permissions", "key-round", "warning"),
     ("nodes", "Nodes", "server", "warning"),
     ("shared", "Shared resources", "link-2", "info"),
 )
@@ -68,7 +68,9 @@ def cause(item: Item, destroy: bool) -> Cause:
     if item.drift or (drifted and all(drifted)):
         return Cause("Changed outside Sheerplan", drift=True)
     if destroy:
-        return Cause("Owned by this cluster" if item.action == "delete" else "The cluster goes")
+        return Cause(
+            "Owned by this cluster" if item.action == "delete" else "The cluster is destroyed"
+        )
     if item.new_default:
         return Cause("A new default", any(drifted))
     if item.origin and item.origin.line:

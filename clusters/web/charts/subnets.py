@@ -1,4 +1,4 @@
-"""A plan's address ranges as table rows, and as Plotly figures drawn to scale."""
+"""A plan's CIDR blocks as table rows, and as Plotly figures drawn to scale."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -131,7 +131,7 @@ def _range(network: IPv4Network, blocks: list[Block]) -> Range:
     inside = [block for block in blocks if block.network and block.network.subnet_of(network)]
     taken = [block.network for block in inside if block.network]
     inside += [Block("Free", "free", free) for free in free_blocks(network, taken)]
-    return Range("VPC range", network, sorted(inside, key=lambda block: block.network or network))
+    return Range("VPC CIDR", network, sorted(inside, key=lambda block: block.network or network))
 
 
 def _rows(blocks: list[Block]) -> list[tuple[str, list[Block]]]:

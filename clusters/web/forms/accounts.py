@@ -35,13 +35,13 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
     regions = Words(
         max_length=1000,
         widget=forms.TextInput(_MONO),
-        help_text="Where clusters may stand, such as us-east-1, eu-west-1.",
+        help_text="Where clusters may run, such as us-east-1, eu-west-1.",
     )
     notice_emails = Words(
         label="Email addresses",
         max_length=2000,
         required=False,
-        help_text="They hear of review requests, failed applies and new drift.",
+        help_text="They are notified of review requests, failed applies and new drift.",
     )
     webhook_url = forms.URLField(
         label="Webhook",
@@ -49,7 +49,7 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         assume_scheme="https",
         validators=[URLValidator(["http", "https"])],
-        help_text="Gets the same notices as JSON, with a “text” key for chat services.",
+        help_text="Gets the same notifications as JSON, with a “text” key for chat services.",
     )
 
     class Meta:
@@ -72,11 +72,11 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
             "approvals": forms.RadioSelect,
         }
         help_texts = {
-            "alias": "Stands beside each cluster's name. Letters, digits and dashes.",
+            "alias": "Shown beside each cluster's name. Letters, digits and dashes.",
             "read_role": "A name or an ARN. It needn't exist yet: the account's page has its "
             "policies to copy.",
-            "write_role": "Used only to apply approved plans. Leave it empty to observe only.",
-            "approvals": "With no second person, an engineer confirms their own plans. A looser "
+            "write_role": "Used only to apply approved plans. Leave it empty for read-only access.",
+            "approvals": "If none is required, an engineer confirms their own plans. A looser "
             "policy never reaches a plan that is already open.",
         }
 

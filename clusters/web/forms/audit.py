@@ -20,7 +20,7 @@ class EventFilter(forms.Form):
         required=False, widget=forms.TextInput({"list": "cluster-names", "size": 16})
     )
     person = forms.CharField(
-        required=False, widget=forms.TextInput({"list": "usernames", "size": 8})
+        label="User", required=False, widget=forms.TextInput({"list": "usernames", "size": 8})
     )
     since = forms.DateField(label="From", required=False, widget=_DATE)
     until = forms.DateField(label="To", required=False, widget=_DATE)
@@ -29,7 +29,7 @@ class EventFilter(forms.Form):
         choices=[
             ("", "Everything"),
             ("changes", "Changes"),
-            ("alone", "No second person"),
+            ("alone", "No approval required"),
             ("problems", "Refusals and failures"),
             ("access", "Sign-ins, roles and policies"),
         ],

@@ -83,6 +83,6 @@ class ReasonForm(forms.Form):
     reason = forms.CharField(
         max_length=2000,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Approvers read this first, and the history keeps it.",
+        help_text="Approvers read this first, and the audit log keeps it.",
         error_messages={"required": "Say why you ask for this."},
     )

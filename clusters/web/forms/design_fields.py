@@ -19,9 +19,9 @@ ANY_CASE = {
 LONG_LISTS = {"admin_access", "ssh_access"}
 # Where the wizard differs from the command line.
 HELP = {
-    "topology": "Machines in private subnets have no public address, and go out through NAT.",
-    "admin_access": "CIDR blocks or prefix lists that may reach the API. Empty admits nobody.",
-    "ssh_access": "CIDR blocks or prefix lists that may use SSH. Empty admits nobody.",
+    "topology": "Instances in private subnets have no public IP, and use a NAT gateway.",
+    "admin_access": "CIDR blocks or prefix lists that may reach the API. If empty, nobody can.",
+    "ssh_access": "CIDR blocks or prefix lists that may use SSH. If empty, nobody can.",
     "ssh_public_key": "Paste an OpenSSH public key, such as the line in ~/.ssh/id_ed25519.pub.",
 }
 PLACEHOLDERS = {

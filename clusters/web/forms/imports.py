@@ -17,7 +17,7 @@ class AccountForm(forms.Form):
 
 
 class ManifestForm(AccountForm):
-    """Text with faults is let through, to be mended in the editor; text with no cluster isn't."""
+    """Text with faults is let through, to be fixed in the editor; text with no cluster isn't."""
 
     manifest = ""
 

@@ -15,7 +15,7 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
         strip=False,
         validators=[validate_password],
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="At least 12 characters. They can change it on the People page.",
+        help_text="At least 12 characters. They can change it on the Users page.",
     )
 
     class Meta:
@@ -23,10 +23,10 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
         fields = ["username", "email", "is_superuser", "is_active"]
         labels = {"is_superuser": "Administrator", "is_active": "May sign in"}
         help_texts = {
-            "username": "The history shows this name, so it can't be changed later.",
+            "username": "The audit log shows this name, so it can't be changed later.",
             "is_superuser": "Connects accounts, grants roles and sees everything. The approval "
             "rules hold for administrators too.",
-            "is_active": "Untick it when someone leaves. Their history stays.",
+            "is_active": "Untick it when someone leaves. Their events stay in the audit log.",
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -41,7 +41,7 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
             held = set(self.instance.grants.filter(by_hand=True).values_list("account", "role"))
             self.fields["username"].disabled = True
             self.fields["new_password"].required = False
-            self.fields["new_password"].help_text = "Leave it empty to keep the present one."
+            self.fields["new_password"].help_text = "Leave it empty to keep the current one."
         if self.identity and not may_use_password(self.instance):
             self.fields[
                 "new_password"

@@ -16,7 +16,7 @@ def current_user(request: HttpRequest) -> User:
 
 
 def administrator(request: HttpRequest, words: str, account: Account | None = None) -> User:
-    """Anyone else is refused, and the history says that they tried to `words`."""
+    """Anyone else is refused, and the audit log says that they tried to `words`."""
     user = current_user(request)
     if not user.is_superuser:
         with as_administrator(user, words, account):

@@ -1,4 +1,4 @@
-"""The address space of all accounts: every VPC range to scale, a look-up, the next free block."""
+"""The address space of all accounts: every VPC to scale, a look-up, the next free block."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network
@@ -97,7 +97,7 @@ def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> l
 
 
 def _inner(user: User, query: str) -> QuerySet[Cluster]:
-    """The clusters whose pod and service ranges are listed."""
+    """The clusters whose pod and service CIDRs are listed."""
     clusters = Cluster.objects.visible_to(user).listed().exclude(state=Cluster.State.DESTROYED)
     clusters = clusters.exclude(pod_range="", service_range="")
     if not query:

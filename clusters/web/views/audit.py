@@ -94,10 +94,13 @@ def verify(request: HttpRequest) -> HttpResponse:
         }
         return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
     if result.problem:
-        text = f"The hash chain is broken. {result.problem} The {result.count:,} before it hold."
+        text = (
+            f"The hash chain is broken. {result.problem} "
+            f"The {result.count:,} events before it are verified."
+        )
         messages.error(request, text)
     else:
-        text = f"The hash chain holds over all {result.count:,} events. It ends in {result.head}."
+        text = f"All {result.count:,} events are verified. The hash chain ends in {result.head}."
         messages.success(request, text)
     return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
 
@@ -126,8 +129,8 @@ def export_json(request: HttpRequest) -> HttpResponseBase:
 def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
     user, form = current_user(request), EventFilter(request.GET)
     if form.errors:
-        raise Refused(f"Nothing was exported. Mend the filter: {', '.join(form.errors)}.")
-    record_download(user, None, f"the history as {suffix.upper()}")
+        raise Refused(f"Nothing was exported. Fix the filter: {', '.join(form.errors)}.")
+    record_download(user, None, f"the audit log as {suffix.upper()}")
     batches = verification.in_batches(form.matching(Event.objects.visible_to(user)))
     parts = _csv(batches) if suffix == "csv" else _json(batches)
     return streamed(parts, f"sheerplan-audit.{suffix}", content_type)

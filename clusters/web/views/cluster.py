@@ -1,4 +1,4 @@
-"""One cluster: how it stands, its groups, map, drift, revisions and settings."""
+"""One cluster: its state, instance groups, map, drift, revisions and settings."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The wizard. Each POST saves the draft; htmx sends one as people type, and gets the preview."""
+"""The wizard. Each POST saves the draft; htmx sends one as the user types, and gets the preview."""
 
 from typing import Any
 
@@ -50,10 +50,10 @@ def adopt(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _cluster(request, pk)
     adopted = adopt_drift.adopted(cluster)
     if not adopted.descriptions:
-        raise Refused(f"The manifest of {cluster} can't say what its last check found.")
+        raise Refused(f"The drift of {cluster} can't be adopted automatically.")
     editor = DraftEditor(drafts.edit_of(current_user(request), cluster))
     editor.rewrite(adopted.manifest)
-    editor.draft.reason = "Keep a change made outside Sheerplan"
+    editor.draft.reason = "Adopt a change made outside Sheerplan"
     editor.save()
     return redirect(_address(editor.draft, "review"))
 
@@ -147,7 +147,7 @@ def _submit(request: HttpRequest, step: WizardStep) -> HttpResponse:
     form = ReasonForm(request.POST)
     form.fields["reason"].required = not editor.state.imported
     if step.unfinished or editor.design.manifest is None:
-        form.add_error(None, "Some of what you typed isn't in the manifest yet. Mend that first.")
+        form.add_error(None, "Some of what you typed isn't in the manifest yet. Fix that first.")
     if form.is_valid() and draft.account:
         reason = form.cleaned_data["reason"]
         plan: Plan

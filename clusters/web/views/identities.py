@@ -61,7 +61,7 @@ def decide(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def unlink(request: HttpRequest, pk: int) -> HttpResponse:
-    admin = administrator(request, "end a person's single sign-on")
+    admin = administrator(request, "end a user's single sign-on")
     single_sign_on.unlink(admin, user := get_object_or_404(User, pk=pk))
     messages.success(request, f"{user} no longer signs in through the provider.")
     return redirect("user", pk)

@@ -1,4 +1,4 @@
-"""What in the fleet needs this person: reviews, failures, their own plans, and drift."""
+"""What in the fleet needs this user: reviews, failures, their own plans, and drift."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
     if signed_in is None:
         return []
     start, mark = signed_in.at, settings.DATA_DIR / sandbox.BUILT
-    if mark.exists():  # people may sign in while the examples are still being built
+    if mark.exists():  # users may sign in while the examples are still being built
         start = max(start, datetime.fromtimestamp(mark.stat().st_ctime, UTC))
     plans = Plan.objects.filter(created_at__gt=start)
     applied = Plan.objects.filter(state=Plan.State.APPLIED, ended_at__gt=start)

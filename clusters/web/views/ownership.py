@@ -14,7 +14,7 @@ from clusters.web.views.downloads import as_csv_lines, streamed
 from clusters.web.views.helpers import paginate, query_text
 from clusters.web.views.scans import freshness, rescan, scans_for, summaries_of
 
-SHOW = {"flagged": "Needs a look", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
+SHOW = {"flagged": "Needs attention", "deleted": "Destroy deletes it", "kept": "Destroy keeps it"}
 COLUMNS = (
     *("account", "region", "kind", "name", "id", "cluster", "ownership", "made_by"),
     *("deleted_by_destroy", "reason", "flags"),
@@ -101,6 +101,6 @@ def as_csv(request: HttpRequest) -> HttpResponseBase:
                 )
                 for c in row.cluster_tags.all()
             ] or [("", "", "", "no", "")]
-            yield as_csv_lines((*it, *claim, " ".join(row.flags)) for claim in facts)
+            yield as_csv_lines((*it, *tag, " ".join(row.flags)) for tag in facts)
 
     return streamed(lines(), "ownership.csv", "text/csv; charset=utf-8")

@@ -20,7 +20,7 @@ PHASES = {
     "Network": ("frame", "network", "subnet"),
     "Identity": ("iam",),
     "Storage": ("storage", "zone"),
-    "Gateways, load balancers and machines": ("subnets",),
+    "Gateways, load balancers and instances": ("subnets",),
     "Rules, routes and other parts": ("part",),
     "DNS": ("dns",),
     "etcd and nodes": ("running",),

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from clusters.web.auth import single_sign_on
 from clusters.web.context_processors import DEMO_USERS
 
-# A provider that is away, or whose answer lacks a part. allauth lets these through.
+# A provider that is down, or whose answer lacks a part. allauth lets these through.
 PROVIDER_ERRORS = (OSError, LookupError, ValueError)
 
 
@@ -72,7 +72,7 @@ def _demo(request: HttpRequest) -> HttpResponse:
     if (name := request.POST.get("username")) not in DEMO_USERS:
         raise Http404
     if not (user := User.objects.filter(username=name, is_active=True).first()):
-        messages.error(request, f"The sandbox has no active person named {name}.")
+        messages.error(request, f"The sandbox has no active user named {name}.")
         return redirect("account_login")
     login(request, user)
     return HttpResponseRedirect(get_next_redirect_url(request) or "/")

@@ -36,7 +36,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    administrator(request, "edit people and their roles")
+    administrator(request, "edit users and their roles")
     subject = get_object_or_404(User, pk=pk) if pk is not None else None
     form = UserForm(request.POST if request.method == "POST" else None, instance=subject)
     if form.is_valid():

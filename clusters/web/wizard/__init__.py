@@ -1,1 +1,1 @@
-"""What the wizard works out from a draft. The manifest's text is the truth."""
+"""What the wizard derives from a draft. The manifest's text is the truth."""

@@ -1,4 +1,4 @@
-"""Keeping drift: the edits that make a manifest say what was found, where it can."""
+"""Adopting drift: the edits that make a manifest say what was found, where it can."""
 
 import re
 from collections.abc import Iterator

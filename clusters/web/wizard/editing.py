@@ -1,4 +1,4 @@
-"""What a posted page of the wizard does to its sheet."""
+"""What a posted page of the wizard does to its draft."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

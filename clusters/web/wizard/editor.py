@@ -1,6 +1,6 @@
 """A draft as it is being worked on: a text, and what the forms have changed over it.
 
-The manifest is always worked out afresh from those two, so a half-typed value harms nothing, and
+The manifest is always computed afresh from those two, so a half-typed value harms nothing, and
 a change that is taken back leaves the text as it was, byte for byte.
 """
 
@@ -137,7 +137,7 @@ class DraftEditor:
 
     @property
     def manifest(self) -> str:
-        """While the choices clash, the last one that could be made."""
+        """While the choices conflict, the last one that could be made."""
         return self.draft.manifest if self.design.manifest is None else self.design.manifest
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Two people's edits of one text, together."""
+"""Two users' edits of one text, together."""
 
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -16,7 +16,7 @@ def _hunks(base: list[str], edited: str) -> set[Hunk]:
 
 
 def merged(base: str, theirs: str, yours: str) -> str | None:
-    """None if the edits touch: only a person can tell what was meant there."""
+    """None if the edits touch: only a user can tell what was meant there."""
     lines = base.splitlines(keepends=True)
     hunks = sorted(_hunks(lines, theirs) | _hunks(lines, yours))
     if any(earlier[1] >= later[0] for earlier, later in pairwise(hunks)):

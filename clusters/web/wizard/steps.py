@@ -1,4 +1,4 @@
-"""The wizard's steps, and what each shows of a sheet."""
+"""The wizard's steps, and what each shows of a draft."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ STEPS = {
     "basics": "Basics",
     "network": "Network",
     "access": "Access and DNS",
-    "machines": "Machines",
+    "machines": "Instance groups",
     "review": "Review",
 }
 YAML = "yaml"
@@ -118,7 +118,7 @@ class WizardStep:
         editor = self.editor
         problems = {name: str(errors[0]) for name, errors in editor.form.errors.items()}
         if GROUPS in editor.state.typed and GROUPS not in editor.changes:
-            problems[GROUPS] = "A group's row is incomplete."
+            problems[GROUPS] = "An instance group's row is incomplete."
         if editor.unnamed:
             problems.setdefault("name", "Give the cluster a name.")
         return problems
@@ -201,7 +201,7 @@ class WizardStep:
 
     @cached_property
     def outcome(self) -> api.Blueprint:
-        """The choices as the manifest has them, with nothing left to work out."""
+        """The choices as the manifest has them, with no default left open."""
         return api.blueprint_of(self.editor.manifest) if self.editor.manifest else self.editor.after
 
     @property

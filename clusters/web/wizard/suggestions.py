@@ -92,7 +92,7 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
 
 def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> FieldHints:
     suggestions = [
-        Suggestion("", "A new VPC", "Made for this cluster, and deleted with it", not typed)
+        Suggestion("", "A new VPC", "Created for this cluster, and deleted with it", not typed)
     ]
     for each in seen.vpcs:
         owner = [f"shared by account {each.owner}"] if each.owner != seen.account else []
@@ -112,7 +112,7 @@ def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> Fie
 def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Suggestion:
     reach = "public" if subnet.public else "private"
     if not subnet.egress:
-        reach = "routes not visible" if subnet.egress is None else "private, no way out"
+        reach = "routes not visible" if subnet.egress is None else "private, no internet route"
     detail = " · ".join([subnet.zone, subnet.cidr or subnet.ipv6_cidr or "", reach])
     return Suggestion(subnet.id, subnet.name or subnet.id, detail, chosen)
 
@@ -123,7 +123,7 @@ def _free_blocks(vpc: api.SeenVpc) -> list[str]:
     largest = sorted(free, key=lambda block: (block.prefixlen, block))[:FREE_BLOCKS_SHOWN]
     if not largest:
         return ["This VPC has no free space. Pick existing subnets."]
-    return [f"Largest free blocks in this VPC: {', '.join(map(str, largest))}."]
+    return [f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}."]
 
 
 def _hosted_zones(seen: api.Inventory, chosen: api.Blueprint) -> FieldHints:

@@ -235,7 +235,7 @@ def test_production_is_protected_and_takes_two_approvals_to_destroy(flow, both):
     plan = proposals.plan_destroy(flow.engineer, cluster, "Closing the shop")
     flow.planned(plan, examples.body(*examples.DELETES, destroy=True))
     assert flow.approve(plan).state == "proposed"
-    assert "another person" in why_not(flow.approver, "approve", plan)
+    assert "another user" in why_not(flow.approver, "approve", plan)
     assert (flow.approve(plan).state, plan.approvals.count()) == ("proposed", 1)
     assert flow.approve(plan, by=both).state == "approved"
     cluster_settings.protect(flow.approver, cluster)

@@ -71,7 +71,7 @@ def test_scaling_changes_only_the_sizes_and_leaves_a_rejected_edit_out(flow, edi
 
 
 @pytest.mark.parametrize(
-    ("group", "low", "message"), [("x", 1, "no group"), ("nodes", 9, "minimum")]
+    ("group", "low", "message"), [("x", 1, "no instance group"), ("nodes", 9, "minimum")]
 )
 def test_bad_scaling_is_refused(engineer, cluster, group, low, message):
     with pytest.raises(Refused, match=message):
@@ -100,7 +100,8 @@ def test_two_open_plans_cannot_claim_one_block(flow):
     second = flow.propose(body, MANIFEST.replace("shop.", "blog."))
     assert (first.state, second.state) == ("proposed", "blocked")
     assert (
-        f"{first} of shop.k8s.local is open and claims 10.0.0.0/20" in second.body.errors[0].message
+        f"{first} of shop.k8s.local is open and reserves 10.0.0.0/20"
+        in second.body.errors[0].message
     )
     review.withdraw(flow.engineer, first)
     assert flow.planned(proposals.plan_again(flow.engineer, second), body).state == "proposed"
