@@ -156,6 +156,23 @@ def test_import_from_kops(sandbox, sign_in):
     see(page, f"new-{BILLING}", "No errors", "10.11.0.0/16")
 
 
+def test_an_edit_of_a_kops_cluster_is_handed_over(sandbox, sign_in):
+    engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
+    open_cluster(engineer, BILLING)
+    approver.goto(scale(engineer, "nodes-us-east-1a", 1, 9))
+    press(approver, "Approve")
+    engineer.reload()
+    for page in (engineer, approver):  # the approver's page is out of date by then
+        press(page, "Hand over to kops")
+        see(page, "Handed to kops", f"kops update cluster --name={BILLING}")
+    check_accessibility(approver)
+    with engineer.expect_download() as download:
+        engineer.get_by_role("link", name="Download manifest").click()
+    assert "maxSize: 9" in download.value.path().read_text()
+    groups = sandbox.aws("autoscaling", "production").describe_auto_scaling_groups()
+    assert 9 not in [group["MaxSize"] for group in groups["AutoScalingGroups"]]
+
+
 def test_review_on_a_phone(sandbox, sign_in):
     approver, engineer = sign_in("approver", **PHONE), sign_in("engineer")
     follow(approver, f"Change {BATCH}")
