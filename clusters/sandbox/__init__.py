@@ -1,8 +1,8 @@
-"""The dashboard on one machine, against an emulated AWS account: what `./run` starts."""
+"""The dashboard on one computer, against an emulated AWS account: what `./run` starts."""
 
 from django.conf import settings
 
-# In the data folder. The first is renamed to the second once the example clusters stand.
+# In the data folder. The first is renamed to the second once the example clusters exist.
 BUILDING, BUILT = "examples.building", "examples.built"
 
 

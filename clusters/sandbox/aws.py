@@ -1,4 +1,4 @@
-"""Calls to the emulator for what someone else would have done in the account."""
+"""boto3 clients for changing the emulated account from outside Sheerplan."""
 
 from functools import cache
 from typing import Any
@@ -17,14 +17,14 @@ def _session() -> Any:
 @cache
 def client(url: str, service: str, account: str | None = None, region: str = REGION) -> Any:
     config = Config(proxies={}, retries={"total_max_attempts": 1})
-    made = _session().client(service, region_name=region, endpoint_url=url, config=config)
+    created = _session().client(service, region_name=region, endpoint_url=url, config=config)
 
     def name_account(request: Any, **_: Any) -> None:
         request.headers["x-moto-account-id"] = account
 
     if account:
-        made.meta.events.register("before-send", name_account)
-    return made
+        created.meta.events.register("before-send", name_account)
+    return created
 
 
 def tagged(resource_type: str, tags: dict[str, str]) -> list[dict[str, Any]]:

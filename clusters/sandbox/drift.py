@@ -1,4 +1,4 @@
-"""A change by hand, such as someone makes in AWS's console during an incident."""
+"""Drift on demand: a manual change, as made in the AWS console during an incident."""
 
 from itertools import chain, count
 
@@ -10,7 +10,7 @@ from clusters.sandbox.aws import client, where
 
 
 def cause_drift(pk: int) -> None:
-    """A job. Opens SSH to everyone on the cluster's machines or, if it is open, another port."""
+    """A job. Opens SSH on the nodes' security group to everyone or, if it is open, another port."""
     cluster = Cluster.objects.get(pk=pk)
     ec2 = client(settings.SANDBOX_URL, "ec2", cluster.account.aws_id, cluster.region)
     owned = where(f"tag:kubernetes.io/cluster/{cluster.name}", "owned")

@@ -38,11 +38,10 @@ class Emulator:
             self.changed |= not reads
             try:
                 reply = Response.from_app(self.moto, environ, buffered=True)
-            except NotImplementedError as error:
-                reply = _refusal(Request(environ), error)
             except Exception as error:
-                log.exception("The emulator failed on %s", action or environ["PATH_INFO"])
-                reply = _refusal(Request(environ), error)
+                if not isinstance(error, NotImplementedError):
+                    log.exception("The emulator failed on %s", action or environ["PATH_INFO"])
+                reply = _not_emulated(Request(environ), error)
         return reply(environ, start)
 
     def save(self) -> None:
@@ -50,10 +49,11 @@ class Emulator:
             content = snapshot.dump() if self.changed else None
             self.changed = False
         if content:
-            snapshot.write(self.file, content)
+            (partial := self.file.with_suffix(".partial")).write_bytes(content)
+            partial.replace(self.file)
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _not_emulated(request: Request, error: Exception) -> Response:
     """moto would answer 500, which clients retry for a long time to no purpose."""
     code, message = "NotEmulated", f"The sandbox's emulator can't answer this call: {error!r}"
     if "X-Amz-Target" in request.headers:

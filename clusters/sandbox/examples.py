@@ -1,4 +1,4 @@
-"""The example fleet, built as people would build it: submitted, approved, and run by the queue.
+"""The example fleet, built as users would build it: submitted, approved, and run by the queue.
 
 Each part is skipped if it is there already, so a start that was cut short can be finished.
 """
@@ -24,7 +24,7 @@ POLL = 0.2  # seconds
 
 
 class Team:
-    """The demo people, at work in one account."""
+    """The demo users, at work in one account."""
 
     def __init__(self, environment: str) -> None:
         self.account = Account.objects.filter(environment=environment).earliest("pk")
@@ -35,35 +35,35 @@ class Team:
     def design(self, preset: str, name: str, **choices: Any) -> str:
         usual = {"admin_access": (VPN,), "cloud_labels": {"team": name.partition(".")[0]}}
         blueprint = api.PRESETS[preset].blueprint(name, ZONES).model_copy(update=usual | choices)
-        seen = api.scan(self.account.access(), REGION) if blueprint.network_id else None
-        design = api.new(blueprint, seen)
+        inventory = api.scan(self.account.access(), REGION) if blueprint.network_id else None
+        design = api.new(blueprint, inventory)
         if design.manifest is None:
             raise api.ManifestError(*design.findings)
         return design.manifest
 
-    def ask(self, preset: str, name: str, reason: str, **choices: Any) -> Cluster:
+    def submit(self, preset: str, name: str, reason: str, **choices: Any) -> Cluster:
         if cluster := self.account.clusters.filter(name=name).first():
             return cluster
         manifest = self.design(preset, name, **choices)
         return proposals.submit(self.engineer, self.account, manifest, reason).cluster
 
     def approve(self, cluster: Cluster) -> None:
-        plan = settled(cluster, Plan.State.PLANNING)
+        plan = wait_for_plan(cluster, Plan.State.PLANNING)
         if plan.state == Plan.State.PROPOSED:
             review.approve_and_apply(self.approver, plan, plan.digest)
         elif plan.state == Plan.State.FAILED:
             applying.resume(self.engineer, plan)
 
 
-def settled(cluster: Cluster, *busy: str) -> Plan:
+def wait_for_plan(cluster: Cluster, *busy: str) -> Plan:
     """The cluster's first plan, once the workers are done with it."""
     while (plan := Plan.objects.filter(cluster=cluster).earliest("pk")).state in busy:
         time.sleep(POLL)
     return plan
 
 
-def built(cluster: Cluster) -> Cluster:
-    plan = settled(cluster, Plan.State.PLANNING, Plan.State.APPLYING)
+def wait_until_built(cluster: Cluster) -> Cluster:
+    plan = wait_for_plan(cluster, Plan.State.PLANNING, Plan.State.APPLYING)
     if not plan.cluster.built:
         raise RuntimeError(f"{cluster} was not built: its {plan} is {plan.state}.")
     return plan.cluster
@@ -74,27 +74,27 @@ def build() -> None:
     shop = _shop(production)
     web = _web(development)
     _from_kops(production)
-    # Planned any sooner, it would also make the account's bucket, and so go stale.
-    batch = _batch(development, built(web).vpc_id)
-    if not built(web).drift_count:
+    # Planned any sooner, it would also create the account's bucket, and so go stale.
+    batch = _batch(development, wait_until_built(web).vpc_id)
+    if not wait_until_built(web).drift_count:
         cause_drift(web.pk)
-    built(shop)
-    _edit_to_review(development, built(batch))
-    search = development.ask("private-small", "search.k8s.local", "Try the new search index")
+    wait_until_built(shop)
+    _edit_to_review(development, wait_until_built(batch))
+    search = development.submit("private-small", "search.k8s.local", "Try the new search index")
     for team in (production, development):
         scans.request_scan(team.engineer, team.account, REGION)
-    settled(search, Plan.State.PLANNING)
+    wait_for_plan(search, Plan.State.PLANNING)
 
 
 def _shop(team: Team) -> Cluster:
     seed_resources.hosted_zone(team.aws("route53"), "example.com")
-    shop = team.ask(
+    shop = team.submit(
         "private-ha",
         "shop.example.com",
         "A home for the storefront, in three zones",
         dns="public",
         network_cidr=("10.10.0.0/16",),
-        admin_access=(seed_resources.offices(team.aws("ec2")), VPN),
+        admin_access=(seed_resources.office_prefix_list(team.aws("ec2")), VPN),
         ssh_access=(VPN,),
         node_groups=(
             api.NodeGroup(name="web", machine_types=("m5.large",), min_size=3, max_size=9),
@@ -107,12 +107,12 @@ def _shop(team: Team) -> Cluster:
 def _web(team: Team) -> Cluster:
     ec2 = team.aws("ec2")
     vpc = seed_resources.shared_vpc(ec2)
-    seed_resources.offices(ec2)
+    seed_resources.office_prefix_list(ec2)
     seed_resources.hosted_zone(team.aws("route53"), "dev.example.com")
     seed_resources.hosted_zone(team.aws("route53"), "internal.example.com", vpc)
     subnets = ec2.describe_subnets(Filters=where("vpc-id", vpc))["Subnets"]
     by_name = {tag["Value"]: s["SubnetId"] for s in subnets for tag in s.get("Tags", ())}
-    web = team.ask(
+    web = team.submit(
         "private-small",
         "web.dev.example.com",
         "Previews of the storefront, in the network team's subnets",
@@ -126,7 +126,7 @@ def _web(team: Team) -> Cluster:
 
 
 def _batch(team: Team, vpc: str) -> Cluster:
-    batch = team.ask(
+    batch = team.submit(
         "minimal",
         "batch.k8s.local",
         "Nightly reports, beside the previews",

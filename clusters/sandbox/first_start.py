@@ -1,4 +1,4 @@
-"""The sandbox's people and accounts, and when its example clusters are built."""
+"""The sandbox's users and accounts, and when its example clusters are built."""
 
 import logging
 
@@ -61,10 +61,9 @@ def _set_up() -> None:
 
 
 def build_examples() -> None:
-    """A stop in the middle leaves the mark as it is, and the next start goes on from there."""
-    mark = settings.DATA_DIR / BUILDING
+    """A stop in the middle leaves the marker file, so the next start resumes the build."""
     try:
         examples.build()
     except Exception:
         log.exception("Not all example clusters could be built. The sandbox works without them.")
-    mark.rename(settings.DATA_DIR / BUILT)
+    (settings.DATA_DIR / BUILDING).rename(settings.DATA_DIR / BUILT)

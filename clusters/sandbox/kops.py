@@ -23,25 +23,25 @@ def store(s3: Any, name: str, manifest: str) -> None:
 
 
 def build(aws: Clients, access: api.Access, name: str, manifest: str) -> None:
-    """Sheerplan gives resources kops' names and tags, so taking its own marks off is enough."""
+    """Sheerplan gives resources kops' names and tags, so removing its own tags is enough."""
     outcome = api.apply([api.Source("cluster.yaml", manifest.encode())], access)
     if outcome.state != "done" and not outcome.plan.observed:
         raise RuntimeError(f"{name} was not built: {outcome.plan.errors or outcome.steps}")
-    ec2, iam, balancers, scaling = map(aws, ("ec2", "iam", "elbv2", "autoscaling"))
-    marks = ["sheerplan/managed", "sheerplan/name", "sheerplan/region"]
+    ec2, iam, elbv2, autoscaling = map(aws, ("ec2", "iam", "elbv2", "autoscaling"))
+    own_tags = ["sheerplan/managed", "sheerplan/name", "sheerplan/region"]
     owned = ec2.describe_tags(Filters=where("key", f"kubernetes.io/cluster/{name}"))["Tags"]
     for resource in {tag["ResourceId"] for tag in owned}:
-        ec2.delete_tags(Resources=[resource], Tags=[{"Key": key} for key in marks])
+        ec2.delete_tags(Resources=[resource], Tags=[{"Key": key} for key in own_tags])
     for item in api.plan([api.Source("cluster.yaml", manifest.encode())], access).resources:
         if item.kind == "Role":
-            iam.untag_role(RoleName=item.name, TagKeys=marks)
+            iam.untag_role(RoleName=item.name, TagKeys=own_tags)
         elif item.kind == "InstanceProfile":
-            iam.untag_instance_profile(InstanceProfileName=item.name, TagKeys=marks)
+            iam.untag_instance_profile(InstanceProfileName=item.name, TagKeys=own_tags)
         elif item.kind in ("LoadBalancer", "TargetGroup"):
-            balancers.remove_tags(ResourceArns=[item.id], TagKeys=marks)
+            elbv2.remove_tags(ResourceArns=[item.id], TagKeys=own_tags)
         elif item.kind == "AutoscalingGroup":
             group = {"ResourceId": item.name, "ResourceType": "auto-scaling-group"}
-            scaling.delete_tags(Tags=[{**group, "Key": key} for key in marks])
+            autoscaling.delete_tags(Tags=[{**group, "Key": key} for key in own_tags])
     s3 = aws("s3")
     for found in s3.list_objects_v2(Bucket=BUCKET, Prefix=f"{name}/sheerplan/").get("Contents", ()):
         s3.delete_object(Bucket=BUCKET, Key=found["Key"])

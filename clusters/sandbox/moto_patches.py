@@ -149,6 +149,8 @@ def terminate_protected_instances(scaling: Any, delete: Method, group_name: str)
     delete(scaling, group_name)
 
 
+@around(IAMBackend, "attach_role_policy")
+@around(IAMBackend, "get_policy")
 def load_managed_policy(iam: Any, call: Method, policy_arn: str, *args: Any, **named: Any) -> Any:
     """Only those that are asked for: all of them would add 28 MB to each snapshot."""
     name = policy_arn.rpartition("/")[2]
@@ -158,10 +160,6 @@ def load_managed_policy(iam: Any, call: Method, policy_arn: str, *args: Any, **n
             policy = AWSManagedPolicy.from_data(name, iam.account_id, iam.region_name, data)
             iam.managed_policies[policy.arn] = policy
     return call(iam, policy_arn, *args, **named)
-
-
-around(IAMBackend, "attach_role_policy")(load_managed_policy)
-around(IAMBackend, "get_policy")(load_managed_policy)
 
 
 def _ipv6_cidr_blocks(subnet: Any) -> list[dict[str, Any]]:

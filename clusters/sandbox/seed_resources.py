@@ -1,4 +1,4 @@
-"""What other teams have made in the example accounts. Each function finds it if it is there."""
+"""Other teams' resources in the example accounts. Each is created only if it is missing."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def hosted_zone(route53: Any, name: str, vpc_id: str | None = None) -> None:
         route53.create_hosted_zone(Name=name, CallerReference=name, **(private if vpc_id else {}))
 
 
-def offices(ec2: Any) -> str:
+def office_prefix_list(ec2: Any) -> str:
     lists = ec2.describe_managed_prefix_lists()["PrefixLists"]
     found = next((each for each in lists if each["PrefixListName"] == "offices"), None)
     found = (
@@ -30,7 +30,7 @@ def offices(ec2: Any) -> str:
 
 
 def shared_vpc(ec2: Any) -> str:
-    """Two zones of public and private subnets, with room to spare and a second range."""
+    """Two zones of public and private subnets, with room to spare and a secondary CIDR."""
     if found := ec2.describe_vpcs(Filters=where("tag:Name", "shared-services"))["Vpcs"]:
         return str(found[0]["VpcId"])
     vpc = ec2.create_vpc(CidrBlock="10.40.0.0/16")["Vpc"]["VpcId"]
@@ -38,11 +38,11 @@ def shared_vpc(ec2: Any) -> str:
     ec2.associate_vpc_cidr_block(VpcId=vpc, CidrBlock="10.41.0.0/20")
     gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
     ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=vpc)
-    public = _tier(ec2, vpc, "public", ["10.40.0.0/23", "10.40.2.0/23"], GatewayId=gateway)
+    public = _subnets(ec2, vpc, "public", ["10.40.0.0/23", "10.40.2.0/23"], GatewayId=gateway)
     address = ec2.allocate_address()["AllocationId"]
     nat = ec2.create_nat_gateway(SubnetId=public[0], AllocationId=address)["NatGateway"]
-    blocks = ["10.40.16.0/20", "10.40.32.0/20"]
-    _tier(ec2, vpc, "private", blocks, NatGatewayId=nat["NatGatewayId"])
+    cidrs = ["10.40.16.0/20", "10.40.32.0/20"]
+    _subnets(ec2, vpc, "private", cidrs, NatGatewayId=nat["NatGatewayId"])
     ec2.get_waiter("nat_gateway_available").wait(
         NatGatewayIds=[nat["NatGatewayId"]], WaiterConfig={"Delay": 1}
     )
@@ -50,14 +50,14 @@ def shared_vpc(ec2: Any) -> str:
     return str(vpc)
 
 
-def _tier(ec2: Any, vpc: str, name: str, blocks: list[str], **way_out: str) -> list[str]:
+def _subnets(ec2: Any, vpc: str, name: str, cidrs: list[str], **route_target: str) -> list[str]:
     table = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
-    ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", **way_out)
+    ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", **route_target)
     subnets = []
-    for letter, block in zip("ab", blocks, strict=True):
+    for letter, cidr in zip("ab", cidrs, strict=True):
         subnet = ec2.create_subnet(
             VpcId=vpc,
-            CidrBlock=block,
+            CidrBlock=cidr,
             AvailabilityZone=REGION + letter,
             TagSpecifications=tagged("subnet", {"Name": f"shared-{name}-{letter}"}),
         )["Subnet"]["SubnetId"]

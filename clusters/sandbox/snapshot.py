@@ -33,25 +33,19 @@ def load(content: bytes) -> None:
     s3_backends.bucket_accounts.update(buckets)
 
 
-def write(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
-
-
 def restore(path: Path) -> None:
     if not path.exists():
         return
     if not (content := path.read_bytes()).startswith(HEADER):
-        _set_aside(path, "another version of moto wrote it")
+        _move_aside(path, "another version of moto wrote it")
         return
     try:
         load(content)
     except (pickle.UnpicklingError, EOFError):
-        _set_aside(path, "it is damaged")
+        _move_aside(path, "it is damaged")
 
 
-def _set_aside(path: Path, why: str) -> None:
+def _move_aside(path: Path, why: str) -> None:
     kept = path.rename(path.with_suffix(f".{path.stat().st_mtime_ns}.unread"))
     print(
         f"The emulated account can't be restored: {why}. The file is kept as {kept}. The account "

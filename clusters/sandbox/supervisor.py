@@ -1,4 +1,4 @@
-"""Starts the sandbox's processes, keeps them up, and ends them in order."""
+"""Starts the sandbox's processes, keeps them up, and stops them in order."""
 
 import fcntl
 import os
@@ -25,19 +25,19 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def run(port: int, folder: Path) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
-    with suppress(KeyboardInterrupt), ExitStack() as held:
-        held.enter_context(_locked(folder))
-        web = held.enter_context(listen(LOOPBACK, port))
-        emulator = held.enter_context(listen(LOOPBACK, 0))
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(_locked(folder))
+        web = stack.enter_context(listen(LOOPBACK, port))
+        emulator = stack.enter_context(listen(LOOPBACK, 0))
         _isolate(folder, web, emulator)
         queue = None
         if not os.getenv("REDIS_URL"):
             # Not in the data folder, whose path may be too long for a socket's.
-            private = held.enter_context(TemporaryDirectory(prefix="sheerplan-"))
+            private = stack.enter_context(TemporaryDirectory(prefix="sheerplan-"))
             queue = Path(private, "queue")
             os.environ["REDIS_URL"] = f"unix://{queue}"
         processes = ProcessGroup()
-        held.callback(_end, processes)
+        stack.callback(_stop_all, processes)
         processes.start(EMULATOR, partial(services.emulator, emulator, folder / "account.pickle"))
         if queue:
             processes.start(QUEUE, partial(services.queue, queue))
@@ -47,18 +47,18 @@ def run(port: int, folder: Path) -> None:
 def _serve(processes: ProcessGroup, web: socket.socket, folder: Path) -> None:
     examples_missing = services.prepare()
     processes.start("web server", partial(services.web, web))
-    processes.start("worker that applies", partial(services.worker, "apply", "plan"))
-    processes.start("worker that plans", partial(services.worker, "plan", "upkeep"))
+    processes.start("apply worker", partial(services.worker, "apply", "plan"))
+    processes.start("plan worker", partial(services.worker, "plan", "upkeep"))
     processes.start("scheduler", services.scheduler)
     if examples_missing:
-        processes.start("builder of examples", services.examples, once=True)
-    while not _answers(web):
-        processes.revive()
+        processes.start("example builder", services.examples, once=True)
+    while not _is_healthy(web):
+        processes.restart_failed()
     print(f"Sheerplan is at {_address(web)}/")
     print(f"Its AWS account is emulated, and its data is in {folder}. Ctrl-C stops it.", flush=True)
     while True:
         time.sleep(0.5)
-        processes.revive()
+        processes.restart_failed()
 
 
 def _stop(*_: object) -> None:
@@ -71,8 +71,8 @@ def _ignore_stops() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _end(processes: ProcessGroup) -> None:
-    """The account and the queue go last, since a job that is ending still needs them."""
+def _stop_all(processes: ProcessGroup) -> None:
+    """The account and the queue go last, since a job that is stopping still needs them."""
     _ignore_stops()
     processes.stop(set(processes.children) - {EMULATOR, QUEUE})
     processes.stop(processes.children)
@@ -122,7 +122,7 @@ def _isolate(folder: Path, web: socket.socket, emulator: socket.socket) -> None:
     (folder / "account.url").write_text(_address(emulator))
 
 
-def _answers(web: socket.socket) -> bool:
+def _is_healthy(web: socket.socket) -> bool:
     connection = HTTPConnection(LOOPBACK, web.getsockname()[1], timeout=2)
     try:
         connection.request("GET", "/healthz")

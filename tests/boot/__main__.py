@@ -10,7 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
-from tests.boot import namespaces, toolbox
+from tests.boot import namespaces, packages
 
 CASES = {
     "static": "kubeadm and cloud-init accept what varied manifests render",
@@ -42,14 +42,14 @@ def main():
     if given.inside:
         os._exit(inside(chosen, given.members, given.inside))
     if os.geteuid():
-        parser.error("it makes namespaces and mounts, so it needs root.")
+        parser.error("it creates namespaces and mounts, so it needs root.")
     sys.exit(outside(chosen, given.members))
 
 
 def outside(chosen, members):
     """All runs under one process 1, so that when it ends the kernel ends and unmounts the rest."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    toolbox.install()
+    packages.install()
     logs = tempfile.mkdtemp(prefix="sheerplan-boot-")
     print(f"Logs are in {logs}", flush=True)
     command = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount", "--pid"]
@@ -61,15 +61,15 @@ def outside(chosen, members):
         except KeyboardInterrupt:
             return 130
         finally:
-            namespaces.end(process)
+            namespaces.kill(process)
 
 
 def inside(chosen, members, logs):
-    from tests.boot import cases, static, world
+    from tests.boot import cases, host, static
     from tests.boot.cluster import Cluster
 
-    world.enter()
-    url, cluster, passed = world.start_emulator(logs), None, 0
+    host.enter()
+    url, cluster, passed = host.start_emulator(logs), None, 0
     for name in chosen:
         began = time.monotonic()
         print(f"{name}: {CASES[name]}", flush=True)

@@ -11,7 +11,7 @@ NEW_VOLUME = "sheerplan/new-etcd-volume"
 
 
 def boot(cluster):
-    (worker,) = cluster.machines.of("nodes")
+    (worker,) = cluster.instances.of("nodes")
 
     def labelled():
         nodes = {node["metadata"]["name"]: node for node in cluster.get("nodes")["items"]}
@@ -32,10 +32,12 @@ def boot(cluster):
         pod = cluster.get("pod", f"kube-apiserver-{name}", "--namespace=kube-system")
         flags = {"--service-node-port-range=31000-31999", "--event-ttl=2h0m0s"}
         assert flags <= set(pod["spec"]["containers"][0]["command"])
-    for machine in list(cluster.machines.running.values()):
-        assert machine.read("/etc/example/note") == manifests.AWKWARD
-        assert machine.read("/etc/greeted") == ""
-        assert cluster.machines.run(machine, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "600"
+    for instance in list(cluster.instances.running.values()):
+        assert instance.read("/etc/example/note") == manifests.AWKWARD
+        assert instance.read("/etc/greeted") == ""
+        assert (
+            cluster.instances.run(instance, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "600"
+        )
     assert worker.read("/etc/own-part") == ""
     cluster.say("labels, taints, flags, files, hooks and sysctls are the manifest's")
 
@@ -46,7 +48,7 @@ def boot(cluster):
     assert controller["spec"]["template"]["spec"]["hostNetwork"]
 
     def untroubled():
-        if any(problems := [cluster.status(name).problems for name in cluster.machines.running]):
+        if any(problems := [cluster.status(name).problems for name in cluster.instances.running]):
             raise NotYet(problems)
         return cluster.wait_until_healthy().backups
 
@@ -58,49 +60,49 @@ def replace(cluster):
     cluster.create(*manifests.web())
     pod = _serves(cluster)
 
-    (member,) = cluster.machines.of("cp-c")
-    cluster.machines.reboot(member)
+    (member,) = cluster.instances.of("cp-c")
+    cluster.instances.reboot(member)
     cluster.s3.delete_object(Bucket="state", Key=PREFIX + STATUS + member.id)
-    _expect_whole(cluster, "kept", "after one member's power was cut")
-    _end(cluster, ["cp-a"])
-    _expect_whole(cluster, "kept", "after one member was replaced")
-    _end(cluster, cluster.groups)
-    _expect_whole(cluster, "kept", "after all three were replaced")
+    _expect_data(cluster, "kept", "after one member's power was cut")
+    _terminate(cluster, ["cp-a"])
+    _expect_data(cluster, "kept", "after one member was replaced")
+    _terminate(cluster, cluster.groups)
+    _expect_data(cluster, "kept", "after all three were replaced")
     assert _serves(cluster) == pod, "The worker's pod should have run throughout."
 
-    _end(cluster, ["cp-b"], lose_volumes=True)
-    _expect_whole(cluster, "kept", "after a member's volume was lost")
+    _terminate(cluster, ["cp-b"], lose_volumes=True)
+    _expect_data(cluster, "kept", "after a member's volume was lost")
 
     backup = _back_up(cluster)
-    _end(cluster, ["cp-a", "cp-c"], lose_volumes=True)
-    blank = [machine for group in ("cp-a", "cp-c") for machine in cluster.machines.of(group)]
+    _terminate(cluster, ["cp-a", "cp-c"], lose_volumes=True)
+    blank = [instance for group in ("cp-a", "cp-c") for instance in cluster.instances.of(group)]
 
     def stopped():
-        statuses = [cluster.status(machine.id) for machine in blank]
+        statuses = [cluster.status(instance.id) for instance in blank]
         return all("won't start an empty cluster" in (status.error or "") for status in statuses)
 
     cluster.wait("two blank members stop and report", stopped)
     time.sleep(20)  # they try again and again, and must not change their minds
     assert stopped()
-    for machine in blank:
-        assert cluster.machines.run(machine, "ls", "/mnt/etcd") == "lost+found"
+    for instance in blank:
+        assert cluster.instances.run(instance, "ls", "/mnt/etcd") == "lost+found"
     outcome = cluster.operate(kind="restore", backup=backup, cloud_only=True)
     assert outcome.state == "done", failures(outcome)
-    _expect_whole(cluster, "kept", "after a restore onto the blank volumes")
+    _expect_data(cluster, "kept", "after a restore onto the blank volumes")
 
 
 def roll(cluster):
     _store(cluster, "rolled")
     cluster.create(*manifests.web(), manifests.budget())
-    pod, before = _serves(cluster), set(cluster.machines.running)
-    (worker,) = cluster.machines.of("nodes")
+    pod, before = _serves(cluster), set(cluster.instances.running)
+    (worker,) = cluster.instances.of("nodes")
     cluster.apply(manifests.booted(cluster.members, keepalive=601))
 
     outcome = cluster.operate(kind="rolling-update", groups=("nodes",), drain=20)
     state, _, failed = failures(outcome)
     assert (state, [f.code for f in failed]) == ("failed", ["DisruptionBudget"]), failures(outcome)
     assert "default/web" in failed[0].message
-    assert worker.id in cluster.machines.running
+    assert worker.id in cluster.instances.running
     assert _serves(cluster) == pod
     cluster.say(failed[0].message)
 
@@ -108,11 +110,13 @@ def roll(cluster):
     outcome = cluster.operate(kind="rolling-update")
     assert outcome.state == "done", failures(outcome)
     assert not cluster.wait_until_healthy().outdated
-    assert before.isdisjoint(cluster.machines.running)
-    assert len(cluster.machines.running) == len(before)
-    for machine in list(cluster.machines.running.values()):
-        assert cluster.machines.run(machine, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "601"
-    _expect_whole(cluster, "rolled", "after every node was replaced")
+    assert before.isdisjoint(cluster.instances.running)
+    assert len(cluster.instances.running) == len(before)
+    for instance in list(cluster.instances.running.values()):
+        assert (
+            cluster.instances.run(instance, "sysctl", "-n", "net.ipv4.tcp_keepalive_time") == "601"
+        )
+    _expect_data(cluster, "rolled", "after every node was replaced")
     assert _serves(cluster) != pod
 
 
@@ -122,15 +126,15 @@ def restore(cluster):
     backup = _back_up(cluster)
     _store(cluster, "after")
     cluster.wait(None, lambda: cluster.kubectl("delete", "configmap", "before"))
-    _end(cluster, ["nodes"])  # so that the worker is one that the snapshot doesn't know
+    _terminate(cluster, ["nodes"])  # so that the worker is one that the snapshot doesn't know
     cluster.wait_until_healthy()
 
     outcome = cluster.operate(kind="restore", backup=backup)
     assert outcome.state == "done", failures(outcome)
-    _expect_whole(cluster, "before", "after the restore")
+    _expect_data(cluster, "before", "after the restore")
     assert "after" not in cluster.wait(None, lambda: _stored(cluster))
     _serves(cluster)
-    _end(cluster, ["nodes"])
+    _terminate(cluster, ["nodes"])
     cluster.wait_until_healthy()
     cluster.say("a new worker has joined the restored cluster")
 
@@ -149,8 +153,8 @@ def _serves(cluster):
     def answers():
         pods = cluster.get("pods", "--selector=app=web")["items"]
         url = f"http://{cluster.get('service', 'web')['spec']['clusterIP']}/"
-        (member,) = cluster.machines.of("cp-a")
-        reply = cluster.machines.run(
+        (member,) = cluster.instances.of("cp-a")
+        reply = cluster.instances.run(
             member, "busybox", "timeout", "3", "busybox", "wget", "-qO-", url
         )
         return reply == "hello" and len(pods) == 1 and pods[0]["metadata"]["name"]
@@ -172,14 +176,14 @@ def _back_up(cluster):
     return outcome.steps[0].id
 
 
-def _expect_whole(cluster, name, when):
+def _expect_data(cluster, name, when):
     """Each member's own copy is read, so a member that came back empty can't hide."""
     cluster.wait_until_healthy()
     assert name in cluster.wait(None, lambda: _stored(cluster))
     pki, key = "/etc/kubernetes/pki/etcd", f"/registry/configmaps/default/{name}"
     for group in cluster.groups:
-        (member,) = cluster.machines.of(group)
-        found = cluster.machines.run(
+        (member,) = cluster.instances.of(group)
+        found = cluster.instances.run(
             *(member, "etcdctl", "get", key, "--keys-only", "--consistency=s"),
             *(f"--cacert={pki}/ca.crt", f"--cert={pki}/server.crt", f"--key={pki}/server.key"),
         )
@@ -187,15 +191,15 @@ def _expect_whole(cluster, name, when):
     cluster.say(f"every member has the data {when}")
 
 
-def _end(cluster, groups, lose_volumes=False):
+def _terminate(cluster, groups, lose_volumes=False):
     """Terminate instances. Their groups launch others, which boot once this returns."""
-    with cluster.machines.lock:
-        ended = [machine for group in groups for machine in cluster.machines.of(group)]
-        cluster.ec2.terminate_instances(InstanceIds=[machine.id for machine in ended])
-        for machine in ended if lose_volumes else ():
-            (volume_id,) = machine.facts["volumes"]
+    with cluster.instances.lock:
+        ended = [instance for group in groups for instance in cluster.instances.of(group)]
+        cluster.ec2.terminate_instances(InstanceIds=[instance.id for instance in ended])
+        for instance in ended if lose_volumes else ():
+            (volume_id,) = instance.facts["volumes"]
             cluster.ec2.delete_volume(VolumeId=volume_id)
-        cluster.machines.follow()
+        cluster.instances.sync()
     cluster.say(f"terminated {', '.join(groups)}" + (", and their volumes" * lose_volumes))
     if lose_volumes:
         assert {error.code for error in api.apply(cluster.sources).plan.errors} == {

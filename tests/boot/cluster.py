@@ -13,9 +13,9 @@ import boto3
 from planner import api
 from planner.boot.node import codec
 from planner.boot.node.records import JOIN, STATUS, Join, Status
-from tests.boot import manifests, world
+from tests.boot import host, manifests
 
-PATIENCE = 600  # seconds, for any one wait: enough for two cores that are busy with other work
+TIMEOUT = 600  # seconds, for any one wait: enough for two cores that are busy with other work
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 PREFIX = f"{manifests.NAME}/sheerplan/"
 
@@ -26,11 +26,11 @@ class NotYet(Exception):
 
 class Cluster:
     def __init__(self, url, logs, members):
-        self.machines, self.logs, self.members = world.Machines(url, logs), logs, members
+        self.instances, self.logs, self.members = host.Instances(url, logs), logs, members
         self.groups = [f"cp-{zone}" for zone in "abc"[:members]]
         self.s3, self.ec2 = boto3.client("s3"), boto3.client("ec2")
         self.sources, self.fault, self.shown = None, None, []
-        self.config, self.issuing = world.SCRATCH / "kubeconfig", threading.Lock()
+        self.config, self.issuing = host.SCRATCH / "kubeconfig", threading.Lock()
         self.began = time.monotonic()
 
     def start(self):
@@ -38,7 +38,7 @@ class Cluster:
             return
         self.s3.create_bucket(Bucket="state")
         self.apply(manifests.booted(self.members))
-        for job, pause in ((self.machines.follow, 0.5), (self.be_cloud_controller, 3)):
+        for job, pause in ((self.instances.sync, 0.5), (self.be_cloud_controller, 3)):
             threading.Thread(target=self.repeat, args=(job, pause), daemon=True).start()
         self.wait_until_healthy()
 
@@ -52,7 +52,7 @@ class Cluster:
         assert outcome.state == "done", failures(outcome)
         self.say(f"applied {len(outcome.plan.changes)} changes")
 
-    def operate(self, drain=PATIENCE, **operation):
+    def operate(self, drain=TIMEOUT, **operation):
         def tell(step):
             if step.state in ("done", "failed"):
                 self.say(f"{step.address}: {step.state}")
@@ -60,7 +60,7 @@ class Cluster:
         def should_stop():
             return self.fault is not None
 
-        timeouts = api.Timeouts(drain=drain, ready=PATIENCE, poll=3)
+        timeouts = api.Timeouts(drain=drain, ready=TIMEOUT, poll=3)
         outcome = api.operate(
             self.sources,
             api.Operation(**operation),
@@ -85,11 +85,11 @@ class Cluster:
         """Admit the nodes of instances, route to their pods, and delete the others."""
         for node in self.get("nodes")["items"]:
             name, spec = node["metadata"]["name"], node["spec"]
-            if (machine := self.machines.running.get(name)) is None:
+            if (instance := self.instances.running.get(name)) is None:
                 self.kubectl("delete", "node", name)
                 continue
             if pods := spec.get("podCIDR"):
-                world.run("ip", "route", "replace", pods, "via", machine.facts["address"])
+                host.run("ip", "route", "replace", pods, "via", instance.facts["address"])
             if any(taint["key"] == UNINITIALIZED for taint in spec.get("taints", [])):
                 self.kubectl("taint", "node", name, f"{UNINITIALIZED}-")
 
@@ -118,7 +118,7 @@ class Cluster:
 
     def wait(self, what, check):
         """Until `check` returns something true."""
-        deadline, why = time.monotonic() + PATIENCE, None
+        deadline, why = time.monotonic() + TIMEOUT, None
         while time.monotonic() < deadline:
             assert not self.fault, self.fault
             try:
@@ -129,12 +129,12 @@ class Cluster:
             except NotYet as error:
                 why = error
             time.sleep(3)
-        raise AssertionError(f"Not within {PATIENCE} s: {what}. {why or ''}")
+        raise AssertionError(f"Not within {TIMEOUT} s: {what}. {why or ''}")
 
     def wait_until_healthy(self):
         def healthy():
-            self.machines.follow()
-            steps = {name: self.status(name).step for name in list(self.machines.running)}
+            self.instances.sync()
+            steps = {name: self.status(name).step for name in list(self.instances.running)}
             if set(steps.values()) != {"running"}:
                 raise NotYet(steps)
             health = api.health(self.sources)
@@ -162,13 +162,13 @@ class Cluster:
         secrets = [key.decode().splitlines()[5] for key in keys]
         secrets.append(codec.decode(Join, self.read(JOIN)).token.partition(".")[2])
         texts = [path.read_text() for path in self.logs.glob("*/sheerplan-node.service.log")]
-        texts += [one.read("/etc/boot-test/user-data") for one in self.machines.running.values()]
+        texts += [one.read("/etc/boot-test/user-data") for one in self.instances.running.values()]
         everything = "\n".join([*self.shown, *texts])
         assert not any(secret in everything for secret in secrets)
         assert not re.search(r"PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b", everything)
 
     def describe(self):
-        for name in list(self.machines.running):
+        for name in list(self.instances.running):
             with suppress(NotYet):
                 print(self.status(name))
         with suppress(NotYet):

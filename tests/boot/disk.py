@@ -9,7 +9,7 @@ import tarfile
 from functools import cache
 from pathlib import Path
 
-from tests.boot import toolbox
+from tests.boot import packages
 
 IMAGE = Path(__file__).with_name("image")
 STAND_IN_IMAGE = "boot.test/stand-in:1"
@@ -46,7 +46,7 @@ def prepare(disk, facts, user_data):
     for name, target in links.items():
         (programs / name).symlink_to(target)
     # conda's programs look for their libraries where they were installed.
-    (installed := disk / "root" / toolbox.KUBERNETES.relative_to("/")).parent.mkdir(parents=True)
+    (installed := disk / "root" / packages.KUBERNETES.relative_to("/")).parent.mkdir(parents=True)
     installed.symlink_to("/usr/lib/kubernetes")
     systemctl = '#!/bin/sh\nexec python3 -IS /usr/lib/boot-test/systemd.py "$@"\n'
     (programs / "systemctl").write_text(systemctl)
@@ -91,7 +91,7 @@ def _images():
         "config": {"Entrypoint": ["/entrypoint"], "Env": ["PATH=/usr/local/bin:/sbin:/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    listing = ["kubeadm", "config", "images", "list", f"--kubernetes-version={toolbox.VERSION}"]
+    listing = ["kubeadm", "config", "images", "list", f"--kubernetes-version={packages.VERSION}"]
     listed = subprocess.run(listing, check=True, capture_output=True, text=True).stdout
     names = [STAND_IN_IMAGE, *listed.split()]
     manifest = [{"Config": "config.json", "RepoTags": names, "Layers": ["layer.tar"]}]

@@ -3,7 +3,7 @@
 import yaml
 
 from tests.boot.disk import STAND_IN_IMAGE
-from tests.boot.toolbox import VERSION
+from tests.boot.packages import VERSION
 
 NAME = "boot.k8s.local"
 AWKWARD = "n: $(touch /tmp/ran) `id` %H \"quoted\" 'too' \\ é\n"

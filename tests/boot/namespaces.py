@@ -1,4 +1,4 @@
-"""Ending what `unshare --pid --fork` started."""
+"""Killing what `unshare --pid --fork` started."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ def first_processes(unshare):
     return [int(pid) for pid in found.stdout.split()]
 
 
-def end(unshare):
+def kill(unshare):
     """Kill the namespace's process 1. `unshare` returns once the kernel has ended all others."""
     while unshare.poll() is None:
         for pid in first_processes(unshare):

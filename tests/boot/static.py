@@ -1,4 +1,4 @@
-"""Apply varied manifests, and let the real programs judge what was written, without booting."""
+"""Apply varied manifests, and let the real programs validate what was written, without booting."""
 
 import base64
 import gzip
@@ -17,7 +17,7 @@ from planner import api
 from planner.boot.node import codec, etcd, kubeadm, machine
 from planner.boot.node.metadata import Instance
 from planner.boot.node.settings import SHARED, Settings, Shared
-from tests.boot import disk, manifests, toolbox, world
+from tests.boot import disk, host, manifests, packages
 from tests.boot.cluster import failures
 
 INSTANCE = Instance(
@@ -33,13 +33,13 @@ SERVERS = {
     "scheduler": "kube-scheduler",
 }
 KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-FILE = world.SCRATCH / "checked"
+FILE = host.SCRATCH / "checked"
 
 
 def check(url):
-    assert _kubeadm_objects({**KUBELET, "noSuchField": 1}), "kubeadm should have objected."
-    assert _cloud_init_objects(b"#cloud-config\nruncmd: 1\n"), "cloud-init should have objected."
-    assert not _objects(machine.CONTAINERD.encode(), "containerd", "-c", FILE, "config", "dump")
+    assert _kubeadm_errors({**KUBELET, "noSuchField": 1}), "kubeadm should have objected."
+    assert _cloud_init_errors(b"#cloud-config\nruncmd: 1\n"), "cloud-init should have objected."
+    assert not _errors(machine.CONTAINERD.encode(), "containerd", "-c", FILE, "config", "dump")
     s3, ec2 = boto3.client("s3"), boto3.client("ec2")
     for name, text in manifests.varied().items():
         s3.create_bucket(Bucket="state")
@@ -52,7 +52,7 @@ def check(url):
                 LaunchTemplateId=template["LaunchTemplateId"], Versions=["$Latest"]
             )["LaunchTemplateVersions"]
             _check_group(s3, base64.b64decode(version["LaunchTemplateData"]["UserData"]))
-        print(f"  {name}: {len(templates)} groups", flush=True)
+        print(f"  {name}: {len(templates)} instance groups", flush=True)
         urllib.request.urlopen(f"{url}/moto-api/reset", b"").close()
 
 
@@ -60,7 +60,7 @@ def _check_group(s3, user_data):
     assert len(user_data) <= 16384
     FILE.write_bytes(user_data)
     config = json.loads(subprocess.check_output(["python3", disk.IMAGE / "user_data.py", FILE]))
-    complaint = _cloud_init_objects(b"#cloud-config\n" + json.dumps(config).encode())
+    complaint = _cloud_init_errors(b"#cloud-config\n" + json.dumps(config).encode())
     assert not complaint, complaint
     assert any("sheerplan-node.service" in command for command in config["runcmd"])
     text = gzip.decompress(user_data) if user_data[:2] == b"\x1f\x8b" else user_data
@@ -72,9 +72,9 @@ def _check_group(s3, user_data):
     files = {Path(file["path"]).name: file["content"] for file in config["write_files"]}
     settings = codec.decode(Settings, read(json.loads(files["launch.json"])["keys"][1]))
     shared = codec.decode(Shared, read(settings.location.prefix + SHARED))
-    # There is one kubeadm here. For other versions it judges the documents' form, but no flags.
-    same_minor = settings.version.split(".")[:2] == toolbox.VERSION.split(".")[:2]
-    settings = replace(settings, version=toolbox.VERSION)
+    # There is one kubeadm here. For other versions it validates the documents' form, but no flags.
+    same_minor = settings.version.split(".")[:2] == packages.VERSION.split(".")[:2]
+    settings = replace(settings, version=packages.VERSION)
     node = SimpleNamespace(settings=settings, instance=INSTANCE, plane=settings.control_plane)
     if node.plane:
         cluster = kubeadm.member_configuration(node, etcd.Start("new", node.plane.members))
@@ -87,24 +87,24 @@ def _check_group(s3, user_data):
         documents[0]["discovery"]["file"]["kubeConfigPath"] = str(FILE)  # it has to exist
     flags = {flag["name"] for flag in documents[0]["nodeRegistration"]["kubeletExtraArgs"]}
     assert flags <= _flags("kubelet"), f"kubelet has no {flags - _flags('kubelet')}"
-    for complaint in (_kubeadm_objects(*documents), _kubeadm_objects(KUBELET | settings.kubelet)):
+    for complaint in (_kubeadm_errors(*documents), _kubeadm_errors(KUBELET | settings.kubelet)):
         assert not complaint, f"{settings.group}: {complaint}"
 
 
-def _kubeadm_objects(*documents):
+def _kubeadm_errors(*documents):
     if documents[0]["kind"] == KUBELET["kind"]:  # it is only read beside a cluster's
-        version = {"kubernetesVersion": toolbox.VERSION}
+        version = {"kubernetesVersion": packages.VERSION}
         cluster = {"apiVersion": kubeadm.API_VERSION, "kind": "ClusterConfiguration", **version}
         documents = (cluster, *documents)
     text = "\n---\n".join(map(json.dumps, documents))
-    return _objects(text.encode(), "kubeadm", "config", "validate", "--config", FILE)
+    return _errors(text.encode(), "kubeadm", "config", "validate", "--config", FILE)
 
 
-def _cloud_init_objects(text):
-    return _objects(text, "cloud-init", "schema", "--config-file", FILE)
+def _cloud_init_errors(text):
+    return _errors(text, "cloud-init", "schema", "--config-file", FILE)
 
 
-def _objects(content, *command):
+def _errors(content, *command):
     FILE.write_bytes(content)
     done = subprocess.run(command, capture_output=True, text=True)
     output = done.stdout + done.stderr

@@ -17,7 +17,7 @@ class Account:
         found = getattr(self.aws("ec2"), f"describe_{what}")(**ours, **parameter)
         return [each for each in found[key or what.title().replace("_", "")] if alive(each)]
 
-    def groups(self):
+    def group_sizes(self):
         groups = self.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
         return {
             group["AutoScalingGroupName"].partition(".")[0]: (group["MinSize"], group["MaxSize"])
@@ -41,7 +41,7 @@ class Account:
             GroupId=group["GroupId"], IpProtocol="tcp", FromPort=22, ToPort=22, CidrIp=source
         )
 
-    def balancers(self):
+    def load_balancers(self):
         vpcs = {vpc["VpcId"] for vpc in self.owned("vpcs")}
         found = self.aws("elbv2").describe_load_balancers()["LoadBalancers"]
         return [each for each in found if each["VpcId"] in vpcs]

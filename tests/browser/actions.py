@@ -62,12 +62,12 @@ def risks(page):
     return page.get_by_role("list", name="Risks")
 
 
-def scale(page, group, least, most):
+def scale(page, group, minimum, maximum):
     expect(page.locator("#checking, #checking-health")).to_have_count(
         0
     )  # their end reloads the page
-    page.get_by_label(f"Minimum of {group}").fill(str(least))
-    page.get_by_label(f"Maximum of {group}").fill(str(most))
+    page.get_by_label(f"Minimum of {group}").fill(str(minimum))
+    page.get_by_label(f"Maximum of {group}").fill(str(maximum))
     press(page, f"Scale {group}")
     return planned(page)
 

@@ -1,4 +1,4 @@
-"""Retake the README's pictures from a fresh sandbox: `python -m tests.browser.screenshots`."""
+"""Retake the README's screenshots from a fresh sandbox: `python -m tests.browser.screenshots`."""
 
 import sys
 from pathlib import Path

@@ -243,13 +243,13 @@ def test_a_failed_or_stale_apply(sandbox, sign_in):
     engineer.goto(applied(engineer, 1))
     assert [each["VpcId"] for each in account.owned("vpcs")] == [vpc["VpcId"]]
 
-    sizes = account.groups()
+    sizes = account.group_sizes()
     plan = scale(engineer, "nodes-us-east-1a", 2, 7)
     account.open_ssh("nodes", "198.51.100.9/32")
     approve(approver, plan)
     see(approver, "Nothing was written.", f"nodes.{SEARCH}", "198.51.100.9/32")
     check_accessibility(approver)
-    assert account.groups() == sizes
+    assert account.group_sizes() == sizes
     engineer.goto(approver.url)
     press(engineer, "Plan again")
     planned(engineer)
@@ -311,7 +311,7 @@ def test_scale_an_instance_group(sandbox, sign_in):
     )
     approve(approver := sign_in("approver"), plan)
     applied(approver, 3)
-    assert account.groups()["web"] == (3, 4)
+    assert account.group_sizes()["web"] == (3, 4)
 
 
 def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):

@@ -97,7 +97,8 @@ def design_and_build(engineer, approver, account):
     expect(approver.get_by_role("region", name="Progress").locator(".waits")).to_be_visible()
     cluster = applied(approver, 1)
     hosts = {
-        each["LoadBalancerName"].partition("-")[0]: each["DNSName"] for each in account.balancers()
+        each["LoadBalancerName"].partition("-")[0]: each["DNSName"]
+        for each in account.load_balancers()
     }
     see(approver, f"https://{hosts['api']}", f"ssh ubuntu@{hosts['bastion']}")
     engineer.goto(cluster)
@@ -105,9 +106,9 @@ def design_and_build(engineer, approver, account):
     zones = sorted(subnet["AvailabilityZone"][-1] for subnet in account.owned("subnets"))
     assert zones == list("aabbcc")
     assert [gateway["State"] for gateway in account.owned("nat_gateways")] == ["available"] * 3
-    assert len(account.balancers()) == 2
+    assert len(account.load_balancers()) == 2
     by_zone = {f"{role}-us-east-1{zone}" for role in ("control-plane", "nodes") for zone in "abc"}
-    assert set(account.groups()) == {"bastions", *by_zone}
+    assert set(account.group_sizes()) == {"bastions", *by_zone}
     assert account.ssh_sources() == {"203.0.113.0/24"}
     next_plan_is_empty(engineer, cluster, 1)
     return cluster
@@ -136,7 +137,7 @@ def edit(engineer, approver, account, cluster):
 
     approve(approver, plan)
     applied(approver, 2)
-    assert account.groups()["nodes-us-east-1a"] == (1, 5)
+    assert account.group_sizes()["nodes-us-east-1a"] == (1, 5)
     assert account.ssh_sources() == {"198.51.100.0/24"}
 
 
@@ -150,7 +151,7 @@ def paste(engineer, approver, account):
     approve(approver, submit(engineer, "From our kops repository", "Import"))
     cluster = applied(approver, 1)
     assert [vpc["CidrBlock"] for vpc in account.owned("vpcs")] == ["10.8.0.0/16"]
-    assert account.groups() == {"control-plane": (1, 1), "nodes": (1, 4)}
+    assert account.group_sizes() == {"control-plane": (1, 1), "nodes": (1, 4)}
     next_plan_is_empty(engineer, cluster, 1)
 
 
@@ -163,7 +164,7 @@ def destroy(engineer, approver, account, cluster):
         *("dhcp_options", "security_groups", "launch_templates", "volumes"),
     ):
         assert account.owned(what) == [], what
-    assert (account.groups(), account.roles()) == ({}, set())
+    assert (account.group_sizes(), account.roles()) == ({}, set())
 
 
 def test_a_private_ha_cluster_from_design_to_audit_log(sandbox, sign_in):
@@ -177,7 +178,7 @@ def test_a_private_ha_cluster_from_design_to_audit_log(sandbox, sign_in):
     destroy(engineer, approver, shop, cluster)
     left = sandbox.aws("elbv2").describe_load_balancers()["LoadBalancers"]
     assert vpc["VpcId"] not in [balancer["VpcId"] for balancer in left]
-    assert len(pasted.balancers()) == 1
+    assert len(pasted.load_balancers()) == 1
 
     auditor = sign_in("auditor")
     auditor.get_by_role("link", name="Audit log", exact=True).click()
@@ -233,7 +234,7 @@ def test_destroy_beside_another_cluster_in_the_same_vpc(sandbox, sign_in):
     check_accessibility(approver)
     assert guest.owned("volumes") == guest.owned("subnets") == []
     assert [each["SubnetId"] for each in host.owned("subnets")] == [subnet["SubnetId"]]
-    assert len(host.groups()) == 2
+    assert len(host.group_sizes()) == 2
 
 
 def test_the_wizards_suggestions_fixes_and_line_links_and_a_reload(sandbox, sign_in):

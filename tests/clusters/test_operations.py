@@ -21,7 +21,7 @@ from tests.clusters.conftest import Flow, make_account, make_user
 from tests.clusters.pages import text_of
 from tests.planner.conftest import aws  # noqa: F401
 from tests.planner.operations import conftest as operations
-from tests.planner.operations.conftest import HASTY, small
+from tests.planner.operations.conftest import NO_WAITING, small
 
 emulated, boot = operations.emulated, operations.boot
 OLD = "20260101T000000Z.db"
@@ -66,7 +66,7 @@ def test_a_rolling_update_is_approved_stops_at_a_budget_and_resumes(running, cli
     with pytest.raises(Refused):
         applying.apply(flow.engineer, plan)
     running.budgets[f"web-{old}"] = "web"
-    patient, running.timeouts = running.timeouts, HASTY
+    patient, running.timeouts = running.timeouts, NO_WAITING
 
     run = carried_out(applying.apply(flow.engineer, flow.approve(plan)))
 
@@ -74,7 +74,7 @@ def test_a_rolling_update_is_approved_stops_at_a_budget_and_resumes(running, cli
     assert "PodDisruptionBudget shop/web" in text_of(client.get(run.get_absolute_url()))
     running.budgets, running.timeouts = {}, patient
     run = carried_out(applying.resume(flow.engineer, plan))
-    assert (run.state, run.plan.state, running.did("ended")) == ("done", "applied", [old])
+    assert (run.state, run.plan.state, running.did("terminated")) == ("done", "applied", [old])
     assert run.cluster.latest_snapshot == snapshot
 
 

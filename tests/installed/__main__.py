@@ -101,7 +101,7 @@ def check_files(folder):
         assert (bool(names), missing) == (True, []), f"The wheel lacks of {source}/: {missing}"
 
 
-class Person:
+class User:
     def __init__(self, site, name):
         self.session = requests.Session()
         self.open(f"{site}/sign-in/")
@@ -129,7 +129,7 @@ class Person:
 
 
 def use_the_dashboard(site):
-    engineer, approver = Person(site, "engineer"), Person(site, "approver")
+    engineer, approver = User(site, "engineer"), User(site, "approver")
     engineer.open(f"{site}/design/")
     engineer.send(name="wheel.k8s.local", preset="minimal", go="access")
     engineer.send(admin_access="192.0.2.0/24", go="review")

@@ -18,8 +18,8 @@ from clusters.models import Cluster, Plan, Run
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.planner.account.designs import design
 from tests.planner.emulated import Account, emulator
-from tests.production.gate import Gate
-from tests.production.installation import SECRET_KEY, Installation, reaches, tally
+from tests.production.installation import SECRET_KEY, Installation, reaches, resource_counts
+from tests.production.proxy import AwsProxy
 from tests.production.servers import Postgres, Redis
 
 _numbers = count()
@@ -76,7 +76,7 @@ def built(emulated):
     """How many of each kind the account holds after an undisturbed build of `design()`."""
     emulated.reset()
     assert emulated.run(design()).state == "done"
-    return tally(emulated)
+    return resource_counts(emulated)
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +84,12 @@ def installation(postgres, migrated, emulated, tmp_path_factory, django_db_block
     url = postgres.create_database(f"installation_{next(_numbers)}", migrated)
     with (
         Redis() as redis,
-        Gate(emulated.url) as gate,
+        AwsProxy(emulated.url) as proxy,
         django_db_blocker.unblock(),
         connected_to(url),
         override_settings(SECRET_KEY=SECRET_KEY),
         pytest.MonkeyPatch.context() as patch,
-        closing(Installation(tmp_path_factory.mktemp("site"), url, redis, gate)) as installed,
+        closing(Installation(tmp_path_factory.mktemp("site"), url, redis, proxy)) as installed,
     ):
         queue = redis_client.Redis.from_url(redis.url)
         patch.setattr(django_rq.queues, "get_connection", lambda *args, **kwargs: queue)
@@ -104,13 +104,13 @@ def installation(postgres, migrated, emulated, tmp_path_factory, django_db_block
 
 @pytest.fixture
 def site(installation, emulated, built):
-    """With an empty account. Whatever the test does, it must leave the history whole."""
+    """With an empty account. Whatever the test does, it must leave the audit log verifiable."""
     emulated.reset()
-    installation.gate.reset()
+    installation.proxy.reset()
     installation.log.write_text("")
-    installation.revive()
+    installation.restart_exited()
     yield installation
-    installation.gate.reset()
+    installation.proxy.reset()
     print(*(line for line in installation.log.read_text().splitlines(True) if '"INFO"' not in line))
     left_running = Run.objects.active().update(state="interrupted")
     Plan.objects.open().update(state="withdrawn")

@@ -1,4 +1,4 @@
-"""A web server and two workers, each a real process, and what people do with them."""
+"""A web server and two workers, each a real process, and what users do with them."""
 
 import os
 import signal
@@ -53,8 +53,8 @@ class Process:
 
 
 class Installation:
-    def __init__(self, folder, database_url, redis, gate):
-        self.log, self.redis, self.gate, self.processes = folder / "log", redis, gate, []
+    def __init__(self, folder, database_url, redis, proxy):
+        self.log, self.redis, self.proxy, self.processes = folder / "log", redis, proxy, []
         self.url = f"http://127.0.0.1:{(port := free_port())}"
         self.environment = os.environ | {
             "DJANGO_SETTINGS_MODULE": "tests.production.settings",
@@ -62,7 +62,7 @@ class Installation:
             "REDIS_URL": redis.url,
             "SHEERPLAN_SECRET_KEY": SECRET_KEY,
             "SHEERPLAN_URL": self.url,
-            "TEST_AWS_URL": gate.url,
+            "TEST_AWS_URL": proxy.url,
             "TMPDIR": str(folder),
         }
         self.web = self.start("serve", "--port", str(port))
@@ -76,7 +76,7 @@ class Installation:
         for process in self.processes:
             process.kill()
 
-    def revive(self):
+    def restart_exited(self):
         """As a supervisor would."""
         for process in (self.web, *self.workers):
             if process.popen.poll() is not None:
@@ -164,5 +164,5 @@ def at_once(*actions):
         return [result.result() for result in results]
 
 
-def tally(aws):
+def resource_counts(aws):
     return Counter(kind for kind, _ in aws.everything())

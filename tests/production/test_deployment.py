@@ -28,8 +28,8 @@ from tests.clusters import examples
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.planner.account.designs import design
 from tests.production.conftest import connected_to
-from tests.production.gate import Gate
 from tests.production.installation import ROOT, SECRET_KEY, Process, reaches, waiting_for_the_lock
+from tests.production.proxy import AwsProxy
 from tests.production.servers import TIMEOUT, Redis, free_port, program
 from tests.sandbox.running import eventually
 
@@ -90,9 +90,9 @@ def connected(empty_database, django_db_blocker):
 
 
 @pytest.fixture
-def gate(emulated):
+def proxy(emulated):
     emulated.reset()
-    with Gate(emulated.url) as opened:
+    with AwsProxy(emulated.url) as opened:
         yield opened
 
 
@@ -155,7 +155,7 @@ class Web:
 
 
 def test_from_an_empty_database_to_a_run_and_a_clean_stop(
-    environment, start, queue, postgres, gate, tmp_path, connected
+    environment, start, queue, postgres, proxy, tmp_path, connected
 ):
     # Both are held at the lock, so that they truly race.
     with connection.cursor() as cursor:
@@ -173,14 +173,14 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     web, emulator = Web(), {"DJANGO_SETTINGS_MODULE": "tests.production.settings"}
     processes = [
         start("serve", "--port", str(web.port), SHEERPLAN_URL="https://sheerplan.example.com"),
-        worker := start("work", TEST_AWS_URL=gate.url, **emulator),
+        worker := start("work", TEST_AWS_URL=proxy.url, **emulator),
         start("schedule"),
         start("schedule"),
     ]
     eventually(lambda: web.readiness() == ["ok", "ok", "ok"])
 
-    sheet = re.search(r"/static/css/base\.\w+\.css", web.get("/sign-in/?code=CANARY").text)[0]
-    style = web.get(sheet)
+    stylesheet = re.search(r"/static/css/base\.\w+\.css", web.get("/sign-in/?code=CANARY").text)[0]
+    style = web.get(stylesheet)
     font = web.get("/static/" + re.search(r'url\("\.\./(fonts/.*?)"', style.text)[1])
     for reply in (style, font):
         assert reply.headers["Content-Encoding"] == "gzip"
@@ -189,7 +189,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     flow = team()
     plan = flow.submit(design())
     assert reaches(plan) == "proposed"
-    reply = gate.hold("CreateVpc")
+    reply = proxy.hold("CreateVpc")
     run = applying.apply(flow.engineer, flow.approve(plan))
     reply.wait()
     worker.popen.terminate()

@@ -16,7 +16,7 @@ from clusters.changes import applying
 from clusters.models import Event, Plan
 from tests.clusters.conftest import make_user
 from tests.planner.account.designs import design
-from tests.production.installation import at_once, reaches, tally, waiting_for_the_lock
+from tests.production.installation import at_once, reaches, resource_counts, waiting_for_the_lock
 from tests.production.servers import TIMEOUT
 from tests.sandbox.running import eventually
 
@@ -36,7 +36,7 @@ def test_a_double_click_and_two_workers_with_one_job_build_once(site, approved, 
             waiting_for_the_lock(2)
 
     assert first == second == run.get_absolute_url()
-    assert (reaches(run), tally(emulated)) == ("done", built)
+    assert (reaches(run), resource_counts(emulated)) == ("done", built)
     history = Event.objects.filter(plan_id=approved.pk, action__in=["apply", "run"])
     assert list(history.values_list("action", "result")) == [("run", "ok"), ("apply", "ok")]
 
@@ -49,10 +49,10 @@ def two_approvers(site, name, approvals):
 
 
 def test_of_two_approvers_who_apply_at_once_one_starts_a_run(site):
-    plan, people = two_approvers(site, "rival", approvals=1)
-    reading = site.gate.hold("DescribeVpcs")
+    plan, users = two_approvers(site, "rival", approvals=1)
+    reading = site.proxy.hold("DescribeVpcs")
 
-    press = [partial(site.browser(one).press, plan, "approve_and_apply") for one in people]
+    press = [partial(site.browser(one).press, plan, "approve_and_apply") for one in users]
     at_once(*(partial(each, digest=plan.digest) for each in press))
 
     run = plan.runs.get()
@@ -63,13 +63,13 @@ def test_of_two_approvers_who_apply_at_once_one_starts_a_run(site):
     reading.release()
     assert reaches(run) == "stopped"
     assert not run.steps.exclude(state="pending").exists()
-    assert "CreateVpc" not in site.gate.writes
+    assert "CreateVpc" not in site.proxy.writes
 
 
 def test_two_approvals_at_once_both_count_and_a_double_click_counts_once(site):
-    plan, people = two_approvers(site, "colleague", approvals=2)
+    plan, users = two_approvers(site, "colleague", approvals=2)
 
-    press = [partial(site.browser(one).press, plan, "approve") for one in people * 2]
+    press = [partial(site.browser(one).press, plan, "approve") for one in users * 2]
     at_once(*(partial(each, digest=plan.digest) for each in press))
 
     assert (reaches(plan), plan.approvals.count()) == ("approved", 2)
@@ -81,52 +81,52 @@ def command_line(site, folder):
     keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
     return subprocess.Popen(
         [sys.executable, "-m", "planner", "apply", "--yes", str(folder / "cluster.yaml")],
-        env=os.environ | keys | {"AWS_ENDPOINT_URL": site.gate.url},
+        env=os.environ | keys | {"AWS_ENDPOINT_URL": site.proxy.url},
         stdout=subprocess.DEVNULL,
     )
 
 
-def waits_for_the_lease(gate):
+def waits_for_the_lease(proxy):
     def looks():
-        return sum(call.startswith("GET ") and "lease" in call for call in gate.calls)
+        return sum(call.startswith("GET ") and "lease" in call for call in proxy.calls)
 
     before = looks()
     eventually(lambda: looks() >= before + 2)
 
 
 def test_the_command_line_waits_for_a_run(site, approved, emulated, built, tmp_path):
-    midway = site.gate.hold("CreateSubnet")
+    in_progress = site.proxy.hold("CreateSubnet")
     run = applying.apply(site.flow.engineer, approved)
-    midway.wait()
+    in_progress.wait()
     with command_line(site, tmp_path) as command:
-        waits_for_the_lease(site.gate)
-        midway.release()
+        waits_for_the_lease(site.proxy)
+        in_progress.release()
 
-    assert (command.returncode, reaches(run), tally(emulated)) == (0, "done", built)
+    assert (command.returncode, reaches(run), resource_counts(emulated)) == (0, "done", built)
 
 
 def test_a_run_waits_for_the_command_line_and_is_then_stale(
     site, approved, emulated, built, tmp_path
 ):
-    midway = site.gate.hold("CreateSubnet")
+    in_progress = site.proxy.hold("CreateSubnet")
     with command_line(site, tmp_path) as command:
-        midway.wait()
+        in_progress.wait()
         run = applying.apply(site.flow.engineer, approved)
-        waits_for_the_lease(site.gate)
-        midway.release()
+        waits_for_the_lease(site.proxy)
+        in_progress.release()
 
-    assert (command.returncode, reaches(run), tally(emulated)) == (0, "stale", built)
+    assert (command.returncode, reaches(run), resource_counts(emulated)) == (0, "stale", built)
     assert "Nothing was written" in site.browser(site.flow.engineer).read(run)
 
 
-def test_of_two_plans_for_one_block_one_is_blocked_and_moves_with_a_click(site, emulated):
+def test_of_two_plans_for_one_cidr_one_is_blocked_and_moves_with_a_click(site, emulated):
     vpc, flow = emulated.company_vpc()["vpc"], site.flow
     subnets = [{"name": "a", "zone": "us-east-1a", "type": "Public", "cidr": "10.8.64.0/20"}]
     shared = {"networkID": vpc, "networkCIDR": "10.8.0.0/16", "subnets": subnets}
-    site.gate.hold("DescribeVpcs")
+    site.proxy.hold("DescribeVpcs")
     plans = [flow.submit(design(f"{name}.k8s.local", **shared)) for name in ("one", "two")]
     with global_lock():
-        site.gate.reset()
+        site.proxy.reset()
         waiting_for_the_lock(2)
 
     by_state = {reaches(plan): plan for plan in plans}
@@ -153,7 +153,7 @@ def test_many_writers_leave_one_chain(site):
     assert verification.verify().count == Event.objects.count()
 
 
-def test_a_machine_that_vanishes_with_the_lock_holds_nobody_up_for_long(site, monkeypatch):
+def test_a_server_that_vanishes_with_the_lock_holds_nobody_up_for_long(site, monkeypatch):
     holding, over = threading.Event(), threading.Event()
 
     def vanish():

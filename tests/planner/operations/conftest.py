@@ -10,12 +10,12 @@ from tests.planner.account.designs import NAME, design
 from tests.planner.emulated import sources
 from tests.planner.operations.fake_cluster import FakeCluster
 
-HASTY = api.Timeouts(drain=0, ready=0, poll=0)
+NO_WAITING = api.Timeouts(drain=0, ready=0, poll=0)
 CLIENTS = {}
 
 
 def small(members="a", groups=None, **more):
-    """Without a balancer, so that the API is at the members' addresses."""
+    """Without a load balancer, so that the API is at the members' addresses."""
     control_plane = {f"cp-{name}": {"role": "Master", "subnets": ["a"]} for name in members}
     etcd = [{"name": name, "instanceGroup": f"cp-{name}"} for name in members]
     return design(

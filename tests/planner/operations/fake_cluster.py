@@ -32,7 +32,7 @@ class FakeCluster:
         self.log = []  # (verb, subject), in order
         self.users = set()
         self.broken_groups = set()  # their new instances never join
-        self.deaf_members = set()  # these answer no request
+        self.unresponsive_members = set()  # these answer no request
         self.budgets = {}  # pod -> the budget that refuses
         self.refusal = None  # (status, body) for the next eviction
         self.readyz = 200, "ok"
@@ -78,7 +78,7 @@ class FakeCluster:
             if instance["State"]["Name"] == "running"
         }
         for instance in self.running.keys() - running.keys():
-            self.log.append(("ended", instance))
+            self.log.append(("terminated", instance))
             self.nodes.pop(instance, None)
             self.pods = [pod for pod in self.pods if pod["spec"]["nodeName"] != instance]
         new = sorted(running.keys() - self.running.keys(), key=lambda i: running[i] or "")
@@ -88,16 +88,16 @@ class FakeCluster:
         self._measure()
 
     def answer_requests(self):
-        if (data := self.get(records.BACKUP_REQUEST)) and not self.deaf_members:
+        if (data := self.get(records.BACKUP_REQUEST)) and not self.unresponsive_members:
             request = codec.decode(records.BackupRequest, data)
             self.put(records.Backup(datetime.now(UTC), request.id).key, b"snapshot")
             self.log.append(("backup", request.id))
         if data := self.get(records.RESTORE_REQUEST):
             request = codec.decode(records.RestoreRequest, data)
-            listening = self.members.keys() - self.deaf_members
+            listening = self.members.keys() - self.unresponsive_members
             for name in listening:
                 self._record(name, prepared=request.id)
-            if not self.deaf_members:
+            if not self.unresponsive_members:
                 self.log.append(("restore", request.backup))
                 for name in listening:
                     self._record(name, restored=request.id)

@@ -1,7 +1,7 @@
 from planner import api
 from planner.boot.node import records
 from tests.planner.emulated import errors, sources
-from tests.planner.operations.conftest import HASTY, failure, small
+from tests.planner.operations.conftest import NO_WAITING, failure, small
 
 OLD = "20260101T000000Z.db"
 
@@ -31,14 +31,14 @@ def test_takes_lists_and_restores_backups(boot):
 def test_a_restore_is_cancelled_unless_every_member_is_prepared_and_else_resumes(boot):
     cluster = boot(small("abc"))
     cluster.put(f"backups/{OLD}", b"old")
-    cluster.deaf_members.add("c")
+    cluster.unresponsive_members.add("c")
     (instance,) = cluster.ids("cp-c")
     status = {"group": "cp-c", "step": "running", "updated": "", "problems": {"restore": "no room"}}
     cluster.put(f"status/{instance}", records.Status(instance=instance, **status))
     cluster.readyz = 500, "[-]etcd failed"
     assert [f.code for f in cluster.plan("restore", backup=OLD).findings] == ["no-way-back"]
 
-    stopped = failure(cluster.run("restore", backup=OLD, options={"timeouts": HASTY}))
+    stopped = failure(cluster.run("restore", backup=OLD, options={"timeouts": NO_WAITING}))
 
     assert f"member c to unpack the backup. {instance} reports: “no room”" in stopped.message
     assert (cluster.get("live/restore"), cluster.did("restore")) == (None, [])
@@ -46,8 +46,8 @@ def test_a_restore_is_cancelled_unless_every_member_is_prepared_and_else_resumes
     cluster.put("live/restore", records.RestoreRequest(id="killed", backup=f"backups/{OLD}"))
     assert errors(cluster.plan("backup")) == [("restore-unfinished", "")]
     assert cluster.health().warnings[0].startswith(f"The restore of {OLD} is unfinished.")
-    cluster.deaf_members.clear()
-    stopped = failure(cluster.run("restore", backup=OLD, options={"timeouts": HASTY}))
+    cluster.unresponsive_members.clear()
+    stopped = failure(cluster.run("restore", backup=OLD, options={"timeouts": NO_WAITING}))
     assert "the API to be ready (etcd)" in stopped.message
     cluster.readyz = 200, "ok"
     assert cluster.run("restore", backup=OLD).state == "done"

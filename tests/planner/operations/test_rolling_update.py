@@ -8,7 +8,7 @@ from planner.aws.errors import AwsError, iam_action
 from planner.operations.limits import RollingUpdateLimits
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
-from tests.planner.operations.conftest import HASTY, failure, small
+from tests.planner.operations.conftest import NO_WAITING, failure, small
 
 BIGGER = {"machineType": "t3.large"}
 
@@ -26,13 +26,13 @@ def test_replaces_bastions_then_the_control_plane_then_workers_and_keeps_capacit
     outcome = cluster.run(force=True)
 
     assert outcome.state == "done"
-    order = [before[instance] for instance in cluster.did("ended")]
+    order = [before[instance] for instance in cluster.did("terminated")]
     assert order == ["bastions", "cp-a", "nodes", "nodes"]
     assert (cluster.fewest["nodes"], cluster.most["nodes"], cluster.most["cp-a"]) == (2, 3, 1)
-    nodes = [instance for instance in cluster.did("ended") if before[instance] != "bastions"]
+    nodes = [instance for instance in cluster.did("terminated") if before[instance] != "bastions"]
     assert cluster.did("evict") == [f"web-{node}" for node in nodes]
     for node in nodes:
-        steps = [("cordon", node), ("evict", f"web-{node}"), ("ended", node)]
+        steps = [("cordon", node), ("evict", f"web-{node}"), ("terminated", node)]
         assert sorted(steps, key=cluster.log.index) == steps
     assert cluster.did("taint") == nodes[-1:]
     assert {step.state for step in outcome.steps} == {"done"}
@@ -73,21 +73,21 @@ def test_stops_at_a_disruption_budget_names_it_and_resumes(boot):
     asked = {"groups": ("nodes",), "force": True}
     approved = cluster.plan(**asked)
 
-    stopped = failure(cluster.run(**asked, options={"approved": approved, "timeouts": HASTY}))
+    stopped = failure(cluster.run(**asked, options={"approved": approved, "timeouts": NO_WAITING}))
 
     assert stopped.code == "DisruptionBudget"
     assert (
         f"PodDisruptionBudget shop/web-budget blocks the eviction of pod shop/web-{first}"
         in stopped.message
     )
-    assert cluster.did("ended") == []
+    assert cluster.did("terminated") == []
     (held,) = (node for node in cluster.health().nodes if node.detached)
     assert (held.instance, held.cordoned) == (first, True)
 
     cluster.budgets.clear()
     cluster.refusal = 429, {"message": "Too many requests"}  # not a budget: tried again
     assert cluster.run(**asked, options={"approved": approved}).state == "done"
-    assert cluster.did("ended") == [first, second]
+    assert cluster.did("terminated") == [first, second]
     assert (len(cluster.ids("nodes")), cluster.most["nodes"]) == (2, 3)
 
 
@@ -97,11 +97,11 @@ def test_a_template_that_does_not_boot_costs_no_node_and_can_be_fixed(boot):
     cluster.change(small(nodes=workers(2, **BIGGER)))
     cluster.broken_groups.add("nodes")
 
-    stopped = failure(cluster.run(options={"timeouts": HASTY}))
+    stopped = failure(cluster.run(options={"timeouts": NO_WAITING}))
 
     assert "has not joined the cluster. It reports: “join the cluster: no route”" in stopped.message
-    assert cluster.did("cordon") == cluster.did("ended") == []
-    assert failure(cluster.run(options={"timeouts": HASTY})).code == "TimedOut"
+    assert cluster.did("cordon") == cluster.did("terminated") == []
+    assert failure(cluster.run(options={"timeouts": NO_WAITING})).code == "TimedOut"
     assert cluster.did("cordon") == []
 
     cluster.broken_groups.clear()
@@ -116,12 +116,12 @@ def test_a_control_plane_node_is_replaced_only_while_the_others_are_healthy(boot
     (sick,) = cluster.ids("cp-c")
     cluster.pods = [pod for pod in cluster.pods if pod["metadata"]["name"] != f"etcd-{sick}"]
 
-    stopped = failure(cluster.run(groups=("cp-a",), force=True, options={"timeouts": HASTY}))
+    stopped = failure(cluster.run(groups=("cp-a",), force=True, options={"timeouts": NO_WAITING}))
 
     assert f"Node {sick} of cp-c has no etcd pod" in stopped.message
-    assert cluster.did("ended") == []
+    assert cluster.did("terminated") == []
     assert cluster.run(groups=("cp-a", "cp-c"), force=True).state == "done"
-    assert cluster.did("ended")[0] == sick
+    assert cluster.did("terminated")[0] == sick
 
 
 def test_does_what_was_approved_and_no_more(boot):
@@ -135,7 +135,7 @@ def test_does_what_was_approved_and_no_more(boot):
     stop = {"approved": approved, "should_stop": lambda: bool(cluster.did("joined")[3:])}
     assert cluster.run(**asked, options=stop).state == "stopped"
     assert cluster.run(**asked, options={"approved": approved}).state == "done"
-    assert cluster.did("ended") == [old]
+    assert cluster.did("terminated") == [old]
 
     approved, text = cluster.plan(**asked), cluster.text
     cluster.change(small(nodes=BIGGER))
@@ -184,7 +184,7 @@ def test_without_an_api_it_takes_cloud_only_which_the_sandbox_implies(boot):
     operation = api.Operation(kind="rolling-update", force=True)
     assert api.operate(sources(cluster.text), operation, cluster.aws.access).state == "done"
 
-    assert (len(cluster.did("ended")), cluster.users) == (4, set())
+    assert (len(cluster.did("terminated")), cluster.users) == (4, set())
 
 
 def test_empties_the_warm_pool_first_and_writes_only_under_the_lease(boot):
@@ -213,7 +213,11 @@ def test_empties_the_warm_pool_first_and_writes_only_under_the_lease(boot):
         outcome = cluster.run(groups=("nodes",), force=True, options={"on_step": lose_the_lease})
 
     assert (outcome.state, "lease" in outcome.plan.errors[0].message) == ("failed", True)
-    assert (cluster.did("ended"), cluster.did("cordon"), holders) == ([warm], [], ["sheerplan"])
+    assert (cluster.did("terminated"), cluster.did("cordon"), holders) == (
+        [warm],
+        [],
+        ["sheerplan"],
+    )
     assert serving in cluster.ids("nodes")
 
 
@@ -232,4 +236,4 @@ def test_a_lost_reply_to_a_detach_or_a_terminate_fails_nothing(boot):
 
     cluster.aws.intercept = lose_the_reply
     assert (cluster.run(force=True).state, len(lost)) == ("done", 2)
-    assert set(cluster.did("ended")) == before
+    assert set(cluster.did("terminated")) == before

@@ -1,6 +1,6 @@
 from planner import api
 from planner.aws.lease import Lease
-from tests.planner.operations.conftest import HASTY, failure, small
+from tests.planner.operations.conftest import NO_WAITING, failure, small
 
 
 def at(version):
@@ -19,16 +19,16 @@ def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(b
     kinds = [item.kind for item in approved.changes]
     assert (kinds[0], kinds.count("LaunchTemplate"), kinds[-4:]) == ("Backup", 4, ["Node"] * 4)
     options = {"approved": approved}
-    stop = {"should_stop": lambda: bool(cluster.did("ended"))}
+    stop = {"should_stop": lambda: bool(cluster.did("terminated"))}
     assert cluster.run("upgrade", at("1.35.0"), options=options | stop).state == "stopped"
     (error,) = cluster.plan(text=at("1.35.0"), groups=("nodes",)).errors
     assert error.code == "control-plane-first"
 
     assert cluster.run("upgrade", at("1.35.0"), options=options).state == "done"
 
-    verbs = [verb for verb, _ in cluster.log if verb in ("backup", "ended")]
-    assert verbs == ["backup", *["ended"] * 4]
-    assert [before[i] for i in cluster.did("ended")] == ["cp-a", "cp-b", "cp-c", "nodes"]
+    verbs = [verb for verb, _ in cluster.log if verb in ("backup", "terminated")]
+    assert verbs == ["backup", *["terminated"] * 4]
+    assert [before[i] for i in cluster.did("terminated")] == ["cp-a", "cp-b", "cp-c", "nodes"]
     assert {node.version for node in cluster.health().nodes} == {"1.35.0"}
     assert cluster.plan("upgrade", at("1.35.0")).changes == ()
 
@@ -55,7 +55,7 @@ def test_replaces_no_node_if_a_resource_change_fails(boot):
 
     assert "ec2:CreateLaunchTemplateVersion" in failure(outcome).fix
     assert not [step for step in outcome.steps if step.address.startswith("Node/")]
-    assert cluster.did("ended") == []
+    assert cluster.did("terminated") == []
 
 
 def test_changes_nothing_without_its_backup(boot):
@@ -65,10 +65,12 @@ def test_changes_nothing_without_its_backup(boot):
     (error,) = cluster.plan("upgrade", small(kubernetesVersion="1.35")).errors
     assert error.code == "nodes-too-old"
     kubelet["kubeletVersion"] = "v1.32.0"
-    cluster.deaf_members.add("a")
+    cluster.unresponsive_members.add("a")
     cluster.aws.calls.clear()
 
-    outcome = cluster.run("upgrade", small(kubernetesVersion="1.35.0"), options={"timeouts": HASTY})
+    outcome = cluster.run(
+        "upgrade", small(kubernetesVersion="1.35.0"), options={"timeouts": NO_WAITING}
+    )
 
     assert "to take a backup" in failure(outcome).message
     assert {service for service, _ in cluster.aws.writes} == {"s3"}

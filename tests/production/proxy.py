@@ -14,7 +14,7 @@ EXPIRED = "<Error><Code>ExpiredToken</Code><Message>The token has expired.</Mess
 READS = ("Describe", "Get", "List", "AssumeRole", "GET ", "HEAD ")
 
 
-class Hold:
+class HeldReply:
     """The first such call takes effect, but its reply waits for `release`."""
 
     def __init__(self):
@@ -32,7 +32,7 @@ class Quiet(WSGIRequestHandler):
         pass
 
 
-class Gate:
+class AwsProxy:
     def __init__(self, emulator_url):
         self.emulator_url, self.pool = emulator_url, urllib3.PoolManager(maxsize=64, retries=False)
         self.calls, self.holds, self.expired = [], {}, False
@@ -54,7 +54,7 @@ class Gate:
         self.calls, self.holds, self.expired = [], {}, False
 
     def hold(self, action):
-        self.holds[action] = Hold()
+        self.holds[action] = HeldReply()
         return self.holds[action]
 
     @property

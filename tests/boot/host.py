@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from tests.boot import disk, namespaces, toolbox
+from tests.boot import disk, namespaces, packages
 
 NETWORK, GATEWAY = "172.20.0.0/16", "172.20.0.1"
 SYSTEM_PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
@@ -28,7 +28,7 @@ def enter():
     """The bridge has no route out, and all that is written goes away with the namespaces."""
     assert os.getpid() == 1, "Start this with: python -m tests.boot"
     run("mount", "-t", "tmpfs", "-o", "size=16g", "tmpfs", "/run")
-    run("mount", "-t", "overlay", "-o", f"lowerdir={toolbox.ROOT}/usr:/usr", "overlay", "/usr")
+    run("mount", "-t", "overlay", "-o", f"lowerdir={packages.ROOT}/usr:/usr", "overlay", "/usr")
     VOLUMES.mkdir(parents=True)
     os.environ.clear()
     os.environ.update(
@@ -56,7 +56,7 @@ def start_emulator(logs):
 
 
 @dataclass
-class Machine:
+class Instance:
     facts: dict
     disk: Path
     process: subprocess.Popen | None = None
@@ -70,63 +70,63 @@ class Machine:
         return (self.disk / ("" if top in ("usr", "etc") else "root") / top / rest).read_text()
 
 
-class Machines:
-    """Boots each instance that the emulator has, and cuts the power of each that it ends."""
+class Instances:
+    """Boots each instance that the emulator has, and cuts the power of each that it terminates."""
 
     def __init__(self, url, logs):
         self.url, self.logs, self.running = url, logs, {}
         self.lock, self.links = threading.RLock(), count()
 
     def of(self, group):
-        self.follow()
+        self.sync()
         return [one for one in list(self.running.values()) if one.facts["group"] == group]
 
-    def follow(self):
+    def sync(self):
         with self.lock:
             with urllib.request.urlopen(f"{self.url}/boot/instances", timeout=120) as reply:
                 wanted = {facts["id"]: facts for facts in json.load(reply)}
             for gone in self.running.keys() - wanted.keys():
-                machine = self.running.pop(gone)
-                namespaces.end(machine.process)
-                shutil.rmtree(machine.disk)
+                instance = self.running.pop(gone)
+                namespaces.kill(instance.process)
+                shutil.rmtree(instance.disk)
             for name, facts in wanted.items():
                 if name not in self.running:
                     self.running[name] = self.create(facts)
-                machine = self.running[name]
-                assert machine.process.poll() is None, f"{name} crashed: see its console.log."
-                if facts["volumes"] != machine.facts["volumes"]:
+                instance = self.running[name]
+                assert instance.process.poll() is None, f"{name} crashed: see its console.log."
+                if facts["volumes"] != instance.facts["volumes"]:
                     for volume in facts["volumes"]:
                         run("truncate", "--size=1G", VOLUMES / volume)
-                    disk.show_volumes(machine.disk, facts["volumes"])
-                    machine.facts["volumes"] = facts["volumes"]
+                    disk.show_volumes(instance.disk, facts["volumes"])
+                    instance.facts["volumes"] = facts["volumes"]
 
     def create(self, facts):
-        machine = Machine(facts | {"emulator": self.url, "volumes": []}, SCRATCH / facts["id"])
-        disk.prepare(machine.disk, machine.facts, base64.b64decode(facts["user_data"]))
-        (log := self.logs / f"{facts['group']}.{machine.id}").mkdir()
-        (machine.disk / "log").symlink_to(log)
-        self.power_on(machine)
-        return machine
+        instance = Instance(facts | {"emulator": self.url, "volumes": []}, SCRATCH / facts["id"])
+        disk.prepare(instance.disk, instance.facts, base64.b64decode(facts["user_data"]))
+        (log := self.logs / f"{facts['group']}.{instance.id}").mkdir()
+        (instance.disk / "log").symlink_to(log)
+        self.power_on(instance)
+        return instance
 
-    def power_on(self, machine):
+    def power_on(self, instance):
         own = ("--net", "--mount", "--pid", "--uts", "--ipc", "--kill-child")
-        address, link = f"{machine.facts['address']}/16", f"instance{next(self.links)}"
-        script = ("bash", disk.IMAGE / "start.sh", machine.disk, VOLUMES, address, GATEWAY, link)
-        with (machine.disk / "log/console.log").open("a") as log:
-            machine.process = subprocess.Popen(
+        address, link = f"{instance.facts['address']}/16", f"instance{next(self.links)}"
+        script = ("bash", disk.IMAGE / "start.sh", instance.disk, VOLUMES, address, GATEWAY, link)
+        with (instance.disk / "log/console.log").open("a") as log:
+            instance.process = subprocess.Popen(
                 ["unshare", *own, *script], env={"PATH": SYSTEM_PATH}, stdout=log, stderr=log
             )
 
-    def run(self, machine, *command):
+    def run(self, instance, *command):
         """What a command prints on the instance."""
-        (first,) = namespaces.first_processes(machine.process)
+        (first,) = namespaces.first_processes(instance.process)
         entering = ["nsenter", f"--target={first}", "--all", "--root", "--wd", *command]
         environment = {"PATH": "/usr/sbin:/usr/bin"}
         done = subprocess.run(entering, env=environment, stdout=subprocess.PIPE, text=True)
         return done.stdout.strip()
 
-    def reboot(self, machine):
+    def reboot(self, instance):
         with self.lock:
-            namespaces.end(machine.process)
-            self.power_on(machine)
+            namespaces.kill(instance.process)
+            self.power_on(instance)
             run("ip", "neighbour", "flush", "dev", "vpc")
