@@ -43,6 +43,8 @@ class Script:
 
     def __init__(self, **answers):
         self.answers, self.calls, self.params = answers, [], {}
+        self.writes = []  # in order, each with the last answer to a read before it
+        self.last_read = None
         clients = SimpleNamespace(
             access=Access(), call=self._call, paging=lambda *_: {}, takes_token=lambda *_: False
         )
@@ -54,6 +56,10 @@ class Script:
         self.params[operation] = params
         answers = self.answers.get(operation, [{}])
         answer = answers.pop(0) if len(answers) > 1 else answers[0]
+        if operation.startswith(("describe", "head")):
+            self.last_read = answer
+        else:
+            self.writes.append((operation, self.last_read))
         if isinstance(answer, AwsError):
             raise answer
         return answer
@@ -109,8 +115,11 @@ def test_a_subnet_takes_its_next_ipv6_cidr_once_the_last_is_gone_and_waits_for_i
     )
     old = Subnet(name="a", vpc=VPC, zone="us-east-1a", cidr=None, ipv6="2001:db8::/64")
     replace(old, ipv6="2001:db8:0:1::/64").update(aws.write_ctx, "subnet-1", old)
-    verbs = " ".join(call.partition("_")[0] for call in aws.calls)
-    assert verbs == "describe disassociate describe describe associate describe describe"
+    assert aws.writes == [
+        ("disassociate_subnet_cidr_block", with_block("Subnets", "associated")),
+        ("associate_subnet_cidr_block", with_block("Subnets", "disassociated")),
+    ]
+    assert aws.last_read == with_block("Subnets", "associated")
 
 
 def test_a_cidr_block_that_aws_fails_to_associate_fails_its_step_at_once():
@@ -134,7 +143,7 @@ def test_a_gateway_waits_for_the_elastic_ip_that_a_deleted_nlb_still_has():
         create_nat_gateway=[{"NatGateway": {"NatGatewayId": "nat-1"}}],
     )
     NAT.create(aws.write_ctx)
-    assert (aws.calls.count("describe_addresses"), aws.calls[-1]) == (2, "create_nat_gateway")
+    assert aws.writes == [("create_nat_gateway", {"Addresses": [{}]})]
 
 
 def test_a_load_balancers_own_addresses_are_no_elastic_ips():
@@ -147,13 +156,14 @@ def test_a_volume_has_grown_when_its_step_is_done():
     aws = Script(describe_volumes=[{"Volumes": [{"Size": size}]} for size in (20, 20, 30)])
     old = Volume(name="etcd", zone="us-east-1a", encrypted=True, size=20, volume_type="gp3")
     replace(old, size=30).update(aws.write_ctx, "vol-1", old)
-    assert aws.calls == ["modify_volume", *["describe_volumes"] * 3]
+    assert [operation for operation, _ in aws.writes] == ["modify_volume"]
+    assert aws.last_read == {"Volumes": [{"Size": 30}]}
 
 
 def test_a_new_bucket_is_known_when_its_step_is_done():
     aws = Script(head_bucket=[AwsError("404", "Not Found"), {}])
     Bucket(name="new").wait_until_ready(aws.write_ctx, "new")
-    assert aws.calls == ["head_bucket"] * 2
+    assert (aws.writes, aws.last_read) == ([], {})
 
 
 def test_a_mixed_instances_policy_reads_back_the_same_in_any_order_and_with_empty_lists():
@@ -171,7 +181,7 @@ def test_a_group_waits_for_the_warm_pool_that_an_earlier_run_deleted():
     replace(found.resource, warm_pool=WarmPool(1, None)).update(
         aws.write_ctx, "nodes", found.resource
     )
-    assert aws.calls == [*["describe_auto_scaling_groups"] * 3, "put_warm_pool"]
+    assert aws.writes == [("put_warm_pool", groups())]
 
 
 @pytest.mark.parametrize("gone", [True, False])

@@ -160,7 +160,5 @@ def test_a_warm_pool_is_gone_before_its_group_takes_mixed_instances(aws):
     aws.calls.clear()
     aws.apply(design(nodes={"mixedInstancesPolicy": {"instances": ["m5.large", "m5.xlarge"]}}))
     calls = [operation for service, operation in aws.calls if service == "autoscaling"]
-    assert calls[calls.index("delete_warm_pool") :][1:3] == [
-        "describe_auto_scaling_groups",
-        "update_auto_scaling_group",
-    ]
+    between = calls[calls.index("delete_warm_pool") : calls.index("update_auto_scaling_group")]
+    assert "describe_auto_scaling_groups" in between
