@@ -1,5 +1,6 @@
 """Whatever the environment holds, tests and their child processes reach only loopback."""
 
+import gc
 import os
 from collections import Counter
 
@@ -32,6 +33,11 @@ def emulator_url():
 
     with emulator() as url:
         yield url
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each garbage collection would walk through all that was imported
+    gc.set_threshold(10_000)
 
 
 @pytest.hookimpl(trylast=True)
