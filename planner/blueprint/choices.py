@@ -12,13 +12,13 @@ ANYWHERE = ("0.0.0.0/0", "::/0")
 DEFAULT_INSTANCE_TYPE = "t3.medium"
 
 VOLUME_TYPES = {name: name for name in ("gp3", "gp2", "io1", "io2", "standard")}
-TENANCIES = {"default": "Shared hardware", "dedicated": "Dedicated", "host": "Dedicated host"}
+TENANCIES = {"default": "Shared", "dedicated": "Dedicated Instance", "host": "Dedicated Host"}
 NETWORKING = {
     "cilium": "Cilium",
-    "cilium-eni": "Cilium with VPC addresses",
+    "cilium-eni": "Cilium with ENI (VPC addresses)",
     "cilium-etcd": "Cilium with its own etcd",
     "calico": "Calico",
-    "amazonvpc": "Amazon VPC",
+    "amazonvpc": "Amazon VPC CNI",
     "flannel": "Flannel",
     "flannel-udp": "Flannel over UDP",
     "kindnet": "kindnet",
@@ -68,21 +68,21 @@ class Blueprint(Choices):
     # fmt: off
     name: Annotated[str, Option(
         "basics", "text", "--name", "Cluster name",
-        "A DNS name. One that ends in .k8s.local needs no hosted zone.",
+        "A DNS name. A name that ends in .k8s.local needs no Route 53 hosted zone.",
         "metadata.name", fixed=True)] = ""
     kubernetes_version: Annotated[str, Option(
         "basics", "text", "--kubernetes-version", "Kubernetes version",
-        "The version that the nodes run.", "spec.kubernetesVersion")] = "1.34.3"
+        "For the control plane and the nodes.", "spec.kubernetesVersion")] = "1.34.3"
     cloud_labels: Annotated[dict[str, str], Option(
         "basics", "map", "--cloud-labels", "Tags",
-        "Tags for every resource that the cluster owns, as KEY=VALUE.", "spec.cloudLabels")] = {}
+        "AWS tags (cloudLabels) for all of its resources, as KEY=VALUE.", "spec.cloudLabels")] = {}
     state: Annotated[str, Option(
         "basics", "text", "--state", "State store",
-        "An existing bucket, as s3://BUCKET. Without one, Sheerplan makes a private bucket.",
+        "An existing bucket, as s3://BUCKET. By default, Sheerplan creates a private bucket.",
         "spec.configBase", fixed=True, advanced=True)] = ""
     discovery_store: Annotated[str, Option(
         "basics", "text", "--discovery-store", "OIDC discovery store",
-        "A public bucket, as s3://BUCKET, that lets service accounts assume IAM roles.",
+        "A public bucket, as s3://BUCKET. It enables IRSA (IAM roles for service accounts).",
         "spec.serviceAccountIssuerDiscovery", advanced=True)] = ""
     kubernetes_feature_gates: Annotated[Words, Option(
         "basics", "list", "--kubernetes-feature-gates", "Feature gates",
@@ -90,168 +90,168 @@ class Blueprint(Choices):
         "spec.kubelet.featureGates", advanced=True)] = ()
     channel: Annotated[str, Option(
         "basics", "text", "--channel", "kops channel",
-        "Kept in the manifest for kops.", "spec.channel", advanced=True)] = "stable"
+        "Only kops uses it.", "spec.channel", advanced=True)] = "stable"
 
     zones: Annotated[Words, Option(
         "network", "list", "--zones", "Availability zones",
-        "Each zone gets a subnet and a group of nodes.", "spec.subnets")] = ()
+        "Each zone gets a subnet and an instance group of nodes.", "spec.subnets")] = ()
     topology: Annotated[str, Option(
         "network", "text", "--topology", "Topology",
-        "Public unless the cluster uses IPv6. Private nodes have no public address.",
+        "Public by default, or private with IPv6. Private nodes have no public IP address.",
         "spec.topology", {"public": "Public", "private": "Private"}, fixed=True)] = ""
     network_id: Annotated[str, Option(
         "network", "text", "--network-id --vpc", "Existing VPC",
-        "The ID of a VPC to share. Without one, the cluster gets its own.",
+        "The ID of a shared VPC. By default, Sheerplan creates a VPC.",
         "spec.networkID", fixed=True)] = ""
     network_cidr: Annotated[Words, Option(
-        "network", "list", "--network-cidr", "Network ranges",
-        f"The VPC's range, then any further ones. A new VPC gets {DEFAULT_NETWORK}.",
+        "network", "list", "--network-cidr", "VPC CIDR blocks",
+        f"The primary CIDR, then any secondary ones. A new VPC gets {DEFAULT_NETWORK} by default.",
         "spec.networkCIDR", fixed=True)] = ()
     subnets: Annotated[Words, Option(
         "network", "list", "--subnets", "Existing subnets",
-        "IDs of subnets for the machines, one in each zone.", fixed=True)] = ()
+        "Subnet IDs for the instances, one per zone.", fixed=True)] = ()
     utility_subnets: Annotated[Words, Option(
         "network", "list", "--utility-subnets", "Existing utility subnets",
-        "IDs of public subnets for load balancers and NAT gateways, one in each zone.",
+        "Public subnet IDs for load balancers and NAT gateways, one per zone.",
         fixed=True)] = ()
     subnet_cidrs: Annotated[dict[str, str], Option(
-        "network", "map", "--subnet-cidrs", "Subnet blocks",
-        "Blocks by subnet name, as NAME=CIDR. The others are laid out in free space.",
+        "network", "map", "--subnet-cidrs", "Subnet CIDR blocks",
+        "By subnet name, as NAME=CIDR. The other subnets get free CIDRs of the VPC.",
         fixed=True)] = {}
     egress: Annotated[Words, Option(
         "network", "list", "--egress", "Egress",
-        "The way out of private subnets: a nat-, eipalloc-, i- or tgw- ID, or External. Give one "
-        "for all zones, or one for each in their order. Without any, each gets a NAT gateway.",
+        "How private subnets reach the internet: a nat-, eipalloc-, i- or tgw- ID, or External. "
+        "One for all zones, or one per zone in order. By default, each zone gets a NAT gateway.",
         )] = ()
     networking: Annotated[str, Option(
         "network", "text", "--networking", "Pod networking",
-        "The network plug-in.", "spec.networking", NETWORKING, fixed=True)] = "cilium"
+        "The CNI plugin.", "spec.networking", NETWORKING, fixed=True)] = "cilium"
     ipv6: Annotated[bool, Option(
         "network", "switch", "--ipv6", "IPv6",
         "Give pods and nodes IPv6 addresses.",
         "spec.nonMasqueradeCIDR", fixed=True, advanced=True)] = False
     disable_subnet_tags: Annotated[bool, Option(
-        "network", "switch", "--disable-subnet-tags", "Leave existing subnets untagged",
-        "Load balancer controllers then can't find the subnets by their tags.",
+        "network", "switch", "--disable-subnet-tags", "Don't tag existing subnets",
+        "Load balancer controllers then can't discover the subnets by their tags.",
         "spec.DisableSubnetTags", advanced=True)] = False
 
     dns: Annotated[str, Option(
         "access", "text", "--dns", "DNS",
-        "None unless a hosted zone is named. With none, the API has its load balancer's name.",
+        "None by default, or public with a hosted zone. With none, the API has its NLB's DNS name.",
         "spec.topology.dns",
         {"none": "None", "public": "Public hosted zone", "private": "Private hosted zone"})] = ""
     dns_zone: Annotated[str, Option(
         "access", "text", "--dns-zone", "Hosted zone",
-        "A Route 53 zone's name or ID. By default, the longest match of the cluster's name.",
+        "A Route 53 hosted zone's name or ID. By default, the longest suffix of the cluster name.",
         "spec.dnsZone")] = ""
     api_loadbalancer_type: Annotated[str, Option(
         "access", "text", "--api-loadbalancer-type", "API load balancer",
-        "Public by default. A public cluster with a hosted zone has none unless you choose one.",
+        "An NLB, public by default. A public cluster with a hosted zone has none by default.",
         "spec.api", {"public": "Public", "internal": "Internal", "none": "None"})] = ""
     admin_access: Annotated[Words, Option(
-        "access", "list", "--admin-access", "API sources",
-        "CIDR blocks or prefix lists that may reach the API. The default admits everyone.",
+        "access", "list", "--admin-access", "API access",
+        "CIDR blocks or prefix lists that may reach the Kubernetes API. By default, everyone.",
         "spec.kubernetesApiAccess")] = ANYWHERE
     ssh_access: Annotated[Words | None, Option(
-        "access", "list", "--ssh-access", "SSH sources",
-        "CIDR blocks or prefix lists that may use SSH. By default, the API's sources.",
+        "access", "list", "--ssh-access", "SSH access",
+        "CIDR blocks or prefix lists that may use SSH. By default, the same as for the API.",
         "spec.sshAccess")] = None
     bastion: Annotated[bool, Option(
         "access", "switch", "--bastion", "Bastion",
-        "An SSH jump host behind a load balancer. It needs the private topology.",
+        "An SSH jump host behind an NLB. It needs the private topology.",
         "spec.topology.bastion")] = False
     ssh_public_key: Annotated[str, Option(
         "access", "text", "--ssh-public-key", "SSH public key",
         "An OpenSSH public key, such as ~/.ssh/id_ed25519.pub.", "spec.publicKey")] = ""
     api_public_name: Annotated[str, Option(
-        "access", "text", "--api-public-name --master-public-name", "API host name",
-        "By default, api. and the cluster's name.", "spec.masterPublicName", advanced=True)] = ""
+        "access", "text", "--api-public-name --master-public-name", "API DNS name",
+        "By default, api.CLUSTER_NAME.", "spec.masterPublicName", advanced=True)] = ""
     api_ssl_certificate: Annotated[str, Option(
         "access", "text", "--api-ssl-certificate", "API certificate",
-        "The ARN of a certificate for the API's load balancer.",
+        "The ARN of an ACM or IAM certificate for the API load balancer.",
         "spec.api.loadBalancer.sslCertificate", advanced=True)] = ""
     authorization: Annotated[str, Option(
         "access", "text", "--authorization", "Authorization",
-        "How the API decides what a user may do.", "spec.authorization",
+        "The API server's authorization mode.", "spec.authorization",
         {"RBAC": "RBAC", "AlwaysAllow": "Always allow"}, advanced=True)] = "RBAC"
     associate_public_ip: Annotated[bool | None, Option(
-        "access", "switch", "--associate-public-ip", "Public addresses",
-        "Whether machines get a public address. By default, those in public subnets do.",
+        "access", "switch", "--associate-public-ip", "Public IP addresses",
+        "Whether instances get a public IP address. By default, those in public subnets do.",
         "Node:spec.associatePublicIp", advanced=True)] = None
 
     control_plane_count: Annotated[int | None, Option(
         "machines", "number", "--control-plane-count --master-count", "Control-plane nodes",
-        "An odd number. By default one, or one in each control-plane zone.",
+        "An odd number. By default one, or one per control-plane zone.",
         "spec.etcdClusters")] = None
     control_plane_size: Annotated[Words, Option(
-        "machines", "list", "--control-plane-size --master-size", "Control-plane machine type",
-        f"{DEFAULT_INSTANCE_TYPE} by default. Several types make a mixed group.",
+        "machines", "list", "--control-plane-size --master-size", "Control-plane instance type",
+        f"{DEFAULT_INSTANCE_TYPE} by default. Several become a mixed instances policy.",
         "Master:spec.machineType")] = ()
     node_count: Annotated[int | None, Option(
         "machines", "number", "--node-count", "Nodes",
-        "Spread over the zones. By default, one in each.")] = None
+        "The total, spread over the zones. By default, one per zone.")] = None
     node_size: Annotated[Words, Option(
-        "machines", "list", "--node-size", "Node machine type",
-        f"{DEFAULT_INSTANCE_TYPE} by default. Several types make a mixed group.")] = ()
+        "machines", "list", "--node-size", "Node instance type",
+        f"{DEFAULT_INSTANCE_TYPE} by default. Several become a mixed instances policy.")] = ()
     node_groups: Annotated[tuple[NodeGroup, ...] | None, Option(
-        "machines", "groups", "", "Node groups",
-        "Groups with their own sizes, in place of one group in each zone.", "Node:")] = None
+        "machines", "groups", "", "Instance groups",
+        "Your own instance groups of nodes, instead of one per zone.", "Node:")] = None
     control_plane_zones: Annotated[Words, Option(
         "machines", "list", "--control-plane-zones --master-zones", "Control-plane zones",
-        "By default, the cluster's zones in turn.", "Master:spec.subnets", advanced=True)] = ()
+        "By default, spread over the cluster's zones.", "Master:spec.subnets", advanced=True)] = ()
     image: Annotated[str, Option(
         "machines", "text", "--image", "Image",
-        "An AMI's ID or OWNER/NAME for every machine. By default, the newest Ubuntu 24.04.",
+        "An AMI ID or OWNER/NAME for all instances. By default, the newest Ubuntu 24.04.",
         advanced=True)] = ""
     control_plane_image: Annotated[str, Option(
         "machines", "text", "--control-plane-image --master-image", "Control-plane image",
-        "In place of the common image.", "Master:spec.image", advanced=True)] = ""
+        "Overrides Image for this role.", "Master:spec.image", advanced=True)] = ""
     node_image: Annotated[str, Option(
         "machines", "text", "--node-image", "Node image",
-        "In place of the common image.", "Node:spec.image", advanced=True)] = ""
+        "Overrides Image for this role.", "Node:spec.image", advanced=True)] = ""
     bastion_image: Annotated[str, Option(
         "machines", "text", "--bastion-image", "Bastion image",
-        "In place of the common image.", "Bastion:spec.image", advanced=True)] = ""
+        "Overrides Image for this role.", "Bastion:spec.image", advanced=True)] = ""
     control_plane_volume_size: Annotated[int | None, Option(
         "machines", "number", "--control-plane-volume-size --master-volume-size",
-        "Control-plane disk size", "The root volume, in GB.",
+        "Control-plane volume size", "Of the root EBS volume, in GiB.",
         "Master:spec.rootVolumeSize", advanced=True)] = None
     control_plane_volume_type: Annotated[str, Option(
-        "machines", "text", "--control-plane-volume-type", "Control-plane disk type",
+        "machines", "text", "--control-plane-volume-type", "Control-plane volume type",
         "gp3 by default.", "Master:spec.rootVolumeType", VOLUME_TYPES, advanced=True)] = ""
     node_volume_size: Annotated[int | None, Option(
-        "machines", "number", "--node-volume-size", "Node disk size",
-        "The root volume, in GB.", "Node:spec.rootVolumeSize", advanced=True)] = None
+        "machines", "number", "--node-volume-size", "Node volume size",
+        "Of the root EBS volume, in GiB.", "Node:spec.rootVolumeSize", advanced=True)] = None
     node_volume_type: Annotated[str, Option(
-        "machines", "text", "--node-volume-type", "Node disk type",
+        "machines", "text", "--node-volume-type", "Node volume type",
         "gp3 by default.", "Node:spec.rootVolumeType", VOLUME_TYPES, advanced=True)] = ""
     control_plane_security_groups: Annotated[Words, Option(
         "machines", "list", "--control-plane-security-groups --master-security-groups",
-        "More control-plane security groups", "IDs of existing security groups.",
+        "Additional control-plane security groups", "IDs of existing security groups.",
         "Master:spec.additionalSecurityGroups", advanced=True)] = ()
     node_security_groups: Annotated[Words, Option(
-        "machines", "list", "--node-security-groups", "More node security groups",
+        "machines", "list", "--node-security-groups", "Additional node security groups",
         "IDs of existing security groups.",
         "Node:spec.additionalSecurityGroups", advanced=True)] = ()
     control_plane_tenancy: Annotated[str, Option(
         "machines", "text", "--control-plane-tenancy --master-tenancy", "Control-plane tenancy",
-        "Whether the hardware is shared.", "Master:spec.tenancy", TENANCIES, advanced=True)] = ""
+        "EC2 tenancy; shared by default.", "Master:spec.tenancy", TENANCIES, advanced=True)] = ""
     node_tenancy: Annotated[str, Option(
         "machines", "text", "--node-tenancy", "Node tenancy",
-        "Whether the hardware is shared.", "Node:spec.tenancy", TENANCIES, advanced=True)] = ""
+        "EC2 tenancy; shared by default.", "Node:spec.tenancy", TENANCIES, advanced=True)] = ""
     etcd_clusters: Annotated[Words, Option(
         "machines", "list", "--etcd-clusters", "etcd clusters",
         "Their names; main is required.", fixed=True, advanced=True)] = ("main", "events")
     etcd_storage_type: Annotated[str, Option(
-        "machines", "text", "--etcd-storage-type", "etcd disk type",
+        "machines", "text", "--etcd-storage-type", "etcd volume type",
         "gp3 by default.", choices=VOLUME_TYPES, advanced=True)] = ""
     encrypt_etcd_storage: Annotated[bool, Option(
-        "machines", "switch", "--encrypt-etcd-storage", "Encrypt etcd's disks",
-        "On unless turned off.", fixed=True, advanced=True)] = True
+        "machines", "switch", "--encrypt-etcd-storage", "Encrypt etcd volumes",
+        "On by default.", fixed=True, advanced=True)] = True
     instance_manager: Annotated[str, Option(
         "machines", "text", "--instance-manager", "Instance manager",
         "Karpenter is written into the manifest for kops; Sheerplan doesn't install it.",
-        "spec.karpenter", {"cloudgroups": "Autoscaling groups", "karpenter": "Karpenter"},
+        "spec.karpenter", {"cloudgroups": "Auto Scaling groups", "karpenter": "Karpenter"},
         fixed=True, advanced=True)] = "cloudgroups"
 
     # kops' --set and --unset: "PATH=VALUE" and "PATH". They are applied last.

@@ -43,7 +43,7 @@ def clone(
     try:
         tree = ManifestTree.of(manifest)
         if name in ("", tree.name):
-            message, fix = "The copy needs a name of its own.", f"Choose another than {tree.name}."
+            message, fix = "The clone needs a new name.", f"Choose a name other than {tree.name}."
             return Design(None, (place_of("name").error("invalid-choice", message, fix),))
         _rename_tags(tree, name)
         rename(tree, name)
@@ -109,8 +109,10 @@ def _drop_exclusive_fields(tree: ManifestTree) -> Iterator[Finding]:
             dropped += _drop(subnet, ["egress"])
     if dropped:
         fields = listed(dict.fromkeys(dropped), most=20)
-        message = f"The copy leaves out what belongs to the original: {fields}."
-        yield place_of("name").note("left-behind", message, "Give it its own, where it needs them.")
+        message = f"The clone omits the fields that are specific to the original: {fields}."
+        yield place_of("name").note(
+            "left-behind", message, "Set new values for those that you need."
+        )
 
 
 def _allocate_subnet_cidrs(
@@ -136,10 +138,8 @@ def _allocate_vpc_cidrs(
     for old in vpc_cidrs:
         spaces = sorted(_cidrs(PRIVATE_SPACE), key=old.subnet_of, reverse=True)
         if (free := allocate_cidr(spaces, taken, old.prefixlen)) is None:
-            message = f"No private range as large as {old} is free, so the copy keeps it."
-            yield place_of("network_cidr").warning(
-                "no-free-range", message, "Choose a smaller one."
-            )
+            message = f"No private CIDR block as large as {old} is free, so the clone keeps it."
+            yield place_of("network_cidr").warning("no-free-range", message, "Use a smaller CIDR.")
         else:
             moves[old] = free
             taken.append(free)

@@ -17,23 +17,23 @@ def kops_commands(manifest: str, previous: str | None) -> str:
     kept = {name_of(group) for group in tree.of_kind("InstanceGroup")}
     removed = [name for g in before.of_kind("InstanceGroup") if (name := name_of(g)) not in kept]
     steps = {
-        "Store the manifest; --force also creates its new groups.": [
+        "Write the manifest to the state store. --force also creates new instance groups.": [
             ["replace", "--force", f"--filename={tree.name}.yaml", *state]
         ],
-        "See what kops would change, then change it.": [
+        "Preview the changes, then apply them.": [
             ["update", "cluster", *cluster],
             ["update", "cluster", *cluster, "--yes"],
         ],
-        "Delete the groups that left the manifest. This ends their instances without a drain.": [
+        "Delete the removed instance groups. This terminates their instances without a drain.": [
             ["delete", "instancegroup", *cluster, "--yes", "--", name] for name in removed
         ],
-        "Replace the nodes that run an older configuration.": [
+        "Replace the out-of-date nodes with a rolling update.": [
             ["rolling-update", "cluster", *cluster, "--yes"]
         ],
     }
     if previous and _minor_version(before) != _minor_version(tree):
         # From 1.31, kops has to roll the control plane before it updates the nodes.
-        steps["See what kops would change, then change it."][1][0] = "reconcile"
+        steps["Preview the changes, then apply them."][1][0] = "reconcile"
     return "\n".join(
         "".join([f"# {purpose}\n", *map(_command, commands)])
         for purpose, commands in steps.items()

@@ -70,10 +70,10 @@ def _override(tree: ManifestTree, override: str, *, unset: bool) -> None:
     path, equals, value = override.partition("=")
     if bool(equals) == unset:
         form = "Write only the path." if unset else "Write PATH=VALUE."
-        raise _BadOverrideError("this has the wrong form.", form)
+        raise _BadOverrideError("the format is wrong.", form)
     path = path.strip().removeprefix("cluster.")
     if not path.startswith(("spec.", "metadata.")):
-        raise _BadOverrideError("this isn't a path.", "Write it like spec.subnets[0].cidr.")
+        raise _BadOverrideError("this isn't a valid path.", "Write it like spec.subnets[0].cidr.")
     if INVERTED.search(path) and not unset:
         value = str(not _typed(value, Shape("bool")))
     for old, new in RENAMES:
@@ -81,7 +81,7 @@ def _override(tree: ManifestTree, override: str, *, unset: bool) -> None:
     name = tree.name
     _walk(tree.cluster, shape_of("Cluster"), path, None if unset else value)
     if tree.name != name:
-        raise _BadOverrideError("the name is a choice of its own.", "Leave this out.")
+        raise _BadOverrideError("an override can't change the cluster name.", "Use --name.")
 
 
 def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:
@@ -90,7 +90,7 @@ def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:
         return None if value is None else _assigned(node, shape, value)
     step = STEP.match(path)
     if step is None or path.count(".") > MAX_DEPTH:
-        raise _BadOverrideError("this isn't a path.", "Write it like spec.subnets[0].cidr.")
+        raise _BadOverrideError("this isn't a valid path.", "Write it like spec.subnets[0].cidr.")
     key, rest = step[1] or step[2], path[step.end() :]
     if shape.type == "list":
         return _walk_list(node or [], shape.item or ANY, key, rest, value)
@@ -99,7 +99,7 @@ def _walk(node: Any, shape: Shape, path: str, value: str | None) -> Any:
     elif shape.type == "object":
         key = _field(key, shape)
     elif shape.type not in ("map", "any"):
-        raise _BadOverrideError(f"a plain value has no {shown(key)}.", "Shorten the path.")
+        raise _BadOverrideError(f"a scalar has no field {shown(key)}.", "Shorten the path.")
     if value is None and not isinstance(node, dict):
         return node
     data: YamlMap = node if isinstance(node, dict) else {}
@@ -130,7 +130,7 @@ def _field(name: str, shape: Shape) -> str:
     found = nearest(name, shape.fields, 0.0)
     if found and found.lower() == name.lower():
         return found
-    fix = f"The nearest field is {found}." if found else "Shorten the path."
+    fix = f"The closest match is {found}." if found else "Shorten the path."
     raise _BadOverrideError(f"kops has no field {shown(name)} there.", fix)
 
 
@@ -152,12 +152,12 @@ def _assigned(node: Any, shape: Shape, value: str) -> Any:
 def _typed(value: str, shape: Shape) -> Any:
     if shape.type == "bool":
         if value.lower() not in BOOLEANS:
-            raise _BadOverrideError("this field is a switch.", "Write true or false.")
+            raise _BadOverrideError("this field is a boolean.", "Write true or false.")
         return BOOLEANS[value.lower()]
     if shape.type in ("int", "amount") and re.fullmatch("-?[0-9]{1,18}", value):
         return int(value)
     if shape.type == "int":
         raise _BadOverrideError("this field is a number.", "Write a whole number.")
     if shape.type == "object":
-        raise _BadOverrideError("this field has fields of its own.", "Set one of those.")
+        raise _BadOverrideError("this field is an object.", "Set one of its fields.")
     return value

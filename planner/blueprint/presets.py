@@ -34,13 +34,13 @@ PRESETS = {
     ),
     "private-small": Preset(
         "Private, one zone",
-        "One control-plane node and two nodes behind one NAT gateway.",
+        "One control-plane node and two worker nodes behind one NAT gateway.",
         1,
         Blueprint.model_construct(topology="private", control_plane_count=1, node_count=2),
     ),
     "minimal": Preset(
         "Smallest",
-        "One control-plane node and one node in a public subnet, for trying things out.",
+        "One control-plane node and one worker node in a public subnet, for trying things out.",
         1,
         Blueprint.model_construct(topology="public", control_plane_count=1),
     ),

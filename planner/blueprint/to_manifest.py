@@ -141,6 +141,6 @@ def _unknown_subnets(tree: ManifestTree, choices: Blueprint) -> Iterator[Finding
     names = [text(subnet, "name") for subnet in tree.subnets]
     for name in choices.subnet_cidrs:
         if name not in names:
-            message = f"There is a block for {shown(name)}, but no subnet of that name."
+            message = f"A CIDR is given for {shown(name)}, but no subnet has that name."
             fix = f"The subnets are {', '.join(names)}."
             yield place_of("subnet_cidrs").error("invalid-choice", message, fix)

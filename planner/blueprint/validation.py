@@ -92,7 +92,7 @@ def _values(diff: BlueprintDiff) -> Iterator[Finding]:
             )
         elif isinstance(value, tuple | dict) and len(value) > MAX_ENTRIES:
             message = f"{option.label} has {len(value)} entries."
-            yield _error(name, "invalid-choice", message, f"Give at most {MAX_ENTRIES}.")
+            yield _error(name, "invalid-choice", message, f"Use at most {MAX_ENTRIES}.")
         elif name in ("state", "discovery_store") and value and not re.match("s3://[^/]", value):
             message = f"{option.label} must be an S3 bucket, and {shown(value)} isn't one."
             yield _error(name, "invalid-choice", message, "Write it as s3://BUCKET.")
@@ -101,11 +101,11 @@ def _values(diff: BlueprintDiff) -> Iterator[Finding]:
             "name",
             "missing-choice",
             "The cluster has no name.",
-            "Give one, such as demo.k8s.local.",
+            "Choose one, such as demo.k8s.local.",
         )
     if diff.touches("ssh_public_key") and "PRIVATE KEY" in diff.after.ssh_public_key:
         message = "That is a private key, which must never be put in a manifest."
-        yield _error("ssh_public_key", "private-key", message, "Give the .pub file beside it.")
+        yield _error("ssh_public_key", "private-key", message, "Use the public key (.pub) instead.")
     for gate in diff.after.kubernetes_feature_gates:
         if diff.touches("kubernetes_feature_gates") and not re.fullmatch(r"[+-]?\w+", gate):
             message, fix = f"{shown(gate)} isn't a feature gate.", "Write Name, +Name or -Name."
@@ -115,14 +115,14 @@ def _values(diff: BlueprintDiff) -> Iterator[Finding]:
 def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]:
     if len(choices.zones) > MAX_ZONES:
         message = f"There are {len(choices.zones)} zones."
-        yield _error("zones", "invalid-choice", message, f"Give at most {MAX_ZONES}.")
+        yield _error("zones", "invalid-choice", message, f"Use at most {MAX_ZONES}.")
         return
     if not choices.zones:
         yield _error(
             "zones",
             "missing-choice",
-            "The cluster has no zone.",
-            "Give one or more, such as us-east-1a.",
+            "The cluster has no availability zone.",
+            "Choose one or more, such as us-east-1a.",
         )
     region = choices.region
     for name in ("zones", "control_plane_zones"):
@@ -132,7 +132,7 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
             if not match:
                 problem = f"{shown(zone)} isn't an availability zone.", "Write it like us-east-1a."
             elif region and match[1] != region:
-                problem = f"{zone} isn't in {region}.", "Use zones of one region."
+                problem = f"{zone} isn't in {region}.", "Use zones in one region."
             elif inventory and inventory.zones and zone not in inventory.zones:
                 problem = (
                     f"The account has no zone {zone}.",
@@ -141,7 +141,7 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
             elif zones.count(zone) > 1:
                 problem = (
                     f"{zone} is listed twice.",
-                    "List it once; the counts say how many nodes it gets.",
+                    "List it once, and set the node count instead.",
                 )
             else:
                 continue
@@ -151,18 +151,18 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
 def _control_plane(choices: Blueprint) -> Iterator[Finding]:
     count, zones = choices.control_plane_count, len(choices.control_plane_zones)
     if (nodes := count or zones) > MAX_CONTROL_PLANE:
-        message = f"{nodes} control-plane nodes are more than the limit of {MAX_CONTROL_PLANE}."
+        message = f"{nodes} control-plane nodes exceed the limit of {MAX_CONTROL_PLANE}."
         yield _error("control_plane_count", "invalid-choice", message, "Use 1, 3 or 5.")
     elif count == 0:
         message = "A cluster needs a control-plane node."
         yield _error("control_plane_count", "invalid-choice", message, "Use 1, 3 or 5.")
     elif count and count < zones:
-        message = f"There are {zones} control-plane zones, but the count of nodes is {count}."
+        message = f"There are {zones} control-plane zones, but the control-plane count is {count}."
         yield _error(
             "control_plane_count",
             "choices-clash",
             message,
-            f"Ask for {zones} nodes, or name fewer zones.",
+            f"Set the count to {zones}, or list fewer zones.",
         )
 
 
@@ -176,7 +176,7 @@ def _existing_network(choices: Blueprint, inventory: Inventory | None) -> Iterat
             "utility_subnets",
             "choices-clash",
             message,
-            "Choose the private topology, or leave them out.",
+            "Choose the private topology, or remove them.",
         )
     if inventory is None:
         yield from _unchecked_network(choices)
@@ -192,16 +192,16 @@ def _existing_network(choices: Blueprint, inventory: Inventory | None) -> Iterat
 
 def _unchecked_network(choices: Blueprint) -> Iterator[Finding]:
     if not choices.network_id:
-        message = "The subnets' VPC is unknown, as the account hasn't been read."
-        yield _error("network_id", "missing-choice", message, "Give the VPC's ID too.")
+        message = "The subnets' VPC is unknown, because the AWS account hasn't been scanned."
+        yield _error("network_id", "missing-choice", message, "Set the VPC ID too.")
         return
     for name in ("subnets", "utility_subnets"):
         if len(getattr(choices, name)) not in (0, len(choices.zones)):
-            message = "The subnets' zones are unknown, as the account hasn't been read."
+            message = "The subnets' zones are unknown, because the AWS account hasn't been scanned."
             yield _error(
-                name, "choices-clash", message, "Give one ID for each zone, in the zones' order."
+                name, "choices-clash", message, "List one subnet ID per zone, in the same order."
             )
-    message = "The VPC's and subnets' IDs are unchecked, as the account hasn't been read."
+    message = "The VPC and subnet IDs are unchecked, because the AWS account hasn't been scanned."
     yield place_of("network_id").note("unchecked-ids", message, "The plan will check them.")
 
 
@@ -217,20 +217,20 @@ def _existing_subnets(
             yield _error(name, "subnet-not-found", message, "Check the ID and the VPC.")
         elif zone not in choices.all_zones:
             message = f"{id_} is in {zone}, which isn't one of the cluster's zones."
-            yield _error(name, "choices-clash", message, f"Add the zone {zone}, or leave it out.")
+            yield _error(name, "choices-clash", message, f"Add {zone}, or remove the subnet.")
         elif first.setdefault(zone, id_) != id_:
             message = f"{first[zone]} and {id_} are both in {zone}."
-            yield _error(name, "choices-clash", message, "Give one subnet for each zone.")
+            yield _error(name, "choices-clash", message, "List one subnet per zone.")
 
 
 def _egress(choices: Blueprint) -> Iterator[Finding]:
     if len(choices.egress) not in (0, 1, len(choices.zones)):
         message = f"There are {len(choices.egress)} egress targets for {len(choices.zones)} zones."
-        yield _error("egress", "choices-clash", message, "Give one for all zones, or one for each.")
+        yield _error("egress", "choices-clash", message, "List one for all zones, or one per zone.")
     if not choices.private and set(choices.egress) - {"External", ""}:
-        message = "Public subnets go out through the internet gateway."
+        message = "egress doesn't apply to public subnets, which use the internet gateway."
         yield _error(
-            "egress", "choices-clash", message, "Choose the private topology, or leave egress out."
+            "egress", "choices-clash", message, "Choose the private topology, or remove egress."
         )
 
 
@@ -239,29 +239,38 @@ def _node_groups(diff: BlueprintDiff) -> Iterator[Finding]:
     names = [group.name for group in groups]
     for name in (name for name, count in Counter(names).items() if count > 1):
         yield _error(
-            "node_groups", "duplicate-group", f"Two groups are called {shown(name)}.", "Rename one."
+            "node_groups",
+            "duplicate-group",
+            f"Two instance groups are named {shown(name)}.",
+            "Rename one.",
         )
     if "" in names:
         yield _error(
-            "node_groups", "missing-choice", "A group has no name.", "Name it, or remove it."
+            "node_groups",
+            "missing-choice",
+            "An instance group has no name.",
+            "Name it, or remove it.",
         )
     for group in groups:
         if other := set(group.zones) - {*diff.after.all_zones, *diff.removed_zones}:
-            message = f"{shown(group.name)} is in {listed(sorted(other))}; the cluster isn't."
+            message = f"{shown(group.name)} uses {listed(sorted(other))}, but the cluster doesn't."
             yield _error("node_groups", "choices-clash", message, "Use the cluster's zones.")
 
 
 def _conflicts(diff: BlueprintDiff) -> Iterator[Finding]:
     choices = diff.after
     if diff.touches("bastion") and choices.bastion and not choices.private:
-        message = "A bastion needs private subnets to guard, and utility subnets to stand behind."
+        message = "A bastion needs the private topology."
         yield _error(
-            "bastion", "choices-clash", message, "Choose the private topology, or no bastion."
+            "bastion",
+            "choices-clash",
+            message,
+            "Choose the private topology, or remove the bastion.",
         )
     if diff.touches("bastion_image") and choices.bastion_image and not choices.bastion:
-        message = "There is an image for the bastion, but no bastion."
+        message = "A bastion image is set, but the cluster has no bastion."
         yield _error(
-            "bastion_image", "choices-clash", message, "Add a bastion, or leave its image out."
+            "bastion_image", "choices-clash", message, "Add a bastion, or remove the image."
         )
     if (
         diff.touches("networking", "private")
@@ -269,18 +278,16 @@ def _conflicts(diff: BlueprintDiff) -> Iterator[Finding]:
         and choices.private
     ):
         message = "kubenet needs a single route table, and a private cluster has several."
-        yield _error(
-            "networking", "choices-clash", message, "Choose other networking, such as cilium."
-        )
+        yield _error("networking", "choices-clash", message, "Choose another CNI, such as cilium.")
     if choices.api_ssl_certificate and choices.api_balancer == "none":
-        message = "The certificate belongs on the API's load balancer, and there is none."
+        message = "An API certificate is set, but the API has no load balancer."
         yield _error(
-            "api_ssl_certificate", "choices-clash", message, "Add a load balancer, or leave it out."
+            "api_ssl_certificate", "choices-clash", message, "Add one, or remove the certificate."
         )
     karpenter = choices.instance_manager == "karpenter"
     if diff.touches("instance_manager") and karpenter and not choices.discovery_store:
-        message = "Karpenter takes its IAM role through a service account."
-        yield _error("discovery_store", "missing-choice", message, "Give an OIDC discovery store.")
+        message = "Karpenter needs IRSA (IAM roles for service accounts)."
+        yield _error("discovery_store", "missing-choice", message, "Set an OIDC discovery store.")
     if diff.touches("etcd_clusters") and "main" not in choices.etcd_clusters:
-        message = "Kubernetes keeps its state in the etcd cluster called main."
+        message = "Kubernetes stores its state in the etcd cluster named main."
         yield _error("etcd_clusters", "invalid-choice", message, "Add main.")

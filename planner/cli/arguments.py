@@ -8,23 +8,23 @@ from itertools import pairwise
 from typing import Any
 
 READ_OPERATIONS = {
-    "health": "Say whether the cluster is whole, and what is wrong with each node.",
-    "kubeconfig": "Print a short-lived kubeconfig with administrator's rights.",
-    "backups": "List etcd's backups.",
+    "health": "Check the cluster and each node, like `kops validate cluster`.",
+    "kubeconfig": "Print a short-lived admin kubeconfig.",
+    "backups": "List the etcd backups.",
 }
 WRITE_OPERATIONS = {
     "rolling-update": "Drain and replace the instances that are out of date.",
-    "upgrade": "Back up, apply a new kubernetesVersion, and replace the nodes.",
-    "backup": "Take a backup of etcd now.",
-    "restore": "Replace etcd's data with a backup.",
+    "upgrade": "Back up etcd, apply a new kubernetesVersion, and run a rolling update.",
+    "backup": "Back up etcd now.",
+    "restore": "Restore etcd from a backup, replacing its current data.",
 }
 DAY = 24 * 60
 COMMANDS = {
     "new": "Print a manifest for a new cluster. Takes the flags of `kops create cluster`.",
-    "check": "Validate a manifest and lay out its subnets, without AWS.",
-    "plan": "Show how the account differs from a manifest.",
-    "apply": "Plan, then carry the plan out.",
-    "destroy": "Remove what the cluster owns.",
+    "check": "Validate a manifest and show its subnet CIDRs, without calling AWS.",
+    "plan": "Show what applying a manifest would change in AWS.",
+    "apply": "Create or update the cluster's AWS resources, like `kops update cluster`.",
+    "destroy": "Delete the AWS resources that the cluster owns, like `kops delete cluster`.",
     **READ_OPERATIONS,
     **WRITE_OPERATIONS,
 }
@@ -42,8 +42,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Exits with status 2 on wrong usage."""
     parser = argparse.ArgumentParser(
         prog="sheerplan",
-        description="Check, plan and apply kops manifests on AWS, and look after their clusters.",
-        epilog="Exit status: 0 done, 1 an error finding or a failed change, 2 wrong usage.",
+        description="Check, plan and apply kops manifests on AWS, and operate their clusters.",
+        epilog="Exit status: 0 success, 1 an error or a failed change, 2 wrong usage or no --yes.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
@@ -58,11 +58,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if name != "new":
             text = "a kops manifest, or a part of one; - is standard input"
             command.add_argument("files", nargs="+", metavar="FILE", help=text)
-    commands["plan"].add_argument("--destroy", action="store_true", help="plan the removal")
-    text = "take the cost from AWS's Price List API, not from the built-in table"
+    commands["plan"].add_argument("--destroy", action="store_true", help="plan a destroy")
+    text = "use prices from the AWS Price List API, not the built-in table"
     commands["plan"].add_argument("--prices", action="store_true", help=text)
     for name in ("apply", "destroy", *WRITE_OPERATIONS):
-        text = "write to the account; without this, only show the plan"
+        text = "make the changes; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
     _add_operation_flags(commands)
 
@@ -97,14 +97,14 @@ def _add_operation_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
         text = f"{text} (default {default})"
         commands[command].add_argument(flag, type=kind, default=default, metavar=unit, help=text)
 
-    number("health", "--wait", "MINUTES", 0, DAY, "keep asking until it is healthy")
-    number("kubeconfig", "--hours", "HOURS", 8, 24, "how long it is valid")
-    text = "the name in Kubernetes' audit log, after sheerplan: (default: the AWS caller's)"
+    number("health", "--wait", "MINUTES", 0, DAY, "how long to wait for a healthy cluster")
+    number("kubeconfig", "--hours", "HOURS", 8, 24, "how long until it expires")
+    text = "shown as sheerplan:USER in the Kubernetes audit log (default: the AWS caller)"
     commands["kubeconfig"].add_argument("--user", help=text)
     for name in WRITE_OPERATIONS:
         number(name, "--ready-timeout", "MINUTES", 15, DAY, "how long to wait for the cluster")
     for name in ("rolling-update", "upgrade"):
-        number(name, "--drain-timeout", "MINUTES", 15, DAY, "how long pods get to leave a node")
+        number(name, "--drain-timeout", "MINUTES", 15, DAY, "how long to wait for a node to drain")
     rolling = commands["rolling-update"]
     for flags, dest, text in (
         (("--group", "--instance-group"), "groups", "only these instance groups"),
@@ -113,13 +113,13 @@ def _add_operation_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
         rolling.add_argument(
             *flags, dest=dest, action="extend", type=_names, metavar="NAME,...", help=text
         )
-    rolling.add_argument("--force", action="store_true", help="up-to-date instances too")
+    rolling.add_argument("--force", action="store_true", help="also replace up-to-date instances")
     for name, text in (
         ("rolling-update", "don't drain or validate; for a cluster whose API is broken"),
-        ("restore", "don't ask the API; for one that this machine can't reach"),
+        ("restore", "don't call the Kubernetes API; for when you can't reach it"),
     ):
         commands[name].add_argument("--cloud-only", "--cloudonly", action="store_true", help=text)
-    text = "a name from `sheerplan backups`"
+    text = "a backup name from `sheerplan backups`"
     commands["restore"].add_argument("--backup", required=True, metavar="NAME", help=text)
 
 
@@ -127,13 +127,13 @@ def _names(text: str) -> list[str]:
     """An empty list would mean all of them, as after `--group "$UNSET"`."""
     if names := [name.strip() for name in text.split(",") if name.strip()]:
         return names
-    raise argparse.ArgumentTypeError("give at least one name")
+    raise argparse.ArgumentTypeError("expected at least one name")
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if text.isdecimal() and len(text) < 9 and least <= int(text) <= most:
             return int(text)
-        raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+        raise argparse.ArgumentTypeError(f"expected a whole number from {least} to {most}")
 
     return number

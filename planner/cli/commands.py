@@ -18,6 +18,7 @@ from planner.cli import arguments, inspection, json_output, text_output
 from planner.cli.terminal import Terminal
 
 _error = api.Place().error
+_STALE = "AWS resources changed after the plan was made, so it wasn't applied."
 
 
 def run(options: argparse.Namespace) -> int:
@@ -63,8 +64,8 @@ def _timeouts(options: argparse.Namespace) -> api.Timeouts:
 def _unconfirmed(options: argparse.Namespace, plan: api.Plan) -> int:
     if plan.errors or not plan.changes:
         return _report(options, plan)
-    fix = "Run it again with --yes to carry the plan out."
-    _report(options, _with(plan, _error("not-confirmed", "Nothing was written.", fix)))
+    fix = "Run it again with --yes to apply the plan."
+    _report(options, _with(plan, _error("not-confirmed", "Nothing was changed.", fix)))
     return 2
 
 
@@ -79,7 +80,7 @@ def _read(files: Sequence[str]) -> tuple[list[api.Source], tuple[api.Finding, ..
             room -= len(data)
         except OSError as error:
             message = f"{name} can't be read: {error.strerror}."
-            finding = _error("unreadable-file", message, "Give the path of a manifest file.")
+            finding = _error("unreadable-file", message, "Check the path of the manifest file.")
             findings.append(replace(finding, file=name, concern="identity"))
     return sources, tuple(findings)
 
@@ -132,7 +133,7 @@ def _stop_on_signal() -> Iterator[threading.Event]:
         for number in signals:
             signal.signal(number, signal.SIG_DFL)
         with suppress(OSError, RuntimeError):
-            print("\nStopping after the running steps. Once more ends it now.", file=sys.stderr)
+            print("\nStopping after the running steps. Ctrl-C again exits now.", file=sys.stderr)
 
     handlers = {number: signal.signal(number, request_stop) for number in signals}
     try:
@@ -154,12 +155,14 @@ def _run_errors(outcome: api.Outcome) -> Iterator[api.Finding]:
         finding = _error("step-failed", message, step.failure.fix)
         yield replace(finding, **item.origin.model_dump()) if item and item.origin else finding
     if outcome.state == "busy":
-        message = f"Another run is changing {outcome.plan.cluster}, so nothing was written."
-        yield _error("cluster-busy", message, "Wait for it to end, then run this again.")
+        message = f"Another run is changing {outcome.plan.cluster}, so this one changed nothing."
+        yield _error("cluster-busy", message, "Wait for it to finish, then run this again.")
     elif outcome.state == "stopped":
-        yield _error("stopped", "The run stopped with changes left.", "Run it again for the rest.")
+        yield _error(
+            "stopped", "The run was stopped before it finished.", "Run it again to resume."
+        )
     elif outcome.state == "stale":
-        message = " ".join(["The account moved, so nothing was written.", *outcome.moved])
+        message = " ".join([_STALE, *outcome.moved])
         yield _error("stale-plan", message, "Run it again.")
     elif outcome.state == "failed" and not (failures or outcome.plan.errors):
-        yield _error("run-failed", "The run ended with changes left.", "Run it again for the rest.")
+        yield _error("run-failed", "The run failed before it finished.", "Run it again to resume.")

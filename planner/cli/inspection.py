@@ -63,7 +63,7 @@ def _show_health(out: Terminal, health: api.Health) -> None:
         for node in health.nodes
     ]
     out.heading("Nodes")
-    out.table(("instance", "group", "zone", "state", "version", ""), rows)
+    out.table(("instance", "instance group", "zone", "state", "version", ""), rows)
     for node in (node for node in health.nodes if node.report):
         out.line(f"  {node.instance}: ", ("dim", node.report))
     for title, lines in (("Problems", health.problems), ("Warnings", health.warnings)):
@@ -74,7 +74,7 @@ def _show_health(out: Terminal, health: api.Health) -> None:
     out.gap()
     out.line("Last backup: ", health.backups[0].taken.strftime(TIME) if health.backups else "none")
     if health.authorities_expire:
-        out.line(f"Certificate authorities end: {health.authorities_expire:%Y-%m-%d}")
+        out.line(f"CA certificate expires: {health.authorities_expire:%Y-%m-%d}")
     out.line((STYLES[health.state], f"{health.cluster}: {health.state}. "), health.reason)
 
 
@@ -91,7 +91,7 @@ def _backups(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
         _write({"cluster": manifest and manifest.name, "backups": listed})
     elif backups:
         rows = [(b.name, b.taken.strftime(TIME), f"{b.size / 2**20:,.1f}") for b in backups]
-        out.table(("name", "taken", "MiB"), rows, numbers=1)
+        out.table(("name", "created", "MiB"), rows, numbers=1)
     else:
         out.line("No backups yet. A running control plane takes one every 15 minutes.")
     return 0

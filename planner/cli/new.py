@@ -19,6 +19,7 @@ from planner.cli.terminal import Terminal
 MAX_KEY_BYTES = 16_384
 BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 METAVARS = {"text": "TEXT", "number": "N", "list": "A,B", "map": "KEY=VALUE,...", "switch": "BOOL"}
+TITLES = {"machines": "instance groups"}
 FLAGGED = {name: option for name, option in api.OPTIONS.items() if option.flag}
 SWITCHES = {"--dry-run", "--yes", "-y"} | {o.flag for o in FLAGGED.values() if o.shape == "switch"}
 HYPHEN_VALUED = ("--kubernetes-feature-gates",)  # their values may start with a hyphen
@@ -42,7 +43,7 @@ def _pairs(text: str) -> list[tuple[str, str]]:
             csv.reader([" ".join(entry.splitlines())], delimiter="=", skipinitialspace=True)
         )
         if len(fields) != 2 or entry.count('"') % 2:
-            message = f'write {entry!r} as KEY=VALUE, or as KEY="VALUE" if it holds = or a comma'
+            message = f'write {entry!r} as KEY=VALUE, or as KEY="VALUE" if it contains = or a comma'
             raise argparse.ArgumentTypeError(message)
         pairs.append((fields[0].strip(), fields[1]))
     return pairs
@@ -64,10 +65,10 @@ READERS: dict[str, Callable[[str], Any]] = {
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.usage = "sheerplan new [NAME] --zones A,B [FLAGS]"
-    parser.epilog = "A switch is written --bastion, --bastion=true or --bastion=false."
+    parser.epilog = "Write a boolean flag as --bastion, --bastion=true or --bastion=false."
     parser.add_argument("cluster", nargs="?", metavar="NAME", help="or $KOPS_CLUSTER_NAME")
     steps = dict.fromkeys(option.step for option in FLAGGED.values())
-    groups = {step: parser.add_argument_group(step) for step in steps}
+    groups = {step: parser.add_argument_group(TITLES.get(step, step)) for step in steps}
     for name, option in FLAGGED.items():
         default = api.Blueprint.model_fields[name].default
         shown = ",".join(default) if isinstance(default, tuple) else default
@@ -82,7 +83,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
             metavar="FILE" if name == "ssh_public_key" else METAVARS[option.shape],
             help=text,
         )
-    other = parser.add_argument_group("other flags of kops")
+    other = parser.add_argument_group("other kops flags")
     overrides: dict[str, Any] = {"type": _overrides, "action": "extend", "default": []}
     other.add_argument(
         "--set",
@@ -92,10 +93,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="Set a field of the Cluster.",
         **overrides,
     )
-    other.add_argument("--unset", dest="unsets", metavar="PATH", help="Remove one.", **overrides)
+    other.add_argument(
+        "--unset", dest="unsets", metavar="PATH", help="Remove a field.", **overrides
+    )
     other.add_argument("-o", "--output", type=str.lower, choices=("yaml", "json"), default="yaml")
-    other.add_argument("--cloud", default="aws", metavar="aws", help="The only cloud.")
-    other.add_argument("--dry-run", type=_switch, metavar="BOOL", help="`new` only ever prints.")
+    other.add_argument("--cloud", default="aws", metavar="aws", help="Only aws is supported.")
+    other.add_argument(
+        "--dry-run", type=_switch, metavar="BOOL", help="Ignored: `new` only prints."
+    )
     other.add_argument("-y", "--yes", type=_switch, help=argparse.SUPPRESS)
     other.add_argument("--target", default="direct", help=argparse.SUPPRESS)
     other.add_argument("--out", help=argparse.SUPPRESS)
@@ -127,7 +132,7 @@ def _blueprint_from(options: argparse.Namespace) -> tuple[api.Blueprint, list[ap
             given["ssh_public_key"] = _read_key(path)
         except (OSError, ValueError) as error:
             message = f"The key {path} can't be read: {getattr(error, 'strerror', error)}."
-            findings.append(_error("--ssh-public-key", message, "Give the path of a .pub file."))
+            findings.append(_error("--ssh-public-key", message, "Check the path of the .pub file."))
     return api.Blueprint(**given, sets=options.sets, unsets=options.unsets), findings
 
 
@@ -145,19 +150,21 @@ def _read_key(path: str) -> str:
 
 def _unsupported_flags(options: argparse.Namespace) -> Iterator[api.Finding]:
     if options.cluster and options.name and options.cluster != options.name:
-        message = f"There are two names, {options.cluster} and {options.name}."
-        yield _error("--name", message, "Give one.")
+        message = f"Two cluster names are given: {options.cluster} and {options.name}."
+        yield _error("--name", message, "Remove one.")
     if options.cloud.lower() not in ("aws", ""):
-        yield _error("--cloud", "Sheerplan builds only on AWS.", "Leave the flag out.")
+        yield _error("--cloud", "Sheerplan supports only AWS.", "Remove the flag.")
     if options.yes and not options.dry_run:
-        fix = "Leave --yes out, save the manifest, and run: sheerplan apply FILE --yes"
-        yield _error("--yes", "`new` only prints a manifest; it builds nothing.", fix)
+        fix = "Remove --yes, save the manifest, and run: sheerplan apply FILE --yes"
+        yield _error("--yes", "`new` only prints a manifest; it creates nothing.", fix)
     if options.target not in ("direct", "dryrun"):
-        message = f"Sheerplan applies manifests itself, and has no target {options.target}."
-        yield _error("--target", message, "Leave the flag out.")
+        message = (
+            f"Sheerplan applies manifests itself, and doesn't support --target {options.target}."
+        )
+        yield _error("--target", message, "Remove the flag.")
     if options.out:
         message = "`new` writes no files."
-        yield _error("--out", message, "Leave the flag out, and send the output to a file: > FILE")
+        yield _error("--out", message, "Remove the flag, and redirect the output: > FILE")
 
 
 def _error(flag: str, message: str, fix: str) -> api.Finding:

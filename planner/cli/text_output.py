@@ -55,10 +55,10 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
     if not plan.destroy:
         _subnets(out, plan)
     if plan.changes:
-        out.heading("Deleted" if plan.destroy else "Changes")
+        out.heading("To delete" if plan.destroy else "Changes")
         for item in sorted(plan.changes, key=lambda item: list(ACTIONS).index(item.action or "")):
             _change(out, item)
-    for title, bystanders in (("Kept", plan.kept), ("In the way", plan.in_the_way)):
+    for title, bystanders in (("Kept", plan.kept), ("Blocking a delete", plan.in_the_way)):
         if bystanders or (plan.destroy and plan.changes):
             out.heading(title)
             for other in bystanders:
@@ -83,11 +83,14 @@ def _summary(plan: api.Plan) -> Iterator[Span]:
         )
         yield "bold", f"Plan: {', '.join(parts)}. "
     if plan.errors:
-        yield "red", f"{_counted(len(plan.errors), 'error')}; nothing was written."
+        yield "red", f"{_counted(len(plan.errors), 'error')}; nothing was changed."
     elif not (counts or plan.destroy or plan.resources):  # an operation
         yield "green", "Nothing to do."
     elif not counts:
-        yield "green", "Nothing to remove." if plan.destroy else "The account matches the manifest."
+        yield (
+            "green",
+            "Nothing to delete." if plan.destroy else "No changes: AWS matches the manifest.",
+        )
 
 
 def _counted(count: int, noun: str) -> str:
@@ -110,7 +113,7 @@ def _subnets(out: Terminal, plan: api.Plan) -> None:
         )
         for subnet in plan.subnets
     ]
-    out.table(("name", "zone", "type", "block", "usable"), rows, numbers=1)
+    out.table(("name", "zone", "type", "CIDR", "usable IPs"), rows, numbers=1)
 
 
 def _change(out: Terminal, item: api.Item) -> None:
@@ -119,14 +122,14 @@ def _change(out: Terminal, item: api.Item) -> None:
         item.summary,
         _id_if_useful(item.id, item.name),
         "shared" if item.ownership == "shared" else "",
-        "made by Kubernetes" if item.made_by == "kubernetes" else "",
+        "created by Kubernetes" if item.made_by == "kubernetes" else "",
     )
     remark = "; ".join(filter(None, remarks))
     out.line((style, f"  {mark} {item.action:7} "), f"{item.label} {item.name}  ", ("dim", remark))
     if item.action not in ("update", "replace"):
         return
     for field in item.fields:
-        forces: Span = ("yellow", " (forces the replacement)" if field.forces_replace else "")
+        forces: Span = ("yellow", " (forces replacement)" if field.forces_replace else "")
         if field.shape == "value":
             values = f"{_value(field.before)} → {_value(field.after)}"
             out.line(f"      {field.name}: {values}", forces)
@@ -183,7 +186,7 @@ def _cost(out: Terminal, cost: api.Estimate) -> None:
     out.heading(f"Cost: {cost.summary}")
     out.table(("item", "quantity", "$ a month"), rows, numbers=1)
     out.line(("dim", f"  {cost.source}, {cost.date}. {cost.caveat}".rstrip()))
-    out.line(("dim", f"  Left out: {'; '.join(cost.left_out)}."))
+    out.line(("dim", f"  Not included: {'; '.join(cost.left_out)}."))
 
 
 class Progress:

@@ -9,18 +9,18 @@ from planner.plans import Data, Plan, Usage
 HOURS_A_MONTH = 730
 LABELS = {
     "instance": "{} instances",
-    "spot": "{} spot instances",
+    "spot": "{} Spot instances",
     "volume": "{} volumes",
     "nat": "NAT gateways",
-    "balancer": "Network load balancers",
-    "classic": "Classic load balancers",
+    "balancer": "Network Load Balancers",
+    "classic": "Classic Load Balancers",
     "address": "Public IPv4 addresses",
 }
 LEFT_OUT = (
     "data transfer",
     "data processed by NAT gateways and load balancers",
     "provisioned IOPS and throughput",
-    "nodes above each group's minimum",
+    "nodes above each instance group's minSize",
     "CPU credits, dedicated tenancy and image licences",
     "S3, Route 53 and CloudWatch",
     "discounts and tax",

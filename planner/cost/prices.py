@@ -3,7 +3,7 @@
 from planner.plans import Data
 
 # docs/cost.md names the sources.
-SOURCE = "Sheerplan's table of second-hand figures, not checked with AWS"
+SOURCE = "Sheerplan's built-in prices, from third-party sources and not verified with AWS"
 
 # US dollars an hour for Linux on demand in us-east-1. None: the family has no such size.
 SIZES = ("medium", "large", "xlarge", "2xlarge", "4xlarge", "8xlarge")

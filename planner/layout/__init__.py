@@ -94,7 +94,7 @@ def _without_room(subnets: list[Subnet], networks: tuple[IPv4Network, ...]) -> I
             "no-room-for-subnet",
             f"{listed(networks)} has no free /{SMALLEST}, AWS's smallest subnet, left for "
             f"{listed(subnet.name for subnet in subnets)}.",
-            "Use a larger network, add a range to spec.additionalNetworkCIDRs, or use fewer zones.",
+            "Use a larger networkCIDR, add a CIDR to additionalNetworkCIDRs, or use fewer zones.",
         )
 
 
@@ -110,7 +110,7 @@ def _too_small_for_instances(
         if block and block.prefixlen <= SMALLEST and round(instances[name]) > usable(block):
             yield (manifest.subnets[name].place / "cidr").warning(
                 "subnet-too-crowded",
-                f"{name} ({block}) has {usable(block)} usable addresses, but its groups can grow "
-                f"to {round(instances[name])} instances there.",
-                "Lower the groups' maxSize, or give them more or larger subnets.",
+                f"{name} ({block}) has {usable(block)} usable IP addresses, but its instance "
+                f"groups can grow to {round(instances[name])} instances there.",
+                "Lower the instance groups' maxSize, or give them more or larger subnets.",
             )

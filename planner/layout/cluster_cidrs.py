@@ -48,14 +48,14 @@ def check_cluster_cidrs(
     yield from findings
     if pods and services and not in_vpc and _overlap(pods, services):
         place = next((p for p in (service_place, pod_place) if stated(p)), whole)
-        message = f"The Service range {services} overlaps the pod range {pods}."
-        fix = "Give serviceClusterIPRange and podCIDR separate blocks."
+        message = f"The Service CIDR {services} overlaps the pod CIDR {pods}."
+        fix = "Set serviceClusterIPRange and podCIDR to CIDRs that don't overlap."
         yield place.error("pod-and-service-ranges-overlap", message, fix)
     outer = ip_network(spec.non_masquerade_cidr)
     network = next((block for _, block in declared(manifest) if _overlap(block, outer)), None)
     if network and outer.prefixlen and not findings and not in_vpc:
-        message = f"nonMasqueradeCIDR {outer} overlaps the network {network}, which kops refuses."
-        fix = "Set it to a range that holds only pods and Services."
+        message = f"nonMasqueradeCIDR {outer} overlaps the VPC CIDR {network}, which kops rejects."
+        fix = "Set it to a CIDR that contains only pods and Services."
         yield whole.warning("cluster-range-overlaps-network", message, fix)
 
 
@@ -71,10 +71,10 @@ def _against_vpc(
     network = next((network for network in networks if _overlap(network, block)), None)
     if not (subnet or network):
         return
-    overlapped = f"the subnet {subnet} ({cidrs[subnet]})" if subnet else f"the network {network}"
-    origin = "" if stated(place) else f", cut from {manifest.spec.non_masquerade_cidr},"
-    message = f"The {what} range {block}{origin} overlaps {overlapped}."
-    fix = f"Set {place.path} to a block outside the VPC's ranges."
+    overlapped = f"the subnet {subnet} ({cidrs[subnet]})" if subnet else f"the VPC CIDR {network}"
+    origin = "" if stated(place) else f", derived from {manifest.spec.non_masquerade_cidr},"
+    message = f"The {what} CIDR {block}{origin} overlaps {overlapped}."
+    fix = f"Set {place.path} to a CIDR outside the VPC's CIDR blocks."
     # kops long wrote the VPC's own CIDR into nonMasqueradeCIDR for these providers.
     inherited = manifest.spec.networking.pods_use_vpc_addresses and not stated(place)
     used = subnet or network == networks[0] or network in dict(declared(manifest)).values()

@@ -14,7 +14,7 @@ from planner.manifest.report import shown
 _SIZES = range(44, 65, 4)
 # Stands in for the /56 that AWS gives a VPC, while that isn't known.
 _UNKNOWN_CIDR = IPv6Network("100::/56")
-_EXAMPLE = 'Write "/64#N", with N from 0 to ff, for the Nth /64 of the VPC\'s range.'
+_EXAMPLE = 'Write "/64#N", with N from 0 to ff, for the Nth /64 of the VPC\'s IPv6 CIDR.'
 
 
 def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
@@ -33,27 +33,25 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
             found = next((seen for seen in existing if seen.id == subnet.id), None)
             if found and not (found.ipv6_cidr and IPv6Network(found.ipv6_cidr) == block):
                 message = (
-                    f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 block'}, not {subnet.ipv6_cidr}."
+                    f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 CIDR'}, not {subnet.ipv6_cidr}."
                 )
-                fix = "Sheerplan won't change a shared subnet: state its own block, or none."
+                fix = "Sheerplan doesn't change a shared subnet. Use its actual CIDR, or none."
                 # Without one, its instances and load balancers can't get IPv6 addresses.
                 severity: Severity = "warning" if found.ipv6_cidr else "error"
                 yield place.finding(severity, "subnet-cidr-differs", message, fix)
         elif shared and not shared.ipv6_cidr:
             fix = "Have the VPC's owner add one, or remove ipv6CIDR."
-            yield place.error("vpc-without-ipv6", f"{shared.id} has no IPv6 range.", fix)
+            yield place.error("vpc-without-ipv6", f"{shared.id} has no IPv6 CIDR.", fix)
         elif shared and not block.subnet_of(network):
-            message = f"{block} is outside the VPC's IPv6 range {network}."
+            message = f"{block} is outside the VPC's IPv6 CIDR {network}."
             yield place.error("subnet-outside-network", message, _EXAMPLE)
         elif owner := next((who for b, who in owners.items() if b.overlaps(block)), None):
-            message = f"{subnet.ipv6_cidr} overlaps the IPv6 block of {owner}."
-            yield place.error("subnet-overlap", message, f"Choose a free block. {_EXAMPLE}")
+            message = f"{subnet.ipv6_cidr} overlaps the IPv6 CIDR of {owner}."
+            yield place.error("subnet-overlap", message, f"Choose a free CIDR. {_EXAMPLE}")
         else:
             owners[block] = f"the subnet {subnet.name}"
             if not manifest.spec.network_id and not block.subnet_of(network):
-                message = (
-                    f"AWS chooses the VPC's IPv6 range, and refuses {block} unless it is inside."
-                )
+                message = f"AWS assigns the VPC's IPv6 CIDR, and rejects {block} if it is outside."
                 yield place.warning("ipv6-range-unknown", message, _EXAMPLE)
 
 
@@ -80,13 +78,13 @@ def _resolve(text: str, network: IPv6Network, place: Place) -> IPv6Network | Fin
     try:
         interface = IPv6Interface(text)
     except ValueError:
-        return place.error("invalid-ipv6-cidr", f"{shown(text)} isn't an IPv6 block.", _EXAMPLE)
+        return place.error("invalid-ipv6-cidr", f"{shown(text)} isn't an IPv6 CIDR.", _EXAMPLE)
     block = interface.network
     if block.prefixlen not in _SIZES:
-        message = f"{text} has a size that AWS refuses: /44 to /64, in steps of 4."
+        message = f"{text} has an invalid prefix length. AWS allows /44 to /64, in steps of 4."
         return place.error("invalid-ipv6-cidr", message, "Use a /64.")
     if interface.ip != block.network_address:
-        message = f"{text} has bits set beyond its mask."
+        message = f"{text} has host bits set."
         finding = place.error("cidr-host-bits", message, f"Write {block}.")
         return finding.fixed_by(place.set_to(str(block)))
     return block

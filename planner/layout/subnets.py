@@ -34,19 +34,19 @@ def check_existing(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]
             fix = f"Use {listed(choices, 'or', most=5)}, or" if choices else "Correct the ID, or"
             message = f"{vpc.id} has no {subnet.id}: it is in another VPC, or doesn't exist."
             yield (subnet.place / "id").error(
-                "subnet-not-in-vpc", message, f"{fix} remove id to have a subnet made."
+                "subnet-not-in-vpc", message, f"{fix} remove id to create a new subnet."
             )
             continue
         if subnet.zone not in ("", found.zone):
             place = subnet.place / "zone"
             message = f"{subnet.id} is in {found.zone}, not {subnet.zone}."
-            fix = f"Set zone to {found.zone}, or name a subnet of {subnet.zone}."
+            fix = f"Set zone to {found.zone}, or use a subnet in {subnet.zone}."
             yield place.error("subnet-zone-differs", message, fix).fixed_by(
                 place.set_to(found.zone)
             )
         if subnet.cidr and str(subnet.cidr) != found.cidr:
             place = subnet.place / "cidr"
-            message = f"{subnet.id} has {found.cidr or 'no IPv4 block'}, not {subnet.cidr}."
+            message = f"{subnet.id} has {found.cidr or 'no IPv4 CIDR'}, not {subnet.cidr}."
             fix = f"Set cidr to {found.cidr}." if found.cidr else "Remove cidr."
             yield place.error("subnet-cidr-differs", message, fix).fixed_by(
                 place.set_to(found.cidr)
@@ -63,7 +63,9 @@ def check_explicit_cidrs(
     owners = other_subnets(manifest, vpc)
     for name, leaving in built.items():
         if name not in cidrs:
-            owners[leaving] = f"this cluster's {name}, which is deleted only after the creates"
+            owners[leaving] = (
+                f"this cluster's {name}, which is deleted only after new subnets exist"
+            )
     taken = [*owners, *built.values(), *(block for block in cidrs.values() if block)]
     # What exists comes first, so that an overlap is reported on the subnet that can still move.
     for subnet in sorted(manifest.subnets.values(), key=lambda s: not (s.id or s.name in built)):
@@ -92,7 +94,7 @@ def _wrong_size(
     size = min(max(block.prefixlen, LARGEST), SMALLEST)
     small = block.prefixlen > SMALLEST
     message = (
-        f"{block} is too {'small' if small else 'large'}: a subnet on AWS is from "
+        f"{block} is too {'small' if small else 'large'}: AWS allows subnets from "
         f"/{LARGEST} to /{SMALLEST}."
     )
     resized = IPv4Network((block.network_address, size), strict=False)
@@ -113,16 +115,16 @@ def _outside(
     more = spec.place / "additionalNetworkCIDRs"
     if not networks or was_dropped(manifest, spec.place / "networkCIDR", more):
         return
-    message = f"{block} is outside the network {listed(networks)}."
+    message = f"{block} is outside the VPC CIDR {listed(networks)}."
     if is_shared(manifest) and not vpc:
-        fix = "If the VPC has a range that holds it, list that in spec.additionalNetworkCIDRs."
+        fix = "If another CIDR of the VPC contains it, add that to spec.additionalNetworkCIDRs."
         yield place.warning(code, message, fix)
     elif (
         not is_shared(manifest)
         and may_associate(networks[0], block)
         and not any(block.overlaps(network) for network in networks)
     ):
-        fix = f"Add {block} to spec.additionalNetworkCIDRs, or use a block inside the network."
+        fix = f"Add {block} to spec.additionalNetworkCIDRs, or use a CIDR inside the VPC's."
         yield place.error(code, message, fix)
     else:
         yield _with_free_cidr(subnet, code, message, block.prefixlen, networks, taken)
@@ -142,7 +144,7 @@ def _with_free_cidr(
     if subnet.id:
         return place.error(code, message, f"Remove cidr: it is read from {subnet.id}.")
     if not free:
-        return place.error(code, message, "Make other subnets smaller, or add a range to the VPC.")
+        return place.error(code, message, "Make other subnets smaller, or add a CIDR to the VPC.")
     return place.error(code, message, f"Use {free}, which is free.").fixed_by(
         place.set_to(str(free))
     )

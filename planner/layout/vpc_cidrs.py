@@ -63,9 +63,9 @@ def may_associate(primary: IPv4Network, block: IPv4Network) -> bool:
 def _not_in_vpc(place: Place, block: IPv4Network, vpc: SeenVpc) -> Finding:
     message = f"{vpc.id} has {listed(vpc.cidrs)}, but not {block}."
     if place.path == "spec.networkCIDR":
-        fix = f"Set networkCIDR to {vpc.cidrs[0]}. Each subnet's cidr narrows what is used of it."
+        fix = f"Set networkCIDR to {vpc.cidrs[0]}. To use only part of it, set each subnet's cidr."
         return place.error("network-not-in-vpc", message, fix).fixed_by(place.set_to(vpc.cidrs[0]))
-    fix = "Remove it, or have the VPC's owner add that range: Sheerplan won't change a shared VPC."
+    fix = "Remove it, or have the VPC's owner add that CIDR. Sheerplan doesn't change a shared VPC."
     return place.error("network-not-in-vpc", message, fix)
 
 
@@ -75,26 +75,26 @@ def _check_own(cidrs: list[tuple[Place, IPv4Network]]) -> Iterator[Finding]:
         if not LARGEST <= block.prefixlen <= SMALLEST:
             size = min(max(block.prefixlen, LARGEST), SMALLEST)
             example = IPv4Network((block.network_address, size), strict=False)
-            message = f"A VPC's range is from /{LARGEST} to /{SMALLEST}, and {block} isn't."
-            yield place.error("network-size", message, f"Use a block such as {example}.")
+            message = f"AWS allows VPC CIDRs from /{LARGEST} to /{SMALLEST}, not {block}."
+            yield place.error("network-size", message, f"Use a CIDR such as {example}.")
         elif reserved := next((other for other in _FORBIDDEN if other.overlaps(block)), None):
-            message = f"{block} lies in {reserved}, which no VPC can have."
+            message = f"{block} overlaps {reserved}, which AWS doesn't allow in a VPC."
             yield place.error(
-                "network-reserved", message, f"Use a block of {listed(_PRIVATE, 'or')}."
+                "network-reserved", message, f"Use a CIDR in {listed(_PRIVATE, 'or')}."
             )
         elif other := next(earlier, None):
-            message = f"{block} overlaps {other}, another range of this VPC."
-            finding = place.error("networks-overlap", message, "Remove it, or use a free range.")
+            message = f"{block} overlaps {other}, another CIDR of this VPC."
+            finding = place.error("networks-overlap", message, "Remove it, or use a free CIDR.")
             yield finding.fixed_by(place.set_to(None)) if block.subnet_of(other) else finding
         elif index and not may_associate(cidrs[0][1], block):
             yield place.error(
                 "network-restricted",
-                f"AWS doesn't let a VPC whose first range is {cidrs[0][1]} take {block} too.",
-                "Use a block of the same private range as the first, or of 100.64.0.0/10.",
+                f"AWS doesn't allow {block} in a VPC whose primary CIDR is {cidrs[0][1]}.",
+                "Use a CIDR in the same RFC 1918 range as the primary one, or in 100.64.0.0/10.",
             )
     if len(cidrs) > _CIDR_QUOTA:
         yield cidrs[_CIDR_QUOTA][0].warning(
             "too-many-networks",
-            f"The VPC would have {len(cidrs)} ranges; AWS's default quota is {_CIDR_QUOTA}.",
-            "Use fewer, or have the quota raised before applying.",
+            f"The VPC would have {len(cidrs)} CIDRs; AWS's default quota is {_CIDR_QUOTA}.",
+            "Use fewer, or request a quota increase before applying.",
         )

@@ -13,13 +13,13 @@ from planner.manifest.values import is_placeholder, placeholder
 _MAX_SUGGESTIONS = 50  # each compares the name with every field of kops
 _NO_SUGGESTION = Suggestion("Remove it, or correct its name.")
 _EXPECTED = {
-    "text": ("one value", "Write one value, in quotes if it holds brackets or a colon."),
+    "text": ("a string", "Write one value, in quotes if it contains brackets or a colon."),
     "int": ("a whole number", "Write digits only, with no unit and no leading zero."),
-    "amount": ("an amount", "Write one such as 2, 25% or 200m."),
+    "amount": ("a number or quantity", "Write a value such as 2, 25% or 200m."),
     "bool": ("true or false", "Write true or false."),
     "list": ("a list", 'Start each entry with "- " on a line of its own.'),
     "map": ("a map", 'Write each entry as "key: value", with no dash before it.'),
-    "object": ("a block of fields", 'Write each field as "name: value", or {} for none.'),
+    "object": ("a map of fields", 'Write each field as "name: value", or {} for none.'),
 }
 
 
@@ -60,7 +60,7 @@ def _scalar(text: str, type_: str) -> str | int | bool | None:
 
 def _entry(value: Any, shape: Shape, place: Place, report: Report) -> Any:
     if value is None:
-        message = "This entry of the list is empty, and is skipped."
+        message = "This list entry is empty, so it is ignored."
         finding = place.warning("empty-entry", message, "Fill it in or remove it.")
         report.drop(place, finding.fixed_by(place.set_to(None)))
     return coerce(value, shape, place, report)
@@ -84,7 +84,7 @@ def _unknown(name: str, value: Any, shape: Shape, parent: Place, report: Report)
         suggest_field(name, shape, parent) if name in report.suggested_for else _NO_SUGGESTION
     )
     where = f"in {parent.path}" if parent.path else "at the top of a document"
-    message = f"kops has no field {shown(name)} {where} (Sheerplan knows {SCHEMA_VERSION})."
+    message = f"kops has no field {shown(name)} {where} (schema: {SCHEMA_VERSION})."
     finding = place.error("unknown-field", message, suggestion.fix)
     if suggestion.target and suggestion.target.path not in place.lines:
         report.drop(suggestion.target)  # so that nothing reports it as missing too
@@ -113,7 +113,7 @@ def _wrong_type(value: Any, shape: Shape, place: Place) -> Finding:
     if isinstance(lone, str) and is_placeholder(lone):
         return placeholder(lone, place)
     expected, fix = _EXPECTED[shape.type]
-    collection = "a list" if isinstance(value, list) else "a block of fields"
+    collection = "a list" if isinstance(value, list) else "a map"
     found = shown(value) if isinstance(value, str) else collection
     name = place.path.rpartition(".")[2]
     finding = place.error("wrong-type", f"{name} takes {expected}, not {found}.", fix)

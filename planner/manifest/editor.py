@@ -81,7 +81,7 @@ def _apply(chunks: list[_Chunk], change: Edit, newline: str) -> None:
         _remove_document(chunks, index)
         return
     if not change.path and not isinstance(value, dict | None):
-        raise _InvalidPathError("a document is a block of fields")
+        raise _InvalidPathError("a document must be a map")
     document = _Document(chunk.text, newline)
     if value is None:
         document.remove(steps)
@@ -123,7 +123,7 @@ def _steps(change: Edit) -> Steps:
         else:
             pattern = r"\[(?P<index>\d+)\]\.?|(?P<name>[^.\[]+)\.?"
         if not (match := re.match(pattern, rest, re.DOTALL)):
-            raise _InvalidPathError("that isn't a path")
+            raise _InvalidPathError("the path is invalid")
         steps.append(match["name"] or int(match["index"]))
         shape = shape.item or shape.fields.get(match["name"], ANY)
         rest = rest[match.end() :]
@@ -206,7 +206,7 @@ class _Document(Splicer):
         if depth < len(steps) and not node.null:
             step = steps[depth]
             if node.kind != ("list" if isinstance(step, int) else "map"):
-                raise _InvalidPathError(f"line {node.line} of it holds another kind of value")
+                raise _InvalidPathError(f"its line {node.line} has a value of another type")
             if isinstance(step, int) and step != len(node.children):
                 raise _InvalidPathError(f"the list has only {len(node.children)} entries")
             self.insert(self._unshare(steps[:depth]), step, value)

@@ -53,8 +53,8 @@ def affects_identity(finding: Finding, manifest: Manifest | None) -> bool:
 def _cluster_name_error(cluster: Cluster) -> Finding | None:
     place = cluster.metadata.place / "name"
     if len(cluster.name) > MAX_CLUSTER_NAME:
-        message = f"The name has {len(cluster.name)} characters, too many for its ownership tag."
-        return place.error("invalid-name", message, f"Use at most {MAX_CLUSTER_NAME}.")
+        message = f"The name has {len(cluster.name)} characters, too many for an AWS tag key."
+        return place.error("invalid-name", message, f"Use at most {MAX_CLUSTER_NAME} characters.")
     if DNS_NAME.fullmatch(cluster.name):
         return None
     normalised = cluster.name.strip().lower().removesuffix(".")
@@ -85,5 +85,5 @@ def _check_label(document: Document, cluster: str, report: Report) -> None:
     if labelled and labelled != cluster:
         place = document.metadata.place / "labels" / CLUSTER_LABEL
         message = f"This document is labelled for the cluster {shown(labelled)}, not {cluster}."
-        fix = f"Set the label to {cluster}, or leave the document out."
+        fix = f"Set the label to {cluster}, or remove the document."
         report.add(place.error("other-cluster", message, fix).fixed_by(place.set_to(cluster)))

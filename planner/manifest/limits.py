@@ -52,10 +52,10 @@ def check_documents(documents: Documents) -> None:
         if document.text_at("kind") != "Cluster" or not (spec := document.get("spec")):
             continue
         if overrides > MAX_OVERRIDES:
-            raise too_large(file, None, f"{MAX_OVERRIDES} different securityGroupOverride")
+            raise too_large(file, None, f"{MAX_OVERRIDES} securityGroupOverride values")
         if _copies(spec, roles[True], roles[False], overrides) > MAX_COPIES:
-            limit = f"{MAX_COPIES:,} values that groups and resources get from the Cluster"
-            fix = "Move large fileAssets, hooks and labels to the groups that need them."
+            limit = f"{MAX_COPIES:,} values that are inherited from the Cluster"
+            fix = "Move large fileAssets, hooks and labels to the instance groups that need them."
             raise too_large(file, spec.line, limit, fix)
 
 

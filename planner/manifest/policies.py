@@ -15,19 +15,21 @@ def parse_policy(text: str) -> Any:
         policy = json.loads(text)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"The policy isn't JSON, at its line {error.lineno}: {error.msg}."
+            f"The policy isn't valid JSON (its line {error.lineno}): {error.msg}."
         ) from None
     except (RecursionError, ValueError):
-        raise ValueError("The policy is too deep, or has a huge number.") from None
+        raise ValueError(
+            "The policy is nested too deeply, or has a number that is too large."
+        ) from None
     _check(policy, 0)
     return policy
 
 
 def _check(value: Any, depth: int) -> None:
     if depth > _MAX_DEPTH or (isinstance(value, float) and not math.isfinite(value)):
-        raise ValueError("The policy is too deep, or has a huge number.")
+        raise ValueError("The policy is nested too deeply, or has a number that is too large.")
     if isinstance(value, str) and _UNSTORABLE.search(value):
-        raise ValueError("The policy has a \\u escape that stands for no character.")
+        raise ValueError("The policy has an invalid \\u escape.")
     if isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, depth + 1)

@@ -150,7 +150,7 @@ def _check_single_document(node: YamlNode, place: Place) -> None:
     if sum(key.text == "kind" for key in keys) > 1:
         again = next(key for i, key in enumerate(keys) if key.text in [k.text for k in keys[:i]])
         place = Place(place.file, lines={"": again.line})
-        message = f"{again.text} is given again, as if another document began here."
+        message = f"{again.text} appears twice. A document separator is probably missing."
         finding = place.error(
             "duplicate-key", message, f"Put a line of --- above line {again.line}."
         )
@@ -170,7 +170,7 @@ def _other_kind(kind: str, data: Any, place: Place) -> Finding:
         finding = place.error("unknown-kind", f"kops has no kind {shown(kind)}.", f"Write {meant}.")
         return finding.fixed_by(place.set_to(meant))
     message = f"Sheerplan doesn't apply documents of kind {shown(kind)}."
-    fix = "It stays in the manifest. Apply it with the tool that it is meant for."
+    fix = "It stays in the manifest. Apply it with kops or kubectl."
     return place.warning("document-not-applied", message, fix)
 
 
@@ -178,10 +178,10 @@ def _has_known_version(version: str, document: Place, report: Report) -> bool:
     if version in API_VERSIONS:
         return True
     place = document / "apiVersion"
-    found = f"is of {shown(version)}" if version else "has no apiVersion"
+    found = f"has apiVersion {shown(version)}" if version else "has no apiVersion"
     message = f"This document {found}. Sheerplan reads {API_VERSIONS[0]}."
     if re.search(r"v1alpha[13]$", version) or not re.match(r"kops|$", version):
-        fix = "Give a kops manifest, as a current kops prints it: kops get NAME -o yaml."
+        fix = "Export the manifest with a current version of kops: kops get NAME -o yaml."
         report.drop(document, place.error("api-version", message, fix))
         return False
     finding = place.error("api-version", message, f"Write apiVersion: {API_VERSIONS[0]}.")
@@ -193,10 +193,10 @@ def _repeated(kind: str, place: Place, first: Place) -> Finding:
     where = f"line {first.line}" + (f" of {first.file}" if first.file != place.file else "")
     place = place / "metadata" / "name"
     if kind == "Cluster":
-        message = f"A manifest holds one Cluster, and {first.document} is on {where} already."
-        fix = "Give each cluster's documents by themselves."
+        message = f"A manifest can have only one Cluster, and {first.document} is on {where}."
+        fix = "Put each cluster in a manifest of its own."
         return place.error("several-clusters", message, fix).about("identity")
-    message = f"{place.document} is on {where} already."
+    message = f"{place.document} is already defined on {where}."
     return place.error("duplicate-group", message, "Rename one of the two, or remove it.")
 
 
@@ -213,7 +213,7 @@ def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
         unreadable_kind = any(f.path == "kind" and f.severity == "error" for f in report.findings)
         if not (unreadable_kind or any(name.startswith("Cluster/") for name, _ in report.dropped)):
             message = "The manifest has no Cluster document."
-            fix = "Give the Cluster with its instance groups: kops get NAME -o yaml prints them."
+            fix = "Include the Cluster and its instance groups, as from kops get NAME -o yaml."
             place = Place(sources[0].name if sources else "", lines={"": 1})
             report.add(place.error("no-cluster", message, fix))
         return None

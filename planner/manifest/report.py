@@ -24,7 +24,7 @@ class Report:
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)
         if len(self.findings) > MAX_ERRORS:
-            refusal = too_large(finding.file, finding.line, f"{MAX_ERRORS:,} faults")
+            refusal = too_large(finding.file, finding.line, f"{MAX_ERRORS:,} findings")
             raise ManifestError(*refusal.findings, *self.findings)
 
     def drop(self, place: Place, finding: Finding | None = None) -> None:

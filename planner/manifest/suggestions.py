@@ -60,8 +60,8 @@ def suggest_field(name: str, shape: Shape, parent: Place) -> Suggestion:
     if distant := nearest(name, paths_by_name(kind), 0.88):
         return _moved(paths_by_name(kind)[distant], parent, sure=False)
     if sibling := nearest(name, shape.fields, 0.0):
-        return Suggestion(f"Remove it, or correct its name. The nearest field here is {sibling}.")
-    return Suggestion("Remove it: this block takes no fields.")
+        return Suggestion(f"Remove it, or correct its name. The closest match is {sibling}.")
+    return Suggestion("Remove it: no fields are allowed here.")
 
 
 def _renamed(name: str, shape: Shape, parent: Place, *, sure: bool) -> Suggestion:

@@ -132,7 +132,7 @@ def parse(name: str, text: str) -> list[YamlNode]:
         line, message, fix = explain(text, error)
         raise _read_error(name, line, "yaml-syntax", message, fix) from None
     except (yaml.YAMLError, UnicodeError) as error:
-        message = f"The text isn't YAML: {str(error).splitlines()[0]}."
+        message = f"The text isn't valid YAML: {str(error).splitlines()[0]}."
         raise _read_error(name, None, "yaml-syntax", message, "Remove that character.") from None
 
 
@@ -173,9 +173,9 @@ def to_data(node: YamlNode, place: Place, lines: dict[str, int], findings: list[
                 findings.append(
                     (place / (prefix + name)).error(
                         "duplicate-key",
-                        f"{name} is given twice, on lines {key.line} and {entries[name][0].line}. "
-                        "kops would drop the first without a word.",
-                        f"Keep one {name}, with all that it should hold.",
+                        f"{name} appears twice, on lines {key.line} and {entries[name][0].line}. "
+                        "kops would silently ignore the first.",
+                        f"Merge the two into one {name}.",
                     )
                 )
         return {name: walk(value, prefix + name) for name, (_, value) in entries.items()}
@@ -185,8 +185,8 @@ def to_data(node: YamlNode, place: Place, lines: dict[str, int], findings: list[
 
 
 def too_large(name: str, line: int | None, limit: str, fix: str = "") -> ManifestError:
-    message = f"The manifest is past the limit of {limit}."
-    fix = fix or "Give only one cluster's kops documents, with fewer or smaller values."
+    message = f"The manifest exceeds the limit of {limit}."
+    fix = fix or "Include only one cluster's kops documents, with fewer or smaller values."
     return _read_error(name, line, "manifest-too-large", message, fix)
 
 
@@ -213,7 +213,7 @@ def _roots(name: str, text: str) -> Iterator[YamlNode]:
         elif isinstance(event, yaml.AliasEvent):
             target, aliases = anchors.get(event.anchor or "", (None, []))
             if target is None or any(target is other for other, _ in open_nodes):
-                message = f"*{event.anchor} doesn't refer to a finished value above it."
+                message = f"The alias *{event.anchor} has no anchor before it, or is inside it."
                 fix = f"Define &{event.anchor} earlier in this document, or quote the text."
                 raise _read_error(name, line, "yaml-alias", message, fix)
             node = YamlNode("alias", start, end, line, target=target)
@@ -248,7 +248,7 @@ def _roots(name: str, text: str) -> Iterator[YamlNode]:
 
 def _scalar(name: str, event: yaml.ScalarEvent, start: int, end: int, line: int) -> YamlNode:
     if "\0" in event.value:
-        message = "A value has a NUL character, which neither AWS nor a database keeps."
+        message = "A value has a NUL character, which AWS and the database can't store."
         fix = "Remove it. A binary file goes into fileAssets with isBase64: true."
         raise _read_error(name, line, "file-encoding", message, fix)
     style = event.style or ("!" if event.tag == "tag:yaml.org,2002:str" else "")

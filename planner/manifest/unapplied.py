@@ -24,12 +24,12 @@ _CHANGES_NOTHING = re.compile(
 )
 # Where leaving a field out builds something else than its reader would expect.
 _CONSEQUENCES = {
-    "spec.manager": "The group is built as an Auto Scaling group.",
-    "spec.zones": "A group's zones are those of its subnets.",
-    "spec.authorization.alwaysAllow": "Requests are always checked, by Node and RBAC.",
-    "spec.authentication": "Nobody can sign in that way: use OIDC, or a kubeconfig of Sheerplan's.",
+    "spec.manager": "The instance group is built as an Auto Scaling group.",
+    "spec.zones": "An instance group's zones are those of its subnets.",
+    "spec.authorization.alwaysAllow": "The API server always uses the Node and RBAC authorizers.",
+    "spec.authentication": "Users can't sign in that way. Use OIDC or sheerplan kubeconfig.",
     "spec.egressProxy": "Instances connect directly, not through the proxy.",
-    "spec.iam.useServiceAccountExternalPermissions": "Add-ons get no IAM roles of their own.",
+    "spec.iam.useServiceAccountExternalPermissions": "Add-ons don't get IRSA roles.",
 }
 # Every other field about encryption, audit or admission is applied.
 _LESS_SECURE = re.compile(r"spec\.kubeAPIServer\.auditDynamicConfiguration=True")
@@ -56,8 +56,8 @@ def unapplied_findings(
     if no_effect:
         yield no_effect[0].note(
             "field-without-effect",
-            f"These change nothing that Sheerplan builds: {_names(no_effect)}.",
-            "Nothing to do: they are kept for kops.",
+            f"These fields don't affect what Sheerplan builds: {_names(no_effect)}.",
+            "Nothing to do: they stay in the manifest for kops.",
         )
 
 
@@ -94,10 +94,8 @@ def _not_applied(block: Place, leaves: list[Place]) -> Finding:
 
 
 def _less_secure(leaf: Place) -> Finding:
-    message = (
-        f"Sheerplan doesn't apply {leaf.path}, so the cluster would be less secure than asked."
-    )
-    fix = "Remove it. For audit events, set auditPolicyFile and auditWebhookConfigFile."
+    message = f"Sheerplan doesn't apply {leaf.path}, which leaves the cluster less secure."
+    fix = "Remove it. For an audit log, set auditPolicyFile and auditWebhookConfigFile."
     return leaf.error("field-not-applied", message, fix).about("support")
 
 

@@ -44,10 +44,10 @@ def is_placeholder(text: str) -> bool:
 
 def placeholder(text: str, place: Place) -> Finding:
     if _TEMPLATE.search(text):
-        message = f"{shown(text)} is a template's placeholder, not a value."
+        message = f"{shown(text)} is a template variable, not a value."
         return place.error("placeholder", message, "Render the template, or write the value.")
     message = f"{shown(text)} looks redacted, or is a placeholder."
-    return place.error("placeholder", message, "Put the real value in its place.")
+    return place.error("placeholder", message, "Replace it with the real value.")
 
 
 def normalise(text: str, place: Place, report: Report) -> str | None:
@@ -106,11 +106,11 @@ def choose(text: str, choices: Sequence[str], place: Place, report: Report) -> s
     if choice := {choice.lower(): choice for choice in choices}.get(word):
         return choice
     if place.path == "spec.role" and word == "apiserver":
-        message = "Sheerplan doesn't build groups that run only API servers."
-        fix = "Remove this group, and give the control plane larger machines if it needs them."
+        message = "Sheerplan doesn't support instance groups with the role APIServer."
+        fix = "Remove this instance group. If needed, give the control plane a larger machineType."
         report.drop(place, place.error("role-not-supported", message, fix).about("support"))
         return None
-    message = f"{shown(text)} isn't a value of {place.path.rpartition('.')[2]}."
+    message = f"{shown(text)} isn't a valid value for {place.path.rpartition('.')[2]}."
     finding = place.error("invalid-choice", message, f"Use {listed(choices, 'or')}.")
     if close := nearest(text, choices, 0.8):
         finding = finding.fixed_by(place.set_to(close))
@@ -126,22 +126,22 @@ def _cidr(text: str, path: str, place: Place, report: Report) -> str | None:
         return None
     block = str(interface.network)
     if path in _VPC_CIDRS and not isinstance(interface.network, IPv4Network):
-        fix = "Give an IPv4 block here. A subnet's IPv6 block goes in its ipv6CIDR."
-        report.drop(place, place.error("invalid-cidr", f"{text} isn't an IPv4 block.", fix))
+        fix = "Use an IPv4 CIDR here. A subnet's IPv6 CIDR goes in its ipv6CIDR."
+        report.drop(place, place.error("invalid-cidr", f"{text} isn't an IPv4 CIDR.", fix))
         return None
     if "/" not in text:
-        message = f"{text} is an address, and has no mask."
+        message = f"{text} is an IP address, not a CIDR block."
         if path not in (*_ACCESS_LISTS, _DESTINATION):
-            fix = f"Add the block's size, as in {text}/{24 if interface.version == 4 else 108}."
+            fix = f"Add a prefix length, as in {text}/{24 if interface.version == 4 else 108}."
             report.drop(place, place.error("cidr-without-mask", message, fix))
             return None
         finding = place.error("cidr-without-mask", message, f"Write {block} for this address.")
         report.add(finding.fixed_by(place.set_to(block)))
     elif int(interface.ip) != int(interface.network.network_address):
-        message = f"{text} has bits set beyond its mask: the block that holds it is {block}."
+        message = f"{text} has host bits set. The CIDR block that contains it is {block}."
         if path in _ACCESS_LISTS:  # two fixes are plausible, and one admits far more
             single = f"{interface.ip}/{interface.max_prefixlen}"
-            fix = f"Write {block} for the whole block, or {single} for the one address."
+            fix = f"Write {block} for the whole CIDR block, or {single} for one address."
             report.add(place.error("cidr-host-bits", message, fix))
         else:
             finding = place.error("cidr-host-bits", message, f"Write {block}.")
@@ -151,11 +151,11 @@ def _cidr(text: str, path: str, place: Place, report: Report) -> str | None:
 
 def _invalid_cidr(text: str, path: str, place: Place) -> Finding:
     if path in _ACCESS_LISTS:
-        message = f"{shown(text)} is neither a CIDR block nor a prefix list's ID."
-        fix = "Give one in each entry, such as 203.0.113.0/24, 2001:db8::/32 or pl-0123abcd."
+        message = f"{shown(text)} is neither a CIDR block nor a prefix list ID."
+        fix = "Write one per entry, such as 203.0.113.0/24, 2001:db8::/32 or pl-0123abcd."
         return place.error("invalid-cidr", message, fix)
     message = f"{shown(text)} isn't a CIDR block."
-    return place.error("invalid-cidr", message, "Write an address and a mask: 172.20.0.0/16.")
+    return place.error("invalid-cidr", message, "Write it like 172.20.0.0/16.")
 
 
 def s3_url_error(url: str, place: Place) -> Finding | None:
@@ -164,12 +164,12 @@ def s3_url_error(url: str, place: Place) -> Finding | None:
     bucket = rest.partition("/")[0]
     if scheme != "s3":
         finding = place.error(
-            "not-an-s3-address", f"{shown(url)} isn't an S3 address.", "Write s3://BUCKET/FOLDER."
+            "not-an-s3-address", f"{shown(url)} isn't an S3 URL.", "Write s3://BUCKET/FOLDER."
         )
         return finding.fixed_by(place.set_to(f"s3://{rest}")) if scheme == "S3" else finding
     if not _BUCKET.fullmatch(bucket) or ".." in bucket:
-        fix = "A bucket's name has 3 to 63 lower-case letters, digits, dots and hyphens."
-        return place.error("invalid-bucket", f"{shown(bucket)} can't be a bucket's name.", fix)
+        fix = "Use 3 to 63 lower-case letters, digits, dots and hyphens."
+        return place.error("invalid-bucket", f"{shown(bucket)} isn't a valid bucket name.", fix)
     return None
 
 
@@ -178,6 +178,6 @@ def _bucket_error(text: str, path: str, place: Place) -> Finding | None:
     if path == "spec.serviceAccountIssuerDiscovery.discoveryStore":
         return s3_url_error(text, place)
     if path == "spec.api.loadBalancer.accessLog.bucket" and not _BUCKET.fullmatch(text):
-        fix = "Give only the name, without s3://. A folder goes in bucketPrefix."
-        return place.error("invalid-bucket", f"{shown(text)} can't be a bucket's name.", fix)
+        fix = "Write only the name, without s3://. A folder goes in bucketPrefix."
+        return place.error("invalid-bucket", f"{shown(text)} isn't a valid bucket name.", fix)
     return None

@@ -9,9 +9,9 @@ _CAUSES = (
     (r"\u00a0", "has a non-breaking space", "Type an ordinary space in its place."),
     (r"^\s*```", "is a Markdown code fence", "Remove the lines that hold ```."),
     (r"^\s*//", "is a // comment, which neither JSON nor YAML has", "Remove it, or use #."),
-    (r"(?i)\\ud[89a-f]", "has a \\u escape for half a character", "Write the character itself."),
-    (r"^(<{7}|={7}|>{7})", "is a merge conflict's marker", "Resolve the conflict."),
-    (r"\{\{|\$\{", "has a template's placeholder", "Render the template, and give the result."),
+    (r"(?i)\\ud[89a-f]", "has an unpaired surrogate escape", "Write the character itself."),
+    (r"^(<{7}|={7}|>{7})", "is a merge conflict marker", "Resolve the conflict."),
+    (r"\{\{|\$\{", "has a template variable", "Render the template first."),
     (r"\*{3}|(?i:redacted)", "has a redacted value", "Put the real value back."),
 )
 

@@ -44,7 +44,7 @@ def check_manifest(manifest: Manifest) -> Iterator[Finding]:
         errors += finding.severity == "error"
         if errors > MAX_ERRORS:
             message = f"The manifest has more than {MAX_ERRORS:,} errors. The rest aren't listed."
-            fix = "Mend these, and check it again."
+            fix = "Fix these, and check it again."
             yield manifest.cluster.place.error("too-many-errors", message, fix)
             return
         yield finding

@@ -33,8 +33,8 @@ def _access_lists(manifest: Manifest) -> Iterator[Finding]:
             yield world[0][0].finding(
                 "warning" if name == "nodePortAccess" else "note",
                 "open-to-everyone",
-                f"{listed(source for _, source in world)} in {name} opens {what} to every address.",
-                "List only your own networks, or a prefix list.",
+                f"{listed(source for _, source in world)} in {name} opens {what} to the internet.",
+                "List only your own CIDR blocks or prefix lists.",
             )
         for place, source in repeats(located, lambda entry: entry[1]):
             finding = place.note("duplicate-entry", f"{source} is listed twice.", "Remove one.")
@@ -53,7 +53,7 @@ def _node_ports(manifest: Manifest) -> Iterator[Finding]:
     if not (match and 1 <= int(match[1]) <= int(match[2]) <= 65535):
         yield (server.place / "serviceNodePortRange").error(
             "invalid-port-range",
-            f"{shown(server.service_node_port_range)} isn't a range of ports.",
+            f"{shown(server.service_node_port_range)} isn't a port range.",
             "Write the first and the last port: 30000-32767.",
         )
 
@@ -84,7 +84,7 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
         yield named[0][0].warning(
             "network-id-missing",
             f"{listed(dict.fromkeys(group_id for _, group_id in named), most=5)} must be in the "
-            "cluster's VPC, which the cluster makes itself.",
+            "cluster's VPC, but Sheerplan creates a new one.",
             "Set spec.networkID to their VPC, or add them once the cluster's VPC exists.",
         )
 
@@ -92,7 +92,7 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
 def _ssh_keys(manifest: Manifest) -> Iterator[Finding]:
     key_name, place = manifest.spec.ssh_key_name, manifest.spec.place / "sshKeyName"
     if key_name and not (key_name.isascii() and key_name.isprintable() and len(key_name) <= 255):
-        message = f"{shown(key_name)} can't be a key pair's name."
+        message = f"{shown(key_name)} isn't a valid key pair name."
         yield place.error("invalid-name", message, "Use up to 255 ASCII characters.")
     if key_name is not None:
         reason = f"sshKeyName is {shown(key_name)}"
@@ -102,7 +102,7 @@ def _ssh_keys(manifest: Manifest) -> Iterator[Finding]:
     for credential in manifest.credentials:
         yield from _public_key(credential)
     if len({tuple(c.spec.public_key.split()[:2]) for c in manifest.credentials}) > 1:
-        message = "An instance takes one key pair, and the manifest has several SSH keys."
+        message = "An instance can have only one key pair, but the manifest has several SSH keys."
         fix = "Keep one SSHCredential. Add other keys through additionalUserData."
         yield manifest.credentials[-1].place.error("several-ssh-keys", message, fix)
     lost = any(name.startswith("SSHCredential/") for name, _ in manifest.dropped)
@@ -117,15 +117,15 @@ def _public_key(credential: SshCredential) -> Iterator[Finding]:
     kind, body, *_ = [*key.split(), ""]
     fix = "Paste the whole line of an id_ed25519.pub or id_rsa.pub file."
     if re.search(r"PRIVATE KEY|PuTTY-User-Key", key):
-        message = "This is a private key. Others can read the manifest, so take it as exposed."
-        yield place.error("private-key", message, f"Make a new key. {fix}")
+        message = "This is a private key. Others can read the manifest, so treat it as compromised."
+        yield place.error("private-key", message, f"Generate a new key. {fix}")
     elif re.fullmatch(r"(ecdsa-|sk-|ssh-dss)[-\w@.]{0,40}", kind):
-        yield place.error("invalid-ssh-key", f"EC2 takes RSA and ED25519 keys, not {kind}.", fix)
+        yield place.error("invalid-ssh-key", f"EC2 supports RSA and ED25519 keys, not {kind}.", fix)
     elif kind not in _KEY_FIELDS or not _is_complete(kind, body):
-        message = "This isn't a whole OpenSSH public key: it may be cut short, or redacted."
+        message = "This isn't a complete OpenSSH public key. It may be truncated or redacted."
         yield place.error("invalid-ssh-key", message, fix)
     elif len(re.findall(r"(?m)^ *(ssh|ecdsa)-", key)) > 1:
-        yield place.error("several-ssh-keys", "publicKey holds several keys.", "Keep one.")
+        yield place.error("several-ssh-keys", "publicKey has several keys.", "Keep one.")
 
 
 def _is_complete(kind: str, body: str) -> bool:

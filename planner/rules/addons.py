@@ -22,13 +22,13 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             "ipv6-pods-not-supported",
             "Sheerplan builds the IPv6 network, but gives pods and Services IPv4 addresses, from "
             "100.64.0.0/10. An instance without an IPv4 address doesn't join.",
-            "Give each group's subnets a cidr, or run this cluster with kops.",
+            "Set cidr on each instance group's subnets, or manage this cluster with kops.",
         )
     if spec.cluster_autoscaler.enabled:
         yield (spec.cluster_autoscaler.place / "enabled").warning(
             "field-not-applied",
-            "Sheerplan tags the groups for the cluster autoscaler, but doesn't install it.",
-            "Install its chart, and give it its rights in additionalPolicies or by a role.",
+            "Sheerplan adds the Cluster Autoscaler's discovery tags, but doesn't install it.",
+            "Install its Helm chart, and grant its permissions with additionalPolicies or IRSA.",
         )
 
 
@@ -39,16 +39,16 @@ def _provider(manifest: Manifest) -> Iterator[Finding]:
         yield place.finding(
             "note" if provider in ("cni", "external") else "warning",
             "no-pod-network",
-            f"Sheerplan installs nothing for {provider}: nodes stay NotReady until you do.",
-            f"Install its plugin, or use {listed(INSTALLED, 'or')}.",
+            f"Sheerplan installs no CNI for {provider}: nodes stay NotReady until you do.",
+            f"Install the CNI plugin, or use {listed(INSTALLED, 'or')}.",
         )
     elif provider == "canal":
-        message = "kops has dropped Canal, so Sheerplan installs Calico, with VXLAN."
+        message = "kops no longer supports Canal, so Sheerplan installs Calico, with VXLAN."
         yield place.warning("canal-becomes-calico", message, "Write calico: {} in a new cluster.")
     elif provider == "kubenet" and any(subnet.id or not subnet.public for subnet in spec.subnets):
         yield place.warning(
             "kubenet-route-table",
-            "kubenet needs one route table of the cluster's own for all nodes. With private "
+            "kubenet needs all nodes on one route table that the cluster owns. With private "
             "or shared subnets, pods on different nodes can't reach each other.",
             "Use cilium or calico.",
         )
@@ -60,16 +60,16 @@ def _provider(manifest: Manifest) -> Iterator[Finding]:
 def _provider_options(manifest: Manifest) -> Iterator[Finding]:
     cilium, calico = manifest.spec.networking.cilium, manifest.spec.networking.calico
     if cilium and cilium.ipam not in (None, "kubernetes", "eni"):
-        reason = "Sheerplan runs Cilium with kubernetes or eni, and takes kubernetes here"
+        reason = "Sheerplan supports only kubernetes and eni, and uses kubernetes here"
         yield no_effect(cilium.place / "ipam", reason)
     wireguard = cilium and cilium.given.get("encryptionType", "").lower() == "wireguard"
     if cilium and cilium.given.get("enableEncryption") and not wireguard:
         place = cilium.place / "encryptionType"
-        message = "Sheerplan doesn't make the keys that Cilium's IPsec encryption needs."
+        message = "Sheerplan doesn't create the keys that Cilium's IPsec encryption needs."
         finding = place.error("field-not-applied", message, "Set encryptionType: wireguard.")
         yield finding.about("support")
     if calico and calico.encapsulation_mode == "none":
-        reason = "pods have IPv4 addresses, which AWS routes only inside IP in IP or VXLAN"
+        reason = "on AWS, IPv4 pod traffic needs IP-in-IP or VXLAN encapsulation"
         yield no_effect(calico.place / "encapsulationMode", reason)
     pods = manifest.spec.pod_cidr
     mask = manifest.spec.kube_controller_manager.given.get("nodeCIDRMaskSize", 24)
@@ -77,7 +77,7 @@ def _provider_options(manifest: Manifest) -> Iterator[Finding]:
     if pods and ":" not in pods and not in_vpc and not 0 <= mask - ip_network(pods).prefixlen <= 16:
         yield (manifest.spec.place / "podCIDR").error(
             "pod-range-size",
-            f"Each node takes a /{mask} of {pods}, which must hold from 1 to 65,536 of them.",
+            f"Each node gets a /{mask} of {pods}, which must have room for 1 to 65,536 of them.",
             "Change podCIDR, or kubeControllerManager.nodeCIDRMaskSize.",
         )
 
@@ -86,11 +86,11 @@ def _node_local_dns(manifest: Manifest) -> Iterator[Finding]:
     cache = manifest.spec.kube_dns.node_local_dns
     if not cache.enabled:
         if stated(cache.place) and not stated(cache.place / "enabled"):
-            yield no_effect(cache.place, "it doesn't say enabled: true", "Add that, or remove it.")
+            yield no_effect(cache.place, "enabled isn't set", "Add enabled: true, or remove it.")
         return
     if not is_address(cache.local_ip) or ":" in cache.local_ip:
         message = f"{shown(cache.local_ip)} isn't an IPv4 address."
-        fix = "Give a link-local one, such as 169.254.20.10."
+        fix = "Use a link-local address, such as 169.254.20.10."
         yield (cache.place / "localIP").error("invalid-value", message, fix).about("support")
     yield from check_amount(cache.cpu_request, cache.place / "cpuRequest")
     yield from check_amount(cache.memory_request, cache.place / "memoryRequest")

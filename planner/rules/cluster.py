@@ -15,7 +15,7 @@ _ANNOTATIONS = {
     "sheerplan/legacy-cluster-tag": ("(?i)true|false", 'Write "true" or "false".'),
     "sheerplan/security-group-rules": (
         "[1-9][0-9]{0,2}|1000",
-        'Write the quota of rules for one security group, up to 1000: "120".',
+        'Write your quota of rules per security group, up to 1000: "120".',
     ),
     NEW_ETCD_VOLUME: (r"[-\w., ]+", 'Name the etcd members, as in "a" or "a,b".'),
 }
@@ -34,7 +34,7 @@ def _cloud(manifest: Manifest) -> Iterator[Finding]:
     if (cloud := manifest.spec.cloud_provider) != "aws":
         yield (manifest.spec.place / "cloudProvider").error(
             "cloud-not-supported",
-            f"Sheerplan builds clusters only on AWS, not on {shown(cloud)}.",
+            f"Sheerplan supports only AWS, not {shown(cloud)}.",
             "Set cloudProvider to aws.",
         )
 
@@ -49,14 +49,14 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
     release = version.rstrip("/").rpartition("/")[2] if "://" in version else version
     match = re.fullmatch(r"[vV]?([0-9]{1,3})\.([0-9]{1,3})(\.[0-9]+([-+][-+.\w]+)?)?", release)
     if not match:
-        yield place.error("invalid-version", f"{shown(version)} isn't a version.", example)
+        yield place.error("invalid-version", f"{shown(version)} isn't a valid version.", example)
     elif match[1] != "1" or not OLDEST_MINOR <= int(match[2]) <= NEWEST_MINOR:
-        message = f"Sheerplan builds Kubernetes {_SUPPORTED}, not {version}."
+        message = f"Sheerplan supports Kubernetes {_SUPPORTED}, not {version}."
         if len(match[2]) == 1 and not match[3]:
             message += f" A YAML tool may have read {version}0 as a number, and dropped its zero."
         yield place.error("version-not-supported", message, example).about("support")
     elif not match[3]:
-        message = f"{version} names no patch release, and kops can't download it so."
+        message = f"{version} has no patch version, so kops can't download it."
         yield place.warning("version-without-patch", message, f"Write it in full: {version}.0.")
     elif match[4] or "://" in version:
         message = (
@@ -79,11 +79,11 @@ def _networking(manifest: Manifest) -> Iterator[Finding]:
     blocks = manifest.raw[place.document]["spec"]["networking"] or {}
     providers = [name for name, block in blocks.items() if block is not None]
     if len(providers) > 1:
-        message = f"A cluster has one networking provider, and this has {listed(providers)}."
+        message = f"Only one networking provider is allowed, but this has {listed(providers)}."
         yield (place / providers[1]).error("several-providers", message, "Keep one.")
     elif blocks and not providers:
         name = next(iter(blocks))
-        message = f"{name} has no value, so kops takes it as absent."
+        message = f"{name} has no value, so kops ignores it."
         finding = (place / name).warning("field-without-effect", message, f"Write {name}: {{}}.")
         yield finding.fixed_by((place / name).set_to({}))
 
@@ -99,6 +99,6 @@ def _annotations(manifest: Manifest) -> Iterator[Finding]:
                     if not re.fullmatch(form, value):
                         yield place.error("invalid-value", f"{key} is {shown(value)}.", fix)
                 elif key.lower().startswith("sheerplan") or nearest(key, _ANNOTATIONS, 0.85):
-                    fix = f"Sheerplan reads the Cluster's annotations {listed(_ANNOTATIONS)}."
+                    fix = f"Sheerplan reads only the Cluster annotations {listed(_ANNOTATIONS)}."
                     message = f"{shown(key)} has no effect here."
                     yield place.warning("unknown-annotation", message, fix)

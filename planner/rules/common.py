@@ -17,7 +17,7 @@ def is_id(value: str, *prefixes: str) -> bool:
 
 def check_id(value: str | None, place: Place, what: str, prefix: str) -> Iterator[Finding]:
     if value and not is_id(value, prefix):
-        fix = f"Give the ID, such as {prefix}-0123456789abcdef0, not a name."
+        fix = f"Use the ID, such as {prefix}-0123456789abcdef0, not a name."
         yield place.error("invalid-id", f"{shown(value)} isn't the ID of {what}.", fix)
 
 
@@ -31,19 +31,19 @@ def check_arn(value: str | None, place: Place, service: str, resource: str) -> I
 def check_region(arn: str | None, place: Place, region: str | None) -> Iterator[Finding]:
     match = re.match(r"arn:[^:]+:[^:]+:([^:]+):", arn or "")
     if match and region and match[1] != region:
-        message = f"This ARN is of {match[1]}, and the cluster is in {region}."
-        yield place.error("arn-of-other-region", message, f"Use one of {region}.")
+        message = f"This ARN is in {match[1]}, but the cluster is in {region}."
+        yield place.error("arn-of-other-region", message, f"Use a resource in {region}.")
 
 
 def check_range(value: int | None, place: Place, low: int, high: int) -> Iterator[Finding]:
     if value is not None and not low <= value <= high:
-        message = f"{place.path.rpartition('.')[2]} is {value}."
+        message = f"{place.path.rpartition('.')[2]} can't be {value}."
         yield place.error("out-of-range", message, f"Use a number from {low:,} to {high:,}.")
 
 
 def check_choice(value: str | None, place: Place, choices: Collection[str]) -> Iterator[Finding]:
     if value and value not in choices:
-        message = f"{shown(value)} isn't a value that AWS takes here."
+        message = f"{shown(value)} isn't a value that AWS accepts here."
         finding = place.error("invalid-choice", message, f"Use {listed(choices, 'or')}.")
         close = nearest(value, choices, 0.85)
         yield finding.fixed_by(place.set_to(close)) if close else finding

@@ -36,7 +36,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _sizes(part)
     for kubelet in kubelets:
         if kubelet.given.get("anonymousAuth"):
-            message = "Whoever reaches a node's port 10250 may talk to its kubelet unsigned."
+            message = "The kubelet accepts unauthenticated requests on each node's port 10250."
             place = kubelet.place / "anonymousAuth"
             yield place.warning("anonymous-kubelet", message, "Set it to false.")
     yield from _admission(manifest, server, minor)
@@ -50,11 +50,11 @@ def _values(component: Component, minor: int) -> Iterator[Finding]:
     for name, value in component.given.items():
         option, place = component.table[name], component.place / name
         if minor < option.since:
-            yield no_effect(place, f"Kubernetes has it from 1.{option.since}")
+            yield no_effect(place, f"it needs Kubernetes 1.{option.since} or later")
         elif options.read(option, value) is None:
             fix = options.ADVICE.get(option.form) or f"Use {listed(option.form.split('|'), 'or')}."
-            what = "one of its entries" if isinstance(value, dict) else shown(value)
-            yield place.error("invalid-value", f"{name} can't take {what}.", fix)
+            what = "One of the entries" if isinstance(value, dict) else shown(value)
+            yield place.error("invalid-value", f"{what} isn't valid for {name}.", fix)
 
 
 def _sizes(part: Server | EtcdCluster) -> Iterator[Finding]:
@@ -64,12 +64,14 @@ def _sizes(part: Server | EtcdCluster) -> Iterator[Finding]:
         yield from check_amount(high, part.place / f"{resource}Limit")
         if (limit := quantity(high or "")) and (quantity(low or "") or 0) > limit:
             message = f"The request of {low} is above the limit of {high}, so the pod can't start."
-            yield (part.place / f"{resource}Limit").error("invalid-value", message, "Raise it.")
+            yield (part.place / f"{resource}Limit").error(
+                "invalid-value", message, "Raise the limit."
+            )
 
 
 def check_amount(text: str | None, place: Place) -> Iterator[Finding]:
     if text and quantity(text) is None:
-        message = f"{shown(text)} isn't an amount."
+        message = f"{shown(text)} isn't a resource quantity."
         yield place.error("invalid-value", message, options.ADVICE["quantity"])
 
 
@@ -91,16 +93,14 @@ def _admission(manifest: Manifest, server: ApiServer, minor: int) -> Iterator[Fi
                 # An older cluster, which is only previewed, may well have had it.
                 yield place.error("unknown-admission-plugin", message, fix).about("support")
             elif name == api_server.REQUIRED_PLUGIN and field.startswith("disable"):
-                message = f"{name} stays on: without it, one node could change the others."
+                message = f"{name} stays enabled: without it, a node could modify other nodes."
                 yield place.warning("field-without-effect", message, "Remove it.")
 
 
 def _authorization(server: ApiServer) -> Iterator[Finding]:
     place, modes = server.place / "authorizationMode", api_server.authorization_modes(server)
     if others := [mode for mode in modes if mode not in ("Node", "RBAC", "Webhook")]:
-        message = (
-            f"Sheerplan always uses Node and RBAC, and leaves out {listed(map(shown, others))}."
-        )
+        message = f"Sheerplan always uses Node and RBAC, and ignores {listed(map(shown, others))}."
         yield place.warning("field-not-applied", message, "Write Node,RBAC or Node,RBAC,Webhook.")
     if ("Webhook" in modes) != ("authorizationWebhookConfigFile" in server.given):
         message = "The API server needs Webhook and authorizationWebhookConfigFile together."
@@ -111,10 +111,9 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
     place, url = server.place / "oidcIssuerURL", server.oidc_issuer_url
     if "authenticationConfigFile" in server.given:
         message = (
-            "This file stands in for Sheerplan's own, so anonymousAuth and the oidc fields have "
-            "no effect."
+            "This file replaces Sheerplan's, so anonymousAuth and the oidc fields are ignored."
         )
-        fix = "Say both in the file. Keep /healthz, /livez and /readyz open to anonymous requests."
+        fix = "Set them in the file. Allow anonymous requests to /healthz, /livez and /readyz."
         yield (server.place / "authenticationConfigFile").warning(
             "own-authentication", message, fix
         )
@@ -130,8 +129,8 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
             yield no_effect(server.place / first, reason, "Set both.")
         return
     if not re.fullmatch(r"https://[-\w.:]+(/[^\s?#]*)?", url):
-        fix = "Write the issuer's https:// address, with no query."
-        yield place.error("invalid-value", f"{shown(url)} can't be an issuer.", fix)
+        fix = "Write an https:// URL with no query string."
+        yield place.error("invalid-value", f"{shown(url)} isn't a valid issuer URL.", fix)
     claims = server.oidc_required_claim
     for at, claim in entries(manifest, server.place / "oidcRequiredClaim", claims):
         if not claim.partition("=")[0] or "=" not in claim:
@@ -139,9 +138,8 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
     if server.oidc_ca_file and not _on_control_plane(manifest, server.oidc_ca_file):
         yield (server.place / "oidcCAFile").warning(
             "file-not-provided",
-            "Sheerplan reads this certificate from fileAssets, which has none at this path. So the "
-            "issuer is checked against the public authorities.",
-            "Add the certificate to fileAssets, for the control plane.",
+            "No fileAssets entry has this path, so the issuer is verified against the public CAs.",
+            "Add the CA certificate to the control plane's fileAssets.",
         )
 
 
@@ -156,7 +154,7 @@ def _files(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
                 "Add one, unless the image or a hook provides the file.",
             )
         if name in _AUDIT_SINKS and "auditPolicyFile" not in server.given:
-            message = "Without auditPolicyFile, the API server records no audit events."
+            message = "Without auditPolicyFile, the API server writes no audit log."
             yield place.warning("audit-without-policy", message, "Set auditPolicyFile.")
 
 
@@ -168,7 +166,7 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
     for place, name in entries(manifest, spec.place / "additionalSans", spec.additional_sans):
         if not DNS_NAME.fullmatch(name.lower().removeprefix("*.")) and not is_address(name):
-            message = f"{shown(name)} is neither a host name nor an address."
+            message = f"{shown(name)} is neither a host name nor an IP address."
             yield place.error("invalid-name", message, "Write one such as api.example.com.")
     if not DNS_NAME.fullmatch(spec.cluster_dns_domain):
         message = f"{shown(spec.cluster_dns_domain)} isn't a domain name."

@@ -37,7 +37,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
 def _api_balancer(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Finding]:
     place = balancer.place
     if balancer.balancer_class == "Classic":
-        message = "Sheerplan builds a network load balancer, not a Classic one."
+        message = "Sheerplan creates an NLB, not a Classic Load Balancer."
         finding = (place / "class").warning("classic-balancer", message, "Write class: Network.")
         yield finding.fixed_by((place / "class").set_to("Network"))
     if manifest.spec.api.dns and manifest.spec.api.load_balancer:
@@ -48,7 +48,7 @@ def _api_balancer(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Fin
             r"arn:[-a-z]+:(acm|iam):[-\w]*:\w*:[-a-z]*certificate/\S+", certificate
         ):
             fix = "Write arn:aws:acm:REGION:ACCOUNT:certificate/ID."
-            yield at.error("invalid-arn", f"{shown(certificate)} isn't a certificate's ARN.", fix)
+            yield at.error("invalid-arn", f"{shown(certificate)} isn't a certificate ARN.", fix)
         yield from check_region(certificate, at, manifest.cluster.region)
     elif balancer.ssl_policy and not was_dropped(manifest, place / "sslCertificate"):
         yield no_effect(place / "sslPolicy", "there is no sslCertificate")
@@ -56,8 +56,8 @@ def _api_balancer(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Fin
     if log and (
         log.bucket_prefix != log.bucket_prefix.strip("/") or "AWSLogs" in log.bucket_prefix
     ):
-        message = "AWS refuses a prefix that starts or ends with /, or holds AWSLogs."
-        yield (log.place / "bucketPrefix").error("invalid-value", message, "Leave that out.")
+        message = "AWS rejects a prefix that starts or ends with /, or contains AWSLogs."
+        yield (log.place / "bucketPrefix").error("invalid-value", message, "Remove that part.")
 
 
 def _api_subnets(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Finding]:
@@ -70,7 +70,7 @@ def _api_subnets(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Find
     for entry, subnet in chosen:
         yield from _api_subnet(balancer, entry, subnet)
     for entry, subnet in repeats((c for c in chosen if c[1].zone), lambda c: c[1].zone):
-        message = f"A load balancer takes one subnet a zone, and has one of {subnet.zone} already."
+        message = f"An NLB can have one subnet per zone, and already has one in {subnet.zone}."
         yield entry.place.error("balancer-subnets-share-zone", message, "Keep one of them.")
     masters = manifest.with_role("Master")
     if chosen:
@@ -82,7 +82,7 @@ def _api_subnets(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Find
         else:
             yield (balancer.place / "type").error(
                 "no-public-subnet",
-                "The API's load balancer is public, and the cluster has no public subnet for it.",
+                "The API load balancer is public, but the cluster has no public subnet for it.",
                 "Add a Utility subnet to each control-plane zone, or set type to Internal.",
             )
 
@@ -93,7 +93,7 @@ def _api_subnet(
     public = balancer.type == "Public"
     if public and not subnet.public:
         message = f"A public load balancer can't be reached in the private subnet {subnet.name}."
-        yield entry.place.error("no-public-subnet", message, "Name a Utility or Public subnet.")
+        yield entry.place.error("no-public-subnet", message, "Use a Utility or Public subnet.")
     place = entry.place / "allocationId"
     yield from check_id(entry.allocation_id, place, "an Elastic IP", "eipalloc")
     if entry.allocation_id and not public:
@@ -106,14 +106,14 @@ def _api_subnet(
         address = IPv4Address(entry.private_ipv4_address)
     except ValueError:
         message = f"{shown(entry.private_ipv4_address)} isn't an IPv4 address."
-        yield place.error("invalid-address", message, f"Give a free address of {subnet.name}.")
+        yield place.error("invalid-address", message, f"Use a free address in {subnet.name}.")
         return
     if public:
-        message = "Only an internal load balancer can choose its private address."
+        message = "Only an internal load balancer can have a fixed private IP address."
         yield place.error("balancer-address", message, "Use allocationId instead, or remove it.")
     elif (block := subnet.cidr) and not int(block[0]) + 4 <= int(address) < int(block[-1]):
-        message = f"{address} isn't a usable address of {subnet.name} ({block})."
-        fix = "Choose one inside it. AWS keeps the first four and the last."
+        message = f"{address} isn't a usable address in {subnet.name} ({block})."
+        fix = "Choose an address in that CIDR. AWS reserves the first four and the last."
         yield place.error("balancer-address", message, fix)
 
 
@@ -138,9 +138,9 @@ def _missing_zones(
         yield place.finding(
             "error" if missing == zones else "warning",
             "balancer-misses-zone",
-            f"The {what}'s load balancer has no subnet to stand in for {listed(sorted(missing))}, "
+            f"The {what} load balancer has no subnet in {listed(sorted(missing))}, "
             "so it can't reach the instances there.",
-            "Add a subnet in each such zone: Utility for a public balancer, else Private.",
+            "Add a subnet in each such zone: Utility for a public load balancer, or else Private.",
         )
 
 
@@ -149,12 +149,12 @@ def _api_without_balancer(manifest: Manifest) -> Iterator[Finding]:
     fix = "Add spec.api.loadBalancer, with type Public or Internal."
     subnets = [s for group in manifest.with_role("Master") for s in manifest.subnets_of(group)]
     if not manifest.cluster.uses_route53:
-        message = "With no load balancer and no DNS zone, the API has no lasting address."
+        message = "With no load balancer and no hosted zone, the API has no stable address."
         yield place.warning("api-without-address", message, fix)
         return
     message = "With no load balancer, the control plane writes the API's DNS record once it runs."
     if subnets and not any(subnet.public for subnet in subnets):
-        message += " The API is private, so it is reached only from inside the VPC."
+        message += " The API is private, so it is reachable only from inside the VPC."
     yield place.note("api-without-balancer", message, fix)
 
 
@@ -185,7 +185,7 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
         return
     zone = _zone_name(spec.dns_zone or "")
     if zone and not DNS_NAME.fullmatch(zone):
-        message = f"{shown(spec.dns_zone)} is neither a hosted zone's name nor its ID."
+        message = f"{shown(spec.dns_zone)} isn't a hosted zone name or ID."
         yield zone_place.error("invalid-dns-name", message, "Write example.com, or Z0123ABCD.")
         return
     default = f"api.{manifest.name}" if DNS_NAME.fullmatch(manifest.name) else None
@@ -196,8 +196,8 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
             fallback = zone_place if zone else manifest.cluster.metadata.place / "name"
             yield from _record_name(name, zone, place if stated(place) else fallback)
     for place, name in repeats(((p, n) for p, n in names.items() if n), lambda entry: entry[1]):
-        message = f"The API is called {name} already."
-        yield place.error("invalid-dns-name", message, "Give the bastion a name of its own.")
+        message = f"The API already has the DNS name {name}."
+        yield place.error("invalid-dns-name", message, "Use another name for the bastion.")
 
 
 def _zone_name(dns_zone: str) -> str:
@@ -211,8 +211,8 @@ def _record_name(name: str, zone: str, place: Place) -> Iterator[Finding]:
         fix = "Use letters, digits and hyphens, at most 63 between dots, and no https:// or port."
         yield place.error("invalid-dns-name", f"{shown(name)} isn't a DNS name.", fix)
     elif zone and not f".{name}".endswith(f".{zone}"):
-        message = f"The hosted zone {zone} can't hold {name}."
-        fix = f"Use a name that ends in .{zone}, or set dnsZone to the zone that holds this one."
+        message = f"{name} is outside the hosted zone {zone}."
+        fix = f"Use a name that ends in .{zone}, or set dnsZone to this name's hosted zone."
         yield place.error("name-outside-zone", message, fix)
 
 
@@ -227,5 +227,5 @@ def _names_without_zone(manifest: Manifest, names: dict[Place, str | None]) -> I
                 "note" if usual else "warning",
                 "dns-not-used",
                 f"{shown(name)} gets no DNS record: with {reason}, Route 53 isn't used.",
-                "Connect by the load balancer's own name, which is shown after the apply.",
+                "Connect with the load balancer's DNS name, which is shown after the apply.",
             )

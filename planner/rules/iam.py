@@ -35,19 +35,19 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _service_account(manifest, account)
     for account in repeats(accounts, lambda account: (account.namespace, account.name)):
         message = f"{account.namespace}/{account.name} is listed twice."
-        yield account.place.error("duplicate-entry", message, "Join the two entries.")
+        yield account.place.error("duplicate-entry", message, "Merge the two entries.")
 
 
 def _role(manifest: Manifest, role: str, place: Place) -> Iterator[Finding]:
     groups = [group for group in manifest.groups if group.spec.role.lower() == role]
     if role not in (*_ROLES, "apiserver"):
-        message = f"{shown(role)} isn't a role of instances."
+        message = f"{shown(role)} isn't an instance group role."
         yield place.error("invalid-choice", message, f"Use {listed(_ROLES, 'or')}.")
     elif not groups and manifest.groups and not group_was_dropped(manifest):
         yield no_effect(place, "no instance group has that role")
     elif groups and all(group.spec.iam.profile for group in groups):
-        fix = "Add the policy to that profile's role yourself."
-        yield no_effect(place, "every such group brings its own iam.profile", fix)
+        fix = "Add the policy to that instance profile's role yourself."
+        yield no_effect(place, "all instance groups of that role set iam.profile", fix)
 
 
 def _attached(manifest: Manifest, arns: tuple[str, ...], place: Place) -> Iterator[Finding]:
@@ -76,7 +76,7 @@ def _statement_error(statement: Any) -> str | None:
     if not isinstance(statement, dict):
         return "isn't a JSON object"
     if unknown := [key for key in statement if key not in _ELEMENTS]:
-        return f"has {shown(unknown[0])}, and a role's policy takes only {listed(_ELEMENTS)}"
+        return f"has {shown(unknown[0])}, but a role policy allows only {listed(_ELEMENTS)}"
     if statement.get("Effect") not in ("Allow", "Deny"):
         return "needs an Effect of Allow or Deny"
     for name, form in (("Action", r"\*|[-\w]+:\S+"), ("Resource", r"\*|arn:.+")):
@@ -85,7 +85,7 @@ def _statement_error(statement: Any) -> str | None:
             return f"needs either {name} or Not{name}"
         for value in given[0] if isinstance(given[0], list) else given:
             if not (isinstance(value, str) and re.fullmatch(form, value)):
-                return f"has {shown(value)}, which IAM refuses as {name}"
+                return f"has {shown(value)}, which isn't a valid {name}"
     return None
 
 
@@ -96,15 +96,15 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
         return
     if not issuer.discovery_store:
         if enabled:
-            message = "AWS's OIDC provider needs a public address to find the cluster's keys at."
+            message = "The IAM OIDC provider needs a public discoveryStore for the cluster's keys."
             yield store.error("missing-field", message, "Set discoveryStore to s3://BUCKET/FOLDER.")
     else:
         yield store.note(
             "discovery-must-be-public",
-            "AWS reads the cluster's public key from here unsigned, and Sheerplan makes nothing "
-            "public.",
-            "In the bucket's policy, let everyone get .well-known/openid-configuration and "
-            "openid/v1/jwks of this folder.",
+            "For IRSA, AWS reads the OIDC documents here anonymously, but Sheerplan doesn't make "
+            "them public.",
+            "In the bucket policy, allow public s3:GetObject on .well-known/openid-configuration "
+            "and openid/v1/jwks in this folder.",
         )
     if enabled:
         return
@@ -113,9 +113,9 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
     if manifest.spec.iam.service_account_external_permissions:
         yield (manifest.spec.iam.place / "serviceAccountExternalPermissions").warning(
             "no-oidc-provider",
-            "Service accounts can't take these roles without an OIDC provider."
+            "Service accounts can't assume these IRSA roles without an OIDC provider."
             if issuer.discovery_store
-            else "These roles aren't built: they need an OIDC provider to trust.",
+            else "These IRSA roles aren't created: they need an OIDC provider to trust.",
             "In serviceAccountIssuerDiscovery, set discoveryStore and enableAWSOIDCProvider: true.",
         )
 
@@ -123,7 +123,7 @@ def _issuer(manifest: Manifest) -> Iterator[Finding]:
 def _service_account(manifest: Manifest, account: ServiceAccount) -> Iterator[Finding]:
     for field, name in (("name", account.name), ("namespace", account.namespace)):
         if not re.fullmatch(r"[-a-z0-9.*]{1,253}", name):
-            message = f"{shown(name)} can't be a service account's {field}."
+            message = f"{shown(name)} isn't a valid service account {field}."
             fix = "Use lower-case letters, digits, dots and hyphens, or * as a wildcard."
             yield (account.place / field).error("invalid-name", message, fix)
     aws = account.aws
@@ -131,5 +131,5 @@ def _service_account(manifest: Manifest, account: ServiceAccount) -> Iterator[Fi
     if aws.inline_policy:
         yield from _policy(aws.inline_policy, aws.place / "inlinePolicy")
     elif not aws.policy_arns and not was_dropped(manifest, aws.place):
-        message = f"{account.namespace}/{account.name} is given no permissions."
+        message = f"{account.namespace}/{account.name} has no permissions."
         yield aws.place.error("missing-field", message, "Add aws.policyARNs or aws.inlinePolicy.")

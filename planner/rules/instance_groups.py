@@ -39,7 +39,7 @@ _USER_DATA_TYPES = (
 def check(manifest: Manifest) -> Iterator[Finding]:
     if manifest.groups and not manifest.with_role("Node") and not group_was_dropped(manifest):
         message = "No instance group has the role Node, so ordinary pods have nowhere to run."
-        yield manifest.spec.place.warning("no-nodes", message, "Add such a group.")
+        yield manifest.spec.place.warning("no-nodes", message, "Add one with role: Node.")
     for group in manifest.groups:
         yield from _sizes(manifest, group.spec)
         yield from _subnets(manifest, group)
@@ -54,7 +54,7 @@ def _sizes(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
     low, high = spec.sizes
     for name, size in (("minSize", spec.min_size), ("maxSize", spec.max_size)):
         if size is not None and not 0 <= size <= _MAX_SIZE:
-            fix = "Give a number of instances, 0 or more."
+            fix = "Use 0 or more."
             yield (spec.place / name).error("out-of-range", f"{name} is {size}.", fix)
     if low > high >= 0 and not was_dropped(manifest, spec.place / "minSize"):
         default = " by default" if spec.min_size is None else ""
@@ -68,9 +68,9 @@ def _subnets(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
     if subnet_was_dropped(manifest) or not manifest.subnets:
         return
     if not group.spec.subnets and not was_dropped(manifest, place):
-        fix = f"List some of {listed(manifest.subnets, most=8)}."
+        fix = f"List one or more of {listed(manifest.subnets, most=8)}."
         if group.spec.role == "Bastion":
-            fix = f"Add a Utility subnet for it to stand in. Or: {fix}"
+            fix = f"{fix} Or add a Utility subnet, which is a bastion's default."
         yield place.error("missing-field", f"{group.name} has no subnet.", fix)
     located = list(entries(manifest, place, group.spec.subnets))
     for at, name in located:
@@ -84,8 +84,8 @@ def _subnets(manifest: Manifest, group: InstanceGroup) -> Iterator[Finding]:
         yield place.error(
             "mixed-subnet-types",
             f"{group.name} mixes public subnets ({listed(s.name for s in subnets if s.public)}) "
-            "with private ones, but all its instances get a public address, or none.",
-            "Keep one sort, and put the other in a group of its own.",
+            "with private ones, but its launch template gives all instances a public IP or none.",
+            "Use separate instance groups for public and private subnets.",
         )
 
 
@@ -98,8 +98,10 @@ def _public_addresses(manifest: Manifest) -> Iterator[Finding]:
             yield place.note("field-without-effect", message, "Remove it.")
         needs_public_ip = any(subnet.public and subnet.egress != "External" for subnet in subnets)
         if wanted is False and needs_public_ip and group.spec.role != "Bastion":
-            message = f"Without a public address, {group.name} can't reach out of a public subnet."
-            fix = "Remove associatePublicIp, or move the group to Private subnets."
+            message = (
+                f"In a public subnet without a public IP, {group.name} has no internet access."
+            )
+            fix = "Remove associatePublicIp, or move the instance group to Private subnets."
             yield place.warning("no-way-out", message, fix)
 
 
@@ -110,13 +112,13 @@ def _instance_types(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
         named += entries(manifest, mixed.place / "instances", mixed.instances)
     for at, name in named:
         if not re.fullmatch(r"[a-z][-a-z0-9]*\.[-a-z0-9]+", name):
-            fix = "Write one family and size, such as t3.medium."
+            fix = "Write one instance type, such as t3.medium."
             yield at.error("invalid-machine-type", f"{shown(name)} isn't an instance type.", fix)
     if not (named or (mixed and mixed.instance_requirements) or was_dropped(manifest, place)):
-        message = f"Without machineType, the group gets {spec.machine_types[0]}."
+        message = f"Without machineType, the instance group uses {spec.machine_types[0]}."
         yield place.note("default-machine-type", message, "Set it to choose another.")
     if spec.cpu_credits and not any(re.match(r"t\d", name) for name in spec.machine_types):
-        yield no_effect(spec.place / "cpuCredits", "only the burstable t types have credits")
+        yield no_effect(spec.place / "cpuCredits", "only burstable (T) instance types have them")
 
 
 def _metadata(spec: GroupSpec) -> Iterator[Finding]:
@@ -125,10 +127,10 @@ def _metadata(spec: GroupSpec) -> Iterator[Finding]:
     yield from check_range(metadata.http_put_response_hop_limit, place, 1, 64)
     if 1 < metadata.http_put_response_hop_limit <= 64:
         message = "With a hop limit above 1, every pod can use the instance's IAM role."
-        fix = "Set it to 1, and give service accounts roles of their own."
+        fix = "Set it to 1, and use IRSA to give pods their own IAM roles."
         yield place.note("metadata-loosened", message, fix)
     if metadata.http_tokens == "optional":
-        message = "With optional tokens, a forged request can read the instance's credentials."
+        message = "This allows IMDSv1, so an SSRF attack could read the instance's credentials."
         fix = "Set httpTokens to required, unless software on the instance still needs IMDSv1."
         yield (metadata.place / "httpTokens").warning("metadata-loosened", message, fix)
 
@@ -139,15 +141,17 @@ def _user_data(spec: GroupSpec) -> Iterator[Finding]:
         yield (spec.place / "compressUserData").note("field-without-effect", message, "Remove it.")
     for part in spec.additional_user_data:
         if part.type not in _USER_DATA_TYPES:
-            message = f"{shown(part.type)} isn't a type of user data that kops takes."
+            message = f"{shown(part.type)} isn't a user data type that kops supports."
             fix = f"Use {listed(_USER_DATA_TYPES, 'or')}."
             yield (part.place / "type").error("invalid-choice", message, fix)
         if not part.name.isprintable() or re.search(r'["\\/]', part.name):
-            message = f"{shown(part.name)} can't be the part's file name."
-            fix = "Leave out quotes, slashes and line breaks."
+            message = f"{shown(part.name)} isn't a valid file name."
+            fix = "Remove quotes, slashes and line breaks."
             yield (part.place / "name").error("invalid-name", message, fix)
     for part in repeats(spec.additional_user_data, lambda part: part.name):
-        message = f"Two parts are called {shown(part.name)}, so one would overwrite the other."
+        message = (
+            f"Two user data parts are named {shown(part.name)}, so one would overwrite the other."
+        )
         yield (part.place / "name").warning("duplicate-entry", message, "Rename one of them.")
 
 
@@ -155,11 +159,11 @@ def _external_balancers(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding
     for entry in spec.external_load_balancers:
         name, arn = entry.load_balancer_name, entry.target_group_arn
         if bool(name) == bool(arn) and not was_dropped(manifest, entry.place):
-            message = "An entry takes either loadBalancerName or targetGroupArn."
-            yield entry.place.error("invalid-value", message, "Give exactly one in each entry.")
+            message = "An entry needs either loadBalancerName or targetGroupArn."
+            yield entry.place.error("invalid-value", message, "Set exactly one in each entry.")
         if name and not re.fullmatch(r"[-A-Za-z0-9]{1,32}", name):
-            message = f"{shown(name)} can't be a Classic load balancer's name."
-            fix = "Give its name, or for another sort of balancer its targetGroupArn."
+            message = f"{shown(name)} isn't a valid Classic Load Balancer name."
+            fix = "Correct the name. For an NLB or ALB, use targetGroupArn."
             yield (entry.place / "loadBalancerName").error("invalid-name", message, fix)
         place = entry.place / "targetGroupArn"
         yield from check_arn(arn, place, "elasticloadbalancing", "targetgroup")

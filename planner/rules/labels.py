@@ -26,7 +26,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             yield from _tag_text(key, value, place)
             yield from _reserved(manifest.name, key, value, place)
     for key in repeats(manifest.spec.cloud_labels, str.lower):
-        message = f"{shown(key)} differs from another key only in case, which IAM refuses."
+        message = f"{shown(key)} differs from another key only in case, which IAM rejects."
         place = manifest.spec.place / "cloudLabels" / key
         yield place.error("invalid-tag", message, "Keep one of the two.")
     groups = [group.spec for group in manifest.groups]
@@ -35,7 +35,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     for group in holders:
         for key, value in group.node_labels.items():
             if not _is_label(key, value):
-                message = f"{shown(f'{key}={value}')} isn't a Kubernetes label."
+                message = f"{shown(f'{key}={value}')} isn't a valid Kubernetes label."
                 yield (group.place / "nodeLabels" / key).error("invalid-label", message, _LABEL_FIX)
         for place, taint in entries(manifest, group.place / "taints", group.taints):
             yield from _taint(taint, place)
@@ -44,12 +44,12 @@ def check(manifest: Manifest) -> Iterator[Finding]:
 def _tag_text(key: str, value: str, place: Place) -> Iterator[Finding]:
     if not key.strip() or len(key) > _MAX_KEY or len(value) > _MAX_VALUE:
         message = f"This tag has a key of {len(key)} characters and a value of {len(value)}."
-        fix = f"AWS takes a key of 1 to {_MAX_KEY}, and a value of up to {_MAX_VALUE}."
+        fix = f"AWS allows a key of 1 to {_MAX_KEY}, and a value of up to {_MAX_VALUE}."
         yield place.error("invalid-tag", message, fix)
     elif refused := dict.fromkeys(_NOT_IN_TAGS.findall(key + value)):
         message = (
-            f"The tag {shown(key)} holds {listed(map(shown, refused))}, which IAM and load "
-            "balancers refuse."
+            f"The tag {shown(key)} contains {listed(map(shown, refused))}, which IAM and load "
+            "balancers reject."
         )
         yield place.error(
             "invalid-tag", message, "Use letters, digits, spaces and _ . : / = + - @."
@@ -59,16 +59,16 @@ def _tag_text(key: str, value: str, place: Place) -> Iterator[Finding]:
 def _reserved(cluster: str, key: str, value: str, place: Place) -> Iterator[Finding]:
     own = {f"kubernetes.io/cluster/{cluster}": "owned", "KubernetesCluster": cluster}
     if key.lower().startswith("aws:"):
-        message = f"{shown(key)} starts with aws:, which AWS keeps for itself."
+        message = f"{shown(key)} starts with aws:, which AWS reserves."
     elif key.lower().startswith("sheerplan/"):
-        message = f"{shown(key)} starts with sheerplan/, which marks what Sheerplan manages."
+        message = f"{shown(key)} starts with sheerplan/, which Sheerplan reserves for its own tags."
     elif own.get(key, value) != value:
-        message = f"{key} says who owns a resource, and must stay {own[key]}."
+        message = f"{key} is an ownership tag, and must stay {own[key]}."
     elif key not in own and key.startswith("kubernetes.io/cluster/") and value == "owned":
         message = f"{shown(key)} would let another cluster delete this one's resources."
     else:
         if key == "Name":
-            yield no_effect(place, "Sheerplan knows each resource by the Name that it gives")
+            yield no_effect(place, "Sheerplan sets the Name tag, and identifies resources by it")
         return
     yield place.error("reserved-tag", message, "Remove this label.").fixed_by(place.set_to(None))
 
@@ -85,4 +85,4 @@ def _taint(taint: str, place: Place) -> Iterator[Finding]:
     key, equals, value = label.partition("=")
     if not _is_label(key, value) or (effect not in _EFFECTS if colon else equals):
         fix = f"Write key=value:Effect or key:Effect, with {listed(_EFFECTS, 'or')}."
-        yield place.error("invalid-taint", f"{shown(taint)} isn't a taint.", fix)
+        yield place.error("invalid-taint", f"{shown(taint)} isn't a valid taint.", fix)

@@ -38,10 +38,10 @@ def _has_own_table(subnet: Subnet) -> bool:
 def _why_no_private_route(subnet: Subnet) -> str | None:
     """Why the subnet isn't on its zone's private route table, if it isn't."""
     if subnet.id:
-        return f"{subnet.id} exists already, and keeps its own routes"
+        return f"{subnet.id} is an existing subnet, and keeps its own routes"
     if subnet.egress == "External":
-        return "with egress: External, Sheerplan makes no route"
-    return f"a {subnet.type} subnet goes through the internet gateway" if subnet.public else None
+        return "with egress: External, Sheerplan creates no routes"
+    return f"a {subnet.type} subnet uses the internet gateway" if subnet.public else None
 
 
 def _names(manifest: Manifest) -> Iterator[Finding]:
@@ -51,14 +51,14 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
         fix = "Add one with a name, a zone and a type to spec.subnets."
         yield place.error("missing-field", message, fix).about("identity")
     for subnet in repeats(subnets, lambda subnet: subnet.name):
-        message = f"Two subnets are called {shown(subnet.name)}."
+        message = f"Two subnets are named {shown(subnet.name)}."
         yield (subnet.place / "name").error("duplicate-subnet", message, "Rename one of them.")
     for subnet in repeats((s for s in subnets if s.id), lambda subnet: subnet.id):
-        message = f"{subnet.id} is in the list twice."
+        message = f"{subnet.id} is listed twice."
         yield (subnet.place / "id").error("duplicate-subnet", message, "Keep one entry for it.")
     for subnet in subnets:
         if not re.fullmatch(r"[-\w.]{1,100}", subnet.name, re.ASCII):
-            message = f"{shown(subnet.name)} isn't a valid name for a subnet."
+            message = f"{shown(subnet.name)} isn't a valid subnet name."
             fix = "Use up to 100 letters, digits, dots and hyphens."
             yield (subnet.place / "name").error("invalid-name", message, fix)
 
@@ -68,17 +68,17 @@ def _zones(manifest: Manifest) -> Iterator[Finding]:
     for subnet in manifest.spec.subnets:
         place, match = subnet.place / "zone", ZONE.fullmatch(subnet.zone)
         if match and match[1] != region:
-            message = f"{subnet.zone} is in {match[1]}, and the subnets before it in {region}."
-            fix = "A cluster lives in one region: use that region's zones only."
+            message = f"{subnet.zone} is in {match[1]}, but the subnets before it are in {region}."
+            fix = "Use availability zones of one region only."
             yield place.error("several-regions", message, fix).about("identity")
         elif not match and subnet.zone:
             is_region = re.fullmatch(REGION, subnet.zone)
-            what = "is a region, not a zone" if is_region else "isn't a zone's name"
+            what = "is a region, not a zone" if is_region else "isn't an availability zone"
             fix = f"Write a name such as {region or 'us-east-1'}a."
             finding = place.error("invalid-zone", f"{shown(subnet.zone)} {what}.", fix)
             yield finding if region else finding.about("identity")
         elif not (match or (subnet.id and region) or was_dropped(manifest, place)):
-            fix = f"Add its zone, such as {region or 'us-east-1'}a. The region follows from it."
+            fix = f"Add its zone, such as {region or 'us-east-1'}a. The region is derived from it."
             finding = place.error("missing-field", f"The subnet {subnet.name} has no zone.", fix)
             yield finding if region else finding.about("identity")
 
@@ -89,10 +89,10 @@ def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
         return
     fix = "Set spec.networkID to the VPC that it is in."
     if subnet.id:
-        message = f"{subnet.id} exists already, so it can't be in the VPC that this cluster makes."
+        message = f"{subnet.id} is an existing subnet, but Sheerplan would create a new VPC."
         yield (subnet.place / "id").error("network-id-missing", message, fix)
     elif is_id(subnet.egress or "", "nat", "i"):
-        message = f"{subnet.egress} must be in the cluster's VPC, which the cluster makes itself."
+        message = f"{subnet.egress} must be in the cluster's VPC, but Sheerplan creates a new one."
         yield (subnet.place / "egress").warning("network-id-missing", message, fix)
 
 
@@ -102,10 +102,12 @@ def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
     if subnet.egress and subnet.egress != "External":
         if not is_id(subnet.egress, *_EGRESS):
             fix = (
-                "Give a NAT gateway (nat-), an Elastic IP (eipalloc-), a NAT instance (i-), "
+                "Use a NAT gateway (nat-), an Elastic IP (eipalloc-), a NAT instance (i-), "
                 "a transit gateway (tgw-) or External."
             )
-            yield place.error("invalid-egress", f"{shown(subnet.egress)} can't be an egress.", fix)
+            yield place.error(
+                "invalid-egress", f"{shown(subnet.egress)} isn't a valid egress.", fix
+            )
         elif subnet.id:  # kops itself writes this down for the subnets that it is given
             yield place.note("field-without-effect", f"egress has no effect: {reason}.", "Keep it.")
         elif reason:
@@ -115,10 +117,12 @@ def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
         try:
             IPv4Address(subnet.public_ip)
         except ValueError:
-            fix = "Give the address of an Elastic IP, or put its eipalloc- ID in egress."
-            yield place.error("invalid-address", f"{shown(subnet.public_ip)} isn't an IP.", fix)
+            fix = "Use the address of an Elastic IP, or put its eipalloc- ID in egress."
+            yield place.error(
+                "invalid-address", f"{shown(subnet.public_ip)} isn't an IPv4 address.", fix
+            )
         if reason or subnet.egress:
-            yield no_effect(place, reason or "egress decides the way out")
+            yield no_effect(place, reason or "egress is set")
 
 
 def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
@@ -136,8 +140,8 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
             ).error(
                 "egress-differs-in-zone",
                 f"{first.name} and {subnet.name} share the route table of {zone}, but differ in "
-                "their way out.",
-                "Give them the same egress and publicIP.",
+                "egress or publicIP.",
+                "Use the same egress and publicIP for both.",
             )
     creates_gateway = not first.egress or is_id(first.egress, "eipalloc")
     incomplete = subnet_was_dropped(manifest) or not ZONE.fullmatch(zone)
@@ -160,7 +164,7 @@ def _route_conflicts(manifest: Manifest) -> Iterator[Finding]:
         table = "the public subnets" if subnet.public else subnet.zone
         for route in subnet.additional_routes:
             if (first := targets.setdefault((table, route.cidr), route.target)) != route.target:
-                message = f"The route table of {table} sends {route.cidr} to {first} already."
+                message = f"The route table of {table} already routes {route.cidr} to {first}."
                 yield (route.place / "cidr").error("duplicate-route", message, "Keep one of them.")
 
 
@@ -170,8 +174,8 @@ def _routes(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
         return
     for route in subnet.additional_routes:
         if not is_id(route.target, *_TARGETS):
-            fix = f"Give an ID that starts with {listed((f'{p}-' for p in _TARGETS), 'or')}."
-            message = f"{shown(route.target)} can't be a route's target."
+            fix = f"Use an ID that starts with {listed((f'{p}-' for p in _TARGETS), 'or')}."
+            message = f"{shown(route.target)} isn't a valid route target."
             yield (route.place / "target").error("invalid-id", message, fix)
         if not is_id(route.cidr, "pl"):
             yield from _destination(manifest, subnet, route)
@@ -181,15 +185,15 @@ def _destination(manifest: Manifest, subnet: Subnet, route: AdditionalRoute) -> 
     place, block = route.place / "cidr", ip_network(route.cidr)
     routes_ipv6 = subnet.ipv6_cidr if subnet.public else manifest.spec.ipv6_only
     if not block.prefixlen and (block.version == 4 or routes_ipv6):
-        message = "The subnet has a default route already."
-        yield place.error("duplicate-route", message, "Remove this one, or choose it with egress.")
+        message = "The subnet already has a default route."
+        yield place.error("duplicate-route", message, "Remove this one, or set egress instead.")
     elif not isinstance(block, IPv4Network):
         return
     elif inside := [network for _, network in declared(manifest) if block.subnet_of(network)]:
-        message = f"{block} is inside the VPC's own range {inside[0]}, which is routed locally."
-        yield place.error("route-inside-network", message, "Route only ranges outside the VPC.")
+        message = f"{block} is inside the VPC CIDR {inside[0]}, which is routed locally."
+        yield place.error("route-inside-network", message, "Route only CIDRs outside the VPC.")
     elif is_id(route.target, "eigw"):
-        message = f"An egress-only gateway carries only IPv6, not {block}."
+        message = f"An egress-only internet gateway carries only IPv6, not {block}."
         yield place.error("invalid-route", message, "Use a NAT gateway for IPv4.")
 
 
@@ -203,7 +207,7 @@ def _ipv6_only_subnets(manifest: Manifest) -> Iterator[Finding]:
                 yield (group.spec.place / "subnets").warning(
                     "subnet-without-ipv4",
                     f"{subnet.name} has only IPv6, and {group.name} needs IPv4 addresses.",
-                    "Put the group in a DualStack subnet, or give this one a cidr.",
+                    "Put the instance group in a DualStack subnet, or set cidr on this one.",
                 )
 
 
@@ -214,7 +218,7 @@ def _ipv6(manifest: Manifest) -> Iterator[Finding]:
     for name, block in cidrs.items():
         mixed = block and ip_network(block).version != version
         if mixed and not was_dropped(manifest, spec.place / "nonMasqueradeCIDR"):
-            message = f"{block} isn't IPv{version}, as the cluster's nonMasqueradeCIDR is."
+            message = f"{block} isn't IPv{version}, but the cluster's nonMasqueradeCIDR is."
             fix = "Use one IP version. An IPv6 cluster has nonMasqueradeCIDR: ::/0."
             yield (spec.place / name).error("mixed-ip-versions", message, fix)
     if version == 6 and not spec.ipv6_only:
@@ -228,7 +232,9 @@ def _ipv6(manifest: Manifest) -> Iterator[Finding]:
             continue
         fix = 'Add ipv6CIDR: "/64#N", with a different N for each subnet.'
         if subnet.type == "DualStack":
-            yield place.error("missing-field", f"{subnet.name} is DualStack, without IPv6.", fix)
+            yield place.error(
+                "missing-field", f"{subnet.name} is DualStack, but has no ipv6CIDR.", fix
+            )
         elif manifest.spec.ipv6_only:
             message = f"The cluster is IPv6 (nonMasqueradeCIDR ::/0), but {subnet.name} isn't."
             yield place.warning("subnet-without-ipv6", message, fix)

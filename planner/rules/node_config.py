@@ -19,7 +19,7 @@ _SYSCTL = re.compile(r"\w[-\w./*]* *=[ -~\t]+", re.ASCII)
 _PACKAGE = re.compile(r"[a-z0-9][-a-z0-9+.]*[a-z0-9+](=[-\w.+:~*]+)?", re.ASCII)
 _IMAGE = re.compile(r"\w[-\w./:@]*", re.ASCII)
 _OWN_UNITS = ("containerd.service", "haproxy.service", "kubelet.service", "sheerplan-node.service")
-_NO_SERVICE = "bastions run nothing of Sheerplan's"
+_NO_SERVICE = "Sheerplan doesn't configure bastions"
 _USE_USER_DATA = "Use additionalUserData for bastions."
 _ON_NODES = ("kubelet", "fileAssets", "hooks", "sysctlParameters", "packages", "volumeMounts")
 
@@ -36,8 +36,8 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         if spec.iam.profile:
             yield (spec.iam.place / "profile").note(
                 "own-profile",
-                "Sheerplan adds no rights to this profile, and its instances need some to boot.",
-                "Give its role the policy that a preview without this field shows.",
+                "Sheerplan doesn't grant this instance profile the permissions needed to boot.",
+                "Run a plan without this field, and add the policy that it shows to the role.",
             )
 
 
@@ -50,25 +50,25 @@ def _node_config(manifest: Manifest, spec: NodeConfig) -> Iterator[Finding]:
     for hook in spec.hooks:
         yield from _hook(manifest, hook)
     for hook in repeats((h for h in spec.hooks if h.name), lambda h: (unit_name(h.name), h.roles)):
-        message = f"Two hooks are called {shown(hook.name)}."
+        message = f"Two hooks are named {shown(hook.name)}."
         yield (hook.place / "name").error("duplicate-entry", message, "Rename one of them.")
     for place, entry in entries(manifest, spec.place / "sysctlParameters", spec.sysctl_parameters):
         if not _SYSCTL.fullmatch(entry):
-            fix = "Write one in each entry, as in fs.pipe-user-pages-soft=524288."
-            yield place.error("invalid-value", f"{shown(entry)} isn't a kernel setting.", fix)
+            fix = "Write one per entry, as in fs.pipe-user-pages-soft=524288."
+            yield place.error("invalid-value", f"{shown(entry)} isn't a sysctl setting.", fix)
     for place, name in entries(manifest, spec.place / "packages", spec.packages):
         if not _PACKAGE.fullmatch(name):
-            fix = "Name one of Ubuntu's packages in each entry, such as nfs-common."
-            yield place.error("invalid-name", f"{shown(name)} isn't a package's name.", fix)
+            fix = "Write one Ubuntu package per entry, such as nfs-common."
+            yield place.error("invalid-name", f"{shown(name)} isn't a valid package name.", fix)
 
 
 def _roles(part: ForRoles) -> Iterator[Finding]:
     if "Bastion" in part.roles:
-        message = f"This doesn't reach the role Bastion: {_NO_SERVICE}."
+        message = f"This has no effect on the role Bastion: {_NO_SERVICE}."
         yield (part.place / "roles").warning("field-without-effect", message, _USE_USER_DATA)
     elif part.roles == ("APIServer",):
         yield no_effect(
-            part.place / "roles", "no group has the role APIServer", "Use ControlPlane."
+            part.place / "roles", "no instance group has the role APIServer", "Use ControlPlane."
         )
 
 
@@ -77,11 +77,13 @@ def _asset(manifest: Manifest, asset: FileAsset) -> Iterator[Finding]:
     if not was_dropped(manifest, asset.place / "path", asset.place / "name"):
         yield from _path(asset.target, asset.place / "path")
     if not MODE.fullmatch(asset.mode):
-        message = f"{shown(asset.mode)} isn't a file's mode."
+        message = f"{shown(asset.mode)} isn't a valid file mode."
         yield (asset.place / "mode").error("invalid-value", message, 'Write it as in "0644".')
     if asset.data is None:
-        message = "isBase64 is true, and the content isn't base64."
-        yield (asset.place / "content").error("invalid-value", message, "Encode it, or say false.")
+        message = "isBase64 is true, but the content isn't base64."
+        yield (asset.place / "content").error(
+            "invalid-value", message, "Encode it, or remove isBase64."
+        )
 
 
 def _hook(manifest: Manifest, hook: Hook) -> Iterator[Finding]:
@@ -92,22 +94,22 @@ def _hook(manifest: Manifest, hook: Hook) -> Iterator[Finding]:
     for place, name in named:
         if not _UNIT.fullmatch(name):
             fix = "Use letters, digits, dots and hyphens, as in tune-disks.service."
-            yield place.error("invalid-name", f"{shown(name)} can't be a unit's name.", fix)
+            yield place.error("invalid-name", f"{shown(name)} isn't a systemd unit name.", fix)
     if unit_name(hook.name) in _OWN_UNITS:
-        message = f"A node can't start without its own {unit_name(hook.name)}."
-        yield (hook.place / "name").error("invalid-name", message, "Give the hook another name.")
+        message = f"This hook would replace {unit_name(hook.name)}, which a node needs."
+        yield (hook.place / "name").error("invalid-name", message, "Rename the hook.")
     container = hook.exec_container
     if hook.disabled or was_dropped(manifest, hook.place):
         return
     if bool(container) == bool(hook.manifest.strip()) or (container and hook.use_raw_manifest):
         message = "A hook runs either a manifest or an execContainer."
-        yield hook.place.error("invalid-hook", message, "Give it exactly one of them.")
+        yield hook.place.error("invalid-hook", message, "Set exactly one of them.")
     if container and not _IMAGE.fullmatch(container.image):
-        message = f"{shown(container.image)} isn't an image's name."
+        message = f"{shown(container.image)} isn't a valid container image."
         yield (container.place / "image").error("invalid-name", message, "Write NAME:TAG.")
     for field in ("requires", "before") if hook.use_raw_manifest else ():
         if stated(hook.place / field):
-            yield no_effect(hook.place / field, "the manifest is the whole unit", "Say it there.")
+            yield no_effect(hook.place / field, "useRawManifest is true", "Set it in the unit.")
 
 
 def _mounts(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
@@ -118,8 +120,8 @@ def _mounts(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
             yield (mount.place / "device").error("invalid-value", message, "Write /dev/NAME.")
         for place, option in entries(manifest, mount.place / "mountOptions", mount.mount_options):
             if not re.fullmatch(r"[!-~]+", option):
-                message = f"{shown(option)} isn't one option of a mount."
-                yield place.error("invalid-value", message, "Write one in each entry.")
+                message = f"{shown(option)} isn't a single mount option."
+                yield place.error("invalid-value", message, "Write one per entry.")
     for field in ("device", "path"):
         for mount in repeats(spec.volume_mounts, attrgetter(field)):
             message = f"Two mounts have the same {field}."
@@ -128,4 +130,4 @@ def _mounts(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding]:
 
 def _path(path: str, place: Place) -> Iterator[Finding]:
     if not is_path(path):
-        yield place.error("invalid-path", f"{shown(path)} isn't a full path.", ADVICE["file"])
+        yield place.error("invalid-path", f"{shown(path)} isn't an absolute path.", ADVICE["file"])

@@ -40,7 +40,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             yield from _mixed(spec, spec.mixed_instances_policy)
         autoscaled = spec.role == "Node" and manifest.spec.cluster_autoscaler.enabled
         if stated(place := spec.place / "autoscale") and not autoscaled:
-            message = "autoscale matters only for a Node group, with clusterAutoscaler.enabled."
+            message = "autoscale applies only to the role Node, with clusterAutoscaler.enabled."
             yield place.note("field-without-effect", message, "Enable that, or remove this.")
         processes = entries(manifest, spec.place / "suspendProcesses", spec.suspend_processes)
         for place, process in processes:
@@ -56,17 +56,17 @@ def _uses_spot(spec: GroupSpec) -> bool:
 def _spot(spec: GroupSpec) -> Iterator[Finding]:
     price, place = spec.max_price, spec.place / "maxPrice"
     if price and not (re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,12}", price) and float(price) >= 0.001):
-        fix = 'Give dollars an hour, from 0.001 up: "0.05".'
+        fix = 'Write US dollars per hour, from 0.001 up: "0.05".'
         yield place.error("invalid-value", f"{shown(price)} isn't a Spot price.", fix)
     if _uses_spot(spec):
         if spec.role == "Master":
-            message = "AWS can take a Spot instance back at any time, and its etcd member with it."
-            fix = "Run the control plane on demand."
+            message = "AWS can interrupt a Spot instance at any time, which stops its etcd member."
+            fix = "Use On-Demand instances for the control plane."
             at = place if price else spec.place / "mixedInstancesPolicy"
             yield at.warning("control-plane-on-spot", message, fix)
         if spec.instance_interruption_behavior and spec.mixed_instances_policy:
             at = spec.place / "instanceInterruptionBehavior"
-            yield no_effect(at, "a group of mixed instances always terminates them")
+            yield no_effect(at, "with mixedInstancesPolicy, Spot instances are always terminated")
         elif spec.instance_interruption_behavior in ("stop", "hibernate"):
             message = "Auto Scaling can only terminate a Spot instance that is interrupted."
             at = spec.place / "instanceInterruptionBehavior"
@@ -79,7 +79,7 @@ def _spot(spec: GroupSpec) -> Iterator[Finding]:
     }
     fix = "Remove it, or set mixedInstancesPolicy.onDemandAboveBase below 100."
     for name in (name for name, value in unused.items() if value):
-        yield no_effect(spec.place / name, "the group has no Spot instances", fix)
+        yield no_effect(spec.place / name, "the instance group has no Spot instances", fix)
 
 
 def _mixed(spec: GroupSpec, mixed: MixedInstances) -> Iterator[Finding]:
@@ -91,7 +91,7 @@ def _mixed(spec: GroupSpec, mixed: MixedInstances) -> Iterator[Finding]:
     on_demand = mixed.on_demand_allocation_strategy
     yield from check_choice(on_demand, place / "onDemandAllocationStrategy", _ON_DEMAND_STRATEGIES)
     if mixed.spot_instance_pools and strategy in _SPOT_STRATEGIES[1:]:
-        message = f"AWS takes spotInstancePools only with lowest-price, not with {strategy}."
+        message = f"AWS allows spotInstancePools only with lowest-price, not with {strategy}."
         finding = (place / "spotInstancePools").error("invalid-value", message, "Remove it.")
         yield finding.fixed_by((place / "spotInstancePools").set_to(None))
     if requirements := mixed.instance_requirements:
@@ -126,10 +126,10 @@ def _warm_pool(spec: GroupSpec, default: WarmPool | None) -> Iterator[Finding]:
         message = f"The warm pool's minSize is {low}, which is negative or above its maxSize."
         yield place.error("out-of-range", message, "Use a minSize from 0 up to its maxSize.")
     if spec.role != "Node":
-        yield place.error("warm-pool", "Only a Node group can have a warm pool.", "Remove it.")
+        yield place.error("warm-pool", "A warm pool needs the role Node.", "Remove it.")
     elif _uses_spot(spec):
-        message = "AWS has no warm pools for groups with Spot instances."
-        fix = "Set this group's warmPool.maxSize to 0, or run it on demand."
+        message = "AWS doesn't support warm pools with Spot instances."
+        fix = "Set this instance group's warmPool.maxSize to 0, or use On-Demand instances."
         yield (spec.place / "warmPool").error("warm-pool", message, fix)
 
 
@@ -139,6 +139,6 @@ def _lifetime(spec: GroupSpec) -> Iterator[Finding]:
     place, length = spec.place / "maxInstanceLifetime", seconds(text)
     fix = "Write hours, from 24h to 8760h, or 0s for no limit."
     if length is None:
-        yield place.error("invalid-value", f"{shown(text)} isn't a duration that kops reads.", fix)
+        yield place.error("invalid-value", f"{shown(text)} isn't a valid duration.", fix)
     elif length and not _DAY <= length <= 365 * _DAY:
-        yield place.error("out-of-range", f"AWS takes a day to a year, not {text}.", fix)
+        yield place.error("out-of-range", f"AWS allows 1 to 365 days, not {text}.", fix)

@@ -49,7 +49,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             yield from _iops(volume, iops)
             yield from _throughput(volume, throughput)
         if volume.key and not volume.encrypted:
-            message = "The volume has a key, but its encryption is turned off."
+            message = "The volume has a KMS key, but its encryption is turned off."
             yield key.error("key-without-encryption", message, "Turn it on, or remove the key.")
         yield from check_region(volume.key, key, manifest.cluster.region)
     for spec in (group.spec for group in manifest.groups):
@@ -58,11 +58,11 @@ def check(manifest: Manifest) -> Iterator[Finding]:
             yield (spec.place / "rootVolumeType").error("invalid-choice", message, "Use gp3.")
         for extra in spec.volumes:
             if not re.fullmatch(r"(/dev/)?(xvd|sd|hd)[a-z]{1,2}[0-9]{0,2}", extra.device):
-                message = f"{shown(extra.device)} isn't a device name that EC2 takes."
+                message = f"{shown(extra.device)} isn't a device name that EC2 accepts."
                 fix = "Use one from /dev/xvdb to /dev/xvdz, even where it will show up as NVMe."
                 yield (extra.place / "device").error("invalid-device", message, fix)
         for extra in repeats(spec.volumes, lambda extra: extra.device):
-            message = f"Two volumes are at {extra.device}."
+            message = f"Two volumes use the device {extra.device}."
             yield (extra.place / "device").error("duplicate-entry", message, "Use another device.")
 
 
@@ -104,7 +104,7 @@ def _iops(volume: _Volume, place: Place) -> Iterator[Finding]:
     if volume.iops is None:
         return
     if volume.type not in _IOPS:
-        yield no_effect(place, f"a {volume.type} volume's IOPS can't be chosen")
+        yield no_effect(place, f"{volume.type} volumes have no provisioned IOPS")
         return
     low, high, per_gib = _IOPS[volume.type]
     if volume.size:
@@ -116,7 +116,7 @@ def _throughput(volume: _Volume, place: Place) -> Iterator[Finding]:
     if volume.throughput is None:
         return
     if volume.type != "gp3":
-        yield no_effect(place, "only a gp3 volume's throughput can be chosen")
+        yield no_effect(place, "only gp3 volumes have provisioned throughput")
         return
     iops = max(volume.iops or 0, _IOPS["gp3"][0])
     low, high = _THROUGHPUT[0], min(_THROUGHPUT[1], iops // 4)
@@ -126,7 +126,7 @@ def _throughput(volume: _Volume, place: Place) -> Iterator[Finding]:
 def _within(value: int, low: int, high: int, unit: str, place: Place) -> Iterator[Finding]:
     fix = f"Use {low:,} to {high:,}."
     if not 0 <= value <= high:
-        yield place.error("volume-speed", f"AWS doesn't give {value:,} {unit}.", fix)
+        yield place.error("volume-speed", f"AWS doesn't allow {value:,} {unit}.", fix)
     elif value < low:
-        message = f"AWS gives at least {low:,} {unit}, so that is used instead of {value:,}."
+        message = f"The minimum is {low:,} {unit}, so that is used instead of {value:,}."
         yield place.warning("volume-speed", message, fix)

@@ -17,7 +17,7 @@ from tests.bench.wizard import editor, signed_in
 from tests.planner.manifest.extremes import COSTLY, PAST, SAMPLE
 
 SECONDS, MEGABYTES = 2, 1024
-REFUSED = b"past the limit of"
+REFUSED = b"exceeds the limit of"
 
 
 def measure() -> Iterator[Figure]:

@@ -195,7 +195,7 @@ def test_review_on_a_phone(sandbox, sign_in):
     follow(engineer, "Edit the manifest")
     see(engineer, "which this edit builds on. Only the contractor's address, please")
     step(engineer, "Access and DNS")
-    engineer.get_by_label("SSH sources", exact=True).fill(f"{VPN}, 198.51.100.7/32")
+    engineer.get_by_label("SSH access", exact=True).fill(f"{VPN}, 198.51.100.7/32")
     step(engineer, "Review")
     approver.goto(submit(engineer, "Now only from the contractor's office"))
     see(approver, "2 of 4 changes differ", "Only the contractor's address, please")
@@ -297,7 +297,7 @@ def test_scale_an_instance_group(sandbox, sign_in):
     account.aws("autoscaling").set_desired_capacity(**group, DesiredCapacity=6)
     cluster = open_cluster(engineer, SHOP)
     scale(engineer, "web", 3, 60000)
-    see(engineer, "has 16379 usable addresses, but its groups can grow to")
+    see(engineer, "has 16379 usable IP addresses, but its instance groups can grow to")
     press(engineer, "Withdraw plan")
     see(engineer, "This plan was withdrawn")
 

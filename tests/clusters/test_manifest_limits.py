@@ -39,7 +39,7 @@ def test_the_import_and_the_api_refuse_and_keep_nothing(send, engineer, limit):
 def test_the_editor_keeps_the_text_and_refuses_to_submit_it(send, client):
     page = FormPage(client, send("paste", text=cluster()).url).go("yaml")
     text = PAST["aliases expanded"]()
-    assert "past the limit of 100,000 values" in page.type(yaml=text).autosave()
+    assert "exceeds the limit of 100,000 values" in page.type(yaml=text).autosave()
     page.go("review").press("submit")
     assert (Draft.objects.get().manifest, Cluster.objects.exists()) == (text, False)
 

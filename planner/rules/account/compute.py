@@ -30,8 +30,8 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
             yield (place / "kmsKeyId").finding(
                 "note" if "alias/" in volume.key else "warning",  # an alias may well be that key
                 "volume-key-fixed",
-                f"The volume {volume.name} keeps the key that it was made with: {old.key}.",
-                "A volume's key can't change. Remove kmsKeyId, or name the key that it has.",
+                f"The volume {volume.name} keeps the KMS key that it was created with: {old.key}.",
+                "A volume's KMS key can't change. Remove kmsKeyId, or set it to that key.",
             )
 
 
@@ -64,16 +64,16 @@ def _image(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
         yield place.error(
             "image-not-found",
             f"{ctx.region} has no image {spec.image or 'of Ubuntu 24.04'} for this account.",
-            "Name an image of this region, or leave image out to get Ubuntu 24.04."
+            "Use an AMI in this region, or remove image to get Ubuntu 24.04."
             if spec.image
-            else "Name an image in spec.image.",
+            else "Set spec.image to an AMI.",
         )
         return
     if not image.architecture:
         yield place.warning(
             "image-withdrawn",
-            f"The image {image.id} is no longer available, so the group can't start instances.",
-            "Name a current image in spec.image.",
+            f"The AMI {image.id} is no longer available, so no new instance can launch.",
+            "Set spec.image to a current AMI.",
         )
         return
     for name in spec.machine_types:
@@ -82,19 +82,19 @@ def _image(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
             runs = " or ".join(sorted(instance_type.architectures))
             yield place.error(
                 "image-architecture",
-                f"The image {image.id} is for {image.architecture}, but {name} runs {runs}.",
+                f"The AMI {image.id} is for {image.architecture}, but {name} runs {runs}.",
                 f"Use an image for {runs}, or instance types for {image.architecture}.",
             )
     for volume in (volume for volume in spec.volumes if volume.device == image.root_device):
         yield (volume.place / "device").error(
             "invalid-device",
-            f"{volume.device} is the root device of the image {image.id}.",
-            "Use another, such as /dev/xvdd. rootVolumeSize and rootVolumeType set the root's.",
+            f"{volume.device} is the root device of the AMI {image.id}.",
+            "Use another, such as /dev/xvdd. For the root volume, use the rootVolume fields.",
         )
     if (spec.root_volume_size or ROOT_SIZES[spec.role]) < image.root_size:
         size = spec.place / "rootVolumeSize"
         yield size.error(
             "root-volume-too-small",
-            f"The image {image.id} needs a root volume of at least {image.root_size} GiB.",
+            f"The AMI {image.id} needs a root volume of at least {image.root_size} GiB.",
             f"Set rootVolumeSize to {image.root_size} or more.",
         ).fixed_by(size.set_to(image.root_size))

@@ -45,14 +45,14 @@ def _vpc_of_another_account(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding
     for subnet in (subnet for subnet in ctx.spec.subnets if not subnet.id):
         yield subnet.place.error(
             "subnet-in-foreign-vpc",
-            f"Account {vpc.owner} owns {vpc.id}, and only it can make subnets there.",
-            f"Give {subnet.name} the id of a subnet that is shared with this account.",
+            f"Account {vpc.owner} owns {vpc.id}, and only it can create subnets there.",
+            f"Set the id of {subnet.name} to a subnet that is shared with this account.",
         )
     yield (ctx.spec.place / "networkID").warning(
         "vpc-of-another-account",
         f"Account {vpc.owner} shares {vpc.id}. Its NAT gateways and tags are not visible here, "
-        "and Sheerplan tags none of its subnets and associates no private zone with it.",
-        "Have the subnets tagged for load balancers, or name subnets in each Service.",
+        "and Sheerplan doesn't tag its subnets or associate private hosted zones with it.",
+        "Ask the owner to tag the subnets for load balancers, or list subnets in each Service.",
     )
 
 
@@ -71,8 +71,8 @@ def _shared_vpc(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
         yield place.error(
             "no-internet-gateway",
             f"{vpc.id} has no internet gateway, which {need}.",
-            "Attach one to the VPC; Sheerplan adds none to a VPC that isn't its own. Or use "
-            "private subnets with an egress of their own, and internal load balancers.",
+            "Attach one; Sheerplan doesn't add one to a shared VPC. Or use private subnets with "
+            "egress set, and internal load balancers.",
         )
     resolves, has_host_names = ctx.state.vpc_dns
     if not (resolves and has_host_names):
@@ -104,7 +104,7 @@ def _routes(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
             problem = "goes to an internet gateway" if seen.public else "is missing"
             yield place.warning(
                 "subnet-without-egress",
-                f"The default route of {seen.id} {problem}, so instances with no public address "
+                f"The default route of {seen.id} {problem}, so instances with no public IP "
                 "can't reach the internet.",
                 "Route it to a NAT or transit gateway, or set egress: External if it needs none.",
             )
@@ -122,9 +122,9 @@ def _free_addresses(ctx: BuildContext, vpc: SeenVpc) -> Iterator[Finding]:
             if joins and left is not None and left < BALANCER_ADDRESSES:
                 yield (subnet.place / "id").error(
                     "subnet-too-small",
-                    f"{subnet.id} has {left} free addresses, and AWS wants {BALANCER_ADDRESSES} "
+                    f"{subnet.id} has {left} free IP addresses, but AWS needs {BALANCER_ADDRESSES} "
                     "for a load balancer.",
-                    "Free some, or name a larger subnet.",
+                    "Free some, or use a larger subnet.",
                 )
 
 
@@ -142,7 +142,7 @@ def _prefix_lists(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
 def _hosted_zone(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
     spec, zones = ctx.spec, ctx.state.zones
     place, wanted_type = spec.place / "dnsZone", spec.topology.dns.type
-    what = f"called {spec.dns_zone}" if spec.dns_zone else f"that could hold {ctx.cluster}"
+    what = f"named {spec.dns_zone}" if spec.dns_zone else f"for {ctx.cluster}"
     other_type = "Public" if wanted_type == "Private" else "Private"
     if not zones and dns.candidates(ctx.manifest, inventory.hosted_zones, other_type):
         yield place.error(
@@ -156,14 +156,14 @@ def _hosted_zone(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
         yield place.error(
             "hosted-zone-not-found",
             f"Account {inventory.account} has no {wanted_type.lower()} hosted zone {what}.",
-            "Create the zone, name another in dnsZone, or change spec.topology.dns.type: Public "
-            "and Private choose between zones, and None needs no zone.",
+            "Create the hosted zone, set dnsZone to another, or change spec.topology.dns.type. "
+            "The type None needs no hosted zone.",
         )
         return
     if len(zones) > 1:
         yield place.error(
             "hosted-zone-ambiguous",
-            f"Several hosted zones are called {zones[0].name}: {', '.join(z.id for z in zones)}.",
+            f"Several hosted zones are named {zones[0].name}: {', '.join(z.id for z in zones)}.",
             "Set dnsZone to the ID of the right one.",
         )
         return
@@ -171,14 +171,14 @@ def _hosted_zone(ctx: BuildContext, inventory: Inventory) -> Iterator[Finding]:
         actual = "Private" if zones[0].private else "Public"
         yield place.warning(
             "hosted-zone-type",
-            f"The zone {zones[0].id} is {actual.lower()}, but the DNS type is {wanted_type}.",
-            f"Set spec.topology.dns.type to {actual}, or name another zone.",
+            f"Hosted zone {zones[0].id} is {actual.lower()}, but the DNS type is {wanted_type}.",
+            f"Set spec.topology.dns.type to {actual}, or use another hosted zone.",
         )
     for record, stated_at in ctx.graph.of_kind(DnsRecord):
         # Against a zone that the manifest names, the offline rule has checked this.
         if not dns.within(record.host, zones[0]) and zones[0].name not in (spec.dns_zone or ""):
             yield stated_at.error(
                 "name-outside-zone",
-                f"The hosted zone {zones[0].name} can't hold {record.host}.",
+                f"{record.host} is outside the hosted zone {zones[0].name}.",
                 f"Use a name that ends in .{zones[0].name}, or another dnsZone.",
             )

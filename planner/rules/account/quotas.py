@@ -56,8 +56,8 @@ def _tags(ctx: BuildContext) -> Iterator[Finding]:
                 excess = "The cluster's resources would have too many tags"
             yield place.error(
                 "too-many-tags",
-                f"{excess} with the cluster's own. AWS allows {TAGS}.",
-                "Remove some cloudLabels. A group also gets a tag for each node label and taint.",
+                f"{excess}, including Sheerplan's own. AWS allows {TAGS}.",
+                "Remove some cloudLabels. Each node label and taint also becomes a tag.",
             )
         for key, value in tags.items():
             if len(key) > TAG_KEY or len(value) > TAG_VALUE:
@@ -65,7 +65,7 @@ def _tags(ctx: BuildContext) -> Iterator[Finding]:
                     "tag-too-long",
                     f"The tag {key} is too long: AWS allows {TAG_KEY} characters in a key and "
                     f"{TAG_VALUE} in a value.",
-                    "Shorten the name, label or taint that it is made from.",
+                    "Shorten the name, label or taint that it comes from.",
                 )
 
 
@@ -98,9 +98,9 @@ def _rules(ctx: BuildContext) -> Iterator[Finding]:
                 yield (ctx.spec.place / longest if longest else place).error(
                     "too-many-rules",
                     f"The security group {rules.name} would need {total} {family} rules, and AWS "
-                    f"allows {quota}. A prefix list counts as its MaxEntries, and a source of a "
+                    f"allows {quota}. A prefix list counts as its MaxEntries, and each source of a "
                     "load balancer also gets an ICMP rule.",
-                    "Merge sources into wider blocks, or lower the list's MaxEntries. If AWS has "
+                    "Merge sources into larger CIDRs, or lower the list's MaxEntries. If AWS has "
                     "raised the quota, set the annotation sheerplan/security-group-rules to it.",
                 )
 
@@ -110,7 +110,7 @@ def _templates(ctx: BuildContext) -> Iterator[Finding]:
         if (size := len(template.user_data_bytes())) > USER_DATA:
             yield (place / "additionalUserData").error(
                 "user-data-too-long",
-                f"The user data has {size} bytes, and AWS allows {USER_DATA}.",
+                f"The launch template's user data has {size} bytes, and AWS allows {USER_DATA}.",
                 "Shorten it, or fetch the script at boot."
                 if template.compressed
                 else "Shorten it, or set compressUserData: true.",
@@ -123,7 +123,7 @@ def _templates(ctx: BuildContext) -> Iterator[Finding]:
                 "too-many-security-groups",
                 f"{resource.name} would have {len(resource.security_groups)} security groups. By "
                 f"default AWS allows {GROUPS_PER_INTERFACE}.",
-                "Use fewer, or have the quota raised first.",
+                "Use fewer, or request a quota increase first.",
             )
 
 
@@ -136,7 +136,7 @@ def _policies(ctx: BuildContext) -> Iterator[Finding]:
                 "policy-too-long",
                 f"The inline policies of {inline.role} would have {sizes[inline.role.name]} "
                 f"characters, and AWS allows {INLINE_POLICIES}.",
-                "Move statements to a managed policy, and name that in externalPolicies.",
+                "Move statements to a managed policy, and list it in externalPolicies.",
             )
     counts: Counter[str] = Counter()
     for attached, place in ctx.graph.of_kind(PolicyAttachment):
@@ -145,7 +145,7 @@ def _policies(ctx: BuildContext) -> Iterator[Finding]:
             yield place.warning(
                 "too-many-policies",
                 f"By default AWS attaches at most {ATTACHED_POLICIES} policies to {attached.role}.",
-                "Merge some, or have the quota raised first.",
+                "Merge some, or request a quota increase first.",
             )
 
 
@@ -159,7 +159,7 @@ def _addresses(ctx: BuildContext) -> Iterator[Finding]:
             "address-quota",
             f"The NAT gateways need {len(needed)} Elastic IPs, and {left} of the region's {quota} "
             "are left.",
-            "Release unused addresses, or raise the quota in Service Quotas before you apply.",
+            "Release unused Elastic IPs, or raise the quota in Service Quotas before you apply.",
         )
 
 
@@ -170,8 +170,8 @@ def _duplicate_addresses(ctx: BuildContext) -> Iterator[Finding]:
             if first := taken.get(address):
                 yield (place / "subnets" if isinstance(resource, LoadBalancer) else place).error(
                     "address-in-use",
-                    f"The Elastic IP {address} is asked for twice, first for {first.name}.",
-                    "Give each NAT gateway, and each subnet of a load balancer, its own address.",
+                    f"The Elastic IP {address} is used twice, first by {first.name}.",
+                    "Give each NAT gateway, and each load balancer subnet, its own Elastic IP.",
                 )
             taken.setdefault(address, resource)
 
@@ -182,8 +182,8 @@ def _vpcs(ctx: BuildContext) -> Iterator[Finding]:
     if inventory and len(inventory.vpcs) == VPCS and not (ctx.vpc or ctx.spec.network_id):
         yield (ctx.spec.place / "networkCIDR").warning(
             "vpc-quota",
-            f"{ctx.region} has {VPCS} VPCs already, which is AWS's default quota.",
-            "Delete one, share one through networkID, or make sure that the quota was raised.",
+            f"{ctx.region} already has {VPCS} VPCs, which is AWS's default quota.",
+            "Delete one, set networkID to use one, or make sure that the quota was raised.",
         )
 
 
@@ -194,6 +194,6 @@ def _same_names(ctx: BuildContext) -> Iterator[Finding]:
         if seen.setdefault(name, group.name) != group.name:
             yield (group.metadata.place / "name").error(
                 "same-aws-name",
-                f"The groups {seen[name]} and {group.name} would both be called {name} in AWS.",
-                "Rename one of them.",
+                f"{seen[name]} and {group.name} would both get the Auto Scaling group {name}.",
+                "Rename one of the instance groups.",
             )

@@ -50,15 +50,15 @@ def _unreachable_target(
         yield ref.place.error(
             "target-out-of-reach",
             f"{what} isn't {'running in' if instance else 'attached to'} {ctx.vpc.id}, so AWS "
-            "refuses a route to it.",
-            f"Name one of {ctx.vpc.id}." if instance else "Attach it first, or name another.",
+            "rejects a route to it.",
+            f"Use one in {ctx.vpc.id}." if instance else "Attach it first, or use another.",
         )
     elif not (ctx.vpc or ctx.spec.network_id):
         yield ref.place.warning(
             "target-out-of-reach",
-            f"{what} isn't connected to the cluster's VPC, which is yet to be made. AWS refuses a "
+            f"{what} isn't connected to the cluster's VPC, which doesn't exist yet. AWS rejects a "
             "route to it until it is.",
-            "Apply without this route (for an egress, write External), connect it, and add it.",
+            "Apply without this route (or with egress: External), connect it, then add the route.",
         )
 
 
@@ -68,12 +68,12 @@ def _missing(ctx: BuildContext, used: Used) -> Iterator[Finding]:
         yield used.place.error(
             "bucket-not-found",
             f"The bucket {name} doesn't exist.",
-            "Create it, or remove configBase to let Sheerplan make a private one.",
+            "Create it, or remove configBase to let Sheerplan create a private one.",
         )
     elif not (ctx.vpc_of_another_account and used.ref.kind is NatGateway):  # not visible there
         yield used.place.error(
             "not-found",
-            f"{label} {name} doesn't exist in account {ctx.account} and {ctx.region}.",
+            f"{label} {name} doesn't exist in account {ctx.account}, {ctx.region}.",
             "Correct it, or create it first.",
         )
 
@@ -88,14 +88,14 @@ def _usable(ctx: BuildContext, used: Used, one: LiveResource[Resource]) -> Itera
         yield used.place.error(
             "in-another-vpc",
             f"{resource.label} {one.id} is in {home}, not in the cluster's VPC.",
-            f"Name one of the cluster's VPC, or set spec.networkID to {home}.",
+            f"Use one in the cluster's VPC, or set spec.networkID to {home}.",
         )
     if isinstance(resource, TargetGroup) and resource.target_type != "instance":
         yield used.place.error(
             "target-group-type",
-            f"The target group {resource.name} takes targets of the type {resource.target_type}, "
-            "and Auto Scaling registers instances.",
-            "Name a target group of the type instance.",
+            f"The target group {resource.name} has the target type {resource.target_type}, "
+            "but Auto Scaling registers instances.",
+            "Use a target group with the target type instance.",
         )
     if isinstance(resource, ElasticIp) and resource.interface:
         users = [*live.built(NatGateway).values(), *live.built(LoadBalancer).values()]
@@ -105,5 +105,5 @@ def _usable(ctx: BuildContext, used: Used, one: LiveResource[Resource]) -> Itera
             yield used.place.error(
                 "address-in-use",
                 f"The Elastic IP {one.id} is in use by {resource.interface}.",
-                "Name a free address. To use an existing NAT gateway, set egress to its ID.",
+                "Use a free Elastic IP. To use an existing NAT gateway, set egress to its ID.",
             )

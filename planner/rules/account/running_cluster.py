@@ -83,7 +83,7 @@ def _members(ctx: BuildContext, booted: set[str], control_plane: set[str]) -> It
             f"The cluster was built with the etcd members {listed(sorted(built))}, and the "
             f"manifest has {listed(sorted(member.name for member in members))}. Sheerplan can't "
             "add, remove or rename one.",
-            "Keep the members as they were. For another number, build a new cluster.",
+            "Keep the members as they were. To change their number, build a new cluster.",
         )
         return
     asked = ctx.manifest.cluster.new_etcd_volumes
@@ -97,17 +97,17 @@ def _members(ctx: BuildContext, booted: set[str], control_plane: set[str]) -> It
     recovery = (
         "It then copies the data from the other members."
         if len(lost) * 2 < len(members)
-        else "Too few members are left to copy the data from, so then restore a backup."
+        else "Too few members are left to copy the data from, so restore a backup afterwards."
     )
     for member in lost:
         message = f"The volume of etcd member {member.name} is gone, or has lost its tags."
         if member.name in asked:
             yield member.place.warning(
-                "etcd-volume-lost", f"{message} It gets a blank one.", recovery
+                "etcd-volume-lost", f"{message} It gets an empty one.", recovery
             )
         else:
             names = ",".join(one.name for one in lost)
-            fix = f'For a blank one, give the Cluster the annotation {NEW_ETCD_VOLUME}: "{names}".'
+            fix = f'For an empty one, add the Cluster annotation {NEW_ETCD_VOLUME}: "{names}".'
             yield member.place.error("etcd-volume-lost", message, f"{fix} {recovery}")
     if unneeded := sorted(set(asked) - {member.name for member in lost}):
         message = f"No volume of {listed(unneeded)} is missing. A later loss would go unnoticed."
@@ -129,18 +129,18 @@ def _version(
         )
         versions = [Version.of(codec.decode(Member, data).version) for data in records if data]
     except (AwsError, codec.Unreadable) as error:
-        message = f"A member's record under {MEMBERS} can't be read ({error})."
+        message = f"An etcd member's S3 object under {MEMBERS} can't be read ({error})."
         yield place.error("not-read", message, "Try again, or keep the version as it is.")
         return
     running = sorted(filter(None, versions or [applied]))
     if running and wanted.minor < running[-1].minor:
-        message = f"The cluster has Kubernetes {running[-1]}, and can't go back to {wanted}."
+        message = f"The cluster has Kubernetes {running[-1]}, and can't be downgraded to {wanted}."
         yield place.error("version-goes-back", message, f"Keep {running[-1]}.")
     elif running and wanted.minor > running[0].minor + 1:
         yield place.error(
             "version-skips-a-minor",
-            f"The cluster has Kubernetes {running[0]}, so {wanted} is more than one minor ahead.",
-            f"Upgrade to 1.{running[0].minor + 1} first, and replace all instances.",
+            f"The cluster has Kubernetes {running[0]}, so {wanted} would skip a minor version.",
+            f"Upgrade to 1.{running[0].minor + 1} first, and run a rolling update.",
         )
 
 
@@ -151,14 +151,13 @@ def _dns_record_and_bucket(ctx: BuildContext) -> Iterator[Finding]:
         if existing and existing.owner is Owner.NEIGHBOUR and record.address not in live.claims:
             yield place.error(
                 "name-taken",
-                f"The DNS record {record.host} exists already, and isn't this cluster's.",
+                f"The DNS record {record.host} already exists, and this cluster doesn't own it.",
                 "Choose another masterPublicName, or remove that record.",
             )
     discovery = ctx.spec.service_account_issuer_discovery
     if discovery.discovery_store and not ctx.graph.of_kind(IssuerDocuments):
         yield (discovery.place / "discoveryStore").warning(
             "bucket-not-found",
-            "This bucket doesn't exist, so nothing is published there, and no service account can "
-            "take an IAM role.",
+            "This bucket doesn't exist, so no OIDC documents are published and IRSA won't work.",
             "Create the bucket, and plan again.",
         )

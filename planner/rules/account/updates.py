@@ -32,10 +32,10 @@ def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
             (had,), (wanted,) = old.subnets, new.subnets
             yield (place / "subnets").error(
                 "only-subnet-swapped",
-                f"The load balancer {new.name} can't move from {had} to {wanted}: AWS swaps a "
-                "zone's subnet only while another zone serves.",
-                f"Keep {had}, or give the load balancer a subnet in a second zone too. That one "
-                "can go again afterwards.",
+                f"The load balancer {new.name} can't move from {had} to {wanted}: AWS can change a "
+                "zone's subnet only while the load balancer has another zone.",
+                f"Keep {had}, or give the load balancer a subnet in a second zone too. You can "
+                "remove that one afterwards.",
             )
 
 
@@ -66,9 +66,9 @@ def _second_zone_of_one_name(ctx: BuildContext) -> Iterator[Finding]:
             if why := one.found.keep_because if one and ours else "Sheerplan didn't associate it.":
                 yield place.error(
                     "zone-name-taken",
-                    f"{ctx.vpc.id} has the private zone {other.id}, which is also called "
+                    f"{ctx.vpc.id} has the private hosted zone {other.id}, which is also named "
                     f"{other.name}, and can't have both. {why}",
-                    f"Set dnsZone to {other.id}, or take the VPC out of that zone first.",
+                    f"Set dnsZone to {other.id}, or disassociate the VPC from that zone first.",
                 ).fixed_by(place.set_to(other.id))
 
 

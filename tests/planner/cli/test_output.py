@@ -46,7 +46,7 @@ def test_a_plan_shows_differences_risks_and_cost(sheerplan, monkeypatch):
         *("- a", "+ c", "- x = 1", "+ x = \\x1b[2J", '- "A": 1,', '+ "A": 3,'),
         "nodes: 2 nodes need replacing.",
         "Cost: +$30.37 a month, and changes with no price",
-        "t3.large spot instances 0 → 1 no price",
+        "t3.large Spot instances 0 → 1 no price",
         "Plan: 1 to update.",
     ]
     assert [line for line in lines if line in expected] == expected
@@ -63,8 +63,8 @@ def test_a_destroy_has_three_lists(sheerplan, monkeypatch):
     )
     monkeypatch.setattr(api, "plan", lambda *_, destroy: plan if destroy else PLAN)
     text = " ".join(sheerplan("plan", "c.yaml", "--destroy").out.split())
-    assert "Deleted - delete autoscaling group nodes.demo Kept VPC main It is shared." in text
-    assert "In the way nothing" in text
+    assert "To delete - delete autoscaling group nodes.demo Kept VPC main It is shared." in text
+    assert "Blocking a delete nothing" in text
 
 
 @pytest.mark.parametrize("command", ["apply", "destroy"])

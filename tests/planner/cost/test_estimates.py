@@ -49,7 +49,7 @@ def test_a_destroy_saves_all_of_it():
 def test_an_unknown_price_is_never_zero():
     cost = estimate(plan_of(("nat", "", 1, 1), ("spot", "small", 1, 3)), PRICES)
     assert (cost.change, cost.summary) == (None, "no price")
-    assert (cost.unpriced, cost.lines[0].after) == (("small spot instances",), None)
+    assert (cost.unpriced, cost.lines[0].after) == (("small Spot instances",), None)
 
 
 def test_a_total_says_when_it_lacks_a_line():
@@ -67,4 +67,4 @@ def test_the_built_in_table_says_whose_prices_it_has():
     at_home, abroad = estimate(plan_of(usage, region="us-east-1")), estimate(plan_of(usage))
     assert (at_home.change, at_home.caveat) == (30.37, "")
     assert abroad.caveat == "These are us-east-1 prices; eu-west-1 may differ."
-    assert "not checked with AWS" in abroad.source
+    assert "not verified with AWS" in abroad.source

@@ -70,9 +70,11 @@ PAST = {
     "200 entries in subnets": lambda: cluster(subnets=subnets(201)),
     "49 entries": lambda: cluster(additionalNetworkCIDRs=blocks(50)),
     "50 entries in etcdMembers": lambda: cluster(etcdClusters=members(51)),
-    "100 different": lambda: cluster(101, override),
-    "get from the Cluster": lambda: cluster(40, fileAssets=assets(1_500_000)),
-    "1,000 faults": lambda: cluster(kubelet={f"someUnknownFieldName{n}": 1 for n in range(1_001)}),
+    "100 securityGroupOverride": lambda: cluster(101, override),
+    "inherited from the Cluster": lambda: cluster(40, fileAssets=assets(1_500_000)),
+    "1,000 findings": lambda: cluster(
+        kubelet={f"someUnknownFieldName{n}": 1 for n in range(1_001)}
+    ),
 }
 
 COSTLY = {

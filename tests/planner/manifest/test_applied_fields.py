@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from planner import api
-from planner.manifest import options
+from planner.manifest import component_flags as flags
 from planner.operations.limits import RollingUpdateLimits
 from tests.planner.account.designs import design
 from tests.planner.boot.rendered import Rendered
@@ -23,19 +23,19 @@ SPECS = {document["kind"]: document["spec"] for document in yaml.safe_load_all(d
 
 # Fields that become one flag or key each: their table, and where that flag or key must be.
 COMPONENTS = {
-    "Cluster.kubeAPIServer": (options.API_SERVER, "node/cp apiServer.extraArgs"),
-    "Cluster.kubeControllerManager": (options.CONTROLLER_MANAGER, "node/cp controllerManager."),
-    "Cluster.kubeControllerManager.leaderElection": (options.LEADER_ELECTION, "node/cp controller"),
-    "Cluster.kubeScheduler": (options.SCHEDULER, "node/cp scheduler.extraArgs"),
-    "Cluster.kubeScheduler.leaderElection": (options.LEADER_ELECTION, "node/cp scheduler."),
-    "Cluster.cloudControllerManager": (options.CLOUD_CONTROLLER, "ClusterSettings/ args="),
-    "Cluster.kubelet": (options.KUBELET, "node/nodes kubelet"),
-    "Cluster.masterKubelet": (options.KUBELET, "node/cp kubelet"),
-    "Cluster.kubeProxy": (options.KUBE_PROXY, "ClusterSettings/ kube_proxy"),
-    "Cluster.networking.cilium": (options.CILIUM, "ClusterSettings/ chart.values"),
-    "Cluster.networking.calico": (options.CALICO, "ClusterSettings/ chart.values"),
-    "Cluster.networking.flannel": (options.FLANNEL, "ClusterSettings/ chart.values"),
-    "InstanceGroup.kubelet": (options.KUBELET, "node/nodes kubelet"),
+    "Cluster.kubeAPIServer": (flags.API_SERVER, "node/cp apiServer.extraArgs"),
+    "Cluster.kubeControllerManager": (flags.CONTROLLER_MANAGER, "node/cp controllerManager."),
+    "Cluster.kubeControllerManager.leaderElection": (flags.LEADER_ELECTION, "node/cp controller"),
+    "Cluster.kubeScheduler": (flags.SCHEDULER, "node/cp scheduler.extraArgs"),
+    "Cluster.kubeScheduler.leaderElection": (flags.LEADER_ELECTION, "node/cp scheduler."),
+    "Cluster.cloudControllerManager": (flags.CLOUD_CONTROLLER, "ClusterSettings/ args="),
+    "Cluster.kubelet": (flags.KUBELET, "node/nodes kubelet"),
+    "Cluster.masterKubelet": (flags.KUBELET, "node/cp kubelet"),
+    "Cluster.kubeProxy": (flags.KUBE_PROXY, "ClusterSettings/ kube_proxy"),
+    "Cluster.networking.cilium": (flags.CILIUM, "ClusterSettings/ chart.values"),
+    "Cluster.networking.calico": (flags.CALICO, "ClusterSettings/ chart.values"),
+    "Cluster.networking.flannel": (flags.FLANNEL, "ClusterSettings/ chart.values"),
+    "InstanceGroup.kubelet": (flags.KUBELET, "node/nodes kubelet"),
 }
 # A value for each of those tables' forms, or else for each of kops' types, and what is made of it.
 VALUES = {
