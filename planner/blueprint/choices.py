@@ -75,7 +75,7 @@ class Blueprint(Choices):
         "For the control plane and the nodes.", "spec.kubernetesVersion")] = "1.34.3"
     cloud_labels: Annotated[dict[str, str], Option(
         "basics", "map", "--cloud-labels", "Tags",
-        "AWS tags (cloudLabels) for all of its resources, as KEY=VALUE.", "spec.cloudLabels")] = {}
+        "AWS tags (cloudLabels) for every resource, as KEY=VALUE.", "spec.cloudLabels")] = {}
     state: Annotated[str, Option(
         "basics", "text", "--state", "State store",
         "An existing bucket, as s3://BUCKET. By default, Sheerplan creates a private bucket.",
@@ -128,7 +128,7 @@ class Blueprint(Choices):
         "The CNI plugin.", "spec.networking", NETWORKING, fixed=True)] = "cilium"
     ipv6: Annotated[bool, Option(
         "network", "switch", "--ipv6", "IPv6",
-        "Give pods and nodes IPv6 addresses.",
+        "Adds IPv6 to the VPC and subnets. Pods get IPv6 addresses only with kops.",
         "spec.nonMasqueradeCIDR", fixed=True, advanced=True)] = False
     disable_subnet_tags: Annotated[bool, Option(
         "network", "switch", "--disable-subnet-tags", "Don't tag existing subnets",

@@ -7,7 +7,7 @@ from tests.planner.blueprint.helpers import HAND_MADE, NAME, SHARED, A, B, Parse
 COPY = "next.example.com"
 
 
-def test_the_copy_of_a_cluster_with_its_own_vpc_gets_the_next_free_range():
+def test_the_clone_of_a_cluster_with_its_own_vpc_gets_the_next_free_cidr():
     neighbour = SeenVpc(id="vpc-0def", owner=SHARED.account, cidrs=("10.21.0.0/16",))
     inventory = SHARED.model_copy(update={"vpcs": (neighbour,)})
     copy = Parsed(clone(HAND_MADE, COPY, inventory, ["10.22.4.0/24"]).manifest)
@@ -18,7 +18,7 @@ def test_the_copy_of_a_cluster_with_its_own_vpc_gets_the_next_free_range():
     assert NAME not in copy.text
 
 
-def test_the_copy_in_a_shared_vpc_takes_free_blocks_of_it():
+def test_the_clone_in_a_shared_vpc_takes_free_cidrs_of_it():
     blocks = {A: "10.50.16.0/20", B: "10.50.32.0/20"}
     original = made(SHARED, zones=(A, B), network_id="vpc-0abc", subnet_cidrs=blocks)
     copy = Parsed(clone(original.text, COPY, SHARED, ["10.50.128.0/17"]).manifest)
@@ -28,7 +28,7 @@ def test_the_copy_in_a_shared_vpc_takes_free_blocks_of_it():
         assert not any(IPv4Network(subnet["cidr"]).overlaps(IPv4Network(t)) for t in taken)
 
 
-def test_the_copy_takes_neither_the_originals_storage_nor_its_traffic():
+def test_the_clone_takes_neither_the_originals_storage_nor_its_traffic():
     text = HAND_MADE.replace(
         "  maxSize: 6\n", "  maxSize: 6\n  externalLoadBalancers: [{loadBalancerName: shop}]\n"
     ).replace("  networkCIDR:", "  masterPublicName: k8s.example.com\n  networkCIDR:")
@@ -39,6 +39,6 @@ def test_the_copy_takes_neither_the_originals_storage_nor_its_traffic():
         assert field not in result.manifest
 
 
-def test_the_copy_needs_another_name():
+def test_the_clone_needs_another_name():
     result = clone(HAND_MADE, NAME.upper(), None)
     assert (result.manifest, result.findings[0].path) == (None, "--name")

@@ -18,7 +18,7 @@ def test_the_defaults_give_a_public_cluster_behind_a_load_balancer():
 
 
 @pytest.mark.parametrize("preset", PRESETS.values(), ids=list(PRESETS))
-def test_every_preset_gives_a_sound_manifest(preset):
+def test_every_preset_gives_a_valid_manifest(preset):
     blueprint = preset.blueprint(NAME, (A, B, C))
     cluster = Parsed(new(Blueprint.model_validate_json(blueprint.model_dump_json())).manifest)
     assert cluster.errors == []
@@ -44,14 +44,14 @@ def test_control_plane_nodes_take_the_zones_in_turn(choices, members):
 @pytest.mark.parametrize(
     ("count", "sizes"), [(None, [1, 1, 1]), (7, [3, 2, 2]), (1, [1, 0, 0]), (0, [])]
 )
-def test_nodes_are_shared_out_between_the_zones(count, sizes):
+def test_nodes_are_spread_over_the_zones(count, sizes):
     groups = made(zones=(A, B, C), node_count=count).groups.values()
     assert [(g["minSize"], g["maxSize"]) for g in groups if g["role"] == "Node"] == [
         (size, size) for size in sizes
     ]
 
 
-def test_further_ranges_become_the_nodes_subnets():
+def test_secondary_cidrs_become_the_nodes_subnets():
     ranges = tuple(f"10.{n}.0.0/16" for n in range(4))
     cluster = made(zones=(A, B), topology="private", bastion=True, network_cidr=ranges)
     private = [A, B, f"{A}-1", f"{B}-2", f"{A}-3"]
@@ -91,7 +91,7 @@ def test_records_are_used_only_where_there_is_a_zone(choices, api, bastion_recor
     assert (list(spec["api"]), "bastion" in spec["topology"]) == ([api], bastion_record)
 
 
-def test_a_roles_choices_reach_only_its_groups():
+def test_a_roles_choices_reach_only_its_instance_groups():
     groups = made(
         topology="private",
         bastion=True,
@@ -114,7 +114,7 @@ def test_feature_gates_reach_every_component():
     assert gates == [{"One": "true", "Two": "true", "Three": "false"}] * 5
 
 
-def test_karpenter_gets_one_unsized_group_and_a_discovery_store():
+def test_karpenter_gets_one_unsized_instance_group_and_a_discovery_store():
     cluster = made(zones=(A, B), instance_manager="karpenter", discovery_store="s3://oidc/")
     assert cluster.groups["nodes"] == {
         "role": "Node",
@@ -131,7 +131,7 @@ def test_cilium_with_etcd_gets_a_third_etcd_cluster():
     assert etcd[2]["etcdMembers"][0]["volumeType"] == "gp2"
 
 
-def test_own_groups_blocks_and_egress_are_written_as_chosen():
+def test_own_instance_groups_cidrs_and_egress_are_written_as_chosen():
     cluster = made(
         zones=(A, B),
         topology="private",
@@ -151,7 +151,7 @@ def test_own_groups_blocks_and_egress_are_written_as_chosen():
     assert cluster.groups["b"]["subnets"] == [B]
 
 
-def test_new_subnets_in_a_shared_vpc_avoid_the_neighbours():
+def test_new_subnets_in_a_shared_vpc_avoid_the_existing_ones():
     cluster = made(SHARED, zones=(A, B), network_id="vpc-0abc")
     assert cluster.spec["networkCIDR"] == "10.50.0.0/16"
     for subnet in cluster.subnets.values():
@@ -172,7 +172,7 @@ def test_existing_subnets_tell_their_vpc_and_zones():
     ]
 
 
-def test_without_an_inventory_ids_are_unchecked_and_no_block_is_guessed():
+def test_without_an_inventory_ids_are_unchecked_and_no_cidr_is_guessed():
     result = design(zones=(B, A), network_id="vpc-0abc", subnets=("subnet-0b", "subnet-0a"))
     assert [finding.code for finding in result.findings] == ["unchecked-ids"]
     assert Parsed(result.manifest).subnets[B] == {

@@ -80,7 +80,7 @@ def test_calicos_bpf_mode_turns_kube_proxy_off():
         ("=x", "Write it like"),
     ],
 )
-def test_a_faulty_override_says_how_to_mend_it(override, advice):
+def test_an_invalid_override_says_how_to_fix_it(override, advice):
     result = design(sets=(override,))
     assert result.manifest is None
     assert [(f.path, advice in f.fix) for f in result.findings] == [("--set", True)]

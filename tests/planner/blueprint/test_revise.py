@@ -65,7 +65,7 @@ def test_a_change_touches_only_its_own_lines(changes, lines):
     assert changed_lines(HAND_MADE, revised(HAND_MADE, **changes).text) == lines
 
 
-def test_groups_are_resized_added_and_removed_by_row():
+def test_instance_groups_are_resized_added_and_removed_by_row():
     web, _ = blueprint_of(HAND_MADE).node_groups
     rows = (web.model_copy(update={"max_size": 9}), NodeGroup(name="batch", zones=(B,)))
     cluster = revised(HAND_MADE, node_groups=rows)
@@ -90,7 +90,7 @@ def test_a_zone_takes_its_subnets_along_when_it_leaves():
     assert "# databases" in cluster.text
 
 
-def test_more_control_plane_nodes_take_after_the_first():
+def test_more_control_plane_nodes_copy_the_first():
     cluster = revised(HAND_MADE, control_plane_count=3)
     assert cluster.errors == []
     assert next(iter(cluster.members.items())) == ("a", f"master-{A}")
@@ -130,7 +130,7 @@ def test_losing_its_record_leaves_an_internal_bastion_internal():
     }
 
 
-def test_blocks_that_only_the_account_knows_are_not_guessed():
+def test_cidrs_that_only_the_account_knows_are_not_guessed():
     text = HAND_MADE.replace(", cidr: 10.20.64.0/19", "")
     cluster = revised(text, zones=(A, B, C))
     assert not any("cidr" in cluster.subnets[name] for name in ("apps-b", C))
@@ -156,7 +156,7 @@ def test_an_unbuilt_cluster_becomes_what_new_would_have_made(changes):
     assert (cluster.spec, cluster.groups) == (fresh.spec, fresh.groups)
 
 
-def test_any_chain_of_changes_keeps_the_manifest_sound_and_shows_what_was_chosen():
+def test_any_chain_of_changes_keeps_the_manifest_valid_and_shows_what_was_chosen():
     dice = random.Random(7)
     options = {
         "zones": [(A,), (A, B), (B, C), (A, B, C)],
@@ -180,7 +180,7 @@ def test_any_chain_of_changes_keeps_the_manifest_sound_and_shows_what_was_chosen
         assert (tuple(sorted(shown)) if name == "zones" else shown) == value
 
 
-def test_a_faulty_choice_leaves_no_manifest():
+def test_an_invalid_choice_leaves_no_manifest():
     before = blueprint_of(HAND_MADE)
     result = revise(HAND_MADE, before, before.model_copy(update={"zones": ()}))
     assert (result.manifest, choice_of(result.findings[0])) == (None, "zones")
@@ -202,7 +202,7 @@ def test_a_finding_leads_to_its_choice(document, path, choice):
     assert choice_of(finding, HAND_MADE) == choice
 
 
-def test_only_blocks_that_nobody_chose_are_laid_out_anew():
+def test_only_cidrs_that_nobody_chose_are_laid_out_anew():
     shared = made(SHARED, network_id="vpc-0abc").text
     fresh = made(SHARED, network_id="vpc-0abc", zones=(A, B, C))
     assert revised(shared, SHARED, unbuilt=True, zones=(A, B, C)).subnets == fresh.subnets

@@ -8,11 +8,11 @@ import pytest
 
 from tests.planner.blueprint.helpers import HAND_MADE, NAME
 
-FAULTY = HAND_MADE.replace("10.20.200.0/24", "10.99.0.0/24")
+INVALID = HAND_MADE.replace("10.20.200.0/24", "10.99.0.0/24")
 
 
 def test_a_finding_has_its_file_and_line(sheerplan):
-    Path("shop.yaml").write_text(FAULTY)
+    Path("shop.yaml").write_text(INVALID)
     run = sheerplan("check", "shop.yaml", "--json")
     (error,) = run.errors
     assert (run.status, run.json["cluster"], run.err) == (1, NAME, "")
@@ -94,5 +94,5 @@ def test_a_flag_that_is_not_utf8_is_named(sheerplan, argv):
 
 def test_a_file_may_have_any_name(sheerplan):
     name = os.fsdecode(b"caf\xe9\x1b[2J.yaml")
-    Path(name).write_text(FAULTY)
+    Path(name).write_text(INVALID)
     assert "caf\\udce9\\x1b[2J.yaml:26: error" in sheerplan("check", name).out

@@ -43,12 +43,12 @@ def test_each_form_of_a_flag_means_the_same(new, one, other):
     assert new(*one.split()).out == new(*other.split()).out != ""
 
 
-def test_a_switch_does_not_swallow_the_name(sheerplan):
+def test_a_boolean_flag_does_not_swallow_the_name(sheerplan):
     made = sheerplan("new", "--zones", A, "--topology", "private", "--bastion", NAME)
     assert "bastions" in Parsed(made.out).groups
 
 
-def test_kops_variables_stand_in_for_flags(sheerplan, monkeypatch):
+def test_kops_environment_variables_are_defaults_for_flags(sheerplan, monkeypatch):
     monkeypatch.setenv("KOPS_CLUSTER_NAME", NAME)
     monkeypatch.setenv("KOPS_STATE_STORE", "s3://example-state/")
     assert (
@@ -94,7 +94,7 @@ def test_a_flag_that_cannot_be_honoured_is_an_error(new, flags):
     assert [error["path"] for error in made.errors] == [flags.split()[0]]
 
 
-def test_a_faulty_value_is_an_error_beside_the_manifest(new):
+def test_an_invalid_value_is_an_error_beside_the_manifest(new):
     made = new("--admin-access", "10.0.0.300/8", "--json")
     assert (made.status, made.errors[0]["path"]) == (1, "spec.kubernetesApiAccess[0]")
     assert "10.0.0.300/8" in made.json["manifest"]

@@ -86,5 +86,5 @@ def test_each_price_is_picked_from_among_its_look_alikes(prices_from):
 
 
 @pytest.mark.parametrize("products", [None, []], ids=["refused", "region unknown"])
-def test_the_table_stands_in(prices_from, products):
+def test_the_built_in_table_is_the_fallback(prices_from, products):
     assert prices_from(products) == built_in_prices()

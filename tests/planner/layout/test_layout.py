@@ -9,7 +9,7 @@ from planner.inventory import SeenSubnet, SeenVpc
 from planner.layout import lay_out
 from planner.layout.allocation import allocate_cidr, free_blocks
 from planner.manifest.editor import edit
-from tests.planner.manifest.samples import changed, faults, reading
+from tests.planner.manifest.samples import changed, problems, reading
 
 NEIGHBOUR = SeenSubnet(id="subnet-1", name="databases", zone="us-east-1a", cidr="172.20.0.0/24")
 VPC = SeenVpc(id="vpc-1", cidrs=("172.20.0.0/16", "172.21.0.0/16"), owner="1", subnets=(NEIGHBOUR,))
@@ -47,7 +47,7 @@ def test_an_empty_vpc_is_laid_out_as_kops_does(zones, types, expected):
     assert thirds(layout({"subnets": subnets(zones, *types)})) == expected
 
 
-def test_an_ipv6_only_subnet_gets_no_ipv4_block():
+def test_an_ipv6_only_subnet_gets_no_ipv4_cidr():
     three = subnets("a", "Private", "DualStack", "Utility")
     three = [subnet | {"ipv6CIDR": f"/64#{i}"} for i, subnet in enumerate(three)]
     result = layout({"subnets": three, "nonMasqueradeCIDR": "::/0"})
@@ -66,7 +66,7 @@ def test_a_half_built_cluster_keeps_its_first_layout():
     assert layout(fields, built={"Utility-b": "172.20.8.0/21"}).cidrs == layout(fields).cidrs
 
 
-def test_a_shared_vpc_lends_its_ranges_and_its_subnets_are_read():
+def test_a_shared_vpc_gives_its_cidrs_and_subnets():
     named = {"name": "old", "type": "Utility", "id": "subnet-1"}
     result = layout({"networkID": "vpc-1", "networkCIDR": None, "subnets[1]": named}, VPC)
     assert [str(network) for network in result.networks] == list(VPC.cidrs)
@@ -111,7 +111,7 @@ def test_free_blocks_are_the_largest_gaps():
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(st.integers(16, 25), st.integers(1, 6), st.sets(st.integers(0, 7), max_size=5))
-def test_blocks_are_valid_and_apart_whenever_there_is_room(prefix, zones, used):
+def test_cidrs_are_valid_and_disjoint_whenever_there_is_room(prefix, zones, used):
     network = IPv4Network(f"10.0.0.0/{prefix}")
     eighths = list(network.subnets(3))
     others = [SeenSubnet(id=f"subnet-{i}", zone="z", cidr=str(eighths[i])) for i in used]
@@ -155,15 +155,15 @@ def test_blocks_are_valid_and_apart_whenever_there_is_room(prefix, zones, used):
         ),
     ],
 )
-def test_a_bad_range_is_one_error(fields, code, words):
-    (fault,) = faults(changed(fields))
-    assert (fault.severity, fault.code) == ("error", code)
-    assert words in fault.message + fault.fix
+def test_an_invalid_cidr_is_one_error(fields, code, words):
+    (problem,) = problems(changed(fields))
+    assert (problem.severity, problem.code) == ("error", code)
+    assert words in problem.message + problem.fix
 
 
 @pytest.mark.parametrize("provider", [{"amazonvpc": {}}, {"cilium": {"ipam": "eni"}}])
 def test_pods_may_share_the_vpc_under_providers_that_use_its_addresses(provider):
-    assert faults(changed({"podCIDR": "172.20.0.0/16", "networking": provider})) == []
+    assert problems(changed({"podCIDR": "172.20.0.0/16", "networking": provider})) == []
 
 
 @pytest.mark.parametrize(
@@ -185,12 +185,12 @@ def test_pods_may_share_the_vpc_under_providers_that_use_its_addresses(provider)
         ),
     ],
 )
-def test_the_offered_block_mends_the_manifest(fields, code, words):
+def test_the_suggested_cidr_fixes_the_manifest(fields, code, words):
     text = changed({"networkID": "vpc-1"} | fields)
-    (fault,) = faults(text, VPC)
-    assert (fault.severity, fault.code) == ("error", code)
-    assert words in fault.message + fault.fix
-    assert faults(edit(text, fault.edits), VPC) == []
+    (problem,) = problems(text, VPC)
+    assert (problem.severity, problem.code) == ("error", code)
+    assert words in problem.message + problem.fix
+    assert problems(edit(text, problem.edits), VPC) == []
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_the_shared_vpc_must_have_what_the_manifest_says(fields, code):
     assert [(f.severity, f.code) for f in result.findings] == [("error", code)]
 
 
-def test_a_subnet_too_small_for_its_groups_gets_a_warning():
-    (fault,) = faults(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 11}))
-    assert (fault.severity, fault.code) == ("warning", "subnet-too-crowded")
-    assert faults(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 10})) == []
+def test_a_subnet_too_small_for_its_instance_groups_gets_a_warning():
+    (problem,) = problems(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 11}))
+    assert (problem.severity, problem.code) == ("warning", "subnet-too-crowded")
+    assert problems(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 10})) == []

@@ -82,7 +82,7 @@ COSTLY = {
     "995 groups, each in 200 subnets": lambda: cluster(995, subnets=subnets(200)),
     "995 groups with 240 labels": lambda: cluster(995, cloudLabels=labels(240)),
     "995 groups with a file of 45 kB": lambda: cluster(995, fileAssets=assets(45_000)),
-    "995 groups, each with a fault": lambda: cluster(995, lambda _: {"minSize": "9" * 1_000}),
+    "995 groups, each with a problem": lambda: cluster(995, lambda _: {"minSize": "9" * 1_000}),
     "200 subnets that don't fit in 50 ranges": lambda: cluster(
         subnets=subnets(200),
         networkCIDR="172.20.0.0/28",

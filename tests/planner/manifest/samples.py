@@ -90,7 +90,7 @@ def findings(text, vpc=None):
     return ordered([*result.findings, *check_manifest(manifest), *layout.findings])
 
 
-def faults(text, vpc=None):
+def problems(text, vpc=None):
     return [finding for finding in findings(text, vpc) if finding.severity != "note"]
 
 

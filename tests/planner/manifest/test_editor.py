@@ -81,7 +81,7 @@ def test_setting_what_is_there_changes_no_byte():
     assert edit(text, [*edits, Edit(NODES, "spec.image", None)]) == text
 
 
-def test_documents_come_and_go():
+def test_documents_are_added_and_removed():
     added = edit(TEXT, [Edit("InstanceGroup/x", "", group("x", "Node", "a"))])
     assert list(yaml.safe_load_all(added))[3]["spec"]["subnets"] == ["a"]
     assert edit(added, [Edit("InstanceGroup/x", "", None)]) == TEXT

@@ -30,7 +30,7 @@ def test_limits_hold_for_all_files_together(count, text, limit):
     assert limit in refusal.message
 
 
-def test_three_hundred_groups_with_labels_and_files_are_ordinary():
+def test_three_hundred_instance_groups_with_labels_and_files_are_ordinary():
     files = [*assets(100_000), *assets(500_000, name="b", roles=["ControlPlane"])]
     reading = api.read(sources(cluster(300, cloudLabels=extremes.labels(30), fileAssets=files)))
     assert (len(reading.manifest.groups), reading.findings) == (302, ())

@@ -11,10 +11,10 @@ from tests.planner.manifest.samples import (
     NODES,
     TEXT,
     changed,
-    faults,
     findings,
     group,
     line_of,
+    problems,
     reading,
 )
 
@@ -62,9 +62,9 @@ def meaning(manifest):
     return {document.name: bare(document.model_dump()) for document in documents}
 
 
-def only_fault(text):
-    (fault,) = faults(text)
-    return fault
+def only_error(text):
+    (problem,) = problems(text)
+    return problem
 
 
 def test_the_sample_is_read_into_the_models():
@@ -74,7 +74,7 @@ def test_the_sample_is_read_into_the_models():
     assert [g.spec.sizes for g in manifest.groups] == [(1, 1), (1, 3)]
     place = manifest.groups[1].spec.place / "maxSize"
     assert (place.document, place.line) == (NODES, line_of(TEXT, "maxSize"))
-    assert faults(TEXT) == []
+    assert problems(TEXT) == []
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -130,15 +130,15 @@ def test_unreadable_text_names_its_line_and_cause(old, new, words):
 )
 def test_a_redacted_value_is_named_as_such_and_dropped(value):
     text = TEXT.replace("  api:", f"  networkID: {value}\n  api:")
-    fault = only_fault(text)
-    assert (fault.code, fault.path) == ("placeholder", "spec.networkID")
+    problem = only_error(text)
+    assert (problem.code, problem.path) == ("placeholder", "spec.networkID")
     assert reading(text).manifest.dropped == {(CLUSTER, "spec.networkID")}
 
 
 def test_scripts_and_policies_may_hold_what_looks_like_a_placeholder():
     part = {"name": "a.sh", "type": "text/x-shellscript", "content": " echo ${HOME} <xxx>\n"}
     text = changed(nodes={"additionalUserData": [part]})
-    assert faults(text) == []
+    assert problems(text) == []
     assert reading(text).manifest.groups[1].spec.additional_user_data[0].content == part["content"]
 
 
@@ -157,7 +157,7 @@ def test_scripts_and_policies_may_hold_what_looks_like_a_placeholder():
         ("    loadBalancer:", "  loadBalancer:", "unknown-field", "spec.loadBalancer"),
     ],
 )
-def test_one_mistake_gives_one_error_whose_edits_mend_it(old, new, code, path):
+def test_one_mistake_gives_one_error_whose_edits_fix_it(old, new, code, path):
     text = TEXT.replace(old, new)
     (error,) = [finding for finding in findings(text) if finding.severity == "error"]
     assert (error.code, error.path, error.line) == (code, path, line_of(TEXT, old))
@@ -173,22 +173,22 @@ def test_one_mistake_gives_one_error_whose_edits_mend_it(old, new, code, path):
     ],
 )
 def test_an_unknown_field_names_the_right_one_and_the_schema(path, advice):
-    fault = only_fault(changed({path: {"enabled": True}}))
-    assert (fault.severity, fault.path, fault.fix) == ("error", f"spec.{path}", advice)
-    assert "v1alpha2" in fault.message
+    problem = only_error(changed({path: {"enabled": True}}))
+    assert (problem.severity, problem.path, problem.fix) == ("error", f"spec.{path}", advice)
+    assert "v1alpha2" in problem.message
 
 
 def test_a_moved_block_keeps_the_types_of_its_values():
     block = {"maxSurge": 1, "maxUnavailable": "25%", "drainAndTerminate": False}
     text = changed({"rollingUpdates": block})
-    assert edit(text, only_fault(text).edits) == changed({"rollingUpdate": block})
+    assert edit(text, only_error(text).edits) == changed({"rollingUpdate": block})
 
 
 def test_an_unapplied_block_gets_one_warning_that_names_its_fields():
     text = changed({"certManager": {"enabled": True, "featureGates": {"Fast": True}}})
-    fault = only_fault(text)
-    assert (fault.severity, fault.path) == ("warning", "spec.certManager")
-    assert "enabled and featureGates.Fast" in fault.message
+    problem = only_error(text)
+    assert (problem.severity, problem.path) == ("warning", "spec.certManager")
+    assert "enabled and featureGates.Fast" in problem.message
     assert [place.path for place in reading(text).unapplied] == ["spec.certManager"]
 
 
@@ -200,15 +200,15 @@ def test_what_kops_always_writes_gets_only_notes():
         "etcdClusters[0].manager.backupRetentionDays": 90,
     }
     notes = " ".join(finding.message for finding in findings(changed(usual)))
-    assert faults(changed(usual)) == []
+    assert problems(changed(usual)) == []
     assert all(path.replace("[0]", "[]") in notes for path in usual)
-    assert only_fault(changed({"iam.legacy": True})).code == "field-not-applied"
+    assert only_error(changed({"iam.legacy": True})).code == "field-not-applied"
 
 
 @pytest.mark.parametrize("value", ["many", "010", "1.5", "9" * 5_000, "[1]"], ids=range(5))
 def test_unapplied_values_are_type_checked_too(value):
-    fault = only_fault(f"{TEXT}  kubelet: {{maxPods: {value}}}\n")
-    assert (fault.code, fault.path) == ("wrong-type", "spec.kubelet.maxPods")
+    problem = only_error(f"{TEXT}  kubelet: {{maxPods: {value}}}\n")
+    assert (problem.code, problem.path) == ("wrong-type", "spec.kubelet.maxPods")
 
 
 def test_findings_keep_the_files_indices_after_a_drop():
@@ -223,8 +223,8 @@ def test_findings_keep_the_files_indices_after_a_drop():
 
 
 def test_a_duplicate_key_names_both_lines():
-    fault = only_fault(f"{TEXT}  minSize: 2\n")
-    assert f"lines {line_of(TEXT, 'minSize')} and {len(TEXT.splitlines()) + 1}" in fault.message
+    problem = only_error(f"{TEXT}  minSize: 2\n")
+    assert f"lines {line_of(TEXT, 'minSize')} and {len(TEXT.splitlines()) + 1}" in problem.message
 
 
 @pytest.mark.parametrize(
@@ -247,12 +247,12 @@ def test_a_duplicate_key_names_both_lines():
     ],
     ids=range(14),
 )
-def test_a_fault_in_the_documents_is_reported_once_with_its_concern(text, code, concern):
-    fault = only_fault(text)
-    assert (fault.code, fault.concern) == (code, concern)
+def test_an_error_in_the_documents_is_reported_once_with_its_concern(text, code, concern):
+    problem = only_error(text)
+    assert (problem.code, problem.concern) == (code, concern)
 
 
-def test_groups_without_subnets_get_kops_defaults():
+def test_instance_groups_without_subnets_get_kops_defaults():
     text = changed(nodes={"subnets": None}, more=[group("bastions", "Bastion")])
     assert [g.spec.subnets for g in reading(text).manifest.groups[1:]] == [("a",), ("utility-a",)]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from planner.manifest.editor import edit
 from planner.manifest.schema import paths_by_name
-from tests.planner.manifest.samples import KEY, TEXT, changed, document, faults, findings, group
+from tests.planner.manifest.samples import KEY, TEXT, changed, document, findings, group, problems
 
 ALLOW = {"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": "*"}
 ARN = "arn:aws:iam::123456789012:policy/audit"
@@ -18,9 +18,9 @@ OTHER_ZONE = {"name": "b", "zone": "us-east-1b", "type": "Private", "egress": "E
 
 
 def only(text):
-    (fault,) = faults(text)
-    assert fault.line
-    return f"{fault.severity} {fault.code}"
+    (problem,) = problems(text)
+    assert problem.line
+    return f"{problem.severity} {problem.code}"
 
 
 def with_masters(*names):
@@ -144,7 +144,7 @@ def with_masters(*names):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
+def test_an_error_in_the_cluster_gives_one_finding(path, value, expected):
     assert only(changed({path: value})) == expected
 
 
@@ -200,7 +200,7 @@ def test_a_fault_of_the_cluster_gives_one_finding(path, value, expected):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_fault_of_a_group_gives_one_finding(fields, expected):
+def test_an_error_in_an_instance_group_gives_one_finding(fields, expected):
     assert only(changed(nodes=fields)) == expected
 
 
@@ -227,35 +227,35 @@ def test_a_rich_manifest_that_would_work_has_no_error():
         "volumes": [{"device": "/dev/xvdd", "size": 20, "type": "io1", "iops": 1_000}],
     }
     more = [group("bastions", "Bastion", "a"), document("SSHCredential", "admin", publicKey=KEY)]
-    assert faults(changed(cluster, nodes, more=more)) == []
+    assert problems(changed(cluster, nodes, more=more)) == []
 
 
 def test_an_old_version_stops_only_sheerplan_and_a_lost_zero_is_named():
-    (fault,) = faults(TEXT.replace("1.34.1", "1.3"))
-    assert fault.concern == "support"
-    assert "1.30" in fault.message
+    (problem,) = problems(TEXT.replace("1.34.1", "1.3"))
+    assert problem.concern == "support"
+    assert "1.30" in problem.message
 
 
 def test_a_zone_without_a_utility_subnet_is_offered_one():
     text = changed({"subnets[1]": None}, more=[group("bastions", "Bastion", "a")])
-    found = {fault.code: fault for fault in faults(text)}
+    found = {problem.code: problem for problem in problems(text)}
     assert found.keys() == {"no-utility-subnet", "no-public-subnet", "balancer-misses-zone"}
-    assert faults(edit(text, found["no-utility-subnet"].edits)) == []
+    assert problems(edit(text, found["no-utility-subnet"].edits)) == []
 
 
 def test_in_an_ipv6_cluster_only_nodes_can_do_without_ipv4():
     six = {"nonMasqueradeCIDR": "::/0", "subnets[0].ipv6CIDR": "/64#0"}
-    found = faults(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
-    pods, fault = sorted(found, key=lambda finding: finding.code)
+    found = problems(changed(six | {"subnets[1].ipv6CIDR": "/64#1"}))
+    pods, problem = sorted(found, key=lambda finding: finding.code)
     assert pods.code == "ipv6-pods-not-supported"
-    assert (fault.code, fault.document) == ("subnet-without-ipv4", "InstanceGroup/master")
-    codes = {fault.code for fault in faults(changed(six | {"subnets[0].type": "DualStack"}))}
+    assert (problem.code, problem.document) == ("subnet-without-ipv4", "InstanceGroup/master")
+    codes = {problem.code for problem in problems(changed(six | {"subnets[0].type": "DualStack"}))}
     assert codes == {"subnet-without-ipv6", pods.code}
 
 
-def test_an_internal_balancer_needs_a_private_subnet_beside_its_instances():
+def test_an_internal_load_balancer_needs_a_private_subnet_beside_its_instances():
     cluster = {f"{BALANCER}.type": "Internal", "subnets[0].type": "Public"}
-    assert faults(changed(cluster)) == []
+    assert problems(changed(cluster)) == []
     assert only(changed(cluster | {"subnets[2]": OTHER_ZONE})) == "error balancer-misses-zone"
 
 
@@ -271,7 +271,7 @@ def test_the_control_plane_has_one_instance_for_each_of_an_odd_number_of_members
     assert only(changed(more=[group("b", "Master", "a")])) == "error control-plane-without-etcd"
     assert only(changed(master={"maxSize": 3})) == "error control-plane-size"
     two_zones = changed({"subnets[2]": OTHER_ZONE}, master={"subnets": ["a", "b"]})
-    assert "control-plane-zones" in [fault.code for fault in faults(two_zones)]
+    assert "control-plane-zones" in [problem.code for problem in problems(two_zones)]
     assert only(TEXT.split("---")[0]) == "error no-control-plane"
 
 
@@ -285,10 +285,12 @@ def test_the_control_plane_has_one_instance_for_each_of_an_odd_number_of_members
         ([KEY, KEY[:-1] + "B"], "several-ssh-keys"),
     ],
 )
-def test_only_one_whole_public_key_is_taken(keys, code):
-    (fault,) = faults(changed(more=[document("SSHCredential", "admin", publicKey=k) for k in keys]))
-    assert (fault.severity, fault.code) == ("error", code)
-    assert "secret" not in fault.message
+def test_only_one_complete_public_key_is_accepted(keys, code):
+    (problem,) = problems(
+        changed(more=[document("SSHCredential", "admin", publicKey=k) for k in keys])
+    )
+    assert (problem.severity, problem.code) == ("error", code)
+    assert "secret" not in problem.message
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Findings that need no call to AWS: each from a faulty input, and not from its good neighbour."""
+"""Findings that need no call to AWS: each from an invalid input, and not from a valid one."""
 
 import pytest
 
@@ -226,7 +226,7 @@ CHOICES = {
 
 
 @pytest.mark.parametrize("code", CHOICES)
-def test_faulty_choices_give_an_error_and_no_manifest(code):
+def test_invalid_choices_give_an_error_and_no_manifest(code):
     usual = {"name": "demo.k8s.local", "zones": ["us-east-1a"]}
     faulty, good = (
         api.new(api.Blueprint(**usual | choices), vpc_with_egress("nat-01"))

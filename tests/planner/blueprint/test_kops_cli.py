@@ -24,7 +24,7 @@ def test_an_edit_is_stored_previewed_applied_and_rolled_out():
     ]
 
 
-def test_a_removed_group_is_deleted():
+def test_a_removed_instance_group_is_deleted():
     delete = ["kops", "delete", "instancegroup", *CLUSTER, "--yes", "--", "databases"]
     assert delete in commands(WITHOUT_DATABASES, HAND_MADE)
 
