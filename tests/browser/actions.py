@@ -7,7 +7,10 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 # Sending only the violations back from the browser takes much less time than the whole report.
-VIOLATIONS = """async () => JSON.stringify((await axe.run({reporter: "no-passes"})).violations)"""
+VIOLATIONS = """async () => {
+    const report = await axe.run({resultTypes: ["violations"]});
+    return JSON.stringify(report.violations);
+}"""
 
 
 def press(page, name):
