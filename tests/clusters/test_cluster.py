@@ -22,7 +22,7 @@ def press(client, user, cluster, act, **fields):
 def test_sync_health_and_pending_change_are_three_facts(client, engineer, edit_plan):
     text = text_of(look(client, engineer, edit_plan.cluster))
 
-    assert "Drift In sync Revision 1" in text
+    assert "AWS resources In sync Revision 1" in text
     assert "Health Not checked" in text
     assert f"Pending change Awaiting review Plan {edit_plan.pk}" in text
     assert "API https://api.example.com" in text
@@ -115,7 +115,7 @@ def test_a_failed_check_is_unknown_and_not_in_sync(client, engineer, cluster):
 
     text = text_of(look(client, engineer, cluster, tab="drift"))
 
-    assert "Drift Unknown" in text
+    assert "AWS resources Unknown" in text
     assert "The role can't be assumed." in text
     assert "No drift" not in text
 
@@ -143,7 +143,7 @@ def test_protection_stands_in_the_way_of_a_destroy_and_says_so(client, engineer,
     assert "plan_destroy" not in buttons_of(page)
     assert "Deletion protection is on. Lifting it is an approved change" in text_of(page)
     lifted = client.get(press(client, engineer, cluster, "unprotect", reason="Moving").url)
-    assert "Deletion protection is turned off." in text_of(lifted)
+    assert "This plan turns deletion protection off." in text_of(lifted)
 
 
 def test_removing_plans_no_destroy(client, engineer, cluster):
