@@ -94,8 +94,10 @@ def plan_again(user: User, plan: Plan) -> Reasons:
         yield f"The cluster has a newer plan, plan {plan.cluster.latest_plan_id}."
     if plan.state == Plan.State.PLANNING:
         yield "The plan is still being computed."
-    yield from backends.for_plan(plan).request_blockers(plan.cluster)
-    yield from no_active_run(user, plan.cluster)
+    backend = backends.for_plan(plan)
+    yield from backend.request_blockers(plan.cluster)
+    # Only what was read from AWS can go stale, and so justify replacing a colleague's plan.
+    yield from (no_active_run if backend.reads_aws else no_other_open_plan)(user, plan.cluster)
 
 
 def take_free_blocks(user: User, plan: Plan) -> Reasons:

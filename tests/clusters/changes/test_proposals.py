@@ -157,6 +157,16 @@ def test_a_double_click_on_plan_again_makes_one_plan(engineer, proposed_plan):
     assert proposals.plan_again(engineer, proposed_plan) == again
 
 
+def test_a_colleague_cannot_plan_an_open_request_to_lift_protection_again(flow, cluster):
+    cluster.protected = True
+    cluster.save()
+    plan = proposals.unprotect(flow.engineer, cluster, "Moving out")
+    flow.approver.grants.create(account=flow.account, role="engineer")
+    with pytest.raises(Refused, match=f"Plan {plan.pk}, by engineer, is open"):
+        proposals.plan_again(flow.approver, plan)
+    assert proposals.plan_again(flow.engineer, plan).state == "proposed"
+
+
 def test_the_same_block_in_new_vpcs_is_no_clash(flow, proposed_plan):
     assert flow.propose(manifest=MANIFEST.replace("shop.", "blog.")).state == "proposed"
 
