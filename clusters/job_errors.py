@@ -43,9 +43,7 @@ def error_message(error: Exception) -> str:
     """What a page may say of the exception that ended a job. A bug's details go to the log only."""
     if isinstance(error, api.AwsError):
         return f"{error.failure.message} {error.failure.fix}"
-    if isinstance(error, api.ManifestError):
-        return " ".join(f"{finding.message} {finding.fix}" for finding in error.findings)
-    if isinstance(error, api.NewerFormatError):
+    if isinstance(error, api.ManifestError | api.NewerFormatError):
         return str(error)
     log.error("A job failed", exc_info=error)
     if isinstance(error, JobTimeoutException):

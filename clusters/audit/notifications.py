@@ -83,7 +83,7 @@ def finish_notification(
         notification.due_at = timezone.now() + PAUSES[notification.tries - 1] if again else None
         notification.save()
         if again and notification.tries > 1:
-            return  # the audit log records the first failure and of the last
+            return  # the audit log records only the first failure and the last
         about = Event.objects.get(pk=notification.event_id).cluster_name
         sequel = "and will try again" if again else f"and gave up after {notification.tries} tries"
         for channel, why in failures.items():

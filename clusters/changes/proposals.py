@@ -1,6 +1,7 @@
 """Asking for a change: each of these ends in a new plan."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.contrib.auth.models import User
 
@@ -61,9 +62,8 @@ def restore_revision(user: User, revision: Revision, reason: str = "") -> Plan:
     with authorized(user, "restore", cluster := revision.cluster):
         reason = checked_text(reason or f"Restore {revision}", "reason")
         check_name_and_region(cluster, read_manifest(revision.manifest))
-        return open_plan(
-            user, create_revision(user, cluster, revision.manifest, reason, revision), reason
-        )
+        restored = create_revision(user, cluster, revision.manifest, reason, revision)
+        return open_plan(user, restored, reason)
 
 
 def scale(
@@ -75,9 +75,8 @@ def scale(
             raise Refused("The minimum must be 0 or more, and no more than the maximum.")
         # An edit that was turned down or has lapsed mustn't ride along.
         settled = cluster.state == Cluster.State.LIVE and not cluster.plans.open().exists()
-        base = (
-            current_revision(cluster) if settled else cluster.revisions.get(pk=cluster.head_id or 0)
-        )
+        head = cluster.revisions.filter(pk=cluster.head_id or 0)
+        base = current_revision(cluster) if settled else head.get()
         document = f"InstanceGroup/{group}"
         groups = reading.groups if (reading := read_manifest(base.manifest).manifest) else ()
         if group not in (each.name for each in groups):
@@ -87,23 +86,25 @@ def scale(
         return open_plan(user, create_revision(user, cluster, manifest, reason, base), reason)
 
 
+def _plan_unedited(user: User, cluster: Cluster, purpose: str, reason: str, **options: Any) -> Plan:
+    reason = checked_text(reason, "reason")
+    return open_plan(user, current_revision(cluster), reason, purpose, options=options)
+
+
 def plan_destroy(user: User, cluster: Cluster, reason: str) -> Plan:
     with authorized(user, "plan_destroy", cluster):
-        return open_plan(
-            user, current_revision(cluster), checked_text(reason, "reason"), Plan.Purpose.DESTROY
-        )
+        return _plan_unedited(user, cluster, Plan.Purpose.DESTROY, reason)
 
 
 def revert_drift(user: User, cluster: Cluster, reason: str = "") -> Plan:
     with authorized(user, "revert_drift", cluster):
-        reason = checked_text(reason or "Revert changes made outside Sheerplan", "reason")
-        return open_plan(user, current_revision(cluster), reason, Plan.Purpose.REVERT)
+        reason = reason or "Revert changes made outside Sheerplan"
+        return _plan_unedited(user, cluster, Plan.Purpose.REVERT, reason)
 
 
 def unprotect(user: User, cluster: Cluster, reason: str) -> Plan:
     with authorized(user, "unprotect", cluster):
-        reason = checked_text(reason, "reason")
-        return open_plan(user, current_revision(cluster), reason, Plan.Purpose.UNPROTECT)
+        return _plan_unedited(user, cluster, Plan.Purpose.UNPROTECT, reason)
 
 
 def rolling_update(
@@ -117,10 +118,7 @@ def rolling_update(
 ) -> Plan:
     with authorized(user, "roll", cluster):
         options = {"groups": list(groups), "force": force, "cloud_only": cloud_only}
-        reason = checked_text(reason, "reason")
-        return open_plan(
-            user, current_revision(cluster), reason, Plan.Purpose.ROLL, options=options
-        )
+        return _plan_unedited(user, cluster, Plan.Purpose.ROLL, reason, **options)
 
 
 def upgrade(user: User, cluster: Cluster, version: str, reason: str) -> Plan:
@@ -140,10 +138,7 @@ def restore_backup(
 ) -> Plan:
     with authorized(user, "restore_backup", cluster):
         options = {"backup": backup, "cloud_only": cloud_only}
-        reason = checked_text(reason, "reason")
-        return open_plan(
-            user, current_revision(cluster), reason, Plan.Purpose.RESTORE, options=options
-        )
+        return _plan_unedited(user, cluster, Plan.Purpose.RESTORE, reason, **options)
 
 
 def plan_again(user: User, plan: Plan) -> Plan:
@@ -161,6 +156,5 @@ def take_free_blocks(user: User, plan: Plan) -> Plan:
             return successor
         require(user, "take_free_blocks", plan)
         manifest = edited(plan.revision, edits_to_free_blocks(plan, plan.body) if plan.body else ())
-        return replan(
-            user, plan, create_revision(user, plan.cluster, manifest, plan.reason, plan.revision)
-        )
+        moved = create_revision(user, plan.cluster, manifest, plan.reason, plan.revision)
+        return replan(user, plan, moved)

@@ -44,12 +44,7 @@ def withdraw(user: User, plan: Plan) -> None:
 
 
 def approve(
-    user: User,
-    plan: Plan,
-    digest: str,
-    ticks: Collection[str] = (),
-    typed_name: str = "",
-    comment: str = "",
+    user: User, plan: Plan, digest: str, ticks: Collection[str] = (), typed_name: str = ""
 ) -> None:
     """`digest` is the one that was on the approver's screen."""
     with audited_action(user, "approve", plan):
@@ -57,29 +52,22 @@ def approve(
         if plan.is_open and (user, digest) in signed:
             return  # a double click
         require(user, "approve", plan)
-        _approve(user, plan, digest, ticks, typed_name, comment)
+        _approve(user, plan, digest, ticks, typed_name)
 
 
 def approve_and_apply(
-    user: User,
-    plan: Plan,
-    digest: str,
-    ticks: Collection[str] = (),
-    typed_name: str = "",
-    comment: str = "",
+    user: User, plan: Plan, digest: str, ticks: Collection[str] = (), typed_name: str = ""
 ) -> Run | Plan:
     with audited_action(user, "approve_and_apply", plan):
         if digest == plan.digest and (started := backends.for_plan(plan).already_applied(user)):
             return started
         require(user, "approve_and_apply", plan)
-        _approve(user, plan, digest, ticks, typed_name, comment)
+        _approve(user, plan, digest, ticks, typed_name)
         require(user, "apply", plan)
         return start_apply(user, plan)
 
 
-def _approve(
-    user: User, plan: Plan, digest: str, ticks: Collection[str], typed_name: str, comment: str
-) -> None:
+def _approve(user: User, plan: Plan, digest: str, ticks: Collection[str], typed_name: str) -> None:
     if digest != plan.digest:
         raise Refused("That isn't the plan that is open now. Reload the page and review it again.")
     needed = confirmations(plan)
@@ -87,8 +75,6 @@ def _approve(
         raise Refused(f"Tick each kind of delete or replace. Not ticked: {'; '.join(unticked)}.")
     if needed.typed_name and typed_name.strip() != needed.typed_name:
         raise Refused(f"Type the cluster's name, {needed.typed_name}, to confirm.")
-    if comment := comment.strip() and checked_text(comment, "comment"):
-        plan.comments.create(author=user, author_name=user.username, text=comment)
     approver = user.grants.filter(account=plan.cluster.account, role="approver").exists()
     approval = plan.approvals.create(
         approver=user,
@@ -99,9 +85,8 @@ def _approve(
         expires_at=timezone.now() + APPROVAL_TIME,
     )
     text = f"approved {plan}" if approval.independent else f"confirmed {plan} without a review"
-    record(
-        user, "approve", text, plan, digest=digest, confirmed=approval.confirmed, comment=comment
-    )
+    # `comment` is always empty, and stays because exported events have had that key.
+    record(user, "approve", text, plan, digest=digest, confirmed=approval.confirmed, comment="")
     sync_approval_state(plan)
 
 

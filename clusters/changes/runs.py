@@ -107,8 +107,7 @@ def _after_apply(run: Run, applied: api.Plan) -> api.Plan:
 
 def claim_run(pk: int) -> Run | None:
     with global_lock():
-        run = Run.objects.filter(pk=pk, state=Run.State.QUEUED).first()
-        if run is None:
+        if not (run := Run.objects.filter(pk=pk, state=Run.State.QUEUED).first()):
             return None
         if reason := why_not_start(run):
             end_run(run, Run.State.REFUSED, reason)
@@ -166,7 +165,9 @@ def end_run(
         )
         if not run.is_active:
             if run.state == Run.State.INTERRUPTED and state != run.state:
-                _record_late_end(run, state)
+                # Its worker was taken for dead, but what it wrote belongs in the audit log.
+                text = f"heard from {run} after it was given up: {state}"
+                _record_end(run, text, Event.Result.FAILED)
             return
         transition(run, state, error=error, moved=list(moved))
         run_log.ended(run)
@@ -193,11 +194,6 @@ def end_run(
             queue_scan(plan.cluster.account, plan.cluster.region)
         queue_health_check(Cluster.objects.get(pk=run.cluster_id))
         _announce_end(run, wrote=wrote)
-
-
-def _record_late_end(run: Run, state: str) -> None:
-    """Its worker was taken for dead, but what it wrote belongs in the audit log."""
-    _record_end(run, f"heard from {run} after it was given up: {state}", Event.Result.FAILED)
 
 
 def _announce_end(run: Run, *, wrote: bool) -> None:

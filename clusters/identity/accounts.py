@@ -103,9 +103,8 @@ def finish_test(account: Account, error: str) -> None:
         if not row.update(test_requested_at=None, tested_at=timezone.now(), test_error=error):
             return  # edited meanwhile, and a newer test is on its way
         if error:
-            record(
-                None, "account", f"couldn't reach {account}", account, result="failed", why=error
-            )
+            text = f"couldn't reach {account}"
+            record(None, "account", text, account, result="failed", why=error)
         else:
             for region in account.regions:
                 queue_scan(account, region)

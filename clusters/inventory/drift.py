@@ -129,9 +129,8 @@ def save_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding])
     had_drifted, cluster.drift_count = cluster.drift_count, len(drifted)
     cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
     cluster.save()
-    if new := [
-        item for key, item in drifted.items() if _comparable(item) != _comparable(known.get(key))
-    ]:
+    new = [item for key, item in drifted.items() if _effect(item) != _effect(known.get(key))]
+    if new:
         names = [f"{item.label} {item.name}" for item in new]
         text = f"found drift in {cluster}"
         event = record(None, "drift", text, cluster, touches=search_terms(new), resources=names)
@@ -140,5 +139,5 @@ def save_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding])
         record(None, "drift", f"found {cluster} in sync again", cluster)
 
 
-def _comparable(item: api.Item | None) -> Any:
+def _effect(item: api.Item | None) -> Any:
     return item and item.model_dump(mode="json", include={"action", "fields"})

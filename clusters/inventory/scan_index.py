@@ -33,10 +33,8 @@ def index_missing() -> None:
 
 def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
     # IAM and DNS are global, so each region's scan has them.
-    others = (
-        TaggedResource.objects.filter(scan__account=account_id).exclude(scan=scan_id).order_by()
-    )
-    elsewhere = set(others.values_list("label", "aws_id"))
+    others = TaggedResource.objects.filter(scan__account=account_id).exclude(scan=scan_id)
+    elsewhere = set(others.order_by().values_list("label", "aws_id"))
     gone = _deleted_clusters(account_id, inventory, at)
     resources = [
         (resource, [*resource.conflicts, *_leftovers(resource, gone)])

@@ -44,9 +44,8 @@ def finish_scan(scan: Scan, inventory: api.Inventory | None, error: str = "") ->
     """`scan` is the row as it was before the first read."""
     with global_lock():
         row = Scan.objects.filter(pk=scan.pk)
-        if not row.filter(
-            Q(scanned_at=scan.scanned_at) | Q(requested_at=scan.requested_at)
-        ).exists():
+        not_overtaken = Q(scanned_at=scan.scanned_at) | Q(requested_at=scan.requested_at)
+        if not row.filter(not_overtaken).exists():
             return  # a scan that is no older has been stored meanwhile
         if inventory:
             scan_index.store(scan, inventory)

@@ -8,11 +8,7 @@ from clusters.audit.log import global_lock
 from clusters.inventory.drift import queue_checks
 from clusters.inventory.health import queue_health_checks
 from clusters.inventory.scans import queue_scan
-from clusters.models import (
-    Account,
-    Cluster,
-    HealthCheck,
-)
+from clusters.models import Account, Cluster, HealthCheck
 
 
 def refresh() -> None:

@@ -103,9 +103,7 @@ class Plan(models.Model):
     needs_typed_name = models.BooleanField(default=False)
     risk_topics = models.JSONField(default=list)
     vpc_id = models.TextField(blank=True)
-    subnet_cidrs = models.JSONField(
-        default=dict
-    )  # name -> CIDR of each subnet that it would create
+    subnet_cidrs = models.JSONField(default=dict)  # by name, of the subnets that it would create
     vpc_cidrs = models.JSONField(default=list)
 
     objects = PlanQuerySet.as_manager()
@@ -137,14 +135,15 @@ class Plan(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many changes it has of each action, leaving out those with none."""
+        numbers = self.creates, self.updates, self.replaces, self.deletes
+        actions = zip(("create", "update", "replace", "delete"), numbers, strict=True)
+        return {action: number for action, number in actions if number}
+
+    @property
     def summary(self) -> str:
-        counts = {
-            "create": self.creates,
-            "update": self.updates,
-            "replace": self.replaces,
-            "delete": self.deletes,
-        }
-        return ", ".join(f"{n} to {verb}" for verb, n in counts.items() if n) or "no change in AWS"
+        return ", ".join(f"{n} to {verb}" for verb, n in self.counts.items()) or "no change in AWS"
 
     @property
     def accepts_drift(self) -> list[api.Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -89,6 +90,10 @@ RULES = {
 }
 
 
+def actions_on(kind: type[Subject]) -> list[str]:
+    return [name for name, rule in RULES.items() if rule.subject is kind]
+
+
 def _account_of(subject: Subject) -> Account:
     if isinstance(subject, Plan | Run):
         return subject.cluster.account
@@ -124,8 +129,7 @@ def blocked_actions(user: User, subject: Subject) -> dict[str, str | None]:
     """For each action on this kind of subject, why the user can't do it now; None if they can."""
     held, subject = _roles(user, subject), copy(subject)
     vars(subject)["answers"] = {}
-    actions = (name for name, rule in RULES.items() if isinstance(subject, rule.subject))
-    refusals = {name: _refusal(user, name, subject, held) for name in actions}
+    refusals = {name: _refusal(user, name, subject, held) for name in actions_on(type(subject))}
     return {name: str(refusal) if refusal else None for name, refusal in refusals.items()}
 
 
@@ -141,9 +145,7 @@ def why_not_start(run: Run) -> str | None:
         return f"{run.starter_name} may no longer apply plans in {_account_of(run)}."
     if not plan.body or plan.body.digest != plan.digest:
         return "The stored plan doesn't have the digest that was approved."
-    return next(backends.for_plan(plan).blockers(), None) or next(
-        preconditions.approved(plan), None
-    )
+    return next(chain(backends.for_plan(plan).blockers(), preconditions.approved(plan)), None)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from clusters.web.charts import architecture, changes, diffs, subnets
 from clusters.web.wizard import adopt_drift
-from planner.api import Estimate, Item, Plan
+from planner.api import Item, Plan
 
 register = template.Library()
 register.filter("show", diffs.show)
@@ -23,11 +23,6 @@ register.filter("short_name", architecture.short_name)
 register.filter("adopted_drift", adopt_drift.adopted)
 
 Context = dict[str, Any]
-
-
-@register.inclusion_tag("charts/assets.html")
-def chart_assets() -> Context:
-    return {}
 
 
 @register.inclusion_tag("charts/map.html")
@@ -76,11 +71,6 @@ def diff_lines(lines: list[diffs.Line], anchors: bool = False) -> SafeString:
         f'<div class="hundred">{"".join(html[n : n + 100])}</div>' for n in range(0, whole, 100)
     ]
     return mark_safe("".join(hundreds + html[whole:]))
-
-
-@register.inclusion_tag("charts/cost.html")
-def cost_summary(estimate: Estimate | None) -> Context:
-    return {"estimate": estimate}
 
 
 @register.filter

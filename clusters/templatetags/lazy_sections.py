@@ -28,9 +28,8 @@ class LazySection(template.Node):
             content = self.nodelist.render(context)
             return format_html('<div id="lazy-{}">{}</div>', name, content)
         query["unfold"] = name
-        return render_to_string(
-            "parts/lazy_section.html", {"name": name, "query": query.urlencode()}
-        )
+        placeholder = {"name": name, "query": query.urlencode()}
+        return render_to_string("parts/lazy_section.html", placeholder)
 
 
 @register.tag

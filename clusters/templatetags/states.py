@@ -6,7 +6,7 @@ from django.utils.safestring import SafeString
 
 from clusters import backends
 from clusters.models import Account, Cluster, Plan, Run, Step
-from clusters.templatetags.ui import badge
+from clusters.templatetags.ui import action, badge
 from clusters.web.charts.changes import RISK_TOPICS
 
 register = template.Library()
@@ -71,17 +71,7 @@ def plan_title(plan: Plan) -> str:
 
 @register.simple_tag
 def plan_counts(plan: Plan) -> SafeString:
-    counts = {
-        "delete": plan.deletes,
-        "replace": plan.replaces,
-        "update": plan.updates,
-        "create": plan.creates,
-    }
-    marks = format_html_join(
-        "",
-        '<span class="action {0}">{1} to {0}</span>',
-        ((action, count) for action, count in counts.items() if count),
-    )
+    marks = format_html_join("", "{}", ([action(*each)] for each in reversed(plan.counts.items())))
     return format_html('<span class="counts">{}</span>', marks)
 
 

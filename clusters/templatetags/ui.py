@@ -57,25 +57,21 @@ def _sidebar(section: str, reviews: int) -> str:
     return render_to_string("parts/sidebar.html", context)
 
 
+@register.simple_tag
 @cache
-def _svg(name: str) -> SafeString:
+def icon(name: str) -> SafeString:
     return mark_safe(lucide(name, size=16, aria_hidden="true", **{"class": "icon"}))
 
 
 @register.simple_tag
-def icon(name: str) -> SafeString:
-    return _svg(name)
-
-
-@register.simple_tag
 def tone_icon(tone: str) -> SafeString:
-    return _svg(TONE_ICONS.get(tone, "info"))
+    return icon(TONE_ICONS.get(tone, "info"))
 
 
 @register.simple_tag
 @lru_cache(maxsize=1024, typed=True)
 def badge(text: str, tone: str = "neutral", symbol: str = "") -> SafeString:
-    return format_html('<span class="badge {}">{}{}</span>', tone, symbol and _svg(symbol), text)
+    return format_html('<span class="badge {}">{}{}</span>', tone, symbol and icon(symbol), text)
 
 
 @register.simple_tag
@@ -87,11 +83,8 @@ def action(name: str, count: int | None = None) -> SafeString:
 
 @register.simple_tag
 def copy(text: str, limit: int = 0) -> SafeString:
-    return format_html(
-        '<button type="button" class="copy" data-copy="{0}" title="Copy {0}">{1}</button>',
-        text,
-        middle(text, limit) if limit else text,
-    )
+    html = '<button type="button" class="copy" data-copy="{0}" title="Copy {0}">{1}</button>'
+    return format_html(html, text, middle(text, limit) if limit else text)
 
 
 @register.simple_tag(takes_context=True)
@@ -111,15 +104,14 @@ def suggestions(id: str, values: Iterable[str]) -> SafeString:
 
 @register.simple_block_tag
 def notice(content: str, tone: str = "info", symbol: str = "") -> SafeString:
-    mark = _svg(symbol) if symbol else tone_icon(tone)
+    mark = icon(symbol) if symbol else tone_icon(tone)
     return format_html('<div class="notice {}">{}<div>{}</div></div>', tone, mark, content)
 
 
 @register.simple_block_tag
 def empty(content: str, symbol: str, title: str, tone: str = "neutral") -> SafeString:
-    return format_html(
-        '<div class="empty {}">{}<h2>{}</h2>{}</div>', tone, _svg(symbol), title, content
-    )
+    html = '<div class="empty {}">{}<h2>{}</h2>{}</div>'
+    return format_html(html, tone, icon(symbol), title, content)
 
 
 @register.filter

@@ -9,6 +9,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from clusters.project.settings.database_and_queue import *  # noqa: F403
+from clusters.project.settings.database_and_queue import bad_url
 from clusters.project.settings.monitoring import *  # noqa: F403
 from clusters.project.settings.security import *  # noqa: F403
 from clusters.project.settings.site import DATA_DIR, SANDBOX_URL
@@ -73,10 +74,7 @@ WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 try:
     vars().update(env.email_url("EMAIL_URL", default="smtp://localhost:25"))
 except (ImproperlyConfigured, ValueError):
-    raise ImproperlyConfigured(
-        "EMAIL_URL isn't a URL that Sheerplan can use. Write it like smtp://user:password@host:25, "
-        "with any of / ? # @ [ ] in the password percent-encoded."
-    ) from None
+    raise bad_url("EMAIL_URL", "smtp://user:password@host:25") from None
 if SANDBOX_URL and "EMAIL_URL" not in os.environ:
     EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
     EMAIL_FILE_PATH = DATA_DIR / "mail"

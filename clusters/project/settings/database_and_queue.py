@@ -27,7 +27,7 @@ _SQLITE_OPTIONS = {
 _REDIS_OPTIONS = {"socket_connect_timeout": 5, "socket_timeout": 5, "health_check_interval": 30}
 
 
-def _bad_url(name: str, example: str) -> ImproperlyConfigured:
+def bad_url(name: str, example: str) -> ImproperlyConfigured:
     return ImproperlyConfigured(
         f"{name} isn't a URL that Sheerplan can use. Write it like {example}, "
         "with any of / ? # @ [ ] in the password percent-encoded."
@@ -50,7 +50,7 @@ def _database() -> dict[str, Any]:
             if not (database.get("NAME") or database.get("OPTIONS", {}).get("service")):
                 raise ValueError
         except ValueError:
-            raise _bad_url("DATABASE_URL", "postgres://user:password@host:5432/name") from None
+            raise bad_url("DATABASE_URL", "postgres://user:password@host:5432/name") from None
     else:
         try:
             DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def _redis() -> str:
         _check(url, "redis", "rediss", "unix")
         urlsplit(url).port  # noqa: B018 (reading it checks it)
     except ValueError:
-        raise _bad_url("REDIS_URL", "redis://:password@host:6379/0") from None
+        raise bad_url("REDIS_URL", "redis://:password@host:6379/0") from None
     address, _, query = url.partition("?")
     # django-rq passes nothing but the URL to the client.
     return f"{address}?{urlencode({**_REDIS_OPTIONS, **dict(parse_qsl(query))})}"

@@ -115,16 +115,10 @@ def ranges(seen: Iterable[Range], reservations: Iterable[Reservation]) -> list[R
     for reservation in reservations:
         for network in map(IPv4Network, reservation.networks):
             span = int(network.network_address), network.prefixlen
-            new = Range(
-                *span,
-                reservation.where,
-                reservation.cluster,
-                reservation.vpc_id,
-                reservation.plan_id,
-            )
-            found.setdefault(
-                (reservation.vpc_id or f"plan {reservation.plan_id}", *span), new
-            ).reservations.append(reservation)
+            vpc_id, plan_id = reservation.vpc_id, reservation.plan_id
+            new = Range(*span, reservation.where, reservation.cluster, vpc_id, plan_id)
+            one = found.setdefault((vpc_id or f"plan {plan_id}", *span), new)
+            one.reservations.append(reservation)
     return sorted(found.values(), key=lambda one: (one.start, one.prefix, one.name))
 
 
@@ -141,25 +135,18 @@ def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
 
 
 def _reserve(within: Range, reservation: Reservation) -> None:
+    cluster, plan_id = reservation.cluster, reservation.plan_id
     for name, cidr in reservation.blocks.items():
-        block = Block(
-            IPv4Network(cidr),
-            "planned",
-            name,
-            clusters=(reservation.cluster,),
-            plan_id=reservation.plan_id,
-        )
+        block = Block(IPv4Network(cidr), "planned", name, clusters=(cluster,), plan_id=plan_id)
         overlapping = [other for other in within.taken if other.network.overlaps(block.network)]
         # A run that is under way, or has failed, has built some of its plan's subnets already.
-        built = any(
-            o.network == block.network and reservation.cluster in o.clusters for o in overlapping
-        )
+        built = any(o.network == block.network and cluster in o.clusters for o in overlapping)
         if built or not block.network.subnet_of(within.network):
             continue
         for other in overlapping:
-            if reservation.cluster not in other.clusters:
+            if cluster not in other.clusters:
                 block.conflicts.append(f"{other.name} ({other.network})")
-                other.conflicts.append(f"{name} ({cidr}) of plan {reservation.plan_id}")
+                other.conflicts.append(f"{name} ({cidr}) of plan {plan_id}")
         within.taken.append(block)
 
 

@@ -67,28 +67,25 @@ def cause(item: Item, destroy: bool) -> Cause:
     drifted = [field.drift for field in item.fields]
     if item.drift or (drifted and all(drifted)):
         return Cause("Changed outside Sheerplan", drift=True)
+    gone = item.action == "delete"
     if destroy:
-        return Cause(
-            "Owned by this cluster" if item.action == "delete" else "The cluster is destroyed"
-        )
+        return Cause("Owned by this cluster" if gone else "The cluster is destroyed")
     if item.new_default:
         return Cause("A new default", any(drifted))
     if item.origin and item.origin.line:
         return Cause(f"Manifest line {item.origin.line}", any(drifted), item.origin.line)
-    gone = item.action == "delete"
     return Cause("No longer in the manifest" if gone else "Follows from the manifest", any(drifted))
 
 
-def _natural(item: Item) -> str:
-    """A key that puts nodes-2 before nodes-10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(8), item.name)
+def _order(item: Item) -> tuple[int, str, str]:
+    """Numbers are padded, so that nodes-2 comes before nodes-10."""
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(8), item.name)
+    return AREAS.index(item.area), item.label, padded
 
 
 def sections(items: Iterable[Item]) -> list[Section]:
     grouped: defaultdict[str, dict[str, list[Item]]] = defaultdict(dict)
-    for item in sorted(
-        items, key=lambda item: (AREAS.index(item.area), item.label, _natural(item))
-    ):
+    for item in sorted(items, key=_order):
         grouped[item.action or ""].setdefault(item.label, []).append(item)
     return [
         Section(action, sum(map(len, grouped[action].values())), list(grouped[action].items()))

@@ -174,13 +174,12 @@ def figure(of: Range) -> dict[str, Any]:
         if not placed:
             continue
         # An outline in the fill colour keeps a /28 visible in a /16.
-        line = (
-            {"color": "var(--card)", "width": 1} if use == "free" else {"color": colour, "width": 2}
-        )
-        hatch = {"shape": "/", "size": 5, "bgcolor": "var(--card)", "fgcolor": colour}
-        marker = {"color": colour, "line": line} | (
-            {"pattern": hatch} if use == "neighbour" else {}
-        )
+        marker: dict[str, Any] = {"color": colour, "line": {"color": colour, "width": 2}}
+        if use == "free":
+            marker["line"] = {"color": "var(--card)", "width": 1}
+        if use == "neighbour":
+            hatch = {"shape": "/", "size": 5, "bgcolor": "var(--card)", "fgcolor": colour}
+            marker["pattern"] = hatch
         trace = {
             "name": use,
             "y": [number for number, _, _ in placed],

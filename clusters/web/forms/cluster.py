@@ -2,20 +2,10 @@ from typing import Any
 
 from django import forms
 
-ACTS = (
-    "scale",
-    "restore",
-    "check_drift",
-    "revert_drift",
-    "protect",
-    "unprotect",
-    "plan_destroy",
-    "remove",
-    "check_health",
-    "roll",
-    "upgrade",
-    "restore_backup",
-)
+from clusters.models import Cluster
+from clusters.permissions.actions import actions_on
+
+ACTS = [act for act in actions_on(Cluster) if act not in ("submit", "kubeconfig")]  # other pages'
 NEEDS = {
     "scale": ("group", "min_size", "max_size"),
     "restore": ("revision",),

@@ -126,20 +126,15 @@ def field_for(name: str, present: Any) -> forms.Field:
         choices |= option.choices | ({present: present} if present else {}) | option.choices
         return forms.ChoiceField(choices=list(choices.items()), **common)
     if option.shape == "switch" and default is None:
-        return forms.NullBooleanField(
-            widget=forms.Select(choices=[("", "Automatic"), ("true", "Yes"), ("false", "No")]),
-            **common,
-        )
+        select = forms.Select(choices=[("", "Automatic"), ("true", "Yes"), ("false", "No")])
+        return forms.NullBooleanField(widget=select, **common)
     if option.shape == "switch":
         return forms.BooleanField(widget=forms.CheckboxInput({"value": "true"}), **common)
     if option.shape == "number":
-        return forms.IntegerField(min_value=0, max_value=100_000, widget=number_input(), **common)
+        # Not type=number, which sends nothing at all for what it can't read.
+        digits = forms.TextInput({"inputmode": "numeric"})
+        return forms.IntegerField(min_value=0, max_value=100_000, widget=digits, **common)
     if option.shape == "map":
         return Pairs(present, widget=lines, **common)
     widget = lines if name in (*LONG_LISTS, "ssh_public_key") else forms.TextInput(attrs)
     return (Words if option.shape == "list" else Text)(_spelling(name), widget=widget, **common)
-
-
-def number_input() -> forms.Widget:
-    """Not type=number, which sends nothing at all for what it can't read."""
-    return forms.TextInput({"inputmode": "numeric"})

@@ -1,17 +1,9 @@
 from django import forms
 
-ACTS = (
-    "comment",
-    "ask_for_changes",
-    "approve",
-    "approve_and_apply",
-    "apply",
-    "resume",
-    "plan_again",
-    "take_free_blocks",
-    "withdraw",
-    "withdraw_approval",
-)
+from clusters.models import Plan
+from clusters.permissions.actions import actions_on
+
+ACTS = actions_on(Plan)
 
 
 class DecisionForm(forms.Form):

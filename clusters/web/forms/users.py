@@ -31,7 +31,7 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        held = set()
+        held, password = set(), self.fields["new_password"]
         self.identity = Identity.objects.filter(user=self.instance.pk or 0).first()
         self.by_group = self.identity.roles() if self.identity else set()
         if self.identity and self.identity.made_administrator:
@@ -40,12 +40,10 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
         if self.instance.pk:
             held = set(self.instance.grants.filter(by_hand=True).values_list("account", "role"))
             self.fields["username"].disabled = True
-            self.fields["new_password"].required = False
-            self.fields["new_password"].help_text = "Leave it empty to keep the current one."
+            password.required = False
+            password.help_text = "Leave it empty to keep the current one."
         if self.identity and not may_use_password(self.instance):
-            self.fields[
-                "new_password"
-            ].help_text = "It has no effect while they use single sign-on."
+            password.help_text = "It has no effect while they use single sign-on."
         self.accounts = list(Account.objects.all())
         for account in self.accounts:
             for role in Role.values:

@@ -49,14 +49,13 @@ def index(request: HttpRequest) -> HttpResponse:
     before = cursor.cleaned_data["before"] if cursor.is_valid() else None
     page = form.newest(Event.objects.visible_to(user), PAGE + 1, before)
     users = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
+    clusters = Cluster.objects.visible_to(user)
     context = {
         "form": form,
         "groups": _grouped(page[:PAGE]),
         "older": page[PAGE - 1].pk if len(page) > PAGE else None,
         "active": [each for each in form if each.value()],
-        "cluster_names": sorted(
-            set(Cluster.objects.visible_to(user).values_list("name", flat=True))
-        ),
+        "cluster_names": sorted(set(clusters.values_list("name", flat=True))),
         "usernames": sorted(set(users.values_list("username", flat=True))),
     }
     return render(request, "audit/index.html", context)
@@ -64,9 +63,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def _grouped(events: list[Event]) -> list[Group]:
     """A change's events stand together, where its newest one would."""
-    plans = Plan.objects.select_related("cluster__account").in_bulk(
-        {event.plan_id for event in events}
-    )
+    plans = Plan.objects.select_related("cluster__account").in_bulk({e.plan_id for e in events})
     groups: list[Group] = []
     by_plan: dict[int, Group] = {}
     for event in events:
@@ -94,11 +91,8 @@ def verify(request: HttpRequest) -> HttpResponse:
         }
         return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
     if result.problem:
-        text = (
-            f"The hash chain is broken. {result.problem} "
-            f"The {result.count:,} events before it are verified."
-        )
-        messages.error(request, text)
+        before = f"The {result.count:,} events before it are verified."
+        messages.error(request, f"The hash chain is broken. {result.problem} {before}")
     else:
         text = f"All {result.count:,} events are verified. The hash chain ends in {result.head}."
         messages.success(request, text)
@@ -109,31 +103,29 @@ def _verified_so_far(request: HttpRequest) -> verification.VerificationResult | 
     """None starts from the first event, as a check that was left for long must."""
     try:
         signed = request.POST.get("so_far", "")
-        return verification.VerificationResult(
-            **signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10))
-        )
+        fields = signing.loads(signed, salt=__name__, max_age=timedelta(minutes=10))
+        return verification.VerificationResult(**fields)
     except signing.BadSignature:
         return None
 
 
 @require_safe
 def export_csv(request: HttpRequest) -> HttpResponseBase:
-    return _export(request, "csv", "text/csv; charset=utf-8")
+    lines = _csv(_exported(request, "CSV"))
+    return streamed(lines, "sheerplan-audit.csv", "text/csv; charset=utf-8")
 
 
 @require_safe
 def export_json(request: HttpRequest) -> HttpResponseBase:
-    return _export(request, "json", "application/json")
+    return streamed(_json(_exported(request, "JSON")), "sheerplan-audit.json", "application/json")
 
 
-def _export(request: HttpRequest, suffix: str, content_type: str) -> HttpResponseBase:
+def _exported(request: HttpRequest, file_type: str) -> Iterator[list[Event]]:
     user, form = current_user(request), EventFilter(request.GET)
     if form.errors:
         raise Refused(f"Nothing was exported. Fix the filter: {', '.join(form.errors)}.")
-    record_download(user, None, f"the audit log as {suffix.upper()}")
-    batches = verification.in_batches(form.matching(Event.objects.visible_to(user)))
-    parts = _csv(batches) if suffix == "csv" else _json(batches)
-    return streamed(parts, f"sheerplan-audit.{suffix}", content_type)
+    record_download(user, None, f"the audit log as {file_type}")
+    return verification.in_batches(form.matching(Event.objects.visible_to(user)))
 
 
 def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:

@@ -5,7 +5,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django_htmx.http import HttpResponseClientRefresh
 
 from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals
@@ -20,6 +19,7 @@ from clusters.web.views.helpers import (
     RESOURCES_A_PAGE,
     is_htmx_target,
     paginate,
+    poll_reply,
     query_choice,
     query_text,
     submit_form,
@@ -50,17 +50,13 @@ def _fetch(request: HttpRequest, pk: int) -> Cluster:
 def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _fetch(request, pk)
     if is_htmx_target(request, "checking"):
-        waiting = cluster.check_requested_at
-        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+        return poll_reply(cluster.check_requested_at)
     health_check = HealthCheck.objects.filter(cluster=cluster).first() if cluster.built else None
     if is_htmx_target(request, "checking-health"):
-        waiting = health_check.requested_at if health_check else None
-        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+        return poll_reply(health_check and health_check.requested_at)
     if request.method == "POST":
         form = ClusterActionForm(request.POST)
-        if response := submit_form(
-            request, form, lambda: _act(request, cluster, form.cleaned_data)
-        ):
+        if response := submit_form(request, form, lambda given: _act(request, cluster, given)):
             return response
         cluster = _fetch(request, pk)
 
@@ -93,9 +89,8 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
             "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
         }
     elif tab == "ownership" and body:
-        context["resources"] = paginate(
-            request, changes.by_ownership(body, query), RESOURCES_A_PAGE
-        )
+        resources = changes.by_ownership(body, query)
+        context["resources"] = paginate(request, resources, RESOURCES_A_PAGE)
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)

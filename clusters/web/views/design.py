@@ -35,13 +35,11 @@ def new(request: HttpRequest) -> HttpResponse:
 
 @never_cache
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = _cluster(request, pk)
-    if request.method != "POST" and (
-        unfinished_edit := drafts.unfinished_edit(current_user(request), cluster)
-    ):
+    user, cluster = current_user(request), _cluster(request, pk)
+    if request.method != "POST" and (unfinished := drafts.unfinished_edit(user, cluster)):
         messages.info(request, "This is the edit that you began earlier.")
-        return redirect(_address(unfinished_edit, _step_name(request)))
-    return _wizard(request, drafts.edit_of(current_user(request), cluster))
+        return redirect(_address(unfinished, _step_name(request)))
+    return _wizard(request, drafts.edit_of(user, cluster))
 
 
 @require_POST
@@ -111,12 +109,11 @@ def _wizard(request: HttpRequest, draft: Draft) -> HttpResponse:
             editing.apply_start_form(editor, _start_form(request, editor, request.POST))
         editing.apply_input(editor, request.POST)
         editor.save()
+    step = WizardStep(editor, name)
     if "HX-Request" in request.headers:
-        page = render(
-            request, "design/_live.html", {"editor": editor, "step": WizardStep(editor, name)}
-        )
+        page = render(request, "design/_live.html", {"editor": editor, "step": step})
         return replace_url(page, _address(editor.draft, name))
-    return _act(request, WizardStep(editor, name))
+    return _act(request, step)
 
 
 def _act(request: HttpRequest, step: WizardStep) -> HttpResponse:
@@ -150,7 +147,6 @@ def _submit(request: HttpRequest, step: WizardStep) -> HttpResponse:
         form.add_error(None, "Some of what you typed isn't in the manifest yet. Fix that first.")
     if form.is_valid() and draft.account:
         reason = form.cleaned_data["reason"]
-        plan: Plan
         try:
             if editor.state.imported:
                 plan = proposals.import_cluster(user, draft.account, editor.manifest, reason)

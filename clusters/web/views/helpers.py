@@ -9,6 +9,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import HttpResponseClientRefresh
 
 from clusters.permissions.errors import Forbidden, Refused
 
@@ -43,8 +44,13 @@ def is_htmx_target(request: HttpRequest, target: str) -> bool:
     return request.headers.get("HX-Target") == target
 
 
+def poll_reply(waiting: object) -> HttpResponse:
+    """To a page that waits for a job: no content until it is done, and then a reload."""
+    return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+
+
 def submit_form(
-    request: HttpRequest, form: forms.Form, act: Callable[[], HttpResponse]
+    request: HttpRequest, form: forms.Form, act: Callable[[dict[str, Any]], HttpResponse]
 ) -> HttpResponse | None:
     """None if it can't be done: the caller then shows its page again, with what was typed."""
     if not form.is_valid():
@@ -53,7 +59,7 @@ def submit_form(
                 messages.error(request, f"{field.label}: {error}")
         return None
     try:
-        return act()
+        return act(form.cleaned_data)
     except Forbidden:
         raise
     except Refused as refusal:

@@ -11,6 +11,7 @@ from clusters.permissions.errors import Refused
 from clusters.web.forms.imports import ManifestForm, PasteForm, StoreForm, UploadForm
 from clusters.web.views.access import current_user
 from clusters.web.views.design import no_account
+from clusters.web.views.helpers import query_choice
 from clusters.web.wizard import drafts
 from clusters.web.wizard.field_report import field_report
 
@@ -22,10 +23,9 @@ def start(request: HttpRequest) -> HttpResponse:
     accounts = Account.objects.where(user, Role.ENGINEER)
     if not accounts:
         return no_account(request)
-    way = request.GET["from"] if request.GET.get("from") in FORMS else "paste"
-    form = FORMS[way](
-        accounts, *([request.POST, request.FILES] if request.method == "POST" else [])
-    )
+    way = query_choice(request, "from", FORMS)
+    posted = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = FORMS[way](accounts, *posted)
     if not form.is_valid():
         return render(request, "imports/start.html", {"form": form, "way": way})
     account = form.cleaned_data["account"]
@@ -42,7 +42,7 @@ def store(request: HttpRequest, pk: int) -> HttpResponse:
     lookup = get_object_or_404(user.lookups, pk=pk, account__in=accounts)
     if request.method == "POST":
         return _import_ticked(request, lookup)
-    known = {cluster.name: cluster for cluster in lookup.account.clusters.filter(removed_at=None)}
+    known = {cluster.name: cluster for cluster in lookup.account.clusters.listed()}
     rows = [(name, known.get(name), field_report(text)) for name, text in lookup.manifests.items()]
     context = {"lookup": lookup, "rows": rows, "any_new": bool(set(lookup.manifests) - set(known))}
     return render(request, "imports/store.html", context)
@@ -50,13 +50,11 @@ def store(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _import_ticked(request: HttpRequest, lookup: StateStoreLookup) -> HttpResponse:
     ticked = [name for name in lookup.manifests if name in request.POST.getlist("cluster")]
-    plans = []
+    user, plans = current_user(request), []
     for name in ticked:
         text, reason = lookup.manifests[name], f"Imported from {lookup.url}"
         try:
-            plans.append(
-                proposals.import_cluster(current_user(request), lookup.account, text, reason)
-            )
+            plans.append(proposals.import_cluster(user, lookup.account, text, reason))
         except Refused as refusal:
             messages.error(request, f"{name} was not imported. {refusal}")
     if not ticked:

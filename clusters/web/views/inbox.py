@@ -49,9 +49,8 @@ def _of_latest_plan(user: User) -> Case:
 
 
 def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict[str, Any]:
-    marked = clusters.annotate(need=_of_latest_plan(user)).filter(
-        ~Q(need="") | Q(drift_count__gt=0)
-    )
+    needs_attention = ~Q(need="") | Q(drift_count__gt=0)
+    marked = clusters.annotate(need=_of_latest_plan(user)).filter(needs_attention)
     found = [
         (key, pk)
         for pk, of_plan, drift in marked.values_list("pk", "need", "drift_count")
@@ -63,6 +62,7 @@ def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict
     only = request.GET.get("need") if request.GET.get("need") in counts else None
     page = paginate(request, [pair for pair in found if only in (None, pair[0])], SHOWN, "needs")
     rows = clusters.select_related("account", "latest_plan").in_bulk([pk for _, pk in page])
+    filters = [(key, LOOKS[key][0], count) for key, count in counts.items()]
     return {
         "inbox": [
             InboxItem(*LOOKS[key], rows[pk], None if key == "drifted" else rows[pk].latest_plan)
@@ -72,7 +72,5 @@ def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict
         "inbox_page": page,
         "need": only,
         "need_total": len(found),
-        "need_counts": [(key, LOOKS[key][0], count) for key, count in counts.items()]
-        if len(found) > SHOWN
-        else [],
+        "need_counts": filters if len(found) > SHOWN else [],
     }

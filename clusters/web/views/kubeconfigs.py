@@ -6,14 +6,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh
 
 from clusters import queue
 from clusters.identity import kubeconfigs
 from clusters.models import Cluster, Kubeconfig
 from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
-from clusters.web.views.helpers import is_htmx_target
+from clusters.web.views.helpers import is_htmx_target, poll_reply
 from planner import api
 
 COOKIE = "kubeconfig-key"
@@ -45,7 +44,7 @@ def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
     user = current_user(request)
     asked = get_object_or_404(user.kubeconfigs, pk=pk)
     if is_htmx_target(request, "signing"):
-        return HttpResponseClientRefresh() if asked.finished_at else HttpResponse(status=204)
+        return poll_reply(not asked.finished_at)
     key = _key(request)
     if request.method == "POST":
         text = kubeconfigs.download_kubeconfig(user, asked, key)

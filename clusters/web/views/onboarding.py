@@ -31,31 +31,15 @@ def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
     ours = [c for c in clusters if c.state == Cluster.State.LIVE and not c.built_by_kops]
     newest = max((c for c in ours if not c.protected), key=lambda c: c.pk, default=None)
     page = newest.get_absolute_url() if newest else reverse("design-new")
+    designed = plans.filter(base=None, purpose=Plan.Purpose.CHANGE).exists()
+    approved = Approval.objects.filter(created_at__gt=start).exists()
+    drifted = Event.objects.filter(action="drift", at__gt=start).exists()
+    destroyed = applied.filter(purpose=Plan.Purpose.DESTROY).exists()
     steps = [
-        OnboardingStep(
-            "Design a cluster",
-            "As engineer",
-            reverse("design-new"),
-            plans.filter(base=None, purpose=Plan.Purpose.CHANGE).exists(),
-        ),
-        OnboardingStep(
-            "Approve its plan",
-            "As approver",
-            reverse("reviews"),
-            Approval.objects.filter(created_at__gt=start).exists(),
-        ),
+        OnboardingStep("Design a cluster", "As engineer", reverse("design-new"), designed),
+        OnboardingStep("Approve its plan", "As approver", reverse("reviews"), approved),
         OnboardingStep("Apply it", "Watch each step", reverse("reviews"), applied.exists()),
-        OnboardingStep(
-            "Cause drift",
-            "Revert as engineer",
-            f"{page}?tab=drift",
-            Event.objects.filter(action="drift", at__gt=start).exists(),
-        ),
-        OnboardingStep(
-            "Destroy it",
-            "Ask as engineer",
-            f"{page}?tab=settings",
-            applied.filter(purpose=Plan.Purpose.DESTROY).exists(),
-        ),
+        OnboardingStep("Cause drift", "Revert as engineer", f"{page}?tab=drift", drifted),
+        OnboardingStep("Destroy it", "Ask as engineer", f"{page}?tab=settings", destroyed),
     ]
     return [] if all(step.done for step in steps) else steps

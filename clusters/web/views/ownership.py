@@ -23,9 +23,8 @@ COLUMNS = (
 
 def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[TaggedResource]:
     account, cluster = query_text(request, "account"), query_text(request, "cluster")
-    rows = TaggedResource.objects.filter(
-        scan__in=[s for s in scans if account in ("", s.account.alias)]
-    )
+    chosen = [scan for scan in scans if account in ("", scan.account.alias)]
+    rows = TaggedResource.objects.filter(scan__in=chosen)
     deleted = Q(deleted_by_destroy=True)
     if cluster:
         tags = ClusterTag.objects.filter(resource=OuterRef("pk"), cluster=cluster)
@@ -39,11 +38,9 @@ def _filtered(request: HttpRequest, scans: list[Scan]) -> QuerySet[TaggedResourc
 def _with_places(rows: list[TaggedResource], scans: list[Scan]) -> list[dict[str, Any]]:
     """Each resource with its scan, and each of its tags with the ID of a cluster of that name."""
     by_pk = {scan.pk: scan for scan in scans}
-    named = Cluster.objects.filter(
-        name__in={c.cluster for row in rows for c in row.cluster_tags.all()}
-    )
-    found = named.order_by("pk").values_list("account", "name", "pk")
-    known = {(account, name): pk for account, name, pk in found}
+    names = {tag.cluster for row in rows for tag in row.cluster_tags.all()}
+    named = Cluster.objects.filter(name__in=names).order_by("pk")
+    known = {(owner, name): pk for owner, name, pk in named.values_list("account", "name", "pk")}
     return [
         {
             "it": row,
@@ -80,6 +77,11 @@ def ownership(request: HttpRequest) -> HttpResponse:
     return render(request, "ownership/page.html", context)
 
 
+def _csv_fields(tag: ClusterTag) -> tuple[str, ...]:
+    deleted = "yes" if tag.deleted_by_destroy else "no"
+    return tag.cluster, tag.ownership, tag.made_by, deleted, tag.reason
+
+
 def as_csv(request: HttpRequest) -> HttpResponseBase:
     user = current_user(request)
     scans = scans_for(user)
@@ -91,16 +93,7 @@ def as_csv(request: HttpRequest) -> HttpResponseBase:
         for row in _filtered(request, scans).iterator(chunk_size=500):
             scan = by_pk[row.scan_id]
             it = (scan.account.alias, scan.region, row.label, row.name, row.aws_id)
-            facts = [
-                (
-                    c.cluster,
-                    c.ownership,
-                    c.made_by,
-                    "yes" if c.deleted_by_destroy else "no",
-                    c.reason,
-                )
-                for c in row.cluster_tags.all()
-            ] or [("", "", "", "no", "")]
+            facts = map(_csv_fields, row.cluster_tags.all() or [ClusterTag()])  # or a blank one
             yield as_csv_lines((*it, *tag, " ".join(row.flags)) for tag in facts)
 
     return streamed(lines(), "ownership.csv", "text/csv; charset=utf-8")

@@ -8,7 +8,6 @@ from django.contrib import messages
 from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HttpResponseClientRefresh
 
 from clusters import backends, queue
 from clusters.audit.log import record_download
@@ -23,6 +22,7 @@ from clusters.web.views.helpers import (
     RESOURCES_A_PAGE,
     is_htmx_target,
     paginate,
+    poll_reply,
     query_choice,
     query_text,
     submit_form,
@@ -43,13 +43,10 @@ TABS = {
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     if is_htmx_target(request, "planning"):
-        waiting = plan.state == Plan.State.PLANNING
-        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+        return poll_reply(plan.state == Plan.State.PLANNING)
     if request.method == "POST":
         form = DecisionForm(request.POST)
-        if response := submit_form(
-            request, form, lambda: _decide(request, plan, form.cleaned_data)
-        ):
+        if response := submit_form(request, form, lambda given: _decide(request, plan, given)):
             return response
         plan = visible_plan(request, pk)
 
@@ -69,18 +66,16 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     if is_htmx_target(request, "drawer"):
         return render(request, "plan/_drawer.html", context)
 
-    waiting = plan.state == Plan.State.PLANNING
+    approvals_shown = plan.approvals.current() if plan.is_open else plan.approvals.all()
     tabs = TABS if backend.applies_revision else {"changes": TABS["changes"]}
     context |= {
         "tabs": tabs,
         "tab": query_choice(request, "tab", tabs),
-        "approvals": list(
-            plan.approvals.current() if plan.is_open else plan.approvals.filter(withdrawn_at=None)
-        ),
+        "approvals": list(approvals_shown.filter(withdrawn_at=None)),
         "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
         "last_run": plan.runs.first(),
         "successor": plan.successors.first(),
-        "no_worker": waiting and not queue.workers("plan"),
+        "no_worker": plan.state == Plan.State.PLANNING and not queue.workers("plan"),
         "ticked": request.POST.getlist("ticks"),
     }
     if body:
@@ -124,10 +119,9 @@ def _reviewed_before(plan: Plan) -> Plan | None:
         return None
     objections = Comment.objects.filter(plan=OuterRef("pk"), asks_for_changes=True)
     decided = Exists(objections) | Exists(Approval.objects.filter(plan=OuterRef("pk")))
-    others = plan.cluster.plans.filter(pk__lt=plan.pk, purpose=plan.purpose).annotate(
-        decided=decided
-    )
-    rounds = {pk: rest for pk, *rest in others.values_list("pk", "previous", "decided")}
+    others = plan.cluster.plans.filter(pk__lt=plan.pk, purpose=plan.purpose)
+    rows = others.annotate(decided=decided).values_list("pk", "previous", "decided")
+    rounds = {pk: rest for pk, *rest in rows}
     pk = plan.previous_id
     while pk in rounds:
         previous, was_decided = rounds[pk]

@@ -47,7 +47,7 @@ def _fetch(request: HttpRequest, pk: int) -> Run:
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     user, run = current_user(request), _fetch(request, pk)
 
-    def stop() -> HttpResponse:
+    def stop(given: object) -> HttpResponse:
         applying.stop(user, run)
         return redirect(run)
 
@@ -97,18 +97,14 @@ def _log(run: Run, steps: list[Step]) -> str:
         if step.ended_at:
             failure = step.failure and f"{step.failure['code']}: {step.failure['message']}"
             requests = step.request_ids and f"(requests {', '.join(step.request_ids)})"
-            facts = filter(
-                None, (f"{step.state:8}", str(step), step.resource_id, failure, requests)
-            )
-            entries.append((step.ended_at, " ".join(facts)))
+            facts = f"{step.state:8}", str(step), step.resource_id, failure, requests
+            entries.append((step.ended_at, " ".join(filter(None, facts))))
     if run.ended_at:
-        entries.append(
-            (run.ended_at, " ".join([f"{run} ended: {run.state}.", run.error, *run.moved]))
-        )
+        ending = " ".join([f"{run} ended: {run.state}.", run.error, *run.moved])
+        entries.append((run.ended_at, ending))
     entries.sort(key=lambda entry: entry[0])
-    return "".join(
-        f"{at:%Y-%m-%dT%H:%M:%SZ}  {' '.join(text.splitlines())}\n" for at, text in entries
-    )
+    lines = (f"{at:%Y-%m-%dT%H:%M:%SZ}  {' '.join(text.splitlines())}\n" for at, text in entries)
+    return "".join(lines)
 
 
 def log(request: HttpRequest, pk: int) -> HttpResponse:

@@ -3,12 +3,11 @@
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django_htmx.http import HttpResponseClientRefresh
 
 from clusters.inventory.scans import request_scan
 from clusters.models import Account, Scan, ScanSummary
 from clusters.web.views.access import current_user
-from clusters.web.views.helpers import is_htmx_target
+from clusters.web.views.helpers import is_htmx_target, poll_reply
 
 
 def scans_for(user: User) -> list[Scan]:
@@ -31,7 +30,7 @@ def rescan(request: HttpRequest) -> HttpResponse | None:
         return redirect(request.get_full_path())
     if is_htmx_target(request, "scanning"):
         waiting = Scan.objects.filter(account__in=accounts).exclude(requested_at=None).exists()
-        return HttpResponse(status=204) if waiting else HttpResponseClientRefresh()
+        return poll_reply(waiting)
     return None
 
 

@@ -39,10 +39,8 @@ def _link(route: str, query: str) -> str:
 def _clusters(user: User, query: str) -> Iterator[Hit]:
     clusters = Cluster.objects.visible_to(user).listed().select_related("account")
     # The shortest first, so that a whole name leads to its own cluster.
-    nearest = clusters.filter(name__icontains=query).order_by(
-        Length("name") if query else "name", "name"
-    )
-    for cluster in nearest[: MOST + 1]:
+    nearest = clusters.order_by(Length("name") if query else "name", "name")
+    for cluster in nearest.filter(name__icontains=query)[: MOST + 1]:
         note = f"{cluster.account} · {cluster.account.environment} · {cluster.region}"
         yield Hit("boxes", cluster.name, note, cluster.get_absolute_url())
 
@@ -69,12 +67,8 @@ def _resources(scans: list[Scan], query: str) -> Iterator[Hit]:
     """What carries a cluster's tag, and then the VPCs and subnets that don't."""
     accounts = {scan.pk: scan.account for scan in scans}
     tagged = TaggedResource.objects.filter(scan__in=scans, text__contains=query).order_by()
-    found = {
-        id: (label, name, scan, "ownership")
-        for id, label, name, scan in tagged.values_list("aws_id", "label", "name", "scan")[
-            : MOST + 1
-        ]
-    }
+    rows = tagged.values_list("aws_id", "label", "name", "scan")[: MOST + 1]
+    found = {id: (label, name, scan, "ownership") for id, label, name, scan in rows}
     for row in VpcCidr.objects.filter(scan__in=scans, text__contains=query)[:MOST]:
         subnets = [("Subnet", name, id) for _, name, id, *_ in row.subnets]
         for label, name, id in (("VPC", row.name, row.vpc_id), *subnets):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from clusters.changes.revisions import read_manifest
 from clusters.models import Cluster
 from planner import api
 
@@ -42,9 +43,8 @@ def adopted(cluster: Cluster) -> AdoptedDrift:
             continue
         if edit and _agrees(manifest, item, name, value):
             shown = ", ".join(edit.value) or "none" if name == "ingress" else edit.value
-            result = AdoptedDrift(
-                manifest, [*result.descriptions, f"{edit.path} of {edit.document}: {shown}"]
-            )
+            description = f"{edit.path} of {edit.document}: {shown}"
+            result = AdoptedDrift(manifest, [*result.descriptions, description])
     return result
 
 
@@ -60,7 +60,7 @@ def _candidates(change: api.FieldChange) -> Iterator[int | str]:
 def _edit(text: str, item: api.Item, name: str, value: int | str) -> api.Edit | None:
     if isinstance(value, int):
         return api.Edit(item.origin.document, SIZES[name], value) if item.origin else None
-    manifest = api.read(_sources(text)).manifest
+    manifest = read_manifest(text).manifest
     if manifest is None:
         return None
     _, port, _, source = value.split()
@@ -78,13 +78,9 @@ def _found(item: api.Item, rule: str) -> bool:
 
 def _agrees(text: str, item: api.Item, name: str, value: int | str) -> bool:
     """Behind a bastion, say, sshAccess opens another group than the one that was changed."""
-    planned = (each for each in api.check(_sources(text)).resources if each.address == item.address)
-    if (now := next(planned, None)) is None:
+    planned = api.check([api.Source("cluster.yaml", text.encode())]).resources
+    if (now := next((each for each in planned if each.address == item.address), None)) is None:
         return False
     if isinstance(value, int):
         return bool(now.values.get(name) == value)
     return (value in now.values.get(name, ())) == _found(item, value)
-
-
-def _sources(text: str) -> list[api.Source]:
-    return [api.Source("cluster.yaml", text.encode())]

@@ -63,9 +63,7 @@ def clone_of(
 
 def _reserved_cidrs(account: Account) -> list[str]:
     plans = Plan.objects.reserving_cidrs().filter(cluster__account=account)
-    return [
-        cidr for blocks in plans.values_list("subnet_cidrs", flat=True) for cidr in blocks.values()
-    ]
+    return [cidr for each in plans.values_list("subnet_cidrs", flat=True) for cidr in each.values()]
 
 
 def saved_as(draft: Draft, key: str) -> Draft:

@@ -13,6 +13,7 @@ from clusters.web.forms.design import CHOICES, GROUPS, Row, StartForm
 from clusters.web.wizard.editor import DraftEditor
 from clusters.web.wizard.merge import merged
 from clusters.web.wizard.steps import fingerprint, key_of
+from planner import api
 
 Posted = Mapping[str, Any]
 _UNTOUCHED = TypeAdapter(dict[str, str | list[Row] | None])
@@ -54,7 +55,7 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
     if "fix" in posted:
         for finding in editor.findings:
             if finding.edits and key_of(finding) == posted["fix"]:
-                editor.fix(finding.edits)
+                editor.rewrite(api.edit(editor.manifest, finding.edits))
                 break
     elif "rebase" in posted:
         _rebase(editor, posted["rebase"], posted.get("head"))
@@ -84,15 +85,12 @@ def merge_conflict(editor: DraftEditor) -> MergeConflict | None:
     base, cluster = editor.draft.base, editor.draft.cluster
     if not (base and cluster and cluster.head) or cluster.head == base:
         return None
-    return MergeConflict(
-        base, cluster.head, merged(base.manifest, cluster.head.manifest, editor.manifest)
-    )
+    merged_text = merged(base.manifest, cluster.head.manifest, editor.manifest)
+    return MergeConflict(base, cluster.head, merged_text)
 
 
 def _rebase(editor: DraftEditor, how: str, head_shown: str | None) -> None:
     conflict = merge_conflict(editor)
     if conflict and str(conflict.head.pk) == head_shown:
-        editor.rewrite(
-            conflict.merged_text if how == "both" and conflict.merged_text else editor.manifest
-        )
+        editor.rewrite((how == "both" and conflict.merged_text) or editor.manifest)
         editor.draft.base = conflict.head

@@ -5,7 +5,7 @@ a change that is taken back leaves the text as it was, byte for byte.
 """
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -199,9 +199,6 @@ class DraftEditor:
         if self.before and self.before.region not in ("", None, self.state.region):
             self.state.region = str(self.before.region)
             self._clear_cache()
-
-    def fix(self, edits: Iterable[api.Edit]) -> None:
-        self.rewrite(api.edit(self.manifest, edits))
 
     def save(self) -> None:
         if self.design.manifest is not None:

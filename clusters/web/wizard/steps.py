@@ -89,9 +89,7 @@ class WizardStep:
             return choice if choice in api.OPTIONS else None
 
         worst_first = sorted(self.editor.findings, key=lambda finding: finding.severity != "error")
-        return [
-            LocatedFinding(finding, choice_of(finding)) for finding in worst_first[:FINDINGS_SHOWN]
-        ]
+        return [LocatedFinding(each, choice_of(each)) for each in worst_first[:FINDINGS_SHOWN]]
 
     @property
     def severities(self) -> dict[str, int]:
@@ -153,19 +151,15 @@ class WizardStep:
 
     @property
     def advanced_open(self) -> bool:
-        return any(
-            entry.option.advanced
-            and (entry.findings or entry.field.name in self.editor.state.typed)
-            for entry in self.entries
-        )
+        advanced = (entry for entry in self.entries if entry.option.advanced)
+        return any(each.findings or each.field.name in self.editor.state.typed for each in advanced)
 
     @property
     def untouched(self) -> str:
         """What this step's fields would hold if nothing had been typed, for its page to return."""
         editor = self.editor
-        values: dict[str, Any] = {
-            e.field.name: editor.form.untouched[e.field.name] for e in self.entries
-        }
+        names = (entry.field.name for entry in self.entries)
+        values: dict[str, Any] = {name: editor.form.untouched[name] for name in names}
         if self.name == "machines" and editor.before:
             settled = editor.state.text is None and GROUPS in editor.state.typed
             values[GROUPS] = None if settled else editor.untouched_rows

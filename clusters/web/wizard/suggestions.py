@@ -39,11 +39,7 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
     ids = (word for word in typed if word.startswith(("vpc-", "subnet-", "pl-")))
     if name in ("network_id", "subnets", "utility_subnets", "admin_access", "ssh_access"):
         hints.unchecked = [word for word in ids if word not in known]
-    elif (
-        name == "dns_zone"
-        and typed
-        and not any(suggestion.chosen for suggestion in hints.suggestions)
-    ):
+    elif name == "dns_zone" and typed and not any(each.chosen for each in hints.suggestions):
         hints.unchecked = [editor.after.dns_zone]
     elif name == "subnet_cidrs" and not typed:
         blocks = [f"{s.name}={s.cidr}" for s in editor.plan.subnets if s.cidr and not s.id]
@@ -57,9 +53,8 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
     match name:
         case "zones" | "control_plane_zones":
             zones = seen.zones if name == "zones" else chosen.zones
-            return FieldHints(
-                [Suggestion(zone, zone, chosen=zone in typed) for zone in zones], several=True
-            )
+            suggestions = [Suggestion(zone, zone, chosen=zone in typed) for zone in zones]
+            return FieldHints(suggestions, several=True)
         case "network_id":
             return _vpcs(seen, vpc, typed)
         case "network_cidr":
@@ -71,9 +66,8 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
                 vpc.subnets if vpc else (), key=lambda s: (s.public != public, s.zone, s.name)
             )
             suggestions = [_subnet(each, each.id in typed) for each in fitting_first]
-            return FieldHints(
-                suggestions, several=True, rows=True, idle=needless or not chosen.network_id
-            )
+            idle = needless or not chosen.network_id
+            return FieldHints(suggestions, several=True, rows=True, idle=idle)
         case "subnet_cidrs":
             notes = _free_blocks(vpc) if vpc and not foreign else []
             return FieldHints(notes=notes, idle=foreign or bool(chosen.subnets))
@@ -84,16 +78,14 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
         case "admin_access" | "ssh_access":
             return _sources(seen, typed, "the API" if name == "admin_access" else "SSH")
         case "bastion" if chosen.bastion and not chosen.has_records:
-            return FieldHints(
-                notes=["With no hosted zone, it is reached by its load balancer's name."]
-            )
+            note = "With no hosted zone, it is reached by its load balancer's name."
+            return FieldHints(notes=[note])
     return FieldHints()
 
 
 def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> FieldHints:
-    suggestions = [
-        Suggestion("", "A new VPC", "Created for this cluster, and deleted with it", not typed)
-    ]
+    new = Suggestion("", "A new VPC", "Created for this cluster, and deleted with it", not typed)
+    suggestions = [new]
     for each in seen.vpcs:
         owner = [f"shared by account {each.owner}"] if each.owner != seen.account else []
         claims = (claim for one in seen.tagged if one.id == each.id for claim in one.claims)
