@@ -94,25 +94,22 @@ def _drop_exclusive_fields(tree: ManifestTree) -> Iterator[Finding]:
             dropped += _drop(tree.cluster, [path])
     for document in tree.documents:
         _drop(document, SERVER_FIELDS)
-        dropped += _drop(
-            document, ["spec.externalLoadBalancers", *(VPC_BOUND_FIELDS if own_vpc else ())]
-        )
+        dropped += _drop(document, ["spec.externalLoadBalancers"])
+        dropped += _drop(document, VPC_BOUND_FIELDS if own_vpc else ())
     for etcd in entries(tree.spec, "etcdClusters"):
         dropped += _drop(etcd, ["backups"])
     for subnet in entries(tree.spec, "api.loadBalancer.subnets"):
         dropped += _drop(subnet, ["allocationId", "privateIPv4Address"])
+    exclusive_egress = ("eipalloc-", "nat-", "i-") if own_vpc else "eipalloc-"
     for subnet in tree.subnets:
         dropped += _drop(subnet, ["publicIP"])
-        if text(subnet, "egress").startswith(
-            ("eipalloc-", "nat-", "i-") if own_vpc else "eipalloc-"
-        ):
+        if text(subnet, "egress").startswith(exclusive_egress):
             dropped += _drop(subnet, ["egress"])
     if dropped:
         fields = listed(dict.fromkeys(dropped), most=20)
         message = f"The clone omits the fields that are specific to the original: {fields}."
-        yield place_of("name").note(
-            "left-behind", message, "Set new values for those that you need."
-        )
+        fix = "Set new values for those that you need."
+        yield place_of("name").note("left-behind", message, fix)
 
 
 def _allocate_subnet_cidrs(

@@ -45,9 +45,7 @@ def add_group(
         spec = deepcopy(branch(template, "spec"))
         spec.pop("zones", None)
         if isinstance(labels := spec.get("nodeLabels"), dict):
-            labels.update(
-                {key: name for key, value in labels.items() if value == name_of(template)}
-            )
+            labels |= {key: name for key, value in labels.items() if value == name_of(template)}
     else:
         spec = {"role": role, "machineType": "t3.micro", "minSize": 1, "maxSize": 1}
         spec |= group_settings(choices, role)
@@ -64,9 +62,8 @@ def write_control_plane(
     groups = tree.groups("Master")
     template = groups[0] if groups else None
     types = ("DualStack",) if choices.ipv6 and choices.private else (*MAIN, "DualStack")
-    subnet_names = {
-        text(s, "zone"): text(s, "name") for s in first_in_each_zone(tree.subnets, types)
-    }
+    subnets = first_in_each_zone(tree.subnets, types)
+    subnet_names = {text(subnet, "zone"): text(subnet, "name") for subnet in subnets}
     if diff.touches("private", "ipv6"):
         for group in groups:
             if subnet_name := subnet_names.get(zones_before[name_of(group)]):
@@ -162,9 +159,7 @@ def _member_names(groups: list[str]) -> list[str]:
 def write_bastion(tree: ManifestTree, diff: BlueprintDiff, added_subnets: set[str]) -> None:
     choices = diff.after
     types = ("DualStack",) if choices.ipv6 and choices.private else MAIN
-    subnet_names = [
-        text(subnet, "name") for subnet in tree.subnets if text(subnet, "type") in types
-    ]
+    subnet_names = [text(s, "name") for s in tree.subnets if text(s, "type") in types]
     groups = tree.groups("Bastion")
     if diff.touches("bastion") and not choices.bastion:
         for group in groups:

@@ -47,12 +47,11 @@ def blueprint_of(manifest: str) -> Blueprint:
     tree = ManifestTree.of(manifest)
     spec = tree.spec
     gates, suffix = pairs(spec, PATHS["kubernetes_feature_gates"]), f"/{tree.name}"
+    discovery_store = text(spec, f"{PATHS['discovery_store']}.discoveryStore")
     choices = Blueprint(
         name=tree.name,
         state=text(spec, PATHS["state"]).rstrip("/").removesuffix(suffix),
-        discovery_store=text(get(spec, PATHS["discovery_store"]), "discoveryStore").removesuffix(
-            suffix
-        ),
+        discovery_store=discovery_store.removesuffix(suffix),
         kubernetes_feature_gates=tuple(
             f"-{gate}" if on.lower() == "false" else gate for gate, on in gates.items()
         ),

@@ -92,11 +92,10 @@ class ManifestTree:
         zones = {text(subnet, "name"): text(subnet, "zone") for subnet in self.subnets}
         return tuple(dict.fromkeys(filter(None, map(zones.get, words(group, "spec.subnets")))))
 
-    def add(self, kind: str, name: str, spec: YamlMap) -> YamlMap:
+    def add(self, kind: str, name: str, spec: YamlMap) -> None:
         metadata = {"name": name, "labels": {CLUSTER_LABEL: self.name}}
         document = {"apiVersion": API_VERSIONS[0], "kind": kind, "metadata": metadata, "spec": spec}
         self.documents.append(document)
-        return document
 
     def remove(self, document: YamlMap) -> None:
         self.documents = [other for other in self.documents if other is not document]

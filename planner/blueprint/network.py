@@ -46,9 +46,7 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
     subnets += _extra_subnets(subnets, subnets if topology_changed else added, choices)
     if subnets != tree.subnets:
         tree.spec["subnets"] = subnets
-    new_subnets = [
-        subnet for subnet in subnets if topology_changed or text(subnet, "name") not in taken
-    ]
+    new_subnets = [s for s in subnets if topology_changed or text(s, "name") not in taken]
 
     _reset_cidrs(tree, diff, vpc)
     _write_ids(tree, diff, vpc)
@@ -113,13 +111,10 @@ def _reset_cidrs(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -
     )
     for subnet in tree.subnets:
         name = text(subnet, "name")
+        fills_secondary = text(subnet, "cidr") in choices.network_cidr[1:]
         if had.get(name) != choices.subnet_cidrs.get(name):
             put(subnet, "cidr", choices.subnet_cidrs.get(name))
-        elif (
-            start_over
-            and "id" not in subnet
-            and text(subnet, "cidr") not in choices.network_cidr[1:]
-        ):
+        elif start_over and "id" not in subnet and not fills_secondary:
             subnet.pop("cidr", None)
 
 

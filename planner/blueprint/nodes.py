@@ -59,9 +59,8 @@ def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGrou
         if name not in documents:
             if name not in before:
                 like = sibling if name.removeprefix("nodes-") in diff.added_zones else None
-                spec = add_group(
-                    tree, choices, "Node", name, _subnets_for(tree, group, choices), like
-                )
+                subnets = _subnets_for(tree, group, choices)
+                spec = add_group(tree, choices, "Node", name, subnets, like)
                 merge(spec, {}, instance_type_settings(types))
                 spec.update(minSize=group.min_size, maxSize=group.max_size)
             continue
@@ -164,9 +163,8 @@ def _updated_subnets(
     zones = group.zones or choices.all_zones
     kept = [name for name in words(document, "spec.subnets") if zone_of.get(name) in zones]
     covered = {zone_of[name] for name in kept}
-    return kept + [
-        name for name in _subnets_for(tree, group, choices) if zone_of[name] not in covered
-    ]
+    wanted = _subnets_for(tree, group, choices)
+    return kept + [name for name in wanted if zone_of[name] not in covered]
 
 
 def _write_manager(tree: ManifestTree, diff: BlueprintDiff) -> None:

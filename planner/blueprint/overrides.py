@@ -59,9 +59,8 @@ def write_overrides(tree: ManifestTree, choices: Blueprint) -> Iterator[Finding]
                 _override(tree, override, unset=flag == "--unset")
             except _BadOverrideError as error:
                 message, fix = error.args
-                yield Place(path=flag).error(
-                    "invalid-override", f"{shown(override)}: {message}", fix
-                )
+                place = Place(path=flag)
+                yield place.error("invalid-override", f"{shown(override)}: {message}", fix)
     if choices.sets and switch(tree.spec, "networking.calico.bpfEnabled"):
         branch(tree.spec, "kubeProxy").setdefault("enabled", False)  # both want one port
 

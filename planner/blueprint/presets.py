@@ -14,9 +14,8 @@ class Preset:
 
     def blueprint(self, name: str, zones: Words) -> Blueprint:
         """The preset for a cluster of that name, in the first of the region's zones."""
-        return self.choices.model_copy(
-            update={"name": name, "zones": tuple(zones[: self.zone_count])}
-        )
+        update = {"name": name, "zones": tuple(zones[: self.zone_count])}
+        return self.choices.model_copy(update=update)
 
 
 PRESETS = {

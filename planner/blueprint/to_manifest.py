@@ -78,9 +78,8 @@ def revise(
             findings += write_overrides(tree, diff.after)
         if diff.touches(*NETWORK_CHOICES) and cidrs_known:
             write_cidrs(tree, vpc)
-        return Design(
-            None if _has_errors(findings) else tree.spliced_into(manifest), tuple(findings)
-        )
+        revised = None if _has_errors(findings) else tree.spliced_into(manifest)
+        return Design(revised, tuple(findings))
     except ManifestError as error:
         return Design(None, error.findings)
 
@@ -101,9 +100,8 @@ def _clear_dependent_choices(before: Blueprint, after: Blueprint) -> Blueprint:
         cleared |= {"network_cidr": (), "subnets": (), "utility_subnets": ()}
     if after.zones != before.zones:
         gone = set(before.zones) - set(after.zones)
-        cleared["control_plane_zones"] = tuple(
-            zone for zone in after.control_plane_zones if zone not in gone
-        )
+        kept = (zone for zone in after.control_plane_zones if zone not in gone)
+        cleared["control_plane_zones"] = tuple(kept)
     if len(after.control_plane_zones) > (after.control_plane_count or 0):
         cleared["control_plane_count"] = None
     if before.private and not after.private:

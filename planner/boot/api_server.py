@@ -53,9 +53,8 @@ def flags(ctx: BootContext) -> dict[str, str]:
         "service-account-issuer": ctx.issuer and f"https://{ctx.issuer}",
         "service-account-jwks-uri": ctx.issuer and f"https://{ctx.issuer}/openid/v1/jwks",
     }
-    return {name: value for name, value in own.items() if value} | options.flags(
-        server, ctx.version.minor
-    )
+    given = options.flags(server, ctx.version.minor)
+    return {name: value for name, value in own.items() if value} | given
 
 
 def authorization_modes(server: ApiServer) -> list[str]:
@@ -115,11 +114,8 @@ def _jwt(server: ApiServer, assets: Mapping[str, FileAsset]) -> Json:
     if not prefix and claim != "email":
         prefix = f"{server.oidc_issuer_url}#"
     mappings = {"username": {"claim": claim, "prefix": "" if prefix == "-" else prefix}}
-    if server.oidc_groups_claim:
-        mappings["groups"] = {
-            "claim": server.oidc_groups_claim,
-            "prefix": server.oidc_groups_prefix,
-        }
+    if groups_claim := server.oidc_groups_claim:
+        mappings["groups"] = {"claim": groups_claim, "prefix": server.oidc_groups_prefix}
     required = (entry.partition("=") for entry in server.oidc_required_claim)
     return {
         "issuer": issuer,

@@ -47,10 +47,8 @@ def _kube_proxy(ctx: BootContext) -> Json:
 
 def _on_control_plane(ctx: BootContext, *also: str) -> Json:
     """Not every taint: a pod that tolerates a cordon returns to the node that is being drained."""
-    members = ctx.manifest.with_role("Master")
-    keys = {
-        taint["key"] for group in members for taint in instance_groups.taints(ctx.manifest, group)
-    }
+    taints = (instance_groups.taints(ctx.manifest, g) for g in ctx.manifest.with_role("Master"))
+    keys = {taint["key"] for of_group in taints for taint in of_group}
     return {
         "nodeSelector": {instance_groups.CONTROL_PLANE_ROLE: ""},
         "tolerations": [{"key": key, "operator": "Exists"} for key in sorted({*keys, *also})],

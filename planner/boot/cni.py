@@ -7,7 +7,7 @@ from planner import names
 from planner.boot import options, versions
 from planner.boot.context import BootContext
 from planner.boot.node.settings import LOCAL_API_PORT, Addon, Chart, File, Json, Unit
-from planner.manifest.components import AmazonVpc, Calico, Cilium, Flannel
+from planner.manifest.components import AmazonVpc, Calico, Cilium
 
 INSTALLED = ("amazonvpc", "calico", "canal", "cilium", "flannel", "kubenet")
 _NETWORKD = "[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n"
@@ -35,7 +35,8 @@ def addon(ctx: BootContext, on_control_plane: Json) -> Addon | None:
     if networking.amazonvpc:
         return _addon("aws-vpc-cni", versions.AMAZON_VPC, _amazon_vpc(ctx, networking.amazonvpc))
     if networking.flannel:
-        return _addon("flannel", versions.FLANNEL, _flannel(ctx, networking.flannel))
+        given = options.configuration(networking.flannel, ctx.version.minor)
+        return _addon("flannel", versions.FLANNEL, {"podCidr": ctx.pods} | given)
     return None
 
 
@@ -99,11 +100,8 @@ def _cilium(ctx: BootContext, cilium: Cilium, on_control_plane: Json) -> Json:
 
 def _calico(ctx: BootContext, calico: Calico) -> Json:
     vxlan = calico.encapsulation_mode == "vxlan"
-    pool = {
-        "cidr": ctx.pods,
-        "encapsulation": "VXLAN" if vxlan else "IPIP",
-        "natOutgoing": "Enabled",
-    }
+    encapsulation = "VXLAN" if vxlan else "IPIP"
+    pool = {"cidr": ctx.pods, "encapsulation": encapsulation, "natOutgoing": "Enabled"}
     network = {"bgp": "Disabled" if vxlan else "Enabled", "ipPools": [pool]}
     values: Json = {
         "installation": {"cni": {"type": "Calico"}, "calicoNetwork": network},
@@ -125,7 +123,3 @@ def _amazon_vpc(ctx: BootContext, plugin: AmazonVpc) -> Json:
         "nodeAgent": {"enabled": False},
         "env": env,
     }
-
-
-def _flannel(ctx: BootContext, flannel: Flannel) -> Json:
-    return {"podCidr": ctx.pods} | options.configuration(flannel, ctx.version.minor)

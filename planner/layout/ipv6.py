@@ -32,9 +32,8 @@ def check_ipv6(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]:
         elif subnet.id:
             found = next((seen for seen in existing if seen.id == subnet.id), None)
             if found and not (found.ipv6_cidr and IPv6Network(found.ipv6_cidr) == block):
-                message = (
-                    f"{subnet.id} has {found.ipv6_cidr or 'no IPv6 CIDR'}, not {subnet.ipv6_cidr}."
-                )
+                actual = found.ipv6_cidr or "no IPv6 CIDR"
+                message = f"{subnet.id} has {actual}, not {subnet.ipv6_cidr}."
                 fix = "Sheerplan doesn't change a shared subnet. Use its actual CIDR, or none."
                 # Without one, its instances and load balancers can't get IPv6 addresses.
                 severity: Severity = "warning" if found.ipv6_cidr else "error"

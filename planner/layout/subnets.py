@@ -33,24 +33,21 @@ def check_existing(manifest: Manifest, vpc: SeenVpc | None) -> Iterator[Finding]
             choices = [f"{s.id} ({s.cidr})" for s in vpc.subnets if subnet.zone in ("", s.zone)]
             fix = f"Use {listed(choices, 'or', most=5)}, or" if choices else "Correct the ID, or"
             message = f"{vpc.id} has no {subnet.id}: it is in another VPC, or doesn't exist."
-            yield (subnet.place / "id").error(
-                "subnet-not-in-vpc", message, f"{fix} remove id to create a new subnet."
-            )
+            fix += " remove id to create a new subnet."
+            yield (subnet.place / "id").error("subnet-not-in-vpc", message, fix)
             continue
         if subnet.zone not in ("", found.zone):
             place = subnet.place / "zone"
             message = f"{subnet.id} is in {found.zone}, not {subnet.zone}."
             fix = f"Set zone to {found.zone}, or use a subnet in {subnet.zone}."
-            yield place.error("subnet-zone-differs", message, fix).fixed_by(
-                place.set_to(found.zone)
-            )
+            finding = place.error("subnet-zone-differs", message, fix)
+            yield finding.fixed_by(place.set_to(found.zone))
         if subnet.cidr and str(subnet.cidr) != found.cidr:
             place = subnet.place / "cidr"
             message = f"{subnet.id} has {found.cidr or 'no IPv4 CIDR'}, not {subnet.cidr}."
             fix = f"Set cidr to {found.cidr}." if found.cidr else "Remove cidr."
-            yield place.error("subnet-cidr-differs", message, fix).fixed_by(
-                place.set_to(found.cidr)
-            )
+            finding = place.error("subnet-cidr-differs", message, fix)
+            yield finding.fixed_by(place.set_to(found.cidr))
 
 
 def check_explicit_cidrs(
@@ -61,11 +58,9 @@ def check_explicit_cidrs(
     built: Mapping[str, IPv4Network],
 ) -> Iterator[Finding]:
     owners = other_subnets(manifest, vpc)
-    for name, leaving in built.items():
+    for name, old in built.items():
         if name not in cidrs:
-            owners[leaving] = (
-                f"this cluster's {name}, which is deleted only after new subnets exist"
-            )
+            owners[old] = f"this cluster's {name}, which is deleted only after new subnets exist"
     taken = [*owners, *built.values(), *(block for block in cidrs.values() if block)]
     # What exists comes first, so that an overlap is reported on the subnet that can still move.
     for subnet in sorted(manifest.subnets.values(), key=lambda s: not (s.id or s.name in built)):
@@ -73,18 +68,15 @@ def check_explicit_cidrs(
             continue
         if subnet.cidr and not (subnet.id and vpc):
             others = [other for other in taken if other is not block]
-            overlaps = [
-                f"{other} of {who}" for other, who in owners.items() if other.overlaps(block)
-            ]
+            overlaps = [f"{cidr} of {who}" for cidr, who in owners.items() if cidr.overlaps(block)]
             if not LARGEST <= block.prefixlen <= SMALLEST:
                 yield _wrong_size(subnet, block, networks, others)
             elif not any(block.subnet_of(network) for network in networks):
                 yield from _outside(manifest, subnet, block, vpc, networks, others)
             elif overlaps:
                 message = f"{block} overlaps {listed(overlaps, most=4)}."
-                yield _with_free_cidr(
-                    subnet, "subnet-overlap", message, block.prefixlen, networks, others
-                )
+                size = block.prefixlen
+                yield _with_free_cidr(subnet, "subnet-overlap", message, size, networks, others)
         owners.setdefault(block, f"the subnet {subnet.name}")
 
 
@@ -92,14 +84,11 @@ def _wrong_size(
     subnet: Subnet, block: IPv4Network, networks: Sequence[IPv4Network], taken: list[IPv4Network]
 ) -> Finding:
     size = min(max(block.prefixlen, LARGEST), SMALLEST)
-    small = block.prefixlen > SMALLEST
-    message = (
-        f"{block} is too {'small' if small else 'large'}: AWS allows subnets from "
-        f"/{LARGEST} to /{SMALLEST}."
-    )
+    how = "small" if block.prefixlen > SMALLEST else "large"
+    message = f"{block} is too {how}: AWS allows subnets from /{LARGEST} to /{SMALLEST}."
     resized = IPv4Network((block.network_address, size), strict=False)
     nearby = [resized] if any(resized.subnet_of(network) for network in networks) else []
-    code = "subnet-too-small" if small else "subnet-too-large"
+    code = "subnet-too-small" if how == "small" else "subnet-too-large"
     return _with_free_cidr(subnet, code, message, size, [*nearby, *networks], taken)
 
 
@@ -145,6 +134,5 @@ def _with_free_cidr(
         return place.error(code, message, f"Remove cidr: it is read from {subnet.id}.")
     if not free:
         return place.error(code, message, "Make other subnets smaller, or add a CIDR to the VPC.")
-    return place.error(code, message, f"Use {free}, which is free.").fixed_by(
-        place.set_to(str(free))
-    )
+    finding = place.error(code, message, f"Use {free}, which is free.")
+    return finding.fixed_by(place.set_to(str(free)))

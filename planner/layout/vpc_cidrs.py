@@ -29,9 +29,8 @@ def declared(manifest: Manifest) -> list[tuple[Place, IPv4Network]]:
 
 
 def is_shared(manifest: Manifest) -> bool:
-    return bool(manifest.spec.network_id) or was_dropped(
-        manifest, manifest.spec.place / "networkID"
-    )
+    spec = manifest.spec
+    return bool(spec.network_id) or was_dropped(manifest, spec.place / "networkID")
 
 
 def networks_of(manifest: Manifest, vpc: SeenVpc | None) -> tuple[IPv4Network, ...]:
@@ -79,9 +78,8 @@ def _check_own(cidrs: list[tuple[Place, IPv4Network]]) -> Iterator[Finding]:
             yield place.error("network-size", message, f"Use a CIDR such as {example}.")
         elif reserved := next((other for other in _FORBIDDEN if other.overlaps(block)), None):
             message = f"{block} overlaps {reserved}, which AWS doesn't allow in a VPC."
-            yield place.error(
-                "network-reserved", message, f"Use a CIDR in {listed(_PRIVATE, 'or')}."
-            )
+            fix = f"Use a CIDR in {listed(_PRIVATE, 'or')}."
+            yield place.error("network-reserved", message, fix)
         elif other := next(earlier, None):
             message = f"{block} overlaps {other}, another CIDR of this VPC."
             finding = place.error("networks-overlap", message, "Remove it, or use a free CIDR.")

@@ -49,9 +49,8 @@ def _scalar(text: str, type_: str) -> str | int | bool | None:
     if type_ == "bool" and word in TRUE | FALSE:
         return word in TRUE
     # kops would read 010 as eight, so a leading zero passes only where it can't matter.
-    if type_ == "int" and (
-        match := re.fullmatch(r"([-+]?(0*[0-7]|[1-9][0-9]{0,17}))(\.0+)?", word)
-    ):
+    number = r"([-+]?(0*[0-7]|[1-9][0-9]{0,17}))(\.0+)?"
+    if type_ == "int" and (match := re.fullmatch(number, word)):
         return int(match[1])
     if type_ == "amount" and re.fullmatch(r"[0-9]{1,18}", word):
         return int(word)
@@ -80,17 +79,17 @@ def _unknown(name: str, value: Any, shape: Shape, parent: Place, report: Report)
     place = parent / name
     if len(report.suggested_for) < _MAX_SUGGESTIONS:
         report.suggested_for.add(name)
-    suggestion = (
-        suggest_field(name, shape, parent) if name in report.suggested_for else _NO_SUGGESTION
-    )
+    looked_up = name in report.suggested_for
+    suggestion = suggest_field(name, shape, parent) if looked_up else _NO_SUGGESTION
     where = f"in {parent.path}" if parent.path else "at the top of a document"
     message = f"kops has no field {shown(name)} {where} (schema: {SCHEMA_VERSION})."
     finding = place.error("unknown-field", message, suggestion.fix)
     if suggestion.target and suggestion.target.path not in place.lines:
         report.drop(suggestion.target)  # so that nothing reports it as missing too
         finding = _with_move(finding, place, value, suggestion)
-        if suggestion.target.path in ("spec.configBase", "metadata.name", "metadata", "spec"):
-            finding = finding.about("identity") if _in_cluster(place) else finding
+        identifies = ("spec.configBase", "metadata.name", "metadata", "spec")
+        if suggestion.target.path in identifies and place.document.startswith("Cluster/"):
+            finding = finding.about("identity")
     report.drop(place, finding)
 
 
@@ -102,10 +101,6 @@ def _with_move(finding: Finding, place: Place, value: Any, suggestion: Suggestio
     if trial.findings or typed is None:
         return finding
     return finding.fixed_by(suggestion.target.set_to(typed), place.set_to(None))
-
-
-def _in_cluster(place: Place) -> bool:
-    return place.document.startswith("Cluster/")
 
 
 def _wrong_type(value: Any, shape: Shape, place: Place) -> Finding:

@@ -151,10 +151,8 @@ def _check_single_document(node: YamlNode, place: Place) -> None:
         again = next(key for i, key in enumerate(keys) if key.text in [k.text for k in keys[:i]])
         place = Place(place.file, lines={"": again.line})
         message = f"{again.text} appears twice. A document separator is probably missing."
-        finding = place.error(
-            "duplicate-key", message, f"Put a line of --- above line {again.line}."
-        )
-        raise ManifestError(finding.about("identity"))
+        fix = f"Put a line of --- above line {again.line}."
+        raise ManifestError(place.error("duplicate-key", message, fix).about("identity"))
 
 
 def _other_kind(kind: str, data: Any, place: Place) -> Finding:

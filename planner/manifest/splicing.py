@@ -153,9 +153,8 @@ class Splicer:
             return node.end
         text = self.text[node.start : node.end]
         keeps_blank_lines = re.match(r"[^\n#]*[|>]\d?\+", text)
-        return node.start + len(
-            re.sub(r"\r?\n *\Z" if keeps_blank_lines else r"\r?\n\s*\Z", "", text)
-        )
+        breaks = r"\r?\n *\Z" if keeps_blank_lines else r"\r?\n\s*\Z"
+        return node.start + len(re.sub(breaks, "", text))
 
     def _entry_start(self, parent: YamlNode, index: int) -> int:
         """The offset of the key or the dash."""

@@ -170,14 +170,10 @@ def to_data(node: YamlNode, place: Place, lines: dict[str, int], findings: list[
         for key, _ in node.pairs():
             name = key.resolved.text
             if not key.merges and entries[name][0] is not key:
-                findings.append(
-                    (place / (prefix + name)).error(
-                        "duplicate-key",
-                        f"{name} appears twice, on lines {key.line} and {entries[name][0].line}. "
-                        "kops would silently ignore the first.",
-                        f"Merge the two into one {name}.",
-                    )
-                )
+                message = f"{name} appears twice, on lines {key.line} and {entries[name][0].line}."
+                message += " kops would silently ignore the first."
+                fix = f"Merge the two into one {name}."
+                findings.append((place / (prefix + name)).error("duplicate-key", message, fix))
         return {name: walk(value, prefix + name) for name, (_, value) in entries.items()}
 
     lines[""] = node.line

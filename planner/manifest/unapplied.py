@@ -71,9 +71,8 @@ def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, Any]]:
 
 def _block_of(place: Place) -> Place:
     """A component's settings share one finding, even where a model takes one of them."""
-    match = re.match(
-        r"spec\.(kube\w+|\w+Kubelet|cloudCon\w+|clusterAutoscaler|networking\.\w+)", place.path
-    )
+    component = r"spec\.(kube\w+|\w+Kubelet|cloudCon\w+|clusterAutoscaler|networking\.\w+)"
+    match = re.match(component, place.path)
     return replace(place, path=match[0]) if match else place
 
 

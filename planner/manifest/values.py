@@ -64,16 +64,13 @@ def normalise(text: str, place: Place, report: Report) -> str | None:
         return "" if path == "spec.sshKeyName" else None
     # A name may really hold "xxx", and a key's comment anything.
     checked = " ".join(text.split()[:2]) if path == "spec.publicKey" else text
-    if _TEMPLATE.search(checked) or _BLANKED.search(checked):
+    blanked, redacted = _BLANKED.search(checked), _REDACTED.search(checked)
+    if _TEMPLATE.search(checked) or blanked or (redacted and not _NAMES.match(path)):
         report.drop(place, placeholder(text, place))
         return None
-    if _REDACTED.search(checked):
-        if not _NAMES.match(path):
-            report.drop(place, placeholder(text, place))
-            return None
-        if not path.endswith("publicKey"):
-            message = f"{shown(text)} looks redacted."
-            report.add(place.warning("placeholder", message, "Check that it is the real value."))
+    if redacted and not path.endswith("publicKey"):
+        message = f"{shown(text)} looks redacted."
+        report.add(place.warning("placeholder", message, "Check that it is the real value."))
     if path in (*_ACCESS_LISTS, _DESTINATION) and re.fullmatch(r"(?i)pl-[0-9a-z]+", text):
         return text.lower()
     if path in (*_ACCESS_LISTS, _DESTINATION, *_VPC_CIDRS, *_CLUSTER_CIDRS):
@@ -163,9 +160,8 @@ def s3_url_error(url: str, place: Place) -> Finding | None:
     scheme, _, rest = url.partition("://")
     bucket = rest.partition("/")[0]
     if scheme != "s3":
-        finding = place.error(
-            "not-an-s3-address", f"{shown(url)} isn't an S3 URL.", "Write s3://BUCKET/FOLDER."
-        )
+        message = f"{shown(url)} isn't an S3 URL."
+        finding = place.error("not-an-s3-address", message, "Write s3://BUCKET/FOLDER.")
         return finding.fixed_by(place.set_to(f"s3://{rest}")) if scheme == "S3" else finding
     if not _BUCKET.fullmatch(bucket) or ".." in bucket:
         fix = "Use 3 to 63 lower-case letters, digits, dots and hyphens."

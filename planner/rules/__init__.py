@@ -22,19 +22,8 @@ from planner.rules import (
 )
 
 _TOPICS = (
-    *(
-        cluster,
-        network,
-        endpoints,
-        access,
-        control_plane,
-        instance_groups,
-        scaling,
-        volumes,
-        iam,
-        labels,
-    ),
-    *(components, node_config, addons),
+    *(cluster, network, endpoints, access, control_plane, instance_groups, scaling, volumes),
+    *(iam, labels, components, node_config, addons),
 )
 
 

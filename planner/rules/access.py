@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from planner.findings import Finding, Place
+from planner.layout.vpc_cidrs import is_shared
 from planner.manifest.models import Manifest, SshCredential
 from planner.manifest.report import entries, listed, shown, was_dropped
 from planner.rules.common import check_id, no_effect, repeats
@@ -60,14 +61,8 @@ def _node_ports(manifest: Manifest) -> Iterator[Finding]:
 
 def _security_groups(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
-    owners = [
-        (
-            group.spec.place,
-            group.spec.additional_security_groups,
-            group.spec.security_group_override,
-        )
-        for group in manifest.groups
-    ]
+    groups = (group.spec for group in manifest.groups)
+    owners = [(g.place, g.additional_security_groups, g.security_group_override) for g in groups]
     if api := spec.api_balancer:
         owners.append((api.place, api.additional_security_groups, api.security_group_override))
     if bastion := spec.topology.bastion:
@@ -80,7 +75,7 @@ def _security_groups(manifest: Manifest) -> Iterator[Finding]:
         named += [(owner / "securityGroupOverride", override)] if override else []
     for place, group_id in named:
         yield from check_id(group_id, place, "a security group", "sg")
-    if named and not (spec.network_id or was_dropped(manifest, spec.place / "networkID")):
+    if named and not is_shared(manifest):
         yield named[0][0].warning(
             "network-id-missing",
             f"{listed(dict.fromkeys(group_id for _, group_id in named), most=5)} must be in the "

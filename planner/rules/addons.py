@@ -7,8 +7,8 @@ from planner.boot.cni import INSTALLED
 from planner.findings import Finding
 from planner.manifest.models import Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
-from planner.rules.common import no_effect
-from planner.rules.components import check_amount, is_address
+from planner.rules.common import is_ipv4, no_effect
+from planner.rules.components import check_amount
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
@@ -88,7 +88,7 @@ def _node_local_dns(manifest: Manifest) -> Iterator[Finding]:
         if stated(cache.place) and not stated(cache.place / "enabled"):
             yield no_effect(cache.place, "enabled isn't set", "Add enabled: true, or remove it.")
         return
-    if not is_address(cache.local_ip) or ":" in cache.local_ip:
+    if not is_ipv4(cache.local_ip):
         message = f"{shown(cache.local_ip)} isn't an IPv4 address."
         fix = "Use a link-local address, such as 169.254.20.10."
         yield (cache.place / "localIP").error("invalid-value", message, fix).about("support")

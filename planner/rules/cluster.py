@@ -32,11 +32,9 @@ def check(manifest: Manifest) -> Iterator[Finding]:
 
 def _cloud(manifest: Manifest) -> Iterator[Finding]:
     if (cloud := manifest.spec.cloud_provider) != "aws":
-        yield (manifest.spec.place / "cloudProvider").error(
-            "cloud-not-supported",
-            f"Sheerplan supports only AWS, not {shown(cloud)}.",
-            "Set cloudProvider to aws.",
-        )
+        place = manifest.spec.place / "cloudProvider"
+        message = f"Sheerplan supports only AWS, not {shown(cloud)}."
+        yield place.error("cloud-not-supported", message, "Set cloudProvider to aws.")
 
 
 def _version(manifest: Manifest) -> Iterator[Finding]:
@@ -59,10 +57,9 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
         message = f"{version} has no patch version, so kops can't download it."
         yield place.warning("version-without-patch", message, f"Write it in full: {version}.0.")
     elif match[4] or "://" in version:
-        message = (
-            f"Instances install the released packages of {Version.of(version)}, not this build."
-        )
-        yield place.warning("field-not-applied", message, f"Write {Version.of(version)}.")
+        released = Version.of(version)
+        message = f"Instances install the released packages of {released}, not this build."
+        yield place.warning("field-not-applied", message, f"Write {released}.")
 
 
 def _config_base(manifest: Manifest) -> Iterator[Finding]:

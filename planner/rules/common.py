@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from ipaddress import ip_address
 from typing import TypeVar
 
 from planner.findings import Finding, Place
@@ -13,6 +14,18 @@ T = TypeVar("T")
 
 def is_id(value: str, *prefixes: str) -> bool:
     return any(re.fullmatch(rf"{prefix}-[0-9a-z]+", value) for prefix in prefixes)
+
+
+def is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def is_ipv4(text: str) -> bool:
+    return is_address(text) and ":" not in text
 
 
 def check_id(value: str | None, place: Place, what: str, prefix: str) -> Iterator[Finding]:

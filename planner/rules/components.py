@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from ipaddress import ip_address
 
 from planner.boot import api_server, options
 from planner.boot.context import assets_of, version_of
@@ -13,7 +12,7 @@ from planner.manifest.models import EtcdCluster, Manifest
 from planner.manifest.report import entries, listed, shown, was_dropped
 from planner.manifest.suggestions import nearest
 from planner.manifest.units import quantity
-from planner.rules.common import no_effect
+from planner.rules.common import is_address, no_effect
 
 # These enforced no security policy, so the cluster is as safe without them.
 _RETIRED_PLUGINS = ("Initializers", "PersistentVolumeLabel", "PodPreset")
@@ -61,12 +60,10 @@ def _sizes(part: Server | EtcdCluster) -> Iterator[Finding]:
     for resource in ("cpu", "memory"):
         low, high = (getattr(part, f"{resource}_{side}", None) for side in ("request", "limit"))
         yield from check_amount(low, part.place / f"{resource}Request")
-        yield from check_amount(high, part.place / f"{resource}Limit")
+        yield from check_amount(high, place := part.place / f"{resource}Limit")
         if (limit := quantity(high or "")) and (quantity(low or "") or 0) > limit:
             message = f"The request of {low} is above the limit of {high}, so the pod can't start."
-            yield (part.place / f"{resource}Limit").error(
-                "invalid-value", message, "Raise the limit."
-            )
+            yield place.error("invalid-value", message, "Raise the limit.")
 
 
 def check_amount(text: str | None, place: Place) -> Iterator[Finding]:
@@ -114,16 +111,13 @@ def _oidc(manifest: Manifest, server: ApiServer) -> Iterator[Finding]:
             "This file replaces Sheerplan's, so anonymousAuth and the oidc fields are ignored."
         )
         fix = "Set them in the file. Allow anonymous requests to /healthz, /livez and /readyz."
-        yield (server.place / "authenticationConfigFile").warning(
-            "own-authentication", message, fix
-        )
+        at = server.place / "authenticationConfigFile"
+        yield at.warning("own-authentication", message, fix)
         return
     if was_dropped(manifest, place, server.place / "oidcClientID"):
         return
     if not (url and server.oidc_client_id):
-        others = (
-            path for path in server.place.lines if path.startswith(f"{server.place.path}.oidc")
-        )
+        others = (at for at in server.place.lines if at.startswith(f"{server.place.path}.oidc"))
         if first := next(others, "").rpartition(".")[2]:
             reason = "OIDC needs both oidcIssuerURL and oidcClientID"
             yield no_effect(server.place / first, reason, "Set both.")
@@ -172,11 +166,3 @@ def _names(manifest: Manifest) -> Iterator[Finding]:
         message = f"{shown(spec.cluster_dns_domain)} isn't a domain name."
         fix = "Write one in lower case, such as cluster.local."
         yield (spec.place / "clusterDNSDomain").error("invalid-name", message, fix)
-
-
-def is_address(text: str) -> bool:
-    try:
-        ip_address(text)
-    except ValueError:
-        return False
-    return True

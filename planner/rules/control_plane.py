@@ -76,9 +76,8 @@ def _members(manifest: Manifest, etcd: EtcdCluster) -> Iterator[Finding]:
             yield (member.place / "name").error("invalid-name", message, fix)
         if name in groups and name not in masters:
             message = f"{name} has the role {groups[name].spec.role}, so it can't run etcd."
-            yield place.error(
-                "etcd-outside-control-plane", message, "Use a control-plane instance group."
-            )
+            fix = "Use a control-plane instance group."
+            yield place.error("etcd-outside-control-plane", message, fix)
         elif name not in groups and masters and not group_was_dropped(manifest):
             yield unknown_name(name, place, "control-plane instance group", masters)
     if was_dropped(manifest, etcd.place / "etcdMembers"):

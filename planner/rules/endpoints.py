@@ -23,6 +23,8 @@ from planner.manifest.report import (
 )
 from planner.rules.common import check_id, check_region, no_effect, repeats, unknown_name
 
+_CERTIFICATE_ARN = re.compile(r"arn:[-a-z]+:(acm|iam):[-\w]*:\w*:[-a-z]*certificate/\S+")
+
 
 def check(manifest: Manifest) -> Iterator[Finding]:
     if balancer := manifest.spec.api_balancer:
@@ -44,18 +46,14 @@ def _api_balancer(manifest: Manifest, balancer: ApiLoadBalancer) -> Iterator[Fin
         yield no_effect(manifest.spec.place / "api" / "dns", "the API is behind its loadBalancer")
     if certificate := balancer.ssl_certificate:
         at = place / "sslCertificate"
-        if not re.fullmatch(
-            r"arn:[-a-z]+:(acm|iam):[-\w]*:\w*:[-a-z]*certificate/\S+", certificate
-        ):
+        if not _CERTIFICATE_ARN.fullmatch(certificate):
             fix = "Write arn:aws:acm:REGION:ACCOUNT:certificate/ID."
             yield at.error("invalid-arn", f"{shown(certificate)} isn't a certificate ARN.", fix)
         yield from check_region(certificate, at, manifest.cluster.region)
     elif balancer.ssl_policy and not was_dropped(manifest, place / "sslCertificate"):
         yield no_effect(place / "sslPolicy", "there is no sslCertificate")
     log = balancer.access_log
-    if log and (
-        log.bucket_prefix != log.bucket_prefix.strip("/") or "AWSLogs" in log.bucket_prefix
-    ):
+    if log and re.search(r"^/|/\Z|AWSLogs", log.bucket_prefix):
         message = "AWS rejects a prefix that starts or ends with /, or contains AWSLogs."
         yield (log.place / "bucketPrefix").error("invalid-value", message, "Remove that part.")
 
@@ -163,10 +161,8 @@ def _bastion(manifest: Manifest) -> Iterator[Finding]:
     if bastion and not groups and not group_was_dropped(manifest):
         fix = "Add an instance group with role: Bastion, or remove this."
         yield no_effect(bastion.place, "no instance group has the role Bastion", fix)
-    dropped = subnet_was_dropped(manifest) or was_dropped(
-        manifest, manifest.spec.place / "topology"
-    )
-    if groups and not dropped:
+    topology = manifest.spec.place / "topology"
+    if groups and not (subnet_was_dropped(manifest) or was_dropped(manifest, topology)):
         placed_in = _candidates(manifest, bastion.load_balancer.type if bastion else "Public")
         place = groups[0].spec.place / "subnets"
         yield from _missing_zones(manifest, "bastion", place, groups, placed_in)

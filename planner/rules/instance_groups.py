@@ -149,9 +149,8 @@ def _user_data(spec: GroupSpec) -> Iterator[Finding]:
             fix = "Remove quotes, slashes and line breaks."
             yield (part.place / "name").error("invalid-name", message, fix)
     for part in repeats(spec.additional_user_data, lambda part: part.name):
-        message = (
-            f"Two user data parts are named {shown(part.name)}, so one would overwrite the other."
-        )
+        name = shown(part.name)
+        message = f"Two user data parts are named {name}, so one would overwrite the other."
         yield (part.place / "name").warning("duplicate-entry", message, "Rename one of them.")
 
 

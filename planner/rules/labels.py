@@ -47,13 +47,10 @@ def _tag_text(key: str, value: str, place: Place) -> Iterator[Finding]:
         fix = f"AWS allows a key of 1 to {_MAX_KEY}, and a value of up to {_MAX_VALUE}."
         yield place.error("invalid-tag", message, fix)
     elif refused := dict.fromkeys(_NOT_IN_TAGS.findall(key + value)):
-        message = (
-            f"The tag {shown(key)} contains {listed(map(shown, refused))}, which IAM and load "
-            "balancers reject."
-        )
-        yield place.error(
-            "invalid-tag", message, "Use letters, digits, spaces and _ . : / = + - @."
-        )
+        found = listed(map(shown, refused))
+        message = f"The tag {shown(key)} contains {found}, which IAM and load balancers reject."
+        fix = "Use letters, digits, spaces and _ . : / = + - @."
+        yield place.error("invalid-tag", message, fix)
 
 
 def _reserved(cluster: str, key: str, value: str, place: Place) -> Iterator[Finding]:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv4Network, ip_network
+from ipaddress import IPv4Network, ip_network
 
 from planner.findings import Finding
-from planner.layout.vpc_cidrs import declared
+from planner.layout.vpc_cidrs import declared, is_shared
 from planner.manifest.models import AdditionalRoute, Manifest, Subnet
 from planner.manifest.report import listed, shown, subnet_was_dropped, was_dropped
 from planner.names import REGION, ZONE
-from planner.rules.common import check_id, is_id, no_effect, repeats
+from planner.rules.common import check_id, is_id, is_ipv4, no_effect, repeats
 
 _EGRESS = ("nat", "eipalloc", "i", "tgw")
 _TARGETS = ("pcx", "i", "nat", "tgw", "igw", "eigw")
@@ -85,7 +85,7 @@ def _zones(manifest: Manifest) -> Iterator[Finding]:
 
 def _existing(manifest: Manifest, subnet: Subnet) -> Iterator[Finding]:
     yield from check_id(subnet.id, subnet.place / "id", "a subnet", "subnet")
-    if manifest.spec.network_id or was_dropped(manifest, manifest.spec.place / "networkID"):
+    if is_shared(manifest):
         return
     fix = "Set spec.networkID to the VPC that it is in."
     if subnet.id:
@@ -105,22 +105,18 @@ def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
                 "Use a NAT gateway (nat-), an Elastic IP (eipalloc-), a NAT instance (i-), "
                 "a transit gateway (tgw-) or External."
             )
-            yield place.error(
-                "invalid-egress", f"{shown(subnet.egress)} isn't a valid egress.", fix
-            )
+            message = f"{shown(subnet.egress)} isn't a valid egress."
+            yield place.error("invalid-egress", message, fix)
         elif subnet.id:  # kops itself writes this down for the subnets that it is given
             yield place.note("field-without-effect", f"egress has no effect: {reason}.", "Keep it.")
         elif reason:
             yield no_effect(place, reason, "Move it to the zone's Private subnet.")
     if subnet.public_ip:
         place = subnet.place / "publicIP"
-        try:
-            IPv4Address(subnet.public_ip)
-        except ValueError:
+        if not is_ipv4(subnet.public_ip):
             fix = "Use the address of an Elastic IP, or put its eipalloc- ID in egress."
-            yield place.error(
-                "invalid-address", f"{shown(subnet.public_ip)} isn't an IPv4 address.", fix
-            )
+            message = f"{shown(subnet.public_ip)} isn't an IPv4 address."
+            yield place.error("invalid-address", message, fix)
         if reason or subnet.egress:
             yield no_effect(place, reason or "egress is set")
 
@@ -135,9 +131,8 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
     first = private[0]
     for subnet in private[1:]:
         if (subnet.egress, subnet.public_ip) != (first.egress, first.public_ip):
-            yield (
-                subnet.place / ("publicIP" if subnet.egress == first.egress else "egress")
-            ).error(
+            field = "publicIP" if subnet.egress == first.egress else "egress"
+            yield (subnet.place / field).error(
                 "egress-differs-in-zone",
                 f"{first.name} and {subnet.name} share the route table of {zone}, but differ in "
                 "egress or publicIP.",
@@ -232,9 +227,8 @@ def _ipv6(manifest: Manifest) -> Iterator[Finding]:
             continue
         fix = 'Add ipv6CIDR: "/64#N", with a different N for each subnet.'
         if subnet.type == "DualStack":
-            yield place.error(
-                "missing-field", f"{subnet.name} is DualStack, but has no ipv6CIDR.", fix
-            )
+            message = f"{subnet.name} is DualStack, but has no ipv6CIDR."
+            yield place.error("missing-field", message, fix)
         elif manifest.spec.ipv6_only:
             message = f"The cluster is IPv6 (nonMasqueradeCIDR ::/0), but {subnet.name} isn't."
             yield place.warning("subnet-without-ipv6", message, fix)

@@ -67,9 +67,8 @@ def _roles(part: ForRoles) -> Iterator[Finding]:
         message = f"This has no effect on the role Bastion: {_NO_SERVICE}."
         yield (part.place / "roles").warning("field-without-effect", message, _USE_USER_DATA)
     elif part.roles == ("APIServer",):
-        yield no_effect(
-            part.place / "roles", "no instance group has the role APIServer", "Use ControlPlane."
-        )
+        reason = "no instance group has the role APIServer"
+        yield no_effect(part.place / "roles", reason, "Use ControlPlane.")
 
 
 def _asset(manifest: Manifest, asset: FileAsset) -> Iterator[Finding]:
@@ -81,9 +80,8 @@ def _asset(manifest: Manifest, asset: FileAsset) -> Iterator[Finding]:
         yield (asset.place / "mode").error("invalid-value", message, 'Write it as in "0644".')
     if asset.data is None:
         message = "isBase64 is true, but the content isn't base64."
-        yield (asset.place / "content").error(
-            "invalid-value", message, "Encode it, or remove isBase64."
-        )
+        fix = "Encode it, or remove isBase64."
+        yield (asset.place / "content").error("invalid-value", message, fix)
 
 
 def _hook(manifest: Manifest, hook: Hook) -> Iterator[Finding]:

@@ -104,10 +104,8 @@ def _mixed(spec: GroupSpec, mixed: MixedInstances) -> Iterator[Finding]:
 def _bounds(bounds: Bounds, example: str) -> Iterator[Finding]:
     for name, text in (("min", bounds.min), ("max", bounds.max)):
         if text and quantity(text) is None:
-            message = f"{shown(text)} isn't a quantity."
-            yield (bounds.place / name).error(
-                "invalid-value", message, f"Write one like {example}."
-            )
+            message, fix = f"{shown(text)} isn't a quantity.", f"Write one like {example}."
+            yield (bounds.place / name).error("invalid-value", message, fix)
     low, high = quantity(bounds.min or ""), quantity(bounds.max or "")
     if low is not None and high is not None and low > high:
         message = f"max is {bounds.max}, below min, which is {bounds.min}."
