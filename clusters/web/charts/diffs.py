@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Any, Literal
+
+from rapidfuzz.distance import Levenshtein
 
 from planner.api import FieldChange
 
@@ -74,11 +75,21 @@ def _pretty(value: Any) -> str:
     return "" if value is None else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
 
 
+def opcodes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
+    """Like difflib's, whose time is quadratic in a manifest's many repeated lines."""
+    found: list[tuple[str, int, int, int, int]] = []
+    for same, group in groupby(Levenshtein.opcodes(old, new), lambda each: each.tag == "equal"):
+        run = list(group)
+        span = run[0].src_start, run[-1].src_end, run[0].dest_start, run[-1].dest_end
+        found.append(("equal" if same else "replace", *span))
+    return found
+
+
 def text_diff(before: str, after: str) -> list[Hunk]:
     """Every line of both, with long unchanged stretches folded."""
     old, new = before.splitlines(), after.splitlines()
     lines = []
-    for what, old_start, old_end, start, end in SequenceMatcher(None, old, new).get_opcodes():
+    for what, old_start, old_end, start, end in opcodes(old, new):
         if what != "equal":
             lines += [Line("removed", old[at], at + 1) for at in range(old_start, old_end)]
         side: Side = "same" if what == "equal" else "added"

@@ -1,7 +1,8 @@
 """Two users' edits of one text, together."""
 
-from difflib import SequenceMatcher
 from itertools import pairwise
+
+from clusters.web.charts.diffs import opcodes
 
 Hunk = tuple[int, int, tuple[str, ...]]  # lines of the base, and what replaces them
 
@@ -10,7 +11,7 @@ def _hunks(base: list[str], edited: str) -> set[Hunk]:
     lines = edited.splitlines(keepends=True)
     return {
         (start, end, tuple(lines[first:last]))
-        for kind, start, end, first, last in SequenceMatcher(None, base, lines).get_opcodes()
+        for kind, start, end, first, last in opcodes(base, lines)
         if kind != "equal"
     }
 

@@ -79,3 +79,12 @@ def test_a_second_round_has_what_is_new_different_or_gone():
         [smaller],
         [OPEN_SSH],
     )
+
+
+def test_each_edit_among_repeated_lines_is_one_line_out_and_one_in():
+    def groups(size):
+        return "".join(f"name: g{n}\nminSize: 1\nmaxSize: {size}\n---\n" for n in range(900))
+
+    lines = [line for hunk in diffs.text_diff(groups(2), groups(3)) for line in hunk.lines]
+    changed = [(line.side, line.text) for line in lines if line.side != "same"]
+    assert changed == [("removed", "maxSize: 2"), ("added", "maxSize: 3")] * 900
