@@ -32,8 +32,9 @@ def run(queues: Sequence[str]) -> None:
     log.info("Working on the queues %s", ", ".join(queues))
     with suppress(StopRequested):
         while True:
-            worker = get_worker(*queues, worker_ttl=WORKER_TTL, maintenance_interval=60)
-            with suppress(RedisError):
+            worker = None
+            with suppress(RedisError):  # creating a worker talks to Redis too
+                worker = get_worker(*queues, worker_ttl=WORKER_TTL, maintenance_interval=60)
                 worker.work(logging_level="WARNING")
             if isinstance(worker, Worker) and worker.asked_to_stop:
                 return

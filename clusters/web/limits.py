@@ -28,6 +28,7 @@ TITLES = {
     409: "This server is out of date",
     413: "The request is too large",
     429: "Too many requests",
+    503: "The database is down",
 }
 MOST_ESCAPES = 500_000  # decoding each %XX takes hundreds of bytes for a moment
 REDIS_TIMEOUT = 0.1  # seconds

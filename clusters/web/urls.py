@@ -78,3 +78,5 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("", include("clusters.server.probes")),
 ]
+
+handler500 = "clusters.web.views.errors.server_error"

@@ -4,19 +4,22 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from unittest.mock import Mock
 
 import django_rq
 import pytest
 from django.db import OperationalError, connection
 from django.db.migrations.recorder import MigrationRecorder
+from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
+from redis import RedisError
 from rq import Worker
 
 from clusters import aws_call_counts
 from clusters.changes import applying
-from clusters.models import Run
-from clusters.server import logs
+from clusters.models import Cluster, Run
+from clusters.server import logs, worker
 from clusters.server.scheduler import LEADER, Scheduler
 from tests.sandbox.running import eventually
 
@@ -137,6 +140,34 @@ def test_a_long_job_reports_its_calls_before_it_ends(redis, monkeypatch):
     assert (
         eventually(lambda: aws_call_counts.totals(redis).get(("iam", "GetRole", "permission"))) == 1
     )
+
+
+@pytest.mark.parametrize("path", ["/", "/sign-in/", "/api/v1/clusters"])
+def test_without_the_database_every_page_is_unavailable(engineer, path):
+    client = Client(raise_request_exception=False, headers={"Authorization": "Bearer any"})
+    client.force_login(engineer)
+    with no_database():
+        reply = client.get(path)
+    assert (reply.status_code, reply["Retry-After"]) == (503, "30")
+    assert "reach its database" in reply.text
+    assert "db.example.com" not in reply.text
+
+
+def test_a_faulty_query_is_still_a_server_error(engineer, monkeypatch):
+    monkeypatch.setattr(Cluster.objects, "visible_to", Mock(side_effect=OperationalError))
+    client = Client(raise_request_exception=False)
+    client.force_login(engineer)
+    assert client.get("/").status_code == 500
+
+
+def test_a_worker_tries_again_while_redis_is_down(monkeypatch):
+    stopped = Mock(worker.Worker, asked_to_stop=True)
+    attempts = Mock(side_effect=[RedisError, RedisError, stopped])
+    monkeypatch.setattr(worker, "get_worker", attempts)
+    monkeypatch.setattr(worker, "prepare_to_fork", Mock())
+    monkeypatch.setattr(worker, "PAUSE", 0)
+    worker.run(["apply"])
+    assert stopped.work.call_count == 1
 
 
 def scheduler(redis):
