@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from planner import discovery
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.engine.review import explain, remainder
@@ -18,11 +17,11 @@ from planner.inventory import (
     SeenZone,
     TaggedResource,
 )
-from planner.kinds import KINDS
 from planner.layout.allocation import allocate_cidr, free_blocks
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
+from planner.names import partition
 from planner.planning import check, plan, plan_each
 from planner.plans import (
     Action,
@@ -68,6 +67,7 @@ if TYPE_CHECKING:
     from planner.operations.models import Backup, Credential, Health, Node, Operation, Timeouts
     from planner.operations.planning import plan_operation
     from planner.operations.running import operate
+    from planner.role_policies import iam_policy
     from planner.state_store import read_stored, stored_clusters
 else:
 
@@ -85,7 +85,7 @@ else:
 _LAZY_MODULES = (
     *("cost", "blueprint", "discovery.scan", "applying", "manifest.editor", "state_store"),
     *("operations.models", "operations.health", "operations.credentials"),
-    *("operations.planning", "operations.running"),
+    *("operations.planning", "operations.running", "role_policies"),
 )
 
 __all__ = [
@@ -161,6 +161,7 @@ __all__ = [
     "kubeconfig",
     "new",
     "operate",
+    "partition",
     "plan",
     "plan_each",
     "plan_operation",
@@ -171,19 +172,3 @@ __all__ = [
     "scan",
     "stored_clusters",
 ]
-
-
-def iam_policy(write: bool) -> dict[str, Any]:
-    """The policy for the role that reads an account, or for the one that also writes."""
-    from planner import operations
-
-    actions = [
-        discovery.READS,
-        operations.READS,
-        "pricing:GetProducts",
-        *(kind.reads for kind in KINDS),
-    ]
-    actions += [operations.WRITES, *(kind.writes for kind in KINDS)] if write else []
-    allowed = sorted({action for group in actions for action in group.split()})
-    statement = {"Effect": "Allow", "Action": allowed, "Resource": "*"}
-    return {"Version": "2012-10-17", "Statement": [statement]}

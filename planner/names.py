@@ -77,6 +77,7 @@ def short_hash(text: str) -> str:
 
 
 def partition(region: str) -> str:
+    """The second field of the ARNs in this region: aws, aws-us-gov, aws-cn or aws-eusc."""
     prefixes = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}
     return next((name for prefix, name in prefixes.items() if region.startswith(prefix)), "aws")
 

@@ -15,7 +15,7 @@ def test_each_name_is_the_one_that_type_checkers_import():
     nodes = ast.walk(ast.parse(inspect.getsource(api)))
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
     modules = {alias.name: node.module for node in imports for alias in node.names}
-    for name in set(api.__all__) - {"iam_policy"}:
+    for name in api.__all__:
         assert getattr(api, name) is getattr(import_module(modules[name]), name), name
 
 

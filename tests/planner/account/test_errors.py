@@ -17,6 +17,7 @@ from planner.aws.writer import Writer
 from planner.engine import executor
 from tests.planner.account.designs import PRIVATE, design, in_company_vpc, with_every_kind
 from tests.planner.emulated import REGION
+from tests.planner.iam_evaluation import actions_in
 
 CODES = {
     "throttling": "RequestLimitExceeded Throttling ThrottlingException RequestThrottled SlowDown "
@@ -166,7 +167,7 @@ def test_every_denied_read_names_its_action_and_never_passes_for_absence(aws, mo
             sshAccess=[blocks["PrefixList"]["PrefixListId"]],
             nodes={"image": "ssm:/images/node"},
         )
-    gate, allowed = Gatekeeper(monkeypatch), api.iam_policy(write=False)["Statement"][0]["Action"]
+    gate, allowed = Gatekeeper(monkeypatch), actions_in(api.iam_policy(write=False))
     actions = set()
 
     for destroy in (False, True):

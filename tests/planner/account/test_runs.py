@@ -4,13 +4,12 @@ import json
 import threading
 from collections import Counter
 from contextlib import suppress
-from fnmatch import fnmatch
 
 import pytest
 
 from planner import api
 from planner.aws import lease
-from planner.aws.errors import AwsError, iam_action
+from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.aws.store import Store
 from planner.aws.writer import Writer
@@ -22,7 +21,7 @@ def kinds_of(everything):
     return Counter(kind for kind, _ in everything)
 
 
-def test_lost_replies_create_nothing_twice_and_the_policies_cover_every_call(aws):
+def test_lost_replies_create_nothing_twice(aws):
     text = with_every_kind(aws)
     before, lost = aws.everything(), set()
 
@@ -42,22 +41,8 @@ def test_lost_replies_create_nothing_twice_and_the_policies_cover_every_call(aws
         made[kind]
         for kind in ("vpcs", "dhcp_options", "internet_gateways", "addresses", "nat_gateways")
     ] == [1] * 5
-    start = len(aws.calls)
-    api.scan(aws.access, REGION)
-    aws.plan(text)
-    aws.plan(text, destroy=True)
-    of_readers = set(aws.calls[start:])
     aws.destroy(text)
     assert aws.everything() == before
-
-    for service, operation in set(aws.calls):
-        name = getattr(aws, service).meta.method_to_api_mapping[operation]
-        allowed = api.iam_policy(write=(service, operation) not in of_readers)["Statement"][0][
-            "Action"
-        ]
-        assert any(fnmatch(iam_action(service, name), action) for action in allowed), name
-    reads = api.iam_policy(write=False)["Statement"][0]["Action"]
-    assert all(action.partition(":")[2].startswith(("Describe", "Get", "List")) for action in reads)
 
 
 def test_a_stale_plan_writes_nothing(aws):

@@ -8,6 +8,7 @@ from planner.aws.errors import AwsError, iam_action
 from planner.operations.limits import RollingUpdateLimits
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
+from tests.planner.iam_evaluation import actions_in
 from tests.planner.operations.conftest import NO_WAITING, failure, small
 
 BIGGER = {"machineType": "t3.large"}
@@ -37,9 +38,8 @@ def test_replaces_bastions_then_the_control_plane_then_workers_and_keeps_capacit
     assert cluster.did("taint") == nodes[-1:]
     assert {step.state for step in outcome.steps} == {"done"}
     assert all(step.request_ids for step in outcome.steps)
-    (statement,) = api.iam_policy(write=True)["Statement"]
     used = {iam_action(s, name.title().replace("_", "")) for s, name in cluster.aws.calls}
-    assert used - {"sts:GetCallerIdentity"} <= set(statement["Action"])
+    assert used - {"sts:GetCallerIdentity"} <= actions_in(api.iam_policy(write=True))
 
 
 def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
