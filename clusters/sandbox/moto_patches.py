@@ -5,9 +5,8 @@ Importing this module applies the patches, so only an emulator's own process imp
 
 import json
 import os
-from collections.abc import Callable
 from datetime import timedelta
-from functools import cache, partialmethod
+from functools import cache
 from typing import Any
 
 from moto import backends
@@ -27,22 +26,11 @@ from moto.iam.aws_managed_policies import aws_managed_policies_data
 from moto.iam.models import AWSManagedPolicy, IAMBackend
 from moto.route53 import models as route53
 
-from clusters.sandbox import images
+from clusters.sandbox import images, moto_launches  # noqa: F401 (the import applies its patches)
+from clusters.sandbox.patching import Method, around
 
 NAT_PENDING = timedelta(seconds=2)  # minutes on AWS; here just long enough to watch
 OWN_AMIS = "MOTO_AMIS_PATH" in os.environ  # the tests list exactly which AMIs exist
-
-Method = Callable[..., Any]
-
-
-def around(owner: type, name: str) -> Callable[[Method], Method]:
-    """Replace a method. The patch gets the original after `self`."""
-
-    def install(patch: Method) -> Method:
-        setattr(owner, name, partialmethod(patch, getattr(owner, name)))
-        return patch
-
-    return install
 
 
 @around(EC2Backend, "_load_amis")
@@ -64,14 +52,6 @@ def find_any_ubuntu_build(ec2: Any, describe: Method, *args: Any, **named: Any) 
 def list_every_template(response: Any, get: Method, name: str, *args: Any) -> Any:
     """moto cuts these listings off at the page size, and gives no token for the rest."""
     return 1_000_000 if name == "MaxResults" else get(response, name, *args)
-
-
-@around(EC2Backend, "run_instances")
-def launch_latest_template_version(ec2: Any, run: Method, *args: Any, **named: Any) -> Any:
-    """moto labels an ASG's instances with the launch template's default version, not $Latest."""
-    if named.get("launch_template"):
-        named["launch_template"] = {"Version": "$Latest"} | named["launch_template"]
-    return run(ec2, *args, **named)
 
 
 @around(Instance, "add_block_device")

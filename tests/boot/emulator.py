@@ -19,7 +19,7 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from clusters.sandbox.emulator import Emulator
-from clusters.sandbox.moto_patches import around
+from clusters.sandbox.patching import around
 
 REGION, PORT = "us-east-1", 4566
 S3_ACTIONS = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": "DeleteObject"}

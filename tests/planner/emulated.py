@@ -21,6 +21,19 @@ from planner.aws.reader import READS, filters, tag_list, tag_map
 HERE = Path(__file__).parent
 REGION = "us-east-1"
 IMAGE, ARM_IMAGE = "ami-0a2404000000a0002", "ami-0a2404000000b0002"
+# What Auto Scaling says of a failed launch.
+QUOTA = (
+    "You have requested more vCPU capacity than your current vCPU limit of 5 allows for the "
+    "instance bucket that the specified instance type belongs to. Launching EC2 instance failed."
+)
+CAPACITY = (
+    "We currently do not have sufficient t3.medium capacity in the Availability Zone you requested "
+    "(us-east-1a). Launching EC2 instance failed."
+)
+KMS = (
+    "Instance became unhealthy while waiting for instance to be in InService state. Termination "
+    "Reason: Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state"
+)
 # By emulator and by name: what the build returned, and how many RSA keys it had used.
 _SNAPSHOTS = defaultdict(dict)
 
@@ -170,6 +183,23 @@ class Account:
     def group(self, name):
         reply = self.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
         return reply["AutoScalingGroups"][0]
+
+    def instances(self, group=None):
+        """EC2's rows of the running instances, of one autoscaling group or of the whole account."""
+        wanted = {"instance-state-name": ["running"]}
+        wanted |= {"tag:aws:autoscaling:groupName": [group]} if group else {}
+        reply = self.ec2.describe_instances(Filters=filters(wanted))
+        return [row for reservation in reply["Reservations"] for row in reservation["Instances"]]
+
+    def fail_launches(self, message, groups=""):
+        """From now on, in the autoscaling groups whose names match the regular expression."""
+        fault = {"message": message, "groups": groups}
+        fault["status"] = "Cancelled" if "Termination Reason" in message else "Failed"
+        self._control(f"launches?{REGION}", json.dumps(fault).encode())
+
+    def allow_launches(self):
+        """Each autoscaling group launches at once what it lacks."""
+        self._control(f"launches?{REGION}", b"null")
 
     def sources_of(self, group_id, port):
         rules = self.ec2.describe_security_group_rules(Filters=filters({"group-id": [group_id]}))

@@ -8,6 +8,7 @@ GET  /strict/calls          lists the calls so far
 GET  /strict/writes         counts the writes since the last reset or restore
 POST /strict/save?NAME      keeps a snapshot of the account in memory
 POST /strict/restore?NAME   replaces the account with that snapshot
+POST /strict/launches?REGION  makes launches fail as the body's `Fault` says, or succeed for `null`
 """
 
 import argparse
@@ -40,7 +41,7 @@ from moto.core.model_instances import reset_model_data
 from moto.moto_server import threaded_moto_server as moto
 from werkzeug.wsgi import get_input_stream
 
-from clusters.sandbox import moto_patches, snapshot
+from clusters.sandbox import moto_launches, moto_patches, snapshot
 
 Reply = tuple[str, list[tuple[str, str]], bytes]
 BOTOCORE = get_session()
@@ -174,9 +175,6 @@ def in_use(req: ApiRequest) -> set[str]:
     public = {nic.subnet.vpc_id for nic in ec2.enis.values() if nic.public_ip}
     for nic in ec2.enis.values():
         used |= {nic.subnet.id, *(group.id for group in nic.group_set)}
-    for group in req.backend("autoscaling").autoscaling_groups.values():
-        if group.instance_states and group.ec2_launch_template:
-            used |= set(re.findall(r"sg-\w+", str(group.ec2_launch_template.versions[-1].data)))
     for service in ("elb", "elbv2"):
         for lb in req.backend(service).load_balancers.values():
             used |= {getattr(subnet, "id", subnet) for subnet in lb.subnets} | {*lb.security_groups}
@@ -323,6 +321,12 @@ class StrictAws:
                 return [*map(asdict, self.calls)]
             case "writes":
                 return sum(call.mutating for call in self.calls)
+            case "launches":
+                fault = json.load(get_input_stream(environ))
+                scaling = get_backend("autoscaling")[DEFAULT_ACCOUNT_ID][name]
+                moto_launches.set_fault(scaling, fault and moto_launches.Fault(**fault))
+                self.calls.append(Call("strict", "SetLaunchFault", True, time.time()))
+                self._reads = {}
             case "save":
                 self._snapshots[name] = snapshot.dump(), dict(self._replies), self._reads
             case "restore":
