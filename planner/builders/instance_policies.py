@@ -17,7 +17,8 @@ ECR_ACTIONS = (
 )
 CONTROLLERS_READ = (
     "autoscaling:DescribeAutoScalingGroups autoscaling:DescribeLaunchConfigurations "
-    "autoscaling:DescribeTags ec2:DescribeAvailabilityZones ec2:DescribeInstanceTopology "
+    "autoscaling:DescribeTags ec2:DescribeAccountAttributes ec2:DescribeAvailabilityZones "
+    "ec2:DescribeInstanceTopology ec2:DescribeInternetGateways "
     "ec2:DescribeRouteTables ec2:DescribeSecurityGroups ec2:DescribeSnapshots ec2:DescribeSubnets "
     "ec2:DescribeTags ec2:DescribeVolumeStatus ec2:DescribeVolumes "
     "ec2:DescribeVolumesModifications ec2:DescribeVpcs elasticloadbalancing:Describe*"
@@ -29,7 +30,7 @@ ELB_ACTIONS = (
     "DeregisterInstancesFromLoadBalancer DeregisterTargets DetachLoadBalancerFromSubnets "
     "ModifyListener ModifyLoadBalancerAttributes ModifyTargetGroup ModifyTargetGroupAttributes "
     "RegisterInstancesWithLoadBalancer RegisterTargets SetLoadBalancerPoliciesForBackendServer "
-    "SetLoadBalancerPoliciesOfListener"
+    "SetLoadBalancerPoliciesOfListener SetSecurityGroups"
 )
 CONTROLLERS_CHANGE = (
     "ec2:ModifyVolume ec2:DeleteVolume ec2:CreateSnapshot "
