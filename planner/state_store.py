@@ -48,7 +48,7 @@ class _Store:
         self.url, self.bucket = url, match[1]
         self.root = f"{folder}/" if (folder := (match[2] or "").strip("/")) else ""
         # S3 redirects to the bucket's own region, and boto3 follows.
-        self.aws = Reader(access, "us-east-1")
+        self.aws = Reader(access, access.home_region())
 
     def listing(self, folder: str) -> tuple[list[str], dict[str, int]]:
         """The folders directly in a folder, and its files with their sizes."""

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from planner import names
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.cost.prices import Prices, built_in_prices, rate_key
 from planner.plans import Plan
 
-API_REGION = "us-east-1"  # it answers for every commercial region
+API_REGION = "us-east-1"  # it answers for every commercial region, and only to their credentials
 LINUX = {
     "operatingSystem": "Linux",
     "tenancy": "Shared",
@@ -42,7 +43,7 @@ def fetch_prices(access: Access, plan: Plan) -> Prices:
         for usage in (*item.usage_before, *item.usage_after)
         if usage.meter in PRODUCTS
     }
-    if not (plan.region and used):
+    if not (plan.region and used) or names.partition(plan.region) != "aws":
         return built_in_prices()
     rates = {}
     try:

@@ -13,8 +13,7 @@ READS = (
     "ec2:DescribeInstanceTypes ec2:DescribeInstanceTypeOfferings ec2:DescribeImages "
     "ssm:GetParameter"
 )
-CANONICAL = "099720109477"
-DEFAULT_IMAGE = CANONICAL + "/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*"
+DEFAULT_IMAGE = "ubuntu/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*"
 # The owners that kops lets one write by name.
 OWNERS = {
     "amazon": "137112412989",
@@ -26,7 +25,13 @@ OWNERS = {
     "redhat": "309956199498",
     "redhat.com": "309956199498",
     "rocky": "792107900819",
-    "ubuntu": CANONICAL,
+    "ubuntu": "099720109477",
+}
+# Each publisher has another account in each partition. "amazon" is EC2's own alias.
+_AMAZON = {"amazon": "amazon", "amazon.com": "amazon"}
+OWNERS_ELSEWHERE = {
+    "aws-cn": _AMAZON | {"ubuntu": "837727238323"},
+    "aws-us-gov": _AMAZON | {"ubuntu": "513442679011"},
 }
 VALUES_PER_FILTER = 200
 
@@ -115,8 +120,8 @@ def _named(aws: Reader, wanted: str) -> Image | None:
         found = _filtered(aws, "describe_images", "Images", "image-id", ids, IncludeDeprecated=True)
     else:
         owner, _, name = wanted.partition("/") if "/" in wanted else ("self", "", wanted)
-        owner = OWNERS.get(owner, owner)
-        if not re.fullmatch(r"[0-9]{12}|self|aws-marketplace", owner):
+        owner = OWNERS_ELSEWHERE.get(names.partition(aws.region), OWNERS).get(owner, owner)
+        if not re.fullmatch(r"[0-9]{12}|self|amazon|aws-marketplace", owner):
             return None  # EC2 would refuse the call, and with it the whole plan
         found = aws.read(
             "ec2",

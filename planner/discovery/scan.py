@@ -18,9 +18,7 @@ from planner.names import LEGACY_TAG, REGION_TAG
 
 def identify(access: Access) -> str:
     """The ID of the account that the credentials belong to."""
-    partition = (access.role_arn or "arn:aws").split(":")[1]
-    regions = {"aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}
-    return Reader(access, regions.get(partition, "us-east-1")).account()
+    return Reader(access, access.home_region()).account()
 
 
 def scan(access: Access, region: str) -> Inventory:
