@@ -14,10 +14,11 @@ from planner.engine import review
 from planner.engine.claims import claims_of
 from planner.engine.diff import Change
 from planner.engine.executor import execute
-from planner.engine.run import Run, with_error
+from planner.engine.run import Run, Stopped, with_error
 from planner.engine.steps import ApplyContext
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.s3 import Bucket
+from planner.launching import LaunchChecks
 from planner.manifest.reader import Source
 from planner.planning import PlanResult, Request, endpoints, plan_with_account
 from planner.plans import Outcome, Pins, Plan, StepEvent
@@ -70,6 +71,7 @@ class Apply:
         # The lease is kept in the default bucket, so that is created before the lease is taken.
         self.bucket = [change for change in diff.changes if isinstance(change.resource, Bucket)]
         self.rest = [change for change in diff.changes if not isinstance(change.resource, Bucket)]
+        self.launches = LaunchChecks(run, build_ctx, diff.changes, destroy=self.plan.destroy)
 
     def prepare(self, lease: Lease) -> bool:
         """Creates the lease's bucket if it is missing, and says whether to take the lease."""
@@ -87,6 +89,8 @@ class Apply:
         if lease is None:
             if self.plan.destroy:  # its bucket is gone, so nobody can have a lease
                 self._execute(self.rest, None)
+            elif not self.plan.changes:
+                self._wait_for_instances(None)
             return self.plan
         try:
             self._record_claims(lease, keep_old=True)
@@ -95,6 +99,7 @@ class Apply:
                 lease.require()
                 return self.plan
             self._record_claims(lease, keep_old=False)
+            self._wait_for_instances(lease)
         except AwsError as error:
             code = "lease-lost" if error.code == "LeaseLost" else "records-not-written"
             return with_error(self.plan, code, error)
@@ -108,7 +113,16 @@ class Apply:
             return stop
 
         abort = lease.lost if lease else threading.Event()
-        execute(changes, self.apply_ctx, abort, self.run.report, should_stop)
+        execute(changes, self.apply_ctx, self.launches, abort, self.run.report, should_stop)
+
+    def _wait_for_instances(self, lease: Lease | None) -> None:
+        def on_poll() -> None:
+            if self.run.should_stop():
+                raise Stopped
+            if lease:
+                lease.require()
+
+        self.launches.finish(Writer(self.aws, set(), threading.Event()), on_poll)
 
     def _claims(self) -> frozenset[str]:
         wanted = (one.resource for one in self.build_ctx.graph.wanted.values())

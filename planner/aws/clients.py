@@ -49,6 +49,8 @@ class Clients:
             return action, reply
         except boto.ClientError as error:
             details, meta = error.response["Error"], error.response.get("ResponseMetadata", {})
+            if details.get("Code") == "DryRunOperation":  # EC2's way to say that it would succeed
+                return action, {"ResponseMetadata": meta}
             if error.operation_name == "AssumeRole":
                 action = "sts:AssumeRole"
             raise AwsError(

@@ -114,6 +114,9 @@ class Writer:
             fix="Look at the resource in the AWS console, and plan again.",
         )
 
+    def waiting_for(self, what: str) -> None:
+        self._on_wait(what)
+
     def sleep(self, seconds: float) -> None:
         if self._abort.wait(seconds):
             raise AwsError("Interrupted", "The run was interrupted.", fix="Plan again to resume.")

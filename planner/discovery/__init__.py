@@ -6,9 +6,10 @@ from functools import cache
 from typing import Any
 
 from planner.aws.errors import AwsError
+from planner.aws.launches import Launches
 from planner.aws.reader import Reader
 from planner.aws.store import ClaimsFile, Store
-from planner.discovery import compute, dns, network, references
+from planner.discovery import compute, dns, launches, network, references
 from planner.engine.diff import Diff
 from planner.engine.live import LiveState
 from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
@@ -20,7 +21,7 @@ from planner.kinds.iam.oidc import issuer
 from planner.kinds.route53 import DnsRecord
 from planner.manifest.models import Manifest
 
-READS = f"{network.READS} {compute.READS} {references.READS}"
+READS = f"{network.READS} {compute.READS} {references.READS} {launches.READS}"
 
 
 class UnreadableError(Exception):
@@ -42,6 +43,7 @@ class AccountState:
     images: Mapping[str, compute.Image | None] = field(default_factory=dict)
     machine_types: Mapping[str, compute.MachineType] = field(default_factory=dict)
     unverified: tuple[references.UnverifiedReference, ...] = ()
+    short_groups: Mapping[str, Launches] = field(default_factory=dict)  # that lack instances
     elastic_ip_quota: int | None = None
     vpc_dns: tuple[bool, bool] = (True, True)  # of a shared VPC: resolution, host names
 
@@ -106,6 +108,7 @@ def read_account(
             "images": lambda: compute.images(aws, manifest, pinned, cache(built_images)),
             "unverified": lambda: tuple(references.unverified(aws, manifest)),
             "elastic_ip_quota": lambda: references.elastic_ip_quota(aws),
+            "short_groups": lambda: launches.short_groups(ctx),
             "vpc_dns": shared_vpc_dns,
         }
     kinds = [kind for kind in KINDS if destroy or not kind.dependent]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from graphlib import TopologicalSorter
 from queue import Empty, SimpleQueue
+from typing import Protocol
 
 from planner.aws.errors import AwsError
 from planner.aws.writer import Writer
@@ -18,9 +19,18 @@ MAX_CONCURRENT_STEPS = 64  # most of them wait; the clients limit how many call 
 StepResult = tuple[StepId, StepEvent | BaseException]
 
 
+class Checks(Protocol):
+    """Parts of a step that concern more than its own resource. An AwsError fails the step."""
+
+    def after_put(self, aws: Writer, change: Change) -> None: ...
+
+    def before_delete(self, aws: Writer, change: Change) -> None: ...
+
+
 def execute(
     changes: Sequence[Change],
     ctx: ApplyContext,
+    checks: Checks,
     abort: threading.Event,
     on_step: Callable[[StepEvent], None],
     should_stop: Callable[[], bool],
@@ -47,7 +57,8 @@ def execute(
                         ready.extend(steps.get_ready())
                         continue
                     on_step(StepEvent(address=step.key, state="running"))
-                    pool.submit(_run, step, by_address[step.key], ctx, abort, locked_out, results)
+                    change = by_address[step.key]
+                    pool.submit(_run, step, change, ctx, checks, abort, locked_out, results)
                     running += 1
                 if not running:
                     return
@@ -76,6 +87,7 @@ def _run(
     step: StepId,
     change: Change,
     ctx: ApplyContext,
+    checks: Checks,
     abort: threading.Event,
     locked_out: threading.Event,
     results: SimpleQueue[StepResult],
@@ -89,7 +101,12 @@ def _run(
 
     aws = Writer(ctx.discovery_ctx.aws, ctx.new_ids, abort, on_wait)
     try:
-        resource_id = (ctx.put if step.verb == "put" else ctx.delete)(aws, change)
+        if step.verb == "put":
+            resource_id = ctx.put(aws, change)
+            checks.after_put(aws, change)
+        else:
+            checks.before_delete(aws, change)
+            resource_id = ctx.delete(aws, change)
         event = StepEvent(address=step.key, state="done", id=resource_id)
     except AwsError as error:
         if error.locked_out:

@@ -1,14 +1,14 @@
 """The runner of every apply, destroy and operation: the lease, step events and the outcome."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from typing import Protocol, TypeVar
 
 from planner.aws import lease as leasing
 from planner.aws.errors import AwsError
 from planner.aws.lease import Lease
-from planner.findings import Place, ordered
+from planner.findings import Finding, Place, ordered
 from planner.plans import Outcome, Plan, PlannerError, RunState, StepEvent
 
 
@@ -36,6 +36,8 @@ class Run:
         self.should_stop = should_stop or bool
         self._steps: dict[str, StepEvent] = {}  # the last event of each, by address
         self._announced: Plan | None = None
+        self._findings: list[Finding] = []  # made on the way, for the outcome's plan
+        self._retracted: set[tuple[str, str]] = set()  # of the plan's findings: document and code
 
     def plan_and_lock(
         self,
@@ -87,7 +89,7 @@ class Run:
             except PlannerError as error:
                 shown = plan if self.has_failed else with_error(plan, "run-failed", error)
                 return self._outcome("failed", shown)
-        if plan.errors or self.has_failed:
+        if plan.errors or self.errors or self.has_failed:
             return self._outcome("failed", plan)
         return self._outcome("done" if self.has_finished(plan) else "stopped", plan)
 
@@ -102,6 +104,18 @@ class Run:
             self._steps[event.address] = event
             self._on_step(event)
 
+    def add_finding(self, finding: Finding) -> None:
+        """An error fails the run."""
+        self._findings.append(finding)
+
+    def retract(self, place: Place, codes: Collection[str]) -> None:
+        """Leaves findings of the plan out of the outcome, as the run has learnt better."""
+        self._retracted.update([(place.document, code) for code in codes])
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self._findings if finding.severity == "error"]
+
     def is_done(self, address: str) -> bool:
         return address in self._steps and self._steps[address].state == "done"
 
@@ -113,6 +127,9 @@ class Run:
         return any(event.failure for event in self._steps.values())
 
     def _outcome(self, state: RunState, plan: Plan, moved: tuple[str, ...] = ()) -> Outcome:
+        if self._findings or self._retracted:
+            kept = (f for f in plan.findings if (f.document, f.code) not in self._retracted)
+            plan = plan.model_copy(update={"findings": ordered([*kept, *self._findings])})
         return Outcome(state=state, plan=plan, steps=tuple(self._steps.values()), moved=moved)
 
 

@@ -6,9 +6,9 @@
 READS = (
     "autoscaling:DescribeAutoScalingGroups autoscaling:DescribeWarmPool ec2:DescribeInstances "
     "ec2:DescribeLaunchTemplateVersions elasticloadbalancing:DescribeLoadBalancers "
-    "s3:GetObject s3:ListBucket"
+    "autoscaling:DescribeScalingActivities s3:GetObject s3:ListBucket"
 )
 WRITES = (
     "autoscaling:DetachInstances autoscaling:TerminateInstanceInAutoScalingGroup ec2:CreateTags "
-    "ec2:TerminateInstances s3:DeleteObject s3:PutObject"
+    "ec2:RunInstances ec2:TerminateInstances iam:PassRole s3:DeleteObject s3:PutObject"
 )

@@ -12,7 +12,7 @@ from planner.operations.instances import GroupState, Instance, read_groups
 from planner.operations.kubernetes import Kubernetes
 from planner.operations.models import Backup, Health, Node
 from planner.operations.target import Target, findings_of, sanitize
-from planner.operations.validation import ClusterView, problems, why_not_ready
+from planner.operations.validation import ClusterView, launch_failure, problems, why_not_ready
 from planner.planning import Request
 from planner.plans import PlannerError
 
@@ -55,12 +55,15 @@ def _check(target: Target) -> Health:
     version, saved, expiry = target.applied_version(), target.backups(), first_expiry(target)
     found = tuple(problem.text for problem in problems(groups, view)) if view else ()
     answers = view if view and not view.unready else None
+    if answers is None:  # AWS may know why the API is down
+        found += tuple(filter(None, map(launch_failure, groups)))
+    unread = [" ".join(g.launches.not_checked) for g in groups if g.launches and g.launches.unread]
     return Health(
         cluster=target.name,
-        state="not checked" if view is None else "unhealthy" if found else "healthy",
+        state="unhealthy" if found else "not checked" if view is None else "healthy",
         reason="" if view else str(seen),
         problems=found,
-        warnings=tuple(_warnings(target, statuses, saved, expiry)),
+        warnings=(*unread, *_warnings(target, statuses, saved, expiry)),
         nodes=tuple(_node(g, i, answers, statuses.get(i.id), version) for g, i in running),
         backups=saved,
         authorities_expire=expiry,

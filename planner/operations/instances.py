@@ -1,11 +1,12 @@
 """The cluster's autoscaling groups and instances, as AWS has them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from planner import names
 from planner.aws.clients import Reply
+from planner.aws.launches import Launches, is_short
 from planner.aws.reader import filters, tag_map
 from planner.engine.fields import Tags
 from planner.engine.ownership import Owner, classify
@@ -49,6 +50,8 @@ class GroupState:
     built: AutoscalingGroup | None = None
     template_version: str | None = None
     instances: tuple[Instance, ...] = ()
+    launch_data: Reply = field(default_factory=dict)  # of that launch template version
+    launches: Launches | None = None  # read only while it lacks instances
 
     @property
     def name(self) -> str:
@@ -64,8 +67,7 @@ def read_groups(target: Target) -> list[GroupState]:
     aws = target.aws
     found = AutoscalingGroup.discover(DiscoveryContext(aws, target.name))
     built = {one.id: one.resource for one in found if _ours(target, one.tags)}
-    listing = aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
-    rows = {row["AutoScalingGroupName"]: row for row in listing["AutoScalingGroups"]}
+    rows = _group_rows(target)
     owned = filters({f"tag:{names.cluster_tag(target.name)}": ["owned"]})
     described = {
         row["InstanceId"]: row
@@ -81,10 +83,23 @@ def read_groups(target: Target) -> list[GroupState]:
         current = _version(target, template, resource.template_version)
         memberships = _memberships(target, rows[name], described)
         instances = tuple(_instances(target, memberships, described, template, current))
-        return GroupState(group, resource, str(current.get("VersionNumber", "")), instances)
+        version = str(current.get("VersionNumber", ""))
+        launches = Launches.read(aws, rows[name]) if is_short(rows[name]) else None
+        return GroupState(group, resource, version, instances, _launch_data(current), launches)
 
     groups = sorted(target.manifest.groups, key=lambda g: (ORDER.index(g.spec.role), g.name))
     return aws.map(state_of, groups)
+
+
+def read_launches(target: Target, name: str) -> Launches | None:
+    """Also of an autoscaling group that is full. None if it is gone."""
+    row = _group_rows(target).get(name)
+    return Launches.read(target.aws, row) if row else None
+
+
+def _group_rows(target: Target) -> dict[str, Reply]:
+    listing = target.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
+    return {row["AutoScalingGroupName"]: row for row in listing["AutoScalingGroups"]}
 
 
 def _ours(target: Target, tags: Tags) -> bool:

@@ -52,7 +52,7 @@ class Node(Data):
 class Health(Data):
     cluster: str = ""
     state: Literal["healthy", "unhealthy", "not checked"] = "not checked"
-    reason: str = ""  # why it was not checked
+    reason: str = ""  # why Kubernetes was not checked; failed launches make it unhealthy even so
     problems: tuple[str, ...] = ()  # why it is unhealthy
     warnings: tuple[str, ...] = ()  # what will hurt later: failing backups, a CA that expires soon
     nodes: tuple[Node, ...] = ()

@@ -1,14 +1,21 @@
 """Replacing instances: bastions, the control plane one node at a time, then the workers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from planner.aws.errors import AwsError
+from planner.aws.launches import LaunchWatch
 from planner.boot.node import records
-from planner.operations import drain
+from planner.operations import drain, dry_run
 from planner.operations.context import OperationContext, first_few
-from planner.operations.instances import DETACHED_TAG, GroupState, Instance, read_groups
+from planner.operations.instances import (
+    DETACHED_TAG,
+    GroupState,
+    Instance,
+    read_groups,
+    read_launches,
+)
 from planner.operations.kubernetes import KubernetesError
 from planner.operations.limits import RollingUpdateLimits
 from planner.operations.target import Target
@@ -34,6 +41,8 @@ class RollingUpdate:
     view: ClusterView | None = None
     removed: set[str] = field(default_factory=set)  # detached or terminated by this run
     validated: set[str] = field(default_factory=set)  # groups in which a new instance has worked
+    dry_runs: set[tuple[str, str | None]] = field(default_factory=set)  # group, template version
+    watches: dict[str, LaunchWatch] = field(default_factory=dict)  # by group
 
     def run(self) -> None:
         while self.pending:
@@ -49,6 +58,7 @@ class RollingUpdate:
         unhealthy = self._unhealthy()
         waiting = [(g, i) for g in self.groups for i in g.instances if i.id in self.pending]
         waiting.sort(key=lambda pair: (ORDER.index(pair[0].role), pair[1].id not in unhealthy))
+        self._check_templates(waiting)
         group = waiting[0][0]
         queue = [instance for its, instance in waiting if its is group]
         if warm := [instance for instance in queue if instance.warm]:
@@ -58,6 +68,7 @@ class RollingUpdate:
         batch, surging = self._batch(group, queue)
         ids = {instance.id for instance in batch}
         with self._steps(batch):
+            self._watch_launches(group)
             if group.role == "node" and not self.cloud_only:
                 self.ctx.wait(self._old_control_plane, NOT_VALID)
             self._wait_until_valid(group, replaced=ids)
@@ -75,6 +86,35 @@ class RollingUpdate:
                 drain.delete_node(self.ctx, node)
             self._wait_until_valid(group)
         self.validated.add(group.name)
+
+    def _check_templates(self, waiting: list[tuple[GroupState, Instance]]) -> None:
+        """Those of all instance groups, before the first instance is touched."""
+        for group, instance in waiting:
+            if (key := (group.name, group.template_version)) not in self.dry_runs:
+                self.dry_runs.add(key)
+                try:
+                    dry_run.check_template(self.ctx, group)
+                except AwsError:
+                    with self._steps([instance]):  # a failure belongs to a step
+                        raise
+
+    def _watch_launches(self, group: GroupState) -> None:
+        """A full group's last failure is in the past, and says nothing about this batch."""
+        assert group.built
+        now = group.launches or read_launches(self.ctx.target.fresh(), group.built.name)
+        self.watches[group.name] = LaunchWatch(now.activity if now and not group.launches else None)
+        if now and now.unread:
+            place = group.wanted.spec.place
+            self.ctx.run.add_finding(place.warning("launch-not-checked", *now.not_checked))
+
+    def _require_launches(self, groups: Iterable[GroupState]) -> None:
+        """Waiting out the timeout wouldn't help, and would hide the cause."""
+        for group in groups:
+            watch = self.watches.setdefault(group.name, LaunchWatch())
+            if group.launches is None:
+                watch.reset()
+            elif watch.has_failed(group.launches):
+                raise group.launches.as_error()
 
     def _batch(
         self, group: GroupState, queue: list[Instance]
@@ -113,7 +153,13 @@ class RollingUpdate:
 
     def _refresh_or_fail(self) -> None:
         self.ctx.check()
-        self.ctx.wait(self._refresh, NOT_VALID)
+        self.ctx.wait(self._refresh_or_explain, NOT_VALID)
+
+    def _refresh_or_explain(self, target: Target) -> str:
+        """The API may be down because a control-plane instance can't launch."""
+        if unanswered := self._refresh(target):
+            self._require_launches(g for g in self.groups if g.role == "control-plane")
+        return unanswered
 
     def _unhealthy(self) -> set[str]:
         """Pending instances that are broken or half drained: replacing them is the fix."""
@@ -124,7 +170,8 @@ class RollingUpdate:
 
     def _wait_until_valid(self, group: GroupState, replaced: Collection[str] = ()) -> None:
         def missing(target: Target) -> str:
-            if (unanswered := self._refresh(target)) and group.role != "bastion":
+            refresh = self._refresh if group.role == "bastion" else self._refresh_or_explain
+            if (unanswered := refresh(target)) and group.role != "bastion":
                 return unanswered
             unhealthy = self._unhealthy()
             found = [
@@ -132,6 +179,8 @@ class RollingUpdate:
                 for problem in problems(self.groups, self.view, self.removed)
                 if self._blocks(problem, group, replaced, unhealthy)
             ]
+            blocking = {problem.group.name for problem in found if problem.group}
+            self._require_launches(g for g in self.groups if g.name in blocking or not g.launches)
             return (
                 f"the cluster to validate: {first_few(self._with_reports(target, found))}"
                 if found

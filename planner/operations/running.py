@@ -76,6 +76,10 @@ def _apply(ctx: OperationContext, request: Request, approved: Plan) -> None:
     moved = () if plan.errors else review.differences(approved, plan)
     if not (plan.errors or moved):
         plan = Apply(ctx.run, result).execute(ctx.lease)
+    if ctx.run.errors:
+        raise PlannerError(
+            "NotApplied", "No instance was replaced.", fix="Run this again to resume."
+        )
     if plan.errors or moved or ctx.run.has_failed:
         causes = [*moved, *(error.message for error in plan.errors)]
         message = " ".join(

@@ -81,7 +81,9 @@ def problems(
             yield Problem(f"Instance group {group.name} has no autoscaling group.", group)
             continue
         present = [i for i in group.instances if not (i.warm or i.detached or i.id in removed)]
-        if len(present) < group.built.desired:
+        if failure := launch_failure(group):
+            yield Problem(failure, group)
+        elif len(present) < group.built.desired:
             count = f"{len(present)} of {group.built.desired} instances"
             yield Problem(f"Instance group {group.name} has {count}.", group)
         for instance in present:
@@ -90,6 +92,13 @@ def problems(
     for pod in view.critical if view else ():
         if not pod["spec"].get("nodeName"):
             yield Problem(f"Critical pod {pod_name(pod)} is not scheduled on any node.")
+
+
+def launch_failure(group: GroupState) -> str:
+    if not (group.launches and group.launches.reason):
+        return ""
+    error = group.launches.as_error()
+    return f"{error} {error.fix}"
 
 
 def _of_instance(group: GroupState, instance: Instance, view: ClusterView | None) -> Iterator[str]:

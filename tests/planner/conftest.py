@@ -30,6 +30,8 @@ def aws(emulator_url, monkeypatch):
     account.reset()
     monkeypatch.setattr(timeouts, "FIRST_PAUSE", 0.005)
     monkeypatch.setattr(timeouts, "LOST_REPLY", 0.05)
+    for name, seconds in (("", 1), ("_START", 0.2), ("_RETRY", 0.05), ("_POLL", 0.02)):
+        monkeypatch.setattr(timeouts, f"LAUNCH{name}", seconds)
     monkeypatch.setattr(Clients, "call", account.watching(Clients.call))
     monkeypatch.setattr(Clients, "_make_client", shared_client)
     monkeypatch.setattr(rsa, "generate_private_key", account.next_rsa_key)

@@ -6,7 +6,15 @@ from dataclasses import replace
 from planner.builders.context import BuildContext
 from planner.findings import Finding
 from planner.rules import control_plane, endpoints
-from planner.rules.account import compute, network, quotas, references, running_cluster, updates
+from planner.rules.account import (
+    compute,
+    launches,
+    network,
+    quotas,
+    references,
+    running_cluster,
+    updates,
+)
 
 
 def check_account(ctx: BuildContext) -> Iterator[Finding]:
@@ -17,6 +25,7 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
     if ctx.state.discovery_ctx:
         yield from references.check(ctx)
         yield from compute.check(ctx)
+        yield from launches.check(ctx)
         yield from updates.check(ctx)
         yield from running_cluster.check(ctx)
 
