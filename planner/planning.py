@@ -12,12 +12,15 @@ from planner.aws.reader import Reader
 from planner.builders import build_graph
 from planner.builders.context import BuildContext
 from planner.discovery import AccountState, UnreadableError
-from planner.engine import conflicts, plan_items
+from planner.engine import conflicts, in_use, plan_items
 from planner.engine.diff import Diff, compare
 from planner.engine.ownership import is_owned
-from planner.findings import Finding, ordered
+from planner.engine.resource import Resource
+from planner.findings import Finding, Place, ordered
 from planner.inventory import Inventory, SeenVpc
+from planner.kinds import KINDS
 from planner.kinds.ec2.base import name_in
+from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
 from planner.layout import lay_out
@@ -25,16 +28,25 @@ from planner.manifest.models import Manifest
 from planner.manifest.reader import Source, read
 from planner.plans import (
     STOP_A_DESTROY,
+    Bystander,
     Endpoints,
     Group,
     GroupRole,
+    Item,
     NeighbourSubnet,
     Pins,
     Plan,
     PlannedSubnet,
+    Risk,
 )
 from planner.rules import check_manifest
-from planner.rules.account import check_account
+from planner.rules.account import (
+    check_account,
+    check_changes,
+    guardduty,
+    risks_of_changes,
+    subnet_users,
+)
 
 ROLES: dict[str, GroupRole] = {"Master": "control-plane", "Node": "node", "Bastion": "bastion"}
 
@@ -108,14 +120,24 @@ def plan_with_account(request: Request, aws: Reader | None, pins: Pins) -> PlanR
         return _unreadable(request, [] if request.base_plan.errors else [_no_region(manifest)])
     try:
         state = discovery.read_account(aws, manifest, destroy, pins.images)
-        result = _make_plan(request, state, pins)
-        if not destroy and result.diff and discovery.may_have_dependents(result.diff):
-            result = _make_plan(request, discovery.with_dependents(state), pins)
+        ctx, diff = _compare(request, state, pins)
+        if kinds := _dependents_to_read(diff, destroy):
+            ctx, diff = _compare(request, discovery.with_dependents(state, kinds), pins)
     except UnreadableError as unreadable:
         place = manifest.cluster.place
         failures = (error.failure for error in unreadable.errors)
         return _unreadable(request, [place.error("not-read", f.message, f.fix) for f in failures])
-    return result
+    return _as_plan(request, ctx, diff)
+
+
+def _dependents_to_read(diff: Diff, destroy: bool) -> list[type[Resource]]:
+    taken = {type(change.resource) for change in diff.removals.values()}
+    kinds = discovery.dependents_of(taken)
+    if destroy:  # it deletes those that Kubernetes created, even if nothing else is left
+        kinds += (kind for kind in KINDS if kind.dependent and kind.writes)
+    elif subnet_users.are_affected(diff):
+        kinds += (k for k in discovery.dependents_of([Subnet]) if issubclass(k, subnet_users.USERS))
+    return list(dict.fromkeys(kinds))
 
 
 def _no_region(manifest: Manifest) -> Finding:
@@ -137,26 +159,38 @@ def _unreadable(request: Request, causes: list[Finding]) -> PlanResult:
 
 
 def _make_plan(request: Request, state: AccountState, pins: Pins) -> PlanResult:
-    manifest, destroy = request.manifest, request.base_plan.destroy
+    return _as_plan(request, *_compare(request, state, pins))
+
+
+def _compare(request: Request, state: AccountState, pins: Pins) -> tuple[BuildContext, Diff]:
+    manifest = request.manifest
     assert manifest
     vpc, built = _vpc_and_own_subnets(manifest, state.inventory)
     layout = lay_out(manifest, vpc, {k: IPv4Network(v) for k, v in pins.cidrs.items()} | built)
     ctx = BuildContext(manifest, state, layout, vpc)
     build_graph(ctx)
-    graph, live = ctx.graph, state.live
-    diff = compare(graph, live, destroy, layout.networks)
-    in_the_way = [] if live.built_by_other_tool else conflicts.in_the_way(live, diff)
+    return ctx, compare(ctx.graph, state.live, request.base_plan.destroy, layout.networks)
 
-    name = manifest.cluster.metadata.place / "name"
+
+def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
+    state, graph, live, destroy = ctx.state, ctx.graph, ctx.state.live, request.base_plan.destroy
+    name = ctx.manifest.cluster.metadata.place / "name"
     findings = [*request.base_plan.findings, *conflicts.other_owners(live, name)]
     findings += _foreign_config_base(ctx)
-    findings += conflicts.blocked_deletes(in_the_way, name)
-    findings += () if live.built_by_other_tool else conflicts.refused_deletes(live, diff, name)
+    in_the_way: list[Bystander] = []
+    if state.discovery_ctx and not live.built_by_other_tool:
+        findings += () if destroy else in_use.postpone_deletes(live, diff, name)
+        in_the_way = in_use.in_the_way(live, diff)
+        findings += in_use.blocked_deletes(in_the_way, live, guardduty.advice(live), name)
+        findings += in_use.still_in_use(live, diff, name)
+        findings += in_use.protected_deletes(state.discovery_ctx, diff, name)
+        findings += _not_checked(state, name)
+        findings += () if destroy else check_changes(ctx, diff)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]
     else:
         findings += [
-            *layout.findings,
+            *ctx.layout.findings,
             *check_account(ctx),
             *conflicts.in_changes(graph, live, diff),
         ]
@@ -166,7 +200,7 @@ def _make_plan(request: Request, state: AccountState, pins: Pins) -> PlanResult:
             "account": state.inventory.account if state.inventory and state.discovery_ctx else None,
             "observed": live.built_by_other_tool,
             "findings": ordered(findings),
-            "resources": tuple(plan_items.items(graph, live, diff)),
+            "resources": _items(ctx, diff, {} if destroy else risks_of_changes(ctx, diff)),
             "kept": tuple(plan_items.kept(graph, live, diff)) if destroy else (),
             "in_the_way": tuple(in_the_way),
             "endpoints": endpoints(ctx),
@@ -174,6 +208,21 @@ def _make_plan(request: Request, state: AccountState, pins: Pins) -> PlanResult:
         }
     )
     return PlanResult(planned, ctx, diff)
+
+
+def _items(ctx: BuildContext, diff: Diff, risks: dict[str, list[Risk]]) -> tuple[Item, ...]:
+    return tuple(
+        item.model_copy(update={"risks": (*item.risks, *risks[item.address])})
+        if item.address in risks
+        else item
+        for item in plan_items.items(ctx.graph, ctx.state.live, diff)
+    )
+
+
+def _not_checked(state: AccountState, place: Place) -> Iterator[Finding]:
+    for label, error in state.denied.items():
+        message = f"{label}s can block this plan's deletes, and weren't checked. {error}"
+        yield place.warning("not-checked", message, error.failure.fix).about("ownership")
 
 
 def _vpc_and_own_subnets(

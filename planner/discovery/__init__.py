@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from planner.aws.errors import AwsError
+from planner.aws.errors import DENIED, AwsError
 from planner.aws.launches import Launches
 from planner.aws.reader import Reader
 from planner.aws.store import ClaimsFile, Store
 from planner.discovery import compute, dns, launches, network, references
-from planner.engine.diff import Diff
 from planner.engine.live import LiveState
 from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
 from planner.inventory import Inventory, SeenZone
@@ -37,6 +36,7 @@ class AccountState:
     live: LiveState = field(default_factory=LiveState)
     discovery_ctx: DiscoveryContext | None = None  # set once the account itself was read
     found: tuple[Found[Resource], ...] = ()
+    denied: Mapping[str, AwsError] = field(default_factory=dict)  # optional kinds, by label
     store: Store | None = None
     claims_file: ClaimsFile | None = None
     zones: tuple[SeenZone, ...] = ()  # the hosted zones that fit; one, if all is well
@@ -111,7 +111,7 @@ def read_account(
             "short_groups": lambda: launches.short_groups(ctx),
             "vpc_dns": shared_vpc_dns,
         }
-    kinds = [kind for kind in KINDS if destroy or not kind.dependent]
+    kinds = [kind for kind in KINDS if not kind.dependent]
     basic_values, fact_values, listings = _gather(
         aws, [*basics.values()], [*facts.values()], _discoveries(ctx, kinds)
     )
@@ -122,17 +122,27 @@ def read_account(
     return _with_found(state, ctx, listings)
 
 
-def may_have_dependents(diff: Diff) -> bool:
-    """Whether the plan deletes something that a dependent kind can refer to."""
-    used = tuple(used for kind in KINDS if kind.dependent for used in referenced_kinds(kind))
-    return any(isinstance(change.resource, used) for change in diff.removals.values())
+def dependents_of(used: Iterable[type[Resource]]) -> list[type[Resource]]:
+    """The kinds that are read only when a plan takes away one of these."""
+    used = set(used)
+    return [kind for kind in KINDS if kind.dependent and referenced_kinds(kind) & used]
 
 
-def with_dependents(state: AccountState) -> AccountState:
-    assert state.discovery_ctx
-    kinds = [kind for kind in KINDS if kind.dependent]
-    (listings,) = _gather(state.discovery_ctx.aws, _discoveries(state.discovery_ctx, kinds))
-    return _with_found(state, state.discovery_ctx, listings)
+def with_dependents(state: AccountState, kinds: Iterable[type[Resource]]) -> AccountState:
+    ctx, denied = state.discovery_ctx, {}
+    assert ctx
+
+    def discover(kind: type[Resource]) -> list[Found[Resource]]:
+        try:
+            return list(kind.discover(ctx))
+        except AwsError as error:
+            if not (kind.optional and error.matches(DENIED)):
+                raise
+            denied[kind.label] = error
+            return []
+
+    (listings,) = _gather(ctx.aws, [partial(discover, kind) for kind in kinds])
+    return _with_found(replace(state, denied=denied), ctx, listings)
 
 
 def _with_found(
@@ -163,6 +173,8 @@ def _gather(aws: Reader, *batches: list[Callable[[], Any]]) -> list[list[Any]]:
 
 
 def _addresses_in(manifest: Manifest, zones: list[SeenZone]) -> Iterable[str]:
+    if manifest.spec.network_id:
+        yield f"Vpc/{manifest.spec.network_id}"
     discovery = manifest.spec.service_account_issuer_discovery.discovery_store
     if discovery and manifest.cluster.region:
         yield f"OidcProvider/{issuer(discovery, manifest.cluster.region)}"

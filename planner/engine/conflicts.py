@@ -1,21 +1,16 @@
 """What makes a plan unsafe, whatever the kinds: other owners, taken names, immutable fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from planner.engine import ownership
-from planner.engine.diff import Change, Diff
+from planner.engine.diff import Diff
 from planner.engine.graph import Graph
-from planner.engine.live import LiveResource, LiveState
-from planner.engine.ownership import OF_THE_CLUSTER, Owner
-from planner.engine.resource import Resource, compared_fields, parents_of, plain, refs_in
+from planner.engine.in_use import title
+from planner.engine.live import LiveState
+from planner.engine.ownership import Owner
+from planner.engine.resource import compared_fields, plain
 from planner.findings import Finding, Place
 from planner.names import MANAGED_TAG, REGION_TAG, cluster_tag
-from planner.plans import Bystander
-
-
-def title(one: LiveResource[Resource]) -> str:
-    name = one.resource.name
-    return f"{one.resource.label} {name}" + ("" if one.id == name else f" ({one.id})")
 
 
 def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
@@ -99,79 +94,3 @@ def _fixed_fields(diff: Diff) -> Iterator[Finding]:
                 f"Keep {before}, or create a new one under another name and migrate to it.",
             )
             yield finding.fixed_by(own_place.set_to(before)) if own_place else finding
-
-
-def in_the_way(live: LiveState, diff: Diff) -> list[Bystander]:
-    """Whatever stays, isn't in the manifest, and uses something that the plan deletes."""
-    removals, found = diff.removals, []
-    for one in live.all if removals else ():
-        if one.owner in OF_THE_CLUSTER:
-            entry = diff.entries.get(one.resource.address)
-            if one.owner is not Owner.KUBERNETES or (entry and entry.action):
-                continue
-        used = _used_by(one.resource, removals)
-        if used and not (one.found.keep_because or one.resource.in_use_fix):
-            clusters = [c for c in ownership.cluster_tags(one.found.tags) if c != live.cluster]
-            found.append(
-                Bystander(
-                    label=one.resource.label,
-                    name=one.resource.name,
-                    id=one.id,
-                    reason=f"It uses {used[0].label} {used[0].name}.",
-                    cluster=clusters[0] if clusters else None,
-                )
-            )
-    # A cluster that has tagged one of ours as shared depends on it, even with nothing running.
-    for change in diff.changes:
-        tags = change.live.found.tags if change.live and change.action == "delete" else {}
-        for cluster in ownership.cluster_tags(tags):
-            if cluster != live.cluster and "tags" in compared_fields(type(change.resource)):
-                reason = f"It has tagged {change.resource.label} {change.resource.name} as shared."
-                found.append(
-                    Bystander(label="Cluster", name=cluster, reason=reason, cluster=cluster)
-                )
-    return sorted(found, key=lambda bystander: (bystander.label, bystander.name, bystander.reason))
-
-
-def _used_by(resource: Resource, removals: Mapping[str, Change]) -> list[Resource]:
-    addresses = sorted(ref.address for ref in refs_in(resource) if not ref.is_id)
-    return [removals[address].resource for address in addresses if address in removals]
-
-
-def refused_deletes(live: LiveState, diff: Diff, place: Place) -> Iterator[Finding]:
-    """Deletes that AWS would refuse only once others had been applied."""
-    removals = diff.removals
-    for one in (change.live for change in removals.values() if change.live):
-        if one.found.protected:
-            yield place.error(
-                "deletion-protected",
-                f"{title(one)} has deletion protection, and this plan would delete it.",
-                "Turn its deletion protection off, and plan again.",
-            ).about("ownership")
-    for resource in (one.resource for one in live.all if one.resource.in_use_fix):
-        used = _used_by(resource, removals)
-        if used and parents_of(resource) & (diff.entries.keys() - removals.keys()):
-            yield place.error(
-                "still-in-use",
-                f"{resource.label} of {resource.name} use {used[0].label} {used[0].name}, "
-                "which this plan would delete.",
-                resource.in_use_fix,
-            )
-
-
-def blocked_deletes(bystanders: list[Bystander], place: Place) -> Iterator[Finding]:
-    for cluster in sorted({b.cluster for b in bystanders if b.cluster}):
-        first = next(b for b in bystanders if b.cluster == cluster)
-        yield place.error(
-            "another-cluster-in-the-way",
-            f"The cluster {cluster} depends on what this plan would delete. "
-            f"{first.label} {first.name}: {first.reason}",
-            f"Destroy or move {cluster} first.",
-        ).about("ownership")
-    for other in (b for b in bystanders if not b.cluster):
-        known_as = other.name if other.id == other.name else f"{other.name} ({other.id})"
-        yield place.error(
-            "in-the-way",
-            f"{other.label} {known_as} isn't managed by Sheerplan. {other.reason}",
-            "Delete it, or move it elsewhere, and plan again.",
-        ).about("ownership")

@@ -30,10 +30,14 @@ def order(changes: Sequence[Change]) -> dict[StepId, set[StepId]]:
         | ({address} & deletes.keys())
         for address, change in puts.items()
     }
+    late = {a for a, c in puts.items() if c.old and c.resource.updates_after_users(c.old)}
 
     for address, change in puts.items():
         step, kind = StepId("put", address), type(change.resource)
-        before[step] |= {StepId("put", r.address) for r in refs_in(change.new) if r.address in puts}
+        needed = {ref.address for ref in refs_in(change.new) if ref.address in puts} - late
+        before[step] |= {StepId("put", used) for used in needed}
+        for used in {ref.address for ref in refs_in(change.old)} & late:
+            before[StepId("put", used)].add(step)
         before[step] |= {_barrier(f"{k.stored_name} created") for k in kind.depends_on}
         before[_barrier(f"{kind.stored_name} created")].add(step)
         before[_barrier("all created")].add(step)

@@ -1,7 +1,7 @@
 """A resource is a frozen value. One class describes both what is wanted and what was found."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from ipaddress import IPv4Network
@@ -105,7 +105,9 @@ class Resource:
     claimed: ClassVar[bool] = False  # its address is recorded before it is created
     shared: ClassVar[bool] = False  # not the cluster's alone, so it is never deleted
     dependent: ClassVar[bool] = False  # read only to see what is in the way of a delete
-    in_use_fix: ClassVar[str] = ""  # the fix, for a dependent that is the cluster's own
+    # A dependent that older IAM policies don't allow to read: if that is denied, the plan warns.
+    optional: ClassVar[bool] = False
+    in_the_way_fix: ClassVar[str] = "Delete it, or move it elsewhere, and plan again."
     # In a cluster of another tool these differ by how that tool boots nodes; "*" is the whole kind.
     tool_specific: ClassVar[tuple[str, ...]] = ()
 
@@ -148,6 +150,22 @@ class Resource:
     def exclusive_keys(self) -> list[str]:
         """What only one resource can use at a time. The next user waits for this one's delete."""
         return []
+
+    def is_protected(self, ctx: DiscoveryContext, found: "Found[Resource]") -> bool:
+        """Against deletion. Asked only of what a plan deletes, so it may make a call."""
+        return found.protected
+
+    def postponed_deletes(self) -> "Iterable[Ref[Resource]]":
+        """Of a dependent that is the cluster's own: what stays for as long as it runs."""
+        return ()
+
+    def in_use_fix(self, used: "Resource") -> str:
+        """Of a dependent that is the cluster's own: the steps that free what it uses."""
+        return self.in_the_way_fix
+
+    def updates_after_users(self, old: Self) -> bool:
+        """Whether the update removes something that resources which refer to it give up first."""
+        return False
 
     def comparable(self, networks: Sequence[IPv4Network]) -> Self:
         """Without the parts of a field that another tool sets differently."""

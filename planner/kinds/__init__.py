@@ -6,8 +6,16 @@ from planner.kinds.boot.api_dns_record import ApiDnsRecord
 from planner.kinds.boot.keys import Pki
 from planner.kinds.boot.oidc_documents import IssuerDocuments
 from planner.kinds.boot.settings import ClusterSettings, InstanceSettings, LoadBalancerName
-from planner.kinds.ec2.dependents import Instance, NetworkInterface, VpcLink
+from planner.kinds.ec2.dependents import (
+    EndpointService,
+    NetworkAcl,
+    NetworkInterface,
+    TransitGatewayAttachment,
+    VpcLink,
+    VpnGateway,
+)
 from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
+from planner.kinds.ec2.instances import Instance
 from planner.kinds.ec2.key_pairs import KeyPair
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.routing import Route, RouteTable, RouteTableAssociation
@@ -68,4 +76,8 @@ KINDS: tuple[type[Resource], ...] = (
     Instance,
     GroupInstances,
     VpcLink,
+    VpnGateway,
+    NetworkAcl,
+    TransitGatewayAttachment,
+    EndpointService,
 )

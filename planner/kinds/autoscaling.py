@@ -11,8 +11,9 @@ from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import tag_map
 from planner.engine.fields import CoManaged, InPlace, Json, NotCompared, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
-from planner.kinds.ec2.dependents import Instance, NetworkInterface
+from planner.kinds.ec2.dependents import NetworkInterface
 from planner.kinds.ec2.gateways import InternetGateway
+from planner.kinds.ec2.instances import Instance
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.routing import Route, RouteTableAssociation
 from planner.kinds.ec2.security_rules import SecurityGroupRules
@@ -21,6 +22,7 @@ from planner.kinds.ec2.volumes import Volume
 from planner.kinds.elb.load_balancers import ClassicLoadBalancer, LoadBalancer
 from planner.kinds.elb.target_groups import Listener, TargetGroup
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
+from planner.kinds.iam.roles import InstanceProfile
 from planner.kinds.mixed_instances import mixed_instances
 from planner.plans import Risk, Usage
 
@@ -68,7 +70,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     # first, so that no controller is left to recreate what a destroy has just deleted.
     depends_on = (
         *(InternetGateway, Route, RouteTableAssociation, SecurityGroupRules),
-        *(RolePolicy, PolicyAttachment, Volume, Instance, NetworkInterface),
+        *(InstanceProfile, RolePolicy, PolicyAttachment, Volume, Instance, NetworkInterface),
         *(Listener, LoadBalancer, ClassicLoadBalancer),
     )
     tool_specific = (
@@ -90,11 +92,8 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        reply = ctx.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
-        for row in reply["AutoScalingGroups"]:
-            if row.get("Status"):  # only a group that is being deleted has one
-                continue
-            tags, policy = tag_map(row.get("Tags")), row.get("MixedInstancesPolicy")
+        for row, tags in group_rows(ctx):
+            policy = row.get("MixedInstancesPolicy")
             mixed = (policy or {}).get("LaunchTemplate", {})
             link = mixed.get("LaunchTemplateSpecification") or row.get("LaunchTemplate") or {}
             template_id = link.get("LaunchTemplateId")
@@ -237,7 +236,7 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             text = f"AWS terminates {count} of {old.name}, without draining."
             yield Risk(topic="downtime", text=text)
         if old and new and old.subnets - new.subnets:
-            text = f"AWS replaces the instances of {new.name} that are in the removed subnets."
+            text = f"Instances of {new.name} that stay in a removed subnet need a rolling update."
             yield Risk(topic="nodes", text=text)
 
     def _settings(self, ctx: WriteContext) -> dict[str, Any]:
@@ -276,6 +275,13 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
             {"Key": key, "Value": value, "PropagateAtLaunch": True, **self._tag_target}
             for key, value in sorted(tags.items())
         ]
+
+
+def group_rows(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
+    reply = ctx.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
+    for row in reply["AutoScalingGroups"]:
+        if not row.get("Status"):  # only a group that is being deleted has one
+            yield row, tag_map(row.get("Tags"))
 
 
 def _deleted_target_groups(ctx: DiscoveryContext, arns: frozenset[str]) -> frozenset[str]:

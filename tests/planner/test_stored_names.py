@@ -11,7 +11,9 @@ RELEASED = """
     Route RouteTable SecurityGroup SecurityGroupRules Subnet SubnetTags TargetGroup Volume Vpc
     VpcDns VpcLink VpcRange ZoneAssociation
 """
+ADDED_SINCE = "EndpointService NetworkAcl TransitGatewayAttachment VpnGateway"
 
 
 def test_each_kind_keeps_the_name_that_it_was_released_with():
-    assert sorted(kind.stored_name for kind in (*KINDS, HostedZone)) == RELEASED.split()
+    names = sorted(kind.stored_name for kind in (*KINDS, HostedZone))
+    assert names == sorted(f"{RELEASED} {ADDED_SINCE}".split())

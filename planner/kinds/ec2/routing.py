@@ -141,7 +141,7 @@ class RouteTableAssociation(Resource, stored_name="Association"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         tables = list(rows(ctx, "describe_route_tables", "RouteTables"))
         subnets = {row["SubnetId"]: tags for row, tags in rows(ctx, "describe_subnets", "Subnets")}
-        for row, _ in tables:
+        for row, table_tags in tables:
             for link in row.get("Associations", []):
                 state = link.get("AssociationState", {}).get("State", "associated")
                 if link.get("SubnetId") in subnets and state.startswith("associat"):
@@ -152,7 +152,14 @@ class RouteTableAssociation(Resource, stored_name="Association"):
                         table=RouteTable.with_id(row["RouteTableId"]),
                     )
                     link_id = link["RouteTableAssociationId"]
-                    yield Found(association, link_id, tags, claimable=ctx.is_owned(tags))
+                    yield Found(
+                        association,
+                        link_id,
+                        tags,
+                        claimable=ctx.is_owned(tags),
+                        # With egress: External, the subnet keeps a route table of the user's.
+                        destroy_only=not ctx.is_owned(table_tags),
+                    )
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(

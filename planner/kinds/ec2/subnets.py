@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.fields import InPlace
+from planner.engine.fields import InPlace, NotCompared
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
-from planner.kinds.ec2.vpc import Vpc, VpcCidrBlock, ipv6_blocks, is_associated, state_of
+from planner.kinds.ec2.vpc import (
+    Vpc,
+    VpcCidrBlock,
+    ipv4_blocks,
+    ipv6_blocks,
+    is_associated,
+    state_of,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +28,8 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
     # "/64#3", counted within the VPC's block, since that isn't known before the VPC has one.
     ipv6: InPlace[str | None] = None
     dns64: InPlace[bool] = False
+    # Of someone else's subnet in the cluster's VPC: the VPC's CIDR blocks that it lies in.
+    blocks: NotCompared[frozenset[Ref[VpcCidrBlock]]] = frozenset()
 
     label = "Subnet"
     area = "subnet"
@@ -40,7 +49,13 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
             for row, _ in rows(ctx, "describe_vpcs", "Vpcs")
             for block in ipv6_blocks(row)[:1]
         }
+        own_vpcs = {
+            row["VpcId"]: row
+            for row, tags in rows(ctx, "describe_vpcs", "Vpcs")
+            if ctx.is_owned(tags)
+        }
         for row, tags in subnets:
+            vpc = {} if ctx.is_owned(tags) else own_vpcs.get(row["VpcId"], {})
             ipv6 = next((block["Ipv6CidrBlock"] for block in ipv6_blocks(row)), None)
             subnet = cls(
                 name=name_in(tags, row["SubnetId"]),
@@ -49,6 +64,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
                 cidr=IPv4Network(row["CidrBlock"], strict=False) if row.get("CidrBlock") else None,
                 ipv6=ipv6 and ipv6_slot(ipv6, vpc_blocks.get(row["VpcId"])),
                 dns64=row.get("EnableDns64", False),
+                blocks=frozenset(_blocks_around(row, vpc)),
                 tags=tags,
             )
             unreported = () if "EnableDns64" in row else ("dns64",)
@@ -99,6 +115,10 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
             setting = {"Value": self.dns64}
             write("ec2", "modify_subnet_attribute", SubnetId=resource_id, EnableDns64=setting)
 
+    def updates_after_users(self, old: Self) -> bool:
+        """A load balancer must stop being dual-stack before its subnet does."""
+        return bool(old.ipv6) and not self.ipv6
+
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("ec2", "delete_subnet", SubnetId=resource_id)
 
@@ -145,6 +165,16 @@ class SubnetTags(Ec2Resource, stored_name="SubnetTags"):
                 subnet_id = row["SubnetId"]
                 found = cls(name=subnet_id, subnet=Subnet.with_id(subnet_id), tags=tags)
                 yield Found(found, subnet_id, tags, claimable=True)
+
+
+def _blocks_around(subnet: Reply, vpc: Reply) -> Iterator[Ref[VpcCidrBlock]]:
+    cidrs = [subnet.get("CidrBlock"), *(block["Ipv6CidrBlock"] for block in ipv6_blocks(subnet))]
+    for block in [*ipv4_blocks(vpc)[1:], *ipv6_blocks(vpc)]:
+        # Amazon's IPv6 block has no CIDR while it is being associated.
+        whole = block.get("CidrBlock") or block.get("Ipv6CidrBlock", "")
+        for cidr in filter(None, cidrs) if whole else ():
+            if ip_network(cidr, strict=False).overlaps(ip_network(whole, strict=False)):
+                yield VpcCidrBlock.with_id(block["AssociationId"])
 
 
 def ipv6_slot(block: str, vpc_block: str | None) -> str:

@@ -68,12 +68,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
         def found(listed: tuple[Reply, Tags]) -> Found[Self]:
             row, tags = listed
             arn, zones = row["LoadBalancerArn"], row.get("AvailabilityZones", [])
-            settings: Tags = {}
-            if ctx.is_from_manifest(tags):
-                reply = ctx.aws.read(
-                    "elbv2", "describe_load_balancer_attributes", LoadBalancerArn=arn
-                )
-                settings = tag_map(reply["Attributes"])
+            settings = _attributes(ctx, arn) if ctx.is_from_manifest(tags) else {}
             logs = "/".join(settings.get(f"access_logs.s3.{k}", "") for k in ("bucket", "prefix"))
             lb = cls(
                 name=name_in(tags, row["LoadBalancerName"]),
@@ -98,13 +93,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
                 tags=tags,
             )
             reported = any("LoadBalancerAddresses" in zone for zone in zones)
-            return Found(
-                lb,
-                arn,
-                tags,
-                unreported=() if reported else ("fixed_addresses",),
-                protected=settings.get("deletion_protection.enabled") == "true",
-            )
+            return Found(lb, arn, tags, unreported=() if reported else ("fixed_addresses",))
 
         listed = load_balancer_rows(ctx)
         yield from ctx.aws.map(found, [one for one in listed if ctx.is_owned(one[1])])
@@ -163,6 +152,9 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("elbv2", "delete_load_balancer", LoadBalancerArn=resource_id)
+
+    def is_protected(self, ctx: DiscoveryContext, found: Found[Resource]) -> bool:
+        return _attributes(ctx, found.id).get("deletion_protection.enabled") == "true"
 
     def unique_name(self) -> object:
         return self.aws_name.lower()
@@ -244,6 +236,11 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
         if old:
             of = f" of the Service {old.service}" if old.service else ""
             yield Risk(topic="downtime", text=f"The load balancer {old.name}{of} stops answering.")
+
+
+def _attributes(ctx: DiscoveryContext, arn: str) -> Tags:
+    reply = ctx.aws.find("elbv2", "describe_load_balancer_attributes", LoadBalancerArn=arn)
+    return tag_map(reply["Attributes"]) if reply else {}
 
 
 def describe_nlb(ctx: WriteContext, arn: str) -> Reply:

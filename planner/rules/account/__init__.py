@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from planner.builders.context import BuildContext
+from planner.engine.diff import Diff
 from planner.findings import Finding
+from planner.plans import Risk
 from planner.rules import control_plane, endpoints
 from planner.rules.account import (
     compute,
     launches,
     network,
+    outages,
     quotas,
     references,
     running_cluster,
+    subnet_users,
     updates,
 )
 
@@ -28,6 +32,20 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
         yield from launches.check(ctx)
         yield from updates.check(ctx)
         yield from running_cluster.check(ctx)
+
+
+def check_changes(ctx: BuildContext, diff: Diff) -> Iterator[Finding]:
+    """What an edit does to whatever is running."""
+    yield from subnet_users.check(ctx, diff)
+    yield from outages.check(ctx, diff)
+
+
+def risks_of_changes(ctx: BuildContext, diff: Diff) -> dict[str, list[Risk]]:
+    """By address: the risks of an edit that no kind can see in one resource alone."""
+    risks: dict[str, list[Risk]] = {}
+    for address, risk in (*subnet_users.risks(ctx, diff), *outages.risks(ctx, diff)):
+        risks.setdefault(address, []).append(risk)
+    return risks
 
 
 def _as_laid_out(ctx: BuildContext) -> Iterator[Finding]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from planner.aws.errors import AwsError
 from planner.builders.context import BuildContext
 from planner.engine.ownership import Owner
-from planner.engine.resource import Ref
 from planner.findings import Finding
 from planner.inventory import SeenZone
-from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import ZoneAssociation
+from planner.rules.account.outages import zone_of
 
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
@@ -27,7 +26,7 @@ def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
         readdressed = old.fixed_addresses != new.fixed_addresses and not one.found.unreported
         if old.subnets == new.subnets or old.scheme != new.scheme or readdressed:
             continue  # it stays where it is, or is replaced
-        zones = {_zone_of(ctx, subnet) for subnet in old.subnets | new.subnets}
+        zones = {zone_of(ctx, subnet) for subnet in old.subnets | new.subnets}
         if len(zones) == len(new.subnets) == 1:
             (had,), (wanted,) = old.subnets, new.subnets
             yield (place / "subnets").error(
@@ -37,13 +36,6 @@ def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
                 f"Keep {had}, or give the load balancer a subnet in a second zone too. You can "
                 "remove that one afterwards.",
             )
-
-
-def _zone_of(ctx: BuildContext, subnet: Ref[Subnet]) -> str | None:
-    live = ctx.state.live
-    if one := live.get(Subnet, subnet.name) or live.built(Subnet).get(subnet.name):
-        return one.resource.zone
-    return next((s.zone for s, _ in ctx.graph.of_kind(Subnet) if s.name == subnet.name), None)
 
 
 def _second_zone_of_one_name(ctx: BuildContext) -> Iterator[Finding]:
