@@ -10,6 +10,16 @@ from planner.aws.errors import AwsError, iam_action
 
 Reply = dict[str, Any]
 MAX_CONCURRENT_CALLS = 32
+# EC2's largest pages, where only its documentation has them and botocore's model doesn't.
+LARGEST_PAGES = {
+    "describe_images": 1000,
+    "describe_instances": 1000,
+    "describe_launch_template_versions": 200,
+    "describe_tags": 1000,
+    "describe_volumes": 500,
+    "describe_vpc_endpoints": 1000,
+}
+SAFE_PAGE = 100
 
 
 class Clients:
@@ -81,6 +91,22 @@ class Clients:
         with self._lock:
             model = self._session.get_paginator_model(service)
             return dict(model.get_paginator(client.meta.method_to_api_mapping[operation]))
+
+    def largest_ec2_page(self, operation: str) -> int | None:
+        """None if the operation takes no page size."""
+        from botocore.exceptions import BotoCoreError
+
+        try:
+            client = self.client("ec2")
+        except BotoCoreError:  # the call itself will report it
+            return None
+        model = client.meta.service_model.operation_model(
+            client.meta.method_to_api_mapping[operation]
+        )
+        size = model.input_shape.members.get("MaxResults")
+        if size is None or not client.can_paginate(operation):
+            return None
+        return int(size.metadata.get("max") or LARGEST_PAGES.get(operation, SAFE_PAGE))
 
     def takes_token(self, service: str, operation: str) -> bool:
         client = self.client(service)

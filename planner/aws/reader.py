@@ -15,6 +15,9 @@ from planner.aws.errors import NOT_FOUND, THROTTLING, AwsError
 T = TypeVar("T")
 U = TypeVar("U")
 READS = ("describe_", "get_", "head_", "list_")
+# The parameters with which an EC2 call is still a listing. Beside IDs or names, EC2 refuses a page
+# size. Without one it may time out, or refuse the listing, in a large account.
+OF_A_LISTING = {"Filters", "Filter", "Owners", "ExecutableUsers", "Versions"}
 
 
 def tag_map(tags: Iterable[Mapping[str, str]] | None) -> dict[str, str]:
@@ -97,8 +100,17 @@ class Reader:
             )
         return found
 
+    def _page_size(self, operation: str, params: dict[str, Any]) -> dict[str, int]:
+        others = (item for item in params.items() if item[0] not in OF_A_LISTING)
+        if any(isinstance(value, list) or key.endswith(("Id", "Name")) for key, value in others):
+            return {}
+        size = self.clients.largest_ec2_page(operation)
+        return {"MaxResults": size} if size else {}
+
     def _all_pages(self, service: str, operation: str, params: dict[str, Any]) -> Reply:
         # botocore's paginator can't repeat one page, so a throttled page would restart a listing.
+        if service == "ec2":
+            params = self._page_size(operation, params) | params
         merged = page = self.page(service, operation, **params)
         paging = self.clients.paging(service, operation)
         inputs, outputs, lists = (
