@@ -29,6 +29,33 @@ def edit(client, account, **changes):
     return client.post(reverse("account-edit", args=[account.pk]), FORM | same | changes)
 
 
+def test_the_policies_are_limited_to_the_named_buckets(client, account):
+    def page(buckets):
+        return client.get(account.get_absolute_url(), {"buckets": buckets})
+
+    for policy in ("read", "write"):
+        assert "arn:aws:s3:::*" in page("").context["policies"][policy]
+        limited = page("s3://our-state/prod, our-oidc").context["policies"][policy]
+        assert "arn:aws:s3:::*" not in limited
+        assert "arn:aws:s3:::our-state" in limited
+        assert "arn:aws:s3:::our-oidc" in limited
+    wrong = page("Our_*")
+    assert "Our_*" in wrong.context["policy_form"].errors["buckets"][0]
+    assert "Permissions of the read role" not in wrong.text
+
+
+def test_an_account_is_in_one_partition(client):
+    def connect(**fields):
+        return client.post(reverse("account-new"), FORM | fields, follow=True)
+
+    assert "different AWS partitions" in connect(regions="us-gov-west-1, us-east-1").text
+    commercial = "arn:aws:iam::012345678901:role/read"
+    assert "starts with arn:aws-cn:" in connect(regions="cn-north-1", read_role=commercial).text
+    page = connect(regions="us-gov-west-1")
+    assert Account.objects.get().read_role.startswith("arn:aws-us-gov:iam::012345678901:")
+    assert "arn:aws:" not in page.context["policies"]["write"]
+
+
 def test_connecting_an_account_shows_its_policies(client):
     assert "No account is connected" in client.get(reverse("accounts")).text
     page = client.post(reverse("account-new"), FORM, follow=True)

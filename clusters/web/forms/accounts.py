@@ -5,6 +5,7 @@ from django import forms
 from django.core.validators import URLValidator, validate_email
 
 from clusters.models import Account
+from planner import api
 
 _REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+")
 _ROLE = re.compile(r"(arn:aws[a-z-]*:iam::(?P<account>\d{12}):role/)?[\w+=,.@/-]+", re.ASCII)
@@ -91,6 +92,11 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         for name in regions:
             if len(name) > 40 or not _REGION.fullmatch(name):
                 raise forms.ValidationError(f"{name} isn't a region. Write it like us-east-1.")
+            if api.partition(name) != api.partition(regions[0]):
+                raise forms.ValidationError(
+                    f"{regions[0]} and {name} are in different AWS partitions, and an account is "
+                    "in only one. Remove one of them."
+                )
         return regions
 
     def clean_read_role(self) -> str:
@@ -102,14 +108,19 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
     def _arn(self, role: str) -> str:
         if not role or not (aws_id := self.cleaned_data.get("aws_id")):
             return role
+        if not (regions := self.cleaned_data.get("regions")):
+            return role
+        partition = api.partition(regions[0])
+        prefix = f"arn:{partition}:iam::{aws_id}:role/"
         if not (match := _ROLE.fullmatch(role)):
-            example = f"arn:aws:iam::{aws_id}:role/NAME"
-            raise forms.ValidationError(f"Give a role's name, or its ARN: {example}.")
+            raise forms.ValidationError(f"Give a role's name, or its ARN: {prefix}NAME.")
         if match["account"] not in (None, aws_id):
             raise forms.ValidationError(
                 f"This role belongs to account {match['account']}, not {aws_id}."
             )
-        return role if match["account"] else f"arn:aws:iam::{aws_id}:role/{role}"
+        if match["account"] and not role.startswith(prefix):
+            raise forms.ValidationError(f"In {regions[0]}, a role's ARN starts with {prefix}.")
+        return role if match["account"] else prefix + role
 
     def clean_notice_emails(self) -> list[str]:
         addresses: list[str] = self.cleaned_data["notice_emails"]
@@ -119,3 +130,22 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
             except forms.ValidationError:
                 raise forms.ValidationError(f"{address} isn't an email address.") from None
         return addresses
+
+
+class PolicyForm(forms.Form):
+    buckets = Words(
+        label="S3 buckets",
+        required=False,
+        max_length=2000,
+        widget=forms.TextInput(_MONO | {"placeholder": "my-kops-state, my-oidc-discovery"}),
+        help_text="Your state stores, and buckets for IRSA discovery or access logs. If you name "
+        "none, the policies allow Sheerplan's and kops' object names in any bucket.",
+    )
+
+    def clean_buckets(self) -> list[str] | None:
+        buckets: list[str] = self.cleaned_data["buckets"]
+        try:
+            api.iam_policy(write=False, buckets=buckets)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        return buckets or None

@@ -13,7 +13,7 @@ from clusters.inventory.scans import request_scan
 from clusters.models import Account, Scan
 from clusters.permissions.actions import blocked_actions
 from clusters.permissions.errors import Refused
-from clusters.web.forms.accounts import AccountForm
+from clusters.web.forms.accounts import AccountForm, PolicyForm
 from clusters.web.views.access import administrator, current_user
 from planner import api
 
@@ -48,7 +48,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if context["waiting"]:
         context["no_worker"] = not queue.workers("plan")
     if current_user(request).is_superuser:
-        context["policies"] = _policies(account)
+        form = context["policy_form"] = PolicyForm(request.GET)
+        if form.is_valid():
+            context["policies"] = _policies(account, form.cleaned_data["buckets"])
         context["worker_arn"] = settings.WORKER_ARN
     return render(request, "accounts/detail.html", context)
 
@@ -57,17 +59,18 @@ def _clusters_in(scan: Scan) -> set[str]:
     return set(scan.summary.owners) if hasattr(scan, "summary") else set()
 
 
-def _policies(account: Account) -> dict[str, str]:
+def _policies(account: Account, buckets: list[str] | None) -> dict[str, str]:
     trust = {
         "Effect": "Allow",
         "Principal": {"AWS": settings.WORKER_ARN or "WORKER_ARN"},
         "Action": "sts:AssumeRole",
         "Condition": {"StringEquals": {"sts:ExternalId": account.external_id}},
     }
+    region = next(iter(account.regions), None)
     policies = {
         "trust": {"Version": "2012-10-17", "Statement": [trust]},
-        "read": api.iam_policy(write=False),
-        "write": api.iam_policy(write=True),
+        "read": api.iam_policy(write=False, region=region, buckets=buckets),
+        "write": api.iam_policy(write=True, region=region, buckets=buckets),
     }
     return {name: json.dumps(policy, indent=2) for name, policy in policies.items()}
 
