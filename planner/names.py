@@ -27,12 +27,23 @@ CONTROLLER_TAGS = (
     "node.k8s.amazonaws.com/",
     "io.cilium/",
 )
-# Controllers that name the cluster in a tag of their own, and may not set the usual one.
-CONTROLLER_CLUSTER_TAGS = (
-    "elbv2.k8s.aws/cluster",
-    "cluster.k8s.amazonaws.com/name",
-    "io.cilium/cluster-name",
-)
+# Controllers that name the cluster in a tag of their own, and may not set the usual one. Users
+# set that tag too, to give the controller access, so each has the tags that only it adds.
+CONTROLLER_CLUSTER_TAGS = {
+    "elbv2.k8s.aws/cluster": (
+        "elbv2.k8s.aws/resource",
+        *(
+            f"{api}.k8s.aws/{key}"
+            for api in ("ingress", "service")
+            for key in ("stack", "resource")
+        ),
+        "gateway.k8s.aws",
+    ),
+    "cluster.k8s.amazonaws.com/name": ("node.k8s.amazonaws.com/",),
+    "io.cilium/cluster-name": ("io.cilium/cilium-managed",),
+}
+# How the CNI plugins' descriptions of their network interfaces begin.
+CNI_DESCRIPTIONS = ("aws-K8S-", "Cilium-CNI")
 
 # A region becomes part of the host that Sheerplan calls, so nothing else may pass for one.
 REGION = r"[a-z]{2,4}(?:-[a-z]{1,12}){1,3}-[0-9]{1,2}(?![0-9])"

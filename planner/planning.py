@@ -11,7 +11,7 @@ from planner.aws.access import Access
 from planner.aws.reader import Reader
 from planner.builders import build_graph
 from planner.builders.context import BuildContext
-from planner.discovery import AccountState, UnreadableError
+from planner.discovery import AccountState, UnreadableError, lag
 from planner.engine import conflicts, in_use, plan_items
 from planner.engine.diff import Diff, compare
 from planner.engine.ownership import is_owned
@@ -44,6 +44,7 @@ from planner.rules.account import (
     check_account,
     check_changes,
     guardduty,
+    ownership,
     risks_of_changes,
     subnet_users,
 )
@@ -121,6 +122,10 @@ def plan_with_account(request: Request, aws: Reader | None, pins: Pins) -> PlanR
     try:
         state = discovery.read_account(aws, manifest, destroy, pins.images)
         ctx, diff = _compare(request, state, pins)
+        assert state.discovery_ctx
+        if lag.appeared(state.discovery_ctx, ctx.graph, state.live):
+            state = discovery.read_account(aws.fresh(), manifest, destroy, pins.images)
+            ctx, diff = _compare(request, state, pins)
         if kinds := _dependents_to_read(diff, destroy):
             ctx, diff = _compare(request, discovery.with_dependents(state, kinds), pins)
     except UnreadableError as unreadable:
@@ -185,6 +190,7 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
         findings += in_use.still_in_use(live, diff, name)
         findings += in_use.protected_deletes(state.discovery_ctx, diff, name)
         findings += _not_checked(state, name)
+        findings += ownership.check(ctx, diff, destroy)
         findings += () if destroy else check_changes(ctx, diff)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]

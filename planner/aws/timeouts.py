@@ -15,6 +15,7 @@ LAUNCH = 300.0  # until an autoscaling group has its minimum of instances
 LAUNCH_START = 30.0  # until Auto Scaling shows that it has begun to launch them
 LAUNCH_RETRY = 30.0  # from a failed launch until it fails a run, unless another is under way
 LAUNCH_POLL = 5.0
+LISTING_LAG = 8.0  # until a plan takes a resource that is in use, and not listed, as deleted
 FIRST_PAUSE = 0.2
 STEADY_POLL = 3.0
 MAX_PAUSE = 15.0

@@ -7,6 +7,7 @@ from planner.builders import (
     iam,
     load_balancers,
     network,
+    own_resources,
     routing,
     security_groups,
 )
@@ -22,6 +23,7 @@ def build_graph(ctx: BuildContext) -> None:
     targets = load_balancers.build(ctx, subnets, security)
     boot.build(ctx)
     autoscaling_groups.build(ctx, subnets, security, iam.build(ctx), targets)
+    own_resources.resolve(ctx)
 
 
 def _storage(ctx: BuildContext) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from planner.builders.context import BuildContext
 from planner.builders.network import Network
+from planner.engine.ownership import lost_cluster_tag
 from planner.engine.resource import Ref, Resource
 from planner.findings import Place
 from planner.kinds.ec2.gateways import EgressOnlyGateway, ElasticIp, InternetGateway, NatGateway
@@ -89,7 +90,9 @@ def _has_public_nlb(ctx: BuildContext) -> bool:
 def _egress_only(ctx: BuildContext, network: Network, subnet: Subnet) -> Target:
     live = ctx.state.live
     for one in live.of_kind(EgressOnlyGateway):  # a VPC can have only one
-        if one.resource.vpc == network.vpc and (EgressOnlyGateway, one.id) not in live.names:
+        was_ours = one.resource.name == ctx.cluster and lost_cluster_tag(one.found.tags)
+        ours = was_ours or (EgressOnlyGateway, one.id) in live.names
+        if one.resource.vpc == network.vpc and not ours:
             return ctx.graph.shared(EgressOnlyGateway, one.id, subnet.place)
     tags = ctx.naming_tags(ctx.cluster)
     return ctx.graph.add(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from planner.builders.context import BuildContext
 from planner.builders.network import Network
-from planner.engine.ownership import owned_tags
+from planner.builders.own_resources import by_name
 from planner.engine.resource import Ref
 from planner.findings import Place
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -89,7 +89,7 @@ def build(ctx: BuildContext, network: Network) -> SecurityGroups:
     _ssh(security)
     _api(security)
     _node_ports(security)
-    tags = tuple(sorted(owned_tags(ctx.cluster).items()))
+    _merge_own_groups(security)
     for ref, rules in security.rules.items():
         rules = rules - _owners_rules(ctx, ref)
         resource = SecurityGroupRules(
@@ -97,19 +97,30 @@ def build(ctx: BuildContext, network: Network) -> SecurityGroups:
             group=ref,
             ingress=frozenset(rule for rule in rules if not rule.egress),
             egress=frozenset(rule for rule in rules if rule.egress),
-            rule_tags=tags,
+            cluster=ctx.cluster,
         )
         if rules:
             ctx.graph.add(resource, security.places[ref])
     return security
 
 
+def _merge_own_groups(security: SecurityGroups) -> None:
+    """An override may name one of the cluster's own security groups, which then gets its rules."""
+    for ref in [*security.rules]:
+        if (own := by_name(security.ctx, ref)) != ref:
+            security.rules[own] |= security.rules.pop(ref)
+
+
 def _owners_rules(ctx: BuildContext, ref: Group) -> set[Rule]:
-    """A shared security group's egress is left to its owner, and so are its existing rules."""
+    """A shared security group's egress is left to its owner, and so are the owner's rules.
+
+    A rule that Sheerplan added for another cluster stays wanted, or it would go with that cluster.
+    """
     if not ref.is_id:
         return set()
     one = ctx.state.live.get(SecurityGroupRules, ref.name + OTHER_RULES)
-    return {ALL_OUT, Rule("all", None, "::/0", egress=True), *(one.resource.ingress if one else ())}
+    theirs = (rule for rule in (one.resource.ingress if one else ()) if rule.users is None)
+    return {ALL_OUT, Rule("all", None, "::/0", egress=True), *theirs}
 
 
 def _within_cluster(security: SecurityGroups) -> None:

@@ -77,7 +77,16 @@ def read_account(
         record = store_of(aws, manifest).read_claims(aws)
         return frozenset([*_addresses_in(manifest, zones()), *(record.claims if record else ())])
 
-    ctx = DiscoveryContext(aws, manifest.name, lambda: store_of(aws, manifest), known_addresses)
+    ctx = DiscoveryContext(
+        aws,
+        manifest.name,
+        lambda: store_of(aws, manifest),
+        known_addresses,
+        wanted_addresses=lambda: frozenset(
+            () if destroy else dns.leader_records(manifest, zones())
+        ),
+        named_ids=manifest.values,
+    )
 
     def built_images() -> dict[str, str]:
         templates = (found for found in LaunchTemplate.discover(ctx) if ctx.is_owned(found.tags))
@@ -151,7 +160,8 @@ def _with_found(
     found = state.found + tuple(one for listing in listings for one in listing)
     ours = state.claims_file and state.claims_file.cluster == ctx.cluster
     claims = state.claims_file.claims if state.claims_file and ours else frozenset()
-    return replace(state, found=found, live=LiveState(found, ctx.cluster, ctx.aws.region, claims))
+    live = LiveState(found, ctx.cluster, ctx.aws.region, claims, ctx.named_ids)
+    return replace(state, found=found, live=live)
 
 
 def _discoveries(ctx: DiscoveryContext, kinds: Iterable[type[Resource]]) -> list[Callable[[], Any]]:

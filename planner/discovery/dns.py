@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from planner.aws.reader import Reader
 from planner.inventory import SeenZone
+from planner.kinds.route53 import DnsRecord
 from planner.manifest.models import Manifest
 
 
@@ -41,6 +42,13 @@ def within(host: str, zone: SeenZone) -> bool:
 
 def api_host(manifest: Manifest) -> str:
     return (manifest.spec.master_public_name or f"api.{manifest.name}").lower().rstrip(".")
+
+
+def leader_records(manifest: Manifest, zones: Sequence[SeenZone]) -> list[str]:
+    """The address of the API's record, if the control plane is to write it."""
+    if manifest.spec.api_balancer or len(zones) != 1:
+        return []
+    return [f"LeaderRecord/{DnsRecord.name_for(api_host(manifest), 'A', zones[0].id)}"]
 
 
 def bastion_host(manifest: Manifest) -> str | None:

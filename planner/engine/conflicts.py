@@ -52,15 +52,6 @@ def in_changes(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Finding]:
         )
     yield from _taken_names(live, diff)
     yield from _fixed_fields(diff)
-    for used in graph.used.values():
-        one = live.get(used.ref.kind, used.ref.name)
-        if one and one.owner is Owner.OURS:
-            yield used.place.error(
-                "own-resource-named-by-id",
-                f"{title(one)} is owned by this cluster. Named by its ID, it would count as "
-                "shared, and the owned one as removed from the manifest.",
-                f"Remove {used.place.path}.",
-            ).fixed_by(used.place.set_to(None))
 
 
 def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
@@ -72,10 +63,11 @@ def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
     for change in diff.changes:
         holder = taken.get((type(change.resource), change.resource.unique_name()))
         if change.action == "create" and change.wanted and holder:
+            why = ownership.reason(holder.owner, holder.found.tags, live.cluster)
             yield change.wanted.place.error(
                 "name-taken",
                 f"{title(holder)} already exists, and isn't owned by this cluster. "
-                + ownership.reason(holder.owner, holder.found.tags, live.cluster),
+                + ("Someone else created or changed it." if holder.resource.claimed else why),
                 "Choose another name, or delete that resource. Sheerplan never takes one over.",
             )
 

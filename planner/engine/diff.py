@@ -78,6 +78,8 @@ def compare(
         diff.entries[address] = replace(change, wanted=wanted)
 
     for change in _no_longer_wanted(at_address, live, destroy):
+        if change.live and change.resource.with_id(change.live.id).address in graph.used:
+            continue  # the manifest names it by ID, so it is never deleted
         if change.address in diff.entries and change.live:  # duplicates are told apart by their IDs
             duplicate = replace(change.resource, name=f"{change.resource.name} ({change.live.id})")
             change = replace(change, old=duplicate)

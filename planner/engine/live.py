@@ -1,6 +1,6 @@
 """The resources found in the account, each with its owner. Refs to the cluster's become names."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -33,9 +33,11 @@ class LiveState:
         cluster: str = "",
         region: str = "",
         claims: frozenset[str] = frozenset(),
+        named_ids: Container[str] = (),
     ) -> None:
         self.cluster, self.region, self.claims = cluster, region, claims
-        classified = [(one, classify(one, cluster, region, claims)) for one in found]
+        self._named_ids = named_ids
+        classified = [(one, self.owner_of(one)) for one in found]
         self.names = {
             (type(one.resource), one.id): one.resource.name
             for one, owner in classified
@@ -43,6 +45,9 @@ class LiveState:
         }
         self.all = [LiveResource(self.named(one), owner, one.resource) for one, owner in classified]
         self._by_id = {(type(one.resource), one.id): one for one in self.all}
+
+    def owner_of(self, found: Found[Resource]) -> Owner:
+        return classify(found, self.cluster, self.region, self.claims, self._named_ids)
 
     def named(self, found: Found[R]) -> Found[R]:
         def swap(ref: Ref[Resource]) -> Ref[Resource]:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from planner.engine.fields import Tags
 from planner.names import (
     CLUSTER_TAG_PREFIX,
+    CNI_DESCRIPTIONS,
     CONTROLLER_CLUSTER_TAGS,
     LEGACY_TAG,
     MANAGED_TAG,
+    NAME_TAG,
     REGION_TAG,
     cluster_tag,
     has_controller_tag,
@@ -37,7 +39,20 @@ MAKERS: dict[Owner, Maker] = {
 }
 
 
-def classify(found: "Found[Resource]", cluster: str, region: str, claims: Container[str]) -> Owner:
+def classify(
+    found: "Found[Resource]",
+    cluster: str,
+    region: str,
+    claims: Container[str],
+    named: Container[str] = (),
+) -> Owner:
+    """What the manifest names by ID is kept, even if its tags would have a destroy delete it."""
+    owner = _by_tags(found, cluster, region, claims)
+    by_destroy_only = owner is Owner.KUBERNETES or (owner is Owner.OURS and found.destroy_only)
+    return Owner.NEIGHBOUR if by_destroy_only and found.id in named else owner
+
+
+def _by_tags(found: "Found[Resource]", cluster: str, region: str, claims: Container[str]) -> Owner:
     """The legacy KubernetesCluster tag decides nothing."""
     tags = found.tags
     value = tags.get(cluster_tag(cluster))
@@ -52,8 +67,31 @@ def classify(found: "Found[Resource]", cluster: str, region: str, claims: Contai
         return Owner.KUBERNETES if _has_controller_marker(found) else Owner.OTHER_TOOL
     if found.claimable and found.resource.address in claims:
         return Owner.OURS
-    named = any(tags.get(key) == cluster for key in CONTROLLER_CLUSTER_TAGS)
-    return Owner.KUBERNETES if named and not value and not owners(tags) else Owner.NEIGHBOUR
+    created = _tagged_by_controller(tags, cluster, found.aws_name)
+    return Owner.KUBERNETES if created and not value and not owners(tags) else Owner.NEIGHBOUR
+
+
+def _tagged_by_controller(tags: Tags, cluster: str, aws_name: str = "") -> bool:
+    """The tag that names the cluster needs a second sign, since users set it too."""
+    return any(
+        aws_name.startswith(CNI_DESCRIPTIONS) or any(key.startswith(own_tags) for key in tags)
+        for cluster_key, own_tags in CONTROLLER_CLUSTER_TAGS.items()
+        if tags.get(cluster_key) == cluster
+    )
+
+
+def lost_cluster_tag(tags: Tags) -> bool:
+    """Sheerplan created it, and no cluster owns it now."""
+    return (MANAGED_TAG in tags or NAME_TAG in tags) and not owners(tags)
+
+
+def shared_tags(cluster: str) -> dict[str, str]:
+    return {cluster_tag(cluster): "shared"}
+
+
+def rule_users(tags: Tags) -> frozenset[str] | None:
+    """The clusters that need a security group rule. None unless Sheerplan created it."""
+    return frozenset(cluster_tags(tags)) if tags.get(MANAGED_TAG) == "true" else None
 
 
 def owned_tags(cluster: str) -> dict[str, str]:
@@ -129,4 +167,6 @@ def reason(owner: Owner, tags: Tags, cluster: str) -> str:
             return f"Tagged {REGION_TAG}={tags[REGION_TAG]}, so it belongs to another region."
     if others := [name for name in owners(tags) if name != cluster]:
         return f"Tagged {cluster_tag(others[0])}=owned."
+    if is_owned(tags, cluster) or (tag not in tags and _tagged_by_controller(tags, cluster)):
+        return "The manifest names it by ID."
     return f"Tagged {tag}=shared." if tags.get(tag) == "shared" else f"Not tagged {tag}=owned."

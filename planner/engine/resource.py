@@ -59,6 +59,9 @@ class DiscoveryContext:
     store: Callable[[], Store] | None = None
     # Addresses that the manifest or the claims name, for kinds that are too costly to list.
     known_addresses: Callable[[], frozenset[str]] = frozenset
+    # Those of them that the manifest still wants, which needn't be checked for a delete.
+    wanted_addresses: Callable[[], frozenset[str]] = frozenset
+    named_ids: frozenset[str] = frozenset()  # every value in the manifest that may be an ID
 
     def is_owned(self, tags: Tags) -> bool:
         return ownership.is_owned(tags, self.cluster)

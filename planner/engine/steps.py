@@ -73,7 +73,7 @@ class ApplyContext:
                 found = next((f for f in self._find_by_name(resource) if f.id == one.id), None)
                 if found is None:
                     break
-                ours = ownership.may_delete(self._owner(found))
+                ours = ownership.may_delete(self.live.owner_of(found))
                 if attempt == ATTEMPTS or not (transient and ours):
                     raise
                 resource = found.resource
@@ -93,13 +93,10 @@ class ApplyContext:
         while waited < timeouts.LOST_REPLY:
             aws.sleep(pause)
             for found in sorted(self._find_by_name(new), key=lambda one: one.id != known_id):
-                if found.id == known_id or ownership.may_update(found, self._owner(found)):
+                if found.id == known_id or ownership.may_update(found, self.live.owner_of(found)):
                     return self.live.named(found)
             pause, waited = pause * 2, waited + pause
         return None
-
-    def _owner(self, found: Found[Resource]) -> ownership.Owner:
-        return ownership.classify(found, self.live.cluster, self.live.region, self.live.claims)
 
     def _find_by_name(self, resource: Resource) -> list[Found[Resource]]:
         listing = resource.discover(replace(self.discovery_ctx, aws=self.discovery_ctx.aws.fresh()))

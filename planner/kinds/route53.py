@@ -10,6 +10,7 @@ from planner.aws.errors import NOT_FOUND, AwsError
 from planner.engine.fields import InPlace, NotCompared
 from planner.engine.ownership import owners
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.kinds.boot.addresses import control_plane_addresses, points_at
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.load_balancers import LoadBalancer, describe_nlb, load_balancer_rows
@@ -52,7 +53,7 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
         # A zone may hold thousands of records, so only the names in question are read.
         known = [name.removesuffix(")").replace("(", "").split() for name in ctx.known_names(cls)]
         places = sorted({(host, zone_id) for host, _, _, zone_id in known})
-        listings = ctx.aws.map(lambda place: _records_at(ctx, *place), places)
+        listings = ctx.aws.map(lambda place: records_at(ctx, *place), places)
         listed = (one for one in load_balancer_rows(ctx) if one[0]["DNSName"])
         lbs = {row["DNSName"].lower(): (row, tags) for row, tags in listed}
         stems = tuple(f"{names.elb_name(ctx.cluster, p)}-" for p in ("api", "bastion"))
@@ -60,11 +61,12 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
             for row in rows:
                 alias = row.get("AliasTarget", {}).get("DNSName", "").lower()
                 alias = alias.removeprefix("dualstack.").rstrip(".")
-                api_record = f"LeaderRecord/{cls.name_for(host, row['Type'], zone_id)}"
-                if api_record in ctx.known_addresses() and not alias:
+                if not alias and _of_control_plane(ctx, row, cls.name_for(host, "A", zone_id)):
                     continue
                 lb, tags = lbs.get(alias, ({}, {}))
-                ours = ctx.is_from_manifest(tags) or (alias.startswith(stems) and not lb)
+                # A cluster of the same name in another region has a load balancer of this name too.
+                deleted = not lb and alias.startswith(stems) and f".{ctx.aws.region}." in alias
+                ours = ctx.is_from_manifest(tags) or deleted
                 # Nothing can stand beside a CNAME, so it takes the name from both types.
                 for record_type in ("A", "AAAA") if row["Type"] == "CNAME" else (row["Type"],):
                     record = cls(
@@ -176,7 +178,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
         return {"HostedZoneId": ctx.id(self.hosted_zone), "VPC": vpc}
 
 
-def _records_at(ctx: DiscoveryContext, host: str, zone_id: str) -> list[Reply]:
+def records_at(ctx: DiscoveryContext, host: str, zone_id: str) -> list[Reply]:
     try:
         # The name is where the listing starts, not a filter.
         reply = ctx.aws.page(
@@ -195,6 +197,14 @@ def _records_at(ctx: DiscoveryContext, host: str, zone_id: str) -> list[Reply]:
         for row in reply["ResourceRecordSets"]
         if row["Name"].lower().rstrip(".") == host and row["Type"] in ("A", "AAAA", "CNAME")
     ]
+
+
+def _of_control_plane(ctx: DiscoveryContext, row: Reply, name: str) -> bool:
+    """Then it is an ApiDnsRecord. Its addresses matter only to a plan that would remove it."""
+    address = f"LeaderRecord/{name}"
+    if row["Type"] != "A" or address not in ctx.known_addresses():
+        return False
+    return address in ctx.wanted_addresses() or points_at(row, control_plane_addresses(ctx))
 
 
 def _other_cluster_in(ctx: DiscoveryContext, vpc_id: str) -> str:

@@ -288,6 +288,15 @@ class Manifest:
         named = blocks.items() if isinstance(blocks, dict) else ()
         return next((name for name, block in named if block is not None), "kubenet")
 
+    @cached_property
+    def values(self) -> frozenset[str]:
+        """Every text in the documents' specs, and so every ID that they name in any field."""
+        nodes: list[Any] = [document.get("spec") for document in (self.raw or {}).values()]
+        for node in nodes:
+            if isinstance(node, dict | list):
+                nodes += node.values() if isinstance(node, dict) else node
+        return frozenset(node for node in nodes if isinstance(node, str))
+
     def with_role(self, role: Role) -> tuple[InstanceGroup, ...]:
         return tuple(group for group in self.groups if group.spec.role == role)
 

@@ -32,6 +32,7 @@ def aws(emulator_url, monkeypatch):
     monkeypatch.setattr(timeouts, "LOST_REPLY", 0.05)
     for name, seconds in (("", 1), ("_START", 0.2), ("_RETRY", 0.05), ("_POLL", 0.02)):
         monkeypatch.setattr(timeouts, f"LAUNCH{name}", seconds)
+    monkeypatch.setattr(timeouts, "LISTING_LAG", 0.01)
     monkeypatch.setattr(Clients, "call", account.watching(Clients.call))
     monkeypatch.setattr(Clients, "_make_client", shared_client)
     monkeypatch.setattr(rsa, "generate_private_key", account.next_rsa_key)

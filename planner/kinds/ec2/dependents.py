@@ -53,7 +53,7 @@ class NetworkInterface(Resource, stored_name="NetworkInterface"):
                 elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
                 has_ipv6=bool(row.get("Ipv6Addresses") or row.get("Ipv6Prefixes")),
             )
-            yield Found(interface, interface_id, tags, destroy_only=True)
+            yield Found(interface, interface_id, tags, destroy_only=True, aws_name=description)
 
     def delete(self, ctx: WriteContext, resource_id: str) -> None:
         ctx.aws.write("ec2", "delete_network_interface", NetworkInterfaceId=resource_id)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.aws.reader import tag_list
+from planner.aws.reader import filters, tag_list, tag_map
 from planner.engine.fields import InPlace, NotCompared, Tags
-from planner.engine.ownership import created_by_controller
-from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.engine.ownership import created_by_controller, owned_tags, rule_users, shared_tags
+from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext, with_refs
 from planner.kinds.ec2.base import rows
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.plans import Risk
@@ -32,6 +32,8 @@ class Rule:
     peer: Ref[SecurityGroup] | str  # or a CIDR, or a prefix list
     egress: bool = False
     id: str = field(default="", compare=False)  # of a found one
+    # Of a found one that Sheerplan created: the clusters that need it.
+    users: frozenset[str] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, row: Reply) -> Self:
@@ -43,7 +45,8 @@ class Rule:
         else:
             block = row.get("CidrIpv4") or row.get("CidrIpv6")
             peer = str(ip_network(block, strict=False)) if block else row["PrefixListId"]
-        return cls(protocol, ports, peer, row["IsEgress"], row["SecurityGroupRuleId"])
+        users = rule_users(tag_map(row.get("Tags")))
+        return cls(protocol, ports, peer, row["IsEgress"], row["SecurityGroupRuleId"], users)
 
     def __str__(self) -> str:
         return f"{self.traffic} {'to' if self.egress else 'from'} {self.peer}"
@@ -85,12 +88,15 @@ ALL_OUT = Rule("all", None, "0.0.0.0/0", egress=True)
 
 @dataclass(frozen=True, kw_only=True)
 class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
-    """All rules of an owned security group but the controllers'; in a shared one, only ours."""
+    """All rules of an owned security group but the controllers'; in a shared one, only ours.
+
+    AWS allows a rule only once, so clusters share it: each tags it, and the last one revokes it.
+    """
 
     group: Ref[SecurityGroup]
     ingress: InPlace[frozenset[Rule]] = frozenset()
     egress: InPlace[frozenset[Rule]] = frozenset()
-    rule_tags: NotCompared[tuple[tuple[str, str], ...]] = ()
+    cluster: NotCompared[str] = ""
 
     label = "Security group rules"
     deleted_with_parent = True
@@ -99,7 +105,8 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     reads = "ec2:DescribeSecurityGroups ec2:DescribeSecurityGroupRules"
     writes = (
         "ec2:AuthorizeSecurityGroupIngress ec2:AuthorizeSecurityGroupEgress "
-        "ec2:RevokeSecurityGroupIngress ec2:RevokeSecurityGroupEgress"
+        "ec2:RevokeSecurityGroupIngress ec2:RevokeSecurityGroupEgress "
+        "ec2:CreateTags ec2:DeleteTags"
     )
 
     @classmethod
@@ -122,12 +129,17 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
         for (group_id, suffix), (creator, rules) in sets.items():
             group = groups[group_id]
             found = cls(
-                name=(group.aws_name if ctx.is_owned(group.tags) else group_id) + suffix,
+                name=(group.aws_name if _is_own(ctx, group) else group_id) + suffix,
                 group=SecurityGroup.with_id(group_id),
                 ingress=frozenset(rule for rule in rules if not rule.egress),
                 egress=frozenset(rule for rule in rules if rule.egress),
+                cluster=ctx.cluster,
             )
-            yield Found(found, group_id + suffix, creator.tags, aws_name=creator.aws_name)
+            # Under a shared group's own ID, a destroy would list that ID as deleted and as kept.
+            found_id = (
+                group_id + suffix if suffix or _is_own(ctx, group) else f"rules in {group_id}"
+            )
+            yield Found(found, found_id, creator.tags, aws_name=creator.aws_name)
 
     def create(self, ctx: WriteContext) -> str:
         """Rules exist only in their security group, so `update` does the work."""
@@ -184,11 +196,17 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
                 topic="access",
                 text=f"Opens {what} to {', '.join(sources)} on {new and new.group}.",
             )
+        for rule in sorted(had - new.ingress if new else had, key=str):
+            if old and (others := sorted((rule.users or frozenset()) - {old.cluster})):
+                text = f"The rule {rule} stays in {old.group}, for {' and '.join(others)}."
+                yield Risk(topic="shared", text=text)
 
     def _authorize(self, ctx: WriteContext, direction: str, rules: frozenset[Rule]) -> None:
+        if rules and self.group.is_id:
+            rules = self._share_existing(ctx, rules)
         if not rules:
             return
-        tags = [{"ResourceType": "security-group-rule", "Tags": tag_list(dict(self.rule_tags))}]
+        tags = [{"ResourceType": "security-group-rule", "Tags": tag_list(owned_tags(self.cluster))}]
         try:
             ctx.aws.write(
                 "ec2",
@@ -201,17 +219,40 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
             if error.code != "InvalidPermission.Duplicate":
                 raise
             # One rule that is there already fails the whole call. It stays whose it was.
-            for rule in rules if len(rules) > 1 else ():
+            missing = self._share_existing(ctx, rules)
+            for rule in missing if len(rules) > 1 else ():
                 self._authorize(ctx, direction, frozenset([rule]))
+
+    def _share_existing(self, ctx: WriteContext, rules: frozenset[Rule]) -> frozenset[Rule]:
+        """Tags those that Sheerplan added for another cluster. Returns those that don't exist."""
+        wanted = {
+            with_refs(rule, lambda ref: ref.kind.with_id(ctx.id(ref))): rule for rule in rules
+        }
+        found = [rule for rule in self._listed(ctx) if rule in wanted]
+        if ids := [r.id for r in found if r.users is not None and self.cluster not in r.users]:
+            tags = tag_list(shared_tags(self.cluster))
+            ctx.aws.write("ec2", "create_tags", Resources=sorted(ids), Tags=tags)
+        return rules - {wanted[rule] for rule in found}
+
+    def _listed(self, ctx: WriteContext) -> list[Rule]:
+        in_group = filters({"group-id": [ctx.id(self.group)]})
+        reply = ctx.aws.describe("ec2", "describe_security_group_rules", Filters=in_group) or {}
+        return [Rule.of(row) for row in reply.get("SecurityGroupRules", [])]
 
     def _revoke(self, ctx: WriteContext, direction: str, rules: frozenset[Rule]) -> None:
         """By ID: a rule made by hand may have host bits, or name another account's group."""
-        if rules:
+        ids = {rule.id for rule in rules}
+        # Read again, since another cluster may have come to need one after this run planned.
+        listed = (rule for rule in (self._listed(ctx) if ids else ()) if rule.id in ids)
+        if shared := {r.id for r in listed if r.users and r.users - {self.cluster}}:
+            keys = [{"Key": key} for key in shared_tags(self.cluster)]
+            ctx.aws.write("ec2", "delete_tags", Resources=sorted(shared), Tags=keys)
+        if ids - shared:
             ctx.aws.write(
                 "ec2",
                 f"revoke_security_group_{direction}",
                 GroupId=ctx.id(self.group),
-                SecurityGroupRuleIds=sorted(rule.id for rule in rules),
+                SecurityGroupRuleIds=sorted(ids - shared),
             )
 
 
@@ -223,6 +264,12 @@ class _Creator(NamedTuple):
     aws_name: str = ""
 
 
+def _is_own(ctx: DiscoveryContext, group: Found[SecurityGroup]) -> bool:
+    """A controller's security group that the manifest names by ID counts as shared."""
+    named = group.id in ctx.named_ids and created_by_controller(group)
+    return ctx.is_owned(group.tags) and not named
+
+
 def _creator(
     ctx: DiscoveryContext,
     row: Reply,
@@ -231,17 +278,21 @@ def _creator(
     peer: Found[SecurityGroup] | None,
 ) -> _Creator | None:
     """None for a controller's rule that names no other security group: it blocks no delete."""
-    own_group, own_rule = ctx.is_owned(group.tags), ctx.is_owned(rule_tags)
+    users = rule_users(rule_tags) or frozenset()
+    own_group = _is_own(ctx, group)
+    own_rule = ctx.is_owned(rule_tags) or ctx.cluster in users
     described = row.get("Description", "").startswith(CONTROLLER_RULES)
-    for_a_service = peer and ctx.is_owned(peer.tags) and created_by_controller(peer)
+    for_a_service = peer and _is_own(ctx, peer) and created_by_controller(peer)
     # In someone else's group, only a rule of the cloud controller's own form passes for its work.
     of_its_form = described or (row["IpProtocol"] == "-1" and not row["IsEgress"])
     if peer and for_a_service and not own_rule and (own_group or of_its_form):
         return _Creator(f" for {peer.aws_name}", peer.tags, peer.aws_name)
+    if own_rule and not own_group:
+        return _Creator("", owned_tags(ctx.cluster) if users else rule_tags)
     if not own_group:
-        return (
-            _Creator("", rule_tags) if own_rule else _Creator(OTHER_RULES, group.tags or rule_tags)
-        )
+        return _Creator(OTHER_RULES, {} if group.id in ctx.named_ids else group.tags or rule_tags)
+    if users and not own_rule:  # another cluster uses this one's security group
+        return _Creator(OTHER_RULES, rule_tags)
     if described or (created_by_controller(group) and not peer):
         return None
     return _Creator("", group.tags, group.aws_name)

@@ -124,7 +124,9 @@ def leave_what_controllers_make(aws):
         SecurityGroups=[group],
         Tags=service,
     )
-    cni = tag_list({"cluster.k8s.amazonaws.com/name": NAME})
+    cni = tag_list(
+        {"cluster.k8s.amazonaws.com/name": NAME, "node.k8s.amazonaws.com/instance_id": "i-1"}
+    )
     aws.ec2.create_network_interface(
         SubnetId=subnet, TagSpecifications=[{"ResourceType": "network-interface", "Tags": cni}]
     )

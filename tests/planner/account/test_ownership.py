@@ -94,7 +94,8 @@ def test_what_controllers_created_is_left_by_plans_and_listed_by_a_destroy(aws):
     )
     service = tag_list(OWNED | {"kubernetes.io/service-name": "shop/web"})
     aws.elbv2.create_load_balancer(Name="a1", Type="network", Subnets=[subnet], Tags=service)
-    cni = tagged("network-interface", {"cluster.k8s.amazonaws.com/name": NAME})
+    of_node = {"node.k8s.amazonaws.com/instance_id": "i-0123456789abcdef0"}
+    cni = tagged("network-interface", {"cluster.k8s.amazonaws.com/name": NAME} | of_node)
     aws.ec2.create_network_interface(SubnetId=subnet, TagSpecifications=cni)
 
     plan = aws.plan(design())

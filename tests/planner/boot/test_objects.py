@@ -160,6 +160,14 @@ def test_the_api_dns_record_gives_way_to_an_nlb_and_is_deleted_with_the_cluster(
     assert aws.run(text).state == "done"
     (kept,) = json.loads(get(aws, "control-plane/shared.json", f"{name}/sheerplan/"))["dns"]
     assert (kept["name"], kept["public"]) == (f"api.{name}", True)
+    member = Member(
+        name="a",
+        instance="i-1",
+        address="172.20.32.9",
+        public_address="203.0.113.9",
+        version="1.34.1",
+    )
+    aws.s3.put_object(Bucket="state", Key=f"{name}/sheerplan/live/members/a", Body=encode(member))
     change("CREATE")
     assert aws.plan(text).changes == ()
 
