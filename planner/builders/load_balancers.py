@@ -183,7 +183,9 @@ def _hosted_zone(ctx: BuildContext, network: Network) -> Ref[HostedZone] | None:
     zone = ctx.graph.shared(HostedZone, zones[0].id, place, zones[0].name)
     if zones[0].private and not ctx.vpc_of_another_account:
         name = f"{zone.name} with {network.vpc.name}"
-        link = ZoneAssociation(name=name, hosted_zone=zone, vpc=network.vpc)
+        link = ZoneAssociation(
+            name=name, hosted_zone=zone, vpc=network.vpc, zone_name=zones[0].name
+        )
         found = ctx.state.live.get(ZoneAssociation, name)
         if not (found and network.vpc.is_id) or link.address in ctx.state.live.claims:
             ctx.graph.add(link, place)

@@ -1,6 +1,6 @@
 """Which hosted zone a cluster uses, and which names it wants there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from planner.aws.reader import Reader
 from planner.inventory import SeenZone
@@ -34,6 +34,20 @@ def narrowed(aws: Reader, manifest: Manifest, zones: list[SeenZone]) -> list[See
             if any(link["VPCId"] == manifest.spec.network_id for link in links):
                 return [zone]
     return zones
+
+
+def zones_of_vpc(aws: Reader, vpc_id: str) -> Iterator[SeenZone]:
+    """Its private zones, whichever account owns them. botocore has no paginator for this call."""
+    params = {"VPCId": vpc_id, "VPCRegion": aws.region}
+    while True:
+        page = aws.read("route53", "list_hosted_zones_by_vpc", **params)
+        for row in page["HostedZoneSummaries"]:
+            yield SeenZone(
+                id=row["HostedZoneId"], name=row["Name"].lower().rstrip("."), private=True
+            )
+        if not page.get("NextToken"):
+            return
+        params["NextToken"] = page["NextToken"]
 
 
 def within(host: str, zone: SeenZone) -> bool:

@@ -128,12 +128,14 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
 class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
     hosted_zone: Ref[HostedZone]
     vpc: Ref[Vpc]
+    zone_name: NotCompared[str] = ""
 
     label = "VPC association"
     deleted_with_parent = True
     part_of = ("HostedZone", "Vpc")
     claimed = True
-    reads = "route53:GetHostedZone"
+    depends_on = (DnsRecord,)  # or the VPC would switch to a zone that lacks the API's name
+    reads = "route53:GetHostedZone route53:ListHostedZonesByVPC"
     writes = "route53:AssociateVPCWithHostedZone route53:DisassociateVPCFromHostedZone"
 
     @classmethod
@@ -149,6 +151,7 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
                     name=f"{zone_id} with {vpc_name}",
                     hosted_zone=HostedZone.with_id(zone_id),
                     vpc=Vpc.with_id(vpc.id),
+                    zone_name=zone["HostedZone"]["Name"].lower().rstrip("."),
                 )
                 keep = "A private hosted zone must keep one VPC." if len(links) == 1 else ""
                 if other := _other_cluster_in(ctx, vpc.id):
@@ -164,8 +167,8 @@ class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
         ctx.aws.write("route53", "disassociate_vpc_from_hosted_zone", **self._link(ctx))
 
     def exclusive_keys(self) -> list[str]:
-        """A VPC can't have two zones of one name, and a cluster has no use for a second zone."""
-        return [f"private zone of {self.vpc}"]
+        """A VPC can't have two zones of one name."""
+        return [f"private zone {self.zone_name} of {self.vpc}"]
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:

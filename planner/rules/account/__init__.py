@@ -13,6 +13,7 @@ from planner.rules.account import (
     launches,
     network,
     outages,
+    private_zones,
     quotas,
     references,
     running_cluster,
@@ -31,6 +32,7 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
         yield from compute.check(ctx)
         yield from launches.check(ctx)
         yield from updates.check(ctx)
+        yield from private_zones.check(ctx)
         yield from running_cluster.check(ctx)
 
 

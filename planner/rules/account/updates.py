@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 
-from planner.aws.errors import AwsError
 from planner.builders.context import BuildContext
-from planner.engine.ownership import Owner
 from planner.findings import Finding
-from planner.inventory import SeenZone
 from planner.kinds.elb.load_balancers import LoadBalancer
-from planner.kinds.route53 import ZoneAssociation
 from planner.rules.account.outages import zone_of
 
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
     yield from _only_subnet(ctx)
-    yield from _second_zone_of_one_name(ctx)
 
 
 def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
@@ -36,35 +31,3 @@ def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
                 f"Keep {had}, or give the load balancer a subnet in a second zone too. You can "
                 "remove that one afterwards.",
             )
-
-
-def _second_zone_of_one_name(ctx: BuildContext) -> Iterator[Finding]:
-    """The cluster's own association is removed first. Any other is a conflict."""
-    live, discovery_ctx = ctx.state.live, ctx.state.discovery_ctx
-    assert discovery_ctx
-    for link, place in ctx.graph.of_kind(ZoneAssociation):
-        if ctx.vpc is None or live.get(ZoneAssociation, link.name):
-            continue
-        for other in _zones_with_same_name(ctx):
-            try:  # discovery skips these, since only a new association needs them
-                zone = discovery_ctx.aws.find("route53", "get_hosted_zone", Id=other.id) or {}
-            except AwsError as error:
-                yield place.error("not-read", error.failure.message, error.failure.fix)
-                return
-            if ctx.vpc.id not in (vpc["VPCId"] for vpc in zone.get("VPCs", [])):
-                continue
-            one = live.get(ZoneAssociation, f"{other.id} with {link.vpc}")
-            ours = one and one.owner is Owner.OURS
-            if why := one.found.keep_because if one and ours else "Sheerplan didn't associate it.":
-                yield place.error(
-                    "zone-name-taken",
-                    f"{ctx.vpc.id} has the private hosted zone {other.id}, which is also named "
-                    f"{other.name}, and can't have both. {why}",
-                    f"Set dnsZone to {other.id}, or disassociate the VPC from that zone first.",
-                ).fixed_by(place.set_to(other.id))
-
-
-def _zones_with_same_name(ctx: BuildContext) -> list[SeenZone]:
-    assert ctx.state.inventory
-    (wanted,), zones = ctx.state.zones, ctx.state.inventory.hosted_zones
-    return [z for z in zones if z.private and z.name == wanted.name and z.id != wanted.id]
