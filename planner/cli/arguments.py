@@ -27,6 +27,7 @@ COMMANDS = {
     "destroy": "Delete the AWS resources that the cluster owns, like `kops delete cluster`.",
     **READ_OPERATIONS,
     **WRITE_OPERATIONS,
+    "iam-policy": "Print the IAM policy that Sheerplan needs to read an account, or to write.",
 }
 
 
@@ -57,7 +58,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         command.add_argument("--json", action="store_true", help="print one JSON object")
         if name != "new":
             text = "a kops manifest, or a part of one; - is standard input"
-            command.add_argument("files", nargs="+", metavar="FILE", help=text)
+            count = "*" if name == "iam-policy" else "+"
+            command.add_argument("files", nargs=count, metavar="FILE", help=text)
     commands["plan"].add_argument("--destroy", action="store_true", help="plan a destroy")
     text = "use prices from the AWS Price List API, not the built-in table"
     commands["plan"].add_argument("--prices", action="store_true", help=text)
@@ -65,6 +67,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         text = "make the changes; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
     _add_operation_flags(commands)
+    _add_policy_flags(commands["iam-policy"])
 
     if not argv or argv[0] not in commands:
         return parser.parse_args(argv)  # prints the help, the version or what is wrong
@@ -121,6 +124,15 @@ def _add_operation_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
         commands[name].add_argument("--cloud-only", "--cloudonly", action="store_true", help=text)
     text = "a backup name from `sheerplan backups`"
     commands["restore"].add_argument("--backup", required=True, metavar="NAME", help=text)
+
+
+def _add_policy_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--write", action="store_true", help="also allow applies and operations")
+    text = "allow these S3 buckets, besides those of the manifest"
+    command.add_argument(
+        "--bucket", dest="buckets", action="extend", type=_names, metavar="NAME,...", help=text
+    )
+    command.add_argument("--region", help="a region of the partition, for GovCloud or China")
 
 
 def _names(text: str) -> list[str]:

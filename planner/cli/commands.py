@@ -14,7 +14,7 @@ from functools import partial
 from typing import BinaryIO
 
 from planner import api
-from planner.cli import arguments, inspection, json_output, text_output
+from planner.cli import arguments, iam_policy, inspection, json_output, text_output
 from planner.cli.terminal import Terminal
 
 _error = api.Place().error
@@ -27,12 +27,9 @@ def run(options: argparse.Namespace) -> int:
 
         return new.run(options)
     sources, findings = _read(options.files)
-    if options.command in arguments.READ_OPERATIONS:
-        return (
-            inspection.report_errors(options, findings)
-            if findings
-            else inspection.run(options, sources)
-        )
+    if options.command in (*arguments.READ_OPERATIONS, "iam-policy"):
+        show = iam_policy.run if options.command == "iam-policy" else inspection.run
+        return inspection.report_errors(options, findings) if findings else show(options, sources)
     if findings:
         return _report(options, api.Plan(findings=findings))
     if options.command in arguments.WRITE_OPERATIONS:
