@@ -68,8 +68,8 @@ def _s3(
     logs = {nlb.access_log.bucket for nlb in nlbs if nlb.access_log}  # only looked up
     resources = [*buckets, *(f"{bucket}/*" for bucket in buckets)]
     yield allow(_joined(on_buckets | on_objects), [arn + resource for resource in resources])
-    if logs - named:
-        yield allow("s3:ListBucket", [arn + bucket for bucket in sorted(logs - named)])
+    if logs:
+        yield allow("s3:GetBucketPolicy s3:ListBucket", [arn + bucket for bucket in sorted(logs)])
 
 
 def _state_buckets(manifests: tuple[Manifest, ...]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from planner.aws.errors import AwsError, newer_format
+from planner.aws.errors import DENIED, AwsError, newer_format
 from planner.aws.reader import Reader
 from planner.aws.writer import Writer
 
@@ -82,3 +82,15 @@ class Store:
             "claims": sorted(record.claims),
         }
         aws.write("s3", "put_object", **self.at(CLAIMS), Body=json.dumps(body, indent=1).encode())
+
+
+def bucket_region(aws: Reader, bucket: str) -> str | None:
+    """S3 names the region also to a caller that it refuses, as for another account's bucket."""
+    try:
+        return aws.read("s3", "head_bucket", Bucket=bucket).get("BucketRegion")
+    except AwsError as error:
+        reply = getattr(error.__cause__, "response", None) or {}
+        headers = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+        if "x-amz-bucket-region" in headers and (error.matches(DENIED) or error.code == "301"):
+            return str(headers["x-amz-bucket-region"])
+        raise

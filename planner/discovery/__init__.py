@@ -9,7 +9,7 @@ from planner.aws.errors import DENIED, AwsError
 from planner.aws.launches import Launches
 from planner.aws.reader import Reader
 from planner.aws.store import ClaimsFile, Store
-from planner.discovery import compute, dns, launches, network, references
+from planner.discovery import compute, delegation, dns, launches, network, references
 from planner.engine.live import LiveState
 from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
 from planner.inventory import Inventory, SeenZone
@@ -42,7 +42,8 @@ class AccountState:
     zones: tuple[SeenZone, ...] = ()  # the hosted zones that fit; one, if all is well
     images: Mapping[str, compute.Image | None] = field(default_factory=dict)
     machine_types: Mapping[str, compute.MachineType] = field(default_factory=dict)
-    unverified: tuple[references.UnverifiedReference, ...] = ()
+    looked_up: tuple[references.Reference, ...] = ()
+    dns_obstacles: tuple[delegation.Obstacle, ...] = ()
     short_groups: Mapping[str, Launches] = field(default_factory=dict)  # that lack instances
     elastic_ip_quota: int | None = None
     vpc_dns: tuple[bool, bool] = (True, True)  # of a shared VPC: resolution, host names
@@ -115,7 +116,8 @@ def read_account(
         facts |= {
             "machine_types": lambda: compute.machine_types(aws, manifest),
             "images": lambda: compute.images(aws, manifest, pinned, cache(built_images)),
-            "unverified": lambda: tuple(references.unverified(aws, manifest)),
+            "looked_up": lambda: tuple(references.look_up(aws, manifest)),
+            "dns_obstacles": lambda: delegation.obstacles(aws, manifest, zones()),
             "elastic_ip_quota": lambda: references.elastic_ip_quota(aws),
             "short_groups": lambda: launches.short_groups(ctx),
             "vpc_dns": shared_vpc_dns,

@@ -8,6 +8,7 @@ from typing import TypeVar
 from planner.findings import Finding, Place
 from planner.manifest.report import listed, shown
 from planner.manifest.suggestions import nearest
+from planner.names import partition
 
 T = TypeVar("T")
 
@@ -42,10 +43,14 @@ def check_arn(value: str | None, place: Place, service: str, resource: str) -> I
 
 
 def check_region(arn: str | None, place: Place, region: str | None) -> Iterator[Finding]:
-    match = re.match(r"arn:[^:]+:[^:]+:([^:]+):", arn or "")
-    if match and region and match[1] != region:
-        message = f"This ARN is in {match[1]}, but the cluster is in {region}."
+    if not (region and (match := re.match(r"arn:([^:]+):[^:]+:([^:]*):", arn or ""))):
+        return
+    if match[2] not in ("", region):
+        message = f"This ARN is in {match[2]}, but the cluster is in {region}."
         yield place.error("arn-of-other-region", message, f"Use a resource in {region}.")
+    elif match[1] != (own := partition(region)):
+        message = f"This ARN is in the partition {match[1]}, but {region} is in {own}."
+        yield place.error("arn-of-other-partition", message, f"Begin it with arn:{own}:.")
 
 
 def check_range(value: int | None, place: Place, low: int, high: int) -> Iterator[Finding]:

@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest, ServiceAccount
-from planner.manifest.policies import parse_policy
 from planner.manifest.report import entries, group_was_dropped, listed, shown, was_dropped
-from planner.rules.common import check_arn, no_effect, repeats
+from planner.rules.common import check_arn, check_region, no_effect, repeats
+from planner.rules.policy_grammar import check_policy
 
 _ROLES = ("master", "node", "bastion")
-_ELEMENTS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition")
-_EXAMPLE = '[{"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": ["*"]}]'
 
 
 def check(manifest: Manifest) -> Iterator[Finding]:
@@ -20,15 +17,15 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     for role, policy in spec.additional_policies.items():
         place = spec.place / "additionalPolicies" / role
         yield from _role(manifest, role, place)
-        yield from _policy(policy, place)
+        yield from check_policy(policy, place, manifest.cluster.region)
     for role, arns in spec.external_policies.items():
         place = spec.place / "externalPolicies" / role
         yield from _role(manifest, role, place)
         yield from _attached(manifest, arns, place)
     boundary = spec.iam.place / "permissionsBoundary"
-    yield from check_arn(spec.iam.permissions_boundary, boundary, "iam", "policy")
+    yield from _arn(manifest, spec.iam.permissions_boundary, boundary, "policy")
     for iam in (group.spec.iam for group in manifest.groups):
-        yield from check_arn(iam.profile, iam.place / "profile", "iam", "instance-profile")
+        yield from _arn(manifest, iam.profile, iam.place / "profile", "instance-profile")
     yield from _issuer(manifest)
     accounts = spec.iam.service_account_external_permissions
     for account in accounts:
@@ -52,41 +49,12 @@ def _role(manifest: Manifest, role: str, place: Place) -> Iterator[Finding]:
 
 def _attached(manifest: Manifest, arns: tuple[str, ...], place: Place) -> Iterator[Finding]:
     for at, arn in entries(manifest, place, arns):
-        yield from check_arn(arn, at, "iam", "policy")
+        yield from _arn(manifest, arn, at, "policy")
 
 
-def _policy(text: str, place: Place) -> Iterator[Finding]:
-    fix = f"Write a JSON list of statements: {_EXAMPLE}."
-    try:
-        statements = parse_policy(text)
-    except ValueError as error:
-        yield place.error("invalid-policy", str(error), fix)
-        return
-    if not isinstance(statements, list):
-        whole = isinstance(statements, dict) and "Statement" in statements
-        message = "This is a whole policy document." if whole else "The policy isn't a list."
-        yield place.error("invalid-policy", message, fix)
-        return
-    for number, statement in enumerate(statements, 1):
-        if problem := _statement_error(statement):
-            yield place.error("invalid-policy", f"Statement {number} {problem}.", fix)
-
-
-def _statement_error(statement: Any) -> str | None:
-    if not isinstance(statement, dict):
-        return "isn't a JSON object"
-    if unknown := [key for key in statement if key not in _ELEMENTS]:
-        return f"has {shown(unknown[0])}, but a role policy allows only {listed(_ELEMENTS)}"
-    if statement.get("Effect") not in ("Allow", "Deny"):
-        return "needs an Effect of Allow or Deny"
-    for name, form in (("Action", r"\*|[-\w]+:\S+"), ("Resource", r"\*|arn:.+")):
-        given = [statement[key] for key in (name, f"Not{name}") if statement.get(key)]
-        if len(given) != 1:
-            return f"needs either {name} or Not{name}"
-        for value in given[0] if isinstance(given[0], list) else given:
-            if not (isinstance(value, str) and re.fullmatch(form, value)):
-                return f"has {shown(value)}, which isn't a valid {name}"
-    return None
+def _arn(manifest: Manifest, arn: str | None, place: Place, resource: str) -> Iterator[Finding]:
+    malformed = list(check_arn(arn, place, "iam", resource))
+    yield from malformed or check_region(arn, place, manifest.cluster.region)
 
 
 def _issuer(manifest: Manifest) -> Iterator[Finding]:
@@ -129,7 +97,9 @@ def _service_account(manifest: Manifest, account: ServiceAccount) -> Iterator[Fi
     aws = account.aws
     yield from _attached(manifest, aws.policy_arns, aws.place / "policyARNs")
     if aws.inline_policy:
-        yield from _policy(aws.inline_policy, aws.place / "inlinePolicy")
+        yield from check_policy(
+            aws.inline_policy, aws.place / "inlinePolicy", manifest.cluster.region
+        )
     elif not aws.policy_arns and not was_dropped(manifest, aws.place):
         message = f"{account.namespace}/{account.name} has no permissions."
         yield aws.place.error("missing-field", message, "Add aws.policyARNs or aws.inlinePolicy.")

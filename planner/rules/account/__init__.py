@@ -10,6 +10,7 @@ from planner.plans import Risk
 from planner.rules import control_plane, endpoints
 from planner.rules.account import (
     compute,
+    delegation,
     launches,
     network,
     outages,
@@ -19,16 +20,19 @@ from planner.rules.account import (
     running_cluster,
     subnet_users,
     updates,
+    usability,
 )
 
 
 def check_account(ctx: BuildContext) -> Iterator[Finding]:
     yield from quotas.check(ctx)
+    yield from usability.check(ctx)
     if ctx.state.inventory:
         yield from _as_laid_out(ctx)
         yield from network.check(ctx)
     if ctx.state.discovery_ctx:
         yield from references.check(ctx)
+        yield from delegation.check(ctx)
         yield from compute.check(ctx)
         yield from launches.check(ctx)
         yield from updates.check(ctx)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planner.builders.context import BuildContext
-from planner.discovery.references import UnverifiedReference
+from planner.discovery.references import Missing, RouteTarget, Unread
 from planner.engine.graph import Used
 from planner.engine.live import LiveResource
 from planner.engine.resource import Resource
@@ -15,6 +15,8 @@ from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.elb.target_groups import TargetGroup
 from planner.kinds.s3 import Bucket
+from planner.manifest.suggestions import nearest
+from planner.rules.account.usability import in_use
 
 REPORTED_ELSEWHERE = (Vpc, Subnet)
 
@@ -24,28 +26,36 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         if used.ref.kind in KINDS and used.ref.kind not in REPORTED_ELSEWHERE:
             one = ctx.state.live.get(used.ref.kind, used.ref.name)
             yield from _usable(ctx, used, one) if one else _missing(ctx, used)
-    for ref in ctx.state.unverified:
-        if ref.refusal:
+    for ref in ctx.state.looked_up:
+        if isinstance(ref, Unread):
             yield ref.place.warning(
                 "not-checked",
                 f"The {ref.label} {ref.value} couldn't be checked. {ref.refusal}",
                 ref.refusal.failure.fix,
             )
-        elif ref.only_from is not None:
-            yield from _unreachable_target(ctx, ref, ref.only_from)
-        else:
-            yield ref.place.error(
-                "not-found",
-                f"Account {ctx.account} has no {ref.label} {ref.value} in {ctx.region}.",
-                f"Correct it, or create the {ref.label} first.",
-            )
+        elif isinstance(ref, RouteTarget):
+            yield from _unreachable_target(ctx, ref)
+        elif isinstance(ref, Missing):
+            yield _not_found(ctx, ref)
 
 
-def _unreachable_target(
-    ctx: BuildContext, ref: UnverifiedReference, vpcs: frozenset[str]
-) -> Iterator[Finding]:
+def _not_found(ctx: BuildContext, ref: Missing) -> Finding:
+    of_aws = ref.label == "SSL policy" or ":iam::aws:" in ref.value
+    fix = "Correct the name." if of_aws else f"Correct it, or create the {ref.label} first."
+    meant = nearest(ref.value, ref.alternatives, 0)
+    finding = ref.place.finding(
+        "warning" if in_use(ctx, ref) else "error",  # AWS withdraws policies, but detaches none
+        "not-found",
+        f"{'AWS' if of_aws else f'Account {ctx.account}'} has no {ref.label} {ref.value} in "
+        f"{ctx.region}.",
+        f"Did you mean {meant}?" if meant else fix,
+    )
+    return finding.fixed_by(ref.place.set_to(meant)) if len(ref.alternatives) == 1 else finding
+
+
+def _unreachable_target(ctx: BuildContext, ref: RouteTarget) -> Iterator[Finding]:
     what = f"The {ref.label} {ref.value}"
-    if ctx.vpc and ctx.vpc.id not in vpcs:
+    if ctx.vpc and ctx.vpc.id not in ref.vpcs:
         instance = ref.label == "instance"
         yield ref.place.error(
             "target-out-of-reach",

@@ -211,7 +211,7 @@ def test_another_key_for_a_built_etcd_volume_is_reported(aws):
         member = {"name": "a", "instanceGroup": "cp", "kmsKeyId": key}
         return design(etcdClusters=[{"name": "main", "etcdMembers": [member]}])
 
-    made_with, other = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
+    made_with, other = (aws.kms.create_key()["KeyMetadata"]["KeyId"] for _ in range(2))
     aws.apply(with_key(made_with))
     for key in (made_with, other):
         codes = [finding.code for finding in aws.plan(with_key(key)).findings]

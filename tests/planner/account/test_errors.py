@@ -175,7 +175,10 @@ def test_every_denied_read_names_its_action_and_never_passes_for_absence(aws, mo
         for action, plan in gate.each_denial(partial(aws.plan, text, destroy=destroy)):
             actions.add(action)
             naming = [f for f in plan.findings if action in f.message and action in f.fix]
-            if action in ONLY_FOR_ADVICE:
+            # The same actions also serve other reads, which do decide a change.
+            if gate.denied[1] == "HeadBucket" or "'StartRecordType': 'NS'" in gate.denied[3]:
+                assert (plan.digest, [f.code for f in naming]) == (whole.digest, ["not-checked"])
+            elif action in ONLY_FOR_ADVICE:
                 assert plan.digest == whole.digest
                 assert [f.code for f in naming] == ONLY_FOR_ADVICE[action]
             else:

@@ -15,7 +15,7 @@ from planner.operations.limits import RollingUpdateLimits
 from tests.planner.account.designs import design
 from tests.planner.boot.rendered import Rendered
 from tests.planner.emulated import sources
-from tests.planner.manifest.field_cases import CASES, IAM, IRSA, KMS_KEY, MEMBER
+from tests.planner.manifest.field_cases import CASES, IAM, IRSA, MEMBER
 from tests.planner.manifest.test_fields import fields
 
 NAME = "demo.example.com"
@@ -169,6 +169,7 @@ def test_a_permissions_boundary_is_on_every_role():
 
 def test_an_etcd_volume_is_created_with_its_kms_key(aws):
     """A plan doesn't show the key, since AWS reports it in another form than it is given in."""
-    member = {"name": "a", "instanceGroup": "cp", "kmsKeyId": KMS_KEY}
+    key = aws.kms.create_key()["KeyMetadata"]["Arn"]
+    member = {"name": "a", "instanceGroup": "cp", "kmsKeyId": key}
     aws.apply(design(api={"dns": {}}, etcdClusters=[{"name": "main", "etcdMembers": [member]}]))
-    assert aws.named("volumes", "a.etcd-main.demo.k8s.local")["KmsKeyId"] == KMS_KEY
+    assert aws.named("volumes", "a.etcd-main.demo.k8s.local")["KmsKeyId"] == key
