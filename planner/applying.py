@@ -68,6 +68,7 @@ class Apply:
         self.store, self.live = build_ctx.state.store, build_ctx.state.live
         self.aws = build_ctx.state.discovery_ctx.aws
         self.apply_ctx = ApplyContext.of(build_ctx.state.discovery_ctx, self.live)
+        self.postponed = diff.postponed
         # The lease is kept in the default bucket, so that is created before the lease is taken.
         self.bucket = [change for change in diff.changes if isinstance(change.resource, Bucket)]
         self.rest = [change for change in diff.changes if not isinstance(change.resource, Bucket)]
@@ -126,7 +127,9 @@ class Apply:
 
     def _claims(self) -> frozenset[str]:
         wanted = (one.resource for one in self.build_ctx.graph.wanted.values())
-        return frozenset(claims_of(wanted, self.build_ctx.cluster))
+        cluster = self.build_ctx.cluster
+        kept = self.live.claims.intersection(claims_of(self.postponed, cluster))
+        return kept.union(claims_of(wanted, cluster))
 
     def _record_claims(self, lease: Lease, *, keep_old: bool) -> None:
         """The old ones stay until what they name is deleted."""

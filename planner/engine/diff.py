@@ -43,6 +43,7 @@ class Change:
 class Diff:
     entries: dict[str, Change] = field(default_factory=dict)  # by address, unchanged ones too
     duplicates: list[list[LiveResource[Resource]]] = field(default_factory=list)
+    postponed: list[Resource] = field(default_factory=list)  # no longer wanted, but still in use
 
     @property
     def changes(self) -> list[Change]:

@@ -65,8 +65,9 @@ def postpone_deletes(live: LiveState, diff: Diff, place: Place) -> list[Finding]
             )
     while more := _needed_by(kept, deletes) - kept:
         kept |= more
-    for address in kept:
+    for address in sorted(kept):
         diff.entries[address] = replace(deletes[address], action=None)
+        diff.postponed.append(deletes[address].resource)
     return findings
 
 

@@ -32,6 +32,7 @@ class Instance:
     lifecycle: str  # AWS's: "InService", "Pending", "Warmed:Stopped", "Detached"
     template_version: str | None
     outdated: bool
+    removed_subnet: str | None = None  # its subnet, if its group no longer has that
 
     @property
     def warm(self) -> bool:
@@ -81,8 +82,9 @@ def read_groups(target: Target) -> list[GroupState]:
             return GroupState(group)
         template = resource.template.name
         current = _version(target, template, resource.template_version)
+        subnets = {subnet.name for subnet in resource.subnets}
         memberships = _memberships(target, rows[name], described)
-        instances = tuple(_instances(target, memberships, described, template, current))
+        instances = tuple(_instances(target, memberships, described, template, current, subnets))
         version = str(current.get("VersionNumber", ""))
         launches = Launches.read(aws, rows[name]) if is_short(rows[name]) else None
         return GroupState(group, resource, version, instances, _launch_data(current), launches)
@@ -128,6 +130,7 @@ def _instances(
     described: dict[str, Reply],
     template: str,
     current: Reply,
+    subnets: set[str],
 ) -> Iterator[Instance]:
     for key, membership in sorted(memberships.items()):
         lifecycle, row = membership["LifecycleState"], described.get(key)
@@ -137,13 +140,16 @@ def _instances(
         tags = tag_map(row.get("Tags")) if row else {}
         version = tags.get(VERSION_TAG) if tags.get(TEMPLATE_TAG) == template else None
         had = _version(target, template, version) if version else {}
+        subnet = row.get("SubnetId") if row else None
+        removed = None if subnet in subnets else subnet
         yield Instance(
             id=key,
             zone=membership["AvailabilityZone"],
             ours=_ours(target, tags),
             lifecycle=lifecycle,
             template_version=version,
-            outdated=bool(row) and _launch_data(had) != _launch_data(current),
+            outdated=bool(removed or (row and _launch_data(had) != _launch_data(current))),
+            removed_subnet=removed,
         )
 
 

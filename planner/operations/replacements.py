@@ -103,8 +103,10 @@ class Replacements:
             changes["kubernetes_version"] = running, self.version
         if group.name in self.new_templates:
             changes["template_version"] = instance.template_version, NEXT_TEMPLATE
-        elif instance.outdated:
+        elif instance.outdated and instance.template_version != group.template_version:
             changes["template_version"] = instance.template_version, group.template_version
+        if instance.removed_subnet:
+            changes["subnet"] = instance.removed_subnet, None
         return tuple(
             FieldChange(name=name, before=before, after=after, forces_replace=True)
             for name, (before, after) in changes.items()

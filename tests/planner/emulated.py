@@ -73,6 +73,10 @@ def changed(plan):
     return {(item.action, item.address) for item in plan.changes}
 
 
+def downtime(plan):
+    return [risk.text for item in plan.changes for risk in item.risks if risk.topic == "downtime"]
+
+
 class Account:
     def __init__(self, url):
         self.url, self.access = url, api.Access(sandbox_url=url)

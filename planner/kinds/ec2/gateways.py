@@ -151,8 +151,8 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
     def create(self, ctx: WriteContext) -> str:
         allocation = self.elastic_ip and ctx.id(self.elastic_ip)
         # With an address that is taken AWS accepts the call, and the gateway fails minutes later.
-        if allocation and not ctx.aws.is_new(allocation):
-            ctx.aws.wait_until(lambda: _is_free(ctx, allocation), f"{allocation} to be free")
+        if allocation:
+            wait_until_free(ctx, allocation)
         reply = ctx.aws.write(
             "ec2",
             "create_nat_gateway",
@@ -206,6 +206,11 @@ def gateway_states(ctx: DiscoveryContext, allocation: str) -> set[str]:
         for row, _ in rows(ctx, "describe_nat_gateways", "NatGateways")
         if allocation in (one.get("AllocationId") for one in row.get("NatGatewayAddresses", []))
     }
+
+
+def wait_until_free(ctx: WriteContext, allocation: str) -> None:
+    if not ctx.aws.is_new(allocation):
+        ctx.aws.wait_until(lambda: _is_free(ctx, allocation), f"{allocation} to be free")
 
 
 def _is_free(ctx: WriteContext, allocation: str) -> bool:

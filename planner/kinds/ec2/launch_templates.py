@@ -134,8 +134,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
         if any(value != vars(new)[key] for key, value in vars(old).items() if key not in ignored):
             text = f"The instances of {new.name} need a rolling update for the new launch template."
             yield Risk(topic="nodes", text=text)
-        lost = {*old.security_groups, old.profile} - {*new.security_groups, new.profile, None}
-        if lost:
+        if lost := old.security_groups - new.security_groups:
             text = (
                 f"Until they are replaced, the instances of {new.name} keep "
                 f"{', '.join(sorted(map(str, lost)))}, and lose any access removed from it."

@@ -11,7 +11,7 @@ from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import InPlace, NotCompared, Replace, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import name_in
-from planner.kinds.ec2.gateways import InternetGateway
+from planner.kinds.ec2.gateways import InternetGateway, wait_until_free
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
@@ -100,6 +100,8 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
         yield from (found(one) for one in listed if not ctx.is_owned(one[1]))
 
     def create(self, ctx: WriteContext) -> str:
+        for allocation in sorted(self.exclusive_keys()):  # its last holder may only just be deleted
+            wait_until_free(ctx, allocation)
         reply = ctx.aws.write(
             "elbv2",
             "create_load_balancer",
@@ -175,6 +177,12 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
         if old and (replaced or not new):
             then = "The new NLB has another DNS name." if replaced else "Its DNS name is lost."
             yield Risk(topic="downtime", text=f"{old.name} stops answering. {then}")
+        if old and new and not replaced and (left := old.subnets - new.subnets):
+            text = (
+                f"{new.name} leaves {', '.join(sorted(map(str, left)))}, which cuts the "
+                "connections there. Targets in a zone get no traffic while it has no subnet there."
+            )
+            yield Risk(topic="downtime", text=text)
         if old and new and (old.scheme, new.scheme) == ("internal", "internet-facing"):
             yield Risk(topic="access", text=f"Makes {new.name} internet-facing.")
 

@@ -9,6 +9,7 @@ from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.load_balancers import FixedAddress, LoadBalancer
 from tests.planner.account.designs import PRIVATE, design, in_company_vpc, private_zone
+from tests.planner.emulated import downtime
 
 NAME = "demo.example.com"
 PRIVATE_DNS = {"dns": {"type": "Private"}}
@@ -123,3 +124,30 @@ def test_a_zone_that_someone_else_gave_the_vpc_blocks_another_of_the_same_name(a
     theirs, other = private_zone(aws, ids["vpc"]), private_zone(aws)
     (finding,) = aws.refused(in_company_vpc(ids, NAME, topology=PRIVATE_DNS, dnsZone=other))
     assert (finding.code, finding.edits[0].value) == ("zone-name-taken", theirs)
+
+
+def with_address(allocation):
+    chosen = {"type": "Public", "subnets": [{"name": "a", "allocationId": allocation}]}
+    return {"loadBalancer": chosen}
+
+
+def test_a_load_balancer_waits_until_its_elastic_ip_is_free(aws):
+    address, looks = aws.ec2.allocate_address(Domain="vpc")["AllocationId"], []
+
+    def held_by_a_deleted_one(service, operation, send):
+        assert operation != "create_load_balancer" or len(looks) > 2
+        reply = send()
+        if operation == "describe_addresses" and ("ec2", "create_vpc") in aws.writes:
+            looks.append(reply)
+            reply["Addresses"][0] |= {"AssociationId": "eipassoc-1"} if len(looks) <= 2 else {}
+        return reply
+
+    aws.intercept = held_by_a_deleted_one
+    assert aws.run(design(api=with_address(address))).state == "done"
+
+
+def test_a_load_balancer_that_leaves_a_subnet_is_downtime(aws):
+    aws.given(balanced_in("a"))
+    assert downtime(aws.plan(balanced_in("a", "b"))) == []
+    (risk,) = downtime(aws.plan(balanced_in("a2", "b")))
+    assert "leaves a.demo.k8s.local" in risk
