@@ -4,6 +4,8 @@ import json
 
 from moto.iam.access_control import IAMPolicy, PermissionResult
 
+from planner.aws.clients import Clients
+
 ACCOUNT = "123456789012"
 PREFIXES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
 S3_ACTIONS = {
@@ -87,3 +89,25 @@ def needs(client, service, operation, params, partition="aws"):
         yield "ec2:CreateTags", "*", {}
     if params.get("Tags") and operation in TAGGING:
         yield TAGGING[operation], "*", {}
+
+
+def record_checks(monkeypatch):
+    """A set that fills with what IAM would be asked for the planner's calls."""
+    asked, call = set(), Clients.call
+
+    def recorded(clients, service, operation, params):
+        for action, resource, context in needs(clients.client(service), service, operation, params):
+            asked.add((action, resource, json.dumps(context)))
+        return call(clients, service, operation, params)
+
+    monkeypatch.setattr(Clients, "call", recorded)
+    return asked
+
+
+def denied(checks, *policies):
+    assert checks
+    return sorted(
+        (action, resource)
+        for action, resource, context in checks
+        if not all(allows(policy, action, resource, json.loads(context)) for policy in policies)
+    )

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from planner import api
-from planner.aws.clients import Clients
 from tests.planner.account.designs import design, with_every_kind
 from tests.planner.emulated import IMAGE, REGION, sources
-from tests.planner.iam_evaluation import ACCOUNT, actions_in, allows, needs
+from tests.planner.iam_evaluation import ACCOUNT, actions_in, allows, denied, record_checks
 
 S3 = "arn:aws:s3:::"
 
@@ -19,25 +18,7 @@ def manifests(text):
 
 @pytest.fixture
 def checks(aws, monkeypatch):
-    """What IAM would have been asked for the planner's calls."""
-    asked, call = set(), Clients.call
-
-    def recorded(clients, service, operation, params):
-        for action, resource, context in needs(clients.client(service), service, operation, params):
-            asked.add((action, resource, json.dumps(context)))
-        return call(clients, service, operation, params)
-
-    monkeypatch.setattr(Clients, "call", recorded)
-    return asked
-
-
-def denied(checks, *policies):
-    assert checks
-    return sorted(
-        (action, resource)
-        for action, resource, context in checks
-        if not all(allows(policy, action, resource, json.loads(context)) for policy in policies)
-    )
+    return record_checks(monkeypatch)
 
 
 def both(write, text):
@@ -77,6 +58,20 @@ def test_the_policies_allow_the_default_bucket_and_an_image_from_ssm(aws, checks
     parameter = f"arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/images/node"
     for policy in (api.iam_policy(True), api.iam_policy(True, buckets=())):
         assert denied(checks, policy) == [("ssm:GetParameter", parameter)]
+
+
+def test_the_read_policy_allows_the_look_ups_of_what_a_manifest_names(aws, checks):
+    aws.s3.create_bucket(Bucket="logs")
+    nlb = {
+        "type": "Public",
+        "sslCertificate": aws.acm.request_certificate(DomainName="a.example")["CertificateArn"],
+        "sslPolicy": "ELBSecurityPolicy-2016-08",
+        "accessLog": {"bucket": "logs"},
+    }
+    key = aws.kms.create_key()["KeyMetadata"]["Arn"]
+    aws.plan(text := design(api={"loadBalancer": nlb}, nodes={"rootVolumeEncryptionKey": key}))
+    assert {"kms:GetKeyPolicy", "s3:GetBucketPolicy"} <= {action for action, *_ in checks}
+    assert denied(checks, *both(False, text)) == []
 
 
 def test_the_read_policy_allows_an_import_from_a_state_store(aws, checks):
