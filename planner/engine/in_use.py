@@ -124,7 +124,9 @@ def in_the_way(live: LiveState, diff: Diff) -> list[Bystander]:
 
 
 def _used_by(resource: Resource, removals: Mapping[str, Change]) -> list[Resource]:
-    addresses = sorted({ref.address for ref in refs_in(resource) if not ref.is_id})
+    """In the order of its fields, which puts what it uses most plainly first."""
+    by_field = (sorted(refs_in(value), key=str) for value in vars(resource).values())
+    addresses = dict.fromkeys(ref.address for refs in by_field for ref in refs if not ref.is_id)
     return [removals[address].resource for address in addresses if address in removals]
 
 

@@ -1,7 +1,7 @@
 """An autoscaling group's instances, which don't follow an edit of the group or its template."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,9 +38,8 @@ class GroupInstances(Instances, stored_name="Members"):
         # The instances of a group that isn't listed are being terminated with it.
         for group, tags in group_rows(ctx):
             name = group["AutoScalingGroupName"]
-            listed = dict(_just_launched(ctx, group)) | members[name]
-            if listed:
-                held = held_by(ctx, listed.values())
+            if listed := [*members[name].values(), *_just_launched(ctx, group, members[name])]:
+                held = held_by(ctx, listed)
                 instances = cls(name=name, group=AutoscalingGroup.with_id(name), **held)
                 yield Found(instances, name, _other_clusters(ctx, tags))
 
@@ -59,12 +58,15 @@ class GroupInstances(Instances, stored_name="Members"):
         return "Detach it from the instance, or replace the instances with a rolling update."
 
 
-def _just_launched(ctx: DiscoveryContext, group: Reply) -> Iterator[tuple[str, Reply]]:
+def _just_launched(ctx: DiscoveryContext, group: Reply, known: Container[str]) -> Iterator[Reply]:
     """What the group knows of its instances, since EC2 lists a new one only after a while."""
     in_group = group.get("VPCZoneIdentifier", "").replace(" ", "").split(",")
     subnets = ctx.aws.read("ec2", "describe_subnets")["Subnets"]
     for member in group.get("Instances", []):
-        if "Terminat" in member["LifecycleState"] or member.get("HealthStatus") == "Unhealthy":
+        leaving = (
+            "Terminat" in member["LifecycleState"] or member.get("HealthStatus") == "Unhealthy"
+        )
+        if leaving or member["InstanceId"] in known:
             continue
         link = member.get("LaunchTemplate", {})
         launch = {TEMPLATE_TAG: link.get("LaunchTemplateId"), VERSION_TAG: link.get("Version")}
@@ -77,7 +79,7 @@ def _just_launched(ctx: DiscoveryContext, group: Reply) -> Iterator[tuple[str, R
         ]
         row = {"InstanceId": member["InstanceId"], "NetworkInterfaces": possible}
         row |= {"Tags": [*group.get("Tags", []), *tags], **next(iter(possible), {})}
-        yield member["InstanceId"], row
+        yield row
 
 
 def _other_clusters(ctx: DiscoveryContext, tags: Tags) -> Tags:

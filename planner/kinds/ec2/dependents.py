@@ -9,7 +9,7 @@ from planner.aws.reader import filters
 from planner.engine.fields import NotCompared, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import name_in, rows
-from planner.kinds.ec2.gateways import ElasticIp
+from planner.kinds.ec2.gateways import ElasticIp, Gateways, gateways_held
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
@@ -26,6 +26,7 @@ class NetworkInterface(Resource, stored_name="NetworkInterface"):
     security_groups: frozenset[Ref[SecurityGroup]]
     elastic_ip: Ref[ElasticIp] | None = None
     has_ipv6: NotCompared[bool] = False
+    gateways: NotCompared[Gateways] = frozenset()
 
     label = "Network interface"
     area = "subnets"
@@ -51,6 +52,7 @@ class NetworkInterface(Resource, stored_name="NetworkInterface"):
                 subnet=Subnet.with_id(row["SubnetId"]),
                 security_groups=security_group_refs(row.get("Groups", [])),
                 elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
+                gateways=gateways_held(ctx, row, tags, row.get("Association", {}).get("PublicIp")),
                 has_ipv6=bool(row.get("Ipv6Addresses") or row.get("Ipv6Prefixes")),
             )
             yield Found(interface, interface_id, tags, destroy_only=True, aws_name=description)

@@ -6,7 +6,7 @@ from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.fields import InPlace, NotCompared, Replace
+from planner.engine.fields import InPlace, NotCompared, Replace, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.subnets import Subnet
@@ -51,6 +51,28 @@ class InternetGateway(Ec2Resource, stored_name="InternetGateway"):
     def _link(self, ctx: WriteContext, operation: str, gateway_id: str) -> None:
         if self.vpc:
             ctx.aws.write("ec2", operation, InternetGatewayId=gateway_id, VpcId=ctx.id(self.vpc))
+
+
+Gateways = frozenset[Ref[InternetGateway]]
+
+
+def gateways_held(ctx: DiscoveryContext, row: Reply, tags: Tags, public: object) -> Gateways:
+    """AWS won't detach a VPC's internet gateway while anything in the VPC has a public address.
+
+    Empty for what a manifest describes, since `depends_on` puts that in order.
+    """
+    return frozenset() if ctx.is_from_manifest(tags) or not public else gateways_of(ctx, row)
+
+
+def gateways_of(ctx: DiscoveryContext, row: Reply) -> Gateways:
+    """The cluster's internet gateway, if it is attached to the VPC of this row."""
+    vpc = Vpc.with_id(row.get("VpcId") or row.get("VPCId", ""))
+    found = InternetGateway.discover(ctx) if ctx.cluster else ()
+    return frozenset(
+        InternetGateway.with_id(one.id)
+        for one in found
+        if one.resource.vpc == vpc and ctx.is_owned(one.tags)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +148,7 @@ class ElasticIp(Ec2Resource, stored_name="ElasticIp"):
 class NatGateway(Ec2Resource, stored_name="NatGateway"):
     subnet: Replace[Ref[Subnet] | None]  # a regional gateway has none
     elastic_ip: Replace[Ref[ElasticIp] | None]
+    gateways: NotCompared[Gateways] = frozenset()
 
     label = "NAT gateway"
     area = "subnets"
@@ -144,6 +167,7 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
                     name=name_in(tags, row["NatGatewayId"]),
                     subnet=Subnet.with_id(row["SubnetId"]) if row.get("SubnetId") else None,
                     elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
+                    gateways=gateways_held(ctx, row, tags, allocation),
                     tags=tags,
                 )
                 yield Found(gateway, row["NatGatewayId"], tags)

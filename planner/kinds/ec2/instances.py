@@ -10,7 +10,7 @@ from planner.engine.fields import NotCompared, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import name_in, rows
 from planner.kinds.ec2.dependents import NetworkInterface, security_group_refs
-from planner.kinds.ec2.gateways import ElasticIp, InternetGateway
+from planner.kinds.ec2.gateways import ElasticIp, Gateways, InternetGateway, gateways_of
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.volumes import Volume
@@ -32,8 +32,7 @@ class Instances(Resource):
     profiles: NotCompared[frozenset[Ref[InstanceProfile]]] = frozenset()
     volumes: NotCompared[frozenset[Ref[Volume]]] = frozenset()
     elastic_ips: NotCompared[frozenset[Ref[ElasticIp]]] = frozenset()
-    # AWS won't detach a VPC's internet gateway while anything in it has a public address.
-    gateways: NotCompared[frozenset[Ref[InternetGateway]]] = frozenset()
+    gateways: NotCompared[Gateways] = frozenset()  # held by their public addresses
 
     dependent = True
     reads = "ec2:DescribeInstances ec2:DescribeLaunchTemplateVersions"
@@ -122,11 +121,7 @@ def _held_by_one(ctx: DiscoveryContext, row: Reply) -> dict[str, Iterable[Ref[Re
             for address in ctx.aws.read("ec2", "describe_addresses")["Addresses"]
             if address.get("InstanceId") == row["InstanceId"] and "AllocationId" in address
         ],
-        "gateways": [
-            InternetGateway.with_id(gateway.id)
-            for gateway in (InternetGateway.discover(ctx) if public else ())
-            if gateway.resource.vpc and gateway.resource.vpc.name == row.get("VpcId")
-        ],
+        "gateways": gateways_of(ctx, row) if public else [],
     }
 
 

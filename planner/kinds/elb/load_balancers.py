@@ -11,7 +11,7 @@ from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import InPlace, NotCompared, Replace, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
 from planner.kinds.ec2.base import name_in
-from planner.kinds.ec2.gateways import InternetGateway, wait_until_free
+from planner.kinds.ec2.gateways import Gateways, InternetGateway, gateways_held, wait_until_free
 from planner.kinds.ec2.security_groups import SecurityGroup
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
@@ -46,6 +46,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
     access_logs: InPlace[str | None] = None  # "bucket/prefix"
     aws_name: NotCompared[str]
     dns_name: NotCompared[str] = ""
+    gateways: NotCompared[Gateways] = frozenset()
 
     label = "Load balancer"
     area = "subnets"
@@ -90,6 +91,7 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
                 else None,
                 aws_name=row["LoadBalancerName"],
                 dns_name=row["DNSName"],
+                gateways=gateways_held(ctx, row, tags, row.get("Scheme") == "internet-facing"),
                 tags=tags,
             )
             reported = any("LoadBalancerAddresses" in zone for zone in zones)
@@ -206,6 +208,7 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
     subnets: frozenset[Ref[Subnet]]
     security_groups: frozenset[Ref[SecurityGroup]]
     service: NotCompared[str] = ""
+    gateways: NotCompared[Gateways] = frozenset()
 
     label = "Classic load balancer"
     area = "subnets"
@@ -227,6 +230,7 @@ class ClassicLoadBalancer(Resource, stored_name="ClassicBalancer"):
                     map(SecurityGroup.with_id, row.get("SecurityGroups", []))
                 ),
                 service=tags.get("kubernetes.io/service-name", ""),
+                gateways=gateways_held(ctx, row, tags, row.get("Scheme") == "internet-facing"),
             )
             yield Found(lb, lb.name, tags)
 

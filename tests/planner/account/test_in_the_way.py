@@ -4,7 +4,7 @@ import pytest
 
 from planner.aws.errors import AwsError
 from planner.aws.reader import tag_list
-from tests.planner.account.designs import NAME, PUBLIC, design
+from tests.planner.account.designs import NAME, PRIVATE, PUBLIC, design
 from tests.planner.emulated import IMAGE
 
 OWNED = {f"kubernetes.io/cluster/{NAME}": "owned"}
@@ -171,3 +171,18 @@ def test_interfaces_and_instances_are_listed_with_a_filter(aws, tamper):
     vpc = aws.named("vpcs", NAME)["VpcId"]
     assert asked["describe_network_interfaces"] == [[{"Name": "vpc-id", "Values": [vpc]}]]
     assert all(asked["describe_instances"])
+
+
+def test_a_services_public_load_balancer_holds_the_internet_gateway(aws):
+    internal = {"loadBalancer": {"type": "Internal"}}
+    aws.given(design(subnets=PRIVATE, api=internal))
+    aws.elbv2.create_load_balancer(
+        Name="k8s-front",
+        Type="network",
+        Scheme="internet-facing",
+        Subnets=[aws.named("subnets", f"utility-a.{NAME}")["SubnetId"]],
+        Tags=tag_list(OWNED | {"kubernetes.io/service-name": "shop/front"}),
+    )
+    external = [subnet | {"egress": "External"} for subnet in PRIVATE]
+    (finding,) = aws.refused(design(subnets=external, api=internal))
+    assert (finding.code, "uses Internet gateway" in finding.message) == ("in-the-way", True)
