@@ -46,6 +46,15 @@ DENIALS = {"ec2": "UnauthorizedOperation", "ssm": "AccessDeniedException"}
 LISTINGS = {"s3:ListObjectsV2": "s3:ListBucket", "s3:HeadBucket": "s3:ListBucket"}
 # No change depends on these reads. Their findings, when they are denied:
 ONLY_FOR_ADVICE = {"iam:GetPolicy": ["not-checked"], "ec2:DescribeAccountAttributes": []}
+ONLY_FOR_ADVICE |= {
+    f"ec2:Describe{what}": ["not-checked"]
+    for what in (
+        "VpnGateways",
+        "NetworkAcls",
+        "TransitGatewayVpcAttachments",
+        "VpcEndpointServiceConfigurations",
+    )
+}
 
 
 @pytest.mark.parametrize("cause", CODES)
