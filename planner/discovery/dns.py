@@ -37,17 +37,10 @@ def narrowed(aws: Reader, manifest: Manifest, zones: list[SeenZone]) -> list[See
 
 
 def zones_of_vpc(aws: Reader, vpc_id: str) -> Iterator[SeenZone]:
-    """Its private zones, whichever account owns them. botocore has no paginator for this call."""
-    params = {"VPCId": vpc_id, "VPCRegion": aws.region}
-    while True:
-        page = aws.read("route53", "list_hosted_zones_by_vpc", **params)
-        for row in page["HostedZoneSummaries"]:
-            yield SeenZone(
-                id=row["HostedZoneId"], name=row["Name"].lower().rstrip("."), private=True
-            )
-        if not page.get("NextToken"):
-            return
-        params["NextToken"] = page["NextToken"]
+    """Its private zones, whichever account owns them."""
+    reply = aws.read("route53", "list_hosted_zones_by_vpc", VPCId=vpc_id, VPCRegion=aws.region)
+    for row in reply["HostedZoneSummaries"]:
+        yield SeenZone(id=row["HostedZoneId"], name=row["Name"].lower().rstrip("."), private=True)
 
 
 def within(host: str, zone: SeenZone) -> bool:
