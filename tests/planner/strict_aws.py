@@ -68,6 +68,7 @@ NEW_IDS = {  # operation: the new ID's prefix, and the error until it has propag
 }
 BLOCKED = "Delete(Vpc|Subnet|SecurityGroup|TargetGroup)|Detach(InternetGateway)|ReleaseAddress"
 IN_USE = {"ReleaseAddress": "InvalidIPAddress.InUse", "DeleteTargetGroup": "ResourceInUse"}
+INTERFACE_FILTERS = {"group-id", "mac-address", "private-ip-address", "subnet-id", "vpc-id"}
 TEXT, NEVER = r"[a-zA-Z0-9 ._\-:/()#,@\[\]+=&;{}!$*]{0,255}", "(?!)"
 FORMATS = [  # "service:Operation Parameter", what its value must match, and the error
     (r"ec2:CreateSecurityGroup GroupName", f"(?!sg-){TEXT}", BAD),
@@ -215,6 +216,9 @@ def check_state(req: ApiRequest, ec2: Any, p: dict[str, Any]) -> None:
             for block in ec2.get_vpc(p["VpcId"]).cidr_block_association_set:
                 live = block["cidr_block_state"]["state"] == "associated"
                 refuse(live and new.overlaps(ip_network(block["cidr_block"])), "CidrConflict", "")
+        case "DescribeNetworkInterfaces" if "NetworkInterfaceIds" not in p:
+            narrowed = INTERFACE_FILTERS & {one["Name"] for one in p.get("Filters", [])}
+            refuse(not narrowed, "OperationNotPermitted", "Too many interfaces. Use a filter.")
         case "AttachInternetGateway" if attached := gateways(ec2).get(p["VpcId"]):
             refuse(attached != p["InternetGatewayId"], BAD, "The VPC already has a gateway")
         case "CreateRoute" | "ReplaceRoute" if p.get("GatewayId", "").startswith("igw-"):

@@ -48,6 +48,7 @@ class Script:
         clients = SimpleNamespace(
             access=Access(), call=self._call, paging=lambda *_: {}, takes_token=lambda *_: False
         )
+        clients.largest_ec2_page = lambda _: None
         self.discovery_ctx = DiscoveryContext(Reader(clients.access, "us-east-1", clients), "demo")
         self.write_ctx = WriteContext(Writer(self.discovery_ctx.aws, set(), threading.Event()), {})
 

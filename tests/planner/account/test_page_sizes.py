@@ -50,3 +50,9 @@ def test_a_listing_without_credentials_fails_as_any_call_does(monkeypatch):
     monkeypatch.setenv("AWS_PROFILE", "no-such-profile")
     with pytest.raises(api.AwsError, match="NoCredentials"):
         Reader(api.Access(), REGION).read("ec2", "describe_vpcs")
+
+
+def test_the_emulator_refuses_to_list_all_network_interfaces(aws):
+    """So every test of a delete shows that the planner filters them."""
+    with pytest.raises(api.AwsError, match="OperationNotPermitted"):
+        Reader(aws.access, REGION).read("ec2", "describe_network_interfaces")
