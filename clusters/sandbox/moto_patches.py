@@ -26,7 +26,7 @@ from moto.iam.aws_managed_policies import aws_managed_policies_data
 from moto.iam.models import AWSManagedPolicy, IAMBackend
 from moto.route53 import models as route53
 
-from clusters.sandbox import images, moto_launches  # noqa: F401 (the import applies its patches)
+from clusters.sandbox import images, moto_edits, moto_launches  # noqa: F401 (for their patches)
 from clusters.sandbox.patching import Method, around
 
 NAT_PENDING = timedelta(seconds=2)  # minutes on AWS; here just long enough to watch

@@ -63,3 +63,11 @@ def test_a_dry_run_checks_the_launch_template(aws):
     aws.ec2.delete_key_pair(KeyName=aws.instances(NODES)[0]["KeyName"])
     with pytest.raises(ClientError, match=r"InvalidKeyPair\.NotFound"):
         aws.ec2.run_instances(DryRun=True, **ask)
+
+
+def test_a_lower_max_size_lowers_a_desired_capacity_that_was_never_reached(aws):
+    aws.given(TWO_ZONES)
+    aws.fail_launches(QUOTA)
+    aws.autoscaling.set_desired_capacity(AutoScalingGroupName=NODES, DesiredCapacity=3)
+    aws.autoscaling.update_auto_scaling_group(AutoScalingGroupName=NODES, MaxSize=2)
+    assert aws.group(NODES)["DesiredCapacity"] == 2

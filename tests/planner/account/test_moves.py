@@ -48,7 +48,7 @@ def test_an_nlb_swaps_a_zones_subnet_only_while_another_zone_serves(aws, tamper)
             refused.add((*stages,))
             raise AwsError("ValidationError", "The zone's subnet is still being removed.")
         stages.append(" ".join(stage))
-        return send() if len(stage) > 1 else {}  # moto wants two zones of any kind of balancer
+        return send()
 
     tamper(as_aws)
     aws.apply(balanced_in("a2", "b"))
