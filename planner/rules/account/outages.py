@@ -6,13 +6,14 @@ from typing import Any
 
 from planner.builders.context import BuildContext
 from planner.engine.diff import Change, Diff
-from planner.engine.resource import Ref
+from planner.engine.resource import Ref, parents_of
 from planner.findings import Finding
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.kinds.boot.settings import ClusterSettings
 from planner.kinds.ec2.gateways import ElasticIp
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.subnets import Subnet
+from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.manifest.report import listed
 from planner.plans import Risk
 
@@ -41,6 +42,10 @@ def risks(ctx: BuildContext, diff: Diff) -> Iterator[tuple[str, Risk]]:
         if isinstance(old, ElasticIp) and not new:
             text = f"Releases {old.public_ip} for good. Allow lists that name it need the new one."
             yield change.address, Risk(topic="access", text=text)
+        is_policy = isinstance(old, RolePolicy | PolicyAttachment)
+        if is_policy and not new and not parents_of(change.resource) & diff.removals.keys():
+            text = f"Whatever runs with its role at once loses what {change.resource.name} allows."
+            yield change.address, Risk(topic="iam", text=text)
         if swap := _pod_network_swap(diff, change):
             yield change.address, Risk(topic="downtime", text=swap)
     for change in (lost := _quorum_lost_by(ctx, diff)):

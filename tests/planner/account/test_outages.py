@@ -89,3 +89,15 @@ def test_renaming_the_only_control_plane_group_takes_the_api_down(aws):
     )
     assert any("loses its quorum" in risk for risk in downtime(aws.plan(renamed)))
     assert not any("quorum" in risk for risk in downtime(aws.plan(design(), destroy=True)))
+
+
+def test_a_policy_that_leaves_a_role_in_use_is_named(aws):
+    statement = '[{"Effect": "Allow", "Action": ["sqs:SendMessage"], "Resource": "*"}]'
+    aws.given(design(additionalPolicies={"node": statement}))
+
+    def losses(text):
+        return [r.text for item in aws.plan(text).changes for r in item.risks if r.topic == "iam"]
+
+    (text,) = losses(design())
+    assert f"loses what additional.nodes.{NAME} allows" in text
+    assert losses(design(groups={"nodes": None})) == []
