@@ -80,6 +80,11 @@ def _apply(run: Run) -> api.Outcome:
 
 def _conclude(run: Run, outcome: api.Outcome) -> None:
     errors = " ".join(f"{error.message} {error.fix}" for error in outcome.plan.errors[:5])
+    reviewed = {finding.message for finding in run.plan.body.findings} if run.plan.body else ()
+    new = (
+        f for f in outcome.plan.findings if f.severity == "warning" and f.message not in reviewed
+    )
+    Run.objects.filter(pk=run.pk).update(warnings=[f"{f.message} {f.fix}" for f in new])
     if outcome.state == "done":
         end_run(run, Run.State.DONE, snapshot=_after_apply(run, outcome.plan))
     elif outcome.state == "stale":

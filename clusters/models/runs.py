@@ -51,6 +51,7 @@ class Run(models.Model):
     ended_at = models.DateTimeField(null=True)
     stop_requested = models.BooleanField(default=False)
     error = models.TextField(blank=True)  # why it ended, where no step says so
+    warnings = models.JSONField(default=list)  # in words: those that the plan didn't have
     moved = models.JSONField(default=list)  # for a stale run: what differs, in words
 
     objects = RunQuerySet.as_manager()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from django.db import OperationalError
 from rq.timeouts import JobTimeoutException
@@ -9,6 +11,7 @@ from clusters.models import Cluster, Event, Run
 from planner import api
 from tests.clusters import examples
 from tests.clusters.jobs import DENIED, fresh
+from tests.clusters.pages import text_of
 
 
 def test_a_plan_is_made_once_with_the_read_role(planner, planning_plan, account):
@@ -48,7 +51,20 @@ def test_a_job_that_runs_out_of_time_says_so(planner, planning_plan, error, word
     assert words in fresh(planning_plan).error
 
 
-def test_an_apply_records_its_steps_and_leaves_a_picture(planner, engineer, approved_plan):
+def test_a_run_shows_the_warnings_that_its_plan_did_not_have(planner, client, flow):
+    known = api.Finding(severity="warning", code="open", message="SSH is open.", fix="Close it.")
+    found = replace(known, code="launch-not-checked", message="Launches can't be seen.")
+    plan = flow.approve(flow.propose(examples.body(*examples.CREATES, findings=(known,))))
+    done = plan.body.model_copy(update={"findings": (known, found)})
+    planner.apply.return_value = api.Outcome(state="done", plan=done)
+    run = applying.apply(flow.engineer, plan)
+    jobs.apply_run(run.pk)
+    client.force_login(flow.engineer)
+    page = text_of(client.get(run.get_absolute_url()))
+    assert "1 warning that the plan didn't have. Launches can't be seen. Close it." in page
+
+
+def test_an_apply_records_its_steps_and_leaves_a_snapshot(planner, engineer, approved_plan):
     def apply(sources, access, *, approved, on_plan, on_step, should_stop, **options):
         on_plan(approved)
         for number, item in enumerate(approved.changes):

@@ -108,6 +108,7 @@ class RunSummary(Schema):
     starter_name: str
     session_name: str
     error: str
+    warnings: list[str]
     moved: list[str]
     created_at: datetime
     ended_at: datetime | None
