@@ -20,7 +20,7 @@ os.environ.update(
 
 
 # A test that needs one of these, even through another fixture, is left out by --fast.
-SLOW_FIXTURES = {"emulator_url", "browser", "start_sandbox", "run_emulator"}
+SLOW_FIXTURES = {"emulator_url", "plain_moto", "browser", "start_sandbox", "run_emulator"}
 
 
 def pytest_addoption(parser):

@@ -169,8 +169,9 @@ def test_an_edit_of_a_kops_cluster_is_handed_over(sandbox, sign_in):
     with engineer.expect_download() as download:
         engineer.get_by_role("link", name="Download manifest").click()
     assert "maxSize: 9" in download.value.path().read_text()
-    groups = sandbox.aws("autoscaling", "production").describe_auto_scaling_groups()
-    assert 9 not in [group["MaxSize"] for group in groups["AutoScalingGroups"]]
+    autoscaling, name = sandbox.aws("autoscaling", "production"), f"nodes-us-east-1a.{BILLING}"
+    reply = autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+    assert [group["MaxSize"] for group in reply["AutoScalingGroups"]] == [1]
 
 
 def test_review_on_a_phone(sandbox, sign_in):

@@ -108,17 +108,15 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
     def _arn(self, role: str) -> str:
         if not role or not (aws_id := self.cleaned_data.get("aws_id")):
             return role
-        if not (regions := self.cleaned_data.get("regions")):
-            return role
-        partition = api.partition(regions[0])
-        prefix = f"arn:{partition}:iam::{aws_id}:role/"
+        regions = self.cleaned_data.get("regions")
+        prefix = f"arn:{api.partition(regions[0]) if regions else 'aws'}:iam::{aws_id}:role/"
         if not (match := _ROLE.fullmatch(role)):
             raise forms.ValidationError(f"Give a role's name, or its ARN: {prefix}NAME.")
         if match["account"] not in (None, aws_id):
             raise forms.ValidationError(
                 f"This role belongs to account {match['account']}, not {aws_id}."
             )
-        if match["account"] and not role.startswith(prefix):
+        if regions and match["account"] and not role.startswith(prefix):
             raise forms.ValidationError(f"In {regions[0]}, a role's ARN starts with {prefix}.")
         return role if match["account"] else prefix + role
 

@@ -7,7 +7,7 @@ from moto.server import ThreadedMotoServer
 
 
 @pytest.fixture
-def ec2(monkeypatch):
+def plain_moto(monkeypatch):
     """An emulated account that is reached as users reach theirs: through boto3's settings."""
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
@@ -20,7 +20,9 @@ def ec2(monkeypatch):
     server.stop()
 
 
-def test_a_cluster_from_new_to_destroy(sheerplan, ec2):
+def test_a_cluster_from_new_to_destroy(sheerplan, plain_moto):
+    ec2 = plain_moto
+
     def own_vpcs():
         owned = [{"Name": "tag:kubernetes.io/cluster/demo.k8s.local", "Values": ["owned"]}]
         return ec2.describe_vpcs(Filters=owned)["Vpcs"]
