@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from planner.aws import timeouts
 from planner.aws.clients import Clients
 from tests.planner.emulated import Account
+from tests.planner.iam_evaluation import record_checks, write_role_may
 
 # Creating clients, and generating and validating RSA keys, would take half of these tests' time.
 CLIENTS = {}
@@ -17,7 +18,10 @@ load_key = cache(serialization.load_pem_private_key)
 
 @pytest.fixture
 def aws(emulator_url, monkeypatch):
-    """An empty account with the bucket "state". `aws.calls` has the planner's calls."""
+    """An empty account with the bucket "state". `aws.calls` has the planner's calls.
+
+    Afterwards the write role's policy must allow every one of those calls.
+    """
     account, make_client = Account(emulator_url), Clients._make_client
 
     def shared_client(clients, session, service):
@@ -37,4 +41,6 @@ def aws(emulator_url, monkeypatch):
     monkeypatch.setattr(Clients, "_make_client", shared_client)
     monkeypatch.setattr(rsa, "generate_private_key", account.next_rsa_key)
     monkeypatch.setattr(serialization, "load_pem_private_key", load_key)
-    return account
+    checks = record_checks(monkeypatch)
+    yield account
+    assert [check for check in sorted(checks) if not write_role_may(*check)] == []

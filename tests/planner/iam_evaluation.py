@@ -1,9 +1,12 @@
 """Whether a policy allows a call, by moto's evaluator and AWS's Service Authorization Reference."""
 
 import json
+import re
+from functools import cache
 
 from moto.iam.access_control import IAMPolicy, PermissionResult
 
+from planner import api
 from planner.aws.clients import Clients
 
 ACCOUNT = "123456789012"
@@ -67,6 +70,8 @@ def needs(client, service, operation, params, partition="aws"):
     Outside S3 and SSM the resource is *, which only a statement on every resource allows.
     """
     name = client.meta.method_to_api_mapping[operation]
+    if service == "s3" and params["Bucket"].startswith("arn:"):
+        return  # the planner refuses to send it
     if service == "s3":
         bucket = f"arn:{partition}:s3:::{params['Bucket']}"
         for key in params.get("Delete", {}).get("Objects", ()):
@@ -111,3 +116,12 @@ def denied(checks, *policies):
         for action, resource, context in checks
         if not all(allows(policy, action, resource, json.loads(context)) for policy in policies)
     )
+
+
+@cache
+def write_role_may(action, resource, context):
+    """With the policy that names the resource's bucket. Private SSM parameters need a manifest."""
+    if f":{ACCOUNT}:parameter/" in resource:
+        return action == "ssm:GetParameter"
+    buckets = re.findall(r":s3:::([^/]+)", resource)
+    return allows(api.iam_policy(True, buckets=buckets), action, resource, json.loads(context))

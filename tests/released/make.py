@@ -62,7 +62,7 @@ def fixtures(url, folder):
     from tests.planner.operations.conftest import boot, emulated
 
     with pytest.MonkeyPatch.context() as patch:
-        account = emulated.__wrapped__(conftest.aws.__wrapped__(url, patch), patch)
+        account = emulated.__wrapped__(next(conftest.aws.__wrapped__(url, patch)), patch)
         with contextmanager(boot.__wrapped__)(account, patch, folder) as start:
             yield account, start
 
