@@ -98,7 +98,7 @@ OPEN_SSH = doing(
 
 
 def error(concern="design", message="10.1.0.0/20 is outside the network."):
-    return api.Finding(severity="error", code="x", message=message, fix="Mend it.", concern=concern)
+    return api.Finding(severity="error", code="x", message=message, fix="Fix it.", concern=concern)
 
 
 def body(*changes, **fields):

@@ -30,7 +30,7 @@ def test_drift_keeps_its_first_sighting_and_is_never_reverted(planner, cluster):
     assert Event.objects.filter(action="drift").count() == 1
     assert (Plan.objects.count(), planner.apply.called) == (1, False)
     unreadable = check(planner, cluster, examples.body(findings=(examples.error(message="No."),)))
-    assert (unreadable.drift_count, unreadable.check_error) == (1, "No. Mend it.")
+    assert (unreadable.drift_count, unreadable.check_error) == (1, "No. Fix it.")
     mended = check(planner, cluster, examples.body())
     assert (mended.drift_count, mended.check_error, mended.check_requested_at) == (0, "", None)
 

@@ -150,7 +150,7 @@ def test_an_error_blocks_approval_but_not_the_preview(client, flow):
     page = look(client, flow.approver, plan)
 
     assert "approve" not in buttons_of(page)
-    assert "10.1.0.0/20 is outside the network. Mend it." in text_of(page)
+    assert "10.1.0.0/20 is outside the network. Fix it." in text_of(page)
     assert "3 to create" in text_of(page)
 
 

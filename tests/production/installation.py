@@ -111,9 +111,12 @@ class Browser:
         self.url, self.token = url, get_random_string(32)
         self.cookies = {"csrftoken": self.token, "sessionid": client.cookies["sessionid"].value}
 
-    def read(self, row):
+    def get(self, row):
         address = self.url + row.get_absolute_url()
-        return text_of(requests.get(address, cookies=self.cookies, timeout=TIMEOUT))
+        return requests.get(address, cookies=self.cookies, timeout=TIMEOUT)
+
+    def read(self, row):
+        return text_of(self.get(row))
 
     def press(self, row, act="", **fields):
         """Returns the path that it leads to."""

@@ -155,7 +155,7 @@ def test_a_write_made_while_postgresql_is_down_is_in_the_audit_log(site, in_prog
         in_progress.reply.release()
         eventually(lambda: site.log.read_text().count("Waiting for the database") >= 3)
         assert "CreateSubnet" not in site.proxy.writes
-        assert "reach its database" in in_progress.browser.read(in_progress.run)
+        assert in_progress.browser.get(in_progress.run).status_code == 503
     finally:
         postgres.start()
 

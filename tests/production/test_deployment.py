@@ -120,9 +120,9 @@ def test_what_is_wrong_is_said_in_one_line(environment, database_url, tmp_path):
     with socket.socket() as deaf, socket.create_server(("127.0.0.1", 0)) as taken:
         deaf.bind(("127.0.0.1", 0))
         nowhere = f"//user:{PASSWORD}@127.0.0.1:{deaf.getsockname()[1]}/0"
-        assert "mend DATABASE_URL" in refusal("work", DATABASE_URL=f"postgres:{nowhere}")
+        assert "fix DATABASE_URL" in refusal("work", DATABASE_URL=f"postgres:{nowhere}")
         environment["DATABASE_URL"] = database_url
-        assert "mend REDIS_URL" in refusal("schedule", REDIS_URL=f"redis:{nowhere}")
+        assert "fix REDIS_URL" in refusal("schedule", REDIS_URL=f"redis:{nowhere}")
         assert "another with --port" in refusal("serve", "--port", str(taken.getsockname()[1]))
     unset = {"PATH": environment["PATH"]}
     assert "--threads" in dashboard(unset, "serve", "--help", cwd=tmp_path / "tmp").stdout
@@ -202,7 +202,7 @@ def test_from_an_empty_database_to_a_run_and_a_clean_stop(
     assert web.metric(**calls, operation="CreateVpc") == 1
     assert web.metric(**calls, operation="DescribeVpcs") >= 2  # by two jobs' processes
     assert web.metric("sheerplan_runs", state="done") == 1
-    eventually(lambda: "stands by" in (tmp_path / "schedule.log").read_text())
+    eventually(lambda: "on standby" in (tmp_path / "schedule.log").read_text())
 
     queue.stop()
     assert (web.readiness(), web.get("/healthz").status_code) == (["ok", "ok", "failed"], 200)

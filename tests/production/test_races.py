@@ -139,7 +139,7 @@ def test_of_two_plans_for_one_cidr_one_is_blocked_and_moves_with_a_click(site, e
     runs = [applying.apply(flow.engineer, flow.approve(p)) for p in (by_state["proposed"], moved)]
     assert [reaches(run) for run in runs] == ["done", "done"]
     blocks = (emulated.named("subnets", f"a.{name}.k8s.local") for name in ("one", "two"))
-    assert {subnet["CidrBlock"] for subnet in blocks} == {"10.8.64.0/20", "10.8.32.0/20"}
+    assert {subnet["CidrBlock"] for subnet in blocks} == {"10.8.64.0/20", "10.8.80.0/20"}
 
 
 def test_many_writers_leave_one_chain(site):

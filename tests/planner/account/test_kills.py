@@ -15,6 +15,8 @@ import pytest
 from planner.aws import lease
 from planner.aws.reader import tag_list
 from planner.aws.writer import Writer
+from planner.boot.node import codec
+from planner.boot.node.records import MEMBERS, Member
 from planner.engine.steps import ApplyContext
 from planner.kinds import KINDS
 from tests.planner.account.designs import (
@@ -171,6 +173,11 @@ def build_and_destroy_the_other_kinds(aws, reaper):
     before = aws.everything()
     text = in_company_vpc(ids, NAME, configBase=None, api={"dns": {}})
     reaper.finish(text, spared=set(reaper.died_at))
+    # As a control-plane instance does: it reports its address, and then writes the record.
+    bucket = f"sheerplan-123456789012-{REGION}"
+    member = Member(name="a", instance="i-1", address="10.8.16.9", version="1.34.1")
+    key = f"{NAME}/sheerplan/{MEMBERS}a"
+    aws.s3.put_object(Bucket=bucket, Key=key, Body=codec.encode(member))
     leaders = {"Name": f"api.{NAME}.", "Type": "A", "TTL": 60}
     leaders["ResourceRecords"] = [{"Value": "10.8.16.9"}]
     aws.route53.change_resource_record_sets(
@@ -181,7 +188,7 @@ def build_and_destroy_the_other_kinds(aws, reaper):
     after = aws.everything()
     assert after.keys() == before.keys()
     assert not any(OWNED.keys() & tags.keys() for (what, _), (tags, _) in subnets_in(after))
-    assert aws.s3.list_objects_v2(Bucket=f"sheerplan-123456789012-{REGION}")["KeyCount"] == 0
+    assert aws.s3.list_objects_v2(Bucket=bucket)["KeyCount"] == 0
 
 
 def subnets_in(everything):
@@ -195,7 +202,8 @@ def test_a_run_killed_after_each_write_is_finished_under_its_approval(aws, monke
     build_and_destroy_the_other_kinds(aws, reaper)
 
     killed = {kind for kind, _ in reaper.died_at}
-    only_read = {"Members", "VpcLink"}
+    only_read = {"Members", "VpcLink", "VpnGateway", "NetworkAcl"}
+    only_read |= {"TransitGatewayAttachment", "EndpointService"}
     assert killed == {kind.stored_name for kind in KINDS} - only_read | {"Lease"}
     assert {kind.stored_name for kind in KINDS if not kind.writes} == only_read
 

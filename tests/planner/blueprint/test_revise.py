@@ -198,7 +198,7 @@ def test_an_invalid_choice_leaves_no_manifest():
     ],
 )
 def test_a_finding_leads_to_its_choice(document, path, choice):
-    finding = Place(document=document, path=path).error("x", "Wrong.", "Mend it.")
+    finding = Place(document=document, path=path).error("x", "Wrong.", "Fix it.")
     assert choice_of(finding, HAND_MADE) == choice
 
 
