@@ -1,4 +1,4 @@
-"""Connecting, editing and testing AWS accounts."""
+"""Connecting, editing, testing and archiving AWS accounts."""
 
 from urllib.parse import urlsplit
 
@@ -9,7 +9,7 @@ from clusters.audit.log import global_lock, record
 from clusters.changes.approvals import sync_approval_state
 from clusters.inventory.scans import queue_scan
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Account, Plan
+from clusters.models import Account, Cluster, Event, Plan, Role
 from clusters.permissions.actions import as_administrator
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
@@ -23,6 +23,8 @@ def save_account(user: User, account: Account) -> None:
     """Store a new or edited account."""
     old = Account.objects.filter(pk=account.pk).first()
     with as_administrator(user, f"edit {old}" if old else "connect an account", old):
+        if old and old.archived_reason:
+            raise Refused(old.archived_reason)
         if old and old.aws_id != account.aws_id and old.clusters.exists():
             raise Refused("An account with clusters keeps its ID. Connect the other one anew.")
         in_use = set(old.clusters.listed().values_list("region", flat=True)) if old else set()
@@ -62,17 +64,80 @@ def _tighten(account: Account) -> None:
         sync_approval_state(plan)
 
 
-def disconnect_account(user: User, account: Account) -> None:
+def why_not_disconnect(account: Account) -> str | None:
+    """Its row says who may read its history, so it stays while anyone needs that."""
+    if account.clusters.exists():
+        return f"{account} has had clusters, and their evidence needs it."
+    if any(given.filter(role=Role.AUDITOR) for given in (account.grants, account.group_roles)):
+        return f"{account} has auditors, who would no longer see its history."
+    return None
+
+
+def disconnect_account(user: User, account: Account) -> bool:
+    """False if it is archived instead, for its auditors' sake."""
     with as_administrator(user, f"disconnect {account}", account):
-        if account.clusters.exists():
-            raise Refused("An account that has had clusters stays, as their evidence needs it.")
+        if not Account.objects.filter(pk=account.pk).exists():
+            return True
+        if reason := why_not_disconnect(account):
+            if account.clusters.exists():
+                raise Refused(f"{reason} Archive it instead.")
+            _archive(user, account)
+            return False
         record(user, "account", f"disconnected the account {account}", account)
         account.delete()
+        return True
+
+
+def archive_blockers(account: Account) -> list[tuple[Cluster, str]]:
+    """The clusters that still need the account, each with a sentence that follows its name."""
+    open_plans = Plan.objects.open().filter(cluster__account=account)
+    plan_of = dict(open_plans.values_list("cluster", "pk"))
+    blockers = []
+    for cluster in account.clusters.listed():
+        if cluster.built:
+            blockers.append((cluster, "is in AWS. Destroy it, or remove it from Sheerplan."))
+        elif plan := plan_of.get(cluster.pk):
+            blockers.append((cluster, f"has an open plan. Withdraw plan {plan}."))
+    return blockers
+
+
+def archive_account(user: User, account: Account) -> None:
+    with as_administrator(user, f"archive {account}", account):
+        if blockers := archive_blockers(account):
+            cluster, why = blockers[0]
+            raise Refused(f"{account} can't be archived yet: {cluster} {why}")
+        _archive(user, account)
+
+
+def _archive(user: User, account: Account) -> None:
+    row = Account.objects.active().filter(pk=account.pk)
+    if row.update(
+        archived_at=timezone.now(), test_requested_at=None, tested_at=None, test_error=""
+    ):
+        # Nothing would keep these up to date, and the jobs that wait for them end with them.
+        account.scans.all().delete()
+        account.lookups.all().delete()
+        record(user, "account", f"archived the account {account}", account)
+
+
+def restore_account(user: User, account: Account) -> None:
+    with as_administrator(user, f"restore {account}", account):
+        if Account.objects.filter(pk=account.pk).exclude(archived_at=None).update(archived_at=None):
+            record(user, "account", f"restored the account {account}", account)
+            _queue_test(account)
 
 
 def request_test(user: User, account: Account) -> None:
+    """Asking again while one's own test waits does nothing."""
     with as_administrator(user, f"test the connection to {account}", account):
-        _queue_test(account)
+        account.refresh_from_db()
+        if account.archived_reason:
+            raise Refused(account.archived_reason)
+        text = f"asked for a connection test of {account}"
+        asked = Event.objects.filter(action="account", actor_id=user.pk, text=text)
+        if not (account.test_requested_at and asked.filter(at__gte=account.test_requested_at)):
+            _queue_test(account)
+            record(user, "account", text, account)
 
 
 def _queue_test(account: Account) -> None:

@@ -1,24 +1,37 @@
 """Scanning a region of an account for its VPCs and tagged resources."""
 
+from datetime import timedelta
+
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Min, Q
 from django.utils import timezone
 
-from clusters.audit.log import global_lock
+from clusters.audit.log import global_lock, record
 from clusters.inventory import scan_index
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Account, Scan
+from clusters.models import Account, Event, Scan
 from clusters.permissions.actions import authorized
 from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
+
+DOUBLE_CLICK = timedelta(seconds=2)  # a later request may be about what the first scan missed
 
 
 def request_scan(user: User, account: Account, region: str | None = None) -> list[Scan]:
     with authorized(user, "request_scan", account):
         if region and region not in account.regions:
             raise Refused(f"{account} is set up only for {', '.join(account.regions)}.")
-        return [queue_scan(account, name) for name in ([region] if region else account.regions)]
+        regions = [region] if region else account.regions
+        text = f"asked for a scan of {account} in {', '.join(regions)}"
+        pending = account.scans.filter(region__in=regions).exclude(requested_at=None)
+        since = pending.aggregate(first=Min("requested_at"))["first"]
+        asked = Event.objects.filter(action="scan", actor_id=user.pk, text=text)
+        if since and asked.filter(at__gte=since, at__gt=timezone.now() - DOUBLE_CLICK).exists():
+            return list(pending.defer("data"))
+        scans = [queue_scan(account, name) for name in regions]
+        record(user, "scan", text, account)
+        return scans
 
 
 def queue_scan(account: Account, region: str) -> Scan:

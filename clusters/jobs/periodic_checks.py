@@ -20,7 +20,7 @@ def refresh() -> None:
         ours = Cluster.objects.listed().filter(state__in=["partial", "live"], built_by_kops=False)
         due = ours.exclude(pk__in=examined.values("cluster")).values_list("pk", flat=True)
         queue_health_checks(list(due), scheduled=True)
-        for account in Account.objects.all():
+        for account in Account.objects.active():
             fresh = account.scans.filter(Q(scanned_at__gte=recent) | ~Q(requested_at=None))
             for region in set(account.regions) - set(fresh.values_list("region", flat=True)):
                 queue_scan(account, region)

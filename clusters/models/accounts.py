@@ -30,9 +30,14 @@ class AccountQuerySet(models.QuerySet["Account"]):
             return self.all()
         return self.filter(pk__in=Grant.objects.filter(user=user).values("account"))
 
+    def active(self) -> "AccountQuerySet":
+        return self.filter(archived_at=None)
+
     def where(self, user: User, role: str) -> "AccountQuerySet":
-        """Administrators hold only the roles that they were granted."""
-        return self.filter(pk__in=Grant.objects.filter(user=user, role=role).values("account"))
+        """Administrators hold only the roles that they were granted. In an archived account,
+        only an auditor has anything left to do."""
+        accounts = self if role == Role.AUDITOR else self.active()
+        return accounts.filter(pk__in=Grant.objects.filter(user=user, role=role).values("account"))
 
 
 class Account(models.Model):
@@ -59,6 +64,7 @@ class Account(models.Model):
     test_requested_at = models.DateTimeField(null=True)  # set while a connection test waits
     tested_at = models.DateTimeField(null=True)
     test_error = models.TextField(blank=True)
+    archived_at = models.DateTimeField(null=True)  # it then keeps its roles, but isn't reached
 
     objects = AccountQuerySet.as_manager()
 
@@ -74,6 +80,11 @@ class Account(models.Model):
     @property
     def production(self) -> bool:
         return self.environment == self.Environment.PRODUCTION
+
+    @property
+    def archived_reason(self) -> str | None:
+        """The reason that every refused action gives."""
+        return f"{self} is archived. An administrator can restore it." if self.archived_at else None
 
     def approvals_for(self, *, destroy: bool) -> int:
         return 2 if destroy and self.production and self.approvals else self.approvals

@@ -117,6 +117,8 @@ def _forbidden(actor: Actor, action: str, subject: Subject, held: set[str]) -> F
 
 def _refusal(actor: Actor, action: str, subject: Subject, held: set[str]) -> Refused | None:
     reasons = RULES[action].reasons(user_of(actor), subject)
+    if action != "remove" and (archived := _account_of(subject).archived_reason):
+        reasons = iter([archived])
     return _forbidden(actor, action, subject, held) or next(map(Refused, reasons), None)
 
 

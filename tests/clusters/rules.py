@@ -67,6 +67,8 @@ RULES = {
     "/accounts/<int:pk>/test/": Rule("account", POST=ADMIN),
     "/accounts/<int:pk>/scan/": Rule("account", POST=MEMBERS),
     "/accounts/<int:pk>/disconnect/": Rule("account", POST=ADMIN),
+    "/accounts/<int:pk>/archive/": Rule("account", POST=ADMIN),
+    "/accounts/<int:pk>/restore/": Rule("account", POST=ADMIN),
     "/people/": Rule(GET=SIGNED_IN),
     "/people/new/": Rule(GET=ADMIN, POST=ADMIN, form=PERSON_FORM),
     "/people/<int:pk>/": Rule("person", GET=ADMIN, POST=ADMIN, form=PERSON_FORM),

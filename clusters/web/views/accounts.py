@@ -2,13 +2,21 @@ import json
 
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clusters import queue
-from clusters.identity.accounts import disconnect_account, request_test, save_account
+from clusters.identity.accounts import (
+    archive_account,
+    archive_blockers,
+    disconnect_account,
+    request_test,
+    restore_account,
+    save_account,
+    why_not_disconnect,
+)
 from clusters.inventory.scans import request_scan
 from clusters.models import Account, Scan
 from clusters.permissions.actions import blocked_actions
@@ -28,7 +36,8 @@ def _account(request: HttpRequest, pk: int) -> Account:
 def index(request: HttpRequest) -> HttpResponse:
     listed = Count("clusters", filter=Q(clusters__removed_at=None))
     accounts = Account.objects.visible_to(current_user(request)).annotate(cluster_count=listed)
-    return render(request, "accounts/index.html", {"accounts": accounts.order_by("alias")})
+    accounts = accounts.order_by(F("archived_at").desc(nulls_first=True), "alias")
+    return render(request, "accounts/index.html", {"accounts": accounts})
 
 
 @require_safe
@@ -47,7 +56,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     }
     if context["waiting"]:
         context["no_worker"] = not queue.workers("plan")
-    if current_user(request).is_superuser:
+    if current_user(request).is_superuser and not account.archived_at:
         form = context["policy_form"] = PolicyForm(request.GET)
         if form.is_valid():
             context["policies"] = _policies(account, form.cleaned_data["buckets"])
@@ -93,7 +102,10 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         else:
             messages.success(request, f"Saved {form.instance}.")
             return redirect(form.instance)
-    return render(request, "accounts/edit.html", {"form": form, "account": account})
+    context: dict[str, object] = {"form": form, "account": account}
+    if account:
+        context |= {"blockers": archive_blockers(account), "stays": why_not_disconnect(account)}
+    return render(request, "accounts/edit.html", context)
 
 
 @require_POST
@@ -110,6 +122,26 @@ def scan(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def disconnect(request: HttpRequest, pk: int) -> HttpResponse:
-    disconnect_account(current_user(request), account := _account(request, pk))
-    messages.success(request, f"Disconnected {account}. Its roles in AWS are still there.")
+    user = current_user(request)
+    if user.is_superuser and not Account.objects.filter(pk=pk).exists():
+        messages.info(request, "That account is no longer connected.")
+    elif disconnect_account(user, account := _account(request, pk)):
+        messages.success(request, f"Disconnected {account}. Its roles in AWS are still there.")
+    else:
+        text = f"Archived {account} instead of disconnecting it, so its auditors keep its history."
+        messages.success(request, text)
     return redirect("accounts")
+
+
+@require_POST
+def archive(request: HttpRequest, pk: int) -> HttpResponse:
+    archive_account(current_user(request), account := _account(request, pk))
+    messages.success(request, f"Archived {account}. Its roles in AWS are still there.")
+    return redirect(account)
+
+
+@require_POST
+def restore(request: HttpRequest, pk: int) -> HttpResponse:
+    restore_account(current_user(request), account := _account(request, pk))
+    messages.success(request, f"Restored {account}. A connection test and a scan follow.")
+    return redirect(account)

@@ -11,7 +11,7 @@ from clusters.web.views.helpers import is_htmx_target, poll_reply
 
 
 def scans_for(user: User) -> list[Scan]:
-    accounts = Account.objects.visible_to(user)
+    accounts = Account.objects.visible_to(user).active()
     scans = Scan.objects.filter(account__in=accounts).defer("data")
     return list(scans.select_related("account", "summary"))
 
@@ -23,7 +23,7 @@ def summaries_of(scans: list[Scan]) -> list[ScanSummary]:
 def rescan(request: HttpRequest) -> HttpResponse | None:
     """Answers the "Scan again" button and the poll that follows it; None for any other request."""
     user = current_user(request)
-    accounts = Account.objects.visible_to(user)
+    accounts = Account.objects.visible_to(user).active()
     if request.method == "POST":
         for account in accounts:
             request_scan(user, account)
@@ -35,7 +35,7 @@ def rescan(request: HttpRequest) -> HttpResponse | None:
 
 
 def freshness(user: User, scans: list[Scan]) -> dict[str, object]:
-    accounts = list(Account.objects.visible_to(user))
+    accounts = list(Account.objects.visible_to(user).active())
     read = {(scan.account_id, scan.region) for scan in scans if scan.scanned_at or scan.error}
     partly = {summary.pk for summary in summaries_of(scans) if summary.unread}
     return {
