@@ -168,6 +168,9 @@ class Draft(models.Model):
     manifest = models.TextField(blank=True)
     reason = models.TextField(blank=True)
     form = models.JSONField(default=dict)  # as typed, so that invalid input is kept too
+    # The number of the cluster's latest revision, as far as the owner has been shown it.
+    seen_revision = models.PositiveIntegerField(null=True)
+    pages = models.JSONField(default=list, db_default=[])  # what each open page last sent
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -178,6 +181,19 @@ class Draft(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("design", args=[self.pk])
+
+
+class ClosedDraft(models.Model):
+    """What became of a draft, for the pages that still show it. It has that draft's ID."""
+
+    id = models.BigIntegerField(primary_key=True)
+    owner = models.ForeignKey(User, models.CASCADE, related_name="closed_drafts")
+    key = models.CharField(max_length=64)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, related_name="+")
+    plan = models.ForeignKey("Plan", models.CASCADE, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"was submitted as {self.plan}" if self.plan else "was discarded"
 
 
 class Drift(models.Model):
