@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import record
+from clusters.changes.replacing import require_announced
 from clusters.models import Cluster, Plan
 from clusters.models.transitions import transition
 from clusters.permissions.actions import authorized
@@ -16,9 +17,10 @@ def protect(user: User, cluster: Cluster) -> None:
         record(user, "protect", f"turned on deletion protection for {cluster}", cluster)
 
 
-def remove(user: User, cluster: Cluster) -> None:
+def remove(user: User, cluster: Cluster, *, seen_plan: int | None = None) -> None:
     """Nothing changes in AWS, and the audit log stays."""
     with authorized(user, "remove", cluster):
+        require_announced(user, cluster, seen_plan)
         for plan in cluster.plans.open():
             transition(plan, Plan.State.WITHDRAWN)
             record(user, "withdraw", f"withdrew {plan}", plan)

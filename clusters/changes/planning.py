@@ -18,15 +18,17 @@ from clusters.backends.base import Backend, Review
 from clusters.changes.accepted_drift import accepted_drift
 from clusters.changes.approvals import REVIEW_TIME
 from clusters.changes.cidr_reservations import overlap_findings
+from clusters.changes.replacing import require_announced
 from clusters.inventory import drift, snapshots
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision
+from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision, Token
 from clusters.models.plans import PlanQuerySet
 from clusters.models.transitions import transition
 from clusters.queue import enqueue
 from planner import api
 
 _CONCLUDED = ("applied", "empty", "imported", "exported")
+_ENDED_BY_PLANNING = ("empty", "imported", "blocked", "error")
 
 CLAIM_TIME = timedelta(minutes=1)
 
@@ -47,6 +49,7 @@ def replan(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
         options=plan.options,
         authors=authors,
         afresh=revision in (None, plan.revision),
+        seen_plan=plan.pk,
     )
 
 
@@ -61,6 +64,16 @@ def _authors(revision: Revision) -> set[int]:
     return authors - {None}
 
 
+def _is_repeated(actor: Actor, last: Plan, reason: str, seen_plan: int | None) -> bool:
+    """Whether asking for what `last` does is a double click, or a CI job that ran twice."""
+    waiting = last.state in ("planning", "proposed", "approved") and not last.is_expired
+    if isinstance(actor, Token):
+        return waiting
+    # A quick worker may have finished with the first click's plan.
+    overtaken = last.state in _ENDED_BY_PLANNING and seen_plan not in (None, last.pk)
+    return (waiting or overtaken) and (last.requester, last.reason) == (actor, reason)
+
+
 def open_plan(
     actor: Actor,
     revision: Revision,
@@ -70,13 +83,14 @@ def open_plan(
     options: dict[str, Any] | None = None,
     authors: Iterable[int] = (),
     afresh: bool = False,
+    seen_plan: int | None = None,
 ) -> Plan:
     user, cluster = user_of(actor), Cluster.objects.get(pk=revision.cluster_id)
-    last = cluster.latest_plan
-    waiting = last and last.state in ("planning", "proposed", "approved") and not last.is_expired
-    asked = (revision, purpose, options or {})
-    if last and waiting and not afresh and (last.revision, last.purpose, last.options) == asked:
-        return last  # a double click, or a CI job that ran twice
+    last, asked = cluster.latest_plan, (revision, purpose, options or {})
+    same = last and not afresh and (last.revision, last.purpose, last.options) == asked
+    if last and same and _is_repeated(actor, last, reason, seen_plan):
+        return last
+    require_announced(actor, cluster, seen_plan)
     plan = cluster.plans.create(
         revision=revision,
         base=cluster.applied,

@@ -1,4 +1,4 @@
-"""Asking for a change: each of these ends in a new plan."""
+"""Asking for a change: each of these ends in a new plan. `replacing.py` explains `seen_plan`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +16,7 @@ from clusters.changes.revisions import (
     get_or_create_cluster,
     read_manifest,
 )
-from clusters.models import Account, Cluster, Plan, Revision
+from clusters.models import Account, Cluster, Plan, Revision, Token
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
 from planner import api
@@ -30,6 +30,7 @@ def submit(
     *,
     cluster: Cluster | None = None,
     base: Revision | None = None,
+    seen_plan: int | None = None,
 ) -> Plan:
     """A new cluster or, with `cluster`, an edit that began at `base`."""
     reading = read_manifest(manifest)
@@ -37,17 +38,29 @@ def submit(
         reason = checked_text(reason, "reason")
         if cluster is None:
             cluster = get_or_create_cluster(actor, account, reading, manifest)
-        elif base and cluster.head and cluster.head.manifest not in (base.manifest, manifest):
-            raise Refused(
-                f"You edited {base}, but the cluster is now at {cluster.head}, by "
-                f"{cluster.head.author_name}. Nothing was saved. Make your edit again on it."
-            )
+        elif base:
+            _check_base(actor, cluster, base, manifest)
         check_name_and_region(cluster, reading)
         revision = create_revision(user_of(actor), cluster, manifest, reason, base or cluster.head)
-        return open_plan(actor, revision, reason)
+        return open_plan(actor, revision, reason, seen_plan=seen_plan)
 
 
-def import_cluster(user: User, account: Account, manifest: str, reason: str = "") -> Plan:
+def _check_base(actor: Actor, cluster: Cluster, base: Revision, manifest: str) -> None:
+    """An edit mustn't undo what was applied since it began, nor a pipeline's what was submitted."""
+    if isinstance(actor, Token):
+        now = cluster.head
+    else:
+        now = current if (current := current_revision(cluster)).number > base.number else None
+    if now and now.manifest not in (base.manifest, manifest):
+        raise Refused(
+            f"You edited {base}, but the cluster is now at {now}, by "
+            f"{now.author_name}. Nothing was saved. Make your edit again on it."
+        )
+
+
+def import_cluster(
+    user: User, account: Account, manifest: str, reason: str = "", *, seen_plan: int | None = None
+) -> Plan:
     """Importing a cluster again catches up with what was done to it with kops."""
     reading = read_manifest(manifest)
     with authorized(user, "import_cluster", account):
@@ -55,56 +68,69 @@ def import_cluster(user: User, account: Account, manifest: str, reason: str = ""
         cluster = get_or_create_cluster(user, account, reading, manifest, importing=True)
         check_name_and_region(cluster, reading)
         revision = create_revision(user, cluster, manifest, reason, None)
-        return open_plan(user, revision, reason, Plan.Purpose.IMPORT)
+        return open_plan(user, revision, reason, Plan.Purpose.IMPORT, seen_plan=seen_plan)
 
 
-def restore_revision(user: User, revision: Revision, reason: str = "") -> Plan:
+def restore_revision(
+    user: User, revision: Revision, reason: str = "", *, seen_plan: int | None = None
+) -> Plan:
     with authorized(user, "restore", cluster := revision.cluster):
         reason = checked_text(reason or f"Restore {revision}", "reason")
         check_name_and_region(cluster, read_manifest(revision.manifest))
         restored = create_revision(user, cluster, revision.manifest, reason, revision)
-        return open_plan(user, restored, reason)
+        return open_plan(user, restored, reason, seen_plan=seen_plan)
 
 
 def scale(
-    user: User, cluster: Cluster, group: str, min_size: int, max_size: int, reason: str = ""
+    user: User,
+    cluster: Cluster,
+    group: str,
+    min_size: int,
+    max_size: int,
+    reason: str = "",
+    *,
+    seen_plan: int | None = None,
 ) -> Plan:
     with authorized(user, "scale", cluster):
         reason = checked_text(reason or f"Scale {group} to {min_size}–{max_size}", "reason")
         if not 0 <= min_size <= max_size:
             raise Refused("The minimum must be 0 or more, and no more than the maximum.")
-        # An edit that was turned down or has lapsed mustn't ride along.
-        settled = cluster.state == Cluster.State.LIVE and not cluster.plans.open().exists()
-        head = cluster.revisions.filter(pk=cluster.head_id or 0)
-        base = current_revision(cluster) if settled else head.get()
+        base = current_revision(cluster)  # so that no other edit rides along
         document = f"InstanceGroup/{group}"
         groups = reading.groups if (reading := read_manifest(base.manifest).manifest) else ()
         if group not in (each.name for each in groups):
             raise Refused(f"{cluster} has no instance group named {group} in {base}.")
         sizes = {"spec.minSize": min_size, "spec.maxSize": max_size}
         manifest = edited(base, (api.Edit(document, *size) for size in sizes.items()))
-        return open_plan(user, create_revision(user, cluster, manifest, reason, base), reason)
+        revision = create_revision(user, cluster, manifest, reason, base)
+        return open_plan(user, revision, reason, seen_plan=seen_plan)
 
 
-def _plan_unedited(user: User, cluster: Cluster, purpose: str, reason: str, **options: Any) -> Plan:
-    reason = checked_text(reason, "reason")
-    return open_plan(user, current_revision(cluster), reason, purpose, options=options)
+def _plan_unedited(
+    user: User, cluster: Cluster, purpose: str, reason: str, seen_plan: int | None, **options: Any
+) -> Plan:
+    reason, revision = checked_text(reason, "reason"), current_revision(cluster)
+    return open_plan(user, revision, reason, purpose, options=options, seen_plan=seen_plan)
 
 
-def plan_destroy(user: User, cluster: Cluster, reason: str) -> Plan:
+def plan_destroy(
+    user: User, cluster: Cluster, reason: str, *, seen_plan: int | None = None
+) -> Plan:
     with authorized(user, "plan_destroy", cluster):
-        return _plan_unedited(user, cluster, Plan.Purpose.DESTROY, reason)
+        return _plan_unedited(user, cluster, Plan.Purpose.DESTROY, reason, seen_plan)
 
 
-def revert_drift(user: User, cluster: Cluster, reason: str = "") -> Plan:
+def revert_drift(
+    user: User, cluster: Cluster, reason: str = "", *, seen_plan: int | None = None
+) -> Plan:
     with authorized(user, "revert_drift", cluster):
         reason = reason or "Revert changes made outside Sheerplan"
-        return _plan_unedited(user, cluster, Plan.Purpose.REVERT, reason)
+        return _plan_unedited(user, cluster, Plan.Purpose.REVERT, reason, seen_plan)
 
 
-def unprotect(user: User, cluster: Cluster, reason: str) -> Plan:
+def unprotect(user: User, cluster: Cluster, reason: str, *, seen_plan: int | None = None) -> Plan:
     with authorized(user, "unprotect", cluster):
-        return _plan_unedited(user, cluster, Plan.Purpose.UNPROTECT, reason)
+        return _plan_unedited(user, cluster, Plan.Purpose.UNPROTECT, reason, seen_plan)
 
 
 def rolling_update(
@@ -115,13 +141,16 @@ def rolling_update(
     groups: Iterable[str] = (),
     force: bool = False,
     cloud_only: bool = False,
+    seen_plan: int | None = None,
 ) -> Plan:
     with authorized(user, "roll", cluster):
         options = {"groups": list(groups), "force": force, "cloud_only": cloud_only}
-        return _plan_unedited(user, cluster, Plan.Purpose.ROLL, reason, **options)
+        return _plan_unedited(user, cluster, Plan.Purpose.ROLL, reason, seen_plan, **options)
 
 
-def upgrade(user: User, cluster: Cluster, version: str, reason: str) -> Plan:
+def upgrade(
+    user: User, cluster: Cluster, version: str, reason: str, *, seen_plan: int | None = None
+) -> Plan:
     """From the applied revision, so that no other edit rides along."""
     with authorized(user, "upgrade", cluster):
         reason, base = checked_text(reason, "reason"), current_revision(cluster)
@@ -130,15 +159,21 @@ def upgrade(user: User, cluster: Cluster, version: str, reason: str) -> Plan:
         if manifest == base.manifest:
             raise Refused(f"{base} has {version} already. A rolling update brings nodes up to it.")
         revision = create_revision(user, cluster, manifest, reason, base)
-        return open_plan(user, revision, reason, Plan.Purpose.UPGRADE)
+        return open_plan(user, revision, reason, Plan.Purpose.UPGRADE, seen_plan=seen_plan)
 
 
 def restore_backup(
-    user: User, cluster: Cluster, backup: str, reason: str, *, cloud_only: bool = False
+    user: User,
+    cluster: Cluster,
+    backup: str,
+    reason: str,
+    *,
+    cloud_only: bool = False,
+    seen_plan: int | None = None,
 ) -> Plan:
     with authorized(user, "restore_backup", cluster):
         options = {"backup": backup, "cloud_only": cloud_only}
-        return _plan_unedited(user, cluster, Plan.Purpose.RESTORE, reason, **options)
+        return _plan_unedited(user, cluster, Plan.Purpose.RESTORE, reason, seen_plan, **options)
 
 
 def plan_again(user: User, plan: Plan) -> Plan:

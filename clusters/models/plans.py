@@ -135,6 +135,12 @@ class Plan(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
+    def is_pending(self) -> bool:
+        """Open, and not just waiting for the sweep to mark it as expired."""
+        waits = self.state in (self.State.PROPOSED, self.State.APPROVED)
+        return self.is_open and not (waits and self.is_expired)
+
+    @property
     def counts(self) -> dict[str, int]:
         """How many changes it has of each action, leaving out those with none."""
         numbers = self.creates, self.updates, self.replaces, self.deletes

@@ -89,8 +89,16 @@ class Flow:
         self.account, self.engineer, self.approver = account, engineer, approver
 
     def submit(self, manifest=examples.MANIFEST, cluster=None, by=None):
-        user = by or self.engineer
-        return proposals.submit(user, self.account, manifest, "For the sale", cluster=cluster)
+        """As someone who was warned of the cluster's open plan."""
+        user, seen = by or self.engineer, cluster and cluster.plans.first()
+        return proposals.submit(
+            user,
+            self.account,
+            manifest,
+            "For the sale",
+            cluster=cluster,
+            seen_plan=seen and seen.pk,
+        )
 
     def planned(self, plan, body):
         planning.finish_plan(plan, body, api.estimate(body))

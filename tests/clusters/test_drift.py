@@ -178,7 +178,7 @@ def test_a_revision_that_accepts_a_change_by_hand_needs_an_approval(planner, cli
 
 def test_removing_a_cluster_is_no_way_round_that_approval(flow, cluster):
     for _ in range(2):
-        cluster_settings.remove(flow.engineer, cluster)
+        cluster_settings.remove(flow.engineer, cluster, seen_plan=fresh(cluster).latest_plan_id)
         plan = flow.propose(examples.body(WIDER), examples.EDITED)
         cluster = plan.cluster
         assert (plan.state, cluster.applied) == ("proposed", None)

@@ -1,9 +1,18 @@
 from django import forms
+from django.http import QueryDict
 
 from clusters.models import Plan
 from clusters.permissions.actions import actions_on
 
 ACTS = actions_on(Plan)
+
+
+def seen_plan(posted: QueryDict) -> int | None:
+    """What `plan/_replaces.html` posts. Without it, the user was warned of no plan."""
+    try:
+        return int(posted.get("seen_plan", ""))
+    except ValueError:
+        return None
 
 
 class DecisionForm(forms.Form):

@@ -1,18 +1,22 @@
 """One cluster: its state, instance groups, map, drift, revisions and settings."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals
 from clusters.inventory import drift, health
-from clusters.models import Cluster, HealthCheck, Revision
+from clusters.models import Cluster, HealthCheck, Plan, Revision
 from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes
 from clusters.web.forms.cluster import ClusterActionForm
+from clusters.web.forms.plan import seen_plan
 from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
 from clusters.web.views.helpers import (
@@ -108,51 +112,61 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
     by_number = {str(revision.number): revision for revision in revisions}
     newer: Revision | None = by_number.get(request.GET.get("to", ""), next(iter(revisions), None))
     older = newer and by_number.get(request.GET.get("from", str(newer.number - 1)))
+    pending = cluster.plans.open().values_list("revision", flat=True).first()
     return {
         "revisions": revisions,
         "page": paginate(request, revisions, 10),
-        "pending": cluster.plans.open().values_list("revision", flat=True).first(),
+        "pending": pending,
+        "restorable": {revision.pk for revision in revisions} - {cluster.applied_id, pending},
         "older": older,
         "newer": newer,
     }
 
 
 def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpResponse:
-    user, reason = current_user(request), given["reason"]
+    user, seen = current_user(request), seen_plan(request.POST)
     match given["act"]:
-        case "scale":
-            sizes = given["min_size"], given["max_size"]
-            return redirect(proposals.scale(user, cluster, given["group"], *sizes, reason))
-        case "restore":
-            revision = get_object_or_404(cluster.revisions, number=given["revision"])
-            return redirect(proposals.restore_revision(user, revision, reason))
-        case "revert_drift":
-            return redirect(proposals.revert_drift(user, cluster, reason))
-        case "unprotect":
-            return redirect(proposals.unprotect(user, cluster, reason))
-        case "plan_destroy":
-            return redirect(proposals.plan_destroy(user, cluster, reason))
-        case "roll":
-            groups = [given["group"]] if given["group"] else []
-            how = {"force": given["force"], "cloud_only": given["cloud_only"]}
-            return redirect(proposals.rolling_update(user, cluster, reason, groups=groups, **how))
-        case "upgrade":
-            return redirect(proposals.upgrade(user, cluster, given["version"], reason))
-        case "restore_backup":
-            how = {"cloud_only": given["cloud_only"]}
-            return redirect(proposals.restore_backup(user, cluster, given["backup"], reason, **how))
         case "check_health":
             health.request_health_check(user, cluster)
-        case "remove":
-            cluster_settings.remove(user, cluster)
-            messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")
-            return redirect("fleet")
+        case "check_drift":
+            drift.request_check(user, cluster)
         case "protect":
             cluster_settings.protect(user, cluster)
             messages.success(request, "Deletion protection is on.")
-        case "check_drift":
-            drift.request_check(user, cluster)
+        case "remove":
+            cluster_settings.remove(user, cluster, seen_plan=seen)
+            messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")
+            return redirect("fleet")
+        case _:
+            return redirect(_proposal(user, cluster, given)(given["reason"], seen_plan=seen))
     return redirect(request.get_full_path())
+
+
+def _proposal(user: User, cluster: Cluster, given: dict[str, Any]) -> Callable[..., Plan]:
+    """The function that opens the plan, with the arguments that only it takes."""
+    match given["act"]:
+        case "scale":
+            sizes = given["min_size"], given["max_size"]
+            return partial(proposals.scale, user, cluster, given["group"], *sizes)
+        case "restore":
+            revision = get_object_or_404(cluster.revisions, number=given["revision"])
+            return partial(proposals.restore_revision, user, revision)
+        case "revert_drift":
+            return partial(proposals.revert_drift, user, cluster)
+        case "unprotect":
+            return partial(proposals.unprotect, user, cluster)
+        case "plan_destroy":
+            return partial(proposals.plan_destroy, user, cluster)
+        case "roll":
+            groups = [given["group"]] if given["group"] else []
+            how = {"force": given["force"], "cloud_only": given["cloud_only"]}
+            return partial(proposals.rolling_update, user, cluster, groups=groups, **how)
+        case "upgrade":
+            return partial(proposals.upgrade, user, cluster, given["version"])
+        case "restore_backup":
+            how = {"cloud_only": given["cloud_only"]}
+            return partial(proposals.restore_backup, user, cluster, given["backup"], **how)
+    raise AssertionError(f"{given['act']} has a rule, but no function")
 
 
 def manifest(request: HttpRequest, pk: int, number: int) -> HttpResponse:

@@ -24,7 +24,7 @@ def test_submitting_twice_makes_one_plan(flow):
 
 def test_a_stale_base_is_reported_with_both_edits(flow, cluster):
     base = cluster.head
-    flow.submit(EDITED, cluster)
+    flow.finish(flow.start(flow.approve(flow.propose(manifest=EDITED, cluster=cluster))))
     mine = MANIFEST.replace("minSize: 2", "minSize: 1")
     with pytest.raises(Refused, match=r"now at revision 2.*Nothing was saved"):
         proposals.submit(flow.engineer, flow.account, mine, "Why", cluster=cluster, base=base)
