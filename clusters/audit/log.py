@@ -9,6 +9,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 
+from clusters.audit import audience
 from clusters.models import Account, Cluster, Event, Plan, Run, Token
 from clusters.models.events import GENESIS_HASH
 
@@ -50,9 +51,13 @@ def record(
     *,
     result: str = Event.Result.OK,
     touches: Any = None,
+    about: audience.About | None = None,
     **details: Any,
 ) -> Event:
-    """No actor means Sheerplan itself. IDs and CIDRs anywhere in `touches` become searchable."""
+    """No actor means Sheerplan itself. IDs and CIDRs anywhere in `touches` become searchable.
+
+    `about` is the user whom it concerns, for events of users, their roles, tokens and sign-ins.
+    """
     run = subject if isinstance(subject, Run) else None
     plan = run.plan if run else subject if isinstance(subject, Plan) else None
     cluster = plan.cluster if plan else subject if isinstance(subject, Cluster) else None
@@ -78,6 +83,7 @@ def record(
         event.previous = Event.objects.values_list("hash", flat=True).first() or GENESIS_HASH
         event.hash = event.compute_hash()
         event.save()
+        audience.settle(event, user, about)
     return event
 
 

@@ -104,7 +104,8 @@ def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
 def finish_restore() -> list[Run]:
     """The sweep would start a queued run, which since the backup may have been stopped or done."""
     with global_lock():
-        record(None, "backup", "was restored from a backup, which lacks all later events")
+        text = "was restored from a backup, which lacks all later events"
+        record(None, "backup", text, about="everyone")
         runs = list(Run.objects.active().order_by("pk"))
         for run in runs:
             end_run(run, Run.State.INTERRUPTED, RESTORED)

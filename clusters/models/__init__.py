@@ -2,7 +2,7 @@
 
 from clusters.models.accounts import Account, Grant, Role, Scan, StateStoreLookup, Token
 from clusters.models.clusters import AppliedBy, Cluster, Draft, Drift, Revision, Snapshot
-from clusters.models.events import Event, Notification
+from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
 from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
@@ -13,6 +13,7 @@ __all__ = [
     "Account",
     "AppliedBy",
     "Approval",
+    "Audience",
     "Cluster",
     "ClusterTag",
     "Comment",
@@ -37,5 +38,6 @@ __all__ = [
     "Step",
     "TaggedResource",
     "Token",
+    "Verification",
     "VpcCidr",
 ]

@@ -7,6 +7,7 @@ from datetime import UTC
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models.functions import Upper
+from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models.accounts import Role
@@ -37,18 +38,17 @@ GENESIS_HASH = "0" * 64
 
 class EventQuerySet(models.QuerySet["Event"]):
     def visible_to(self, user: User) -> "EventQuerySet":
-        """Events of no account, such as sign-ins, show to whoever caused them, and to auditors
-        if that was Sheerplan, an administrator or someone with a role in an audited account."""
+        """Events of no account, such as sign-ins, show to whoever caused them and to auditors
+        in their `Audience`."""
         if user.is_superuser:
             return self.all()
         # Lists of IDs, since from a subquery the database can't tell which index would pay.
         grants = list(user.grants.values_list("account", "role"))
-        actors = models.Q(actor_id=user.pk)
+        shown = models.Q(actor_id=user.pk)
         if audited := [account for account, role in grants if role == Role.AUDITOR]:
-            users = models.Q(grants__account__in=audited) | models.Q(is_superuser=True)
-            ids = set(User.objects.filter(users).values_list("pk", flat=True))
-            actors = models.Q(actor_id__in=ids) | models.Q(actor_id=None)
-        general = models.Q(account_id=None) & actors
+            theirs = models.Q(account_id__in=audited) | models.Q(every_account=True)
+            shown |= models.Exists(Audience.objects.filter(theirs, event=models.OuterRef("pk")))
+        general = models.Q(account_id=None) & shown
         return self.filter(models.Q(account_id__in={account for account, _ in grants}) | general)
 
 
@@ -81,6 +81,8 @@ class Event(models.Model):
 
     objects = EventQuerySet.as_manager()
 
+    unreadable: tuple[str, ...] = ()  # the fields that `audit.reading` had to leave empty
+
     class Meta:
         ordering = ["-pk"]
         # Only add indexes here: altering a field would make SQLite rebuild the table.
@@ -95,16 +97,51 @@ class Event(models.Model):
     def __str__(self) -> str:
         return f"{self.actor_name} {self.text}"
 
+    def get_absolute_url(self) -> str:
+        return f"{reverse('audit')}?before={self.pk + 1}#event-{self.pk}"
+
     def hashed(self) -> dict[str, object]:
-        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
-        return {"at": at} | {name: getattr(self, name) for name in HASHED_FIELDS[self.version]}
+        at = self.at and self.at.astimezone(UTC).isoformat(timespec="microseconds")
+        names = HASHED_FIELDS.get(self.version, HASHED_FIELDS[max(HASHED_FIELDS)])
+        return {"at": at} | {name: getattr(self, name) for name in names}
 
     def compute_hash(self) -> str:
         text = json.dumps(self.hashed(), sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
 
     def exported(self) -> dict[str, object]:
-        return {"id": self.pk, **self.hashed(), "hash": self.hash}
+        fields = {"id": self.pk, **self.hashed(), "hash": self.hash}
+        return fields | {"unreadable": list(self.unreadable)} if self.unreadable else fields
+
+
+class Audience(models.Model):
+    """An account whose auditors see an event about a user; see `audit.audience`."""
+
+    event = models.ForeignKey(
+        Event, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
+    user_id = models.BigIntegerField(null=True)
+    account_id = models.BigIntegerField(null=True)  # none if the user had never had a role
+    every_account = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("event", "account_id", name="one_audience")]
+        indexes = [models.Index("user_id", "account_id", name="audiences_of_a_user")]
+
+    def __str__(self) -> str:
+        return f"the audience of event {self.event_id}"
+
+
+class Verification(models.Model):
+    """How the latest check of the whole hash chain ended. There is at most one row."""
+
+    at = models.DateTimeField()
+    count = models.PositiveBigIntegerField()  # of the verified events
+    failed_event_id = models.BigIntegerField(null=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.problem or f"{self.count} events are verified"
 
 
 class Notification(models.Model):
