@@ -6,10 +6,18 @@ from typing import Any
 from django import forms
 
 from clusters.models import Account
-from clusters.web.forms.design_fields import Text, Words, display_text, field_for, storable
+from clusters.web.forms.design_fields import (
+    MAX_NUMBER,
+    NO_TYPE,
+    Text,
+    Words,
+    display_text,
+    field_for,
+)
 from planner import api
 
 GROUPS = "node_groups"
+UNNAMED = "unnamed.k8s.local"  # lets the preview start before a name is typed
 Row = dict[str, str]
 # The group rows say what the other two would.
 CHOICES = [name for name in api.OPTIONS if name not in (GROUPS, "node_count", "node_size")]
@@ -19,13 +27,30 @@ class ChoicesForm(forms.Form):
     """Every step's fields, with what was typed over the blueprint's values."""
 
     def __init__(self, blueprint: api.Blueprint, typed: Mapping[str, str]) -> None:
-        self.untouched = {name: display_text(getattr(blueprint, name)) for name in CHOICES}
+        self.untouched = self.texts_of(blueprint)
         self.typed = typed
         super().__init__({**self.untouched, **typed}, use_required_attribute=False)
         for name in CHOICES:
             self.fields[name] = field_for(name, getattr(blueprint, name))
 
+    @staticmethod
+    def texts_of(blueprint: api.Blueprint) -> dict[str, str]:
+        settled = {
+            "name": "" if blueprint.name == UNNAMED else blueprint.name,
+            "topology": "private" if blueprint.private else "public",
+            "dns": blueprint.dns_type,
+            "api_loadbalancer_type": blueprint.api_balancer,
+        }
+        return {name: display_text(getattr(blueprint, name)) for name in CHOICES} | settled
+
     def clean(self) -> None:
+        chosen = self.cleaned_data
+        if chosen.get("network_cidr") == () and not chosen.get("network_id"):
+            self.add_error("network_cidr", "Enter a CIDR block, such as 10.0.0.0/16.")
+        zones = chosen.get("zones", ())
+        if other := [zone for zone in chosen.get("control_plane_zones", ()) if zone not in zones]:
+            fix = f"Add it to {api.OPTIONS['zones'].label}, or remove it here."
+            self.add_error("control_plane_zones", f"The cluster doesn't use {other[0]}. {fix}")
         # What is wrong with the manifest's own values is for the findings to say.
         for name in set(self.errors) - set(self.typed):
             del self.errors[name]
@@ -36,29 +61,37 @@ class ChoicesForm(forms.Form):
 
 
 class GroupForm(forms.Form):
-    name = Text(str.lower)
-    machine_types = Words(str.lower, required=False)
-    min_size = forms.IntegerField(label="Min", min_value=0)
-    max_size = forms.IntegerField(label="Max", min_value=0)
+    """An instance group's row, with what was typed over the group's values."""
+
+    name = Text(str.lower, error_messages={"required": "Enter a name, or remove the row."})
+    machine_types = Words(str.lower, label="Instance types", error_messages={"required": NO_TYPE})
+    min_size = forms.IntegerField(label="Min", min_value=0, max_value=MAX_NUMBER)
+    max_size = forms.IntegerField(label="Max", min_value=0, max_value=MAX_NUMBER)
     zones = Words(str.lower, required=False)
 
-    def __init__(self, number: int, row: Row) -> None:
-        prefix = f"group-{number}"
-        data = {f"{prefix}-{name}": text for name, text in row.items()}
+    def __init__(
+        self, prefix: str, given: api.NodeGroup | None, typed: Row, *, keeps_name: bool = False
+    ) -> None:
+        untouched = self.row_of(given) if given else {}
+        self.given, self.keeps_name = given, keeps_name
+        self.typed = {name for name in typed if typed[name] != untouched.get(name)}
+        data = {f"{prefix}-{name}": text for name, text in (untouched | typed).items()}
         super().__init__(data, prefix=prefix, use_required_attribute=False)
-        self.row = row
 
     @classmethod
     def row_of(cls, group: api.NodeGroup) -> Row:
         return {name: display_text(getattr(group, name)) for name in cls.base_fields}
 
-    @classmethod
-    def rows_in(cls, posted: Mapping[str, Any]) -> list[Row]:
-        rows: list[Row] = []
-        while f"group-{len(rows)}-name" in posted:
-            prefix = f"group-{len(rows)}-"
-            rows.append({name: storable(posted.get(prefix + name, "")) for name in cls.base_fields})
-        return rows
+    def clean(self) -> None:
+        if self.given and self.keeps_name and "name" in self.typed:
+            message = f"Keep the name {self.given.name}, or rename the instance group in the YAML."
+            self.add_error("name", message)
+        for name in set(self.errors) - self.typed:
+            del self.errors[name]
+
+    def group(self) -> api.NodeGroup:
+        changes = {name: self.cleaned_data[name] for name in self.typed}
+        return self.given.model_copy(update=changes) if self.given else api.NodeGroup(**changes)
 
 
 class StartForm(forms.Form):

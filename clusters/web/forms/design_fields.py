@@ -9,6 +9,7 @@ from django import forms
 from planner import api
 
 MAX_LENGTH = 20_000
+MAX_NUMBER = 100_000
 NOT_KEPT = "A PRIVATE KEY was pasted here. It was not kept."
 # What AWS and DNS read in any case.
 ANY_CASE = {
@@ -17,9 +18,24 @@ ANY_CASE = {
     *("control_plane_size", "control_plane_security_groups", "node_security_groups"),
 }
 LONG_LISTS = {"admin_access", "ssh_access"}
+NO_TYPE = "Enter an instance type, such as t3.medium."
+# Emptied, these would get a default that nobody chose.
+REQUIRED = {
+    "kubernetes_version": "Enter a Kubernetes version, such as 1.34.3.",
+    "control_plane_count": "Enter the number of control-plane nodes, such as 1 or 3.",
+    "control_plane_size": NO_TYPE,
+}
+# Every manifest settles these, so their lists have no "Automatic".
+SETTLED = {"topology", "dns", "api_loadbalancer_type"}
 # Where the wizard differs from the command line.
 HELP = {
     "topology": "Instances in private subnets have no public IP, and use a NAT gateway.",
+    "network_cidr": "The primary CIDR block, then any secondary ones.",
+    "subnet_cidrs": "By subnet name, as NAME=CIDR. Remove a line to give that subnet a free block.",
+    "dns": "With none, the API has its NLB's DNS name. The others need a Route 53 hosted zone.",
+    "api_loadbalancer_type": "An NLB. With none, DNS records point at the control-plane nodes.",
+    "control_plane_count": "An odd number, so that etcd keeps its quorum.",
+    "control_plane_size": "Several become a mixed instances policy.",
     "admin_access": "CIDR blocks or prefix lists that may reach the API. If empty, nobody can.",
     "ssh_access": "CIDR blocks or prefix lists that may use SSH. If empty, nobody can.",
     "ssh_public_key": "Paste an OpenSSH public key, such as the line in ~/.ssh/id_ed25519.pub.",
@@ -30,7 +46,6 @@ PLACEHOLDERS = {
     "ssh_access": "203.0.113.0/24",
     "cloud_labels": "team=platform",
     "network_id": "A new VPC",
-    "control_plane_size": "t3.medium",
 }
 CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
 _BETWEEN_PAIRS = r"(?<!\s)(?:\s*+,\s*+(?=[^,=]++=)|\s++(?=[^\s,=]++=))"
@@ -62,8 +77,8 @@ def display_text(value: object) -> str:
 
 class Text(forms.CharField):
     def __init__(self, spell: Callable[[str], str] = str, **options: Any) -> None:
-        too_long = {"max_length": f"This field takes at most {MAX_LENGTH:,} characters."}
-        super().__init__(max_length=MAX_LENGTH, error_messages=too_long, **options)
+        super().__init__(max_length=MAX_LENGTH, **options)
+        self.error_messages["max_length"] = f"This field takes at most {MAX_LENGTH:,} characters."
         self.spell = spell
 
     def clean(self, value: Any) -> Any:
@@ -77,6 +92,7 @@ class Text(forms.CharField):
 
 class Words(Text):
     def parse(self, text: str) -> tuple[str, ...]:
+        self.validate(words(text))  # commas alone are as empty as nothing
         return tuple(map(self.spell, words(text)))
 
 
@@ -117,12 +133,13 @@ def field_for(name: str, present: Any) -> forms.Field:
     common: dict[str, Any] = {
         "label": option.label,
         "help_text": HELP.get(name, option.help),
-        "required": False,
+        "required": name in REQUIRED,
+        "error_messages": {"required": REQUIRED.get(name, "")},
     }
     attrs = {**CODE, "placeholder": PLACEHOLDERS.get(name, "")}
     lines = forms.Textarea({**attrs, "rows": 2})
     if option.choices:
-        choices = {} if default and present else {"": "Automatic"}
+        choices = {} if name in SETTLED or (default and present) else {"": "Automatic"}
         choices |= option.choices | ({present: present} if present else {}) | option.choices
         return forms.ChoiceField(choices=list(choices.items()), **common)
     if option.shape == "switch" and default is None:
@@ -133,7 +150,7 @@ def field_for(name: str, present: Any) -> forms.Field:
     if option.shape == "number":
         # Not type=number, which sends nothing at all for what it can't read.
         digits = forms.TextInput({"inputmode": "numeric"})
-        return forms.IntegerField(min_value=0, max_value=100_000, widget=digits, **common)
+        return forms.IntegerField(min_value=0, max_value=MAX_NUMBER, widget=digits, **common)
     if option.shape == "map":
         return Pairs(present, widget=lines, **common)
     widget = lines if name in (*LONG_LISTS, "ssh_public_key") else forms.TextInput(attrs)

@@ -1,15 +1,16 @@
 """What a posted page of the wizard does to its draft."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from django.core.exceptions import BadRequest
 from pydantic import TypeAdapter, ValidationError
 
 from clusters.models import Revision
-from clusters.web.forms.design import CHOICES, GROUPS, Row, StartForm
+from clusters.web.forms.design import CHOICES, GROUPS, GroupForm, Row, StartForm
+from clusters.web.forms.design_fields import storable
 from clusters.web.wizard.editor import DraftEditor
 from clusters.web.wizard.merge import merged
 from clusters.web.wizard.steps import fingerprint, key_of
@@ -20,7 +21,10 @@ _UNTOUCHED = TypeAdapter(dict[str, str | list[Row] | None])
 
 
 def apply_input(editor: DraftEditor, posted: Posted) -> None:
-    editor.record_input(posted, _untouched(posted))
+    untouched = _untouched(posted)
+    if texts := _changed(posted, untouched, CHOICES):
+        editor.set_choices(texts)
+    _apply_rows(editor, posted, untouched)
     if "reason" in posted:
         editor.draft.reason = posted["reason"].replace("\0", "")
     if "yaml" in posted:
@@ -30,11 +34,44 @@ def apply_input(editor: DraftEditor, posted: Posted) -> None:
 
 
 def _untouched(posted: Posted) -> dict[str, Any]:
+    """What the page last showed in each field; None where it doesn't know what is saved."""
     try:
-        values = _UNTOUCHED.validate_json(posted.get("untouched", "{}"))
+        return _UNTOUCHED.validate_json(posted.get("untouched", "{}"))
     except ValidationError as error:
         raise BadRequest("This isn't a page of the wizard.") from error
-    return {name: value for name, value in values.items() if name in (*CHOICES, GROUPS)}
+
+
+def _changed(posted: Posted, untouched: Posted, names: Iterable[str]) -> dict[str, str]:
+    """Only what was changed on this page, so that an old tab undoes no newer edit."""
+    changed = {}
+    for name in filter(untouched.__contains__, names):
+        # A box that isn't ticked sends nothing.
+        box = name in api.OPTIONS and api.OPTIONS[name].shape == "switch"
+        text = posted.get(name, "false" if box else None)
+        if text is not None and untouched[name] not in (text, storable(text)):
+            changed[name] = storable(text)
+    return changed
+
+
+def _apply_rows(editor: DraftEditor, posted: Posted, untouched: Posted) -> None:
+    rows: dict[str, Row] = {}
+    for prefix in takewhile(lambda p: f"{p}name" in posted, (f"group-{n}-" for n in count())):
+        names = [prefix + cell for cell in GroupForm.base_fields]
+        # A page of an earlier release knows its rows only by name.
+        shown = untouched if f"{prefix}key" in posted else dict.fromkeys(names)
+        if texts := _changed(posted, shown, names):
+            cells = {name.removeprefix(prefix): text for name, text in texts.items()}
+            rows[_key_of_row(editor, posted, prefix)] = cells
+    if rows:
+        editor.set_cells(rows)
+
+
+def _key_of_row(editor: DraftEditor, posted: Posted, prefix: str) -> str:
+    """By name if its key is gone: a fix or the YAML editor makes an added row part of the text."""
+    key, name = posted.get(f"{prefix}key"), posted.get(f"{prefix}name")
+    if any(row.key == key for row in editor.groups):
+        return str(key)
+    return next((row.key for row in editor.groups if row.cells["name"] == name), "")
 
 
 def _apply_yaml(editor: DraftEditor, text: str, shown: str | None) -> None:
@@ -60,14 +97,14 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
     elif "rebase" in posted:
         _rebase(editor, posted["rebase"], posted.get("head"))
     elif "add-group" in posted:
-        rows = [group.row for group in editor.groups]
-        taken = {row["name"] for row in (*rows, *editor.untouched_rows)}
+        given = editor.given.node_groups or ()
+        taken = {group.name for group in given} | {row.cells["name"] for row in editor.groups}
         name = next(name for number in count(1) if (name := f"nodes-{number}") not in taken)
         row = {"machine_types": "t3.medium", "min_size": "1", "max_size": "1", "zones": ""}
-        editor.set_rows([*rows, {"name": name, **row}])
+        editor.add_group(storable(posted["add-group"]), {"name": name, **row})
         return f"#field-{GROUPS}"
     elif "remove-group" in posted:
-        editor.set_rows([g.row for g in editor.groups if g.prefix != posted["remove-group"]])
+        editor.remove_group(_key_of_row(editor, posted, f"{posted['remove-group']}-"))
         return f"#field-{GROUPS}"
     return ""
 

@@ -1,7 +1,8 @@
 """A draft as it is being worked on: a text, and what the forms have changed over it.
 
 The manifest is always computed afresh from those two, so a half-typed value harms nothing, and
-a change that is taken back leaves the text as it was, byte for byte.
+a change that is taken back leaves the text as it was, byte for byte. A field shows what
+that manifest says, unless it holds something typed that the manifest couldn't take.
 """
 
 import secrets
@@ -12,11 +13,20 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from clusters.models import Draft, Scan
-from clusters.web.forms.design import GROUPS, ChoicesForm, GroupForm, Row
-from clusters.web.forms.design_fields import storable
+from clusters.web.forms.design import GROUPS, UNNAMED, ChoicesForm, GroupForm, Row
+from clusters.web.forms.design_fields import display_text
+from clusters.web.wizard.dependent_choices import CIDRS, chosen, merged_cidrs
+from clusters.web.wizard.group_rows import (
+    ADDED,
+    GroupRow,
+    RowEdits,
+    edits_between,
+    pending,
+    rows_of,
+)
 from planner import api
 
-UNNAMED = "unnamed.k8s.local"  # lets the preview start before a name is typed
+VPC_CHOICES = ("subnets", "utility_subnets", "egress")
 ZONE_CHOICES = ("zones", "control_plane_zones", GROUPS)
 
 
@@ -27,8 +37,9 @@ class State(BaseModel):
     region: str = ""
     preset: str = next(iter(api.PRESETS))
     text: str | None = None  # None until there is one: the preset then gives the whole manifest
-    typed: dict[str, Any] = {}  # choice -> text as typed, valid or not; rows for the groups
+    typed: dict[str, Any] = {}  # choice -> text as typed, valid or not; RowEdits for the groups
     applied: dict[str, Any] = {}  # the part of `typed` that `Draft.manifest` has
+    given_cidrs: dict[str, str] | None = None  # the subnets' blocks that were typed over
     imported: bool = False
 
 
@@ -36,6 +47,10 @@ class DraftEditor:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.state = State.model_validate(draft.form)
+        if isinstance(rows := self.state.typed.get(GROUPS), list):
+            self.state.applied.pop(GROUPS, None)
+            had = self.given if self.state.text is None else self.before
+            self._set_row_edits(edits_between((had and had.node_groups) or (), rows))
 
     def _clear_cache(self) -> None:
         self.__dict__ = {"draft": self.draft, "state": self.state}  # drops the cached properties
@@ -64,53 +79,33 @@ class DraftEditor:
             return None
 
     @cached_property
+    def _typed_form(self) -> ChoicesForm:
+        return self._form_for(self.state.typed)
+
+    def _form_for(self, typed: Mapping[str, Any]) -> ChoicesForm:
+        texts = {name: text for name, text in typed.items() if name != GROUPS}
+        return ChoicesForm(self.before or api.Blueprint(), texts)
+
+    @cached_property
     def form(self) -> ChoicesForm:
-        typed = {name: text for name, text in self.state.typed.items() if name != GROUPS}
-        return ChoicesForm(self.before or api.Blueprint(), typed)
-
-    @cached_property
-    def untouched_rows(self) -> list[Row]:
-        blueprint = self.before
-        if self.state.text is None and self.manifest:
-            blueprint = api.blueprint_of(self.manifest)
-        return [GroupForm.row_of(group) for group in (blueprint and blueprint.node_groups) or ()]
-
-    @cached_property
-    def groups(self) -> list[GroupForm]:
-        typed = self.state.typed.get(GROUPS)
-        rows = self.untouched_rows if typed is None else typed
-        return [GroupForm(number, row) for number, row in enumerate(rows)]
-
-    @property
-    def faulty_groups(self) -> list[GroupForm]:
-        """What is wrong with the manifest's own rows is for the findings to say."""
-        typed = self.groups if GROUPS in self.state.typed else []
-        return [group for group in typed if group.errors]
+        form = self._typed_form
+        form.is_valid()
+        unapplied = {name: form.typed[name] for name in self.unapplied if name != GROUPS}
+        form.data = ChoicesForm.texts_of(self.outcome) | unapplied
+        return form
 
     @cached_property
     def changes(self) -> dict[str, Any]:
-        changes = self.form.changes()
-        if GROUPS in self.state.typed and not self.faulty_groups:
-            changes[GROUPS] = tuple(api.NodeGroup(**group.cleaned_data) for group in self.groups)
-        return changes
+        return self._typed_form.changes()
 
     @cached_property
     def after(self) -> api.Blueprint:
-        after = (self.before or api.Blueprint()).model_copy(update=self.changes)
-        follows = self._implied_by(after, self.inventory) if self.inventory else {}
-        return after.model_copy(update={**follows, **self.changes, "name": after.name or UNNAMED})
+        return self._with(self.changes)
 
-    def _implied_by(self, chosen: api.Blueprint, seen: api.Inventory) -> dict[str, Any]:
-        """Picked subnets settle the zones, and a picked hosted zone the kind of DNS."""
-        implied: dict[str, Any] = {}
-        vpc = seen.vpc(chosen.network_id)
-        picked = self.changes.get("subnets", ())
-        if vpc and (zones := {each.zone for each in vpc.subnets if each.id in picked}):
-            implied["zones"] = tuple(sorted(zones))
-        for zone in seen.hosted_zones:
-            if zone.id == self.changes.get("dns_zone"):
-                implied["dns"] = "private" if zone.private else "public"
-        return implied
+    def _with(self, changes: Mapping[str, Any]) -> api.Blueprint:
+        preset = self.state.text is None
+        after = chosen(self.before or api.Blueprint(), changes, self.inventory, preset=preset)
+        return after.model_copy(update={"name": after.name or UNNAMED})
 
     @cached_property
     def context(self) -> api.Inventory | None:
@@ -126,19 +121,75 @@ class DraftEditor:
         cluster = self.draft.cluster
         return cluster.built if cluster else self.state.imported
 
+    def _design_for(self, after: api.Blueprint) -> api.Design:
+        if self.state.text is None:
+            return api.new(after, self.context)
+        if self.before is None or not self.state.typed:
+            return api.Design(self.state.text)
+        return api.revise(self.state.text, self.before, after, self.context, unbuilt=not self.built)
+
+    @cached_property
+    def _given_design(self) -> api.Design:
+        return self._design_for(self.after)
+
+    @cached_property
+    def given(self) -> api.Blueprint:
+        """What the choices give, or last gave, without the typed subnet blocks and rows."""
+        manifest = self._given_design.manifest
+        if manifest is None:
+            last = self._with(self._form_for(self.state.applied).changes())
+            manifest = self._design_for(last).manifest
+        return _choices_in(manifest) or self.before or api.Blueprint()
+
+    @property
+    def _row_edits(self) -> RowEdits:
+        return dict(self.state.typed.get(GROUPS, {}))
+
+    @cached_property
+    def groups(self) -> list[GroupRow]:
+        has_text = self.state.text is not None
+        return rows_of(self.given.node_groups or (), self._row_edits, keep_names=has_text)
+
+    @property
+    def faulty_groups(self) -> list[GroupRow]:
+        return [row for row in self.groups if row.faulty] if self._row_edits else []
+
     @cached_property
     def design(self) -> api.Design:
-        if self.state.text is None:
-            return api.new(self.after, self.context)
-        if self.before is None or not self.changes:
-            return api.Design(self.state.text)
-        text, unbuilt = self.state.text, not self.built
-        return api.revise(text, self.before, self.after, self.context, unbuilt=unbuilt)
+        first = self._given_design
+        if first.manifest is None or self.before is None or not (last := self._last_changes()):
+            return first
+        after = self.given.model_copy(update=last)
+        design = api.revise(first.manifest, self.given, after, self.context, unbuilt=not self.built)
+        return api.Design(design.manifest, (*first.findings, *design.findings))
+
+    def _last_changes(self) -> dict[str, Any]:
+        # Typed back to its first value, a choice looks untouched, so another may have reset it.
+        last = {
+            name: value
+            for name, value in self.changes.items()
+            if name != "name" and getattr(self.before, name) == value != getattr(self.given, name)
+        }
+        if CIDRS in self.changes:
+            now, then = self.given.subnet_cidrs, self.state.given_cidrs
+            last[CIDRS] = merged_cidrs(now, now if then is None else then, self.changes[CIDRS])
+        if self._row_edits:
+            last[GROUPS] = tuple(row.group for row in self.groups if row.group)
+        return last
 
     @property
     def manifest(self) -> str:
         """While the choices conflict, the last one that could be made."""
         return self.draft.manifest if self.design.manifest is None else self.design.manifest
+
+    @cached_property
+    def outcome(self) -> api.Blueprint:
+        """The choices as the manifest has them, with no default left open."""
+        if self.manifest == self.state.text:
+            return self.before or self.after
+        if self.manifest == self._given_design.manifest:
+            return self.given
+        return _choices_in(self.manifest) or self.after
 
     @cached_property
     def plan(self) -> api.Plan:
@@ -156,35 +207,67 @@ class DraftEditor:
         return self.after.name == UNNAMED and self.before is not None
 
     @property
+    def _applied(self) -> dict[str, Any]:
+        if self.design.manifest is None:
+            return self.state.applied
+        applied = {name: self.state.typed[name] for name in self.changes}
+        faulty = {row.key for row in self.faulty_groups}
+        rows = {key: typed for key, typed in self._row_edits.items() if key not in faulty}
+        return applied | ({GROUPS: rows} if rows else {})
+
+    @property
     def unapplied(self) -> list[str]:
         """The choices whose typed value the manifest doesn't have."""
-        made = self.design.manifest is not None
-        applied = self.changes if made else self.state.applied
-        return [
-            name
-            for name, text in self.state.typed.items()
-            if name not in applied or not (made or applied[name] == text)
-        ]
+        applied = self._applied
+        return [name for name, text in self.state.typed.items() if applied.get(name) != text]
 
-    def record_input(self, posted: Mapping[str, Any], untouched: Mapping[str, Any]) -> None:
-        """Take in a step. `untouched` came with its page, so an old tab undoes no newer edit."""
-        for name, shown in untouched.items():
-            text = GroupForm.rows_in(posted) if name == GROUPS else _tidy(posted, name, shown)
-            if text != shown:
-                self.state.typed[name] = text
-            else:
-                self.state.typed.pop(name, None)
+    def set_choices(self, texts: Mapping[str, str]) -> None:
+        """Take in the fields that someone has changed."""
+        typed, untouched = self.state.typed, self._typed_form.untouched
+        if CIDRS in texts:
+            self.state.given_cidrs = self.given.subnet_cidrs
+            untouched = untouched | {CIDRS: display_text(self.given.subnet_cidrs)}
+        vpc = texts.get("network_id")
+        if vpc is not None and vpc.lower() != self.form.data["network_id"].lower():
+            for name in VPC_CHOICES:  # they were picked in the other VPC
+                typed.pop(name, None)
+        typed |= texts
+        back = [name for name, text in texts.items() if text == untouched[name]]
+        for name in back:
+            del typed[name]
         self._clear_cache()
+        # Another choice may have moved a field away from the value that it was typed back to.
+        if moved := {name: texts[name] for name in back if self.form.data[name] != texts[name]}:
+            typed |= {name: text for name, text in moved.items() if name != CIDRS}
+            self._clear_cache()
 
-    def set_rows(self, rows: list[Row]) -> None:
-        self.state.typed[GROUPS] = rows
+    def set_cells(self, rows: Mapping[str, Row]) -> None:
+        """Take in the cells that someone has changed, by their rows' keys."""
+        edits, shown = self._row_edits, {row.key: row for row in self.groups}
+        for key, cells in rows.items():
+            if row := shown.get(key):
+                untouched = GroupForm.row_of(row.given) if row.given else {}
+                edits[key] = dict((row.typed | cells).items() - untouched.items())
+        self._set_row_edits(edits)
+
+    def add_group(self, key: str, cells: Row) -> None:
+        self._set_row_edits({f"{ADDED}{key}": cells} | self._row_edits)
+
+    def remove_group(self, key: str) -> None:
+        given = {group.name for group in self.given.node_groups or ()}
+        self._set_row_edits(self._row_edits | {key: None if key in given else {}})
+
+    def _set_row_edits(self, edits: RowEdits) -> None:
+        self.state.typed[GROUPS] = {key: typed for key, typed in edits.items() if typed != {}}
+        if not self.state.typed[GROUPS]:
+            del self.state.typed[GROUPS]
         self._clear_cache()
 
     def start_from(self, region: str, preset: str) -> None:
         """Another region or preset takes back only the choices that it decides."""
         decided: list[str] = []
         if region != self.state.region:
-            decided += [*ZONE_CHOICES, "network_id", "subnets", "utility_subnets", "egress"]
+            decided += [*ZONE_CHOICES, "network_id", *VPC_CHOICES]
         if preset != self.state.preset:
             decided += [*ZONE_CHOICES, "topology", "bastion", "control_plane_count"]
         self.state.typed = {k: v for k, v in self.state.typed.items() if k not in decided}
@@ -193,9 +276,10 @@ class DraftEditor:
 
     def rewrite(self, text: str) -> None:
         """Make `text` the truth. What was typed but never reached the manifest stays typed."""
+        rows = dict(pending(self._row_edits, self._applied.get(GROUPS, {})))
         self.state.typed = {name: self.state.typed[name] for name in self.unapplied}
         self.state.text, self.state.applied, self.draft.manifest = text, {}, text
-        self._clear_cache()
+        self._set_row_edits(rows)
         if self.before and self.before.region not in ("", None, self.state.region):
             self.state.region = str(self.before.region)
             self._clear_cache()
@@ -203,15 +287,22 @@ class DraftEditor:
     def save(self) -> None:
         if self.design.manifest is not None:
             self.draft.manifest = self.design.manifest
-            self.state.applied = {name: self.state.typed[name] for name in self.changes}
+            self._forget_removals()
+            self.state.applied = self._applied
         if self.before:
             self.draft.name = "" if self.unnamed else self.after.name
         self.draft.form = self.state.model_dump()
         self.draft.save()
 
+    def _forget_removals(self) -> None:
+        """A zone that leaves and comes back gets nodes again."""
+        removed = {key for key, typed in self._row_edits.items() if typed is None}
+        if removed and (gone := removed - {each.name for each in self.given.node_groups or ()}):
+            self._set_row_edits(self._row_edits | {key: {} for key in gone})
 
-def _tidy(posted: Mapping[str, Any], name: str, shown: object) -> str:
-    # A box that isn't ticked sends nothing.
-    box = api.OPTIONS[name].shape == "switch"
-    text = str(posted.get(name, "false" if box else shown))
-    return text if text == shown else storable(text)
+
+def _choices_in(manifest: str | None) -> api.Blueprint | None:
+    try:
+        return api.blueprint_of(manifest) if manifest else None
+    except api.ManifestError:
+        return None

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
+import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from django.forms import BoundField
 
@@ -115,7 +115,7 @@ class WizardStep:
         """What was typed but can't go into the manifest, by choice."""
         editor = self.editor
         problems = {name: str(errors[0]) for name, errors in editor.form.errors.items()}
-        if GROUPS in editor.state.typed and GROUPS not in editor.changes:
+        if editor.faulty_groups:
             problems[GROUPS] = "An instance group's row is incomplete."
         if editor.unnamed:
             problems.setdefault("name", "Give the cluster a name.")
@@ -154,22 +154,26 @@ class WizardStep:
         advanced = (entry for entry in self.entries if entry.option.advanced)
         return any(each.findings or each.field.name in self.editor.state.typed for each in advanced)
 
-    @property
-    def untouched(self) -> str:
-        """What this step's fields would hold if nothing had been typed, for its page to return."""
-        editor = self.editor
-        names = (entry.field.name for entry in self.entries)
-        values: dict[str, Any] = {name: editor.form.untouched[name] for name in names}
-        if self.name == "machines" and editor.before:
-            settled = editor.state.text is None and GROUPS in editor.state.typed
-            values[GROUPS] = None if settled else editor.untouched_rows
-        return json.dumps(values)
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """What this step's inputs hold, by name."""
+        values = {
+            entry.field.name: self.editor.form.data[entry.field.name] for entry in self.entries
+        }
+        for row in self.editor.groups if self.name == "machines" and self.editor.before else ():
+            cells = {"key": row.key, **row.cells}
+            values |= {f"{row.prefix}-{name}": text for name, text in cells.items()}
+        return values
 
     @property
-    def kept_groups(self) -> set[str]:
-        """Groups that the text has. Under another name they would lose their other fields."""
-        has_text = self.editor.state.text is not None
-        return {row["name"] for row in self.editor.untouched_rows} if has_text else set()
+    def untouched(self) -> str:
+        """For the page to return, which tells what was changed on it."""
+        return json.dumps(self.values)
+
+    @property
+    def new_row_key(self) -> int:
+        """Later rows sort last, and a second click adds no second row."""
+        return time.time_ns()
 
     @property
     def fingerprint(self) -> str:
@@ -193,10 +197,9 @@ class WizardStep:
         items = tuple(item.model_copy(update={"action": None}) for item in plan.resources)
         return plan.model_copy(update={"resources": items})
 
-    @cached_property
+    @property
     def outcome(self) -> api.Blueprint:
-        """The choices as the manifest has them, with no default left open."""
-        return api.blueprint_of(self.editor.manifest) if self.editor.manifest else self.editor.after
+        return self.editor.outcome
 
     @property
     def access(self) -> list[tuple[str, tuple[str, ...], bool]]:

@@ -34,7 +34,8 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
     inventory = editor.inventory or api.Inventory(account="", region="")
     typed = words(editor.form.data[name].lower())
     hints = _hints(name, editor.after, inventory, typed)
-    hints.idle &= not typed
+    # With a preset, a value that nobody typed only follows from the other choices.
+    hints.idle &= not (typed and (editor.state.text or name in editor.state.typed))
     known = {suggestion.value.lower() for suggestion in hints.suggestions}
     ids = (word for word in typed if word.startswith(("vpc-", "subnet-", "pl-")))
     if name in ("network_id", "subnets", "utility_subnets", "admin_access", "ssh_access"):
