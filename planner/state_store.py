@@ -1,8 +1,11 @@
 """Reads the manifests in a kops state store, and nothing else in it: no keys, no secrets."""
 
 import re
+from typing import Any
 
 from planner.aws.access import Access
+from planner.aws.clients import Reply
+from planner.aws.errors import DENIED, AwsError
 from planner.aws.reader import Reader
 from planner.findings import Place
 from planner.manifest.identity import DNS_NAME
@@ -53,9 +56,7 @@ class _Store:
     def listing(self, folder: str) -> tuple[list[str], dict[str, int]]:
         """The folders directly in a folder, and its files with their sizes."""
         prefix = self.root + folder
-        page = self.aws.page(
-            "s3", "list_objects_v2", Bucket=self.bucket, Prefix=prefix, Delimiter="/"
-        )
+        page = self._call("list_objects_v2", Prefix=prefix, Delimiter="/")
         folders = [row["Prefix"][len(prefix) : -1] for row in page.get("CommonPrefixes", ())]
         files = {row["Key"][len(prefix) :]: row["Size"] for row in page.get("Contents", ())}
         if page.get("IsTruncated") or len(folders) + len(files) > MAX_ENTRIES:
@@ -65,12 +66,29 @@ class _Store:
 
     def size(self, key: str) -> int | None:
         key = self.root + key
-        page = self.aws.page("s3", "list_objects_v2", Bucket=self.bucket, Prefix=key, MaxKeys=1)
+        page = self._call("list_objects_v2", Prefix=key, MaxKeys=1)
         return next((row["Size"] for row in page.get("Contents", ()) if row["Key"] == key), None)
 
     def read(self, key: str) -> bytes:
-        reply = self.aws.page("s3", "get_object", Bucket=self.bucket, Key=self.root + key)
-        return bytes(reply["Body"])
+        return bytes(self._call("get_object", Key=self.root + key)["Body"])
+
+    def _call(self, operation: str, **params: Any) -> Reply:
+        try:
+            return self.aws.page("s3", operation, Bucket=self.bucket, **params)
+        except AwsError as error:
+            error.fix = error.fix or self._fix(error)
+            raise
+
+    def _fix(self, error: AwsError) -> str:
+        """The usual advice is about plans."""
+        if error.code in ("NoSuchBucket", "InvalidBucketName", "InvalidParameter"):
+            return f"There is no bucket named {self.bucket}. Check its spelling."
+        if error.matches(DENIED) and error.action == "s3:ListBucket":
+            # Bucket names are global, so a mistyped one may well be another account's.
+            return f"Check the spelling of {self.bucket}. If it is right: {error.failure.fix}"
+        if error.failure.cause in ("dependency", "other") and not error.maybe_done:
+            return "Check the state store's URL, and try again."
+        return ""
 
 
 def _error(file: str, code: str, message: str, fix: str) -> ManifestError:

@@ -30,10 +30,33 @@ def read_store(pk: int) -> None:
     try:
         for name in api.stored_clusters(access, lookup.url):
             try:
-                lookup.manifests[name] = api.as_text(api.read_stored(access, lookup.url, name))
+                lookup.manifests[name] = _importable(
+                    api.read_stored(access, lookup.url, name), name
+                )
             except (api.AwsError, api.ManifestError) as error:
                 lookup.unreadable[name] = error_message(error)
     except Exception as error:
         lookup.error = error_message(error)
     lookup.finished_at = timezone.now()
     retry_on_outage(lookup.save)()
+
+
+def _importable(sources: list[api.Source], folder: str) -> str:
+    """Raises ManifestError unless the files describe the one cluster that the folder is for."""
+    reading = api.read(sources)
+    errors = [finding for finding in reading.findings if finding.severity == "error"]
+    if reading.manifest:  # the plan reports its other errors
+        errors = [error for error in errors if error.code == "several-clusters"]
+    if errors:
+        raise api.ManifestError(*map(_with_place, errors[:3]))
+    if reading.manifest and (name := reading.manifest.name) != folder:
+        message = f"It describes {name or 'a cluster without a name'}, not {folder}."
+        fix = "Correct metadata.name, or move the folder."
+        raise api.ManifestError(api.Place(f"{folder}/config").error("invalid-store", message, fix))
+    return api.as_text(sources)
+
+
+def _with_place(finding: api.Finding) -> api.Finding:
+    line = f"line {finding.line}" if finding.line else ""
+    where = ", ".join(filter(None, [finding.file, line])) or "The manifest"
+    return finding.model_copy(update={"message": f"{where}: {finding.message}"})

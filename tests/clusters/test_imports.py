@@ -93,7 +93,7 @@ def test_only_the_ticked_clusters_of_a_state_store_are_imported(send, client):
         manifests={name: MANIFEST.replace("shop.k8s.local", name) for name in names},
         unreadable={"d.k8s.local": "Access denied."},
     )
-    assert "d.k8s.local could not be read. Access denied." in FormPage(client, address).text
+    assert "d.k8s.local can't be imported. Access denied." in FormPage(client, address).text
     client.post(address, {"cluster": [names[0], names[2], "unlisted"]})
     assert [cluster.name for cluster in Cluster.objects.all()] == [names[0], names[2]]
     assert FormPage(client, address).text.count("Already in the fleet") == 2

@@ -26,6 +26,8 @@ def start(request: HttpRequest) -> HttpResponse:
     way = query_choice(request, "from", FORMS)
     posted = (request.POST, request.FILES) if request.method == "POST" else ()
     form = FORMS[way](accounts, *posted)
+    if way == "store":  # "Try again" brings back what was typed
+        form.initial = {name: request.GET.get(name) for name in ("account", "url")}
     if not form.is_valid():
         return render(request, "imports/start.html", {"form": form, "way": way})
     account = form.cleaned_data["account"]
