@@ -1,6 +1,6 @@
 """What an account has in one region, as data: for pickers, address maps and ownership reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -84,6 +84,10 @@ class Inventory(Seen):
     prefix_lists: tuple[SeenPrefixList, ...] = ()
     tagged: tuple[TaggedResource, ...] = ()  # everything that carries a cluster's tag
     unread: tuple[Finding, ...] = ()  # what couldn't be read, and the IAM action that it takes
+
+    def is_unknown(self, listing: Sized) -> bool:
+        """Of one of its lists: a read that fails leaves it empty, which then isn't "none"."""
+        return bool(self.unread) and not listing
 
     def vpc(self, vpc_id: str | None) -> SeenVpc | None:
         return next((vpc for vpc in self.vpcs if vpc.id == vpc_id), None)

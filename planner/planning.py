@@ -9,7 +9,7 @@ from typing import Any
 from planner import discovery
 from planner.aws.access import Access
 from planner.aws.reader import Reader
-from planner.builders import build_graph
+from planner.builders import build_graph, destroy_items, readable_names
 from planner.builders.context import BuildContext
 from planner.discovery import AccountState, UnreadableError, lag
 from planner.engine import conflicts, in_use, plan_items
@@ -37,10 +37,10 @@ from planner.plans import (
     Pins,
     Plan,
     PlannedSubnet,
-    Risk,
 )
 from planner.rules import check_manifest
 from planner.rules.account import (
+    additions,
     check_account,
     check_changes,
     guardduty,
@@ -201,14 +201,17 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
             *conflicts.in_changes(graph, live, diff),
         ]
 
+    names = readable_names.by_id(ctx)
+    items = tuple(readable_names.of_item(item, names) for item in _items(ctx, diff, destroy))
     planned = request.base_plan.model_copy(
         update={
             "account": state.inventory.account if state.inventory and state.discovery_ctx else None,
             "observed": live.built_by_other_tool,
             "findings": ordered(findings),
-            "resources": _items(ctx, diff, {} if destroy else risks_of_changes(ctx, diff)),
-            "kept": tuple(plan_items.kept(graph, live, diff)) if destroy else (),
-            "in_the_way": tuple(in_the_way),
+            "resources": items,
+            "kept": tuple(plan_items.kept(items)) if destroy and state.discovery_ctx else (),
+            "in_the_way": tuple(readable_names.of_bystander(one, names) for one in in_the_way),
+            "added": () if destroy else tuple(additions.find(ctx, diff, items)),
             "endpoints": endpoints(ctx),
             **_layout_fields(ctx),
         }
@@ -216,12 +219,16 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
     return PlanResult(planned, ctx, diff)
 
 
-def _items(ctx: BuildContext, diff: Diff, risks: dict[str, list[Risk]]) -> tuple[Item, ...]:
-    return tuple(
+def _items(ctx: BuildContext, diff: Diff, destroy: bool) -> Iterable[Item]:
+    items = plan_items.items(ctx.graph, ctx.state.live, diff)
+    if destroy:
+        return destroy_items.complete(ctx, items)
+    risks = risks_of_changes(ctx, diff)
+    return (
         item.model_copy(update={"risks": (*item.risks, *risks[item.address])})
         if item.address in risks
         else item
-        for item in plan_items.items(ctx.graph, ctx.state.live, diff)
+        for item in items
     )
 
 

@@ -68,6 +68,7 @@ class Item(Data):
 
     kind: str
     name: str
+    known_as: str = ""  # the name with names in place of its IDs, such as a hosted zone's
     label: str  # the kind in words: "NAT gateway"
     id: str | None = None
     action: Action | None = None
@@ -96,6 +97,10 @@ class Item(Data):
     @property
     def address(self) -> str:
         return f"{self.kind}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        return self.known_as or self.name
 
     @property
     def is_vpc(self) -> bool:
@@ -177,6 +182,8 @@ class Plan(Data):
     resources: tuple[Item, ...] = ()
     kept: tuple[Bystander, ...] = ()
     in_the_way: tuple[Bystander, ...] = ()
+    # What others put inside the cluster's resources, with its risks. No change removes it.
+    added: tuple[Item, ...] = ()
     endpoints: Endpoints = Endpoints()
     pins: Pins = Pins()
 

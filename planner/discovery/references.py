@@ -100,11 +100,21 @@ def look_up(aws: Reader, manifest: Manifest) -> list[Reference]:
                 return Missing(**vars(ref))
             return Unread(**vars(ref), refusal=error)
 
+    asked = [ask for ask in _look_ups(manifest) if not _is_elsewhere(ask[1].value, aws.region)]
+    return aws.map(attempt, asked)
+
+
+def resources_in(manifest: Manifest) -> list[Reference]:
+    """Without a look-up, so they may not exist. An SSL policy is a setting, and no resource."""
+    return [ref for read, ref in _look_ups(manifest) if read is not _ssl_policy]
+
+
+def _look_ups(manifest: Manifest) -> list[tuple[LookUp, Reference]]:
     named = [*_route_targets(manifest), *_policies(manifest), *_of_api(manifest), *_keys(manifest)]
     if store := (issuer := manifest.spec.service_account_issuer_discovery).discovery_store:
         bucket = store.removeprefix("s3://").partition("/")[0]
         named += [(_discovery_bucket, Reference("bucket", bucket, issuer.place / "discoveryStore"))]
-    return aws.map(attempt, [ask for ask in named if not _is_elsewhere(ask[1].value, aws.region)])
+    return named
 
 
 def elastic_ip_quota(aws: Reader) -> int | None:

@@ -8,11 +8,13 @@ from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
 from planner.discovery import network
 from planner.engine import ownership
-from planner.engine.ownership import MAKERS
+from planner.engine.ownership import MAKERS, Owner, cluster_tags
 from planner.engine.resource import DiscoveryContext, Found, Resource
 from planner.findings import Finding, Place
 from planner.inventory import Claim, Inventory, TaggedResource
 from planner.kinds import KINDS
+from planner.kinds.ec2.instances import ASG_TAG, Instance, live_instances
+from planner.kinds.ec2.subnets import Subnet
 from planner.names import LEGACY_TAG, REGION_TAG
 
 
@@ -41,8 +43,10 @@ def scan(access: Access, region: str) -> Inventory:
     zones, vpcs, hosted_zones, prefix_lists, *listings = aws.map(
         attempt,
         [lambda read=read: read(aws) for read in basics]
-        + [lambda kind=kind: list(kind.discover(ctx)) for kind in kinds],
+        + [lambda kind=kind: list(kind.discover(ctx)) for kind in kinds]
+        + [lambda: list(_instances(ctx))],
     )
+    found = [one for listing in listings for one in listing]
     return Inventory(
         account=account,
         region=region,
@@ -50,31 +54,51 @@ def scan(access: Access, region: str) -> Inventory:
         vpcs=vpcs,
         hosted_zones=hosted_zones,
         prefix_lists=prefix_lists,
-        tagged=tuple(
-            t for listing in listings for found in listing for t in _tagged(found, region)
-        ),
+        tagged=tuple(_tagged(found, region)),
         unread=tuple(unread[action] for action in sorted(unread)),
     )
 
 
-def _tagged(found: Found[Resource], region: str) -> Iterator[TaggedResource]:
-    values, legacy = ownership.cluster_tags(found.tags), found.tags.get(LEGACY_TAG)
-    if (values or legacy) and found.tags.get(REGION_TAG, region) == region:
-        classified = {name: ownership.classify(found, name, region, ()) for name in values}
-        yield TaggedResource(
-            label=found.resource.label,
-            name=found.resource.name,
-            id=found.id,
-            claims=tuple(
-                Claim(
-                    cluster=cluster,
-                    ownership="owned" if values[cluster] == "owned" else "shared",
-                    made_by=MAKERS.get(owner, "someone else"),
-                    deleted_by_destroy=ownership.may_delete(owner),
-                    reason=ownership.reason(owner, found.tags, cluster),
-                )
-                for cluster, owner in classified.items()
-            ),
-            legacy_cluster=legacy,
-            conflicts=tuple(ownership.conflicts(found.tags)),
+def _instances(ctx: DiscoveryContext) -> Iterator[Found[Resource]]:
+    """A plan counts an Auto Scaling group's instances as part of it, but users look for each."""
+    for row, tags in live_instances(ctx):
+        instance = Instance(
+            name=tags.get("Name") or row["InstanceId"],
+            subnet=Subnet.with_id(row.get("SubnetId", "")),
+            security_groups=frozenset(),
         )
+        yield Found(instance, row["InstanceId"], tags)
+
+
+def _tagged(everything: list[Found[Resource]], region: str) -> Iterator[TaggedResource]:
+    here = [found for found in everything if found.tags.get(REGION_TAG, region) == region]
+    owners = [
+        {name: ownership.classify(found, name, region, ()) for name in cluster_tags(found.tags)}
+        for found in here
+    ]
+    refused = {name for each in owners for name, who in each.items() if who is Owner.OTHER_TOOL}
+    for found, each in zip(here, owners, strict=True):
+        if (legacy := found.tags.get(LEGACY_TAG)) or each:
+            yield TaggedResource(
+                label=found.resource.label,
+                name=found.resource.name,
+                id=found.id,
+                claims=tuple(_claim(found, *pair, pair[0] in refused) for pair in each.items()),
+                legacy_cluster=legacy,
+                conflicts=tuple(ownership.conflicts(found.tags)),
+            )
+
+
+def _claim(found: Found[Resource], cluster: str, owner: Owner, refused: bool) -> Claim:
+    deleted, reason = ownership.may_delete(owner), ownership.reason(owner, found.tags, cluster)
+    if deleted and (refused or found.keep_because):
+        deleted, reason = False, found.keep_because or ownership.DESTROY_REFUSED
+    elif deleted and (group := found.tags.get(ASG_TAG)):
+        reason = f"It is terminated with its Auto Scaling group, {group}."
+    return Claim(
+        cluster=cluster,
+        ownership="owned" if ownership.is_owned(found.tags, cluster) else "shared",
+        made_by=MAKERS.get(owner, "someone else"),
+        deleted_by_destroy=deleted,
+        reason=reason,
+    )

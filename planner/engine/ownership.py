@@ -37,6 +37,7 @@ MAKERS: dict[Owner, Maker] = {
     Owner.KUBERNETES: "kubernetes",
     Owner.OTHER_TOOL: "another tool",
 }
+DESTROY_REFUSED = "Another tool built the cluster, so Sheerplan refuses to destroy it."
 
 
 def classify(

@@ -1,7 +1,7 @@
 """A diff as the plain data of a plan."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from planner.engine import ownership
@@ -55,21 +55,10 @@ def items(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Item]:
         yield item
 
 
-def kept(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Bystander]:
-    for used in graph.used.values():
-        item = _shared_item(used, live)
-        if live.get(used.ref.kind, used.ref.name):
-            yield Bystander(label=item.label, name=item.name, id=item.id, reason=item.reason)
-    for change in diff.entries.values():
-        if change.live and not change.action:
-            found = change.live.found
-            why = ownership.reason(change.live.owner, found.tags, live.cluster)
-            yield Bystander(
-                label=change.resource.label,
-                name=change.resource.name,
-                id=found.id,
-                reason=found.keep_because or why,
-            )
+def kept(of_a_destroy: Iterable[Item]) -> Iterator[Bystander]:
+    for item in of_a_destroy:
+        if not item.action:
+            yield Bystander(label=item.label, name=item.title, id=item.id, reason=item.reason)
 
 
 def _item(
@@ -90,6 +79,8 @@ def _item(
     reason = ownership.reason(owner, one.found.tags if one else tags, live.cluster)
     if not one and not tags and not resource.claimed:
         reason = "It is part of a resource that the cluster owns."
+    if live.built_by_other_tool and ownership.may_delete(owner) and one:
+        reason = ownership.DESTROY_REFUSED
     if resource.shared:
         reason = "It is shared, so a destroy removes only the cluster's own tag."
     subnets = tuple(ref.address for ref in needs if ref.kind.area == "subnet")
@@ -114,7 +105,8 @@ def _item(
         origin=_origin(_place_of_change(change, change.wanted)) if change.wanted else None,
         deleted_by_destroy=ownership.may_delete(owner)
         and not live.built_by_other_tool
-        and not (resource.shared or (one and one.found.keep_because)),
+        and not (resource.shared or (one and one.found.keep_because))
+        and not (owner is Owner.ADDED and not change.new and parent in graph.used),
         risks=tuple(_risks(change, parent, graph)),
         usage_before=tuple(change.old.usage_with(before)) if change.old else (),
         usage_after=() if change.action == "delete" else tuple(resource.usage_with(after)),

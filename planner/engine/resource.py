@@ -188,6 +188,10 @@ class Resource:
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         return iter(())
 
+    def risks_if_added(self) -> Iterator[Risk]:
+        """The rights or access that it gives, if someone else put it in a cluster's resource."""
+        return iter(())
+
     @property
     def address(self) -> str:
         return f"{self.stored_name}/{self.name}"

@@ -115,6 +115,11 @@ class Route(Resource, stored_name="Route"):
             text = f"Open connections over the route to {new.name} are cut when its target changes."
             yield Risk(topic="downtime", text=text)
 
+    def risks_if_added(self) -> Iterator[Risk]:
+        if isinstance(self.target, Ref) and self.target.kind is InternetGateway:
+            text = f"Connects the subnets of {self.table} to {self.destination} on the internet."
+            yield Risk(topic="access", text=text)
+
     def _where(self, ctx: WriteContext) -> dict[str, Any]:
         key = "DestinationIpv6CidrBlock" if ":" in self.destination else "DestinationCidrBlock"
         key = "DestinationPrefixListId" if self.destination.startswith("pl-") else key

@@ -12,6 +12,7 @@ from planner.kinds.ec2.base import name_in
 from planner.kinds.ec2.vpc import Vpc
 from planner.kinds.elb.base import ElbResource, attribute_list, read_tags
 from planner.kinds.elb.load_balancers import LoadBalancer, load_balancer_rows
+from planner.plans import Risk
 
 DELAY = "deregistration_delay.timeout_seconds"
 
@@ -159,6 +160,10 @@ class Listener(Resource, stored_name="Listener"):
 
     def summary(self) -> str:
         return f"{self.protocol} {self.port}"
+
+    def risks_if_added(self) -> Iterator[Risk]:
+        text = f"The load balancer {self.balancer} also listens on port {self.port}."
+        yield Risk(topic="access", text=text)
 
     def _settings(self, ctx: WriteContext) -> dict[str, Any]:
         target = self.target and ctx.id(self.target)

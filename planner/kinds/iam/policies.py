@@ -69,6 +69,9 @@ class RolePolicy(Resource, stored_name="RolePolicy"):
         if gained:
             yield Risk(topic="iam", text=f"Allows {new.role} to use {_in_brief(gained)}.")
 
+    def risks_if_added(self) -> Iterator[Risk]:
+        return self.risks(None, self, False)
+
 
 def _in_brief(actions: list[str]) -> str:
     """Of many, name those that could grant far more than they seem to, and count the others."""
@@ -120,3 +123,6 @@ class PolicyAttachment(Resource, stored_name="PolicyAttachment"):
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if new and not old:
             yield Risk(topic="iam", text=f"Gives {new.role} all that {new.arn} allows.")
+
+    def risks_if_added(self) -> Iterator[Risk]:
+        return self.risks(None, self, False)

@@ -25,7 +25,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
                 f"This account has no zone {subnet.zone}.",
                 f"Use one of {', '.join(inventory.zones)}.",
             )
-    if spec.network_id and ctx.vpc is None:
+    if spec.network_id and ctx.vpc is None and not inventory.is_unknown(inventory.vpcs):
         yield (spec.place / "networkID").error(
             "vpc-not-found",
             f"Account {inventory.account} has no VPC {spec.network_id} in {ctx.region}.",
@@ -36,8 +36,9 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         yield from check_vpc(ctx, ctx.vpc)
         yield from _routes(ctx, ctx.vpc)
         yield from _free_addresses(ctx, ctx.vpc)
-    yield from _prefix_lists(ctx, inventory)
-    if ctx.manifest.cluster.uses_route53:
+    if not inventory.is_unknown(inventory.prefix_lists):
+        yield from _prefix_lists(ctx, inventory)
+    if ctx.manifest.cluster.uses_route53 and not inventory.is_unknown(inventory.hosted_zones):
         yield from _hosted_zone(ctx, inventory)
 
 

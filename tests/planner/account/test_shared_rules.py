@@ -20,7 +20,7 @@ def test_a_rule_stays_until_the_last_cluster_stops_needing_it(aws):
     aws.apply(text(last, OFFICE, VPN))
     plan = aws.apply(text(first, OFFICE))
     risks = [risk.text for item in plan.changes for risk in item.risks]
-    assert f"The rule tcp 22 from {VPN} stays in {group}, for {last}.k8s.local." in risks
+    assert f"The rule tcp 22 from {VPN} stays in {group} (ops), for {last}.k8s.local." in risks
     aws.destroy(text(first, OFFICE))
     assert aws.sources_of(group, 22) == {OFFICE, VPN}
     assert aws.plan(text(last, OFFICE, VPN)).changes == ()

@@ -1,0 +1,46 @@
+"""Names for what a plan knows only by ID. Addresses keep the IDs, since digests cover them."""
+
+import re
+from collections.abc import Mapping
+
+from planner.builders.context import BuildContext
+from planner.plans import Bystander, Item
+
+WORD = re.compile(r"(?<![\w.:/-])[\w-]+(?![\w:/-]|\.\w)")
+
+
+def by_id(ctx: BuildContext) -> dict[str, str]:
+    """Of the hosted zones, and of what isn't the cluster's own."""
+    live, names = ctx.state.live, {zone.id: zone.name for zone in ctx.state.zones}
+    for one in live.all:
+        own = (type(one.resource), one.id) in live.names
+        if not own and hasattr(one.resource, "tags"):
+            name = one.found.tags.get("Name") or one.found.aws_name
+            if name and re.fullmatch(r"[a-z]+-[0-9a-f]+", one.id):
+                names[one.id] = name
+    return names
+
+
+def of_item(item: Item, names: Mapping[str, str]) -> Item:
+    title = _in_place_of_ids(item.name, names)
+    risks = tuple(r.model_copy(update={"text": _beside_ids(r.text, names)}) for r in item.risks)
+    if title == item.name and risks == item.risks:
+        return item
+    return item.model_copy(update={"known_as": "" if title == item.name else title, "risks": risks})
+
+
+def of_bystander(one: Bystander, names: Mapping[str, str]) -> Bystander:
+    """Only if it has an ID to show beside the name."""
+    return one.model_copy(update={"name": _in_place_of_ids(one.name, names)}) if one.id else one
+
+
+def _in_place_of_ids(text: str, names: Mapping[str, str]) -> str:
+    return WORD.sub(lambda word: names.get(word[0], word[0]), text)
+
+
+def _beside_ids(text: str, names: Mapping[str, str]) -> str:
+    def named(word: re.Match[str]) -> str:
+        explained = text.startswith(" (", word.end())
+        return f"{word[0]} ({names[word[0]]})" if word[0] in names and not explained else word[0]
+
+    return WORD.sub(named, text)
