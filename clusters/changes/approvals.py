@@ -3,12 +3,23 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
-from clusters.models import Plan
+from clusters.audit.log import record
+from clusters.models import Approval, Event, Plan
 from clusters.models.transitions import transition
 
 REVIEW_TIME = timedelta(days=7)
 APPROVAL_TIME = timedelta(hours=24)
+
+_CARRIED_OUT = (Plan.State.APPLYING, Plan.State.APPLIED, Plan.State.EXPORTED)
+_CLOSED: dict[str, str] = {
+    Plan.State.REJECTED: "the plan was sent back",
+    Plan.State.WITHDRAWN: "the plan was withdrawn",
+    Plan.State.SUPERSEDED: "the plan was superseded",
+    Plan.State.EXPIRED: "the plan expired",
+    Plan.State.STALE: "the plan went stale",
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,48 @@ def confirmations(plan: Plan) -> Confirmations:
     return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
 
 
+class Standing(NamedTuple):
+    approval: Approval
+    void: str  # why it doesn't count; empty if it does
+
+
+def standing(plan: Plan) -> list[Standing]:
+    """Which approvals count: now or, of a plan that was carried out, when that began."""
+    if plan.state in _CLOSED:
+        return [
+            Standing(a, _recorded_reason(a) or _CLOSED[plan.state]) for a in plan.approvals.all()
+        ]
+    if plan.state not in _CARRIED_OUT:
+        return [Standing(*judged) for judged in plan.judged_approvals().items()]
+    starts = Event.objects.filter(
+        plan_id=plan.pk, action__in=["apply", "hand_over", "unprotect"], result=Event.Result.OK
+    )
+    details = starts.order_by("pk").values_list("details", flat=True).last() or {}
+    given = list(plan.approvals.all())
+    latest = {approval.approver_name: approval for approval in given}
+    counted = {latest.get(name) for name in details.get("approvers", ())}
+    lapsed = "it no longer held when the plan was applied"
+    return [Standing(a, "" if a in counted else _recorded_reason(a) or lapsed) for a in given]
+
+
+def _recorded_reason(approval: Approval) -> str:
+    return "it was withdrawn" if approval.withdrawn_at else approval.void_reason
+
+
+def _record_void_approvals(plan: Plan) -> None:
+    judged = plan.judged_approvals()
+    for approval in plan.approvals.current():
+        if why := judged[approval]:
+            approval.void_reason = why
+            approval.save(update_fields=["void_reason"])
+            name = approval.approver_name
+            text, pk = f"voided the approval of {plan} by {name}", approval.approver_id
+            record(None, "void_approval", text, plan, approver=name, approver_id=pk, why=why)
+
+
 def sync_approval_state(plan: Plan) -> None:
     """Bring a waiting plan's state and deadline in line with the approvals that it has."""
+    _record_void_approvals(plan)
     missing = plan.approvals_missing()
     if plan.state == Plan.State.PROPOSED and not missing:
         deadline = min(approval.expires_at for approval in plan.valid_approvals())

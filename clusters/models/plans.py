@@ -160,21 +160,45 @@ class Plan(models.Model):
     def change_count(self) -> int:
         return self.creates + self.updates + self.replaces + self.deletes
 
+    def judged_approvals(self) -> dict["Approval", str]:
+        """Each approval, with why it wouldn't let the plan be applied now; "" if it would."""
+        if not (given := list(self.approvals.all())):
+            return {}
+        roles = [Role.APPROVER] if self.approvals_needed else [Role.APPROVER, Role.ENGINEER]
+        grants = Grant.objects.filter(account=self.cluster.account_id, role__in=roles)
+        holders = dict(grants.values_list("user", "user__is_active"))
+        authors = set(self.authors.values_list("pk", flat=True))
+
+        def why_void(approval: Approval) -> str:
+            user, name = approval.approver_id, approval.approver_name
+            if approval.withdrawn_at:
+                return "it was withdrawn"
+            if approval.void_reason:
+                return approval.void_reason
+            if approval.expires_at <= timezone.now():
+                return "it expired"
+            if approval.digest != self.digest:
+                return "it is for another digest"
+            if self.approvals_needed and (user in authors or not approval.independent):
+                return "the account's policy came to require a review"
+            if user not in holders:
+                return f"{name} lost the {' or '.join(roles)} role"
+            return "" if holders[user] else f"{name} was deactivated"
+
+        return {approval: why_void(approval) for approval in given}
+
     def valid_approvals(self) -> list["Approval"]:
-        """Unexpired, for this very digest, and by users who could still give them now."""
-        given = self.approvals.current().filter(digest=self.digest)
-        grants = Grant.objects.filter(account=self.cluster.account_id, user__is_active=True)
-        if self.approvals_needed:
-            approvers = grants.filter(role=Role.APPROVER).values("user")
-            given = given.filter(approver__in=approvers, independent=True)
-            return list(given.exclude(approver__in=self.authors.all()))
-        deciders = grants.filter(role__in=[Role.ENGINEER, Role.APPROVER]).values("user")
-        return list(given.filter(approver__in=deciders))
+        return [approval for approval, void in self.judged_approvals().items() if not void]
+
+    @property
+    def approvals_required(self) -> int:
+        """A stricter policy reaches an open plan."""
+        policy = self.cluster.account.approvals_for(destroy=self.destroy) if self.is_open else 0
+        return max(self.approvals_needed, policy)
 
     def approvals_missing(self) -> int:
         """Where the policy asks for no second user, somebody must still confirm the plan."""
-        policy = self.cluster.account.approvals_for(destroy=self.destroy)
-        return max(max(self.approvals_needed, policy, 1) - len(self.valid_approvals()), 0)
+        return max(max(self.approvals_required, 1) - len(self.valid_approvals()), 0)
 
     @cached_property
     def body(self) -> api.Plan | None:
@@ -200,7 +224,7 @@ class PlanBody(models.Model):
 
 class ApprovalQuerySet(models.QuerySet["Approval"]):
     def current(self) -> "ApprovalQuerySet":
-        return self.filter(withdrawn_at=None, expires_at__gt=timezone.now())
+        return self.filter(withdrawn_at=None, void_reason="", expires_at__gt=timezone.now())
 
 
 class Approval(models.Model):
@@ -214,6 +238,7 @@ class Approval(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     withdrawn_at = models.DateTimeField(null=True)
+    void_reason = models.TextField(blank=True)  # kept, so that a role given back revives nothing
 
     objects = ApprovalQuerySet.as_manager()
 

@@ -50,6 +50,7 @@ class Run(models.Model):
     heartbeat_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     stop_requested = models.BooleanField(default=False)
+    lease_holder = models.TextField(blank=True)  # while it waits for the lease in S3: who has that
     error = models.TextField(blank=True)  # why it ended, where no step says so
     warnings = models.JSONField(default=list)  # in words: those that the plan didn't have
     moved = models.JSONField(default=list)  # for a stale run: what differs, in words

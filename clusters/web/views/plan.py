@@ -66,12 +66,13 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     if is_htmx_target(request, "drawer"):
         return render(request, "plan/_drawer.html", context)
 
-    approvals_shown = plan.approvals.current() if plan.is_open else plan.approvals.all()
+    standing = approvals.standing(plan)
     tabs = TABS if backend.applies_revision else {"changes": TABS["changes"]}
     context |= {
         "tabs": tabs,
         "tab": query_choice(request, "tab", tabs),
-        "approvals": list(approvals_shown.filter(withdrawn_at=None)),
+        "approvals": [each.approval for each in standing if not each.void],
+        "void_approvals": [each for each in standing if each.void],
         "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
         "last_run": plan.runs.first(),
         "successor": plan.successors.first(),
