@@ -14,7 +14,11 @@ from planner import api
 
 def request_kubeconfig(user: User, cluster: Cluster, public_key: str) -> Kubeconfig:
     with authorized(user, "kubeconfig", cluster):
-        asked = cluster.kubeconfigs.create(owner=user, public_key=public_key)
+        # A double click gets one certificate, for the later key: the browser keeps only that.
+        waiting = cluster.kubeconfigs.filter(owner=user, finished_at=None).first()
+        asked = waiting or Kubeconfig(cluster=cluster, owner=user)
+        asked.public_key, asked.created_at = public_key, timezone.now()
+        asked.save()
         enqueue("sign_kubeconfig", asked.pk)
         return asked
 
@@ -40,7 +44,9 @@ def sign_kubeconfig(pk: int) -> None:
 def finish_kubeconfig(asked: Kubeconfig, signed: api.Credential | None, error: str = "") -> None:
     """The event is written here: from now on the certificate works, downloaded or not."""
     with global_lock():
-        waiting = Kubeconfig.objects.filter(pk=asked.pk, finished_at=None)
+        waiting = Kubeconfig.objects.filter(
+            pk=asked.pk, public_key=asked.public_key, finished_at=None
+        )
         data = signed.model_dump(mode="json") if signed else None
         if not waiting.update(data=data, error=error, finished_at=timezone.now()):
             return
@@ -53,12 +59,10 @@ def finish_kubeconfig(asked: Kubeconfig, signed: api.Credential | None, error: s
             record(asked.owner, "kubeconfig", text, asked.cluster, result=failed, why=error)
 
 
-def download_kubeconfig(user: User, asked: Kubeconfig, private_key: str | None) -> str:
+def download_kubeconfig(user: User, asked: Kubeconfig, private_key: str) -> str:
     with authorized(user, "kubeconfig", asked.cluster):
         signed = asked.credential
-        if signed is None or private_key is None:
-            raise Refused(
-                "This kubeconfig isn't ready, or was downloaded already. Ask for another."
-            )
+        if signed is None:
+            raise Refused("This kubeconfig isn't ready. Wait for it, or ask for another.")
         record(user, "download", f"downloaded {asked}", asked.cluster, serial=signed.serial)
         return signed.kubeconfig(private_key)

@@ -4,8 +4,9 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from clusters.audit.audience import About
 from clusters.audit.log import record
-from clusters.models import Event
+from clusters.models import Event, Identity
 
 DEACTIVATED = "This user is deactivated. Ask an administrator."
 
@@ -24,7 +25,8 @@ def sign_in_failed(credentials: dict[str, Any], **kwargs: Any) -> None:
     refused(User.objects.filter(username__iexact=credentials.get("username", "")).first())
 
 
-def refused(who: object, why: str = "") -> None:
+def refused(who: User | Identity | None, why: str = "") -> None:
     text = f"refused a sign-in as {who or 'an unknown user'}"
     details: dict[str, Any] = {"why": why} if why else {}
-    record(None, "sign_in", text, result=Event.Result.REFUSED, **details)
+    about: About | None = None if isinstance(who, Identity) else who or "everyone"
+    record(None, "sign_in", text, about=about, result=Event.Result.REFUSED, **details)

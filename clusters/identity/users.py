@@ -1,11 +1,13 @@
 """Users, their passwords and their roles."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from django.contrib.auth.hashers import check_password
 from django.contrib.auth.models import User
 
 from clusters.audit.log import global_lock, record
 from clusters.changes.approvals import sync_approval_state
+from clusters.identity.deactivation import end_sessions_and_tokens
 from clusters.models import Account, Identity, Plan, Role
 from clusters.permissions.actions import as_administrator
 from clusters.permissions.errors import Refused
@@ -19,18 +21,26 @@ def save_user(admin: User, user: User, roles: Roles, password: str = "") -> None
         if user.pk == admin.pk and not (user.is_superuser and user.is_active):
             raise Refused("You can't lock yourself out. Another administrator can do that.")
         old = User.objects.filter(pk=user.pk).first()
-        if password:
+        new_password = bool(password) and not check_password(password, user.password)
+        if new_password:
             user.set_password(password)
+        if old and old.is_active and not user.is_active:
+            end_sessions_and_tokens(admin, user)
         user.save()
-        for text in _differences(old, user, new_password=bool(password)):
-            record(admin, "person", text)
+        for text in _differences(old, user, new_password=new_password):
+            record(admin, "person", text, about=user)
         identity = Identity.objects.filter(user=user).first()
         set_roles(admin, user, roles, identity.roles() & roles_of(user) if identity else ())
 
 
 def name_is_taken(name: str) -> bool:
     """The audit log calls the product itself Sheerplan."""
-    return name.lower() == "sheerplan" or User.objects.filter(username__iexact=name).exists()
+    return bool(same_name(name, ["Sheerplan", *User.objects.values_list("username", flat=True)]))
+
+
+def same_name(name: str, names: Iterable[str]) -> str | None:
+    """The one that differs at most in case. SQLite's own comparison knows only ASCII letters."""
+    return next((each for each in names if each.casefold() == name.casefold()), None)
 
 
 def roles_of(user: User, **which: bool) -> set[tuple[Account, str]]:
@@ -48,16 +58,18 @@ def set_roles(
         if not grant:
             user.grants.create(account=account, role=role, by_hand=given)
             holder = "a kubeconfig holder" if role == Role.KUBECONFIG else f"an {role}"
-            record(actor, "role", f"made {user} {holder} in {account}{because}", account)
+            text = f"made {user} {holder} in {account}{because}"
+            record(actor, "role", text, account, about=user)
         elif grant.by_hand != given:
             grant.by_hand = given
             grant.save()
             how = "by hand as well as" if given else "only"
             text = f"let {user} hold the {role} role in {account} {how} by a group"
-            record(actor, "role", text, account)
+            record(actor, "role", text, account, about=user)
     for account, role in sorted(held, key=str):
         held[account, role].delete()
-        record(actor, "role", f"took the {role} role in {account} from {user}{because}", account)
+        text = f"took the {role} role in {account} from {user}{because}"
+        record(actor, "role", text, account, about=user)
     for plan in Plan.objects.open().filter(approvals__approver=user).distinct():
         sync_approval_state(plan)
 
@@ -79,4 +91,4 @@ def change_password(user: User, password: str) -> None:
     with global_lock():
         user.set_password(password)
         user.save(update_fields=["password"])
-        record(user, "person", "changed their password")
+        record(user, "person", "changed their password", about=user)

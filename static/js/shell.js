@@ -48,6 +48,18 @@ document.addEventListener("click", ({ target }) => {
   if (opener) document.getElementById(opener.dataset.open).showModal();
 });
 
+// A second submit would replace the first one's reply, which may hold a new token or session. A
+// download or a stopped request leaves the page as it is, so the form works again after a pause.
+const PAUSE = 2000;
+let sent;
+addEventListener("submit", (event) => {
+  const { target: form, submitter, timeStamp } = event;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (sent?.form === form && sent.submitter === submitter && timeStamp - sent.timeStamp < PAUSE) event.preventDefault();
+  else sent = { form, submitter, timeStamp };
+});
+addEventListener("pageshow", () => (sent = undefined));
+
 // A poll that ends reloads the page. While someone fills in a form, it offers a link instead.
 let typing = false;
 document.addEventListener("input", ({ target }) => (typing ||= target.form?.method === "post"));

@@ -19,7 +19,7 @@ class Controls(HTMLParser):
         if tag == "button":
             self.buttons.append(attrs)
         elif tag == "input" and attrs.get("type") in ("checkbox", "radio"):
-            self.values |= {name: value} if "checked" in attrs else {}
+            self.values |= {name: attrs.get("value", "on")} if "checked" in attrs else {}
         elif tag == "input" and name:
             self.values[name] = value
         elif tag in ("select", "textarea"):

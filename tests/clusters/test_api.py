@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 from django.test import Client
 from django.urls import reverse
@@ -104,3 +106,29 @@ def test_the_reference_loads_nothing_from_elsewhere_and_only_submitting_writes(c
     assert ("https://" in page, "base_revision" in page) == (False, True)
     paths = client.get(reverse("api:openapi-json")).json()["paths"]
     assert [path for path, verbs in paths.items() if set(verbs) != {"get"}] == ["/api/v1/revisions"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "allowed"),
+    [
+        *[("GET", path, 404, None) for path in ("/api", "/api/v1", "/api/v1/", "/api/v2/plans")],
+        ("GET", "/api/v1/plans/", 404, None),
+        ("GET", "/api/v1/plans/one", 404, None),
+        ("POST", "/api/v1/", 404, None),
+        ("POST", "/api/v1/plans/1/approve", 404, None),
+        ("DELETE", "/api/v1/clusters/1", 405, "GET"),
+        ("GET", "/api/v1/revisions", 405, "POST"),
+        ("POST", "/api/v1/openapi.json", 405, "GET, HEAD"),
+    ],
+)
+def test_unknown_paths_and_methods_answer_json(db, method, path, status, allowed):
+    reply = Client(enforce_csrf_checks=True).generic(method, path)
+    assert (reply.status_code, reply.get("Allow")) == (status, allowed)
+    assert set(reply.json()) == {"detail", "fix"}
+
+
+def test_a_failure_answers_json(engineer, monkeypatch):
+    monkeypatch.setattr("clusters.web.api.operations._given", Mock(side_effect=ValueError))
+    headers = {"Authorization": f"Bearer {create_token(engineer, 'ci', 7)}"}
+    reply = Client(raise_request_exception=False).get("/api/v1/plans", headers=headers)
+    assert (reply.status_code, "server's log" in reply.json()["detail"]) == (500, True)

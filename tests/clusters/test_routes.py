@@ -122,12 +122,11 @@ def test_an_outsiders_forms_cannot_name_our_account(world):
 
 def test_a_session_changes_nothing_without_the_csrf_token_and_opens_no_api(world):
     for route, rule in RULES.items():
-        operation = route.startswith("/api/v1/") and route[8:] not in ("", "docs", "openapi.json")
         for method in UNSAFE:
             with world.visit("admin", csrf=True) as client, tables_written() as tables:
                 client.defaults = {}
                 reply = send(client, method, world.address(route), rule.form)
-            if operation or rule.GET in (ANYONE, frozenset()):
+            if route.startswith("/api/") or rule.GET in (ANYONE, frozenset()):
                 assert reply.status_code in (401, 403, 404, 405), (method, route)
             else:
                 assert "The form is out of date" in reply.text, (method, route)

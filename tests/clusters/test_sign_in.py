@@ -109,3 +109,24 @@ def test_pages_allow_only_their_own_origin(client, db, path):
 @pytest.mark.parametrize("file", ["plotly/plotly.min.js", "fonts/Inter[opsz,wght].ttf"])
 def test_static_files_come_from_packages(client, file):
     assert client.head(f"/static/{file}").status_code == 200
+
+
+def test_switching_user_on_an_administrators_page_is_no_refusal(client, admin, engineer, settings):
+    settings.SANDBOX_URL = "http://127.0.0.1:9"
+    account = engineer.grants.get().account
+    draft = admin.drafts.create(account=account)
+    for page, nearest in {
+        "/accounts/new/": "/accounts/",
+        f"/accounts/{account.pk}/edit/": "/accounts/",
+        "/people/new/": "/people/",
+        f"/people/{admin.pk}/?tab=1": "/people/",
+        "/people/groups/": "/people/",
+        f"/design/{draft.pk}/": "/",
+        "/audit/?q=shop": "/audit/?q=shop",
+    }.items():
+        client.force_login(admin)
+        reply = client.post("/sign-in/demo/", {"username": "engineer", "next": page}, follow=True)
+        assert (reply.status_code, reply.redirect_chain) == (200, [(nearest, 302)])
+    assert not Event.objects.filter(result="refused").exists()
+    back = client.post("/sign-in/demo/", {"username": "admin", "next": "/people/new/"})
+    assert back.url == "/people/new/"

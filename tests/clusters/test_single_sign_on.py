@@ -121,13 +121,16 @@ def test_someone_in_no_mapped_group_is_told_and_not_added(client, arrive):
     assert history() == ["Sheerplan refused a sign-in as new"] * 2
 
 
-def test_leaving_the_last_group_ends_the_session_and_empties_the_tokens(client, arrive, cluster):
+def test_leaving_the_last_group_ends_sessions_and_tokens_for_good(client, arrive, cluster):
     arrive("dev")
+    (laptop := Client()).force_login(User.objects.get(username="new"))
     headers = {"Authorization": f"Bearer {create_token(User.objects.get(username='new'), 'ci', 7)}"}
     assert client.get("/api/v1/clusters", headers=headers).json()["count"] == 1
     assert arrive().status_code == 403
     assert signed_in_as(client) is None
-    assert client.get("/api/v1/clusters", headers=headers).json()["count"] == 0
+    arrive("dev")
+    assert client.get("/api/v1/clusters", headers=headers).status_code == 401
+    assert signed_in_as(laptop) is None
 
 
 def test_tokens_pause_a_month_after_the_last_sign_in(arrive, engineer):

@@ -12,6 +12,7 @@ from ninja import Field, NinjaAPI, Schema, Status
 from ninja.errors import AuthenticationError, HttpError
 from ninja.pagination import LimitOffsetPagination, paginate
 
+from clusters.audit import reading
 from clusters.audit.log import record_download
 from clusters.changes import proposals
 from clusters.changes.revisions import read_manifest
@@ -147,7 +148,7 @@ def list_events(
     """Oldest first, 500 at a time. For more, pass the last one's ID as "after"."""
     events = Event.objects.visible_to(request.auth.owner).filter(pk__gt=after).order_by("pk")
     events = events.filter(_given(cluster_id=cluster_id, plan_id=plan_id))
-    return [event.exported() for event in events[:EVENTS_AT_ONCE]]
+    return [event.exported() for event in reading.read(events[:EVENTS_AT_ONCE])]
 
 
 def _given(**filters: object) -> Q:

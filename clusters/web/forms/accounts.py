@@ -5,6 +5,7 @@ from django import forms
 from django.core.validators import URLValidator, validate_email
 
 from clusters.models import Account
+from clusters.web.forms.stale_edits import EditForm
 from planner import api
 
 _REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+")
@@ -25,7 +26,7 @@ class Words(forms.CharField):
         return list(dict.fromkeys(words))
 
 
-class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+class AccountForm(EditForm):
     aws_id = forms.CharField(label="Account ID", widget=forms.TextInput(_MONO))
     environment = forms.ChoiceField(
         choices=Account.Environment.choices,
@@ -81,10 +82,24 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
             "policy never reaches a plan that is already open.",
         }
 
+    def clean_alias(self) -> str:
+        alias: str = self.cleaned_data["alias"]
+        if alias != self.instance.alias:  # earlier releases let aliases differ only in case
+            self._refuse_others("alias", alias__iexact=alias)
+        return alias
+
+    def _refuse_others(self, what: str, **alike: str) -> None:
+        if other := Account.objects.filter(**alike).exclude(pk=self.instance.pk).first():
+            text = f"The account {other} has this {what} already."
+            if other.archived_at:
+                text += " It is archived, and can be restored on its page."
+            raise forms.ValidationError(text, code="unique")
+
     def clean_aws_id(self) -> str:
         digits = re.sub(r"[\s-]", "", self.cleaned_data["aws_id"])  # as the console shows it
         if not re.fullmatch(r"[0-9]{12}", digits):
             raise forms.ValidationError("An account ID has 12 digits, leading zeros included.")
+        self._refuse_others("ID", aws_id=digits)
         return digits
 
     def clean_regions(self) -> list[str]:

@@ -1,13 +1,16 @@
 import json
+from contextlib import nullcontext
 
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.db.models import Count, F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clusters import queue
+from clusters.audit.log import global_lock
 from clusters.identity.accounts import (
     archive_account,
     archive_blockers,
@@ -89,23 +92,36 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     account = _account(request, pk) if pk is not None else None
     words = f"edit {account}" if account else "connect an account"
     administrator(request, words, account)
-    form = AccountForm(
-        request.POST if request.method == "POST" else None,
-        instance=Account.objects.filter(pk=pk or 0).first(),  # a copy, as the form writes to it
-        initial={} if account else NEW,
-    )
-    if form.is_valid():
-        try:
-            save_account(current_user(request), form.instance)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
-            messages.success(request, f"Saved {form.instance}.")
-            return redirect(form.instance)
+    posted = request.POST if request.method == "POST" else None
+    with nullcontext() if posted is None else global_lock():
+        row = get_object_or_404(Account, pk=pk) if account else None  # the form writes to it
+        form = AccountForm(posted, instance=row, initial={} if account else NEW)
+        saved = _save(current_user(request), form) if form.is_valid() else _connected_already(form)
+    if saved:
+        messages.success(request, f"Saved {saved}.")
+        return redirect(saved)
     context: dict[str, object] = {"form": form, "account": account}
     if account:
         context |= {"blockers": archive_blockers(account), "stays": why_not_disconnect(account)}
     return render(request, "accounts/edit.html", context)
+
+
+def _save(admin: User, form: AccountForm) -> Account | None:
+    account: Account = form.instance
+    try:
+        save_account(admin, account)
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
+        return None
+    return account
+
+
+def _connected_already(form: AccountForm) -> Account | None:
+    """The account that the first click of a double click connected."""
+    if form.instance.pk or not form.has_error("alias", "unique"):
+        return None
+    account = Account.objects.active().filter(alias=form.data["alias"].strip()).first()
+    return account if account and form.describes(account) else None
 
 
 @require_POST

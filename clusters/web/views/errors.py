@@ -14,4 +14,6 @@ def server_error(request: HttpRequest) -> HttpResponse:
         response = refuse(request, 503, text)
         response["Retry-After"] = "30"
         return response
+    if request.path_info.startswith("/api/"):
+        return refuse(request, 500, "The request failed. The cause is in the server's log.")
     return defaults.server_error(request)

@@ -39,7 +39,10 @@ def groups(request: HttpRequest) -> HttpResponse:
 @require_POST
 def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
     admin = administrator(request, "edit the roles of groups")
-    single_sign_on.remove_group_role(admin, given := get_object_or_404(GroupRole, pk=pk))
+    if not (given := GroupRole.objects.filter(pk=pk).select_related("account").first()):
+        messages.info(request, "The group no longer gives that role.")
+        return redirect("groups")
+    single_sign_on.remove_group_role(admin, given)
     messages.success(request, f"“{given.group}” no longer gives {given.role} in {given.account}.")
     return redirect("groups")
 
@@ -47,12 +50,15 @@ def remove_group_role(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def decide(request: HttpRequest, pk: int) -> HttpResponse:
     admin = administrator(request, "confirm an identity")
-    identity, choice = get_object_or_404(Identity, pk=pk), request.POST.get("person")
+    identity, choice = Identity.objects.filter(pk=pk).first(), request.POST.get("person")
+    if not identity:
+        messages.info(request, "That identity was dismissed. It is back at its next sign-in.")
+        return redirect("users")
     users = {"new": None} | {str(each.pk): each for each in identity.similar_users()}
     if choice == "dismiss":
         single_sign_on.dismiss(admin, identity)
     elif choice in users:
-        user = single_sign_on.confirm(admin, identity, users[choice])
+        user = single_sign_on.confirm(admin, identity, users[choice], _links_seen(request))
         messages.success(request, f"{identity} can now sign in as {user}.")
     else:
         raise Refused(f"Choose who {identity} is.")
@@ -62,6 +68,10 @@ def decide(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def unlink(request: HttpRequest, pk: int) -> HttpResponse:
     admin = administrator(request, "end a user's single sign-on")
-    single_sign_on.unlink(admin, user := get_object_or_404(User, pk=pk))
+    single_sign_on.unlink(admin, user := get_object_or_404(User, pk=pk), _links_seen(request))
     messages.success(request, f"{user} no longer signs in through the provider.")
     return redirect("user", pk)
+
+
+def _links_seen(request: HttpRequest) -> list[str] | None:
+    return request.POST.getlist("link") or None

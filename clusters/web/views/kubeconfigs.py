@@ -28,7 +28,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
     response = redirect(asked)
     response.set_cookie(
         COOKIE,
-        private.encode().hex(),
+        (private + public).encode().hex(),
         max_age=Kubeconfig.KEPT,
         path=asked.get_absolute_url(),
         secure=settings.SESSION_COOKIE_SECURE,
@@ -45,8 +45,10 @@ def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
     asked = get_object_or_404(user.kubeconfigs, pk=pk)
     if is_htmx_target(request, "signing"):
         return poll_reply(not asked.finished_at)
-    key = _key(request)
+    key = _key(request, asked)
     if request.method == "POST":
+        if key is None:  # as after a double click; the page explains
+            return redirect(asked)
         text = kubeconfigs.download_kubeconfig(user, asked, key)
         response = download(text, f"{asked.cluster.name}.kubeconfig", "application/yaml")
         response.delete_cookie(COOKIE, asked.get_absolute_url(), samesite="Strict")
@@ -60,8 +62,11 @@ def kubeconfig(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "kubeconfig/page.html", context)
 
 
-def _key(request: HttpRequest) -> str | None:
+def _key(request: HttpRequest, asked: Kubeconfig) -> str | None:
+    """The private key, unless a later request has replaced its public one."""
     try:
-        return bytes.fromhex(request.COOKIES.get(COOKIE, "")).decode() or None
+        pair = bytes.fromhex(request.COOKIES.get(COOKIE, "")).decode()
     except ValueError:
         return None
+    private = pair.removesuffix(asked.public_key)
+    return private if private != pair else None

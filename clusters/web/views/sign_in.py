@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 from allauth.account.utils import get_next_redirect_url
 from allauth.account.views import LoginView
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
@@ -8,6 +10,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.urls import Resolver404, resolve, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -17,6 +20,12 @@ from clusters.web.context_processors import DEMO_USERS
 
 # A provider that is down, or whose answer lacks a part. allauth lets these through.
 PROVIDER_ERRORS = (OSError, LookupError, ValueError)
+# Each with the list that leads to it.
+ADMINISTRATORS_PAGES = {
+    **dict.fromkeys(("account-new", "account-edit"), "accounts"),
+    **dict.fromkeys(("user-new", "user", "groups"), "users"),
+}
+PERSONAL_PAGES = ("design", "import-store", "kubeconfig")
 
 
 @login_not_required
@@ -74,5 +83,21 @@ def _demo(request: HttpRequest) -> HttpResponse:
     if not (user := User.objects.filter(username=name, is_active=True).first()):
         messages.error(request, f"The sandbox has no active user named {name}.")
         return redirect("account_login")
+    page = get_next_redirect_url(request) or "/"
+    if user != request.user:
+        page = _nearest_page(user, page)
     login(request, user)
-    return HttpResponseRedirect(get_next_redirect_url(request) or "/")
+    return HttpResponseRedirect(page)
+
+
+def _nearest_page(user: User, page: str) -> str:
+    """They didn't ask for the last user's page, so they mustn't be refused it in the audit log."""
+    try:
+        route = resolve(urlsplit(page).path)
+    except Resolver404:
+        return page
+    if route.url_name in PERSONAL_PAGES:
+        return "/"
+    if route.url_name in ADMINISTRATORS_PAGES and not user.is_superuser:
+        return reverse(ADMINISTRATORS_PAGES[route.url_name])
+    return page

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from datetime import timedelta
+
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
@@ -5,8 +8,11 @@ from django.contrib.auth.models import User
 from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from clusters.audit.log import global_lock
 from clusters.identity.users import change_password, save_user
 from clusters.models import Account, Grant, Identity, Role
 from clusters.permissions.errors import Refused
@@ -34,23 +40,41 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "users/index.html", {"users": rows, "waiting": waiting})
 
 
+@never_cache  # a refused form holds the typed password
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     administrator(request, "edit users and their roles")
-    subject = get_object_or_404(User, pk=pk) if pk is not None else None
-    form = UserForm(request.POST if request.method == "POST" else None, instance=subject)
-    if form.is_valid():
-        new_password = form.cleaned_data["new_password"]
-        try:
-            save_user(current_user(request), form.instance, form.roles(), new_password)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
-            if form.instance == request.user:
-                update_session_auth_hash(request, form.instance)
-            messages.success(request, f"Saved {form.instance}.")
-            return redirect("users")
-    return render(request, "users/edit.html", {"form": form, "subject": subject})
+    posted = request.POST if request.method == "POST" else None
+    with nullcontext() if posted is None else global_lock():
+        subject = get_object_or_404(User, pk=pk) if pk is not None else None
+        form = UserForm(posted, instance=subject)
+        saved = _save(current_user(request), form) if form.is_valid() else _just_added(form)
+    if not saved:
+        return render(request, "users/edit.html", {"form": form, "subject": subject})
+    if saved == request.user and saved.password != current_user(request).password:
+        update_session_auth_hash(request, saved)
+    messages.success(request, f"Saved {saved}.")
+    return redirect("users")
+
+
+def _save(admin: User, form: UserForm) -> User | None:
+    user: User = form.instance
+    try:
+        save_user(admin, user, form.roles(), form.cleaned_data["new_password"])
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
+        return None
+    return user
+
+
+def _just_added(form: UserForm) -> User | None:
+    """The user whom the first click of a double click added."""
+    if list(form.errors) != ["username"] or not form.has_error("username", "unique"):
+        return None
+    recent = User.objects.filter(date_joined__gt=timezone.now() - timedelta(minutes=1))
+    user = recent.filter(username=form.data.get("username", "").strip()).first()
+    same = user and user.check_password(form.cleaned_data["new_password"]) and form.describes(user)
+    return user if same else None
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -62,5 +86,8 @@ def password(request: HttpRequest) -> HttpResponse:
         change_password(user, form.cleaned_data["new_password1"])
         update_session_auth_hash(request, user)
         messages.success(request, "Your password is changed.")
+        return redirect("users")
+    if list(form.errors) == ["old_password"] and user.check_password(form.data["new_password1"]):
+        messages.info(request, "That is your password already.")  # as after a double click
         return redirect("users")
     return render(request, "users/password.html", {"form": form})
