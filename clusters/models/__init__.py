@@ -6,6 +6,7 @@ from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
 from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
+from clusters.models.resources import ClusterResource, DestroyPreview
 from clusters.models.runs import Run, Step
 from clusters.models.scan_index import ClusterTag, ScanSummary, TaggedResource, VpcCidr
 
@@ -15,8 +16,10 @@ __all__ = [
     "Approval",
     "Audience",
     "Cluster",
+    "ClusterResource",
     "ClusterTag",
     "Comment",
+    "DestroyPreview",
     "Draft",
     "Drift",
     "Event",

@@ -35,6 +35,7 @@ class Cluster(models.Model):
 
     # `sync_state`, for the database to filter and sort by.
     SYNC_STATE = models.Case(
+        models.When(removed_at__isnull=False, then=models.Value("removed")),
         models.When(~models.Q(state=State.LIVE), then="state"),
         models.When(drift_count__gt=0, then=models.Value("drifted")),
         models.When(check_error="", checked_at__isnull=False, then=models.Value("synced")),
@@ -104,6 +105,8 @@ class Cluster(models.Model):
     @property
     def sync_state(self) -> str:
         """Whether it matches its revision."""
+        if self.removed_at:
+            return "removed"
         if self.state != self.State.LIVE:
             return self.state
         if self.drift_count:
@@ -197,7 +200,7 @@ class ClosedDraft(models.Model):
 
 
 class Drift(models.Model):
-    """One resource that differs from the applied revision."""
+    """One resource that differs from the applied revision, or that someone else added."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="drift")
     address = models.TextField()
@@ -213,5 +216,8 @@ class Drift(models.Model):
 
     @cached_property
     def item(self) -> api.Item:
-        """The change that would revert it: a field's `before` is found, its `after` expected."""
+        """The change that would revert it: a field's `before` is found, its `after` expected.
+
+        What someone else added has no action, since Sheerplan leaves it.
+        """
         return api.Item.model_validate(self.data)

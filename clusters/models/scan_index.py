@@ -23,6 +23,11 @@ class ScanSummary(models.Model):
     def __str__(self) -> str:
         return str(self.scan)
 
+    @property
+    def vpcs_known(self) -> bool:
+        """The VPCs are read all at once, so a read that fails leaves none."""
+        return bool(self.vpcs) or not self.unread
+
 
 class TaggedResource(models.Model):
     """A resource that carries a cluster's tag."""

@@ -34,6 +34,7 @@ SYNC_STATES: dict[str, tuple[str, str, str]] = {
     "new": ("Not built", *LOOKS["pending"]),
     "synced": ("In sync", *GOOD),
     "destroyed": ("Destroyed", "neutral", "circle-off"),
+    "removed": ("No longer checked", *LOOKS["unknown"]),
 }
 HEALTH: dict[str, Look] = {
     **dict.fromkeys(("healthy", "ready"), GOOD),

@@ -80,7 +80,9 @@ def fleet(request: HttpRequest) -> HttpResponse:
         "sort": sort,
         "descending": order.startswith("-"),
         "accounts": list(Account.objects.visible_to(user)),
-        "sync_states": [(key, words) for key, (words, *_) in SYNC_STATES.items()],
+        "sync_states": [
+            (key, words) for key, (words, *_) in SYNC_STATES.items() if key != "removed"
+        ],
         "drafts": list(user.drafts.defer("manifest", "form")[:5]),
         "can_design": Account.objects.where(user, "engineer").exists(),
         "seeding": seeding,
