@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from planner.manifest import syntax
@@ -13,6 +13,9 @@ _GAP = r"(?:\s|#[^\n]*+|[&!]\S*+)*+"  # white space, comments, anchors and tags
 _TO_DASH = re.compile(_GAP + "-")
 _TO_COLON = re.compile(_GAP + ":")
 _TO_COMMA = re.compile(_GAP + ",")
+_COMMENT = re.compile(r"#[^\r\n]*")
+_ONLY_COMMA = re.compile(r"[ \t]*,[ \t]*(?:#[^\n]*)?\r?\n")
+_COMMENTS = re.compile(r"(?:(?<!\s)\s++#[^\r\n]*+)++")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 # After a `|` text, these lines would be taken for more of the text.
 _DEEPER_LINE = re.compile(r"(?:\r?\n)*[ \t]+(?:#|\r?\n|\Z)|\Z")
@@ -39,6 +42,9 @@ class Splicer:
             elif opening is None:  # {key} has neither colon nor value
                 key_end = parent.children[index - 1].end
                 self._splice(key_end, key_end, f": {one_line}")
+            elif not parent.style and (kept := _COMMENTS.search(self.text, opening, node.start)):
+                # Those on and under the key are not about the value that goes.
+                self._splice(opening, self._line_end(end), f" {one_line}{kept[0]}")
             else:
                 self._splice(opening, max(opening, end), f" {one_line}")
             return
@@ -83,10 +89,14 @@ class Splicer:
                 self.replace(node_path, empty)
             else:
                 self._splice(node.start, self._end(node), flow_text(empty))
-        elif not node.style and not self.text[line_start:start].strip():
+        elif not self.text[line_start:start].strip() and (
+            not node.style or _ONLY_COMMA.match(self.text, end)
+        ):
             self._splice(line_start, (self.text + "\n").index("\n", end) + 1, "")
         elif index + 1 == len(node.children):
-            self._splice(node.children[index - width].end, end, "")
+            since = node.children[index - width].end
+            # In brackets a comma may trail, so the entry before can keep its comment.
+            self._splice(start if node.style and "#" in self.text[since:start] else since, end, "")
         elif node.style and (comma := _TO_COMMA.match(self.text, end)):
             self._splice(start, len(self.text) - len(self.text[comma.end() :].lstrip()), "")
         else:  # the key that shares its line with a list's dash
@@ -98,6 +108,16 @@ class Splicer:
         for alias in sorted(aliases, key=lambda alias: -alias.start):
             text = text[: alias.start] + flow_text(literal(alias)) + text[alias.end :]
         self._load(text)
+
+    def comments(self) -> list[str]:
+        """Whatever follows a # outside the scalars."""
+        gaps, since = [], 0
+        for node in _scalars(self.root):
+            gaps.append(self.text[since : node.start])
+            is_block = node.style in ("|", ">")
+            gaps.append(self.text[node.start : self._line_end(node.start)] if is_block else "")
+            since = node.end
+        return _COMMENT.findall("\n".join([*gaps, self.text[since:]]))
 
     def _load(self, text: str) -> None:
         self.text = text
@@ -175,6 +195,13 @@ class Splicer:
     def _line_end(self, offset: int) -> int:
         match = _REST_OF_LINE.match(self.text, offset)
         return match.end() if match else offset
+
+
+def _scalars(node: YamlNode) -> Iterator[YamlNode]:
+    if node.kind == "scalar":
+        yield node
+    for child in node.children:
+        yield from _scalars(child)
 
 
 def _needs_lines(value: Any) -> bool:
