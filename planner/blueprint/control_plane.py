@@ -17,10 +17,12 @@ from planner.blueprint.manifest_tree import (
     name_of,
     put,
     text,
+    type_of,
     words,
+    zone_of,
 )
 from planner.blueprint.network import MAIN, first_in_each_zone
-from planner.blueprint.settings import group_settings
+from planner.blueprint.settings import group_settings, write_instance_types
 
 
 def write_group_settings(tree: ManifestTree, diff: BlueprintDiff) -> None:
@@ -30,6 +32,9 @@ def write_group_settings(tree: ManifestTree, diff: BlueprintDiff) -> None:
         before, after = group_settings(diff.before, role), group_settings(diff.after, role)
         for group in tree.groups(role):
             merge(branch(group, "spec"), before, after)
+    if diff.touches("control_plane_size"):
+        for group in tree.groups("Master"):
+            write_instance_types(branch(group, "spec"), diff.after.control_plane_size)
 
 
 def add_group(
@@ -48,6 +53,8 @@ def add_group(
             labels |= {key: name for key, value in labels.items() if value == name_of(template)}
     else:
         spec = {"role": role, "machineType": "t3.micro", "minSize": 1, "maxSize": 1}
+        if role == "Master":
+            write_instance_types(spec, choices.control_plane_size)
         spec |= group_settings(choices, role)
     spec["subnets"] = subnets
     tree.add("InstanceGroup", name, spec)
@@ -63,7 +70,7 @@ def write_control_plane(
     template = groups[0] if groups else None
     types = ("DualStack",) if choices.ipv6 and choices.private else (*MAIN, "DualStack")
     subnets = first_in_each_zone(tree.subnets, types)
-    subnet_names = {text(subnet, "zone"): text(subnet, "name") for subnet in subnets}
+    subnet_names = {zone_of(subnet): text(subnet, "name") for subnet in subnets}
     if diff.touches("private", "ipv6"):
         for group in groups:
             if subnet_name := subnet_names.get(zones_before[name_of(group)]):
@@ -159,7 +166,7 @@ def _member_names(groups: list[str]) -> list[str]:
 def write_bastion(tree: ManifestTree, diff: BlueprintDiff, added_subnets: set[str]) -> None:
     choices = diff.after
     types = ("DualStack",) if choices.ipv6 and choices.private else MAIN
-    subnet_names = [text(s, "name") for s in tree.subnets if text(s, "type") in types]
+    subnet_names = [text(s, "name") for s in tree.subnets if type_of(s) in types]
     groups = tree.groups("Bastion")
     if diff.touches("bastion") and not choices.bastion:
         for group in groups:
@@ -168,7 +175,7 @@ def write_bastion(tree: ManifestTree, diff: BlueprintDiff, added_subnets: set[st
             topology.pop("bastion", None)
             put(tree.spec, "topology", topology or None)
     elif diff.touches("bastion") and not groups:
-        add_group(tree, choices, "Bastion", "bastions", subnet_names, None)
+        add_group(tree, choices, "Bastion", tree.free_name("bastions"), subnet_names, None)
     elif added_subnets or diff.touches("all_zones", "private", "ipv6"):
         for group in groups:
             present = words(group, "spec.subnets")

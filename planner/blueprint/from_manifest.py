@@ -18,7 +18,9 @@ from planner.blueprint.manifest_tree import (
     role_of,
     switch,
     text,
+    type_of,
     words,
+    zone_of,
 )
 from planner.blueprint.network import MAIN, first_in_each_zone, own_cidrs
 from planner.blueprint.nodes import machine_types, node_groups_of
@@ -68,11 +70,11 @@ def blueprint_of(manifest: str) -> Blueprint:
 
 def _network(tree: ManifestTree) -> dict[str, Any]:
     spec, subnets = tree.spec, tree.subnets
-    private = any(text(subnet, "type") in ("Private", "DualStack") for subnet in subnets)
+    private = any(type_of(subnet) in ("Private", "DualStack") for subnet in subnets)
     main = first_in_each_zone(subnets, MAIN)
-    zones = tuple(dict.fromkeys(filter(None, (text(subnet, "zone") for subnet in subnets))))
+    zones = tuple(dict.fromkeys(filter(None, (zone_of(subnet) for subnet in subnets))))
     inside = first_in_each_zone(subnets, ("Private",) if private else MAIN)
-    by_zone = {text(subnet, "zone"): text(subnet, "egress") for subnet in inside}
+    by_zone = {zone_of(subnet): text(subnet, "egress") for subnet in inside}
     egress = tuple(by_zone.get(zone, "") for zone in zones)
     ranges = (text(spec, PATHS["network_cidr"]), *words(spec, "additionalNetworkCIDRs"))
     return {
@@ -153,7 +155,7 @@ def _instance_groups(tree: ManifestTree) -> dict[str, Any]:
 def _control_plane_zones(tree: ManifestTree) -> Words:
     """Empty if the nodes take the cluster's zones in turn."""
     used = [zone for group in tree.groups("Master") for zone in tree.zones_of(group)[:1]]
-    zones = list(dict.fromkeys(filter(None, (text(subnet, "zone") for subnet in tree.subnets))))
+    zones = list(dict.fromkeys(filter(None, (zone_of(subnet) for subnet in tree.subnets))))
     in_turn = [zones[index % len(zones)] for index in range(len(used))]
     return () if Counter(used) == Counter(in_turn) else tuple(dict.fromkeys(used))
 

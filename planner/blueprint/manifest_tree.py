@@ -1,11 +1,13 @@
 """A manifest as plain data, which choices are written into and read from."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, count
 from typing import Any
 
-from planner.findings import Edit, Finding
+from planner.findings import Edit, Finding, Place
 from planner.manifest import syntax
 from planner.manifest.editor import edit
 from planner.manifest.identity import CLUSTER_LABEL
@@ -46,6 +48,11 @@ class ManifestTree:
         ]
         known = {id(document) for _, document in self._read}
         edits += [Edit(_label(d), "", d) for d in self.documents if id(d) not in known]
+        # An edit finds its document by kind and name, so it would overwrite a namesake.
+        labels = Counter(map(_label, self.documents)) | Counter(_label(d) for d, _ in self._read)
+        if shared := next((each.document for each in edits if labels[each.document] > 1), None):
+            message, fix = f"Two documents would be {shared}.", "Rename or remove one in the YAML."
+            raise ManifestError(Place(document=shared).error("edit-failed", message, fix))
         return edit(manifest, edits)
 
     def dump(self) -> str:
@@ -89,13 +96,19 @@ class ManifestTree:
         return [group for group in self.of_kind("InstanceGroup") if role_of(group) == role]
 
     def zones_of(self, group: YamlMap) -> tuple[str, ...]:
-        zones = {text(subnet, "name"): text(subnet, "zone") for subnet in self.subnets}
+        zones = {text(subnet, "name"): zone_of(subnet) for subnet in self.subnets}
         return tuple(dict.fromkeys(filter(None, map(zones.get, words(group, "spec.subnets")))))
 
     def add(self, kind: str, name: str, spec: YamlMap) -> None:
         metadata = {"name": name, "labels": {CLUSTER_LABEL: self.name}}
         document = {"apiVersion": API_VERSIONS[0], "kind": kind, "metadata": metadata, "spec": spec}
         self.documents.append(document)
+
+    def free_name(self, name: str) -> str:
+        """For a new instance group: `name`, with a number if one of any role has it."""
+        taken = {name_of(group).lower() for group in self.of_kind("InstanceGroup")}
+        names = chain([name], (f"{name}-{index}" for index in count(1)))
+        return next(each for each in names if each not in taken)
 
     def remove(self, document: YamlMap) -> None:
         self.documents = [other for other in self.documents if other is not document]
@@ -131,6 +144,15 @@ def role_of(group: YamlMap) -> str:
     return as_choice(text(group, "spec.role")).capitalize()
 
 
+def zone_of(subnet: YamlMap) -> str:
+    return text(subnet, "zone").strip().lower()
+
+
+def type_of(subnet: YamlMap) -> str:
+    """In any spelling that the reader takes."""
+    return as_choice(text(subnet, "type")).capitalize().replace("Dualstack", "DualStack")
+
+
 def get(data: Any, path: str) -> Any:
     """None wherever the manifest lacks the path or has something of another shape."""
     for key in path.split("."):
@@ -149,8 +171,8 @@ def text(data: Any, path: str) -> str:
 
 
 def number(data: Any, path: str) -> int | None:
-    found = text(data, path)
-    return int(found) if re.fullmatch("[0-9]{1,18}", found) else None
+    found = re.fullmatch(r"([-+]?[0-9]{1,18})(\.0+)?", text(data, path).strip())
+    return int(found[1]) if found else None
 
 
 def switch(data: Any, path: str) -> bool | None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from planner.blueprint.choices import PATHS, Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
-from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text
+from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text, type_of, zone_of
 from planner.blueprint.settings import write_settings
 from planner.engine.ownership import is_owned
 from planner.inventory import SeenVpc
@@ -15,6 +15,7 @@ from planner.layout.vpc_cidrs import DEFAULT_NETWORK
 from planner.manifest.reader import Source, read
 
 MAIN = ("Public", "Private")
+VPC_TARGETS = ("nat-", "i-")  # egress that lies inside one VPC
 KEY_ORDER = ("name", "zone", "type", "id", "cidr", "ipv6CIDR", "egress")
 
 
@@ -31,8 +32,7 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
     subnets = [
         subnet
         for subnet in tree.subnets
-        if text(subnet, "zone") not in diff.removed_zones
-        and text(subnet, "cidr") not in removed_cidrs
+        if zone_of(subnet) not in diff.removed_zones and text(subnet, "cidr") not in removed_cidrs
     ]
     taken = {text(subnet, "name") for subnet in subnets}
     added = [s for s in _main_subnets(diff, had) if s["name"] not in taken]
@@ -48,13 +48,15 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
         tree.spec["subnets"] = subnets
     new_subnets = [s for s in subnets if topology_changed or text(s, "name") not in taken]
 
+    if diff.before and diff.touches("network_id"):
+        _drop_ids(subnets)
     _reset_cidrs(tree, diff, vpc)
     _write_ids(tree, diff, vpc)
     _write_egress(diff, subnets if diff.touches("egress") else new_subnets)
     if choices.ipv6:
         used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
-        for subnet in new_subnets:
+        for subnet in subnets if diff.touches("network_id") else new_subnets:
             if "ipv6CIDR" not in subnet:
                 subnet["ipv6CIDR"] = next(free)
 
@@ -73,13 +75,13 @@ def _main_subnets(diff: BlueprintDiff, had: Words) -> Iterator[YamlMap]:
 
 def _change_topology(subnets: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
     for subnet in subnets:
-        if text(subnet, "type") in MAIN:
+        if type_of(subnet) in MAIN:
             subnet["type"] = "Private" if choices.private else "Public"
         if not choices.private and text(subnet, "egress") != "External":
             subnet.pop("egress", None)
         if not choices.ipv6:
             subnet.pop("ipv6CIDR", None)
-    return [s for s in subnets if text(s, "type") in (*MAIN, *_extra_subnet_types(choices))]
+    return [s for s in subnets if type_of(s) in (*MAIN, *_extra_subnet_types(choices))]
 
 
 def _extra_subnet_types(choices: Blueprint) -> Words:
@@ -90,13 +92,23 @@ def _extra_subnet_types(choices: Blueprint) -> Words:
 
 def _extra_subnets(subnets: list[YamlMap], of: list[YamlMap], choices: Blueprint) -> list[YamlMap]:
     """The utility and dual-stack subnets that go with each private one."""
-    present = {(text(subnet, "zone"), text(subnet, "type")) for subnet in subnets}
+    present = {(zone_of(subnet), type_of(subnet)) for subnet in subnets}
     return [
-        {"name": f"{kind.lower()}-{text(s, 'name')}", "zone": text(s, "zone"), "type": kind}
+        {"name": f"{kind.lower()}-{text(s, 'name')}", "zone": zone_of(s), "type": kind}
         for kind in _extra_subnet_types(choices)
         for s in of
-        if text(s, "type") == "Private" and (text(s, "zone"), kind) not in present
+        if type_of(s) == "Private" and (zone_of(s), kind) not in present
     ]
+
+
+def _drop_ids(subnets: list[YamlMap]) -> None:
+    """They are of the VPC that the cluster has left."""
+    for subnet in subnets:
+        if subnet.pop("id", None):
+            subnet.pop("cidr", None)
+            subnet.pop("ipv6CIDR", None)
+        if text(subnet, "egress").lower().startswith(VPC_TARGETS):
+            del subnet["egress"]
 
 
 def _reset_cidrs(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
@@ -137,14 +149,14 @@ def own_cidrs(tree: ManifestTree) -> dict[str, str]:
 def _write_ids(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None:
     seen = {subnet.id: subnet for subnet in vpc.subnets} if vpc else {}
     for choice, types in (("subnets", MAIN), ("utility_subnets", ("Utility",))):
-        if not diff.touches(choice):
+        if not diff.touches(choice, "network_id"):
             continue
         ids: Words = getattr(diff.after, choice)
         # Without an inventory, the IDs are assumed to be in the zones' order.
         in_order = dict(zip(ids, diff.after.zones, strict=False))
         by_zone = {seen[id_].zone if id_ in seen else in_order.get(id_): id_ for id_ in ids}
         for subnet in first_in_each_zone(tree.subnets, types):
-            id_ = by_zone.get(text(subnet, "zone"), "")
+            id_ = by_zone.get(zone_of(subnet), "")
             if id_ != text(subnet, "id"):
                 put(subnet, "id", id_)
                 put(subnet, "cidr", seen[id_].cidr if id_ in seen else None)
@@ -154,14 +166,14 @@ def _write_ids(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> 
 def _write_egress(diff: BlueprintDiff, subnets: list[YamlMap]) -> None:
     egress = diff.after.egress
     for subnet in subnets:
-        zone = text(subnet, "zone")
+        zone = zone_of(subnet)
         if len(egress) == 1:
             target = egress[0]
         elif diff.touches("egress"):
             target = dict(zip(diff.after.zones, egress, strict=False)).get(zone, "")
         else:
             continue
-        inside = text(subnet, "type") in ("Private", "DualStack")
+        inside = type_of(subnet) in ("Private", "DualStack")
         if inside or (not diff.after.private and target in ("External", "")):
             put(subnet, "egress", target)
 
@@ -169,8 +181,8 @@ def _write_egress(diff: BlueprintDiff, subnets: list[YamlMap]) -> None:
 def first_in_each_zone(subnets: list[YamlMap], types: Words) -> list[YamlMap]:
     first: dict[str, YamlMap] = {}
     for subnet in subnets:
-        if text(subnet, "type") in types:
-            first.setdefault(text(subnet, "zone"), subnet)
+        if type_of(subnet) in types:
+            first.setdefault(zone_of(subnet), subnet)
     return list(first.values())
 
 

@@ -7,35 +7,42 @@ from planner.blueprint.manifest_tree import (
     ManifestTree,
     YamlMap,
     branch,
-    merge,
     name_of,
     number,
     put,
     text,
+    type_of,
     words,
+    zone_of,
 )
 from planner.blueprint.network import MAIN
-from planner.blueprint.settings import instance_type_settings
+from planner.blueprint.settings import write_instance_types
 
 
 def node_groups_of(tree: ManifestTree) -> tuple[NodeGroup, ...]:
-    every_zone = {text(subnet, "zone") for subnet in tree.subnets}
+    every_zone = {zone_of(subnet) for subnet in tree.subnets}
     groups = []
     for group in tree.groups("Node"):
         name, zones = name_of(group), tree.zones_of(group)
-        low, high = number(group, "spec.minSize"), number(group, "spec.maxSize")
-        low = 2 if low is None else low
+        low, high = _sizes(group)
         spans_all = set(zones) == every_zone and not name.endswith(zones)
         groups.append(
             NodeGroup(
                 name=name,
                 machine_types=machine_types(group),
                 min_size=low,
-                max_size=max(low, 2) if high is None else high,
+                max_size=high,
                 zones=() if spans_all else zones,
             )
         )
     return tuple(groups)
+
+
+def _sizes(group: YamlMap) -> tuple[int, int]:
+    """With kops' defaults."""
+    low, high = number(group, "spec.minSize"), number(group, "spec.maxSize")
+    low = 2 if low is None else low
+    return low, max(low, 2) if high is None else high
 
 
 def machine_types(group: YamlMap) -> Words:
@@ -50,30 +57,73 @@ def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGrou
     before = {group.name: group for group in _chosen_before(diff, present)}
     wanted = {group.name: group for group in _wanted(diff, tuple(before.values()))}
     documents = {name_of(group): group for group in tree.groups("Node")}
-    sibling = next((documents[name] for name in _zonal_names(diff) if name in documents), None)
     for name in before.keys() - wanted.keys():
         if name in documents:
             tree.remove(documents[name])
     for name, group in wanted.items():
-        types = group.machine_types or choices.node_size
-        if name not in documents:
-            if name not in before:
-                like = sibling if name.removeprefix("nodes-") in diff.added_zones else None
-                subnets = _subnets_for(tree, group, choices)
-                spec = add_group(tree, choices, "Node", name, subnets, like)
-                merge(spec, {}, instance_type_settings(types))
-                spec.update(minSize=group.min_size, maxSize=group.max_size)
-            continue
-        spec, old = branch(documents[name], "spec"), before.get(name, NodeGroup(name=name))
-        if group.machine_types != old.machine_types:
-            merge(spec, instance_type_settings(old.machine_types), instance_type_settings(types))
-        if (group.min_size, group.max_size) != (old.min_size, old.max_size):
-            spec.update(minSize=group.min_size, maxSize=group.max_size)
-        moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(diff))
-        if moved or (diff.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
-            spec["subnets"] = _updated_subnets(tree, documents[name], group, choices)
+        if name in documents:
+            _update(tree, diff, documents[name], before.get(name, NodeGroup(name=name)), group)
+        elif name not in before:
+            _add(tree, choices, group)
+    if before and (wanted or not diff.touches("node_groups")):
+        _fill_added_zones(tree, diff, documents)
+    total = choices.node_count if diff.touches("node_count") else None
+    if before and total is not None and choices.node_groups in (None, tuple(before.values())):
+        spread = _spread(list(node_groups_of(tree)), total)
+        for document, group in zip(tree.groups("Node"), spread, strict=True):
+            _resize(document, group)
     if diff.touches("instance_manager"):
         _write_manager(tree, diff)
+
+
+def _add(tree: ManifestTree, choices: Blueprint, group: NodeGroup) -> None:
+    spec = add_group(tree, choices, "Node", group.name, _subnets_for(tree, group, choices), None)
+    write_instance_types(spec, group.machine_types or choices.node_size)
+    spec.update(minSize=group.min_size, maxSize=group.max_size)
+    if choices.instance_manager == "karpenter":
+        spec["manager"] = "Karpenter"
+
+
+def _update(
+    tree: ManifestTree, diff: BlueprintDiff, document: YamlMap, old: NodeGroup, group: NodeGroup
+) -> None:
+    choices, spec = diff.after, branch(document, "spec")
+    if group.machine_types != old.machine_types:
+        write_instance_types(spec, group.machine_types or choices.node_size)
+    if (group.min_size, group.max_size) != (old.min_size, old.max_size):
+        _resize(document, group)
+    moved = set(group.zones or choices.zones) != set(old.zones or _zones_before(diff))
+    if moved or (diff.touches("private", "ipv6", "network_cidr") and not spec.get("subnets")):
+        spec["subnets"] = _updated_subnets(tree, document, group, choices)
+
+
+def _resize(document: YamlMap, group: NodeGroup) -> None:
+    """Only the size that differs, and in turn, as an absent maxSize follows minSize."""
+    if _sizes(document)[0] != group.min_size:
+        branch(document, "spec")["minSize"] = group.min_size
+    if _sizes(document)[1] != group.max_size:
+        branch(document, "spec")["maxSize"] = group.max_size
+
+
+def _fill_added_zones(
+    tree: ManifestTree, diff: BlueprintDiff, documents: dict[str, YamlMap]
+) -> None:
+    """Give nodes to each added zone that no instance group reaches."""
+    choices = diff.after
+    reached = {zone for group in tree.groups("Node") for zone in tree.zones_of(group)}
+    # Only a zone's general group is copied: another may have taints or a purpose of its own.
+    sibling = next((documents[name] for name in _zonal_names(diff) if name in documents), None)
+    for zone in diff.added_zones:
+        if zone in reached or zone not in choices.zones:
+            continue
+        group = NodeGroup(name=tree.free_name(f"nodes-{zone}"), zones=(zone,))
+        if sibling is None:
+            _add(tree, choices, group)
+            continue
+        subnets = _subnets_for(tree, group, choices)
+        spec = add_group(tree, choices, "Node", group.name, subnets, sibling)
+        if _sizes(sibling)[1] == 0:
+            spec.update(minSize=1, maxSize=1)
 
 
 def _zones_before(diff: BlueprintDiff) -> Words:
@@ -97,14 +147,6 @@ def _wanted(diff: BlueprintDiff, before: tuple[NodeGroup, ...]) -> list[NodeGrou
     if not (before or rows_chosen) and diff.touches("node_count"):
         return _default_groups(choices)
     groups = list(before if choices.node_groups is None else choices.node_groups)
-    by_name = {group.name: group for group in groups}
-    zonal = _zonal_names(diff)
-    if zonal and all(name in by_name for name in zonal):
-        groups += [
-            by_name[zonal[0]].model_copy(update={"name": f"nodes-{zone}", "zones": (zone,)})
-            for zone in diff.added_zones
-            if zone in choices.zones and f"nodes-{zone}" not in by_name
-        ]
     groups = [
         group.model_copy(update={"zones": zones})
         for group in groups
@@ -121,8 +163,6 @@ def _wanted(diff: BlueprintDiff, before: tuple[NodeGroup, ...]) -> list[NodeGrou
             else g
             for g in groups
         ]
-    if choices.node_count is not None and diff.touches("node_count") and not rows_chosen:
-        return _spread(groups, choices.node_count)
     return groups
 
 
@@ -148,8 +188,8 @@ def _subnets_for(tree: ManifestTree, group: NodeGroup, choices: Blueprint) -> li
     """Where a zone has subnets in secondary CIDRs, its nodes use only those."""
     names = []
     for zone in group.zones or choices.all_zones:
-        subnets = [s for s in tree.subnets if text(s, "zone") == zone and text(s, "type") in MAIN]
-        wanted_type = [s for s in subnets if (text(s, "type") == "Private") == choices.private]
+        subnets = [s for s in tree.subnets if zone_of(s) == zone and type_of(s) in MAIN]
+        wanted_type = [s for s in subnets if (type_of(s) == "Private") == choices.private]
         secondary = [s for s in subnets if text(s, "cidr") in choices.network_cidr[1:]]
         chosen = secondary if secondary and group.zones else (wanted_type or subnets)
         names += [text(subnet, "name") for subnet in chosen]
@@ -159,12 +199,12 @@ def _subnets_for(tree: ManifestTree, group: NodeGroup, choices: Blueprint) -> li
 def _updated_subnets(
     tree: ManifestTree, document: YamlMap, group: NodeGroup, choices: Blueprint
 ) -> list[str]:
-    zone_of = {text(subnet, "name"): text(subnet, "zone") for subnet in tree.subnets}
+    zones_by_name = {text(subnet, "name"): zone_of(subnet) for subnet in tree.subnets}
     zones = group.zones or choices.all_zones
-    kept = [name for name in words(document, "spec.subnets") if zone_of.get(name) in zones]
-    covered = {zone_of[name] for name in kept}
+    kept = [name for name in words(document, "spec.subnets") if zones_by_name.get(name) in zones]
+    covered = {zones_by_name[name] for name in kept}
     wanted = _subnets_for(tree, group, choices)
-    return kept + [name for name in wanted if zone_of[name] not in covered]
+    return kept + [name for name in wanted if zones_by_name[name] not in covered]
 
 
 def _write_manager(tree: ManifestTree, diff: BlueprintDiff) -> None:

@@ -110,16 +110,22 @@ def cluster_settings(choices: Blueprint) -> YamlMap:
 
 def group_settings(choices: Blueprint, role: str) -> YamlMap:
     """What all instance groups of a role have in common."""
-    settings = instance_type_settings(choices.control_plane_size) if role == "Master" else {}
-    settings |= _as_chosen(choices, *ROLE_CHOICES[role])
+    settings = _as_chosen(choices, *ROLE_CHOICES[role])
     settings[PATHS["node_image"]] = settings[PATHS["node_image"]] or choices.image or None
     settings[PATHS["associate_public_ip"]] = choices.associate_public_ip
     return _nested(settings)
 
 
-def instance_type_settings(types: Words) -> YamlMap:
-    first = {PATHS["control_plane_size"]: types[0] if types else DEFAULT_INSTANCE_TYPE}
-    return first | ({"mixedInstancesPolicy": {"instances": list(types)}} if types[1:] else {})
+def write_instance_types(spec: YamlMap, types: Words) -> None:
+    """Both machineType, which may list several, and a mixed instances policy name them."""
+    types = types or (DEFAULT_INSTANCE_TYPE,)
+    spec["machineType"] = types[0]
+    policy = get(spec, "mixedInstancesPolicy")
+    has_options = isinstance(policy, dict) and policy.keys() - {"instances"}
+    if types[1:] or (has_options and "instances" in policy):
+        branch(spec, "mixedInstancesPolicy")["instances"] = list(types)
+    elif not has_options:
+        spec.pop("mixedInstancesPolicy", None)
 
 
 def _as_chosen(choices: Blueprint, *names: str) -> YamlMap:

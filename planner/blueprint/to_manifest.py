@@ -1,5 +1,6 @@
 """Writes choices into a manifest: all of them into a new one, the changed ones into a user's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from planner.blueprint.control_plane import (
 )
 from planner.blueprint.diff import BlueprintDiff, Design, place_of
 from planner.blueprint.manifest_tree import ManifestTree, branch, name_of, text, words
-from planner.blueprint.network import write_cidrs, write_network
+from planner.blueprint.network import VPC_TARGETS, write_cidrs, write_network
 from planner.blueprint.nodes import node_groups_of, write_nodes
 from planner.blueprint.overrides import write_overrides
 from planner.blueprint.settings import write_key, write_settings
@@ -37,7 +38,7 @@ def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
         return Design(None, tuple(findings))
     tree, vpc = ManifestTree.blank(), shared_vpc(choices, inventory)
     _write(tree, diff, vpc)
-    findings += [*_unknown_subnets(tree, choices), *write_overrides(tree, choices)]
+    findings += [*_misfits(tree, diff), *write_overrides(tree, choices)]
     if _has_errors(findings):
         return Design(None, tuple(findings))
     try:
@@ -74,6 +75,7 @@ def revise(
         # If a built subnet's CIDR isn't in the manifest, only a plan can tell what is free.
         cidrs_known = unbuilt or all("cidr" in s or "id" in s for s in tree.subnets)
         _write(tree, diff, vpc)
+        findings += _misfits(tree, diff)
         if diff.touches("sets", "unsets"):
             findings += write_overrides(tree, diff.after)
         if diff.touches(*NETWORK_CHOICES) and cidrs_known:
@@ -98,10 +100,14 @@ def _clear_dependent_choices(before: Blueprint, after: Blueprint) -> Blueprint:
     cleared: dict[str, Any] = {}
     if after.network_id != before.network_id:
         cleared |= {"network_cidr": (), "subnets": (), "utility_subnets": ()}
+        if any(target.startswith(VPC_TARGETS) for target in after.egress):
+            kept = tuple("" if each.startswith(VPC_TARGETS) else each for each in after.egress)
+            cleared["egress"] = kept if any(kept) else ()
     if after.zones != before.zones:
         gone = set(before.zones) - set(after.zones)
-        kept = (zone for zone in after.control_plane_zones if zone not in gone)
-        cleared["control_plane_zones"] = tuple(kept)
+        cleared["control_plane_zones"] = tuple(
+            z for z in after.control_plane_zones if z not in gone
+        )
     if len(after.control_plane_zones) > (after.control_plane_count or 0):
         cleared["control_plane_count"] = None
     if before.private and not after.private:
@@ -135,10 +141,23 @@ def _write(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None
     write_key(tree, diff)
 
 
-def _unknown_subnets(tree: ManifestTree, choices: Blueprint) -> Iterator[Finding]:
-    names = [text(subnet, "name") for subnet in tree.subnets]
-    for name in choices.subnet_cidrs:
-        if name not in names:
+def _misfits(tree: ManifestTree, diff: BlueprintDiff) -> Iterator[Finding]:
+    """The changed choices that don't fit the rest of the manifest."""
+    before = diff.before or Blueprint()
+    ids = {text(subnet, "name"): text(subnet, "id") for subnet in tree.subnets}
+    for name, cidr in diff.after.subnet_cidrs.items():
+        if before.subnet_cidrs.get(name) == cidr:
+            continue
+        if name not in ids:
             message = f"A CIDR is given for {shown(name)}, but no subnet has that name."
-            fix = f"The subnets are {', '.join(names)}."
+            fix = f"The subnets are {', '.join(ids)}."
             yield place_of("subnet_cidrs").error("invalid-choice", message, fix)
+        elif ids[name] and diff.before:
+            message = f"{shown(name)} is the existing {ids[name]}, whose CIDR block can't be set."
+            yield place_of("subnet_cidrs").error("choices-clash", message, "Remove its entry.")
+    names = Counter(name_of(group).lower() for group in tree.of_kind("InstanceGroup"))
+    had = {group.name for group in before.node_groups or ()}
+    for group in diff.after.node_groups or ():
+        if group.name not in had and names[group.name.lower()] > 1:
+            message = f"Another instance group is already named {shown(group.name)}."
+            yield place_of("node_groups").error("duplicate-group", message, "Choose another name.")
