@@ -138,7 +138,7 @@ def _zones(choices: Blueprint, inventory: Inventory | None) -> Iterator[Finding]
                 fix = f"Use {listed(inventory.zones, 'or')}."
             elif zones.count(zone) > 1:
                 message = f"{zone} is listed twice."
-                fix = "List it once, and set the node count instead."
+                fix = "List it once. A zone can have any number of nodes."
             else:
                 continue
             yield _error(name, "invalid-zone", message, fix)
@@ -153,8 +153,10 @@ def _control_plane(choices: Blueprint) -> Iterator[Finding]:
         message = "A cluster needs a control-plane node."
         yield _invalid("control_plane_count", message, "Use 1, 3 or 5.")
     elif count and count < zones:
-        message = f"There are {zones} control-plane zones, but the control-plane count is {count}."
-        fix = f"Set the count to {zones}, or list fewer zones."
+        message = (
+            f"There are more control-plane zones ({zones}) than control-plane nodes ({count})."
+        )
+        fix = f"Use {zones} control-plane nodes, or list fewer zones."
         yield _conflict("control_plane_count", message, fix)
 
 
@@ -179,7 +181,7 @@ def _existing_network(choices: Blueprint, inventory: Inventory | None) -> Iterat
 def _unchecked_network(choices: Blueprint) -> Iterator[Finding]:
     if not choices.network_id:
         message = "The subnets' VPC is unknown, because the AWS account hasn't been scanned."
-        yield _missing("network_id", message, "Set the VPC ID too.")
+        yield _missing("network_id", message, "Name the existing VPC too.")
         return
     for name in ("subnets", "utility_subnets"):
         if len(getattr(choices, name)) not in (0, len(choices.zones)):
@@ -212,7 +214,7 @@ def _egress(choices: Blueprint) -> Iterator[Finding]:
         message = f"There are {len(choices.egress)} egress targets for {len(choices.zones)} zones."
         yield _conflict("egress", message, "List one for all zones, or one per zone.")
     if not choices.private and set(choices.egress) - {"External", ""}:
-        message = "egress doesn't apply to public subnets, which use the internet gateway."
+        message = "Egress doesn't apply to public subnets, which use the internet gateway."
         yield _conflict("egress", message, "Choose the private topology, or remove egress.")
 
 
