@@ -25,7 +25,29 @@ def _identity(reading: api.Reading) -> tuple[str, str]:
 
 
 def current_revision(cluster: Cluster) -> Revision:
-    return cluster.revisions.get(pk=cluster.applied_id or cluster.head_id or 0)
+    """What work starts from: the applied revision, or the latest if there is none."""
+    revisions = cluster.revisions
+    if cluster.state == Cluster.State.DESTROYED:
+        return revisions.exclude(applied_at=None).first() or revisions.get(pk=cluster.head_id or 0)
+    return revisions.get(pk=cluster.applied_id or cluster.head_id or 0)
+
+
+def unapplied_revision(cluster: Cluster) -> Revision | None:
+    """A later revision that a user may choose instead, such as one that is pending or sent back."""
+    head = cluster.head
+    return head if head and head.number > current_revision(cluster).number else None
+
+
+def name_conflict(existing: Cluster, imported: str | None) -> str | None:
+    """Why a new cluster can't have this one's name. `imported` is an import's manifest."""
+    if imported is not None and (existing.built_by_kops or _is_latest(existing, imported)):
+        return None
+    built = "" if existing.built else f" ({existing.get_state_display().lower()})"
+    return f"{existing.account} already has a cluster named {existing}{built}."
+
+
+def _is_latest(cluster: Cluster, manifest: str) -> bool:
+    return cluster.head is not None and cluster.head.manifest == manifest
 
 
 def get_or_create_cluster(
@@ -35,12 +57,9 @@ def get_or_create_cluster(
     cluster, new = account.clusters.listed().get_or_create(
         account=account, name=name, defaults={"protected": account.production}
     )
-    if not new and cluster.head and cluster.head.manifest != manifest:
-        in_use = cluster.built and not (importing and cluster.built_by_kops)
-        if in_use or cluster.plans.open().exists():
-            raise Refused(
-                f"{account} already has a cluster named {name}. Edit that one, or change the name."
-            )
+    why = name_conflict(cluster, manifest if importing else None)
+    if why and not new and not _is_latest(cluster, manifest):
+        raise Refused(f"{why} Edit that one, or change the name.")
     require(actor, "submit", cluster)
     return cluster
 

@@ -11,6 +11,7 @@ function pick(button) {
   } else {
     input.value = button.value;
   }
+  htmx.trigger(form, "picked");
   htmx.trigger(form, "refresh");
 }
 
@@ -42,20 +43,6 @@ function watchScan() {
   clearTimeout(timer);
   if (form.querySelector("[data-refresh-soon]")) timer = setTimeout(() => htmx.trigger(form, "refresh"), 1500);
 }
-
-// A late autosave would put the page's old values over what its button has just done.
-let leaving = false;
-form.addEventListener("submit", ({ submitter }) => (leaving = submitter?.name !== "download"));
-form.addEventListener("htmx:beforeRequest", (event) => leaving && event.preventDefault());
-addEventListener("pageshow", () => (leaving = false));
-
-// The last keystrokes before a link is followed or the tab is closed.
-let unsent = false;
-form.addEventListener("input", () => (unsent = true));
-form.addEventListener("htmx:beforeSend", () => (unsent = false));
-addEventListener("beforeunload", (event) => {
-  if (unsent && !leaving && !navigator.sendBeacon(location.href, new FormData(form))) event.preventDefault();
-});
 
 form.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-fills]");

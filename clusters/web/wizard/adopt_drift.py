@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from clusters.changes.revisions import read_manifest
+from clusters.changes.revisions import current_revision, read_manifest
 from clusters.models import Cluster
 from planner import api
 
@@ -25,8 +25,8 @@ class AdoptedDrift:
 
 
 def adopted(cluster: Cluster) -> AdoptedDrift:
-    """The manifest with each difference that it can express, and those differences in words."""
-    result = AdoptedDrift(cluster.head.manifest if cluster.head else "")
+    """The applied manifest with each difference that it can express, and those in words."""
+    result = AdoptedDrift(current_revision(cluster).manifest)
     differences = [
         (drift.item, change.name, value)
         for drift in cluster.drift.all()

@@ -1,13 +1,13 @@
 """The ways in which a draft begins. Opening a page saves nothing; the first change does."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from clusters.models import Account, Cluster, Draft, Plan, Role
+from clusters.models import Account, Cluster, Draft, Plan, Revision, Role
+from clusters.web.wizard import saving
 from clusters.web.wizard.editor import DraftEditor, State
 from planner import api
 
@@ -25,32 +25,41 @@ def _first_region(account: Account) -> str:
     return str(next(iter(account.regions), "us-east-1"))
 
 
-def edit_of(user: User, cluster: Cluster) -> Draft:
-    text = cluster.head.manifest if cluster.head else ""
-    state = State(region=cluster.region or _first_region(cluster.account), text=text)
+def edit_of(user: User, cluster: Cluster, base: Revision) -> Draft:
+    state = State(region=cluster.region or _first_region(cluster.account), text=base.manifest)
     return Draft(
         owner=user,
         account=cluster.account,
         cluster=cluster,
-        base=cluster.head,
+        base=base,
+        seen_revision=cluster.head.number if cluster.head else None,
         name=cluster.name,
-        manifest=text,
+        manifest=base.manifest,
         form=state.model_dump(),
     )
 
 
 def from_text(user: User, account: Account, text: str, *, imported: bool) -> Draft:
     state = State(region=_first_region(account), imported=imported)
-    editor = DraftEditor(Draft(owner=user, account=account, form=state.model_dump()))
+    return saved_with(Draft(owner=user, account=account, form=state.model_dump()), text)
+
+
+def saved_with(draft: Draft, text: str) -> Draft:
+    """Saves a new draft of this text, unless its owner has one, as after a double click."""
+    editor = DraftEditor(draft)
     editor.rewrite(text)
-    editor.save()
-    return editor.draft
+    with saving.locked(draft.owner):
+        alike = draft.owner.drafts.filter(account=draft.account, base=draft.base, manifest=text)
+        if same := alike.filter(form__imported=editor.state.imported).first():
+            return same
+        editor.save()
+    return draft
 
 
 def clone_of(
-    user: User, cluster: Cluster, name: str
+    user: User, revision: Revision, name: str
 ) -> tuple[Draft | None, tuple[api.Finding, ...]]:
-    text = cluster.head.manifest if cluster.head else ""
+    cluster, text = revision.cluster, revision.manifest
     inventory = cluster.account.inventory(cluster.region)
     try:
         design = api.clone(text, name, inventory, _reserved_cidrs(cluster.account))
@@ -66,23 +75,14 @@ def _reserved_cidrs(account: Account) -> list[str]:
     return [cidr for each in plans.values_list("subnet_cidrs", flat=True) for cidr in each.values()]
 
 
-def saved_as(draft: Draft, key: str) -> Draft:
-    """The stored draft for a page, whose first two saves may overtake each other."""
-    if draft.pk:
-        draft.refresh_from_db()
-        return draft
-    if re.fullmatch("[0-9a-f]{1,64}", key):
-        draft.form["key"] = key
-    same = draft.owner.drafts.filter(cluster=draft.cluster, form__key=draft.form["key"])
-    return same.first() or draft
-
-
 def _edited(draft: Draft) -> bool:
     return bool(draft.form.get("typed")) or not draft.base or draft.manifest != draft.base.manifest
 
 
-def unfinished_edit(user: User, cluster: Cluster) -> Draft | None:
-    return next(filter(_edited, user.drafts.filter(cluster=cluster)), None)
+def unfinished_edit(user: User, cluster: Cluster, base: Revision | None) -> Draft | None:
+    """Of `base`, if the user has chosen one."""
+    drafts = user.drafts.filter(base=base) if base else user.drafts.filter(cluster=cluster)
+    return next(filter(_edited, drafts), None)
 
 
 def worth_resuming(user: User) -> Sequence[Draft]:

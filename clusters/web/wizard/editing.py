@@ -1,18 +1,15 @@
 """What a posted page of the wizard does to its draft."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
 from django.core.exceptions import BadRequest
 from pydantic import TypeAdapter, ValidationError
 
-from clusters.models import Revision
 from clusters.web.forms.design import CHOICES, GROUPS, GroupForm, Row, StartForm
 from clusters.web.forms.design_fields import storable
 from clusters.web.wizard.editor import DraftEditor
-from clusters.web.wizard.merge import merged
 from clusters.web.wizard.steps import fingerprint, key_of
 from planner import api
 
@@ -94,8 +91,6 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
             if finding.edits and key_of(finding) == posted["fix"]:
                 editor.rewrite(api.edit(editor.manifest, finding.edits))
                 break
-    elif "rebase" in posted:
-        _rebase(editor, posted["rebase"], posted.get("head"))
     elif "add-group" in posted:
         given = editor.given.node_groups or ()
         taken = {group.name for group in given} | {row.cells["name"] for row in editor.groups}
@@ -107,27 +102,3 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
         editor.remove_group(_key_of_row(editor, posted, f"{posted['remove-group']}-"))
         return f"#field-{GROUPS}"
     return ""
-
-
-@dataclass(frozen=True)
-class MergeConflict:
-    """Someone else has saved the cluster since this draft began."""
-
-    base: Revision
-    head: Revision
-    merged_text: str | None
-
-
-def merge_conflict(editor: DraftEditor) -> MergeConflict | None:
-    base, cluster = editor.draft.base, editor.draft.cluster
-    if not (base and cluster and cluster.head) or cluster.head == base:
-        return None
-    merged_text = merged(base.manifest, cluster.head.manifest, editor.manifest)
-    return MergeConflict(base, cluster.head, merged_text)
-
-
-def _rebase(editor: DraftEditor, how: str, head_shown: str | None) -> None:
-    conflict = merge_conflict(editor)
-    if conflict and str(conflict.head.pk) == head_shown:
-        editor.rewrite((how == "both" and conflict.merged_text) or editor.manifest)
-        editor.draft.base = conflict.head
