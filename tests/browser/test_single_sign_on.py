@@ -71,6 +71,21 @@ def test_through_the_provider_and_back_to_the_page_that_was_asked_for(page):
     expect(page.get_by_role("heading", level=1)).to_have_text("You have no role in Sheerplan")
 
 
+def test_a_second_click_is_not_sent_so_the_new_token_is_shown(page):
+    page.goto("/tokens/")
+    sign_in_as(page, "1")
+    page.get_by_label("Name").fill("ci")
+    ignored = page.get_by_role("button", name="Create a token").evaluate("""button => {
+        const ignored = [];
+        addEventListener("submit", (event) => ignored.push(event.defaultPrevented));
+        button.click();
+        button.click();
+        return ignored;
+    }""")
+    assert ignored == [False, True]
+    expect(page.get_by_role("main")).to_contain_text("Copy the token now")
+
+
 def test_a_body_past_the_limit_gets_its_refusal_and_not_a_broken_connection(page, site):
     page.goto("/sign-in/")
     page.evaluate("""() => {

@@ -74,6 +74,9 @@ def test_jobs_that_waited_end_with_the_archiving(client, account, planner):
 
 def test_an_archived_account_takes_no_new_work(client, archived, engineer):
     client.force_login(engineer)
+    engineer.drafts.create(account=archived, name="unfinished.k8s.local")
+    assert "unfinished.k8s.local" not in client.get(reverse("fleet")).text
+    assert "Your accounts are archived" in client.get(reverse("ownership")).text
     assert client.get(reverse("design-new")).status_code == 403
     assert client.get(reverse("import")).status_code == 403
     submission = {"account": "staging", "manifest": examples.MANIFEST, "reason": "Sale"}

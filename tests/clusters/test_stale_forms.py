@@ -9,8 +9,9 @@ from django.urls import reverse
 from clusters.models import Account, Identity
 from tests.clusters.conftest import make_account
 from tests.clusters.form_page import FormPage
+from tests.clusters.pages import MARKUP
 
-REFUSED = "changed after you opened this page, so nothing was saved"
+REFUSED = "made changes after you opened this page, so nothing was saved"
 PASSWORD = "a long enough phrase"
 
 
@@ -43,8 +44,8 @@ def test_an_earlier_form_does_not_bring_a_leaver_back(user_page, account, engine
     mine.type(email="new@example.com", new_password=PASSWORD).save()
 
     assert REFUSED in mine.text
-    assert "May sign in: changed from ticked to unticked." in mine.text
-    assert "Engineer in staging: changed from ticked to unticked." in mine.text
+    assert "May sign in changed from ticked to unticked." in mine.text
+    assert "Engineer in staging changed from ticked to unticked." in mine.text
     assert "no-store" in mine.response["Cache-Control"]
     engineer.refresh_from_db()
     assert engineer.email == "engineer@example.com"
@@ -59,7 +60,7 @@ def test_an_earlier_form_does_not_bring_a_leaver_back(user_page, account, engine
 def test_a_role_in_an_account_that_the_form_never_showed_stays(user_page, engineer):
     mine = user_page()
     engineer.grants.create(account=make_account("later", "333333333333"), role="auditor")
-    assert "Auditor in later: changed from unticked to ticked." in mine.save().text
+    assert "Auditor in later changed from unticked to ticked." in mine.save().text
     mine.save()
     assert engineer.grants.count() == 2
 
@@ -68,7 +69,7 @@ def test_an_earlier_form_does_not_loosen_the_policy(account_page):
     mine = account_page()
     account_page().type(approvals="2").save()
     mine.type(notice_emails="ops@example.com").save()
-    assert "Approval policy: changed from “One approval” to “Two approvals”." in mine.text
+    assert "Approval policy changed from “One approval” to “Two approvals”." in mine.text
     assert Account.objects.get().notice_emails == []
     mine.save()
     assert Account.objects.values_list("approvals", "notice_emails").get() == (
@@ -85,6 +86,13 @@ def test_where_both_changed_a_field_the_page_says_what_saving_replaces(account_p
     assert Account.objects.get().approvals == 2
     mine.save()
     assert Account.objects.get().approvals == 0
+
+
+def test_the_changed_values_stay_text(account_page):
+    mine = account_page()
+    Account.objects.update(webhook_url=MARKUP)
+    assert MARKUP in mine.save().text
+    assert MARKUP not in mine.html
 
 
 def test_a_mistake_in_the_form_does_not_hide_a_later_change(account_page):

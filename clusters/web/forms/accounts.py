@@ -152,7 +152,8 @@ class PolicyForm(forms.Form):
         max_length=2000,
         widget=forms.TextInput(_MONO | {"placeholder": "my-kops-state, my-oidc-discovery"}),
         help_text="Your state stores, and buckets for IRSA discovery or access logs. If you name "
-        "none, the policies allow Sheerplan's and kops' object names in any bucket.",
+        "none, the policies allow Sheerplan's and kops' object names in any bucket. The names go "
+        "only into the policies below, and aren't saved.",
     )
 
     def clean_buckets(self) -> list[str] | None:

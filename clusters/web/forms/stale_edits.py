@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.core import signing
 from django.db.models import Model
+from django.utils.html import format_html
 
 OPENED_WITH = "opened_with"
 
@@ -40,16 +41,16 @@ class EditForm(forms.ModelForm):  # type: ignore[type-arg]
             was, typed = opened.get(name, self._in_words(name, None)), self._typed(name)
             if now in (was, typed):
                 continue
-            change = f"{self[name].label}: changed from {was} to {now}."
+            change = f"changed from {was} to {now}."
             if typed == was:
                 data[name] = self.fields[name].prepare_value(self[name].initial)
             else:
                 change += f" Saving again replaces that with yours, {typed}."
-            changes.append(change)
+            changes.append(format_html("<b>{}</b> {}", self[name].label, change))
         if changes:
             raise forms.ValidationError(
                 [
-                    f"{self.instance} changed after you opened this page, so nothing was saved.",
+                    "Someone made changes after you opened this page, so nothing was saved.",
                     *changes,
                     "The form now shows the current values, except where you changed them. "
                     "Check it, then save again.",

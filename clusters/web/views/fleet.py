@@ -66,6 +66,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
     page = paginate(request, rows, PAGE)
     sizes = dict(shown.order_by().values_list("title").annotate(Count("pk"))) if group else {}
     seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
+    designable = Account.objects.where(user, "engineer")
     context = inbox(request, user, listed) | {
         "total": listed.count(),
         "page": page,
@@ -83,8 +84,8 @@ def fleet(request: HttpRequest) -> HttpResponse:
         "sync_states": [
             (key, words) for key, (words, *_) in SYNC_STATES.items() if key != "removed"
         ],
-        "drafts": list(user.drafts.defer("manifest", "form")[:5]),
-        "can_design": Account.objects.where(user, "engineer").exists(),
+        "drafts": list(user.drafts.filter(account__in=designable).defer("manifest", "form")[:5]),
+        "can_design": designable.exists(),
         "seeding": seeding,
         "busy": seeding or any(map(_busy, page)),
         "steps": onboarding_steps(list(listed)) if settings.SANDBOX_URL and not seeding else [],
