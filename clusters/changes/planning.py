@@ -15,10 +15,12 @@ from clusters import backends
 from clusters.audit.log import Actor, global_lock, record, user_of
 from clusters.audit.notifications import queue_notification
 from clusters.backends.base import Backend, Review
-from clusters.changes.accepted_drift import accepted_drift
+from clusters.changes.accepted_drift import COST_CAVEAT, accepted_drift, with_baseline_usage
 from clusters.changes.approvals import REVIEW_TIME
 from clusters.changes.cidr_reservations import overlap_findings
+from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
+from clusters.changes.rounds import sent_back, unapplied_authors
 from clusters.inventory import drift, snapshots
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision, Token
@@ -34,9 +36,10 @@ CLAIM_TIME = timedelta(minutes=1)
 
 
 def pending_successor(user: User, plan: Plan) -> Plan | None:
-    """What the first click of a double click opened."""
-    later = plan.cluster.plans.filter(pk__gt=plan.pk, state=Plan.State.PLANNING, requester=user)
-    return later.filter(purpose=plan.purpose, reason=plan.reason).first()
+    """What the first click of a double click opened, which a worker may have computed by now."""
+    later = plan.cluster.plans.filter(pk__gt=plan.pk).last()
+    same = later and later.requester == user and later.reason == plan.reason
+    return later if later and same and later.pk == plan.cluster.latest_plan_id else None
 
 
 def replan(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
@@ -51,17 +54,6 @@ def replan(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
         afresh=revision in (None, plan.revision),
         seen_plan=plan.pk,
     )
-
-
-def _authors(revision: Revision) -> set[int]:
-    """Whoever wrote this revision or one that it builds on, back to the last one applied."""
-    rows = revision.cluster.revisions.filter(applied_at=None).values_list("pk", "parent", "author")
-    unapplied = {pk: (parent, author) for pk, parent, author in rows}
-    authors, pk = set(), revision.pk
-    while pk in unapplied:
-        pk, author = unapplied[pk]
-        authors.add(author)
-    return authors - {None}
 
 
 def _is_repeated(actor: Actor, last: Plan, reason: str, seen_plan: int | None) -> bool:
@@ -103,7 +95,7 @@ def open_plan(
         approvals_needed=cluster.account.approvals_for(destroy=purpose == Plan.Purpose.DESTROY),
         previous=last if last and last.state not in _CONCLUDED else None,
     )
-    plan.authors.set({user.pk, *authors, *_authors(revision)})
+    plan.authors.set({user.pk, *authors, *filter(None, unapplied_authors(revision).values())})
     cluster.head, cluster.latest_plan = revision, plan
     cluster.save(update_fields=["head", "latest_plan"])
     backend = backends.for_plan(plan)
@@ -114,6 +106,8 @@ def open_plan(
     if last and last.is_open:
         transition(last, Plan.State.SUPERSEDED)
         record(actor, "supersede", f"replaced {last} with {plan}", last)
+    if backend.applies_revision and not cluster.built:
+        protect_in_production(cluster)
     if backend.reads_aws:
         enqueue("make_plan", plan.pk)
     else:
@@ -126,15 +120,35 @@ def make_plan(pk: int) -> None:
         return
     backend, access = backends.for_plan(plan), plan.cluster.account.access(f"sheerplan-plan-{pk}")
 
-    def finish(body: api.Plan, prices: api.Prices | None) -> None:
+    @retry_on_outage
+    def finish(body: api.Plan) -> None:
         body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
-        finish_plan(plan, body, api.estimate(body, prices) if backend.applies_revision else None)
+        finish_plan(plan, body, _estimate(plan, body, access) if backend.applies_revision else None)
 
     try:
-        body = backend.make_plan(access)
-        retry_on_outage(finish)(body, _prices(access, body) if backend.applies_revision else None)
+        finish(backend.make_plan(access))
     except Exception as error:
         retry_on_outage(fail_plan)(plan, error_message(error))
+
+
+def _estimate(plan: Plan, body: api.Plan, access: api.Access) -> api.Estimate:
+    if not _accepted(plan, body):
+        return api.estimate(body, _prices(access, body))
+    billed = with_baseline_usage(plan.cluster, body)
+    estimate = api.estimate(billed, _prices(access, billed))
+    return estimate.model_copy(update={"caveat": f"{COST_CAVEAT} {estimate.caveat}".strip()})
+
+
+def _accepted(plan: Plan, body: api.Plan) -> list[api.Finding]:
+    """A plan with errors may lack resources that are there."""
+    backend = backends.for_plan(plan)
+    whole = backend.applies_revision and not backend.blocking_findings(body)
+    return accepted_drift(plan, body) if whole and not _imports(plan, backend, body) else []
+
+
+def _imports(plan: Plan, backend: Backend, body: api.Plan) -> bool:
+    """An import needs no approval, so it mustn't bring in an edit that was sent back."""
+    return backend.imports(body) and not (plan.cluster.built and sent_back(plan))
 
 
 def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
@@ -194,8 +208,7 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
     created = {item.address for item in body.changes if item.action in ("create", "replace")}
     plan.subnet_cidrs = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
     plan.vpc_id, plan.vpc_cidrs = body.vpc_id or "", list(body.networks)
-    accepted = accepted_drift(plan, body) if backend.applies_revision else ()
-    findings = (*overlap_findings(plan, body), *accepted, *body.findings)
+    findings = (*overlap_findings(plan, body), *_accepted(plan, body), *body.findings)
     body = body.model_copy(update={"findings": findings})
     counts = Counter(item.action for item in body.changes)
     plan.creates, plan.updates = counts["create"], counts["update"]
@@ -221,9 +234,10 @@ def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
 
 def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
     cluster, errors = plan.cluster, backend.blocking_findings(body)
+    accepted = [finding.message for finding in plan.accepts_drift]
     if backend.applies_revision and not cluster.built:
         snapshots.save_latest(cluster, body)
-    if backend.imports(body):
+    if _imports(plan, backend, body):
         transition(plan, Plan.State.IMPORTED)
         snapshots.mark_applied(plan, body)
         drift.save_drift(cluster, body, errors)
@@ -234,9 +248,13 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
         why = " ".join(error.message for error in errors[:5])
         record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
     elif review := backend.review(body):
-        _propose(plan, review, snapshots.search_terms(body.changes))
-    elif accepted := [finding.message for finding in plan.accepts_drift]:
+        if accepted:
+            review = Review(f"{review.summary}, and accepts drift", [*accepted, *review.risks])
+        _propose(plan, review, [*snapshots.search_terms(body.changes), *accepted])
+    elif accepted:
         _propose(plan, Review("accepts drift", accepted), accepted)
+    elif backend.applies_revision and (rejected := sent_back(plan)):
+        _propose(plan, Review(f"{plan.summary}, but {rejected} was sent back", []), None)
     else:
         transition(plan, Plan.State.EMPTY)
         if backend.applies_revision:

@@ -81,7 +81,12 @@ def doing(action, item, **more):
 
 CREATES = tuple(doing("create", item) for item in (VPC, SUBNET, GROUP))
 DELETES = tuple(doing("delete", item) for item in (VPC, SUBNET, GROUP))
-SCALE = doing("update", GROUP, fields=(api.FieldChange(name="max_size", before=2, after=5),))
+SCALE = doing(
+    "update",
+    GROUP,
+    fields=(api.FieldChange(name="max_size", before=2, after=5),),
+    values={"min_size": 2, "max_size": 5},
+)
 OPEN_SSH = doing(
     "update",
     RULES,
