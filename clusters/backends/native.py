@@ -31,7 +31,7 @@ class Native(Backend):
         return run
 
     def already_applied(self, user: User) -> Run | None:
-        return self.plan.runs.active().filter(starter=user).first()
+        return self.plan.runs.filter(starter=user, state__in=[*Run.ACTIVE, Run.State.DONE]).first()
 
     def execute(self, run: Run, access: api.Access, **options: Any) -> api.Outcome:
         """Called by the run's job. The options are the approved plan and the callbacks."""

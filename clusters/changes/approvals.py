@@ -1,6 +1,7 @@
 """What a plan needs before it may be applied, and whether it has that."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from clusters.audit.log import record
 from clusters.models import Approval, Event, Plan
 from clusters.models.transitions import transition
+from clusters.permissions.errors import Refused
 
 REVIEW_TIME = timedelta(days=7)
 APPROVAL_TIME = timedelta(hours=24)
@@ -26,6 +28,12 @@ _CLOSED: dict[str, str] = {
 class Confirmations:
     ticks: dict[str, str]  # key -> wording
     typed_name: str | None
+
+    def require(self, ticks: Collection[str], typed_name: str) -> None:
+        if unticked := "; ".join(words for key, words in self.ticks.items() if key not in ticks):
+            raise Refused(f"Tick each kind of delete or replace. Not ticked: {unticked}.")
+        if self.typed_name and typed_name.strip() != self.typed_name:
+            raise Refused(f"Type the cluster's name, {self.typed_name}, to confirm.")
 
 
 def confirmations(plan: Plan) -> Confirmations:

@@ -90,20 +90,31 @@ def scale(
     reason: str = "",
     *,
     seen_plan: int | None = None,
+    shown: Revision | None = None,
 ) -> Plan:
+    """`shown` is the revision whose sizes the form began with."""
     with authorized(user, "scale", cluster):
         reason = checked_text(reason or f"Scale {group} to {min_size}–{max_size}", "reason")
         if not 0 <= min_size <= max_size:
             raise Refused("The minimum must be 0 or more, and no more than the maximum.")
         base = current_revision(cluster)  # so that no other edit rides along
         document = f"InstanceGroup/{group}"
-        groups = reading.groups if (reading := read_manifest(base.manifest).manifest) else ()
-        if group not in (each.name for each in groups):
+        if not (now := _sizes(base, group)):
             raise Refused(f"{cluster} has no instance group named {group} in {base}.")
+        if shown and now not in (_sizes(shown, group), (min_size, max_size)):
+            raise Refused(
+                f"The size of {group} has changed since you opened the page: {base}, by "
+                f"{base.author_name}, has {now[0]}–{now[1]}. Scale again to replace that."
+            )
         sizes = {"spec.minSize": min_size, "spec.maxSize": max_size}
         manifest = edited(base, (api.Edit(document, *size) for size in sizes.items()))
         revision = create_revision(user, cluster, manifest, reason, base)
         return open_plan(user, revision, reason, seen_plan=seen_plan)
+
+
+def _sizes(revision: Revision, group: str) -> tuple[int, int] | None:
+    groups = manifest.groups if (manifest := read_manifest(revision.manifest).manifest) else ()
+    return next((each.spec.sizes for each in groups if each.name == group), None)
 
 
 def _plan_unedited(

@@ -1,18 +1,20 @@
 """Deciding on a plan."""
 
 from collections.abc import Collection
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters import backends
 from clusters.audit.log import record
-from clusters.changes.applying import start_apply
+from clusters.changes.applying import already_started, start_apply
 from clusters.changes.approvals import APPROVAL_TIME, confirmations, sync_approval_state
 from clusters.models import Cluster, Plan, Run
 from clusters.models.transitions import transition
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
+
+REPEAT_TIME = timedelta(minutes=1)  # within which the same comment is a double click or a reload
 
 
 def comment(user: User, plan: Plan, text: str, address: str = "") -> None:
@@ -20,13 +22,19 @@ def comment(user: User, plan: Plan, text: str, address: str = "") -> None:
         text = checked_text(text, "comment")
         if address and not (plan.body and any(i.address == address for i in plan.body.resources)):
             raise Refused("The comment is about a resource that this plan doesn't have.")
+        last = plan.comments.filter(author=user, created_at__gt=timezone.now() - REPEAT_TIME).last()
+        if last and (last.text, last.address) == (text, address):
+            return
         plan.comments.create(author=user, author_name=user.username, text=text, address=address)
         record(user, "comment", f"commented on {plan}", plan, comment=text)
 
 
 def ask_for_changes(user: User, plan: Plan, text: str) -> None:
-    with authorized(user, "ask_for_changes", plan):
+    with audited_action(user, "ask_for_changes", plan):
         text = checked_text(text, "comment")
+        if plan.comments.filter(author=user, text=text, asks_for_changes=True).exists():
+            return  # a double click
+        require(user, "ask_for_changes", plan)
         plan.comments.create(
             author=user, author_name=user.username, text=text, asks_for_changes=True
         )
@@ -35,7 +43,10 @@ def ask_for_changes(user: User, plan: Plan, text: str) -> None:
 
 
 def withdraw(user: User, plan: Plan) -> None:
-    with authorized(user, "withdraw", plan):
+    with audited_action(user, "withdraw", plan):
+        if plan.state == Plan.State.WITHDRAWN:
+            return  # a double click
+        require(user, "withdraw", plan)
         transition(plan, Plan.State.WITHDRAWN)
         if (cluster := plan.cluster).state == Cluster.State.LIVE:
             cluster.head = cluster.applied
@@ -56,10 +67,16 @@ def approve(
 
 
 def approve_and_apply(
-    user: User, plan: Plan, digest: str, ticks: Collection[str] = (), typed_name: str = ""
+    user: User,
+    plan: Plan,
+    digest: str,
+    ticks: Collection[str] = (),
+    typed_name: str = "",
+    *,
+    seen_run: int | None = None,
 ) -> Run | Plan:
     with audited_action(user, "approve_and_apply", plan):
-        if digest == plan.digest and (started := backends.for_plan(plan).already_applied(user)):
+        if digest == plan.digest and (started := already_started(user, plan, seen_run)):
             return started
         require(user, "approve_and_apply", plan)
         _approve(user, plan, digest, ticks, typed_name)
@@ -71,10 +88,7 @@ def _approve(user: User, plan: Plan, digest: str, ticks: Collection[str], typed_
     if digest != plan.digest:
         raise Refused("That isn't the plan that is open now. Reload the page and review it again.")
     needed = confirmations(plan)
-    if unticked := [wording for key, wording in needed.ticks.items() if key not in ticks]:
-        raise Refused(f"Tick each kind of delete or replace. Not ticked: {'; '.join(unticked)}.")
-    if needed.typed_name and typed_name.strip() != needed.typed_name:
-        raise Refused(f"Type the cluster's name, {needed.typed_name}, to confirm.")
+    needed.require(ticks, typed_name)
     approver = user.grants.filter(account=plan.cluster.account, role="approver").exists()
     approval = plan.approvals.create(
         approver=user,
@@ -91,7 +105,10 @@ def _approve(user: User, plan: Plan, digest: str, ticks: Collection[str], typed_
 
 
 def withdraw_approval(user: User, plan: Plan) -> None:
-    with authorized(user, "withdraw_approval", plan):
+    with audited_action(user, "withdraw_approval", plan):
+        if (last := plan.approvals.filter(approver=user).last()) and last.withdrawn_at:
+            return  # a double click
+        require(user, "withdraw_approval", plan)
         plan.approvals.current().filter(approver=user).update(withdrawn_at=timezone.now())
         record(user, "withdraw_approval", f"withdrew their approval of {plan}", plan)
         sync_approval_state(plan)

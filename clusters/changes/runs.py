@@ -130,6 +130,10 @@ def heartbeat(run: Run) -> bool:
     return row.filter(stop_requested=False).exists()
 
 
+def save_lease_holder(run: Run, holder: str) -> None:
+    Run.objects.filter(pk=run.pk).update(lease_holder=holder)
+
+
 def create_steps(run: Run, current: api.Plan) -> None:
     steps = [
         Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.name)
@@ -208,7 +212,12 @@ def _announce_end(run: Run, *, wrote: bool) -> None:
         _record_end(run, f"{did} in {run}: {count} change{pluralize(count)}", Event.Result.OK)
         return
     done = run.steps.filter(state=Step.State.DONE).count()
-    extent = f"{done} of {run.steps.count()} changes were made" if wrote else "nothing was written"
+    if wrote:
+        extent = f"{done} of {run.steps.count()} changes were made"
+    elif earlier := run.plan.runs.that_wrote().first():
+        extent = f"it wrote nothing, and what {earlier} changed stays"
+    else:
+        extent = "nothing was written"
     refused = run.state in (Run.State.STALE, Run.State.REFUSED)
     result = Event.Result.REFUSED if refused else Event.Result.FAILED
     event = _record_end(run, f"ended {run} as {run.state}: {extent}", result)

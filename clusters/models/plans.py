@@ -200,6 +200,11 @@ class Plan(models.Model):
         """Where the policy asks for no second user, somebody must still confirm the plan."""
         return max(max(self.approvals_required, 1) - len(self.valid_approvals()), 0)
 
+    @property
+    def is_covered(self) -> bool:
+        """Whether its approvals still allow a run."""
+        return not self.is_expired and not self.approvals_missing()
+
     @cached_property
     def body(self) -> api.Plan | None:
         data = PlanBody.objects.filter(plan=self).values_list("data", flat=True).first()

@@ -20,6 +20,11 @@ class RunQuerySet(models.QuerySet["Run"]):
     def active(self) -> "RunQuerySet":
         return self.filter(state__in=Run.ACTIVE)
 
+    def that_wrote(self) -> "RunQuerySet":
+        """A step that began may have taken effect, however it ended."""
+        begun = Step.objects.filter(run=models.OuterRef("pk")).exclude(state=Step.State.PENDING)
+        return self.filter(models.Exists(begun))
+
     def unresponsive(self) -> "RunQuerySet":
         """Heartbeats go by the database's clock, since the hosts' may differ."""
         return self.filter(state=Run.State.RUNNING, heartbeat_at__lt=Now() - Run.HEARTBEAT_TIMEOUT)
@@ -33,7 +38,7 @@ class Run(models.Model):
         FAILED = "failed"
         STOPPED = "stopped"
         INTERRUPTED = "interrupted"
-        STALE = "stale"  # AWS resources changed after the approval; nothing was written
+        STALE = "stale"  # AWS resources changed after the approval; this run wrote nothing
         REFUSED = "refused"  # a rule no longer held, or another writer was at work; likewise
 
     ACTIVE = (State.QUEUED, State.RUNNING)

@@ -9,7 +9,7 @@ from clusters import backends
 from clusters.audit.log import Subject
 from clusters.backends.base import write_blockers
 from clusters.backends.operations import kubernetes_blockers
-from clusters.models import AppliedBy, Cluster, Plan, Run
+from clusters.models import AppliedBy, Cluster, Plan, Role, Run
 from clusters.models.plans import CIDR_RESERVED
 
 Reasons = Iterator[str]
@@ -140,7 +140,12 @@ def approve_and_apply(user: User, plan: Plan) -> Reasons:
 
 def resume(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "failed")
-    yield from backends.for_plan(plan).blockers()
+    if plan.is_covered:
+        yield from backends.for_plan(plan).blockers()
+        return
+    if not user.grants.filter(account=plan.cluster.account_id, role=Role.ENGINEER).exists():
+        yield "The approval no longer holds, so an engineer must ask for a new plan."
+    yield from plan_again(user, plan)
 
 
 def ask_for_changes(user: User, plan: Plan) -> Reasons:

@@ -59,10 +59,24 @@ class Lease:
             holder, token = "an unknown run", ""
         return LeaseState(reply["ETag"], holder if age < LIFETIME else "", token)
 
-    def wait_until_free(self, deadline: float, should_stop: Callable[[], bool]) -> LeaseState:
-        """The state still has a holder if the wait timed out or was stopped."""
-        while (state := self.read()).holder and time.monotonic() < deadline and not should_stop():
-            time.sleep(POLL)
+    def wait_until_free(
+        self, deadline: float, should_stop: Callable[[], bool], on_wait: Callable[[str], None]
+    ) -> LeaseState:
+        """The state still has a holder if the wait timed out or was stopped.
+
+        `on_wait` gets each holder that is waited for, and then an empty string.
+        """
+        announced = ""
+        try:
+            while (state := self.read()).holder and time.monotonic() < deadline:
+                if should_stop():
+                    break
+                if state.holder != announced:
+                    on_wait(announced := state.holder)
+                time.sleep(POLL)
+        finally:
+            if announced:
+                on_wait("")
         return state
 
     def take(self, state: LeaseState) -> bool:

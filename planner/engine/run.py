@@ -31,8 +31,10 @@ class Run:
         on_plan: Callable[[Plan], None] | None,
         on_step: Callable[[StepEvent], None] | None,
         should_stop: Callable[[], bool] | None,
+        on_wait: Callable[[str], None] | None = None,
     ) -> None:
         self._on_plan, self._on_step = on_plan or (lambda _: None), on_step or (lambda _: None)
+        self._on_wait = on_wait or (lambda _: None)
         self.should_stop = should_stop or bool
         self._steps: dict[str, StepEvent] = {}  # the last event of each, by address
         self._announced: Plan | None = None
@@ -55,7 +57,7 @@ class Run:
             # The lease is read first: taking it then proves that nobody has written since.
             try:
                 lease = find_lease()
-                seen = lease.wait_until_free(deadline, self.should_stop)
+                seen = lease.wait_until_free(deadline, self.should_stop, self._on_wait)
             except AwsError as error:
                 plan = plan_again().plan  # it may meet the same error, and others too
                 unread = plan if plan.errors else with_error(plan, "not-read", error)

@@ -30,9 +30,10 @@ def operate(
     on_plan: Callable[[Plan], None] | None = None,
     on_step: Callable[[StepEvent], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
+    on_wait: Callable[[str], None] | None = None,
 ) -> Outcome:
     """As `apply`. Instances come and go, so an approval always covers what is left of its plan."""
-    request, run = Request.of(sources), Run(on_plan, on_step, should_stop)
+    request, run = Request.of(sources), Run(on_plan, on_step, should_stop, on_wait)
     try:
         target = Target.of(request, access)
         locked = run.plan_and_lock(

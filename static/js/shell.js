@@ -37,6 +37,7 @@ function settle(part) {
     time.title = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
   }
   part.querySelector("[data-take-focus]")?.focus();
+  part.querySelector("dialog[data-refused]")?.showModal();
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -60,8 +61,9 @@ addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => (sent = undefined));
 
-// A poll that ends reloads the page. While someone fills in a form, it offers a link instead.
-let typing = false;
+// A poll that ends reloads the page. While someone fills in a form, it offers a link instead, and so
+// it does in the reply to a refused form, which a reload would send again.
+let typing = Boolean(document.querySelector("[data-posted]"));
 document.addEventListener("input", ({ target }) => (typing ||= target.form?.method === "post"));
 document.addEventListener("htmx:beforeOnLoad", (event) => {
   const { elt, xhr } = event.detail;

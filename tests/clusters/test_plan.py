@@ -89,7 +89,7 @@ def test_a_destroy_lists_what_is_deleted_kept_and_in_the_way(client, flow, clust
     assert "It is in the VPC. b.k8s.local" in text
 
 
-def test_a_second_round_shows_only_what_differs(client, flow, edit_plan):
+def test_a_second_round_shows_what_differs_and_the_risks(client, flow, edit_plan):
     press(client, flow.approver, edit_plan, "ask_for_changes", text="Three is enough.")
     field = api.FieldChange(name="max_size", before=2, after=3)
     smaller = examples.doing("update", examples.GROUP, fields=(field,))
@@ -101,8 +101,7 @@ def test_a_second_round_shows_only_what_differs(client, flow, edit_plan):
     assert "1 of 2 changes differs" in text
     assert "Three is enough." in text
     assert "max_size 2 → 3" in text
-    assert "tcp 22 from 198.51.100.0/24" not in text
-    assert "tcp 22 from 198.51.100.0/24" in text_of(look(client, flow.approver, second, show="all"))
+    assert "tcp 22 from 198.51.100.0/24" in text
 
 
 def test_a_refused_comment_is_not_lost(client, approver, edit_plan):

@@ -76,7 +76,7 @@ def test_with_no_worker_left_a_silent_run_is_ended_from_its_page(client, enginee
     assert "is probably gone" in text_of(client.get(running_run.get_absolute_url()))
     page = client.post(running_run.get_absolute_url(), follow=True)
     assert "1 more step was under way, and may have taken effect" in text_of(page)
-    assert buttons_of(page) == {"resume": True}
+    assert buttons_of(page) == {"resume": True, "withdraw": True}
 
 
 def test_what_a_worker_did_after_it_was_given_up_is_in_the_history(running_run):

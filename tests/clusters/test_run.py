@@ -28,7 +28,7 @@ def test_a_run_stopped_in_the_queue_can_be_applied_again(client, engineer, appro
     page = look(client, engineer, run)
 
     assert "stopped before its first step" in text_of(page)
-    assert buttons_of(page) == {"apply": True}
+    assert buttons_of(page) == {"apply": True, "withdraw": True}
 
 
 def test_a_run_says_what_it_waits_for_and_polls_until_it_ends(client, flow, running_run):
@@ -56,7 +56,7 @@ def test_a_failure_names_the_resource_the_cause_and_the_fix(client, engineer, fa
         "1 of 3 done, 1 failed, 1 not started",
     ):
         assert words in text_of(page)
-    assert buttons_of(page) == {"resume": True}
+    assert buttons_of(page) == {"resume": True, "withdraw": True}
 
 
 def test_stop_is_for_those_who_decide(client, engineer, auditor, running_run):

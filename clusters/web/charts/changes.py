@@ -136,6 +136,16 @@ def since(earlier: Plan, plan: Plan) -> tuple[list[Item], list[Item]]:
     return different, [item for item in earlier.changes if item.address not in now]
 
 
+def worth_another_look(plan: Plan, different: list[Item]) -> list[Item]:
+    """What a second round shows. A delete, a replace or a risk is never left out."""
+    new = {item.address for item in different}
+    return [
+        item
+        for item in plan.changes
+        if item.address in new or item.risks or item.action in ("delete", "replace")
+    ]
+
+
 @dataclass(frozen=True)
 class Detail:
     """One resource with all that it is connected to."""

@@ -22,4 +22,5 @@ class DecisionForm(forms.Form):
     digest = forms.CharField(required=False, max_length=64)
     typed_name = forms.CharField(label="Cluster name", required=False, max_length=300)
     text = forms.CharField(label="Comment", required=False)
+    seen_run = forms.IntegerField(label="Run", required=False, min_value=0, max_value=2**62)
     address = forms.CharField(label="Resource", required=False, max_length=1000)

@@ -32,6 +32,7 @@ from clusters.web.views.helpers import (
 from planner import api
 
 GROUPS_A_PAGE = 20
+BUSY = (Plan.State.PLANNING, Plan.State.APPLYING)
 TABS = {
     "overview": "Overview",
     "health": "Health",
@@ -55,6 +56,8 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = _fetch(request, pk)
     if is_htmx_target(request, "checking"):
         return poll_reply(cluster.check_requested_at)
+    if is_htmx_target(request, "pending"):
+        return poll_reply(cluster.latest_plan and cluster.latest_plan.state in BUSY)
     health_check = HealthCheck.objects.filter(cluster=cluster).first() if cluster.built else None
     if is_htmx_target(request, "checking-health"):
         return poll_reply(health_check and health_check.requested_at)
@@ -74,12 +77,15 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "cluster/_drawer.html", context)
 
     user, tab = current_user(request), query_choice(request, "tab", TABS)
+    cannot = blocked_actions(user, cluster)
     context |= {
         "tabs": TABS,
         "tab": tab,
         "health_check": health_check,
-        "cannot": blocked_actions(user, cluster),
-        "cannot_clone": why_not(user, "design", cluster.account),
+        "cannot": cannot,
+        "unsent": cannot.get(request.POST.get("act", ""), True) and request.POST.get("reason"),
+        "busy_states": BUSY,
+        "cannot_clone": cluster.removed_at or why_not(user, "design", cluster.account),
         "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
@@ -101,7 +107,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _pending(cluster: Cluster) -> bool:
-    """An edit that was sent back or has lapsed is still what the next edit starts from."""
+    """An edit that was sent back or has lapsed still waits for its author."""
     plan = cluster.latest_plan
     unapplied = cluster.state != Cluster.State.DESTROYED and cluster.head_id != cluster.applied_id
     return plan is not None and (plan.is_open or (unapplied and plan.state != plan.State.WITHDRAWN))
@@ -147,7 +153,8 @@ def _proposal(user: User, cluster: Cluster, given: dict[str, Any]) -> Callable[.
     match given["act"]:
         case "scale":
             sizes = given["min_size"], given["max_size"]
-            return partial(proposals.scale, user, cluster, given["group"], *sizes)
+            shown = cluster.revisions.filter(number=given["revision"] or 0).first()
+            return partial(proposals.scale, user, cluster, given["group"], *sizes, shown=shown)
         case "restore":
             revision = get_object_or_404(cluster.revisions, number=given["revision"])
             return partial(proposals.restore_revision, user, revision)

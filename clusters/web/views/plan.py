@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from clusters import backends, queue
 from clusters.audit.log import record_download
-from clusters.changes import applying, approvals, proposals, review
-from clusters.models import Approval, Comment, Plan
+from clusters.changes import applying, approvals, proposals, review, rounds
+from clusters.models import Plan
 from clusters.permissions.actions import blocked_actions
 from clusters.web.charts import architecture, changes
 from clusters.web.forms.plan import DecisionForm
@@ -44,6 +43,8 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     if is_htmx_target(request, "planning"):
         return poll_reply(plan.state == Plan.State.PLANNING)
+    if is_htmx_target(request, "applying"):
+        return poll_reply(plan.state == Plan.State.APPLYING)
     if request.method == "POST":
         form = DecisionForm(request.POST)
         if response := submit_form(request, form, lambda given: _decide(request, plan, given)):
@@ -74,36 +75,59 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "approvals": [each.approval for each in standing if not each.void],
         "void_approvals": [each for each in standing if each.void],
         "objection": next((c for c in reversed(comments) if c.asks_for_changes), None),
-        "last_run": plan.runs.first(),
-        "successor": plan.successors.first(),
         "no_worker": plan.state == Plan.State.PLANNING and not queue.workers("plan"),
         "ticked": request.POST.getlist("ticks"),
+        "unsent": _unsent(request, context),
+        **next_steps(plan),
     }
     if body:
         context |= _review(request, plan, body)
     return render(request, "plan/page.html", context)
 
 
+def next_steps(plan: Plan) -> dict[str, Any]:
+    """What has come of a plan and can follow it, for its own page and those of its runs."""
+    return {
+        "last_run": plan.runs.first(),
+        "wrote": plan.runs.that_wrote().first(),
+        "successor": plan.successors.first(),
+        "covered": plan.state == Plan.State.FAILED and plan.is_covered,
+        "confirmations": approvals.confirmations(plan),
+    }
+
+
+def _unsent(request: HttpRequest, context: dict[str, Any]) -> str:
+    """The text of a refused form that the page no longer has."""
+    act, address = request.POST.get("act", ""), request.POST.get("address")
+    gone = context["cannot"].get(act, True) or (address and not context["selected"])
+    return request.POST.get("text", "") if gone else ""
+
+
 def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     query = query_text(request, "q")
-    earlier = _reviewed_before(plan)
-    only_new = earlier is not None and request.GET.get("show") != "all"
+    earlier, saw_it = rounds.earlier_round(plan, current_user(request))
     different, dropped = changes.since(earlier.body, body) if earlier and earlier.body else ([], [])
+    again = saw_it and plan.state == Plan.State.PROPOSED
+    show = query_choice(request, "show", ("different", "all") if again else ("all", "different"))
+    only_new = earlier is not None and show == "different"
+    listed = changes.worth_another_look(body, different) if only_new and not query else body.changes
+    waits_unchanged = plan.is_open and not (body.changes or plan.accepts_drift)
     blocking = backends.for_plan(plan).blocking_findings(body)
     return {
         "counts": architecture.count_actions(body.changes),
         "risks": changes.risk_groups(body),
         "blocking": blocking,
-        "remarks": _remarks(body, [*blocking, *(plan.accepts_drift if plan.is_open else ())]),
+        "remarks": _remarks(body, [*blocking, *plan.accepts_drift]),
         "query": query,
-        "shown": changes.matching(different if only_new else body.changes, query),
+        "shown": changes.matching(listed, query),
         "resources": paginate(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
         "earlier": earlier,
         "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),
         "only_new": only_new,
         "different": different,
         "dropped": dropped,
-        "confirmations": approvals.confirmations(plan),
+        "left_out": len(body.changes) - len(listed),
+        "sent_back": waits_unchanged and rounds.sent_back(plan),
     }
 
 
@@ -114,28 +138,10 @@ def _remarks(body: api.Plan, shown_above: list[api.Finding]) -> list[api.Finding
     return sorted(remarks, key=lambda finding: finding.severity != "warning")
 
 
-def _reviewed_before(plan: Plan) -> Plan | None:
-    """The latest earlier round on which somebody decided, if this is a later round of it."""
-    if not plan.previous_id:
-        return None
-    objections = Comment.objects.filter(plan=OuterRef("pk"), asks_for_changes=True)
-    decided = Exists(objections) | Exists(Approval.objects.filter(plan=OuterRef("pk")))
-    others = plan.cluster.plans.filter(pk__lt=plan.pk, purpose=plan.purpose)
-    rows = others.annotate(decided=decided).values_list("pk", "previous", "decided")
-    rounds = {pk: rest for pk, *rest in rows}
-    pk = plan.previous_id
-    while pk in rounds:
-        previous, was_decided = rounds[pk]
-        if was_decided:
-            earlier = others.get(pk=pk)
-            return earlier if earlier.body else None
-        pk = previous
-    return None
-
-
-def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResponse:
+def _decide(request: HttpRequest, plan: Plan, given: dict[str, Any]) -> HttpResponse:
     user = current_user(request)
-    signed = (given["digest"], request.POST.getlist("ticks"), given["typed_name"])
+    confirmed, seen_run = (request.POST.getlist("ticks"), given["typed_name"]), given["seen_run"]
+    signed = (given["digest"], *confirmed)
     match given["act"]:
         case "comment":
             review.comment(user, plan, given["text"], given["address"])
@@ -150,11 +156,11 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, str]) -> HttpResp
             review.withdraw_approval(user, plan)
             messages.success(request, "Your approval is withdrawn.")
         case "approve_and_apply":
-            return redirect(review.approve_and_apply(user, plan, *signed))
+            return redirect(review.approve_and_apply(user, plan, *signed, seen_run=seen_run))
         case "apply":
-            return redirect(applying.apply(user, plan))
+            return redirect(applying.apply(user, plan, seen_run=seen_run))
         case "resume":
-            return redirect(applying.resume(user, plan))
+            return redirect(applying.resume(user, plan, *confirmed, seen_run=seen_run))
         case "plan_again":
             return redirect(proposals.plan_again(user, plan))
         case "take_free_blocks":

@@ -15,6 +15,7 @@ from clusters.permissions.actions import blocked_actions
 from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
 from clusters.web.views.helpers import is_htmx_target, submit_form, with_fragments
+from clusters.web.views.plan import next_steps
 
 PHASES = {
     "Network": ("frame", "network", "subnet"),
@@ -69,12 +70,13 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "under_way": [step for step in steps if step.state in UNDER_WAY],
         "log": _log(run, steps),
         "cannot": blocked_actions(user, run.plan) | blocked_actions(user, run),
-        "successor": run.plan.successors.first(),
         "later_run": run.plan.runs.filter(pk__gt=run.pk).first(),
         "workers": queued and queue.workers("apply"),
         "unresponsive": run.state == Run.State.RUNNING and run.is_unresponsive,
         "ahead": queued and Run.objects.active().filter(pk__lt=run.pk).count(),
     }
+    if not run.is_active:  # the polls of an active run needn't load the plan
+        context |= next_steps(run.plan)
     page = "run/_progress.html" if is_htmx_target(request, "progress") else "run/page.html"
     return render(request, page, context)
 
