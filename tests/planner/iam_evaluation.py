@@ -2,8 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cache
 
+from botocore.exceptions import NoCredentialsError
 from moto.iam.access_control import IAMPolicy, PermissionResult
 
 from planner import api
@@ -101,8 +103,10 @@ def record_checks(monkeypatch):
     asked, call = set(), Clients.call
 
     def recorded(clients, service, operation, params):
-        for action, resource, context in needs(clients.client(service), service, operation, params):
-            asked.add((action, resource, json.dumps(context)))
+        with suppress(NoCredentialsError):  # the call itself reports it, and sends nothing
+            client = clients.client(service)
+            for action, resource, context in needs(client, service, operation, params):
+                asked.add((action, resource, json.dumps(context)))
         return call(clients, service, operation, params)
 
     monkeypatch.setattr(Clients, "call", recorded)
