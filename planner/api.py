@@ -1,6 +1,7 @@
 """All that the command line and the dashboard call. docs/stability.md describes it."""
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from planner.aws.access import Access
@@ -24,6 +25,7 @@ from planner.manifest.syntax import MAX_BYTES
 from planner.names import partition
 from planner.planning import check, plan, plan_each
 from planner.plans import (
+    AccessPath,
     Action,
     Bystander,
     Endpoints,
@@ -38,6 +40,8 @@ from planner.plans import (
     Plan,
     PlannedSubnet,
     Risk,
+    Setting,
+    SettingChange,
     StepEvent,
     Usage,
 )
@@ -59,6 +63,7 @@ if TYPE_CHECKING:
         new,
         revise,
     )
+    from planner.comparing import diff, with_settings
     from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
     from planner.discovery.scan import identify, scan
     from planner.manifest.editor import edit
@@ -73,7 +78,8 @@ else:
 
     def __getattr__(name: str) -> Any:
         for module in _LAZY_MODULES if name in __all__ else ():
-            if (found := getattr(import_module(f"planner.{module}"), name, None)) is not None:
+            found = getattr(import_module(f"planner.{module}"), name, None)
+            if not isinstance(found, ModuleType | None):  # such as planner.blueprint.diff
                 return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -83,8 +89,8 @@ else:
 
 # Searched in this order. `check` needs none of them, and loading all would add 8% to its work.
 _LAZY_MODULES = (
-    *("cost", "blueprint", "discovery.scan", "applying", "manifest.editor", "state_store"),
-    *("operations.models", "operations.health", "operations.credentials"),
+    *("cost", "blueprint", "comparing", "discovery.scan", "applying", "manifest.editor"),
+    *("state_store", "operations.models", "operations.health", "operations.credentials"),
     *("operations.planning", "operations.running", "role_policies"),
 )
 
@@ -93,6 +99,7 @@ __all__ = [
     "OPTIONS",
     "PRESETS",
     "Access",
+    "AccessPath",
     "Action",
     "AwsError",
     "Backup",
@@ -134,6 +141,8 @@ __all__ = [
     "SeenSubnet",
     "SeenVpc",
     "SeenZone",
+    "Setting",
+    "SettingChange",
     "Source",
     "StepEvent",
     "TaggedResource",
@@ -148,6 +157,7 @@ __all__ = [
     "choice_of",
     "clone",
     "credential",
+    "diff",
     "edit",
     "estimate",
     "explain",
@@ -171,4 +181,5 @@ __all__ = [
     "revise",
     "scan",
     "stored_clusters",
+    "with_settings",
 ]

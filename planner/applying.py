@@ -20,7 +20,8 @@ from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.s3 import Bucket
 from planner.launching import LaunchChecks
 from planner.manifest.reader import Source
-from planner.planning import PlanResult, Request, endpoints, plan_with_account
+from planner.plan_fields import endpoints
+from planner.planning import PlanResult, Request, plan_with_account
 from planner.plans import Outcome, Pins, Plan, StepEvent
 
 

@@ -31,6 +31,7 @@ class Finding:
     line: int | None = None
     concern: Concern = "design"
     edits: tuple[Edit, ...] = ()  # the fix itself, where only one is right
+    old: bool = False  # the revision before had it too
 
     def about(self, concern: Concern) -> "Finding":
         return replace(self, concern=concern)

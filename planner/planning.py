@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
-from typing import Any
 
-from planner import discovery
+from planner import discovery, plan_fields
 from planner.aws.access import Access
 from planner.aws.reader import Reader
 from planner.builders import build_graph, destroy_items, readable_names
@@ -21,35 +20,29 @@ from planner.inventory import Inventory, SeenVpc
 from planner.kinds import KINDS
 from planner.kinds.ec2.base import name_in
 from planner.kinds.ec2.subnets import Subnet
-from planner.kinds.elb.load_balancers import LoadBalancer
-from planner.kinds.route53 import DnsRecord
 from planner.layout import lay_out
 from planner.manifest.models import Manifest
 from planner.manifest.reader import Source, read
 from planner.plans import (
     STOP_A_DESTROY,
     Bystander,
-    Endpoints,
-    Group,
-    GroupRole,
     Item,
-    NeighbourSubnet,
     Pins,
     Plan,
-    PlannedSubnet,
+    Risk,
 )
+from planner.reachability import Reachability
 from planner.rules import check_manifest
 from planner.rules.account import (
     additions,
     check_account,
     check_changes,
     guardduty,
+    outages,
     ownership,
     risks_of_changes,
     subnet_users,
 )
-
-ROLES: dict[str, GroupRole] = {"Master": "control-plane", "Node": "node", "Bastion": "bastion"}
 
 
 @dataclass(frozen=True)
@@ -94,7 +87,9 @@ def check(sources: Sequence[Source], inventory: Inventory | None = None) -> Plan
     request = Request.of(sources)
     if request.manifest is None:
         return request.base_plan
-    return _make_plan(request, discovery.from_inventory(request.manifest, inventory), Pins()).plan
+    return plan_with_state(
+        request, discovery.from_inventory(request.manifest, inventory), Pins()
+    ).plan
 
 
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
@@ -155,26 +150,31 @@ def _no_region(manifest: Manifest) -> Finding:
 
 def _unreadable(request: Request, causes: list[Finding]) -> PlanResult:
     """A preview without changes: what the account has is unknown, and that isn't "nothing"."""
-    preview = _make_plan(request, AccountState(), Pins()).plan
+    preview = plan_with_state(request, AccountState(), Pins()).plan
     resources = tuple(
         item.model_copy(update={"action": None, "risks": ()}) for item in preview.resources
     )
     findings = ordered([*preview.findings, *(cause.about("identity") for cause in causes)])
-    return PlanResult(preview.model_copy(update={"resources": resources, "findings": findings}))
+    update = {"resources": resources, "findings": findings, "opened": ()}
+    return PlanResult(preview.model_copy(update=update))
 
 
-def _make_plan(request: Request, state: AccountState, pins: Pins) -> PlanResult:
+def plan_with_state(request: Request, state: AccountState, pins: Pins) -> PlanResult:
     return _as_plan(request, *_compare(request, state, pins))
 
 
 def _compare(request: Request, state: AccountState, pins: Pins) -> tuple[BuildContext, Diff]:
-    manifest = request.manifest
-    assert manifest
+    assert request.manifest
+    ctx = build(request.manifest, state, pins)
+    return ctx, compare(ctx.graph, state.live, request.base_plan.destroy, ctx.layout.networks)
+
+
+def build(manifest: Manifest, state: AccountState, pins: Pins) -> BuildContext:
     vpc, built = _vpc_and_own_subnets(manifest, state.inventory)
     layout = lay_out(manifest, vpc, {k: IPv4Network(v) for k, v in pins.cidrs.items()} | built)
     ctx = BuildContext(manifest, state, layout, vpc)
     build_graph(ctx)
-    return ctx, compare(ctx.graph, state.live, request.base_plan.destroy, layout.networks)
+    return ctx
 
 
 def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
@@ -191,7 +191,8 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
         findings += in_use.protected_deletes(state.discovery_ctx, diff, name)
         findings += _not_checked(state, name)
         findings += ownership.check(ctx, diff, destroy)
-        findings += () if destroy else check_changes(ctx, diff)
+    if live.all and not (destroy or live.built_by_other_tool):
+        findings += check_changes(ctx, diff)
     if destroy:
         findings = [finding for finding in findings if finding.concern in STOP_A_DESTROY]
     else:
@@ -202,7 +203,9 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
         ]
 
     names = readable_names.by_id(ctx)
-    items = tuple(readable_names.of_item(item, names) for item in _items(ctx, diff, destroy))
+    before, after = Reachability.before(ctx, diff), Reachability.after(ctx, diff)
+    risks = {} if destroy else risks_of_changes(ctx, diff, before, after)
+    items = tuple(readable_names.of_item(item, names) for item in _items(ctx, diff, destroy, risks))
     planned = request.base_plan.model_copy(
         update={
             "account": state.inventory.account if state.inventory and state.discovery_ctx else None,
@@ -212,18 +215,21 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
             "kept": tuple(plan_items.kept(items)) if destroy and state.discovery_ctx else (),
             "in_the_way": tuple(readable_names.of_bystander(one, names) for one in in_the_way),
             "added": () if destroy else tuple(additions.find(ctx, diff, items)),
-            "endpoints": endpoints(ctx),
-            **_layout_fields(ctx),
+            "endpoints": plan_fields.endpoints(ctx),
+            "replaces_nodes": outages.replaced_groups(diff),
+            **plan_fields.of_layout(ctx, after),
+            **plan_fields.of_access(ctx, before, after),
         }
     )
     return PlanResult(planned, ctx, diff)
 
 
-def _items(ctx: BuildContext, diff: Diff, destroy: bool) -> Iterable[Item]:
+def _items(
+    ctx: BuildContext, diff: Diff, destroy: bool, risks: dict[str, list[Risk]]
+) -> Iterable[Item]:
     items = plan_items.items(ctx.graph, ctx.state.live, diff)
     if destroy:
         return destroy_items.complete(ctx, items)
-    risks = risks_of_changes(ctx, diff)
     return (
         item.model_copy(update={"risks": (*item.risks, *risks[item.address])})
         if item.address in risks
@@ -273,64 +279,3 @@ def _foreign_config_base(ctx: BuildContext) -> Iterator[Finding]:
             )
             .about("identity")
         )
-
-
-def _layout_fields(ctx: BuildContext) -> dict[str, Any]:
-    manifest, layout, vpc = ctx.manifest, ctx.layout, ctx.vpc
-    used = {subnet.id for subnet in ctx.spec.subnets}
-    return {
-        "vpc_id": vpc.id if vpc else ctx.spec.network_id,
-        "networks": tuple(map(str, layout.networks)),
-        "pod_range": layout.pod_range,
-        "service_range": layout.service_range,
-        "subnets": tuple(
-            PlannedSubnet(
-                name=subnet.name,
-                zone=layout.zones.get(subnet.name, subnet.zone),
-                type=subnet.type,
-                cidr=str(cidr) if (cidr := layout.cidrs.get(subnet.name)) else None,
-                ipv6_cidr=subnet.ipv6_cidr,
-                id=subnet.id,
-                address=f"Subnet/{subnet.id or f'{subnet.name}.{ctx.cluster}'}",
-            )
-            for subnet in ctx.spec.subnets
-        ),
-        "neighbours": tuple(
-            NeighbourSubnet(id=subnet.id, name=subnet.name, zone=subnet.zone, cidr=subnet.cidr)
-            for subnet in (vpc.subnets if vpc else ())
-            if subnet.cidr and subnet.id not in used
-        ),
-        "groups": tuple(
-            Group(
-                name=group.name,
-                role=ROLES[group.spec.role],
-                machine_type=group.spec.machine_types[0],
-                min_size=group.spec.sizes[0],
-                max_size=group.spec.sizes[1],
-                subnets=group.spec.subnets,
-            )
-            for group in manifest.groups
-        ),
-        "pins": Pins(
-            images={name: image.id for name, image in ctx.state.images.items() if image},
-            cidrs={
-                subnet.name: str(cidr)
-                for subnet in ctx.spec.subnets
-                if not (subnet.id or subnet.cidr) and (cidr := layout.cidrs.get(subnet.name))
-            },
-        ),
-    }
-
-
-def endpoints(ctx: BuildContext, dns_names: dict[str, str] | None = None) -> Endpoints:
-    """A record's name or, without one, the load balancer's own."""
-    if dns_names is None:
-        built = ctx.state.live.built(LoadBalancer)
-        dns_names = {name: one.resource.dns_name for name, one in built.items()}
-    hosts = {str(record.balancer): record.host for record, _ in ctx.graph.of_kind(DnsRecord)}
-    wanted = {nlb.name for nlb, _ in ctx.graph.of_kind(LoadBalancer)}
-    api, ssh = (
-        hosts.get(name) or dns_names.get(name) if name in wanted else None
-        for name in (f"api.{ctx.cluster}", f"bastion.{ctx.cluster}")
-    )
-    return Endpoints(api=api, ssh=ssh)

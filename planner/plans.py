@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -120,6 +121,10 @@ class PlannedSubnet(Data):
     ipv6_cidr: str | None = None
     id: str | None = None  # given for a subnet that the manifest names by ID
     address: str | None = None  # of its Item
+    # The address or ID of its default route's target. Empty if it has none, and None if unknown.
+    default_route: str | None = None
+    free_addresses: int | None = None  # as AWS counts them now
+    needed_addresses: int | None = None  # with every instance group at its maximum
 
 
 class NeighbourSubnet(Data):
@@ -146,6 +151,53 @@ class Group(Data):
     min_size: int
     max_size: int
     subnets: tuple[str, ...]
+    address: str | None = None  # of its Auto Scaling group's Item
+    running: int | None = None  # its desired capacity now, if it is built
+
+
+class AccessPath(Data):
+    """A way in from a CIDR block or a prefix list."""
+
+    source: str
+    target: str  # "api" or "bastion" behind a load balancer; otherwise an instance group's name
+    protocol: str
+    from_port: int | None = None  # for ICMP, its type and code
+    to_port: int | None = None
+    internet: bool  # whether packets from the internet can take it
+    load_balancer: str | None = None  # the address of the one that forwards it
+
+    @property
+    def traffic(self) -> str:
+        """Such as "port 22" or "UDP ports 30000-32767"."""
+        if self.protocol not in ("tcp", "udp"):
+            named = {"all": "all traffic", "icmp": "ICMP", "icmpv6": "ICMPv6"}
+            return named.get(self.protocol, f"protocol {self.protocol}")
+        low, high = self.from_port, self.to_port
+        ports = f"port {low}" if low == high else f"ports {low}-{high}"
+        return ports if self.protocol == "tcp" else f"UDP {ports}"
+
+    def __str__(self) -> str:
+        where = "from the internet" if self.internet else "from connected networks only"
+        return f"{self.source} to {self.target}, {self.traffic}, {where}"
+
+
+class Setting(Data):
+    """A value under a document's `spec` that differs. None means that it isn't set."""
+
+    document: str
+    path: str
+    before: Any = None
+    after: Any = None
+
+
+class SettingChange(Data):
+    """One edit, made in one document or alike in several, and what follows from it."""
+
+    summary: str  # "Kubernetes 1.33.4 → 1.34.3"
+    settings: tuple[Setting, ...]
+    traced: bool = True  # False in an edit so large that the next two are unknown
+    changes: tuple[str, ...] = ()  # the addresses of the resources that it changes
+    replaces_nodes: tuple[str, ...] = ()
 
 
 class Endpoints(Data):
@@ -186,6 +238,55 @@ class Plan(Data):
     added: tuple[Item, ...] = ()
     endpoints: Endpoints = Endpoints()
     pins: Pins = Pins()
+    # None if unknown, as in a plan that an earlier release stored.
+    access: tuple[AccessPath, ...] | None = None
+    opened: tuple[AccessPath, ...] = ()
+    closed: tuple[AccessPath, ...] = ()
+    unread_security_groups: tuple[str, ...] = ()  # whose rules `access` lacks
+    nodes_allowed: int | None = None  # by the pod CIDR, where each node takes a block of it
+    replaces_nodes: tuple[str, ...] = ()  # the instance groups that need a rolling update
+    # None unless the manifest was compared with the one before: see `api.diff`.
+    setting_changes: tuple[SettingChange, ...] | None = None
+    setting_risks: tuple[Risk, ...] = ()  # those that no change carries
+
+    @property
+    def settings(self) -> tuple[Setting, ...]:
+        return tuple(setting for one in self.setting_changes or () for setting in one.settings)
+
+    @property
+    def risks(self) -> tuple[Risk, ...]:
+        of_changes = (risk for item in self.changes for risk in item.risks)
+        return tuple(dict.fromkeys([*of_changes, *self.setting_risks]))
+
+    @property
+    def widened(self) -> tuple[AccessPath, ...]:
+        """`opened`, without the paths that only the internet can't take any more."""
+        return _without_those_in(self.opened, self.closed)
+
+    @property
+    def narrowed(self) -> tuple[AccessPath, ...]:
+        """`closed`, without the paths that stay, and that the internet can now take too."""
+        return _without_those_in(self.closed, self.opened)
+
+    def replacement(self, names: Sequence[str]) -> str:
+        """A sentence on the rolling update of these instance groups; empty if there are none."""
+        if not names:
+            return ""
+        where = names[0] if len(names) == 1 else f"{len(names)} instance groups"
+        counts = [group.running for group in self.groups if group.name in names]
+        if len(counts) < len(names) or None in counts:
+            return f"A rolling update must replace the instances in {where}."
+        count = sum(filter(None, counts))
+        return f"A rolling update must replace {count} instance{'s' * (count != 1)} in {where}."
+
+    def consequence_of(self, change: SettingChange) -> str:
+        if not change.traced:
+            return ""
+        if change.replaces_nodes:
+            return self.replacement(change.replaces_nodes)
+        if count := len(change.changes):
+            return f"It changes {count} resource{'s' * (count != 1)}."
+        return "On its own, it changes no resource."
 
     @property
     def changes(self) -> tuple[Item, ...]:
@@ -216,6 +317,13 @@ class Plan(Data):
         whole = [self.account, self.region, self.cluster, self.destroy, self.manifest_sha256]
         text = json.dumps([self.format, *whole, changes], sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _without_those_in(
+    paths: Sequence[AccessPath], others: Sequence[AccessPath]
+) -> tuple[AccessPath, ...]:
+    exposed = {path.model_copy(update={"internet": False}) for path in others if path.internet}
+    return tuple(path for path in paths if path not in exposed)
 
 
 STOP_A_DESTROY = ("identity", "ownership")

@@ -22,6 +22,7 @@ DAY = 24 * 60
 COMMANDS = {
     "new": "Print a manifest for a new cluster. Takes the flags of `kops create cluster`.",
     "check": "Validate a manifest and show its subnet CIDRs, without calling AWS.",
+    "diff": "Review the step from one manifest to another, without calling AWS.",
     "plan": "Show what applying a manifest would change in AWS.",
     "apply": "Create or update the cluster's AWS resources, like `kops update cluster`.",
     "destroy": "Delete the AWS resources that the cluster owns, like `kops delete cluster`.",
@@ -55,8 +56,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     }
     for name, command in commands.items():
         command.set_defaults(command=name)
-        command.add_argument("--json", action="store_true", help="print one JSON object")
-        if name != "new":
+        formats = command.add_mutually_exclusive_group()
+        formats.add_argument("--json", action="store_true", help="print one JSON object")
+        if name == "diff":
+            formats.add_argument("--markdown", action="store_true", help="for a pull request")
+            command.add_argument("old", metavar="OLD", help="the manifest that is applied")
+            command.add_argument("new", metavar="NEW", help="the edited one; - is standard input")
+        elif name != "new":
             text = "a kops manifest, or a part of one; - is standard input"
             count = "*" if name == "iam-policy" else "+"
             command.add_argument("files", nargs=count, metavar="FILE", help=text)
@@ -77,9 +83,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
         new.add_flags(commands["new"])
         rest = new.attach_values(rest)
-    options = commands[argv[0]].parse_intermixed_args(rest)
+    parser = commands[argv[0]]
+    options = parser.parse_intermixed_args(rest)
+    if argv[0] == "diff":
+        options.files = [options.old, options.new]
+        if options.files == ["-", "-"]:
+            parser.error("only one of OLD and NEW can be standard input")
     files = [options.ssh_public_key] if argv[0] == "new" else options.files
-    _refuse_other_encodings(commands[argv[0]], argv, files)
+    _refuse_other_encodings(parser, argv, files)
     return options
 
 

@@ -14,7 +14,7 @@ from functools import partial
 from typing import BinaryIO
 
 from planner import api
-from planner.cli import arguments, iam_policy, inspection, json_output, text_output
+from planner.cli import arguments, diff_output, iam_policy, inspection, json_output, text_output
 from planner.cli.terminal import Terminal
 
 _error = api.Place().error
@@ -26,6 +26,8 @@ def run(options: argparse.Namespace) -> int:
         from planner.cli import new  # it loads the blueprint, which no other command needs
 
         return new.run(options)
+    if options.command == "diff":
+        return _diff(options)
     sources, findings = _read(options.files)
     if options.command in (*arguments.READ_OPERATIONS, "iam-policy"):
         show = iam_policy.run if options.command == "iam-policy" else inspection.run
@@ -45,6 +47,18 @@ def run(options: argparse.Namespace) -> int:
     if options.yes:
         return _apply(options, partial(api.apply, sources, api.Access(), destroy=destroy))
     return _unconfirmed(options, api.plan(sources, api.Access(), destroy=destroy))
+
+
+def _diff(options: argparse.Namespace) -> int:
+    (old, of_old), (new, of_new) = _read([options.old]), _read([options.new])
+    plan = api.Plan(findings=of_old + of_new) if of_old or of_new else api.diff(old, new)
+    if options.json:
+        json_output.write(json_output.of_diff(plan))
+    elif options.markdown:
+        diff_output.show_markdown(Terminal(sys.stdout), plan)
+    else:
+        diff_output.show_text(Terminal(sys.stdout), plan)
+    return 1 if plan.errors else 0
 
 
 def _operation(options: argparse.Namespace) -> api.Operation:

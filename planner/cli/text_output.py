@@ -42,10 +42,14 @@ def show_findings(out: Terminal, findings: Sequence[api.Finding]) -> None:
 
 def show_check(out: Terminal, plan: api.Plan) -> None:
     _subnets(out, plan)
+    if plan.access:
+        out.heading("Access")
+        for path in plan.access:
+            out.line(f"  {path}")
     show_findings(out, plan.findings)
     out.gap()
     counts = Counter(finding.severity for finding in plan.findings)
-    found = ", ".join(_counted(n, severity) for severity, n in counts.items()) or "no findings"
+    found = ", ".join(counted(n, severity) for severity, n in counts.items()) or "no findings"
     out.line(("red" if plan.errors else "green", f"{plan.cluster or 'The manifest'}: {found}."))
 
 
@@ -65,9 +69,9 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
                 out.line(f"  {other.label} {other.name}", ("dim", f"  {other.reason}"))
             if not bystanders:
                 out.line(("dim", "  nothing"))
-    if risks := dict.fromkeys(risk for item in plan.changes for risk in item.risks):
+    if plan.risks:
         out.heading("Risks")
-        for risk in risks:
+        for risk in plan.risks:
             out.line(("yellow", f"  {risk.topic}: "), risk.text)
     _cost(out, api.estimate(plan, prices))
     show_findings(out, plan.findings)
@@ -83,7 +87,7 @@ def _summary(plan: api.Plan) -> Iterator[Span]:
         )
         yield "bold", f"Plan: {', '.join(parts)}. "
     if plan.errors:
-        yield "red", f"{_counted(len(plan.errors), 'error')}; nothing was changed."
+        yield "red", f"{counted(len(plan.errors), 'error')}; nothing was changed."
     elif not (counts or plan.destroy or plan.resources):  # an operation
         yield "green", "Nothing to do."
     elif not counts:
@@ -93,7 +97,7 @@ def _summary(plan: api.Plan) -> Iterator[Span]:
         )
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
@@ -235,7 +239,7 @@ class Progress:
             left = len(plan.changes) - states["done"] - states["failed"]
             out.gap()
             if outcome.state == "done":
-                out.line(("green", f"Done: {_counted(states['done'], 'change')}."))
+                out.line(("green", f"Done: {counted(states['done'], 'change')}."))
             else:
                 counts = f"{states['done']} done, {states['failed']} failed, {left} left"
                 out.line(("red", f"{counts}. "), "Nothing was rolled back.")

@@ -1,6 +1,7 @@
 """Stored plans compared with each other: what an approval covers, and what is drift."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from planner.plans import FieldChange, Item, Plan, Risk
@@ -90,7 +91,7 @@ def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Pl
     """Mark the drift since `applied`, the last plan that it was known to match.
 
     Also mark what only Sheerplan's defaults change. For an edited manifest that takes `checked`:
-    a recent plan of the applied one.
+    a recent plan of the applied one. Findings that `applied` had too are marked as old.
     """
     if applied is None or applied.destroy or plan.destroy:
         return plan
@@ -107,7 +108,16 @@ def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Pl
         )
         for item in plan.resources
     )
-    return plan.model_copy(update={"resources": resources})
+    return with_old_findings(plan.model_copy(update={"resources": resources}), applied)
+
+
+def with_old_findings(plan: Plan, before: Plan) -> Plan:
+    """Whatever their lines and indices, which an edit above them moves."""
+    known = {(f.severity, f.code, f.document, f.message) for f in before.findings}
+    findings = tuple(
+        replace(f, old=(f.severity, f.code, f.document, f.message) in known) for f in plan.findings
+    )
+    return plan.model_copy(update={"findings": findings})
 
 
 def _wanted_differently(item: Item, last: Item | None) -> bool:

@@ -6,7 +6,8 @@ from ipaddress import IPv4Network
 
 from planner.findings import Finding, ordered
 from planner.inventory import SeenVpc
-from planner.layout.allocation import SMALLEST, assign, usable
+from planner.layout.allocation import SMALLEST, assign
+from planner.layout.capacity import check_capacity
 from planner.layout.cluster_cidrs import check_cluster_cidrs, pod_and_service_cidrs
 from planner.layout.ipv6 import check_ipv6
 from planner.layout.subnets import check_existing, check_explicit_cidrs, other_subnets
@@ -48,7 +49,7 @@ def lay_out(manifest: Manifest, vpc: SeenVpc | None, built: Mapping[str, IPv4Net
         *check_existing(manifest, vpc),
         *check_explicit_cidrs(manifest, vpc, networks, cidrs, built),
         *_without_room([s for s in unassigned if not cidrs[s.name]], networks),
-        *_too_small_for_instances(manifest, cidrs),
+        *check_capacity(manifest, cidrs, str(pods) if pods else None),
         *check_cluster_cidrs(manifest, networks, cidrs),
         *check_ipv6(manifest, vpc),
     ]
@@ -96,21 +97,3 @@ def _without_room(subnets: list[Subnet], networks: tuple[IPv4Network, ...]) -> I
             f"{listed(subnet.name for subnet in subnets)}.",
             "Use a larger networkCIDR, add a CIDR to additionalNetworkCIDRs, or use fewer zones.",
         )
-
-
-def _too_small_for_instances(
-    manifest: Manifest, cidrs: Mapping[str, IPv4Network | None]
-) -> Iterator[Finding]:
-    """Auto Scaling spreads an instance group evenly over its subnets."""
-    instances = dict.fromkeys(cidrs, 0.0)
-    for group in manifest.groups:
-        for subnet in (subnets := manifest.subnets_of(group)):
-            instances[subnet.name] += group.spec.sizes[1] / len(subnets)
-    for name, block in cidrs.items():
-        if block and block.prefixlen <= SMALLEST and round(instances[name]) > usable(block):
-            yield (manifest.subnets[name].place / "cidr").warning(
-                "subnet-too-crowded",
-                f"{name} ({block}) has {usable(block)} usable IP addresses, but its instance "
-                f"groups can grow to {round(instances[name])} instances there.",
-                "Lower the instance groups' maxSize, or give them more or larger subnets.",
-            )

@@ -14,7 +14,7 @@ from planner.engine.resource import DiscoveryContext, Found, Resource
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.manifest.models import InstanceGroup
 from planner.operations.target import Target
-from planner.planning import ROLES
+from planner.plan_fields import ROLES
 from planner.plans import GroupRole
 
 # Set before an instance leaves its group, so that a run which stops halfway can find it again.

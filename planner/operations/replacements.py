@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from planner.findings import Finding, Place
 from planner.manifest.models import Manifest
+from planner.manifest.rolling_update import RollingUpdateLimits, invalid_limits
 from planner.operations.instances import GroupState, Instance
-from planner.operations.limits import RollingUpdateLimits, invalid_limits
 from planner.operations.models import Operation
 from planner.operations.validation import ClusterView
 from planner.plans import FieldChange, Item, Origin, Plan, Risk

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from planner.aws.errors import AwsError
 from planner.aws.launches import LaunchWatch
 from planner.boot.node import records
+from planner.manifest.rolling_update import RollingUpdateLimits
 from planner.operations import drain, dry_run
 from planner.operations.context import OperationContext, first_few
 from planner.operations.instances import (
@@ -17,7 +18,6 @@ from planner.operations.instances import (
     read_launches,
 )
 from planner.operations.kubernetes import KubernetesError
-from planner.operations.limits import RollingUpdateLimits
 from planner.operations.target import Target
 from planner.operations.validation import ClusterView, Problem, problems, why_not_ready
 

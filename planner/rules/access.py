@@ -34,7 +34,7 @@ def _access_lists(manifest: Manifest) -> Iterator[Finding]:
             yield world[0][0].finding(
                 "warning" if name == "nodePortAccess" else "note",
                 "open-to-everyone",
-                f"{listed(source for _, source in world)} in {name} opens {what} to the internet.",
+                f"{listed(source for _, source in world)} in {name} opens {what} to every address.",
                 "List only your own CIDR blocks or prefix lists.",
             )
         for place, source in repeats(located, lambda entry: entry[1]):

@@ -130,8 +130,7 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if not (old and new):
             return
-        ignored = ("tags", "instance_tags", "version")
-        if any(value != vars(new)[key] for key, value in vars(old).items() if key not in ignored):
+        if new.outdates(old):
             text = f"The instances of {new.name} need a rolling update for the new launch template."
             yield Risk(topic="nodes", text=text)
         if lost := old.security_groups - new.security_groups:
@@ -142,6 +141,11 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
             yield Risk(topic="downtime", text=text)
         if new.public_ip and not old.public_ip:
             yield Risk(topic="access", text=f"New instances of {new.name} get public IP addresses.")
+
+    def outdates(self, old: Self) -> bool:
+        """Whether instances that were launched from `old` need to be replaced."""
+        ignored = ("tags", "instance_tags", "version")
+        return any(value != vars(self)[k] for k, value in vars(old).items() if k not in ignored)
 
     def user_data_bytes(self) -> bytes:
         text = self.user_data.encode()

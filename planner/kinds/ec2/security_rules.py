@@ -1,6 +1,5 @@
 """A security group's rules: one resource, compared as sets and written in one call."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, ip_network
@@ -73,6 +72,10 @@ class Rule:
         if ":" in self.peer:
             return permission | {"Ipv6Ranges": [{"CidrIpv6": self.peer}]}
         return permission | {"IpRanges": [{"CidrIp": self.peer}]}
+
+    def admits_tcp(self, port: int) -> bool:
+        low, high = self.ports or (0, 65535)
+        return self.protocol in ("tcp", "all") and low <= port <= high
 
     def admits(self, other: "Rule") -> bool:
         if (self.protocol, self.ports) != (other.protocol, other.ports):
@@ -185,17 +188,6 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         had = old.ingress if old else frozenset()
-        opened: dict[str, list[str]] = defaultdict(list)
-        for rule in sorted(new.ingress - had if new else (), key=str):
-            outside = isinstance(rule.peer, str) and not rule.protocol.startswith("icmp")
-            if outside and not any(earlier.admits(rule) for earlier in had):
-                opened[rule.traffic].append(str(rule.peer))
-        for traffic, sources in opened.items() if new else ():
-            what = traffic.replace("tcp ", "port ").replace("udp ", "UDP port ")
-            yield Risk(
-                topic="access",
-                text=f"Opens {what} to {', '.join(sources)} on {new and new.group}.",
-            )
         for rule in sorted(had - new.ingress if new else had, key=str):
             if old and (others := sorted((rule.users or frozenset()) - {old.cluster})):
                 text = f"The rule {rule} stays in {old.group}, for {' and '.join(others)}."

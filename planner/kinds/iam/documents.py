@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from planner.engine.fields import Json
 
 Statement = dict[str, Any]
+ANY_RESOURCE = "on every resource (*)"
 
 
 def policy(statements: Statement | Iterable[Statement]) -> Json:
@@ -15,16 +16,31 @@ def policy(statements: Statement | Iterable[Statement]) -> Json:
     return Json(json.dumps(document, sort_keys=True, separators=(",", ":")))
 
 
-def grants(document: Json | None) -> set[tuple[str, str]]:
-    """Each allowed action, with everything else that its statement says."""
+class Grant(NamedTuple):
+    """One action on one resource."""
+
+    action: str
+    scope: str  # in words: "on arn:aws:s3:::logs/*"
+    condition: str
+
+
+def grants(document: Json | None) -> set[Grant]:
     found = set()
     for statement in json.loads(document)["Statement"] if document else ():
         if statement.get("Effect") == "Allow":
-            actions = statement.get("Action") or "all but some actions"
-            scope = {k: v for k, v in statement.items() if k not in ("Action", "Sid")}
-            for action in [actions] if isinstance(actions, str) else actions:
-                found.add((str(action), json.dumps(scope, sort_keys=True)))
+            condition = json.dumps(statement["Condition"]) if statement.get("Condition") else ""
+            but = ", ".join(_texts(statement.get("NotResource")))
+            for resource in _texts(statement.get("Resource")) or [f"every resource but {but}"]:
+                scope = ANY_RESOURCE if resource == "*" else f"on {resource}"
+                scope = f"on {resource} under a condition" if condition else scope
+                spared = ", ".join(_texts(statement.get("NotAction")))
+                for action in _texts(statement.get("Action")) or [f"all but {spared}"]:
+                    found.add(Grant(action, scope, condition))
     return found
+
+
+def _texts(value: Any) -> list[str]:
+    return [str(one) for one in (value if isinstance(value, list) else [value]) if one]
 
 
 def _canonical(value: Any) -> Any:

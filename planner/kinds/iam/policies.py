@@ -1,17 +1,18 @@
 """A role's inline policies, and the managed ones attached to it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from planner.engine.fields import InPlace, Json
 from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
-from planner.kinds.iam.documents import grants, policy
+from planner.kinds.iam.documents import ANY_RESOURCE, grants, policy
 from planner.kinds.iam.roles import Role, role_rows
 from planner.plans import Risk
 
-NAMED_ACTIONS = 5
+NAMED_ACTIONS, NAMED_SCOPES = 5, 4
 FAR_REACHING = re.compile(r"(^|:)\*|^all but|^(iam|sts):(?!Get|List)", re.IGNORECASE)
 
 
@@ -63,11 +64,21 @@ class RolePolicy(Resource, stored_name="RolePolicy"):
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
         if new is None:
             return
-        gained = sorted(
-            {a for a, _ in grants(new.document) - grants(old.document if old else None)}
-        )
-        if gained:
-            yield Risk(topic="iam", text=f"Allows {new.role} to use {_in_brief(gained)}.")
+        had = grants(old.document if old else None)
+        scopes: dict[str, set[str]] = defaultdict(set)
+        for grant in grants(new.document) - had:
+            earlier = sorted({one.scope for one in had if one.action == grant.action})
+            if ANY_RESOURCE not in earlier:
+                widened = grant.scope == ANY_RESOURCE and earlier
+                instead = f", instead of only {', '.join(earlier)}" if widened else ""
+                scopes[grant.scope + instead].add(grant.action)
+        if len(scopes) > NAMED_SCOPES:
+            narrow = [scope for scope in scopes if not scope.startswith(ANY_RESOURCE)]
+            actions = {action for scope in narrow for action in scopes.pop(scope)}
+            scopes |= {"on named resources or under conditions": actions} if actions else {}
+        parts = (f"{_in_brief(sorted(scopes[scope]))} {scope}" for scope in sorted(scopes))
+        if scopes:
+            yield Risk(topic="iam", text=f"Allows {new.role} to use {'; '.join(parts)}.")
 
     def risks_if_added(self) -> Iterator[Risk]:
         return self.risks(None, self, False)

@@ -7,14 +7,17 @@ from planner.builders.context import BuildContext
 from planner.engine.diff import Diff
 from planner.findings import Finding
 from planner.plans import Risk
+from planner.reachability import Reachability
 from planner.rules import control_plane, endpoints
 from planner.rules.account import (
     compute,
     delegation,
+    exposure,
     launches,
     network,
     outages,
     private_zones,
+    protections,
     quotas,
     references,
     running_cluster,
@@ -35,8 +38,9 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
         yield from delegation.check(ctx)
         yield from compute.check(ctx)
         yield from launches.check(ctx)
-        yield from updates.check(ctx)
         yield from private_zones.check(ctx)
+    if ctx.state.discovery_ctx or ctx.state.live.all:  # or what an earlier manifest builds
+        yield from updates.check(ctx)
         yield from running_cluster.check(ctx)
 
 
@@ -46,10 +50,17 @@ def check_changes(ctx: BuildContext, diff: Diff) -> Iterator[Finding]:
     yield from outages.check(ctx, diff)
 
 
-def risks_of_changes(ctx: BuildContext, diff: Diff) -> dict[str, list[Risk]]:
+def risks_of_changes(
+    ctx: BuildContext, diff: Diff, before: Reachability, after: Reachability
+) -> dict[str, list[Risk]]:
     """By address: the risks of an edit that no kind can see in one resource alone."""
     risks: dict[str, list[Risk]] = {}
-    for address, risk in (*subnet_users.risks(ctx, diff), *outages.risks(ctx, diff)):
+    for address, risk in (
+        *exposure.risks(diff, before, after),
+        *protections.risks(ctx, diff),
+        *subnet_users.risks(ctx, diff),
+        *outages.risks(ctx, diff),
+    ):
         risks.setdefault(address, []).append(risk)
     return risks
 

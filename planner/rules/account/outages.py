@@ -15,6 +15,7 @@ from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.manifest.report import listed
+from planner.names import GROUP_TAG
 from planner.plans import Risk
 
 CONTROL_PLANE_TAG = "k8s.io/role/control-plane"
@@ -69,6 +70,23 @@ def check(ctx: BuildContext, diff: Diff) -> Iterator[Finding]:
             "Change one control-plane instance group at a time, and wait until the cluster is "
             "healthy before the next.",
         )
+
+
+def replaced_groups(diff: Diff) -> tuple[str, ...]:
+    """The instance groups whose instances are out of date afterwards, until a rolling update."""
+    names = []
+    for change in diff.entries.values():
+        old, new = change.old, change.new
+        if isinstance(old, AutoscalingGroup) and isinstance(new, AutoscalingGroup):
+            entry = diff.entries.get(new.template.address) if new.template else None
+            had, wanted = (entry.old, entry.new) if entry else (None, None)
+            if old.subnets - new.subnets or (
+                isinstance(had, LaunchTemplate)
+                and isinstance(wanted, LaunchTemplate)
+                and wanted.outdates(had)
+            ):
+                names.append(new.tags.get(GROUP_TAG, new.name))
+    return tuple(sorted(names))
 
 
 def _replaced_by_aws(

@@ -27,11 +27,10 @@ from planner.names import GROUP_TAG
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
     discovery_ctx, live = ctx.state.discovery_ctx, ctx.state.live
-    if discovery_ctx is None or live.built_by_other_tool:
+    if live.built_by_other_tool:
         return
-    booted = {
-        key.removeprefix(MEMBERS) for key in listing(discovery_ctx) if key.startswith(MEMBERS)
-    }
+    keys = listing(discovery_ctx) if discovery_ctx else ()
+    booted = {key.removeprefix(MEMBERS) for key in keys if key.startswith(MEMBERS)}
     groups = [one.resource for one in live.built(AutoscalingGroup).values()]
     control_plane = {
         g.tags.get(GROUP_TAG, "") for g in groups if "k8s.io/role/control-plane" in g.tags
@@ -40,7 +39,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         yield from _keys(ctx)
     if booted or control_plane:
         yield from _members(ctx, booted, control_plane)
-        yield from _version(ctx, discovery_ctx, booted)
+        yield from _version(ctx, booted)
     yield from _dns_record_and_bucket(ctx)
 
 
@@ -114,9 +113,12 @@ def _members(ctx: BuildContext, booted: set[str], control_plane: set[str]) -> It
         yield annotation.warning("field-without-effect", message, "Remove the annotation.")
 
 
-def _version(
-    ctx: BuildContext, discovery_ctx: DiscoveryContext, booted: set[str]
-) -> Iterator[Finding]:
+def _versions_of(members: set[str], ctx: DiscoveryContext | None) -> list[Version | None]:
+    records = ctx.aws.map(lambda name: body(ctx, MEMBERS + name), sorted(members)) if ctx else ()
+    return [Version.of(codec.decode(Member, data).version) for data in records if data]
+
+
+def _version(ctx: BuildContext, booted: set[str]) -> Iterator[Finding]:
     """Against what the members run or, before any has booted, against what was applied."""
     place, wanted = ctx.spec.place / "kubernetesVersion", Version.of(ctx.spec.kubernetes_version)
     stored = ctx.state.live.get(ClusterSettings, SHARED)
@@ -124,10 +126,7 @@ def _version(
     if not wanted or (applied and applied.minor == wanted.minor):
         return
     try:
-        records = discovery_ctx.aws.map(
-            lambda name: body(discovery_ctx, MEMBERS + name), sorted(booted)
-        )
-        versions = [Version.of(codec.decode(Member, data).version) for data in records if data]
+        versions = _versions_of(booted, ctx.state.discovery_ctx)
     except (AwsError, codec.Unreadable) as error:
         message = f"An etcd member's S3 object under {MEMBERS} can't be read ({error})."
         yield place.error("not-read", message, "Try again, or keep the version as it is.")

@@ -27,9 +27,8 @@ def test_size_and_sources_change_exactly_those_fields(aws):
         f"SecurityGroupRules/{NODES}": ["ingress"],
         f"SecurityGroupRules/masters.{NAME}": ["ingress"],
     }
-    assert f"Opens port 22 to 2001:db8::/32 on {NODES}." in [
-        risk.text for item in plan.changes for risk in item.risks
-    ]
+    opens = f"Opens port 22 to 2001:db8::/32 on {NODES}."
+    assert any(risk.text.startswith(opens) for risk in plan.risks)
     assert [aws.group(NODES)[key] for key in ("DesiredCapacity", "MaxSize")] == [2, 5]
     assert aws.sources_of(aws.named("security_groups", NODES)["GroupId"], 22) == {"2001:db8::/32"}
 

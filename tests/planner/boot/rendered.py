@@ -22,7 +22,7 @@ class Rendered:
 
     def __init__(self, *name, **fields):
         request = planning.Request.of(sources(design(*name, **fields)))
-        result = planning._make_plan(request, AccountState(), Pins())
+        result = planning.plan_with_state(request, AccountState(), Pins())
         self.plan, self.graph = result.plan, result.build_ctx.graph
         self.objects = self.graph.of_kind(InstanceSettings)[0][0].contents
         shared = self.graph.of_kind(ClusterSettings)[0][0].settings

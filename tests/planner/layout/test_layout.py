@@ -210,4 +210,4 @@ def test_the_shared_vpc_must_have_what_the_manifest_says(fields, code):
 def test_a_subnet_too_small_for_its_instance_groups_gets_a_warning():
     (problem,) = problems(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 11}))
     assert (problem.severity, problem.code) == ("warning", "subnet-too-crowded")
-    assert problems(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 10})) == []
+    assert problems(changed({"subnets[0].cidr": "172.20.0.0/28"}, {"maxSize": 9})) == []

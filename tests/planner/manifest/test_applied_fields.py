@@ -11,7 +11,7 @@ import yaml
 
 from planner import api
 from planner.manifest import component_flags as flags
-from planner.operations.limits import RollingUpdateLimits
+from planner.manifest.rolling_update import RollingUpdateLimits
 from tests.planner.account.designs import design
 from tests.planner.boot.rendered import Rendered
 from tests.planner.emulated import sources

@@ -5,7 +5,7 @@ import pytest
 from planner import api
 from planner.aws import lease
 from planner.aws.errors import AwsError, iam_action
-from planner.operations.limits import RollingUpdateLimits
+from planner.manifest.rolling_update import RollingUpdateLimits
 from tests.planner.account.designs import NAME
 from tests.planner.emulated import errors, sources
 from tests.planner.iam_evaluation import actions_in

@@ -1,0 +1,194 @@
+"""The step from one manifest to another: the settings that change, and what follows from each."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from planner.builders.context import BuildContext
+from planner.discovery import AccountState
+from planner.engine.claims import claims_of
+from planner.engine.diff import compare
+from planner.engine.live import LiveState
+from planner.engine.ownership import owned_tags
+from planner.engine.resource import Found, Resource
+from planner.engine.review import with_old_findings
+from planner.findings import Finding, ordered
+from planner.kinds import KINDS
+from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.boot.base import StoredObjects
+from planner.manifest.differences import Difference, differences, documents, without
+from planner.manifest.models import Manifest
+from planner.manifest.reader import Source
+from planner.manifest.report import listed
+from planner.planning import PlanResult, Request, build, plan_with_state
+from planner.plans import Pins, Plan, Risk, SettingChange
+from planner.rules.account.outages import replaced_groups
+
+# Finding out what follows from a setting takes one more build of the graph.
+MOST_TRACED = 20
+LONGEST_VALUE = 60
+# Sheerplan's own add-ons get their risk from the resource that lists them.
+ADD_ON_SWITCH = re.compile(r"spec\.(?!kubeProxy)(\w+)\.enabled")
+VERSION_STEPS = ("version-goes-back", "version-skips-a-minor")
+
+
+def diff(old: Sequence[Source], new: Sequence[Source]) -> Plan:
+    """A plan for `new`, as if `old` had been applied and nothing else had changed. Calls no AWS."""
+    before, after = Request.of(old), Request.of(new)
+    if refusals := list(_not_comparable(before, after)):
+        return after.base_plan.model_copy(update={"findings": ordered(refusals)})
+    built = plan_with_state(before, AccountState(), Pins())
+    assert built.build_ctx
+    result = plan_with_state(after, _as_built(built.build_ctx), _pins(built.plan))
+    changes = tuple(_setting_changes(built.build_ctx.manifest, result))
+    groups = tuple(group.model_copy(update={"running": None}) for group in result.plan.groups)
+    resources = tuple(item.model_copy(update={"id": None}) for item in result.plan.resources)
+    update = {
+        "groups": groups,
+        "resources": resources,
+        "setting_changes": changes,
+        "setting_risks": tuple(_add_on_risks(changes)),
+    }
+    return with_old_findings(result.plan.model_copy(update=update), built.plan)
+
+
+def with_settings(plan: Plan, step: Plan) -> Plan:
+    """Adds to a plan of the account what `diff` found for the same edit."""
+    if step.setting_changes is None:
+        return plan
+    update: dict[str, Any] = {"setting_risks": step.setting_risks}
+    replaces = plan.replaces_nodes
+    if plan.observed:  # what instances boot with isn't compared with AWS, only between manifests
+        hidden = [risk for risk in _risks_of_boot_and_roles(step) if risk not in plan.risks]
+        errors = [finding for finding in step.findings if finding.code in VERSION_STEPS]
+        replaces = tuple(sorted({*replaces, *step.replaces_nodes}))
+        update = {
+            "setting_risks": (*step.setting_risks, *hidden),
+            "findings": ordered([*plan.findings, *errors]),
+            "replaces_nodes": replaces,
+        }
+    changed = {item.address for item in plan.changes}
+    update["setting_changes"] = tuple(
+        one.model_copy(
+            update={
+                "changes": tuple(a for a in one.changes if a in changed),
+                "replaces_nodes": tuple(g for g in one.replaces_nodes if g in replaces),
+            }
+        )
+        for one in step.setting_changes
+    )
+    return plan.model_copy(update=update)
+
+
+def _risks_of_boot_and_roles(step: Plan) -> Iterator[Risk]:
+    stored = {kind.stored_name for kind in KINDS if issubclass(kind, StoredObjects)}
+    for item in step.changes:
+        yield from (r for r in item.risks if item.kind in stored or r.topic in ("iam", "nodes"))
+
+
+def _not_comparable(old: Request, new: Request) -> Iterator[Finding]:
+    if not (old.manifest and new.manifest):
+        yield from (f for side in (old, new) if not side.manifest for f in side.base_plan.findings)
+        return
+    was, name = old.manifest.name, new.manifest.name
+    had, region = old.base_plan.region, new.base_plan.region
+    if was != name or (had and region and had != region):
+        yield (new.manifest.cluster.metadata.place / "name").error(
+            "another-cluster",
+            f"The old manifest is of {was} in {had}, and the new one of {name} in {region}. A "
+            "cluster can't be renamed, or moved to another region.",
+            "Compare two manifests of one cluster. For a new cluster, run sheerplan check.",
+        )
+
+
+def _pins(built: Plan) -> Pins:
+    """Subnets never move once they are built."""
+    return Pins(cidrs={s.name: s.cidr for s in built.subnets if s.cidr and not s.id})
+
+
+def _as_built(ctx: BuildContext) -> AccountState:
+    """An account that has just what the manifest asks for, with each group at its minimum."""
+
+    def found(resource: Resource) -> Found[Resource]:
+        if isinstance(resource, AutoscalingGroup):
+            resource = replace(resource, desired=resource.min_size)
+        return Found(resource, resource.name, owned_tags(ctx.cluster))
+
+    resources = [wanted.resource for wanted in ctx.graph.wanted.values()]
+    claims = frozenset(claims_of(resources, ctx.cluster))
+    return AccountState(live=LiveState(map(found, resources), ctx.cluster, ctx.region, claims))
+
+
+def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[SettingChange]:
+    ctx, whole = result.build_ctx, result.diff
+    assert ctx
+    assert whole
+    old, new = documents(old_manifest), documents(ctx.manifest)
+    alike: dict[str, list[Difference]] = defaultdict(list)
+    for one in differences(old, new):
+        kind = one.place.document.partition("/")[0]
+        values = one.place.document if not one.steps else [one.before, one.after]
+        alike[json.dumps([kind, one.label, values], sort_keys=True)].append(one)
+    changed, replaced = {change.address for change in whole.changes}, replaced_groups(whole)
+    for same in alike.values():
+        caused = whole if len(alike) == 1 else None
+        if 1 < len(alike) <= MOST_TRACED and (undone := without(same, old, new)):
+            state = _as_built(build(undone, AccountState(), _pins(result.plan)))
+            caused = compare(ctx.graph, state.live, False, ctx.layout.networks)
+        yield SettingChange(
+            summary=_summary(same),
+            settings=tuple(setting for one in same for setting in one.settings()),
+            traced=caused is not None,
+            changes=tuple(c.address for c in caused.changes if c.address in changed)
+            if caused
+            else (),
+            replaces_nodes=tuple(g for g in replaced_groups(caused) if g in replaced)
+            if caused
+            else (),
+        )
+
+
+def _summary(same: list[Difference]) -> str:
+    """Such as "maxSize of nodes-a and nodes-b: 2 → 5"."""
+    one = same[0]
+    kind = one.place.document.partition("/")[0]
+    names = listed([each.place.document.partition("/")[2] for each in same], most=3)
+    subject = one.label if kind == "Cluster" else f"{one.label} of {names}"
+    if not one.steps:
+        subject = f"{'Instance group' if kind == 'InstanceGroup' else kind} {names}"
+    if one.is_whole or {} in (one.before, one.after):
+        return f"{subject} is {'removed' if one.after is None else 'added'}"
+    if subject == "kubernetesVersion":
+        return f"Kubernetes {_shown(one.before)} → {_shown(one.after)}"
+    if isinstance(one.before, list) or isinstance(one.after, list):
+        return f"{subject}: {_list_change(one.before or [], one.after or [])}"
+    before, after = _shown(one.before), _shown(one.after)
+    if max(len(before), len(after)) > LONGEST_VALUE or "\n" in before + after:
+        verb = "is set" if one.before is None else "is removed" if one.after is None else "changes"
+        return f"{subject} {verb}"
+    return f"{subject}: {before} → {after}"
+
+
+def _list_change(before: list[Any], after: list[Any]) -> str:
+    sides = (("adds", after, before), ("removes", before, after))
+    entries = {verb: [_shown(e) for e in one if e not in other] for verb, one, other in sides}
+    if any(len(entry) > LONGEST_VALUE * 2 for texts in entries.values() for entry in texts):
+        return "its entries change"
+    parts = [f"{verb} {listed(texts, most=4)}" for verb, texts in entries.items() if texts]
+    return "; ".join(parts) or "the order or the repeats of its entries change"
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "not set"
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _add_on_risks(changes: Sequence[SettingChange]) -> Iterator[Risk]:
+    for setting in (setting for one in changes for setting in one.settings):
+        match = ADD_ON_SWITCH.fullmatch(setting.path)
+        if match and setting.before is True and not setting.after:
+            yield Risk(topic="nodes", text=f"{match[1]} is turned off. What relies on it may fail.")
