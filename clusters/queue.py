@@ -18,6 +18,7 @@ QUEUE_OF = {
     "sign_kubeconfig": "plan",
     "check_health": "upkeep",
     "check_drift": "upkeep",
+    "preview_destroy": "upkeep",
     "scan": "upkeep",
     "send_notice": "upkeep",
 }

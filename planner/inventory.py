@@ -72,6 +72,7 @@ class TaggedResource(Seen):
     claims: tuple[Claim, ...]
     legacy_cluster: str | None = None  # the KubernetesCluster tag
     conflicts: tuple[str, ...] = ()  # two owners, or a legacy tag that disagrees; in words
+    group: str | None = None  # of an instance: its Auto Scaling group
 
 
 class Inventory(Seen):

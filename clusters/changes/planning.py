@@ -21,7 +21,7 @@ from clusters.changes.cidr_reservations import overlap_findings
 from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
 from clusters.changes.rounds import sent_back, unapplied_authors
-from clusters.inventory import drift, snapshots
+from clusters.inventory import destroy_previews, drift, snapshots
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision, Token
 from clusters.models.plans import PlanQuerySet
@@ -237,6 +237,8 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
     accepted = [finding.message for finding in plan.accepts_drift]
     if backend.applies_revision and not cluster.built:
         snapshots.save_latest(cluster, body)
+    if plan.destroy:
+        destroy_previews.save_preview(cluster.pk, body, plan.created_at)
     if _imports(plan, backend, body):
         transition(plan, Plan.State.IMPORTED)
         snapshots.mark_applied(plan, body)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -11,8 +10,8 @@ from django.utils import timezone
 
 from clusters import backends
 from clusters.audit.log import global_lock, record
-from clusters.audit.notifications import queue_notification
-from clusters.inventory.snapshots import save_latest, search_terms
+from clusters.inventory.destroy_previews import queue_previews
+from clusters.inventory.snapshots import list_drift, save_latest
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Run
 from clusters.models.clusters import ClusterQuerySet
@@ -114,30 +113,18 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
 
 def save_drift(cluster: Cluster, found: api.Plan, errors: Sequence[api.Finding]) -> None:
     """With errors the changes may be partial, so they add to the known drift and clear none."""
-    changes = {item.address: item for item in found.changes}
-    known = {drift.address: drift.item for drift in cluster.drift.all()}
+    had_drifted = cluster.drift_count
+    cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
     if not errors:
-        cluster.drift.exclude(address__in=changes).delete()
+        if _existing(found) != _existing(cluster.latest_snapshot):
+            queue_previews([cluster.pk])
         cluster.checked_at = timezone.now()
         save_latest(cluster, found)
-    for address, item in changes.items():
-        data = item.model_dump(mode="json")
-        cluster.drift.update_or_create(address=address, defaults={"data": data})
-    remaining = known | changes if errors else changes
-    # What only a new default asks for is listed with the drift, but nobody changed the account.
-    drifted = {key: item for key, item in remaining.items() if item.drift or not item.new_default}
-    had_drifted, cluster.drift_count = cluster.drift_count, len(drifted)
-    cluster.check_error = " ".join(f"{error.message} {error.fix}" for error in errors[:3])
     cluster.save()
-    new = [item for key, item in drifted.items() if _effect(item) != _effect(known.get(key))]
-    if new:
-        names = [f"{item.label} {item.name}" for item in new]
-        text = f"found drift in {cluster}"
-        event = record(None, "drift", text, cluster, touches=search_terms(new), resources=names)
-        queue_notification(event)
-    elif had_drifted and not drifted:
+    list_drift(cluster, (*found.changes, *found.added), complete=not errors)
+    if had_drifted and not cluster.drift_count:
         record(None, "drift", f"found {cluster} in sync again", cluster)
 
 
-def _effect(item: api.Item | None) -> Any:
-    return item and item.model_dump(mode="json", include={"action", "fields"})
+def _existing(body: api.Plan | None) -> set[tuple[str, str]]:
+    return {(item.address, item.id) for item in (body.resources if body else ()) if item.id}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from clusters.inventory import resource_index
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, HealthCheck
 from clusters.permissions.actions import authorized
@@ -46,6 +47,11 @@ def check_health(pk: int) -> None:
 
 def finish_health(health_check: HealthCheck, health: api.Health) -> None:
     """If it was asked for again meanwhile, the answer is that later job's."""
-    HealthCheck.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at).update(
-        data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
-    )
+    row = HealthCheck.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at)
+    row.update(data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None)
+    if _names(health) != _names(health_check.health or api.Health()):
+        resource_index.update(health_check.pk)
+
+
+def _names(health: api.Health) -> set[str]:
+    return {node.instance for node in health.nodes} | {backup.name for backup in health.backups}

@@ -10,6 +10,7 @@ from django.utils import timezone
 from pydantic_core import to_json
 
 from clusters.audit.log import global_lock
+from clusters.inventory import destroy_previews, resource_index
 from clusters.models import Cluster, ClusterTag, Scan, ScanSummary, TaggedResource, VpcCidr
 from planner import api
 
@@ -21,14 +22,16 @@ def store(scan: Scan, inventory: api.Inventory) -> None:
         now, data = timezone.now(), inventory.model_dump(mode="json")
         if Scan.objects.filter(pk=scan.pk).update(data=data, scanned_at=now):
             _index(scan.pk, scan.account_id, inventory, now)
+            destroy_previews.renew_after_scan(scan.account_id, inventory)
 
 
 def index_missing() -> None:
-    """Index the scans that have no summary, such as those of an older release."""
+    """Index the scans and the clusters that have no rows, such as those of an older release."""
     for scan in Scan.objects.filter(summary=None).exclude(data=None).iterator(chunk_size=1):
         if scan.inventory and scan.scanned_at:
             with global_lock():
                 _index(scan.pk, scan.account_id, scan.inventory, scan.scanned_at)
+    resource_index.index_missing()
 
 
 def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime) -> None:
@@ -45,6 +48,7 @@ def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime
     sha256 = hashlib.sha256(to_json([resources, ranges])).hexdigest()
     if not ScanSummary.objects.filter(scan=scan_id, sha256=sha256).exists():
         _replace_resources(scan_id, resources)
+        resource_index.correct_tags(ClusterTag.objects.filter(resource__scan=scan_id))
         VpcCidr.objects.filter(scan=scan_id).delete()
         VpcCidr.objects.bulk_create(VpcCidr(scan_id=scan_id, **fields) for fields in ranges)
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
@@ -65,7 +69,9 @@ def _deleted_clusters(account_id: int, inventory: api.Inventory, at: datetime) -
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
     # What Kubernetes made, and tags on shared things, outlive a cluster that was deleted elsewhere.
     existing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
-    unseen = {claim.cluster for claim in claims} - existing
+    existing |= {c.cluster for it in inventory.tagged if it.label == "Instance" for c in it.claims}
+    # After a denied read, a cluster's resources may only be out of sight.
+    unseen = set() if inventory.unread else {claim.cluster for claim in claims} - existing
     gone = dict.fromkeys(unseen, "seems gone: it has no instances here")
     known = Cluster.objects.filter(account=account_id).order_by("pk")
     for name, state, changed_at in known.values_list("name", "state", "changed_at"):

@@ -1,5 +1,7 @@
 """Listing the clusters in a kops state store, for an import."""
 
+from dataclasses import replace
+
 from django.contrib.auth.models import User
 from django.utils import timezone
 
@@ -59,4 +61,4 @@ def _importable(sources: list[api.Source], folder: str) -> str:
 def _with_place(finding: api.Finding) -> api.Finding:
     line = f"line {finding.line}" if finding.line else ""
     where = ", ".join(filter(None, [finding.file, line])) or "The manifest"
-    return finding.model_copy(update={"message": f"{where}: {finding.message}"})
+    return replace(finding, message=f"{where}: {finding.message}")

@@ -5,6 +5,7 @@ from clusters.changes.planning import make_plan
 from clusters.changes.runs import apply_run
 from clusters.identity.accounts import try_connection
 from clusters.identity.kubeconfigs import sign_kubeconfig
+from clusters.inventory.destroy_previews import preview_destroy
 from clusters.inventory.drift import check_drift
 from clusters.inventory.health import check_health
 from clusters.inventory.scans import scan
@@ -17,6 +18,7 @@ __all__ = [
     "check_drift",
     "check_health",
     "make_plan",
+    "preview_destroy",
     "read_store",
     "refresh",
     "scan",

@@ -14,6 +14,7 @@ from clusters.inventory.drift import in_batches
 from clusters.models import (
     Account,
     Cluster,
+    DestroyPreview,
     HealthCheck,
     Kubeconfig,
     Notification,
@@ -65,6 +66,7 @@ def _lost() -> dict[str, QuerySet[Any]]:
         "try_connection": Account.objects.exclude(test_requested_at=None),
         "check_drift": Cluster.objects.exclude(check_requested_at=None),
         "check_health": HealthCheck.objects.exclude(requested_at=None),
+        "preview_destroy": DestroyPreview.objects.exclude(requested_at=None),
         "sign_kubeconfig": Kubeconfig.objects.filter(finished_at=None),
         "scan": Scan.objects.exclude(requested_at=None),
         "send_notice": Notification.objects.filter(due_at__lte=timezone.now()),
@@ -85,6 +87,9 @@ def _give_up(lost: dict[str, QuerySet[Any]]) -> None:
     lost["check_health"].filter(requested_at__lt=old).update(
         requested_at=None, checked_at=now, data=api.Health(reason=GIVEN_UP).model_dump(mode="json")
     )
+    lost["preview_destroy"].filter(requested_at__lt=old).update(
+        requested_at=None, read_at=now, data=None, error=GIVEN_UP
+    )
     lost["scan"].filter(requested_at__lt=old).update(requested_at=None, error=GIVEN_UP)
     for run in lost["apply_run"].filter(created_at__lt=old):
         end_run(run, Run.State.REFUSED, GIVEN_UP)
@@ -98,7 +103,7 @@ def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
             enqueue("check_drift", *rest, scheduled=True)
     for job, rows in lost.items():
         for pk in rows.order_by("pk").values_list("pk", flat=True):
-            enqueue(job, pk, scheduled=job == "check_health")
+            enqueue(job, pk, scheduled=job in ("check_health", "preview_destroy"))
 
 
 def finish_restore() -> list[Run]:

@@ -1,8 +1,10 @@
 """What each cluster has and uses: the preview of its destroy, and its resources as rows."""
 
 from functools import cached_property
+from urllib.parse import urlencode
 
 from django.db import models
+from django.urls import reverse
 
 from clusters.models.clusters import Cluster
 from planner import api
@@ -31,6 +33,10 @@ class DestroyPreview(models.Model):
     def plan(self) -> api.Plan | None:
         return api.Plan.model_validate(self.data) if self.is_current and self.data else None
 
+    @property
+    def deletes(self) -> int | None:
+        return sum(item.action == "delete" for item in self.plan.changes) if self.plan else None
+
 
 class ClusterResource(models.Model):
     """Something that a cluster's pages show. Only `inventory.resource_index` writes these."""
@@ -52,3 +58,7 @@ class ClusterResource(models.Model):
 
     def __str__(self) -> str:
         return f"{self.label} {self.name}"
+
+    def get_absolute_url(self) -> str:
+        query = {"tab": self.tab} | ({"resource": self.address} if self.address else {})
+        return f"{reverse('cluster', args=[self.cluster_id])}?{urlencode(query)}"

@@ -49,6 +49,9 @@ RULES = {
         Cluster, ENGINEER, preconditions.request(Plan.Purpose.REVERT), "revert the drift of {}"
     ),
     "check_drift": Rule(Cluster, ANYONE, preconditions.check_drift, "check {} for drift"),
+    "preview_destroy": Rule(
+        Cluster, ANYONE, preconditions.preview_destroy, "preview the destroy of {}"
+    ),
     "protect": Rule(Cluster, DECIDERS, preconditions.protect, "protect {} from deletion"),
     "unprotect": Rule(
         Cluster,

@@ -61,6 +61,12 @@ def check_drift(user: User, cluster: Cluster) -> Reasons:
         yield "Only a fully built cluster can be compared with its revision."
 
 
+def preview_destroy(user: User, cluster: Cluster) -> Reasons:
+    yield from no_active_run(user, cluster)
+    if not cluster.built:
+        yield "Nothing of this cluster is built."
+
+
 def protect(user: User, cluster: Cluster) -> Reasons:
     yield from write_blockers(cluster)
     if cluster.protected:

@@ -86,6 +86,7 @@ def _tagged(everything: list[Found[Resource]], region: str) -> Iterator[TaggedRe
                 claims=tuple(_claim(found, *pair, pair[0] in refused) for pair in each.items()),
                 legacy_cluster=legacy,
                 conflicts=tuple(ownership.conflicts(found.tags)),
+                group=found.tags.get(ASG_TAG),
             )
 
 

@@ -30,7 +30,7 @@ class Rule:
 CLUSTER_ACTS = {
     **dict.fromkeys(["scale", "restore", "revert_drift", "unprotect", "plan_destroy"], ENGINEERS),
     **dict.fromkeys(["remove", "roll", "upgrade", "restore_backup"], ENGINEERS),
-    **dict.fromkeys(["check_drift", "check_health"], MEMBERS),
+    **dict.fromkeys(["check_drift", "check_health", "preview_destroy"], MEMBERS),
     "protect": DECIDERS,
 }
 CLUSTER_FORM = {"reason": "Sale", "group": "nodes", "min_size": 2, "max_size": 3, "revision": 1}

@@ -129,10 +129,10 @@ def test_a_failed_scan_keeps_the_last_inventory(planner, engineer, account):
 
 
 def test_one_unreadable_cluster_does_not_hide_the_others(planner, engineer, account):
-    planner.stored_clusters.return_value = ["a", "b"]
+    planner.stored_clusters.return_value = ["a", examples.NAME]
     sources = [api.Source("config", examples.MANIFEST.encode())]
     planner.read_stored.side_effect = [DENIED, sources]
     lookup = state_stores.list_state_store(engineer, account, "s3://state")
     jobs.read_store(lookup.pk)
     assert fresh(lookup).unreadable == {"a": "Denied. Allow it."}
-    assert fresh(lookup).manifests == {"b": examples.MANIFEST}
+    assert fresh(lookup).manifests == {examples.NAME: examples.MANIFEST}

@@ -36,7 +36,8 @@ def test_each_cluster_has_its_own_answer(look, account, cluster):
 
     assert "No conflicts in 2 resources" in look()
     assert "Shared No. It is tagged shared." in look(q="VPC-1")
-    assert "would delete 1 and keep 1" in look(cluster=examples.NAME)
+    assert "of shop.k8s.local would delete is not known yet" in look(cluster=examples.NAME)
+    assert "no built cluster named other" in look(cluster="other")
     assert "vpc-1" not in look(cluster=examples.NAME, show="deleted")
 
 
@@ -110,3 +111,14 @@ def test_pages_lose_no_resource_and_other_accounts_see_none(client, look, accoun
     client.force_login(outsider)
     assert "vpc-01" not in look() + text_of(client.get("/search/?q=vpc-0"))
     assert b"vpc-01" not in client.get("/ownership/export.csv").getvalue()
+
+
+def test_the_export_answers_for_a_legacy_tag_as_the_page_does(client, look, account):
+    store_scan(account, tagged=(resource("vpc-1", legacy_cluster="old", conflicts=("Odd.",)),))
+
+    export = client.get("/ownership/export.csv", {"cluster": "old"}).getvalue().decode()
+
+    [row] = csv.DictReader(export.splitlines())
+    assert all(row.values())
+    assert (row["cluster"], row["deleted_by_destroy"]) == ("old", "no")
+    assert f"No. {row['reason']}" in look(cluster="old")

@@ -112,12 +112,12 @@ def fold(plan: Plan) -> dict[str, Card]:
     """The card that stands for each address. A part without a parent gets a card of its own."""
     items = {item.address: item for item in plan.resources if item.area != "running"}
     roots = {address: _root(item, items) for address, item in items.items()}
-    # A shared zone goes by its ID, also in its records' names. Its summary is its domain.
+    # In older plans a hosted zone has only its ID for a title. Its summary is its domain.
     known_as = {i.name: i.summary for i in plan.resources if i.area == "dns" and i.name == i.id}
     cards: dict[str, Card] = {}
     for address, item in items.items():
         if roots[address] == address:
-            title = short_name(item.name, plan.cluster)
+            title = short_name(item.title, plan.cluster)
             for id, name in known_as.items():
                 title = title.replace(id, name or id)
             cards[address] = Card(item, title, number=len(cards))

@@ -11,10 +11,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals
-from clusters.inventory import drift, health
+from clusters.inventory import destroy_previews, drift, health, resource_index
 from clusters.models import Cluster, HealthCheck, Plan, Revision
 from clusters.permissions.actions import blocked_actions, why_not
-from clusters.web.charts import changes
+from clusters.web.charts import changes, ownership
 from clusters.web.forms.cluster import ClusterActionForm
 from clusters.web.forms.plan import seen_plan
 from clusters.web.views.access import current_user
@@ -61,14 +61,20 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     health_check = HealthCheck.objects.filter(cluster=cluster).first() if cluster.built else None
     if is_htmx_target(request, "checking-health"):
         return poll_reply(health_check and health_check.requested_at)
+    if is_htmx_target(request, "previewing"):
+        return poll_reply(resource_index.preview_of(cluster).requested_at)
     if request.method == "POST":
         form = ClusterActionForm(request.POST)
         if response := submit_form(request, form, lambda given: _act(request, cluster, given)):
             return response
         cluster = _fetch(request, pk)
 
-    body = cluster.latest_snapshot
+    body, tab = cluster.latest_snapshot, query_choice(request, "tab", TABS)
+    preview = resource_index.preview_of(cluster) if tab == "ownership" and cluster.built else None
+    if body and preview and preview.plan:
+        body = ownership.with_destroy(body, preview.plan)
     context: dict[str, Any] = {
+        "preview": preview,
         "cluster": cluster,
         "body": body,
         "selected": body and changes.detail(body, request.GET.get("resource", "")),
@@ -76,7 +82,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     if is_htmx_target(request, "drawer"):
         return render(request, "cluster/_drawer.html", context)
 
-    user, tab = current_user(request), query_choice(request, "tab", TABS)
+    user = current_user(request)
     cannot = blocked_actions(user, cluster)
     context |= {
         "tabs": TABS,
@@ -101,6 +107,10 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     elif tab == "ownership" and body:
         resources = changes.by_ownership(body, query)
         context["resources"] = paginate(request, resources, RESOURCES_A_PAGE)
+    elif tab == "drift":
+        rows = cluster.drift.all()
+        context["drifts"] = [row for row in rows if row.item.action]
+        context["added"] = [row for row in rows if not row.item.action]
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)
@@ -136,6 +146,8 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
             health.request_health_check(user, cluster)
         case "check_drift":
             drift.request_check(user, cluster)
+        case "preview_destroy":
+            destroy_previews.request_preview(user, cluster)
         case "protect":
             cluster_settings.protect(user, cluster)
             messages.success(request, "Deletion protection is on.")
