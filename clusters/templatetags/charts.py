@@ -8,6 +8,7 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
+from clusters.changes import free_space
 from clusters.web.charts import architecture, changes, diffs, subnets
 from clusters.web.wizard import adopt_drift
 from planner.api import Item, Plan
@@ -16,7 +17,7 @@ register = template.Library()
 register.filter("show", diffs.show)
 register.filter("show_whole", diffs.show_whole)
 register.filter("field_diff", diffs.field_diff)
-register.filter("join_free", subnets.join_free)
+register.filter("with_neighbours", free_space.with_neighbours)
 register.filter("cause", changes.cause)
 register.filter("side_by_side", diffs.side_by_side)
 register.filter("short_name", architecture.short_name)

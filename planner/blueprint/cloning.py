@@ -10,7 +10,7 @@ from planner.blueprint.network import write_cidrs
 from planner.blueprint.settings import rename
 from planner.findings import Finding
 from planner.inventory import Inventory, SeenSubnet
-from planner.layout.allocation import allocate_cidr
+from planner.layout.allocation import allocate_cidr, allocate_cidrs
 from planner.manifest.reader import ManifestError
 from planner.manifest.report import listed
 
@@ -35,7 +35,7 @@ VPC_BOUND_FIELDS = tuple(
 def clone(
     manifest: str, name: str, inventory: Inventory | None, reserved: Iterable[str] = ()
 ) -> Design:
-    """In a shared VPC the clone gets free subnet CIDRs. Otherwise it gets a free VPC CIDR.
+    """In a shared VPC the clone gets free subnet CIDRs, and otherwise a free VPC CIDR, as large.
 
     `reserved` has CIDRs that the account doesn't show yet, such as those of open plans.
     """
@@ -45,11 +45,12 @@ def clone(
         if name in ("", tree.name):
             message, fix = "The clone needs a new name.", f"Choose a name other than {tree.name}."
             return Design(None, (place_of("name").error("invalid-choice", message, fix),))
+        original = tree.name
         _rename_tags(tree, name)
         rename(tree, name)
         findings = list(_drop_exclusive_fields(tree))
         if text(tree.spec, "networkID"):
-            _allocate_subnet_cidrs(tree, inventory, _cidrs(reserved))
+            findings += _allocate_subnet_cidrs(tree, original, inventory, _cidrs(reserved))
         else:
             findings += _allocate_vpc_cidrs(tree, inventory, _cidrs(reserved))
         return Design(tree.spliced_into(manifest), tuple(findings))
@@ -113,13 +114,33 @@ def _drop_exclusive_fields(tree: ManifestTree) -> Iterator[Finding]:
 
 
 def _allocate_subnet_cidrs(
-    tree: ManifestTree, inventory: Inventory | None, taken: list[IPv4Network]
-) -> None:
-    own = [subnet for subnet in tree.subnets if "id" not in subnet]
-    taken += _cidrs(str(subnet.pop("cidr", "")) for subnet in own)
-    if vpc := inventory and inventory.vpc(text(tree.spec, "networkID")):
-        claimed = tuple(SeenSubnet(id="reserved", zone="", cidr=str(block)) for block in taken)
-        write_cidrs(tree, vpc.model_copy(update={"subnets": vpc.subnets + claimed}))
+    tree: ManifestTree, original: str, inventory: Inventory | None, taken: list[IPv4Network]
+) -> Iterator[Finding]:
+    own = {text(subnet, "name"): subnet for subnet in tree.subnets if "id" not in subnet}
+    stated = {name: str(subnet.pop("cidr", "")) for name, subnet in own.items()}
+    if not (vpc := inventory and inventory.vpc(text(tree.spec, "networkID"))):
+        return
+    built = {subnet.name: subnet.cidr or "" for subnet in vpc.subnets}
+    had = {
+        name: block
+        for name, cidr in stated.items()
+        for block in _cidrs([cidr or built.get(f"{name}.{original}", "")])
+    }
+    taken += had.values()
+    claimed = tuple(SeenSubnet(id="reserved", zone="", cidr=str(block)) for block in taken)
+    vpc = vpc.model_copy(update={"subnets": vpc.subnets + claimed})
+    used = _cidrs(subnet.cidr or "" for subnet in vpc.subnets)
+    # Another CIDR of the VPC may be meant for other purposes.
+    networks = sorted(_cidrs(vpc.cidrs), key=lambda n: not any(map(n.overlaps, had.values())))
+    blocks = allocate_cidrs(networks, used, {name: old.prefixlen for name, old in had.items()})
+    for name, block in blocks.items():
+        own[name]["cidr"] = str(block)
+    if any(name not in blocks or blocks[name].prefixlen > had[name].prefixlen for name in had):
+        outcome = "so the clone's are smaller" if blocks else "nor for smaller ones"
+        message = f"{vpc.id} has no room for subnets as large as the original's, {outcome}."
+        fix = "Check their CIDR blocks, or choose another VPC."
+        yield place_of("subnet_cidrs").warning("no-free-range", message, fix)
+    write_cidrs(tree, vpc)
 
 
 def _allocate_vpc_cidrs(

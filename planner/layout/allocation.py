@@ -1,6 +1,6 @@
 """Allocates IPv4 CIDRs: kops' layout, and a tighter one for where that doesn't fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network, summarize_address_range
 
 from planner.manifest.models import Subnet
@@ -39,6 +39,22 @@ def allocate_cidr(
         if gaps := [gap for gap in free_blocks(network, taken) if gap.prefixlen <= prefix]:
             return next(max(gaps, key=lambda gap: gap.prefixlen).subnets(new_prefix=prefix))
     return None
+
+
+def allocate_cidrs(
+    networks: Sequence[IPv4Network], taken: Sequence[IPv4Network], prefixes: Mapping[str, int]
+) -> dict[str, IPv4Network]:
+    """A free CIDR of each named prefix length. All are halved until they fit; empty if none do."""
+    for halvings in range(SMALLEST - LARGEST + 1):
+        blocks: dict[str, IPv4Network] = {}
+        for name in sorted(prefixes, key=prefixes.__getitem__):
+            prefix = min(max(prefixes[name], LARGEST) + halvings, SMALLEST)
+            if not (block := allocate_cidr(networks, [*taken, *blocks.values()], prefix)):
+                break
+            blocks[name] = block
+        else:
+            return blocks
+    return {}
 
 
 def assign(

@@ -6,38 +6,21 @@ from functools import cached_property
 from ipaddress import IPv4Network
 from typing import Literal
 
+from clusters.changes.free_space import Location, Reservation
 from clusters.web.charts.architecture import short_name
 from clusters.web.charts.subnets import RESERVED_BY_AWS
-from planner.api import allocate_cidr, free_blocks
+from planner.api import free_blocks
 
-PRIVATE_SPACE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
+Use = Literal["used", "planned", "free"]
+
 THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
 LETTER = 0.52  # percent of a bar that a letter of a name takes, on a laptop
-
-
-@dataclass(frozen=True)
-class Location:
-    account_id: int
-    account: str
-    region: str
-
-
-@dataclass(frozen=True)
-class Reservation:
-    """What an open plan would take. Without a VPC's ID, it would make one of `networks`."""
-
-    plan_id: int
-    cluster: str
-    where: Location
-    vpc_id: str
-    networks: tuple[str, ...]
-    blocks: dict[str, str]
 
 
 @dataclass
 class Block:
     network: IPv4Network
-    use: Literal["used", "planned", "free"]
+    use: Use
     name: str = ""
     id: str = ""
     zone: str = ""
@@ -117,7 +100,9 @@ def ranges(seen: Iterable[Range], reservations: Iterable[Reservation]) -> list[R
             span = int(network.network_address), network.prefixlen
             vpc_id, plan_id = reservation.vpc_id, reservation.plan_id
             new = Range(*span, reservation.where, reservation.cluster, vpc_id, plan_id)
-            one = found.setdefault((vpc_id or f"plan {plan_id}", *span), new)
+            one = found.setdefault(
+                (vpc_id or f"{reservation.where} {reservation.cluster}", *span), new
+            )
             one.reservations.append(reservation)
     return sorted(found.values(), key=lambda one: (one.start, one.prefix, one.name))
 
@@ -137,28 +122,19 @@ def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
 def _reserve(within: Range, reservation: Reservation) -> None:
     cluster, plan_id = reservation.cluster, reservation.plan_id
     for name, cidr in reservation.blocks.items():
-        block = Block(IPv4Network(cidr), "planned", name, clusters=(cluster,), plan_id=plan_id)
+        use: Use = "planned" if plan_id else "used"
+        block = Block(IPv4Network(cidr), use, name, clusters=(cluster,), plan_id=plan_id)
         overlapping = [other for other in within.taken if other.network.overlaps(block.network)]
         # A run that is under way, or has failed, has built some of its plan's subnets already.
-        built = any(o.network == block.network and cluster in o.clusters for o in overlapping)
+        same = (other for other in overlapping if other.network == block.network)
+        built = any(not plan_id or cluster in other.clusters for other in same)
         if built or not block.network.subnet_of(within.network):
             continue
         for other in overlapping:
-            if cluster not in other.clusters:
+            if plan_id and cluster not in other.clusters:
                 block.conflicts.append(f"{other.name} ({other.network})")
                 other.conflicts.append(f"{name} ({cidr}) of plan {plan_id}")
         within.taken.append(block)
-
-
-def next_free_network(everything: list[Range], prefix: int) -> IPv4Network | None:
-    """A private block that no VPC and no open plan touches."""
-    for space in PRIVATE_SPACE:
-        # Ranges that begin in one block of this size rule out the same blocks.
-        sizes = {(o.start, min(o.prefix, prefix)) for o in touching(everything, space)}
-        spans = {(start >> 32 - size << 32 - size, size) for start, size in sizes}
-        if block := allocate_cidr([space], map(IPv4Network, spans), prefix):
-            return block
-    return None
 
 
 def segments(within: Range, window: IPv4Network) -> list[Segment]:

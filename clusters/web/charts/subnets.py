@@ -1,12 +1,11 @@
 """A plan's CIDR blocks as table rows, and as Plotly figures drawn to scale."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from ipaddress import IPv4Network, ip_network
-from itertools import groupby
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
+from clusters.changes.free_space import PLANNED
 from planner.api import Plan, free_blocks
 
 Use = Literal["private", "public", "neighbour", "free", "kubernetes"]
@@ -65,23 +64,6 @@ class Layout:
         return [*(block for one in self.ranges for block in one.blocks), *self.outside]
 
 
-class Placed(Protocol):
-    @property
-    def use(self) -> str: ...
-    @property
-    def usable(self) -> int | None: ...
-
-
-def join_free(blocks: Iterable[Placed]) -> list[tuple[Placed, int, int]]:
-    """Table rows. A free stretch is one: its largest block, how many others, and all addresses."""
-    rows = []
-    for free, group in groupby(blocks, key=lambda block: block.use == "free"):
-        for run in [list(group)] if free else [[block] for block in group]:
-            largest = max(run, key=lambda block: block.usable or 0)
-            rows.append((largest, len(run) - 1, sum(block.usable or 0 for block in run)))
-    return rows
-
-
 def lay_out(plan: Plan) -> Layout:
     blocks = [
         Block(
@@ -96,7 +78,13 @@ def lay_out(plan: Plan) -> Layout:
         for subnet in plan.subnets
     ]
     blocks += [
-        Block(other.name or other.id, "neighbour", _ipv4(other.cidr), "Neighbour", other.zone)
+        Block(
+            other.name or other.id,
+            "neighbour",
+            _ipv4(other.cidr),
+            "Reserved by a plan" if other.id == PLANNED else "Neighbour",
+            other.zone,
+        )
         for other in plan.neighbours
     ]
     ranges = [_range(IPv4Network(network), blocks) for network in plan.networks]

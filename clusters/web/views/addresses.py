@@ -8,16 +8,17 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from clusters.models import Cluster, Plan, Scan, VpcCidr
+from clusters.changes import free_space
+from clusters.changes.free_space import Location
+from clusters.models import Cluster, Scan, VpcCidr
 from clusters.web.charts import address_space
-from clusters.web.charts.address_space import Block, Location, Range, Reservation, Segment
+from clusters.web.charts.address_space import Block, Range, Segment
 from clusters.web.views.access import current_user
 from clusters.web.views.helpers import paginate, query_choice, query_text
 from clusters.web.views.scans import freshness, rescan, scans_for
 from planner import api
 
 SIZES = ("20", *(str(prefix) for prefix in range(16, 29) if prefix != 20))
-VPC_SIZE = 16
 PAGE = 10
 
 
@@ -48,15 +49,7 @@ def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
             "pk", "scan", "start", "prefix", "name", "vpc_id", "foreign"
         )
     )
-    plans = Plan.objects.visible_to(user).reserving_cidrs().order_by("pk")
-    reservations = (
-        Reservation(pk, cluster, Location(*location), vpc_id, tuple(vpc_cidrs), subnet_cidrs)
-        for pk, cluster, vpc_id, vpc_cidrs, subnet_cidrs, *location in plans.values_list(
-            *("pk", "cluster__name", "vpc_id", "vpc_cidrs", "subnet_cidrs"),
-            *("cluster__account", "cluster__account__alias", "cluster__region"),
-        )
-    )
-    return address_space.ranges(seen, reservations)
+    return address_space.ranges(seen, free_space.reservations(Cluster.objects.visible_to(user)))
 
 
 def fill(shown: list[Range], everything: list[Range]) -> None:
@@ -79,8 +72,16 @@ def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
         address_space.segments(one, window),
         list(window.subnets(2)) if window.prefixlen <= 26 else [window],
         [block for block in one.blocks if block.network.overlaps(sought or one.network)],
-        api.allocate_cidr([one.network], (block.network for block in one.taken), size),
+        _next_free(one, window, size),
     )
+
+
+def _next_free(one: Range, window: IPv4Network, size: int) -> IPv4Network | None:
+    """The block that was looked up if it is free, or else one as near to it as can be."""
+    taken = [block.network for block in one.taken]
+    if window != one.network and not any(map(window.overlaps, taken)):
+        return window
+    return api.allocate_cidr([window, one.network], taken, size)
 
 
 def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> list[Range]:
@@ -92,7 +93,7 @@ def _filtered(request: HttpRequest, scans: list[Scan], ranges: list[Range]) -> l
         found = set(rows.values_list("pk", flat=True))
         ranges = [one for one in ranges if one.row in found or query in one.planned_text]
     if query_text(request, "show") == "planned":
-        ranges = [one for one in ranges if one.reservations]
+        ranges = [one for one in ranges if any(each.plan_id for each in one.reservations)]
     return [one for one in ranges if account in ("", one.where.account)]
 
 
@@ -130,7 +131,8 @@ def addresses(request: HttpRequest) -> HttpResponse:
         "lazy": not sought,  # a look-up opens the folds
         "size": size,
         "sizes": sorted(SIZES),
-        "next_network": not query and address_space.next_free_network(everything, VPC_SIZE),
+        "next_network": not query
+        and free_space.next_free_network(free_space.vpc_cidrs_taken(user)),
         "can_design": user.grants.filter(role="engineer").exists(),
         "inner": paginate(request, _inner(user, query), PAGE, "inner"),
     }

@@ -23,6 +23,7 @@ from clusters.web.forms.design import ReasonForm, StartForm
 from clusters.web.forms.plan import seen_plan
 from clusters.web.limits import refuse
 from clusters.web.views.access import current_user
+from clusters.web.views.addresses import as_network
 from clusters.web.views.downloads import download
 from clusters.web.wizard import adopt_drift, base_revision, drafts, editing, names, saving
 from clusters.web.wizard.editor import DraftEditor
@@ -54,7 +55,8 @@ def new(request: HttpRequest) -> HttpResponse:
     accounts = Account.objects.where(current_user(request), Role.ENGINEER)
     if not accounts:
         return no_account(request)
-    draft = drafts.blank(current_user(request), accounts, request.GET)
+    block = as_network(request.GET.get("block", ""))
+    draft = drafts.blank(current_user(request), accounts, request.GET, block)
     if request.method != "POST" and (begun := _begun(request, draft)):
         return redirect(_address(begun, _step_name(request)))
     return _wizard(request, draft)

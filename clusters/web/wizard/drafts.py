@@ -1,23 +1,29 @@
 """The ways in which a draft begins. Opening a page saves nothing; the first change does."""
 
 from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from clusters.models import Account, Cluster, Draft, Plan, Revision, Role
-from clusters.web.wizard import saving
+from clusters.changes import free_space
+from clusters.changes.revisions import read_manifest
+from clusters.models import Account, Cluster, Draft, Revision, Role
+from clusters.web.wizard import cidr_proposals, saving
 from clusters.web.wizard.editor import DraftEditor, State
 from planner import api
 
 
-def blank(user: User, accounts: QuerySet[Account], query: Mapping[str, Any]) -> Draft:
-    """`query` may name an account, a region, and a VPC or a range to start in."""
+def blank(
+    user: User, accounts: QuerySet[Account], query: Mapping[str, Any], block: IPv4Network | None
+) -> Draft:
+    """`query` may name an account, a region, and a VPC or its CIDR. `block` is in that VPC."""
     account = next((each for each in accounts if str(each.pk) == query.get("account")), accounts[0])
     region = query["region"] if query.get("region") in account.regions else _first_region(account)
     given = {"network_id": query.get("vpc"), "network_cidr": query.get("cidr")}
     state = State(region=region, typed={name: text for name, text in given.items() if text})
+    state.network, state.block = cidr_proposals.KOPS_DEFAULT, str(block or "")
     return Draft(owner=user, account=account, form=state.model_dump())
 
 
@@ -60,9 +66,14 @@ def clone_of(
     user: User, revision: Revision, name: str
 ) -> tuple[Draft | None, tuple[api.Finding, ...]]:
     cluster, text = revision.cluster, revision.manifest
-    inventory = cluster.account.inventory(cluster.region)
+    manifest = read_manifest(text).manifest
+    if vpc_id := manifest and manifest.spec.network_id:
+        inventory, reserved = _with_shared_vpc(cluster, vpc_id), set()
+    else:
+        inventory = cluster.account.inventory(cluster.region)
+        reserved = free_space.vpc_cidrs_taken(user)
     try:
-        design = api.clone(text, name, inventory, _reserved_cidrs(cluster.account))
+        design = api.clone(text, name, inventory, map(str, reserved))
     except api.ManifestError as error:
         return None, error.findings
     if design.manifest is None:
@@ -70,9 +81,17 @@ def clone_of(
     return from_text(user, cluster.account, design.manifest, imported=False), design.findings
 
 
-def _reserved_cidrs(account: Account) -> list[str]:
-    plans = Plan.objects.reserving_cidrs().filter(cluster__account=account)
-    return [cidr for each in plans.values_list("subnet_cidrs", flat=True) for cidr in each.values()]
+def _with_shared_vpc(cluster: Cluster, vpc_id: str) -> api.Inventory | None:
+    """As the last scan saw that VPC or, failing that, the cluster's last plan."""
+    account, snapshot = cluster.account, cluster.latest_snapshot
+    scanned = account.inventory(cluster.region)
+    vpc = scanned.vpc(vpc_id) if scanned else None
+    if not vpc and snapshot and snapshot.vpc_id == vpc_id and snapshot.networks:
+        vpc = free_space.vpc_as_read(snapshot, account.aws_id)
+    if not vpc:
+        return None
+    vpc = free_space.with_reserved_subnets(vpc, Cluster.objects.filter(account=account))
+    return api.Inventory(account=account.aws_id, region=cluster.region, vpcs=(vpc,))
 
 
 def _edited(draft: Draft) -> bool:

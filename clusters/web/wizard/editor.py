@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field
 from clusters.models import Draft, Scan
 from clusters.web.forms.design import GROUPS, UNNAMED, ChoicesForm, GroupForm, Row
 from clusters.web.forms.design_fields import display_text
+from clusters.web.wizard import names
+from clusters.web.wizard.cidr_proposals import KOPS_DEFAULT, CidrProposals, confined
 from clusters.web.wizard.dependent_choices import CIDRS, chosen, merged_cidrs
 from clusters.web.wizard.group_rows import (
     ADDED,
@@ -40,6 +42,8 @@ class State(BaseModel):
     typed: dict[str, Any] = {}  # choice -> text as typed, valid or not; RowEdits for the groups
     applied: dict[str, Any] = {}  # the part of `typed` that `Draft.manifest` has
     given_cidrs: dict[str, str] | None = None  # the subnets' blocks that were typed over
+    network: str = ""  # the CIDR that was last proposed for a new VPC
+    block: str = ""  # of an existing VPC, for the new subnets
     imported: bool = False
 
 
@@ -47,13 +51,14 @@ class DraftEditor:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.state = State.model_validate(draft.form)
+        self.proposals = CidrProposals(draft)
         if isinstance(rows := self.state.typed.get(GROUPS), list):
             self.state.applied.pop(GROUPS, None)
             had = self.given if self.state.text is None else self.before
             self._set_row_edits(edits_between((had and had.node_groups) or (), rows))
 
     def _clear_cache(self) -> None:
-        self.__dict__ = {"draft": self.draft, "state": self.state}  # drops the cached properties
+        self.__dict__ = {"draft": self.draft, "state": self.state, "proposals": self.proposals}
 
     @cached_property
     def scan(self) -> Scan | None:
@@ -72,11 +77,18 @@ class DraftEditor:
             preset = api.PRESETS[self.state.preset].blueprint("", zones)
             bastion = preset.bastion and self.state.typed.get("topology") != "public"
             closed = {"admin_access": (), "ssh_access": ()}
-            return preset.model_copy(update={**closed, "bastion": bastion})
+            return preset.model_copy(update={**closed, **self._network(), "bastion": bastion})
         try:
             return api.blueprint_of(self.state.text)
         except api.ManifestError:
             return None
+
+    def _network(self) -> dict[str, Any]:
+        state = self.state
+        if not state.network or state.typed.get("network_id") or state.typed.get("subnets"):
+            return {}
+        state.network = self.proposals.network(state.network)
+        return {} if state.network == KOPS_DEFAULT else {"network_cidr": (state.network,)}
 
     @cached_property
     def _typed_form(self) -> ChoicesForm:
@@ -113,7 +125,13 @@ class DraftEditor:
         vpcs = self.inventory.vpcs if self.inventory else ()
         known = {"", *(vpc.id for vpc in vpcs), *(s.id for vpc in vpcs for s in vpc.subnets)}
         used = {self.after.network_id, *self.after.subnets, *self.after.utility_subnets}
-        return self.inventory if used <= known else None
+        if not (self.inventory and used <= known):
+            return None
+        return self.proposals.with_reservations(self.inventory, self.after.network_id)
+
+    @cached_property
+    def _room(self) -> api.Inventory | None:
+        return confined(self.context, self.after.network_id, self.state.block)
 
     @cached_property
     def built(self) -> bool:
@@ -123,10 +141,10 @@ class DraftEditor:
 
     def _design_for(self, after: api.Blueprint) -> api.Design:
         if self.state.text is None:
-            return api.new(after, self.context)
+            return api.new(after, self._room)
         if self.before is None or not self.state.typed:
             return api.Design(self.state.text)
-        return api.revise(self.state.text, self.before, after, self.context, unbuilt=not self.built)
+        return api.revise(self.state.text, self.before, after, self._room, unbuilt=not self.built)
 
     @cached_property
     def _given_design(self) -> api.Design:
@@ -160,7 +178,7 @@ class DraftEditor:
         if first.manifest is None or self.before is None or not (last := self._last_changes()):
             return first
         after = self.given.model_copy(update=last)
-        design = api.revise(first.manifest, self.given, after, self.context, unbuilt=not self.built)
+        design = api.revise(first.manifest, self.given, after, self._room, unbuilt=not self.built)
         return api.Design(design.manifest, (*first.findings, *design.findings))
 
     def _last_changes(self) -> dict[str, Any]:
@@ -199,8 +217,14 @@ class DraftEditor:
 
     @cached_property
     def findings(self) -> tuple[api.Finding, ...]:
-        unique = {f.message: f for f in self.design.findings}
+        unique = {f.message: f for f in (*self._name_findings, *self.design.findings)}
         return (*unique.values(), *(f for f in self.plan.findings if f.message not in unique))
+
+    @property
+    def _name_findings(self) -> tuple[api.Finding, ...]:
+        imported = self.manifest if self.state.imported else None
+        new = not (self.draft.cluster or self.unnamed)
+        return names.findings(self.draft.account, self.after.name, imported) if new else ()
 
     @property
     def unnamed(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from clusters.web.forms.design_fields import words
+from clusters.web.wizard.cidr_proposals import is_free
 from clusters.web.wizard.editor import DraftEditor
 from planner import api
 
@@ -45,6 +46,10 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
     elif name == "subnet_cidrs" and not typed:
         blocks = [f"{s.name}={s.cidr}" for s in editor.plan.subnets if s.cidr and not s.id]
         hints.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
+    if name == "subnet_cidrs":
+        _add_free_space(hints, editor)
+    elif name == "network_cidr":
+        hints.warnings += _overlaps(editor)
     return hints
 
 
@@ -70,8 +75,7 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
             idle = needless or not chosen.network_id
             return FieldHints(suggestions, several=True, rows=True, idle=idle)
         case "subnet_cidrs":
-            notes = _free_blocks(vpc) if vpc and not foreign else []
-            return FieldHints(notes=notes, idle=foreign or bool(chosen.subnets))
+            return FieldHints(idle=foreign or bool(chosen.subnets))
         case "egress":
             return FieldHints(idle=foreign or not chosen.private or not chosen.network_id)
         case "dns_zone":
@@ -110,13 +114,38 @@ def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Suggestion:
     return Suggestion(subnet.id, subnet.name or subnet.id, detail, chosen)
 
 
-def _free_blocks(vpc: api.SeenVpc) -> list[str]:
+def _add_free_space(hints: FieldHints, editor: DraftEditor) -> None:
+    seen = editor.context
+    if not (seen and (vpc := seen.vpc(editor.after.network_id)) and vpc.owner == seen.account):
+        return
+    block = IPv4Network(editor.state.block) if editor.state.block else None
+    new = [IPv4Network(each.cidr) for each in editor.plan.subnets if each.cidr and not each.id]
+    if block and new and any(block.overlaps(IPv4Network(cidr)) for cidr in vpc.cidrs):
+        if not is_free(vpc, block):
+            hints.warnings.append(f"{block}, which you started from, is no longer free.")
+        elif all(each.subnet_of(block) for each in new):
+            hints.notes.append(f"The new subnets lie in {block}, which you started from.")
+        else:
+            hints.warnings.append(f"Not all new subnets lie in {block}, which you started from.")
     taken = [IPv4Network(subnet.cidr) for subnet in vpc.subnets if subnet.cidr]
-    free = [block for cidr in vpc.cidrs for block in api.free_blocks(IPv4Network(cidr), taken)]
-    largest = sorted(free, key=lambda block: (block.prefixlen, block))[:FREE_BLOCKS_SHOWN]
-    if not largest:
-        return ["This VPC has no free space. Pick existing subnets."]
-    return [f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}."]
+    free = [each for cidr in vpc.cidrs for each in api.free_blocks(IPv4Network(cidr), taken)]
+    largest = sorted(free, key=lambda each: (each.prefixlen, each))[:FREE_BLOCKS_SHOWN]
+    if largest:
+        hints.notes.append(f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}.")
+    else:
+        hints.notes.append("This VPC has no free space. Pick existing subnets.")
+
+
+def _overlaps(editor: DraftEditor) -> list[str]:
+    """Of a new cluster's own VPC."""
+    if editor.draft.cluster or editor.state.imported or editor.after.network_id:
+        return []
+    taken = sorted(editor.proposals.vpc_cidrs_taken)
+    return [
+        f"{own} overlaps {other} of another VPC or cluster, so the two can't be peered."
+        for own in map(IPv4Network, editor.plan.networks)
+        if (other := next(filter(own.overlaps, taken), None))
+    ]
 
 
 def _hosted_zones(seen: api.Inventory, chosen: api.Blueprint) -> FieldHints:
