@@ -18,7 +18,7 @@ from planner.inventory import (
     SeenZone,
     TaggedResource,
 )
-from planner.layout.allocation import allocate_cidr, free_blocks
+from planner.layout.allocation import allocate_cidr, allocate_cidrs, free_blocks
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
@@ -149,6 +149,7 @@ __all__ = [
     "Timeouts",
     "Usage",
     "allocate_cidr",
+    "allocate_cidrs",
     "apply",
     "as_text",
     "backups",

@@ -11,45 +11,71 @@ from planner import api
 
 def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     reserved = _reserved(plan)
+    if not (overlapping := _overlapping(plan, reserved)):
+        return
+    if _free_blocks(plan, body, reserved):
+        fix = "Press “Use free CIDR blocks”, or give the subnet another cidr."
+    else:
+        fix = f"{plan.vpc_id} has no room left. Use existing subnets, or another VPC."
     for subnet in body.subnets:
-        block = plan.subnet_cidrs.get(subnet.name)
-        for other, holder in reserved.items() if block else ():
-            if other.overlaps(IPv4Network(block)):
-                does = "is open and reserves" if holder.is_open else "has just built"
-                yield api.Finding(
-                    severity="error",
-                    code=CIDR_RESERVED,
-                    message=f"Subnet {subnet.name} would take {block}, but {holder} of "
-                    f"{holder.cluster} {does} {other} in {plan.vpc_id}.",
-                    fix="Press “Use free CIDR blocks”, or give the subnet another cidr.",
-                    document=f"Cluster/{body.cluster}",
-                    path=_path(body, subnet),
-                )
-                break
+        if other := overlapping.get(subnet.name):
+            holder = reserved[other]
+            does = "is open and reserves" if holder.is_open else "has just built"
+            yield api.Finding(
+                severity="error",
+                code=CIDR_RESERVED,
+                message=f"Subnet {subnet.name} would take {plan.subnet_cidrs[subnet.name]}, but "
+                f"{holder} of {holder.cluster} {does} {other} in {plan.vpc_id}.",
+                fix=fix,
+                document=f"Cluster/{body.cluster}",
+                path=_path(body, subnet),
+            )
 
 
 def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     """Sets every new subnet's CIDR, or the layout would shift the others into reserved ones."""
-    reserved = list(_reserved(plan))
-    used = [*(own.cidr for own in body.subnets), *(other.cidr for other in body.neighbours)]
-    taken = [*reserved, *(IPv4Network(cidr) for cidr in used if cidr)]
-    edits = []
-    for subnet in (each for each in body.subnets if each.name in plan.subnet_cidrs):
-        block = IPv4Network(plan.subnet_cidrs[subnet.name])
-        if any(block.overlaps(other) for other in reserved):
-            block = _free_block(body, subnet.name, block.prefixlen, taken)
-            taken.append(block)
-        edits.append(api.Edit(f"Cluster/{body.cluster}", _path(body, subnet), str(block)))
-    return edits
+    reserved = _reserved(plan)
+    overlapping, moved = _overlapping(plan, reserved), _free_blocks(plan, body, reserved)
+    if overlapping and not moved:
+        name = next(iter(overlapping))
+        raise Refused(
+            f"{body.vpc_id} has no free /{IPv4Network(plan.subnet_cidrs[name]).prefixlen} for "
+            f"subnet {name}, and no smaller block. Use existing subnets, or another VPC."
+        )
+    cidrs = plan.subnet_cidrs | {name: str(block) for name, block in moved.items()}
+    return [
+        api.Edit(f"Cluster/{body.cluster}", _path(body, subnet), cidrs[subnet.name])
+        for subnet in body.subnets
+        if subnet.name in cidrs
+    ]
 
 
-def _free_block(body: api.Plan, name: str, prefix: int, taken: list[IPv4Network]) -> IPv4Network:
-    if block := api.allocate_cidr(map(IPv4Network, body.networks), taken, prefix):
-        return block
-    raise Refused(
-        f"{body.vpc_id} has no free /{prefix} for subnet {name}. "
-        "Edit the manifest, and give it a smaller cidr."
-    )
+def _overlapping(plan: Plan, reserved: dict[IPv4Network, Plan]) -> dict[str, IPv4Network]:
+    """The new subnets that overlap a reserved block, each with that block."""
+    return {
+        name: other
+        for name, cidr in plan.subnet_cidrs.items()
+        if (other := next(filter(IPv4Network(cidr).overlaps, reserved), None))
+    }
+
+
+def _free_blocks(
+    plan: Plan, body: api.Plan, reserved: dict[IPv4Network, Plan]
+) -> dict[str, IPv4Network]:
+    """For the overlapping subnets. The other new ones move too if that leaves those more room."""
+    overlapping = _overlapping(plan, reserved)
+    prefixes = {name: IPv4Network(cidr).prefixlen for name, cidr in plan.subnet_cidrs.items()}
+
+    def moving(names: list[str]) -> dict[str, IPv4Network]:
+        staying = (*(own for own in body.subnets if own.name not in names), *body.neighbours)
+        taken = [*reserved, *(IPv4Network(each.cidr) for each in staying if each.cidr)]
+        networks = list(map(IPv4Network, body.networks))
+        return api.allocate_cidrs(networks, taken, {name: prefixes[name] for name in names})
+
+    def room(blocks: dict[str, IPv4Network]) -> int:
+        return sum(block.num_addresses for name, block in blocks.items() if name in overlapping)
+
+    return max(moving(list(overlapping)), moving(list(prefixes)), key=room)
 
 
 def _reserved(plan: Plan) -> dict[IPv4Network, Plan]:

@@ -126,6 +126,8 @@ def no_account(request: HttpRequest) -> HttpResponse:
 def _cluster(request: HttpRequest, pk: int) -> Cluster:
     user = current_user(request)
     cluster = get_object_or_404(Cluster.objects.visible_to(user).listed(), pk=pk)
+    if reason := cluster.account.archived_reason:
+        raise Forbidden(reason)
     if not Account.objects.where(user, Role.ENGINEER).filter(pk=cluster.account_id).exists():
         raise Forbidden(f"Designing needs the engineer role in {cluster.account}.")
     return cluster
