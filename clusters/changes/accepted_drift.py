@@ -13,6 +13,9 @@ from planner import api
 LONGEST_VALUE = 60  # a policy or user data is only named
 COST_CAVEAT = "It compares with the last applied revision, and so includes the accepted drift."
 
+# By address, what a resource may be like with no change by hand, the latest last. None is absent.
+States = dict[str, list[api.Item | None]]
+
 _SET_THE_BASELINE = (Plan.State.APPLIED, Plan.State.EMPTY, Plan.State.IMPORTED)
 _LEAVE_THE_BASELINE = (Plan.Purpose.UNPROTECT, Plan.Purpose.ROLL, Plan.Purpose.RESTORE)
 
@@ -23,6 +26,9 @@ def accepted_drift(plan: Plan, body: api.Plan) -> list[api.Finding]:
         return []
     if not (last := last_built(plan.cluster)) or not last.baseline:
         return []
+    states = _approved_states(last, last.baseline)
+    if body.observed:
+        states, body = _seen_to_drift(last, states, body)
     return [
         api.Finding(
             severity="warning",
@@ -30,7 +36,7 @@ def accepted_drift(plan: Plan, body: api.Plan) -> list[api.Finding]:
             message=f"{item.label} {item.name} {what} outside the dashboard, and stays so.",
             fix="Approve this only if that change should stay. Otherwise revert the drift.",
         )
-        for item, what in _outside_changes(_approved_states(last, last.baseline), body)
+        for item, what in _outside_changes(states, body)
     ]
 
 
@@ -51,9 +57,8 @@ def last_built(cluster: Cluster) -> Cluster | None:
     return same_name.exclude(state=Cluster.State.NEW).order_by("pk").last()
 
 
-def _approved_states(cluster: Cluster, baseline: api.Plan) -> dict[str, list[api.Item | None]]:
-    """What each resource may be like with no change by hand, the latest last. None is absent."""
-    states: dict[str, list[api.Item | None]] = defaultdict(lambda: [None])
+def _approved_states(cluster: Cluster, baseline: api.Plan) -> States:
+    states: States = defaultdict(lambda: [None])
     states.update({address: [item] for address, item in _owned(baseline).items()})
     settled = cluster.plans.filter(state__in=_SET_THE_BASELINE)
     since = settled.exclude(purpose__in=_LEAVE_THE_BASELINE).aggregate(pk=Max("pk"))["pk"]
@@ -72,9 +77,19 @@ def _approved_states(cluster: Cluster, baseline: api.Plan) -> dict[str, list[api
     return dict(states)
 
 
-def _outside_changes(
-    states: dict[str, list[api.Item | None]], body: api.Plan
-) -> Iterator[tuple[api.Item, str]]:
+def _seen_to_drift(cluster: Cluster, states: States, body: api.Plan) -> tuple[States, api.Plan]:
+    """Not every field of what kops built is compared, so a plan's silence proves nothing."""
+    seen = {drift.address: {f.name for f in drift.item.fields} for drift in cluster.drift.all()}
+    resources = tuple(
+        item.model_copy(update={"values": {k: v for k, v in item.values.items() if k in names}})
+        for item in body.resources
+        if (names := seen.get(item.address)) is not None
+    )
+    drifted = {address: known for address, known in states.items() if address in seen}
+    return drifted, body.model_copy(update={"resources": resources})
+
+
+def _outside_changes(states: States, body: api.Plan) -> Iterator[tuple[api.Item, str]]:
     for address, item in _owned(body).items():
         if item.action == "create":
             continue

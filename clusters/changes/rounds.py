@@ -11,7 +11,8 @@ def unapplied_authors(revision: Revision) -> dict[int, int | None]:
     """By ID, of this revision and those that it builds on, back to the last one applied."""
     rows = revision.cluster.revisions.filter(applied_at=None).values_list("pk", "parent", "author")
     unapplied = {pk: (parent, author) for pk, parent, author in rows}
-    authors, pk = {}, revision.pk
+    authors: dict[int, int | None] = {}
+    pk = revision.pk
     while pk in unapplied:
         parent, authors[pk] = unapplied[pk]
         pk = parent

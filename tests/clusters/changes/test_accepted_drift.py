@@ -4,6 +4,7 @@ import pytest
 
 from clusters import jobs
 from clusters.changes import applying, cluster_settings, proposals, review, runs
+from clusters.inventory import drift
 from clusters.models import Event
 from planner import api
 from tests.clusters import examples
@@ -80,15 +81,18 @@ def test_importing_a_rejected_edit_of_a_kops_cluster_needs_approval(flow, kops_c
     assert (plan.state, fresh(kops_cluster).applied.number) == ("proposed", 1)
 
 
-def test_an_edit_that_was_handed_to_kops_is_no_drift(flow, kops_cluster):
+def test_of_a_kops_cluster_only_drift_that_a_check_saw_is_accepted(flow, kops_cluster):
     kops = {"observed": True, "findings": (examples.error("ownership"),)}
-    scale = doing("update", WIDER, fields=examples.SCALE.fields)
-    applying.apply(
-        flow.engineer, flow.approve(flow.propose(body(scale, **kops), EDITED, kops_cluster))
-    )
-    assert not flow.propose(
-        body(WIDER, NEW_RULES, **kops), EDITED + "#\n", kops_cluster
-    ).accepts_drift
+    handed = flow.propose(body(examples.SCALE, **kops), EDITED, kops_cluster)
+    applying.apply(flow.engineer, flow.approve(handed))
+    widest = GROUP.model_copy(update={"values": {"min_size": 2, "max_size": 9}})
+    plan = flow.propose(body(widest, **kops), EDITED.replace(": 5", ": 9"), kops_cluster)
+    assert not plan.accepts_drift
+
+    field = api.FieldChange(name="max_size", before=9, after=5)
+    drift.finish_check(fresh(kops_cluster), body(doing("update", WIDER, fields=(field,)), **kops))
+
+    assert "(max_size: 5 → 9)" in accepted(again(flow, plan, body(widest, **kops)))
 
 
 def test_a_plan_with_other_changes_says_what_it_accepts(client, flow, cluster):
