@@ -35,13 +35,15 @@ def apply(
     on_plan: Callable[[Plan], None] | None = None,
     on_step: Callable[[StepEvent], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
+    on_wait: Callable[[str], None] | None = None,
 ) -> Outcome:
+    """`on_wait` gets the holder of a lease that the run waits for, and then an empty string."""
     request = Request.of(sources, destroy)
     aws, manifest = request.reader(access or Access()), request.manifest
     pins = approved.pins if approved else Pins()
     if aws is None or manifest is None or request.base_plan.errors:
         return Outcome(state="blocked", plan=plan_with_account(request, aws, pins).plan)
-    run = Run(on_plan, on_step, should_stop)
+    run = Run(on_plan, on_step, should_stop, on_wait)
     compare = review.remainder if resume else review.differences
     locked = run.plan_and_lock(
         lambda: Lease(aws, discovery.store_of(aws, manifest)),

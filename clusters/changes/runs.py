@@ -74,6 +74,7 @@ def _apply(run: Run) -> api.Outcome:
         approved=plan.body,
         on_plan=partial(retry_on_outage(create_steps), run),
         on_step=partial(retry_on_outage(save_step), run),
+        on_wait=partial(retry_on_outage(save_lease_holder), run),
         should_stop=lambda: not retry_on_outage(heartbeat)(run),
     )
 

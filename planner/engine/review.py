@@ -132,15 +132,22 @@ def _explained(item: Item, last: Item | None) -> Item:
     if not item.action or last is None or not last.values:
         return item
     fields = tuple(
-        field.model_copy(
-            update={"drift": field.before != last.values.get(field.name, field.before)}
-        )
+        field.model_copy(update={"drift": _undoes_drift(field, last)})
         for field in item.fields
     )
     risks = tuple(Risk(topic="drift", text=text) for text in _drift_risks(item, fields))
     if not risks:
         return item
     return item.model_copy(update={"fields": fields, "drift": True, "risks": item.risks + risks})
+
+
+def _undoes_drift(field: FieldChange, last: Item) -> bool:
+    """An entry that was added to a set by hand, and that the manifest now has too, stays."""
+    applied = last.values.get(field.name, field.before)
+    if field.shape != "set":
+        return bool(field.before != applied)
+    found = _entries(field.before)
+    return bool((found ^ _entries(applied)) & (found ^ _entries(field.after)))
 
 
 def _drift_risks(item: Item, fields: tuple[FieldChange, ...]) -> Iterator[str]:

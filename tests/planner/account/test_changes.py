@@ -172,6 +172,8 @@ def test_drift_is_told_from_an_edit(aws):
         == plan.digest
         == api.Plan.model_validate_json(plan.model_dump_json()).digest
     )
+    adopted = aws.plan(design(sshAccess=["198.51.100.0/24", "0.0.0.0/0", "192.0.2.0/24"]))
+    assert [item.drift for item in api.explain(adopted, applied).changes] == [False, False]
 
 
 def test_a_new_default_is_told_from_an_edit_and_from_drift(aws):

@@ -102,6 +102,19 @@ def test_a_second_run_waits_and_then_finds_nothing_to_do(aws, monkeypatch):
     assert sorted((o.state, bool(o.steps)) for o in outcomes) == [("done", False), ("done", True)]
 
 
+def test_a_run_says_whose_lease_it_waits_for_and_when_that_is_over(aws, monkeypatch):
+    monkeypatch.setattr(lease, "POLL", 0)
+    place, holders = {"Bucket": "state", "Key": f"{NAME}/sheerplan/lease.json"}, []
+    aws.s3.put_object(**place, Body=b'{"holder": "dead", "token": "x"}')
+
+    def release(holder):
+        holders.append(holder)
+        aws.s3.delete_object(**place)
+
+    aws.run(design(), on_wait=release, should_stop=lambda: len(holders) > 1)
+    assert holders == ["dead", ""]
+
+
 def test_a_dead_runs_lease_expires(aws, monkeypatch):
     monkeypatch.setattr(lease.Lease, "check", lambda _: None)
     monkeypatch.setattr(lease, "LIFETIME", 1)
