@@ -132,8 +132,7 @@ def _explained(item: Item, last: Item | None) -> Item:
     if not item.action or last is None or not last.values:
         return item
     fields = tuple(
-        field.model_copy(update={"drift": _undoes_drift(field, last)})
-        for field in item.fields
+        field.model_copy(update={"drift": _undoes_drift(field, last)}) for field in item.fields
     )
     risks = tuple(Risk(topic="drift", text=text) for text in _drift_risks(item, fields))
     if not risks:
