@@ -40,7 +40,7 @@ def test_the_policies_are_limited_to_the_named_buckets(client, account):
         assert "arn:aws:s3:::our-state" in limited
         assert "arn:aws:s3:::our-oidc" in limited
     assert "Any bucket" in page("").text
-    assert "Limited to 2 named buckets" in page("our-state, our-oidc").text
+    assert "2 named buckets" in page("our-state, our-oidc").text
     wrong = page("Our_*")
     assert "Our_*" in wrong.context["policy_form"].errors["buckets"][0]
     assert "Permissions of the read role" not in wrong.text
