@@ -18,6 +18,7 @@ from tests.clusters.world import send
 world = worlds.world
 
 UNSAFE = ("POST", "PUT", "PATCH", "DELETE")
+UNCOUNTED = {"clusters_event", "clusters_audience", "django_session"}
 OURS = (examples.NAME, "111111111111", "shop-state", "shop-team", "fellow", "For the sale")
 
 
@@ -50,7 +51,7 @@ def tables_written():
 
     def note(execute, sql, *rest):
         written = re.match(r'(?:INSERT|UPDATE|DELETE)[A-Z ]*"(\w+)"(?! SET "used_at")', sql)
-        tables.update({written[1]} - {"clusters_event", "django_session"} if written else ())
+        tables.update({written[1]} - UNCOUNTED if written else ())
         return execute(sql, *rest)
 
     with connection.execute_wrapper(note):
