@@ -22,6 +22,7 @@ def test_with_every_read_denied_nothing_counts_as_none(dashboard):
     assert "Allow ec2:DescribeVpcs" in ownership
     assert "No resource carries" not in ownership
     assert "No VPC has been read" in dashboard.read("/addresses/")
+    assert "No VPC has it" not in dashboard.read("/addresses/", q="10.0.0.0/16")
     assert "not everything could be read" in dashboard.read("/search/", q="vpc-0a1b2c3d")
 
 
@@ -59,6 +60,7 @@ def test_a_cluster_that_cannot_be_read_is_unknown_on_every_page(dashboard, denie
     assert "No instances" not in dashboard.read(url, tab="health")
     destroy = dashboard.read(dashboard.press(url, act="plan_destroy", reason="Done"))
     assert "Changes are unknown" in destroy
+    assert ("0 kept" in destroy, "Kept Nothing." in destroy) == (False, False)
 
 
 def test_a_denied_state_store_names_the_permission(dashboard):
