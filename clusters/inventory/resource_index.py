@@ -46,10 +46,10 @@ def update(cluster_id: int) -> None:
         cluster = Cluster.objects.get(pk=cluster_id)
         rows = [ClusterResource(cluster=cluster, **fields) for fields in _rows(cluster)]
         stored = ClusterResource.objects.filter(cluster=cluster)
-        wanted = [tuple(getattr(row, column) for column in COLUMNS) for row in rows]
-        if wanted != list(stored.order_by("pk").values_list(*COLUMNS)):
-            stored.delete()
-            ClusterResource.objects.bulk_create(rows)
+        wanted = {tuple(getattr(row, column) for column in COLUMNS): row for row in rows}
+        known = {tuple(values): pk for pk, *values in stored.values_list("pk", *COLUMNS)}
+        stored.filter(pk__in=[pk for values, pk in known.items() if values not in wanted]).delete()
+        ClusterResource.objects.bulk_create(row for key, row in wanted.items() if key not in known)
 
 
 def index_missing() -> None:
@@ -104,7 +104,9 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             reason = f"It is terminated with its instance group, {node.group}."
             answer = {"ownership": "owned", "made_by": "sheerplan", "deleted_by_destroy": True}
             yield (
-                _row("Instance", node.group, "health", node.instance) | answer | {"reason": reason}
+                _row("Instance", node.instance, "health", node.instance)
+                | answer
+                | {"reason": reason}
             )
         for backup in check.health.backups:
             yield _row("etcd backup", backup.name, "health")

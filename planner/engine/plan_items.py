@@ -14,6 +14,7 @@ from planner.engine.resource import Ref, Resource, compared_fields, plain, plain
 from planner.findings import Place
 from planner.plans import Area, Bystander, FieldChange, Item, Origin, Risk
 
+NEVER_OURS = "Sheerplan never creates or deletes one of these."
 SHAPES: tuple[tuple[type, Any], ...] = (
     (Json, "json"),
     (Lines, "text"),
@@ -161,6 +162,7 @@ def _shared_item(used: Used, live: LiveState) -> Item:
     one = live.get(kind, used.ref.name)
     tags = one.found.tags if one else {}
     owner = one.owner if one else Owner.NEIGHBOUR
+    whatever_its_tags = (one and one.found.keep_because) if kind.writes else NEVER_OURS
     return Item(
         kind=kind.stored_name,
         name=used.ref.name,
@@ -168,7 +170,7 @@ def _shared_item(used: Used, live: LiveState) -> Item:
         id=used.ref.name,
         ownership="shared",
         made_by="someone else",
-        reason=ownership.reason(owner, tags, live.cluster),
+        reason=whatever_its_tags or ownership.reason(owner, tags, live.cluster),
         tags=dict(sorted(tags.items())),
         area="network" if kind.area in ("part", "subnets") else kind.area,
         zone=used.zone,

@@ -99,11 +99,13 @@ def matching(items: Iterable[Item], query: str) -> list[Item]:
     words = query.lower().split()
     if not words:
         return list(items)
-    texts = (
-        (item, f"{item.action} {item.label} {item.address} {item.id} {item.values} {item.fields}")
-        for item in items
-    )
-    return [item for item, text in texts if all(word in text.lower() for word in words)]
+    texts = ((item, _as_text(item)) for item in items)
+    return [item for item, text in texts if all(word in text for word in words)]
+
+
+def _as_text(item: Item) -> str:
+    names = f"{item.label} {item.address} {item.known_as} {item.id}"
+    return f"{item.action} {names} {item.values} {item.fields}".lower()
 
 
 def by_ownership(plan: Plan, query: str) -> list[Item]:

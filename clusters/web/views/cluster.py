@@ -110,7 +110,8 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     elif tab == "drift":
         rows = cluster.drift.all()
         context["drifts"] = [row for row in rows if row.item.action]
-        context["added"] = [row for row in rows if not row.item.action]
+        added = (row for row in rows if not row.item.action)
+        context["added"] = sorted(added, key=lambda row: not row.item.risks)
     elif tab == "revisions":
         context |= _revisions(request, cluster)
     return render(request, "cluster/page.html", context)
