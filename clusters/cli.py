@@ -53,10 +53,30 @@ def demo(words: list[str]) -> None:
         "--port", type=ports.port, default=8000, help="8000 by default; 0 picks one"
     )
     number = parser.parse_args(words).port
-    shared = Path(os.getenv("XDG_DATA_HOME") or "~/.local/share")
-    folder = Path(os.getenv("SHEERPLAN_DATA_DIR") or shared / "sheerplan").expanduser().resolve()
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
-    supervisor.run(number, folder)
+    supervisor.run(number, _demo_folder())
+
+
+def _demo_folder() -> Path:
+    shared = Path(os.getenv("XDG_DATA_HOME") or "~/.local/share")
+    return Path(os.getenv("SHEERPLAN_DATA_DIR") or shared / "sheerplan").expanduser().resolve()
+
+
+def _find_sandbox() -> None:
+    """For a command that signs nothing. A sandbox's settings are in no shell's environment."""
+    os.environ["SHEERPLAN_SECRET_KEY"] = secrets.token_urlsafe(50)
+    if os.getenv("DATABASE_URL"):
+        return
+    folders = [_demo_folder()]
+    if not os.getenv("SHEERPLAN_DATA_DIR"):
+        folders[:0] = [Path(".data").resolve(), Path(__file__).resolve().parents[1] / ".data"]
+    if not (found := [folder for folder in folders if (folder / "sheerplan.sqlite3").exists()]):
+        raise StartError(
+            f"There is no database in {' or '.join(dict.fromkeys(map(str, folders)))}. "
+            "Set DATABASE_URL, or set SHEERPLAN_DATA_DIR to the data folder."
+        )
+    os.environ["SHEERPLAN_DATA_DIR"] = str(found[0])
+    print(f"Reading the database in {found[0]}.", file=sys.stderr)
 
 
 def manage(words: list[str]) -> None:
@@ -67,6 +87,8 @@ def manage(words: list[str]) -> None:
     if words[0] == "help" or {"-h", "--help"} & set(words):
         # Django finds its commands through the settings, which must load before any are made.
         os.environ.update(SHEERPLAN_SECRET_KEY=secrets.token_urlsafe(50), DATABASE_URL="sqlite://")
+    elif words[0] == "verify_audit" and not os.getenv("SHEERPLAN_SECRET_KEY"):
+        _find_sandbox()
     try:
         execute_from_command_line(["sheerplan-dashboard", *words])
     except ImproperlyConfigured as error:

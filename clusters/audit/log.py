@@ -9,7 +9,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 
-from clusters.audit import audience
+from clusters.audit import audience, plan_details, reading
 from clusters.models import Account, Cluster, Event, Plan, Run, Token
 from clusters.models.events import GENESIS_HASH
 
@@ -80,11 +80,20 @@ def record(
         terms="".join(f" {term} " for term in sorted(set(_TERM.findall(json.dumps(touches))))),
     )
     with global_lock():
-        event.previous = Event.objects.values_list("hash", flat=True).first() or GENESIS_HASH
+        event.details |= plan_details.for_event(event)
+        event.previous = _head()
         event.hash = event.compute_hash()
         event.save()
         audience.settle(event, user, about)
     return event
+
+
+def _head() -> str:
+    """The newest hash. An altered one must not stop every action, so a stand-in takes its place."""
+    for newest in reading.read(Event.objects.only("hash")[:1]):
+        usable = newest.hash and not Event.objects.filter(previous=newest.hash).exists()
+        return newest.hash if usable else f"the unknown hash of event {newest.pk}"
+    return GENESIS_HASH
 
 
 def record_download(actor: Actor, subject: Subject | None, what: str) -> None:

@@ -59,7 +59,7 @@ def _fits(name: str, value: Any) -> bool:
     if not isinstance(value, _TYPES.get(name, str)):
         return False
     try:
-        if name == "at":
+        if isinstance(value, datetime):
             value.astimezone(UTC)
         elif name == "details" and value:
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()

@@ -5,7 +5,8 @@ On PostgreSQL the indexes of the migration `fill_listings` serve these very expr
 
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db import connection
+from django.db.models import BooleanField, F, Func, Q, QuerySet
 from django.db.models.lookups import Contains
 
 from clusters.models.events import Event
@@ -28,9 +29,12 @@ class HasWord(Contains):
 
 
 def mentioning(text: str) -> Q:
-    fields = ("text", "details__reason", "details__risks")
-    anywhere = Q.create([(f"{field}__icontains", text) for field in fields], Q.OR)
-    return anywhere | Q(HasWord(F("terms"), text.lower()))
+    in_details = Q(details__reason__icontains=text) | Q(details__risks__icontains=text)
+    if connection.vendor == "sqlite":  # where one row that isn't JSON would fail the query
+        in_details = (
+            Q(Func("details", function="JSON_VALID", output_field=BooleanField())) & in_details
+        )
+    return Q(text__icontains=text) | in_details | Q(HasWord(F("terms"), text.lower()))
 
 
 def in_a_change_with(events: QuerySet[Event]) -> Q:

@@ -1,22 +1,13 @@
-"""Reading the whole audit log in batches, and verifying its hash chain."""
+"""Verifying the audit log's hash chain."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 
-from django.db.models import QuerySet
+from django.utils import timezone
 
-from clusters.models import Event
+from clusters.audit.reading import in_batches
+from clusters.models import Event, Verification
 from clusters.models.events import GENESIS_HASH, HASHED_FIELDS
-
-BATCH = 200  # events in memory at once
-
-
-def in_batches(events: QuerySet[Event], most: int | None = None) -> Iterator[list[Event]]:
-    """Oldest first. Only IDs go through the cursor, since PostgreSQL copies all that one holds."""
-    ids = events.order_by("pk").values_list("pk", flat=True)[:most].iterator()
-    while batch := list(islice(ids, BATCH)):
-        yield list(Event.objects.filter(pk__in=batch).order_by("pk"))
 
 
 @dataclass(frozen=True)
@@ -26,6 +17,7 @@ class VerificationResult:
     last: int | None = None  # and its ID
     problem: str = ""
     complete: bool = False  # if not, it says nothing of the events after `last`
+    failed: int | None = None  # the ID of the event that has the problem
 
 
 def verify(
@@ -39,9 +31,11 @@ def verify(
     rest = Event.objects.all() if start.last is None else Event.objects.filter(pk__gt=start.last)
     result, found = start, not known
     for event in chain.from_iterable(in_batches(rest, most)):
-        if fault := _fault(event, result.head):
-            problem = f"Event {event.pk}, of {event.at:%Y-%m-%d %H:%M} UTC, {fault}."
-            return replace(result, problem=problem, complete=True)
+        follows = event.previous == result.head or event.unreadable
+        if why := fault(event) if follows else "doesn't follow the one before it":
+            when = f", of {event.at:%Y-%m-%d %H:%M} UTC," if event.at else ""
+            problem = f"Event {event.pk}{when} {why}."
+            return replace(result, problem=problem, complete=True, failed=event.pk)
         result = VerificationResult(result.count + 1, event.hash, event.pk)
         found = found or event.hash == known
     if result.count - start.count == most:
@@ -50,11 +44,19 @@ def verify(
     return replace(result, problem=problem, complete=True)
 
 
-def _fault(event: Event, previous: str) -> str:
-    if event.previous != previous:
-        return "doesn't follow the one before it"
+def fault(event: Event) -> str:
+    """What is wrong with the event itself, whatever its place in the chain."""
+    if event.unreadable:
+        return f"was altered after it was written: its {', '.join(event.unreadable)} can't be read"
     if event.version not in HASHED_FIELDS:
         return f"has unknown version {event.version}: a newer release wrote it, or it was altered"
     if event.hash != event.compute_hash():
         return "was altered after it was written"
     return ""
+
+
+def remember(result: VerificationResult) -> None:
+    """For the pages. A known hash that wasn't found isn't kept, as it may have been mistyped."""
+    if result.failed is not None or not result.problem:
+        fields = {"count": result.count, "failed_event_id": result.failed, "at": timezone.now()}
+        Verification.objects.update_or_create(fields | {"problem": result.problem}, pk=1)

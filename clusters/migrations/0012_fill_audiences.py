@@ -6,7 +6,7 @@ below, and that an administrator or Sheerplan caused, is left to administrators.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -56,7 +56,7 @@ class Replay:
         for event in self.events.filter(action__in=["role", "person"]).order_by("-pk").iterator():
             self.follow(event, backwards=True)
 
-    def follow(self, event: dict[str, Any], *, backwards: bool = False) -> int | None:
+    def follow(self, event: Mapping[str, Any], *, backwards: bool = False) -> int | None:
         """Returns the user whose role this changed."""
         text = str(event["text"])
         if event["action"] == "role" and (found := ROLE.fullmatch(text)):
@@ -85,7 +85,7 @@ class Replay:
         for each in (pk, *early):
             yield {"event_id": each, "user_id": user, "account_id": account}
 
-    def of_no_account(self, event: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def of_no_account(self, event: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         if ABOUT_EVERYONE.match(str(event["text"])):
             yield {"event_id": event["pk"], "every_account": True}
         elif user := self.concerned(event):
@@ -96,7 +96,7 @@ class Replay:
             row = {"event_id": event["pk"], "user_id": user, "every_account": everywhere}
             yield from (row | {"account_id": account} for account in self.last[user] or [None])
 
-    def concerned(self, event: dict[str, Any]) -> int | None:
+    def concerned(self, event: Mapping[str, Any]) -> int | None:
         text, actor = str(event["text"]), event["actor_id"]
         if found := NAMES_A_USER.match(text):
             if event["action"] == "sign_in" and self.names_an_identity(event["pk"]):

@@ -47,7 +47,8 @@ class EventQuerySet(models.QuerySet["Event"]):
         shown = models.Q(actor_id=user.pk)
         if audited := [account for account, role in grants if role == Role.AUDITOR]:
             theirs = models.Q(account_id__in=audited) | models.Q(every_account=True)
-            shown |= models.Exists(Audience.objects.filter(theirs, event=models.OuterRef("pk")))
+            audience = Audience.objects.filter(theirs, event=models.OuterRef("pk"))
+            shown |= models.Q(models.Exists(audience))
         general = models.Q(account_id=None) & shown
         return self.filter(models.Q(account_id__in={account for account, _ in grants}) | general)
 

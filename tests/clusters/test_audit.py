@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.audit import search, verification
+from clusters.audit import reading, search, verification
 from clusters.audit.log import record
 from clusters.changes import cluster_settings, review
 from clusters.models import Event
@@ -154,7 +154,7 @@ def test_a_search_page_by_page_finds_what_its_export_does(
 
 
 def test_an_export_loses_nothing_between_its_batches(client, cluster, monkeypatch):
-    monkeypatch.setattr(verification, "BATCH", 2)
+    monkeypatch.setattr(reading, "BATCH", 2)
     from_json = [event["id"] for event in json.loads(download(client, "audit-json"))]
     from_csv = [
         int(row["id"]) for row in csv.DictReader(io.StringIO(download(client, "audit-csv")))

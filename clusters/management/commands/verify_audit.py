@@ -1,9 +1,12 @@
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.db import DatabaseError, connection
 
 from clusters.audit import verification
+from clusters.models import Event
 from clusters.server import checks
 
 
@@ -20,7 +23,13 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         checks.database()
+        if Event._meta.db_table not in connection.introspection.table_names():
+            raise CommandError(
+                "This database has no audit log. Check DATABASE_URL or SHEERPLAN_DATA_DIR."
+            )
         result = verification.verify(options["known"].strip().lower())
+        with suppress(DatabaseError):  # it may be read-only, or a backup of an earlier release
+            verification.remember(result)
         if result.problem:
             raise CommandError(result.problem)
         self.stdout.write(

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, time
 from django import forms
 from django.db.models import Q, QuerySet
 
-from clusters.audit import search
+from clusters.audit import reading, search
 from clusters.models import Event
 
 _DATE = forms.DateInput({"type": "date"})
@@ -55,7 +55,7 @@ class EventFilter(forms.Form):
             ids = search.newest(events, saved, count)
         else:
             ids = list(events.filter(saved).values_list("pk", flat=True)[:count])
-        return list(Event.objects.filter(pk__in=ids).defer("terms"))
+        return reading.read(Event.objects.filter(pk__in=ids).defer("terms"))
 
     def _search(self, visible: QuerySet[Event]) -> tuple[Q, Q]:
         """Events that mention the text, and the other events of their changes."""

@@ -2,6 +2,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -13,9 +14,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
-from clusters.audit import verification
+from clusters.audit import reading, verification
 from clusters.audit.log import record_download
-from clusters.models import Account, Cluster, Event, Plan
+from clusters.models import Account, Cluster, Event, Plan, Verification
 from clusters.permissions.errors import Refused
 from clusters.web.forms.audit import EventFilter
 from clusters.web.views.access import current_user
@@ -39,6 +40,7 @@ class Cursor(forms.Form):
 @dataclass
 class Group:
     plan: Plan | None
+    request: Event | None = None  # has the plan's reason
     events: list[Event] = field(default_factory=list)
 
 
@@ -51,6 +53,7 @@ def index(request: HttpRequest) -> HttpResponse:
     users = User.objects.filter(grants__account__in=Account.objects.visible_to(user))
     clusters = Cluster.objects.visible_to(user)
     context = {
+        **last_verification(user),
         "form": form,
         "groups": _grouped(page[:PAGE]),
         "older": page[PAGE - 1].pk if len(page) > PAGE else None,
@@ -61,15 +64,30 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/index.html", context)
 
 
+def last_verification(user: User) -> dict[str, Any]:
+    """The context of `audit/_broken_chain.html`."""
+    last = Verification.objects.first()
+    if not last or last.failed_event_id is None:
+        return {"verification": last}
+    visible = Event.objects.visible_to(user).filter(pk=last.failed_event_id).only("pk")
+    return {
+        "verification": last,
+        "failed_event": visible.first(),
+        "unverified": {last.failed_event_id},
+    }
+
+
 def _grouped(events: list[Event]) -> list[Group]:
     """A change's events stand together, where its newest one would."""
-    plans = Plan.objects.select_related("cluster__account").in_bulk({e.plan_id for e in events})
+    plans = Plan.objects.only("state", "cluster").in_bulk({e.plan_id for e in events})
+    asked = Event.objects.filter(plan_id__in=plans, action="request").defer("terms")
+    requests = {event.plan_id: event for event in reading.read(asked)}
     groups: list[Group] = []
     by_plan: dict[int, Group] = {}
     for event in events:
         if plan := plans.get(event.plan_id):
             if plan.pk not in by_plan:
-                groups.append(by_plan.setdefault(plan.pk, Group(plan)))
+                groups.append(by_plan.setdefault(plan.pk, Group(plan, requests.get(plan.pk))))
             by_plan[plan.pk].events.append(event)
         else:
             if not groups or groups[-1].plan:
@@ -90,10 +108,8 @@ def verify(request: HttpRequest) -> HttpResponse:
             "so_far": signing.dumps(asdict(result), salt=__name__),
         }
         return render(request, f"audit/{'_verifying' if going_on else 'verify'}.html", context)
-    if result.problem:
-        before = f"The {result.count:,} events before it are verified."
-        messages.error(request, f"The hash chain is broken. {result.problem} {before}")
-    else:
+    verification.remember(result)
+    if not result.problem:
         text = f"All {result.count:,} events are verified. The hash chain ends in {result.head}."
         messages.success(request, text)
     return HttpResponseClientRedirect(reverse("audit")) if going_on else redirect("audit")
@@ -125,16 +141,18 @@ def _exported(request: HttpRequest, file_type: str) -> Iterator[list[Event]]:
     if form.errors:
         raise Refused(f"Nothing was exported. Fix the filter: {', '.join(form.errors)}.")
     record_download(user, None, f"the audit log as {file_type}")
-    return verification.in_batches(form.matching(Event.objects.visible_to(user)))
+    return reading.in_batches(form.matching(Event.objects.visible_to(user)))
 
 
 def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
     yield "\ufeff" + as_csv_lines([COLUMNS])  # without the mark, spreadsheets don't read UTF-8
     for batch in batches:
-        flat = (
-            e.exported() | {"details": json.dumps(e.details, ensure_ascii=False)} for e in batch
-        )
-        yield as_csv_lines([event[name] for name in COLUMNS] for event in flat)
+        yield as_csv_lines(map(_cells, batch))
+
+
+def _cells(event: Event) -> list[object]:
+    flat = event.exported() | {"details": json.dumps(event.details, ensure_ascii=False)}
+    return ["(unreadable)" if name in event.unreadable else flat[name] for name in COLUMNS]
 
 
 def _json(batches: Iterator[list[Event]]) -> Iterator[str]:

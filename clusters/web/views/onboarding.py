@@ -7,6 +7,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from clusters import sandbox
+from clusters.audit import reading
 from clusters.models import Approval, Cluster, Event, Plan
 
 
@@ -20,10 +21,10 @@ class OnboardingStep:
 
 def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
     """Nothing once all are done. What the sandbox made as examples doesn't count."""
-    signed_in = Event.objects.filter(action="sign_in").last()
-    if signed_in is None:
+    sign_ins = reading.read(Event.objects.filter(action="sign_in").order_by("pk")[:1])
+    if not (sign_ins and sign_ins[0].at):
         return []
-    start, mark = signed_in.at, settings.DATA_DIR / sandbox.BUILT
+    start, mark = sign_ins[0].at, settings.DATA_DIR / sandbox.BUILT
     if mark.exists():  # users may sign in while the examples are still being built
         start = max(start, datetime.fromtimestamp(mark.stat().st_ctime, UTC))
     plans = Plan.objects.filter(created_at__gt=start)
