@@ -1,11 +1,12 @@
 """What a plan needs before it may be applied, and whether it has that."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
+from clusters.audit import reading
 from clusters.audit.log import record
 from clusters.models import Approval, Event, Plan
 from clusters.models.transitions import transition
@@ -14,6 +15,7 @@ from clusters.permissions.errors import Refused
 REVIEW_TIME = timedelta(days=7)
 APPROVAL_TIME = timedelta(hours=24)
 
+STARTS = ("apply", "hand_over", "unprotect")  # the events that name the approvers who counted
 _CARRIED_OUT = (Plan.State.APPLYING, Plan.State.APPLIED, Plan.State.EXPORTED)
 _CLOSED: dict[str, str] = {
     Plan.State.REJECTED: "the plan was sent back",
@@ -57,24 +59,30 @@ class Standing(NamedTuple):
 
 def standing(plan: Plan) -> list[Standing]:
     """Which approvals count: now or, of a plan that was carried out, when that began."""
-    if plan.state in _CLOSED:
-        return [
-            Standing(a, _recorded_reason(a) or _CLOSED[plan.state]) for a in plan.approvals.all()
-        ]
-    if plan.state not in _CARRIED_OUT:
+    if not is_settled(plan.state):
         return [Standing(*judged) for judged in plan.judged_approvals().items()]
-    starts = Event.objects.filter(
-        plan_id=plan.pk, action__in=["apply", "hand_over", "unprotect"], result=Event.Result.OK
-    )
-    details = starts.order_by("pk").values_list("details", flat=True).last() or {}
-    given = list(plan.approvals.all())
+    starts = Event.objects.filter(plan_id=plan.pk, action__in=STARTS, result=Event.Result.OK)
+    last = reading.read(starts.only("details")[:1])
+    approvers = last[0].details.get("approvers", ()) if last else ()
+    return settled_standing(plan.state, list(plan.approvals.all()), approvers)
+
+
+def is_settled(state: str) -> bool:
+    """Whether time and today's roles no longer bear on the approvals of such a plan."""
+    return state in _CLOSED or state in _CARRIED_OUT
+
+
+def settled_standing(state: str, given: list[Approval], approvers: Iterable[str]) -> list[Standing]:
+    """`approvers` are those that the plan's last event among `STARTS` names."""
+    if state in _CLOSED:
+        return [Standing(a, recorded_reason(a) or _CLOSED[state]) for a in given]
     latest = {approval.approver_name: approval for approval in given}
-    counted = {latest.get(name) for name in details.get("approvers", ())}
+    counted = {latest.get(name) for name in approvers}
     lapsed = "it no longer held when the plan was applied"
-    return [Standing(a, "" if a in counted else _recorded_reason(a) or lapsed) for a in given]
+    return [Standing(a, "" if a in counted else recorded_reason(a) or lapsed) for a in given]
 
 
-def _recorded_reason(approval: Approval) -> str:
+def recorded_reason(approval: Approval) -> str:
     return "it was withdrawn" if approval.withdrawn_at else approval.void_reason
 
 

@@ -5,28 +5,23 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from clusters.audit.log import record_download
-from clusters.models import Event
-from clusters.web.api.schemas import PlanDetail, RunDetail
+from clusters.evidence.plan import evidence_of
 from clusters.web.views.access import current_user, visible_plan
+from clusters.web.views.audit import last_verification
 from clusters.web.views.downloads import saved_as
-
-LONG = 150  # changes; a shorter page is whole as it comes, for printing
 
 
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    plan = visible_plan(request, pk)
-    events = list(Event.objects.filter(plan_id=pk).order_by("pk"))
-    changes = plan.body.changes if plan.body else ()
+    evidence, events = evidence_of(visible_plan(request, pk))
+    unverified = evidence.unverified_events
     context = {
-        "plan": plan,
-        "cluster": plan.cluster,
-        "risks": dict.fromkeys(risk.text for item in changes for risk in item.risks),
-        "approvals": plan.approvals.all(),
-        "runs": plan.runs.order_by("pk").prefetch_related("steps"),
+        **last_verification(current_user(request)),
+        "evidence": evidence,
+        "plan": evidence.plan,
         "events": events,
-        "lazy": plan.change_count > LONG,
-        "alone": any(event.action == "no_second_person" for event in events),
+        "unverified": unverified,
+        "alone": any(e.action == "no_second_person" and e.pk not in unverified for e in events),
     }
     return render(request, "evidence/page.html", context)
 
@@ -35,12 +30,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     record_download(current_user(request), plan, f"the evidence of {plan}")
-    evidence = {
-        "plan": PlanDetail.from_orm(plan).model_dump(mode="json"),
-        "manifest": plan.revision.manifest,
-        "manifest_before": plan.base.manifest if plan.base else None,
-        "runs": [RunDetail.from_orm(r).model_dump(mode="json") for r in plan.runs.order_by("pk")],
-        "events": [event.exported() for event in Event.objects.filter(plan_id=pk).order_by("pk")],
-    }
+    evidence, events = evidence_of(plan)
+    whole = evidence.model_dump(mode="json") | {"events": [event.exported() for event in events]}
     headers = saved_as(f"plan-{pk}-evidence.json")
-    return JsonResponse(evidence, headers=headers, json_dumps_params={"indent": 2})
+    return JsonResponse(whole, headers=headers, json_dumps_params={"indent": 2})
