@@ -28,6 +28,7 @@ from clusters.web.wizard.group_rows import (
 )
 from planner import api
 
+NO_NODES = "The cluster has no instance group of nodes. Add one, or empty this field."
 VPC_CHOICES = ("subnets", "utility_subnets", "egress")
 ZONE_CHOICES = ("zones", "control_plane_zones", GROUPS)
 
@@ -102,6 +103,8 @@ class DraftEditor:
     def form(self) -> ChoicesForm:
         form = self._typed_form
         form.is_valid()
+        for name in self._without_nodes:
+            form.errors[name] = form.error_class([NO_NODES])
         unapplied = {name: form.typed[name] for name in self.unapplied if name != GROUPS}
         form.data = ChoicesForm.texts_of(self.outcome) | unapplied
         return form
@@ -188,6 +191,8 @@ class DraftEditor:
             for name, value in self.changes.items()
             if name != "name" and getattr(self.before, name) == value != getattr(self.given, name)
         }
+        if not self.given.node_groups:
+            last |= {name: self.changes[name] for name in self._node_settings}
         if CIDRS in self.changes:
             now, then = self.given.subnet_cidrs, self.state.given_cidrs
             last[CIDRS] = merged_cidrs(now, now if then is None else then, self.changes[CIDRS])
@@ -231,10 +236,21 @@ class DraftEditor:
         return self.after.name == UNNAMED and self.before is not None
 
     @property
+    def _node_settings(self) -> list[str]:
+        return [name for name, value in self.changes.items() if name.startswith("node_") and value]
+
+    @property
+    def _without_nodes(self) -> list[str]:
+        """The settings that no instance group can hold."""
+        return [] if self.outcome.node_groups != () else self._node_settings
+
+    @property
     def _applied(self) -> dict[str, Any]:
         if self.design.manifest is None:
             return self.state.applied
-        applied = {name: self.state.typed[name] for name in self.changes}
+        applied = {
+            name: self.state.typed[name] for name in self.changes.keys() - self._without_nodes
+        }
         faulty = {row.key for row in self.faulty_groups}
         rows = {key: typed for key, typed in self._row_edits.items() if key not in faulty}
         return applied | ({GROUPS: rows} if rows else {})
