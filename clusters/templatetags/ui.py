@@ -14,7 +14,6 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from clusters.models import Plan
-from planner import api
 
 register = template.Library()
 
@@ -113,13 +112,6 @@ def notice(content: str, tone: str = "info", symbol: str = "") -> SafeString:
 def empty(content: str, symbol: str, title: str, tone: str = "neutral") -> SafeString:
     html = '<div class="empty {}">{}<h2>{}</h2>{}</div>'
     return format_html(html, tone, icon(symbol), title, content)
-
-
-@register.filter
-def field_label(finding: api.Finding, choice: str = "") -> str:
-    """The wizard's field that a finding is about. With no document, its path is a flag."""
-    name = choice or (None if finding.document else api.choice_of(finding))
-    return api.OPTIONS[name].label if name else ""
 
 
 @register.filter

@@ -38,6 +38,8 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
 
     Adding a key and then removing its misspelt or misplaced original moves it, with its comments.
     """
+    if "\r" in text and "\n" not in text:
+        return edit(text.replace("\r", "\n"), edits).replace("\n", "\r")
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)
     newline = "\r\n" if "\r\n" in text else "\n"

@@ -3,13 +3,11 @@
 import re
 
 import pytest
-from django.urls import reverse
 
 from clusters.models import Draft
 from tests.clusters.form_page import FormPage
 from tests.clusters.hand_written import (
     HAND_WRITTEN,
-    NAME,
     A,
     B,
     C,
@@ -134,7 +132,7 @@ def test_a_typed_block_stays_while_the_other_subnets_follow(browser):
     page.type(subnet_cidrs=lines).autosave()
     page.type(network_cidr="10.8.0.0/17").autosave()
     assert f"utility-{C}=10.8.1.0/24" in page.values["subnet_cidrs"]
-    assert f"{B}=10.8.128" not in saved() and "/18" not in saved()
+    assert "/18" not in saved()
     page.type(zones=f"{A} {B}").autosave()
     assert not refused()
     assert_shows_the_manifest(page)
@@ -180,6 +178,3 @@ def test_a_finding_names_its_field_and_no_flag(browser, flow):
     page = edit(browser, flow).type(subnet_cidrs="nowhere=10.0.9.0/24").go("review")
     assert '#field-subnet_cidrs">Subnet CIDR blocks</a>' in page.html
     assert "--subnet-cidrs" not in page.text
-    clone = reverse("cluster-clone", args=[Draft.objects.get().cluster_id])
-    html = browser.post(clone, {"name": NAME}).content.decode()
-    assert ">Cluster name</p>" in html

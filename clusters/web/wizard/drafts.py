@@ -11,7 +11,8 @@ from clusters.changes import free_space
 from clusters.changes.revisions import read_manifest
 from clusters.models import Account, Cluster, Draft, Revision, Role
 from clusters.web.wizard import cidr_proposals, saving
-from clusters.web.wizard.editor import DraftEditor, State
+from clusters.web.wizard.draft_design import State
+from clusters.web.wizard.editor import DraftEditor
 from planner import api
 
 

@@ -51,6 +51,10 @@ class LocatedFinding:
         return key_of(self.finding)
 
     @property
+    def label(self) -> str:
+        return api.OPTIONS[self.choice].label if self.choice else ""
+
+    @property
     def href(self) -> str:
         return link_to(self.choice) if self.choice else f"?step=yaml#line-{self.finding.line or 1}"
 

@@ -55,7 +55,7 @@ def fixed(text):
     return api.edit(text, next(finding.edits for finding in findings if finding.edits))
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
