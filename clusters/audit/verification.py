@@ -47,7 +47,8 @@ def verify(
 def fault(event: Event) -> str:
     """What is wrong with the event itself, whatever its place in the chain."""
     if event.unreadable:
-        return f"was altered after it was written: its {', '.join(event.unreadable)} can't be read"
+        fields = " and ".join(f"“{name}”" for name in event.unreadable)
+        return f"was altered after it was written, and its {fields} can't be read"
     if event.version not in HASHED_FIELDS:
         return f"has unknown version {event.version}: a newer release wrote it, or it was altered"
     if event.hash != event.compute_hash():

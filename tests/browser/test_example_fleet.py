@@ -363,6 +363,19 @@ def test_an_auditor_asks_who_opened_ssh(sign_in):
     assert request_id.strip() in exported
     assert digest in exported
 
+    page.evaluate("document.documentElement.dataset.theme = 'dark'")
+    page.emulate_media(media="print", color_scheme="dark")
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4, less the margins
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(summary.locator("dt").first).to_have_css("color", "rgb(0, 0, 0)")
+    assert page.locator("details.kind:not([open])").count()
+    hidden_or_cut = """parts => parts.filter(
+        part => !part.checkVisibility() || part.getBoundingClientRect().right > innerWidth
+    ).length"""
+    assert page.locator(".change, #manifest ins, .steps .copy").evaluate_all(hidden_or_cut) == 0
+    page.emulate_media(media="screen")
+    page.set_viewport_size({"width": 1280, "height": 720})
+
     follow(page, "Audit log")
     follow(page, "No approval required")
     see(page, "No event matches")
