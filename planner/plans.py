@@ -79,6 +79,7 @@ class Item(Data):
     reason: str = ""  # why a destroy would or wouldn't delete it, naming the tag that decides
     fields: tuple[FieldChange, ...] = ()
     values: dict[str, Any] = {}  # every field, as wanted; as found for a delete
+    names_of_ids: dict[str, str] = {}  # of other people's resources that its fields refer to
     tags: dict[str, str] = {}  # all of them, other users' too, once the change is made
     needs: tuple[str, ...] = ()  # addresses of the resources that it refers to
     area: Area = "network"

@@ -137,7 +137,7 @@ def save_lease_holder(run: Run, holder: str) -> None:
 
 def create_steps(run: Run, current: api.Plan) -> None:
     steps = [
-        Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.name)
+        Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.title)
         for i in current.changes
     ]
     for step, item in zip(steps, current.changes, strict=True):

@@ -22,11 +22,21 @@ def by_id(ctx: BuildContext) -> dict[str, str]:
 
 
 def of_item(item: Item, names: Mapping[str, str]) -> Item:
-    title = _in_place_of_ids(item.name, names)
-    risks = tuple(r.model_copy(update={"text": _beside_ids(r.text, names)}) for r in item.risks)
-    if title == item.name and risks == item.risks:
+    if not names:
         return item
-    return item.model_copy(update={"known_as": "" if title == item.name else title, "risks": risks})
+    title = _in_place_of_ids(item.name, names)
+    risks = (risk.model_copy(update={"text": _beside_ids(risk.text, names)}) for risk in item.risks)
+    values = (*item.values.values(), *(field.before for field in item.fields))
+    # An ID is a whole value, or ends an entry such as "tcp 22 from sg-0a1b2c3d".
+    entries = (each for value in values for each in (value if isinstance(value, list) else [value]))
+    ids = {entry.rpartition(" ")[2] for entry in entries if isinstance(entry, str)}
+    return item.model_copy(
+        update={
+            "known_as": item.known_as if title == item.name else title,
+            "names_of_ids": {id: names[id] for id in sorted(ids) if id in names},
+            "risks": tuple(risks),
+        }
+    )
 
 
 def of_bystander(one: Bystander, names: Mapping[str, str]) -> Bystander:

@@ -66,7 +66,8 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
         if bystanders or (plan.destroy and plan.changes):
             out.heading(title)
             for other in bystanders:
-                out.line(f"  {other.label} {other.name}", ("dim", f"  {other.reason}"))
+                known_as = f" ({other.id})" if other.id not in (None, other.name) else ""
+                out.line(f"  {other.label} {other.name}", ("dim", f"{known_as}  {other.reason}"))
             if not bystanders:
                 out.line(("dim", "  nothing"))
     if plan.risks:

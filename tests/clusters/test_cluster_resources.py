@@ -188,3 +188,16 @@ def test_a_policy_that_someone_attached_is_drift_that_no_plan_removes(site):
     iam.detach_role_policy(RoleName=NODES, PolicyArn=admin)
     site.press(site.url, act="check_drift")
     assert fresh(site.cluster).sync_state == "synced"
+
+
+def test_drift_names_the_security_group_that_a_rule_admits(site):
+    group = next(aws_id for aws_id in site.used if aws_id.startswith("sg-"))
+    rule = {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22}
+    site.aws.ec2.authorize_security_group_ingress(
+        GroupId=site.aws.named("security_groups", NODES)["GroupId"],
+        IpPermissions=[rule | {"UserIdGroupPairs": [{"GroupId": group}]}],
+    )
+
+    site.press(site.url, act="check_drift")
+
+    assert f"{group} is ops." in site.read(site.url, tab="drift")
