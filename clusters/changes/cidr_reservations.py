@@ -67,8 +67,9 @@ def _free_blocks(
     prefixes = {name: IPv4Network(cidr).prefixlen for name, cidr in plan.subnet_cidrs.items()}
 
     def moving(names: list[str]) -> dict[str, IPv4Network]:
-        staying = (*(own for own in body.subnets if own.name not in names), *body.neighbours)
-        taken = [*reserved, *(IPv4Network(each.cidr) for each in staying if each.cidr)]
+        staying = [own.cidr for own in body.subnets if own.name not in names]
+        staying += [other.cidr for other in body.neighbours]
+        taken = [*reserved, *(IPv4Network(cidr) for cidr in staying if cidr)]
         networks = list(map(IPv4Network, body.networks))
         return api.allocate_cidrs(networks, taken, {name: prefixes[name] for name in names})
 
