@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
+from itertools import count
 
 from planner.blueprint.diff import Design, place_of
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, entries, get, put, text, words
 from planner.blueprint.network import write_cidrs
 from planner.blueprint.settings import rename
 from planner.findings import Finding
-from planner.inventory import Inventory, SeenSubnet
+from planner.inventory import Inventory, SeenSubnet, SeenVpc
 from planner.layout.allocation import allocate_cidr, allocate_cidrs
+from planner.layout.ipv6 import taken_slots
 from planner.manifest.reader import ManifestError
 from planner.manifest.report import listed
 
@@ -118,7 +120,9 @@ def _allocate_subnet_cidrs(
 ) -> Iterator[Finding]:
     own = {text(subnet, "name"): subnet for subnet in tree.subnets if "id" not in subnet}
     stated = {name: str(subnet.pop("cidr", "")) for name, subnet in own.items()}
-    if not (vpc := inventory and inventory.vpc(text(tree.spec, "networkID"))):
+    vpc = inventory.vpc(text(tree.spec, "networkID")) if inventory else None
+    _allocate_ipv6_cidrs([subnet for subnet in own.values() if "ipv6CIDR" in subnet], vpc)
+    if vpc is None:
         return
     built = {subnet.name: subnet.cidr or "" for subnet in vpc.subnets}
     had = {
@@ -141,6 +145,13 @@ def _allocate_subnet_cidrs(
         fix = "Check their CIDR blocks, or choose another VPC."
         yield place_of("subnet_cidrs").warning("no-free-range", message, fix)
     write_cidrs(tree, vpc)
+
+
+def _allocate_ipv6_cidrs(subnets: list[YamlMap], vpc: SeenVpc | None) -> None:
+    used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
+    free = (block for index in count() if (block := f"/64#{index:x}") not in used)
+    for subnet in subnets:
+        subnet["ipv6CIDR"] = next(free)
 
 
 def _allocate_vpc_cidrs(

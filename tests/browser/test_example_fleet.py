@@ -101,8 +101,9 @@ def test_design_into_a_shared_vpc(sandbox, sign_in):
     preview = page.get_by_role("complementary", name="Preview")
     expect(preview).to_contain_text("10.41.0.0/20")
     expect(preview.locator(".node.foreign").first).to_be_visible()
-    proposal = page.get_by_text("Proposed: us-east-1a=").inner_text()
-    block = ip_network(proposal.partition("=")[2].rstrip("."))
+    proposal = page.get_by_label("Subnet CIDR blocks")
+    expect(proposal).to_have_value(re.compile(r"^us-east-1a=10\.40\."))
+    block = ip_network(proposal.input_value().partition("=")[2])
     assert not any(block.overlaps(ip_network(subnet["CidrBlock"])) for subnet in theirs)
     check_accessibility(page)
 

@@ -6,6 +6,7 @@ from django.urls import reverse
 from clusters.changes import review
 from clusters.inventory import drift
 from clusters.models import Draft, Plan
+from clusters.web.wizard.merge import merged
 from planner import api
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -68,6 +69,20 @@ def test_an_edit_moves_to_the_other_revision_and_back(client, cluster, unapplied
     assert Draft.objects.get().manifest == OPEN.replace("maxSize: 2", "maxSize: 5")
     assert "builds on" in page.text
     assert submitted(page.press("start-from", "1")) == EDITED
+
+
+@pytest.mark.parametrize(
+    ("theirs", "both"),
+    [
+        ("a: 2\nb: 1\nc: 2\n", "a: 2\nb: 5\nc: 2\n"),
+        ("a: 2\nb: 5\nc: 1\n", "a: 2\nb: 5\nc: 1\n"),
+        ("a: 2\nb: 2\nc: 1\n", None),
+        ("a: 1\nx:\nb: 1\nc: 1\n", None),
+        ("x:\nb: 1\nc: 1\n", None),
+    ],
+)
+def test_only_values_are_combined_on_neighbouring_lines(theirs, both):
+    assert merged("a: 1\nb: 1\nc: 1\n", theirs, "a: 1\nb: 5\nc: 1\n") == both
 
 
 def test_an_edit_of_the_same_line_is_not_moved(client, flow, cluster):

@@ -77,9 +77,9 @@ def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
 
 
 def _next_free(one: Range, window: IPv4Network, size: int) -> IPv4Network | None:
-    """The block that was looked up if it is free, or else one as near to it as can be."""
+    """Inside the block that was looked up, if it has room. A smaller free block is itself."""
     taken = [block.network for block in one.taken]
-    if window != one.network and not any(map(window.overlaps, taken)):
+    if window != one.network and window.prefixlen > size and not any(map(window.overlaps, taken)):
         return window
     return api.allocate_cidr([window, one.network], taken, size)
 

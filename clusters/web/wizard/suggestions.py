@@ -131,7 +131,10 @@ def _add_free_space(hints: FieldHints, editor: DraftEditor) -> None:
     free = [each for cidr in vpc.cidrs for each in api.free_blocks(IPv4Network(cidr), taken)]
     largest = sorted(free, key=lambda each: (each.prefixlen, each))[:FREE_BLOCKS_SHOWN]
     if largest:
-        hints.notes.append(f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}.")
+        hints.notes.append(
+            f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}. That is "
+            "after what open plans reserve, and before this draft's new subnets."
+        )
     else:
         hints.notes.append("This VPC has no free space. Pick existing subnets.")
 

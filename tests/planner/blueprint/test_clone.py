@@ -1,7 +1,7 @@
 from ipaddress import IPv4Network
 
 from planner.blueprint import clone
-from planner.inventory import SeenVpc
+from planner.inventory import SeenSubnet, SeenVpc
 from tests.planner.blueprint.helpers import HAND_MADE, NAME, SHARED, A, B, Parsed, made
 
 COPY = "next.example.com"
@@ -26,6 +26,21 @@ def test_the_clone_in_a_shared_vpc_takes_free_cidrs_of_it():
     taken = [*blocks.values(), "10.50.128.0/17", "10.50.0.0/22"]
     for subnet in copy.subnets.values():
         assert not any(IPv4Network(subnet["cidr"]).overlaps(IPv4Network(t)) for t in taken)
+
+
+def test_a_subnet_that_states_no_cidr_is_cloned_as_large_as_it_was_built():
+    original = made(None, zones=(A,), network_id="vpc-0abc")
+    built = SeenSubnet(id="subnet-0c", name=f"{A}.{NAME}", zone=A, cidr="10.50.16.0/21")
+    vpc = SHARED.vpcs[0].model_copy(update={"subnets": (built,)})
+    copy = Parsed(clone(original.text, COPY, SHARED.model_copy(update={"vpcs": (vpc,)})).manifest)
+    assert copy.subnets[A]["cidr"] == "10.50.24.0/21"
+
+
+def test_the_clone_in_a_shared_vpc_takes_other_ipv6_cidrs():
+    original = made(SHARED, zones=(A, B), network_id="vpc-0abc", ipv6=True, topology="public")
+    copy = Parsed(clone(original.text, COPY, SHARED).manifest)
+    assert [subnet["ipv6CIDR"] for subnet in original.subnets.values()] == ["/64#0", "/64#1"]
+    assert [subnet["ipv6CIDR"] for subnet in copy.subnets.values()] == ["/64#2", "/64#3"]
 
 
 def test_the_clone_takes_neither_the_originals_storage_nor_its_traffic():
