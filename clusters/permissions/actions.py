@@ -39,9 +39,7 @@ RULES = {
     "restore": Rule(
         Cluster, ENGINEER, preconditions.no_other_open_plan, "restore a revision of {}"
     ),
-    "scale": Rule(
-        Cluster, ENGINEER, preconditions.no_other_open_plan, "scale an instance group of {}"
-    ),
+    "scale": Rule(Cluster, ENGINEER, preconditions.scale, "scale an instance group of {}"),
     "plan_destroy": Rule(
         Cluster, ENGINEER, preconditions.request(Plan.Purpose.DESTROY), "plan to destroy {}"
     ),

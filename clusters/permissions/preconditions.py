@@ -55,6 +55,12 @@ def request(purpose: str) -> Callable[[User, Cluster], Reasons]:
     return reasons
 
 
+def scale(user: User, cluster: Cluster) -> Reasons:
+    if cluster.state == Cluster.State.DESTROYED:
+        yield "The cluster is destroyed. Edit it to build it again with other sizes."
+    yield from no_other_open_plan(user, cluster)
+
+
 def check_drift(user: User, cluster: Cluster) -> Reasons:
     yield from no_active_run(user, cluster)
     if cluster.state != Cluster.State.LIVE:

@@ -209,3 +209,9 @@ def test_a_second_round_folds_only_for_whoever_decided_on_the_first(client, flow
 def test_a_removed_cluster_offers_no_clone(client, engineer, cluster):
     cluster_settings.remove(engineer, cluster)
     assert "Clone as new" not in text_of(look(client, engineer, cluster))
+
+
+def test_a_destroyed_cluster_is_not_built_again_by_scaling(client, flow, destroy_plan):
+    cluster = flow.finish(flow.start(flow.approve(destroy_plan))).cluster
+    flow.propose(manifest=examples.EDITED, cluster=cluster)
+    assert "scale" not in buttons_of(look(client, flow.engineer, cluster))

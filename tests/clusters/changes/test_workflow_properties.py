@@ -20,11 +20,12 @@ from tests.clusters.changes.test_approval import let_pass, set_policy
 from tests.clusters.conftest import make_user
 from tests.clusters.pages import text_of
 
-STEPS = 70
+STEPS = 100
 TYPED = {"text": "Why?", "reason": "Sale", "typed_name": examples.NAME, "version": "1.34.2"}
 # How much likelier than others a button is pressed, so that plans get far. Removing ends it all.
 WEIGHTS = {"approve_and_apply": 8, "approve": 5, "apply": 8, "resume": 4, "plan_again": 3}
-WEIGHTS |= {"remove": 0, "upgrade": 0, "comment": 0.3}
+WEIGHTS |= {"remove": 0, "upgrade": 0, "comment": 0.3, "withdraw": 0.3, "stop": 0.5}
+PASS = 2  # and how likely it is that none is
 
 
 class Buttons(HTMLParser):
@@ -80,8 +81,8 @@ class Simulation:
         return Cluster.objects.get()
 
     def step(self):
-        moves = {self.click: 10, self.click_later: 2, self.work: 7, self.edit: 2, self.by_hand: 2}
-        moves |= {self.wait: 1, self.change_role: 1, self.change_policy: 0.3}
+        moves = {self.click: 10, self.click_later: 2, self.work: 12, self.edit: 2, self.by_hand: 2}
+        moves |= {self.wait: 0.7, self.change_role: 1, self.change_policy: 0.3}
         [move] = self.random.choices(list(moves), list(moves.values()))
         pending = [plan for plan in Plan.objects.open() if plan.is_pending]
         click = move()
@@ -99,11 +100,11 @@ class Simulation:
         tab = self.random.choice(["overview", "health", "revisions", "settings"])
         url = self.random.choice([*urls, *[f"{cluster.get_absolute_url()}?tab={tab}"] * 3])
         page = client.get(url)
-        buttons = [each for each in Buttons(page.text).found if WEIGHTS.get(each[1]["act"], 1)]
-        if not buttons:
-            return None
+        buttons = Buttons(page.text).found
         weights = [WEIGHTS.get(data["act"], 1) for _, data in buttons]
-        [(action, data)] = self.random.choices(buttons, weights)
+        [(action, data)] = self.random.choices([*buttons, (None, None)], [*weights, PASS])
+        if not data:
+            return None
         sizes = {"min_size": 2, "max_size": self.random.randint(2, 4)}
         return Click(client, action or url, TYPED | sizes | data, text_of(page))
 
@@ -229,12 +230,14 @@ def size_in(revision):
     return int(re.search(r"maxSize: (\d+)", revision.manifest)[1])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_sequence_of_actions(seed, flow, cluster, admin, planner, monkeypatch):
     monkeypatch.setattr(api, "plan_operation", planner.plan_operation)
     simulation = Simulation(seed, flow, admin, planner)
     for _ in range(STEPS):
+        last = Event.objects.first()
         simulation.step()
-        simulation.check_applied_revision()
-        simulation.check_latest_plan()
+        if Event.objects.first() != last:
+            simulation.check_applied_revision()
+            simulation.check_latest_plan()
     assert Plan.objects.count() > 2
