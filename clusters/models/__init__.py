@@ -1,7 +1,15 @@
 """What the dashboard stores."""
 
 from clusters.models.accounts import Account, Grant, Role, Scan, StateStoreLookup, Token
-from clusters.models.clusters import AppliedBy, Cluster, Draft, Drift, Revision, Snapshot
+from clusters.models.clusters import (
+    AppliedBy,
+    ClosedDraft,
+    Cluster,
+    Draft,
+    Drift,
+    Revision,
+    Snapshot,
+)
 from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
 from clusters.models.operations import HealthCheck, Kubeconfig
@@ -15,6 +23,7 @@ __all__ = [
     "AppliedBy",
     "Approval",
     "Audience",
+    "ClosedDraft",
     "Cluster",
     "ClusterResource",
     "ClusterTag",

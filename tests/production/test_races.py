@@ -14,6 +14,7 @@ from clusters.audit import log, verification
 from clusters.audit.log import global_lock, record
 from clusters.changes import applying
 from clusters.models import Event, Plan
+from clusters.web.wizard import drafts
 from tests.clusters.conftest import make_user
 from tests.planner.account.designs import design
 from tests.production.installation import at_once, reaches, resource_counts, waiting_for_the_lock
@@ -39,6 +40,18 @@ def test_a_double_click_and_two_workers_with_one_job_build_once(site, approved, 
     assert (reaches(run), resource_counts(emulated)) == ("done", built)
     history = Event.objects.filter(plan_id=approved.pk, action__in=["apply", "run"])
     assert list(history.values_list("action", "result")) == [("run", "ok"), ("apply", "ok")]
+
+
+def test_a_double_click_on_submit_makes_one_plan_and_both_lead_to_it(site):
+    draft = drafts.from_text(site.flow.engineer, site.flow.account, design(), imported=False)
+    click = partial(site.browser(site.flow.engineer).press, draft, submit="", reason="Now")
+
+    first, second = at_once(click, click)
+
+    plan = Plan.objects.get()
+    assert first == second == plan.get_absolute_url()
+    assert reaches(plan) == "proposed"
+    assert not Event.objects.filter(result="refused").exists()
 
 
 def two_approvers(site, name, approvals):

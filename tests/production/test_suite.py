@@ -12,6 +12,7 @@ TESTS = [
     "test_broken_audit_log.py",
     "test_evidence.py",
     "test_jobs.py",
+    "test_drafts.py",
     "test_drift.py",
     "test_recovery.py",
     "test_api.py",

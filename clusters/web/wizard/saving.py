@@ -10,8 +10,7 @@ from django.core.exceptions import BadRequest
 from django.db import transaction
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from clusters.models import Draft, Plan
-from clusters.models.clusters import ClosedDraft
+from clusters.models import ClosedDraft, Draft, Plan
 from clusters.web.wizard.editor import DraftEditor
 from clusters.web.wizard.merge import merged
 
