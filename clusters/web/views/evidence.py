@@ -10,6 +10,8 @@ from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.audit import last_verification
 from clusters.web.views.downloads import saved_as
 
+LONG = 150  # changes; the manifest and the steps of more are folded on the screen
+
 
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
@@ -19,6 +21,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         **last_verification(current_user(request)),
         "evidence": evidence,
         "plan": evidence.plan,
+        "long": bool(evidence.plan.body and len(evidence.plan.body.changes) > LONG),
         "events": events,
         "unverified": unverified,
         "alone": any(e.action == "no_second_person" and e.pk not in unverified for e in events),
