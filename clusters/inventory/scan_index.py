@@ -51,6 +51,7 @@ def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime
         resource_index.correct_tags(ClusterTag.objects.filter(resource__scan=scan_id))
         VpcCidr.objects.filter(scan=scan_id).delete()
         VpcCidr.objects.bulk_create(VpcCidr(scan_id=scan_id, **fields) for fields in ranges)
+    _count_free_addresses(scan_id, inventory)
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
     ScanSummary(
         scan_id=scan_id,
@@ -62,6 +63,18 @@ def _index(scan_id: int, account_id: int, inventory: api.Inventory, at: datetime
         unread=[{"message": finding.message, "fix": finding.fix} for finding in inventory.unread],
         sha256=sha256,
     ).save()
+
+
+def _count_free_addresses(scan_id: int, inventory: api.Inventory) -> None:
+    """Apart from the rest, since these change with every instance that starts."""
+    free = {subnet.id: subnet.free_addresses for vpc in inventory.vpcs for subnet in vpc.subnets}
+    changed = []
+    for row in VpcCidr.objects.filter(scan=scan_id).only("subnets", "free_addresses"):
+        counts = {id: free[id] for _, _, id, _, _ in row.subnets if free[id] is not None}
+        if counts != row.free_addresses:
+            row.free_addresses = counts
+            changed.append(row)
+    VpcCidr.objects.bulk_update(changed, ["free_addresses"], batch_size=200)
 
 
 def _deleted_clusters(account_id: int, inventory: api.Inventory, at: datetime) -> dict[str, str]:

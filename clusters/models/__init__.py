@@ -14,6 +14,7 @@ from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
 from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
+from clusters.models.reserved_cidrs import ReservedCidr
 from clusters.models.resources import ClusterResource, DestroyPreview
 from clusters.models.runs import Run, Step
 from clusters.models.scan_index import ClusterTag, ScanSummary, TaggedResource, VpcCidr
@@ -40,6 +41,7 @@ __all__ = [
     "Notification",
     "Plan",
     "PlanBody",
+    "ReservedCidr",
     "Revision",
     "Role",
     "Run",

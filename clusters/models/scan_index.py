@@ -84,6 +84,7 @@ class VpcCidr(models.Model):
     prefix = models.PositiveSmallIntegerField()
     foreign = models.BooleanField()  # another account shares the VPC
     subnets = models.JSONField()  # the cidr, name, id, zone and clusters of each
+    free_addresses = models.JSONField(default=dict)  # by subnet ID, as AWS counts them
     text = models.TextField()  # what a filter looks through, in lower case
 
     def __str__(self) -> str:
