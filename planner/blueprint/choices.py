@@ -123,6 +123,10 @@ class Blueprint(Choices):
         "How private subnets reach the internet: a nat-, eipalloc-, i- or tgw- ID, or External. "
         "One for all zones, or one per zone in order. By default, each zone gets a NAT gateway.",
         )] = ()
+    single_nat_gateway: Annotated[bool, Option(
+        "network", "switch", "--single-nat-gateway", "One NAT gateway for all zones",
+        "It costs less, but if its zone fails, every zone loses the internet. "
+        "kops ignores this, and creates one in each zone.")] = False
     networking: Annotated[str, Option(
         "network", "text", "--networking", "Pod networking",
         "The CNI plugin.", "spec.networking", NETWORKING, fixed=True)] = "cilium"

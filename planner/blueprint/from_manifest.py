@@ -25,6 +25,7 @@ from planner.blueprint.manifest_tree import (
 from planner.blueprint.network import MAIN, first_in_each_zone, own_cidrs
 from planner.blueprint.nodes import machine_types, node_groups_of
 from planner.findings import Finding
+from planner.manifest.models import NAT_GATEWAY_ZONE
 from planner.manifest.report import within
 
 T = TypeVar("T")
@@ -85,6 +86,7 @@ def _network(tree: ManifestTree) -> dict[str, Any]:
         "utility_subnets": _ids(first_in_each_zone(subnets, ("Utility",))),
         "subnet_cidrs": own_cidrs(tree),
         "egress": egress if len(set(egress)) > 1 else tuple(filter(None, egress[:1])),
+        "single_nat_gateway": NAT_GATEWAY_ZONE in pairs(tree.cluster, "metadata.annotations"),
         "networking": _networking(get(spec, PATHS["networking"])),
         "ipv6": text(spec, PATHS["ipv6"]) == "::/0",
         "disable_subnet_tags": bool(switch(spec, PATHS["disable_subnet_tags"])),
@@ -184,6 +186,8 @@ def choice_of(finding: Finding, manifest: str | None = None) -> str | None:
         return "ssh_public_key"
     if field := re.fullmatch(r"spec\.subnets\[\d+\]\.(cidr|id|egress|type)", finding.path):
         return SUBNET_FIELDS[field[1]]
+    if NAT_GATEWAY_ZONE in finding.path:
+        return "single_nat_gateway"
     role = _roles(manifest).get(name, "Node") if kind == "InstanceGroup" else ""
     paths = {option.path: name for name, option in OPTIONS.items() if option.path} | OTHER_PATHS
     for known in sorted(paths, key=len, reverse=True):

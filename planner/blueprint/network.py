@@ -5,13 +5,24 @@ from itertools import count
 
 from planner.blueprint.choices import PATHS, Blueprint, Words
 from planner.blueprint.diff import BlueprintDiff
-from planner.blueprint.manifest_tree import ManifestTree, YamlMap, get, put, text, type_of, zone_of
+from planner.blueprint.manifest_tree import (
+    ManifestTree,
+    YamlMap,
+    branch,
+    get,
+    pairs,
+    put,
+    text,
+    type_of,
+    zone_of,
+)
 from planner.blueprint.settings import write_settings
 from planner.engine.ownership import is_owned
 from planner.inventory import SeenVpc
 from planner.layout import lay_out
 from planner.layout.ipv6 import taken_slots
 from planner.layout.vpc_cidrs import DEFAULT_NETWORK
+from planner.manifest.models import NAT_GATEWAY_ZONE
 from planner.manifest.reader import Source, read
 
 MAIN = ("Public", "Private")
@@ -53,6 +64,8 @@ def write_network(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) 
     _reset_cidrs(tree, diff, vpc)
     _write_ids(tree, diff, vpc)
     _write_egress(diff, subnets if diff.touches("egress") else new_subnets)
+    if diff.touches("single_nat_gateway", "all_zones", "private", "subnets", "egress"):
+        _write_nat_gateway_zone(tree, choices.single_nat_gateway)
     if choices.ipv6:
         used = {text(subnet, "ipv6CIDR") for subnet in subnets} | taken_slots(vpc)
         free = (block for index in count() if (block := f"/64#{index:x}") not in used)
@@ -176,6 +189,28 @@ def _write_egress(diff: BlueprintDiff, subnets: list[YamlMap]) -> None:
         inside = type_of(subnet) in ("Private", "DualStack")
         if inside or (not diff.after.private and target in ("External", "")):
             put(subnet, "egress", target)
+
+
+def nat_zones(tree: ManifestTree) -> list[str]:
+    """Those whose private subnets need a NAT gateway of the cluster's."""
+    return [
+        zone_of(subnet)
+        for subnet in tree.subnets
+        if type_of(subnet) in ("Private", "DualStack")
+        and not text(subnet, "id")
+        and text(subnet, "egress").partition("-")[0] in ("", "eipalloc")
+    ]
+
+
+def _write_nat_gateway_zone(tree: ManifestTree, single: bool) -> None:
+    """kops has no field for this. The zone is named, so that a new zone moves no gateway."""
+    metadata, zones = branch(tree.cluster, "metadata"), nat_zones(tree) if single else []
+    had = pairs(metadata, "annotations").get(NAT_GATEWAY_ZONE)
+    if zones and had not in zones:
+        branch(metadata, "annotations")[NAT_GATEWAY_ZONE] = zones[0]
+    elif not zones and had is not None:
+        del metadata["annotations"][NAT_GATEWAY_ZONE]
+        put(metadata, "annotations", metadata["annotations"] or None)
 
 
 def first_in_each_zone(subnets: list[YamlMap], types: Words) -> list[YamlMap]:

@@ -13,7 +13,7 @@ from planner.blueprint.control_plane import (
 )
 from planner.blueprint.diff import BlueprintDiff, Design, place_of
 from planner.blueprint.manifest_tree import ManifestTree, branch, name_of, text, words
-from planner.blueprint.network import VPC_TARGETS, write_cidrs, write_network
+from planner.blueprint.network import VPC_TARGETS, nat_zones, write_cidrs, write_network
 from planner.blueprint.nodes import node_groups_of, write_nodes
 from planner.blueprint.overrides import write_overrides
 from planner.blueprint.settings import write_key, write_settings
@@ -144,6 +144,10 @@ def _write(tree: ManifestTree, diff: BlueprintDiff, vpc: SeenVpc | None) -> None
 def _misfits(tree: ManifestTree, diff: BlueprintDiff) -> Iterator[Finding]:
     """The changed choices that don't fit the rest of the manifest."""
     before = diff.before or Blueprint()
+    if diff.after.single_nat_gateway and not (before.single_nat_gateway or nat_zones(tree)):
+        message = "The cluster creates no NAT gateway: only new private subnets get one."
+        fix = "Turn this off, or use the private topology without existing subnets or egress."
+        yield place_of("single_nat_gateway").error("choices-clash", message, fix)
     ids = {text(subnet, "name"): text(subnet, "id") for subnet in tree.subnets}
     for name, cidr in diff.after.subnet_cidrs.items():
         if before.subnet_cidrs.get(name) == cidr:

@@ -101,6 +101,8 @@ def _egress_only(ctx: BuildContext, network: Network, subnet: Subnet) -> Target:
 
 
 def _egress(ctx: BuildContext, network: Network, subnet: Subnet) -> Target | None:
+    if not ctx.state.live.built_by_other_tool:  # kops ignores the annotation
+        subnet = ctx.manifest.cluster.uses_nat_gateway_of(subnet)
     graph, place = ctx.graph, subnet.place / "egress"
     if subnet.egress and not subnet.egress.startswith("eipalloc-"):
         return _existing(ctx, subnet.egress, place)

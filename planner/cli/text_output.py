@@ -106,6 +106,7 @@ def _subnets(out: Terminal, plan: api.Plan) -> None:
     if not plan.subnets:
         return
     out.heading(f"Subnets in {', '.join(plan.networks)}" if plan.networks else "Subnets")
+    counted_by_aws = any(subnet.free_addresses is not None for subnet in plan.subnets)
     rows = [
         (
             subnet.name,
@@ -115,10 +116,20 @@ def _subnets(out: Terminal, plan: api.Plan) -> None:
             f"{max(ip_network(subnet.cidr).num_addresses - RESERVED_ADDRESSES, 0):,}"
             if subnet.cidr
             else "",
+            _count(subnet.needed_addresses),
+            *([_count(subnet.free_addresses)] if counted_by_aws else []),
         )
         for subnet in plan.subnets
     ]
-    out.table(("name", "zone", "type", "CIDR", "usable IPs"), rows, numbers=1)
+    numbers = ("usable IPs", "needed at maxSize", *(["free now"] if counted_by_aws else []))
+    out.table(("name", "zone", "type", "CIDR", *numbers), rows, numbers=len(numbers))
+    if plan.nodes_allowed:
+        room = counted(plan.nodes_allowed, "node")
+        out.line(f"  The pod CIDR {plan.pod_range} has room for {room}.")
+
+
+def _count(addresses: int | None) -> str:
+    return "unknown" if addresses is None else f"{addresses:,}"
 
 
 def _change(out: Terminal, item: api.Item) -> None:

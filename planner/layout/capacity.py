@@ -40,7 +40,7 @@ class Need:
 def needs(manifest: Manifest) -> dict[str, Need]:
     result = {name: Need() for name in manifest.subnets}
     for group in manifest.groups:
-        subnets, each = manifest.subnets_of(group), _addresses_per_instance(manifest, group)
+        subnets, each = manifest.subnets_of(group), addresses_per_instance(manifest, group)
         for subnet in subnets:
             need = result[subnet.name]
             instances = group.spec.sizes[1] / len(subnets)
@@ -98,7 +98,7 @@ def _surge(manifest: Manifest, group: InstanceGroup) -> int:
     return min(limits.counts(size)[0], size) if valid else 0
 
 
-def _addresses_per_instance(manifest: Manifest, group: InstanceGroup) -> int:
+def addresses_per_instance(manifest: Manifest, group: InstanceGroup) -> int:
     spec = manifest.spec
     env = spec.networking.amazonvpc.env if spec.networking.amazonvpc else ()
     elsewhere = any(

@@ -26,6 +26,7 @@ from planner.names import REGION
 
 SubnetType = Literal["Public", "Private", "Utility", "DualStack"]
 NEW_ETCD_VOLUME = "sheerplan/new-etcd-volume"
+NAT_GATEWAY_ZONE = "sheerplan/nat-gateway-zone"
 
 
 class AdditionalRoute(SpecModel):
@@ -47,6 +48,12 @@ class Subnet(SpecModel):
     @property
     def public(self) -> bool:
         return self.type in ("Public", "Utility")
+
+    @property
+    def needs_nat_gateway(self) -> bool:
+        """One that the cluster creates."""
+        own = not self.egress or self.egress.startswith("eipalloc-")
+        return own and not (self.public or self.id)
 
 
 class AccessLog(SpecModel):
@@ -237,6 +244,17 @@ class Cluster(Document):
     def new_etcd_volumes(self) -> list[str]:
         """The members whose lost volume may be replaced with an empty one."""
         return self.metadata.annotations.get(NEW_ETCD_VOLUME, "").replace(",", " ").split()
+
+    @property
+    def nat_gateway_subnet(self) -> Subnet | None:
+        """The private subnet whose NAT gateway serves the other zones too."""
+        zone = self.metadata.annotations.get(NAT_GATEWAY_ZONE)
+        return next((s for s in self.spec.subnets if s.zone == zone and s.needs_nat_gateway), None)
+
+    def uses_nat_gateway_of(self, subnet: Subnet) -> Subnet:
+        """The subnet itself, unless it is left to the one NAT gateway for all zones."""
+        stated = subnet.egress or subnet.public_ip or subnet.id
+        return subnet if stated else self.nat_gateway_subnet or subnet
 
     @property
     def uses_route53(self) -> bool:

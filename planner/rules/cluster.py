@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from planner.boot.versions import MINORS, Version
 from planner.findings import Finding
-from planner.manifest.models import NEW_ETCD_VOLUME, Manifest
+from planner.manifest.models import NAT_GATEWAY_ZONE, NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
 from planner.manifest.suggestions import nearest
 from planner.manifest.values import s3_url_error
@@ -18,6 +18,7 @@ _ANNOTATIONS = {
         'Write your quota of rules per security group, up to 1000: "120".',
     ),
     NEW_ETCD_VOLUME: (r"[-\w., ]+", 'Name the etcd members, as in "a" or "a,b".'),
+    NAT_GATEWAY_ZONE: ("(?s).*", ""),  # rules/network.py checks it against the subnets
 }
 _SUPPORTED = f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
 

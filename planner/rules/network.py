@@ -6,7 +6,7 @@ from ipaddress import IPv4Network, ip_network
 
 from planner.findings import Finding
 from planner.layout.vpc_cidrs import declared, is_shared
-from planner.manifest.models import AdditionalRoute, Manifest, Subnet
+from planner.manifest.models import NAT_GATEWAY_ZONE, AdditionalRoute, Manifest, Subnet
 from planner.manifest.report import listed, shown, subnet_was_dropped, was_dropped
 from planner.names import REGION, ZONE
 from planner.rules.common import check_id, is_id, is_ipv4, no_effect, repeats
@@ -26,6 +26,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         yield from _routes(manifest, subnet)
     for zone in dict.fromkeys(subnet.zone for subnet in spec.subnets if subnet.zone):
         yield from _zone_routing(manifest, zone)
+    yield from _one_nat_gateway(manifest)
     yield from _route_conflicts(manifest)
     yield from _ipv6(manifest)
     yield from _ipv6_only_subnets(manifest)
@@ -121,6 +122,29 @@ def _egress(subnet: Subnet, ipv6_only: bool) -> Iterator[Finding]:
             yield no_effect(place, reason or "egress is set")
 
 
+def _one_nat_gateway(manifest: Manifest) -> Iterator[Finding]:
+    cluster = manifest.cluster
+    zone = cluster.metadata.annotations.get(NAT_GATEWAY_ZONE)
+    if zone is None or subnet_was_dropped(manifest):
+        return
+    place = cluster.metadata.place / "annotations" / NAT_GATEWAY_ZONE
+    private = [subnet for subnet in manifest.spec.subnets if subnet.needs_nat_gateway]
+    if not cluster.nat_gateway_subnet:
+        zones = dict.fromkeys(subnet.zone for subnet in private)
+        yield place.error(
+            "invalid-value",
+            f"{NAT_GATEWAY_ZONE} is {shown(zone)}, where the cluster creates no NAT gateway.",
+            f"Name one of {listed(zones)}." if zones else "Remove the annotation.",
+        )
+    elif others := {s.zone for s in private if cluster.uses_nat_gateway_of(s).zone != s.zone}:
+        yield place.warning(
+            "single-nat-gateway",
+            f"If {zone} fails, the private subnets in {listed(sorted(others))} lose the internet "
+            "too, since they use its NAT gateway. AWS also bills their traffic between zones.",
+            "For production, give each zone its own NAT gateway.",
+        )
+
+
 def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
     """A zone's private subnets share one route table and one NAT gateway."""
     subnets = [subnet for subnet in manifest.spec.subnets if subnet.zone in (zone, "")]
@@ -139,6 +163,7 @@ def _zone_routing(manifest: Manifest, zone: str) -> Iterator[Finding]:
                 "Use the same egress and publicIP for both.",
             )
     creates_gateway = not first.egress or is_id(first.egress, "eipalloc")
+    creates_gateway &= manifest.cluster.uses_nat_gateway_of(first).zone == zone
     incomplete = subnet_was_dropped(manifest) or not ZONE.fullmatch(zone)
     if creates_gateway and not incomplete and not any(subnet.public for subnet in subnets):
         end = manifest.spec.place / "subnets" / len(manifest.spec.subnets)

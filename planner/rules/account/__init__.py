@@ -10,6 +10,7 @@ from planner.plans import Risk
 from planner.reachability import Reachability
 from planner.rules import control_plane, endpoints
 from planner.rules.account import (
+    addresses,
     compute,
     delegation,
     exposure,
@@ -33,6 +34,7 @@ def check_account(ctx: BuildContext) -> Iterator[Finding]:
     if ctx.state.inventory:
         yield from _as_laid_out(ctx)
         yield from network.check(ctx)
+        yield from addresses.check(ctx)
     if ctx.state.discovery_ctx:
         yield from references.check(ctx)
         yield from delegation.check(ctx)

@@ -96,3 +96,13 @@ def test_a_file_may_have_any_name(sheerplan):
     name = os.fsdecode(b"caf\xe9\x1b[2J.yaml")
     Path(name).write_text(INVALID)
     assert "caf\\udce9\\x1b[2J.yaml:26: error" in sheerplan("check", name).out
+
+
+def test_the_text_says_whether_the_addresses_last(sheerplan):
+    made = sheerplan("new", NAME, "--zones", "us-east-1a", "--node-count", "7")
+    Path("shop.yaml").write_text(made.out)
+    text = sheerplan("check", "shop.yaml").out
+    head, row, pods = text.splitlines()[1:4]
+    assert head.endswith("usable IPs  needed at maxSize")
+    assert row.split()[-2:] == ["65,531", "9"]  # with the control plane and one node of surge
+    assert pods == "  The pod CIDR 100.96.0.0/11 has room for 8192 nodes."
