@@ -19,7 +19,7 @@ from planner.findings import Finding, ordered
 from planner.kinds import KINDS
 from planner.kinds.autoscaling import AutoscalingGroup
 from planner.kinds.boot.base import StoredObjects
-from planner.manifest.differences import Difference, differences, documents, without
+from planner.manifest.differences import Difference, Documents, differences, documents, without
 from planner.manifest.models import Manifest
 from planner.manifest.reader import Source
 from planner.manifest.report import listed
@@ -30,8 +30,12 @@ from planner.rules.account.outages import replaced_groups
 # Finding out what follows from a setting takes one more build of the graph.
 MOST_TRACED = 20
 LONGEST_VALUE = 60
-# Sheerplan's own add-ons get their risk from the resource that lists them.
+# Of the add-ons that kops installs. Sheerplan's own get their risk from the resource listing them.
 ADD_ON_SWITCH = re.compile(r"spec\.(?!kubeProxy)(\w+)\.enabled")
+# Summaries go into notifications, so they name such a setting without its values.
+MAY_BE_SECRET = re.compile(
+    r"(?i)password|secret|credential|api.?key|token\b|\benv(ironment)?[.\[]|://[^/ ]*@"
+)
 VERSION_STEPS = ("version-goes-back", "version-skips-a-minor")
 
 
@@ -59,28 +63,40 @@ def with_settings(plan: Plan, step: Plan) -> Plan:
     """Adds to a plan of the account what `diff` found for the same edit."""
     if step.setting_changes is None:
         return plan
-    update: dict[str, Any] = {"setting_risks": step.setting_risks}
-    replaces = plan.replaces_nodes
+    risks, findings, replaces = step.setting_risks, plan.findings, plan.replaces_nodes
     if plan.observed:  # what instances boot with isn't compared with AWS, only between manifests
-        hidden = [risk for risk in _risks_of_boot_and_roles(step) if risk not in plan.risks]
-        errors = [finding for finding in step.findings if finding.code in VERSION_STEPS]
+        risks += tuple(risk for risk in _risks_of_boot_and_roles(step) if risk not in plan.risks)
+        findings = ordered([*findings, *(f for f in step.findings if f.code in VERSION_STEPS)])
         replaces = tuple(sorted({*replaces, *step.replaces_nodes}))
-        update = {
-            "setting_risks": (*step.setting_risks, *hidden),
-            "findings": ordered([*plan.findings, *errors]),
+    old = {replace(finding, old=False) for finding in step.findings if finding.old}
+    plan = plan.model_copy(
+        update={
+            "setting_risks": risks,
+            "findings": tuple(replace(f, old=True) if f in old else f for f in findings),
             "replaces_nodes": replaces,
         }
-    changed = {item.address for item in plan.changes}
-    update["setting_changes"] = tuple(
-        one.model_copy(
-            update={
-                "changes": tuple(a for a in one.changes if a in changed),
-                "replaces_nodes": tuple(g for g in one.replaces_nodes if g in replaces),
-            }
-        )
-        for one in step.setting_changes
     )
-    return plan.model_copy(update=update)
+    return plan.model_copy(update={"setting_changes": tuple(_as_planned(plan, step))})
+
+
+def _as_planned(plan: Plan, step: Plan) -> Iterator[SettingChange]:
+    """Only the consequences that the account bears out.
+
+    That a setting has none is unknown if the account wasn't read, or if the plan has changes that
+    take the account to work out, such as a DNS record: the setting may be their cause.
+    """
+    changed = {item.address for item in plan.changes}
+    explained = {item.address for item in step.changes}
+    explained |= {item.address for item in plan.changes if item.drift or item.new_default}
+    explained |= {item.address for item in plan.changes if item.is_operation_step}
+    complete = plan.account is not None and changed <= explained
+    for one in step.setting_changes or ():
+        changes = tuple(address for address in one.changes if address in changed)
+        groups = tuple(name for name in one.replaces_nodes if name in plan.replaces_nodes)
+        traced = one.traced and bool(complete or changes or groups)
+        yield one.model_copy(
+            update={"changes": changes, "replaces_nodes": groups, "traced": traced}
+        )
 
 
 def _risks_of_boot_and_roles(step: Plan) -> Iterator[Risk]:
@@ -128,18 +144,22 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
     assert whole
     old, new = documents(old_manifest), documents(ctx.manifest)
     alike: dict[str, list[Difference]] = defaultdict(list)
+    swap = _pod_network_swap(old, new)
     for one in differences(old, new):
+        if swap and one.steps[:1] == ("networking",):  # half a swap is no manifest to build
+            alike[swap].append(one)
+            continue
         kind = one.place.document.partition("/")[0]
         values = one.place.document if not one.steps else [one.before, one.after]
         alike[json.dumps([kind, one.label, values], sort_keys=True)].append(one)
     changed, replaced = {change.address for change in whole.changes}, replaced_groups(whole)
-    for same in alike.values():
+    for key, same in alike.items():
         caused = whole if len(alike) == 1 else None
         if 1 < len(alike) <= MOST_TRACED and (undone := without(same, old, new)):
             state = _as_built(build(undone, AccountState(), _pins(result.plan)))
             caused = compare(ctx.graph, state.live, False, ctx.layout.networks)
         yield SettingChange(
-            summary=_summary(same),
+            summary=swap if key == swap else _summary(same),
             settings=tuple(setting for one in same for setting in one.settings()),
             traced=caused is not None,
             changes=tuple(c.address for c in caused.changes if c.address in changed)
@@ -149,6 +169,20 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
             if caused
             else (),
         )
+
+
+def _pod_network_swap(old: Documents, new: Documents) -> str:
+    before, after = (
+        [
+            provider
+            for name, document in side.items()
+            if name.startswith("Cluster/")
+            for provider in document.get("spec", {}).get("networking") or ()
+        ]
+        for side in (old, new)
+    )
+    swapped = len(before) == len(after) == 1 and before != after
+    return f"Pod network {before[0]} → {after[0]}" if swapped else ""
 
 
 def _summary(same: list[Difference]) -> str:
@@ -163,10 +197,13 @@ def _summary(same: list[Difference]) -> str:
         return f"{subject} is {'removed' if one.after is None else 'added'}"
     if subject == "kubernetesVersion":
         return f"Kubernetes {_shown(one.before)} → {_shown(one.after)}"
-    if isinstance(one.before, list) or isinstance(one.after, list):
-        return f"{subject}: {_list_change(one.before or [], one.after or [])}"
     before, after = _shown(one.before), _shown(one.after)
-    if max(len(before), len(after)) > LONGEST_VALUE or "\n" in before + after:
+    is_switch = isinstance(one.before, bool) or isinstance(one.after, bool)
+    hidden = not is_switch and MAY_BE_SECRET.search(f"{one.label} {before} {after}")
+    sides = [[] if side is None else side for side in (one.before, one.after)]
+    if not hidden and all(isinstance(side, list) for side in sides):
+        return f"{subject}: {_list_change(*sides)}"
+    if hidden or max(len(before), len(after)) > LONGEST_VALUE or "\n" in before + after:
         verb = "is set" if one.before is None else "is removed" if one.after is None else "changes"
         return f"{subject} {verb}"
     return f"{subject}: {before} → {after}"

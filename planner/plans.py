@@ -23,6 +23,7 @@ Area = Literal[
     "frame", "network", "subnet", "subnets", "zone", "part", "iam", "dns", "storage", "running"
 ]
 RiskTopic = Literal["data loss", "downtime", "access", "iam", "nodes", "shared", "drift"]
+Meter = Literal["instance", "spot", "volume", "nat", "balancer", "classic", "address"]
 ErrorCause = Literal["permission", "quota", "capacity", "dependency", "throttling", "other"]
 # "blocked": an error finding; "stale": not what was approved; "busy": another run holds the lease.
 # Those three wrote nothing. "stopped": asked to stop, with changes left.
@@ -59,9 +60,12 @@ class Risk(Data):
 class Usage(Data):
     """What AWS bills for: instances by type, GB of a volume type, or a count of the others."""
 
-    meter: Literal["instance", "spot", "volume", "nat", "balancer", "classic", "address"]
+    meter: Meter
     variant: str = ""
     quantity: float = 1
+    # With its instance group at the maximum size. None for what belongs to no group, and in a
+    # plan that an earlier release stored.
+    quantity_max: float | None = None
 
 
 class Item(Data):
@@ -196,7 +200,7 @@ class SettingChange(Data):
 
     summary: str  # "Kubernetes 1.33.4 → 1.34.3"
     settings: tuple[Setting, ...]
-    traced: bool = True  # False in an edit so large that the next two are unknown
+    traced: bool = True  # False where the next two are unknown, as in a very large edit
     changes: tuple[str, ...] = ()  # the addresses of the resources that it changes
     replaces_nodes: tuple[str, ...] = ()
 
@@ -274,19 +278,36 @@ class Plan(Data):
         if not names:
             return ""
         where = names[0] if len(names) == 1 else f"{len(names)} instance groups"
+        if any(item.kind == "Node" for item in self.changes):
+            return f"This plan replaces the instances in {where}."
         counts = [group.running for group in self.groups if group.name in names]
         if len(counts) < len(names) or None in counts:
             return f"A rolling update must replace the instances in {where}."
-        count = sum(filter(None, counts))
+        if not (count := sum(filter(None, counts))):
+            return f"No instance runs in {where}, so none needs replacing."
         return f"A rolling update must replace {count} instance{'s' * (count != 1)} in {where}."
 
     def consequence_of(self, change: SettingChange) -> str:
+        """Empty if unknown."""
         if not change.traced:
             return ""
-        if change.replaces_nodes:
-            return self.replacement(change.replaces_nodes)
-        if count := len(change.changes):
-            return f"It changes {count} resource{'s' * (count != 1)}."
+        caused = set(change.changes)
+        items = [item for item in self.changes if item.address in caused]
+        # Beside a rolling update, the updates that lead to it say nothing more.
+        actions = ("delete", "replace", "create", *(() if change.replaces_nodes else ("update",)))
+        done = [
+            f"{action}s {_counted(alike)}"
+            for action in actions
+            if (alike := [item for item in items if item.action == action])
+        ]
+        sentences = [
+            f"It {' and '.join(done)}." if done else "",
+            self.replacement(change.replaces_nodes),
+        ]
+        if any(sentences):
+            return " ".join(filter(None, sentences))
+        if self.observed:
+            return "It changes nothing that Sheerplan compares: kops shows what follows."
         return "On its own, it changes no resource."
 
     @property
@@ -318,6 +339,13 @@ class Plan(Data):
         whole = [self.account, self.region, self.cluster, self.destroy, self.manifest_sha256]
         text = json.dumps([self.format, *whole, changes], sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _counted(items: Sequence[Item]) -> str:
+    labels = {item.label for item in items}
+    if len(labels) == 1:
+        return f"{len(items)} × {items[0].label}" if len(items) > 1 else f"1 {items[0].label}"
+    return f"{len(items)} resources"
 
 
 def _without_those_in(

@@ -186,3 +186,46 @@ def test_a_kops_clusters_plan_gets_what_only_the_manifests_show():
     plan = api.with_settings(api.Plan(observed=True), step)
     assert {risk.topic for risk in plan.risks} == {"access", "iam", "nodes"}
     assert (plan.replaces_nodes, errors(plan)[0][0]) == (("cp", "nodes"), "version-goes-back")
+
+
+def test_a_swap_of_the_pod_network_is_one_change():
+    plan = diff({"networking": WIREGUARD}, {"networking": {"calico": {}}})
+    assert [one.summary for one in plan.setting_changes] == ["Pod network cilium → calico"]
+
+
+@pytest.mark.parametrize(
+    ("new", "summary"),
+    [
+        ({"kubeAPIServer": {"oidcClientID": "https://a:b@c"}}, "kubeAPIServer.oidcClientID is set"),
+        ({"nodes": {"nodeLabels": {"db-password": "x"}}}, "nodeLabels.db-password of nodes is set"),
+        ({"cloudLabels": {"env": "prod"}}, "cloudLabels.env: not set → prod"),
+    ],
+)
+def test_a_summary_leaves_out_what_may_be_a_secret(new, summary):
+    assert [one.summary for one in diff({}, new).setting_changes] == [summary]
+
+
+def test_no_consequence_is_claimed_where_the_account_may_have_one():
+    step = diff({}, {"metricsServer": {"enabled": True}})
+    record = api.Item(kind="DnsRecord", name="api", label="DNS record", action="create")
+
+    def consequence(**fields):
+        plan = api.with_settings(api.Plan(**fields), step)
+        return plan.consequence_of(plan.setting_changes[0])
+
+    assert consequence(account="1") == "On its own, it changes no resource."
+    assert "kops shows what follows" in consequence(account="1", observed=True)
+    assert consequence(account=None) == consequence(account="1", resources=(record,)) == ""
+
+
+def test_a_finding_of_the_old_manifest_is_old_whatever_the_last_plan_said():
+    old = {"sshAccess": ["0.0.0.0/0"]}
+    new = old | {"nodes": {"maxSize": 5}}
+    plan = api.with_settings(api.check(sources(design(**new))), diff(old, new))
+    assert {finding.old for finding in plan.findings} == {True}
+
+
+def test_an_empty_group_needs_no_rolling_update():
+    sizes = {"min_size": 0, "max_size": 2, "running": 0}
+    idle = api.Group(name="gpu", role="node", machine_type="g5.xlarge", subnets=(), **sizes)
+    assert api.Plan(groups=(idle,)).replacement(["gpu"]).startswith("No instance runs in gpu")
