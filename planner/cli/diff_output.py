@@ -12,7 +12,7 @@ from planner.cli.terminal import Terminal
 
 NOT_READ = (
     "AWS wasn't read: drift, what runs in the cluster and the account's quotas are unknown, and "
-    "instance groups count at their minimum. sheerplan plan checks those."
+    "so is the number of instances. sheerplan plan checks those."
 )
 
 

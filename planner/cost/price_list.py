@@ -20,7 +20,7 @@ LINUX = {
     "capacitystatus": "Used",
 }
 # By meter: the service, the attributes to ask for, and the usage type without its region's code.
-# "{}" stands for the variant. Spot prices aren't in the list.
+# "{}" stands for the variant. Spot prices aren't in the list, so the On-Demand one bounds them.
 PRODUCTS = {
     "instance": ("AmazonEC2", {"instanceType": "{}", **LINUX}, "BoxUsage(:.+)?"),
     "volume": (
@@ -38,10 +38,9 @@ PRODUCTS = {
 def fetch_prices(access: Access, plan: Plan) -> Prices:
     """Falls back to the built-in table if access is denied, or the list lacks the region."""
     used = {
-        (usage.meter, usage.variant)
+        ("instance" if usage.meter == "spot" else usage.meter, usage.variant)
         for item in plan.resources
         for usage in (*item.usage_before, *item.usage_after)
-        if usage.meter in PRODUCTS
     }
     if not (plan.region and used) or names.partition(plan.region) != "aws":
         return built_in_prices()

@@ -1,6 +1,7 @@
 """Autoscaling groups. Desired capacity is no field: it belongs to the autoscaler."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -24,7 +25,7 @@ from planner.kinds.elb.target_groups import Listener, TargetGroup
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile
 from planner.kinds.mixed_instances import mixed_instances
-from planner.plans import Risk, Usage
+from planner.plans import Meter, Risk, Usage
 
 # AWS leaves a lifetime out of its reply in some cases; this tag then says what was last set.
 LIFETIME_TAG = "sheerplan/max-instance-lifetime"
@@ -209,24 +210,29 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
 
     def usage_with(self, resources: Mapping[str, Resource]) -> Iterator[Usage]:
         template = resources.get(self.template.address) if self.template else None
-        if not isinstance(template, LaunchTemplate) or not self.min_size:
+        if not isinstance(template, LaunchTemplate):
             return
-        on_demand = 0 if template.spot else self.min_size
+        sizes = (self.min_size, max(self.min_size, self.max_size))
+        least, most = (self._billed_at(size, template) for size in sizes)
+        for (meter, variant), quantity in most.items():
+            if quantity:
+                fewest = least[meter, variant]
+                yield Usage(meter=meter, variant=variant, quantity=fewest, quantity_max=quantity)
+
+    def _billed_at(self, size: int, template: LaunchTemplate) -> Counter[tuple[Meter, str]]:
+        on_demand = 0 if template.spot else size
         if self.mixed_instances:
             spread = json.loads(self.mixed_instances)["InstancesDistribution"]
-            base = min(spread["OnDemandBaseCapacity"], self.min_size)
+            base = min(spread["OnDemandBaseCapacity"], size)
             share = spread["OnDemandPercentageAboveBaseCapacity"]
-            on_demand = base - (base - self.min_size) * share // 100
-        if on_demand:
-            yield Usage(meter="instance", variant=template.machine_type, quantity=on_demand)
-        if spot := self.min_size - on_demand:
-            yield Usage(meter="spot", variant=template.machine_type, quantity=spot)
+            on_demand = base - (base - size) * share // 100
+        billed: Counter[tuple[Meter, str]] = Counter()
+        billed["instance", template.machine_type] = on_demand
+        billed["spot", template.machine_type] = size - on_demand
         for disk in sorted(template.disks, key=str):
-            yield Usage(
-                meter="volume", variant=disk.volume_type, quantity=disk.size * self.min_size
-            )
-        if template.public_ip:
-            yield Usage(meter="address", quantity=self.min_size)
+            billed["volume", disk.volume_type] += disk.size * size
+        billed["address", ""] = size if template.public_ip else 0
+        return billed
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:

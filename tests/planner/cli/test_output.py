@@ -45,8 +45,8 @@ def test_a_plan_shows_differences_risks_and_cost(sheerplan, monkeypatch):
         "max_size: 2 → 5",
         *("- a", "+ c", "- x = 1", "+ x = \\x1b[2J", '- "A": 1,', '+ "A": 3,'),
         "nodes: 2 nodes need replacing.",
-        "Cost: +$30.37 a month, and changes with no price",
-        "t3.large Spot instances 0 → 1 no price",
+        "Cost: +$91.11 a month, with Spot at its On-Demand price",
+        "t3.large Spot instances 0 → 1 +60.74",
         "Plan: 1 to update.",
     ]
     assert [line for line in lines if line in expected] == expected
