@@ -15,7 +15,7 @@ from clusters.models.identities import GroupRole, Identity
 from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
 from clusters.models.reserved_cidrs import ReservedCidr
-from clusters.models.resources import ClusterResource, DestroyPreview
+from clusters.models.resources import ClusterResource, DestroyPreview, OpenPort
 from clusters.models.runs import Run, Step
 from clusters.models.scan_index import ClusterTag, ScanSummary, TaggedResource, VpcCidr
 
@@ -39,6 +39,7 @@ __all__ = [
     "Identity",
     "Kubeconfig",
     "Notification",
+    "OpenPort",
     "Plan",
     "PlanBody",
     "ReservedCidr",

@@ -70,6 +70,8 @@ class Cluster(models.Model):
     service_range = models.TextField(blank=True)
     nodes_min = models.BigIntegerField(null=True)
     nodes_max = models.BigIntegerField(null=True)
+    access_read_at = models.DateTimeField(null=True)  # until then, its `open_ports` are unknown
+    unread_security_groups = models.JSONField(default=list)
 
     objects = ClusterQuerySet.as_manager()
 

@@ -100,6 +100,7 @@ class Plan(models.Model):
     updates = models.PositiveIntegerField(default=0)
     replaces = models.PositiveIntegerField(default=0)
     deletes = models.PositiveIntegerField(default=0)
+    changed_settings = models.PositiveIntegerField(null=True)  # None unless they were compared
     needs_typed_name = models.BooleanField(default=False)
     risk_topics = models.JSONField(default=list)
     vpc_id = models.TextField(blank=True)
@@ -127,6 +128,14 @@ class Plan(models.Model):
         return self.purpose == self.Purpose.DESTROY
 
     @property
+    def is_edit(self) -> bool:
+        """Whether it would take the cluster from one revision to another."""
+        return self.base_id not in (None, self.revision_id) and not self.destroy
+
+    def get_state_display(self) -> str:
+        return state_label(self.state, self.is_edit and self.changed_settings != 0)
+
+    @property
     def is_open(self) -> bool:
         return self.state in self.OPEN
 
@@ -149,6 +158,8 @@ class Plan(models.Model):
 
     @property
     def summary(self) -> str:
+        if self.changed_settings and not self.counts:
+            return f"{self.changed_settings} setting{'s' * (self.changed_settings > 1)} to change"
         return ", ".join(f"{n} to {verb}" for verb, n in self.counts.items()) or "no change in AWS"
 
     @property
@@ -214,6 +225,13 @@ class Plan(models.Model):
     def estimate(self) -> api.Estimate | None:
         data = PlanBody.objects.filter(plan=self).values_list("estimate", flat=True).first()
         return api.Estimate.model_validate(data) if data else None
+
+
+def state_label(state: str, spec_may_differ: bool) -> str:
+    """An edit that writes nothing to AWS is still a change."""
+    if state == Plan.State.EMPTY and spec_may_differ:
+        return "Nothing to apply"
+    return str(dict(Plan.State.choices).get(state, state))
 
 
 class PlanBody(models.Model):

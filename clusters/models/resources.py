@@ -62,3 +62,23 @@ class ClusterResource(models.Model):
     def get_absolute_url(self) -> str:
         query = {"tab": self.tab} | ({"resource": self.address} if self.address else {})
         return f"{reverse('cluster', args=[self.cluster_id])}?{urlencode(query)}"
+
+
+class OpenPort(models.Model):
+    """Traffic that reaches a cluster from the internet. Only `inventory.open_ports` writes it."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="open_ports")
+    source = models.TextField()  # a CIDR block or a prefix list
+    anywhere = models.BooleanField()
+    traffic = models.TextField()
+    # None for a protocol without ports.
+    from_port = models.IntegerField(null=True)
+    to_port = models.IntegerField(null=True)
+    targets = models.TextField()  # separated by spaces
+    in_manifest = models.BooleanField()
+
+    class Meta:
+        ordering = ["-anywhere", "in_manifest", "pk"]
+
+    def __str__(self) -> str:
+        return f"{self.traffic} from {self.source}"
