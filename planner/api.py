@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
+from planner.console import console_url
 from planner.engine.review import explain, remainder
 from planner.findings import Edit, Finding, Place
 from planner.formats import NewerFormatError
+from planner.icons import icon_of
 from planner.inventory import (
     Claim,
     Inventory,
@@ -45,6 +47,7 @@ from planner.plans import (
     StepEvent,
     Usage,
 )
+from planner.topology import Topology
 
 if TYPE_CHECKING:
     from planner.applying import apply
@@ -147,6 +150,7 @@ __all__ = [
     "StepEvent",
     "TaggedResource",
     "Timeouts",
+    "Topology",
     "Usage",
     "allocate_cidr",
     "allocate_cidrs",
@@ -157,6 +161,7 @@ __all__ = [
     "check",
     "choice_of",
     "clone",
+    "console_url",
     "credential",
     "diff",
     "edit",
@@ -166,6 +171,7 @@ __all__ = [
     "free_blocks",
     "health",
     "iam_policy",
+    "icon_of",
     "identify",
     "key_pair",
     "kops_commands",

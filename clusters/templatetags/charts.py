@@ -2,14 +2,19 @@
 
 import json
 from collections.abc import Iterable
+from functools import cache
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from django import template
+from django.contrib.staticfiles import finders
 from django.utils.safestring import SafeString, mark_safe
 
 from clusters.changes import free_space
 from clusters.web.charts import architecture, changes, diffs, subnets
+from clusters.web.charts.map.connections import Connections, console_link
+from clusters.web.charts.map.page import Map
 from clusters.web.wizard import adopt_drift
 from planner.api import Item, Plan
 
@@ -22,14 +27,32 @@ register.filter("cause", changes.cause)
 register.filter("side_by_side", diffs.side_by_side)
 register.filter("short_name", architecture.short_name)
 register.filter("adopted_drift", adopt_drift.adopted)
+register.simple_tag(console_link)
 
 Context = dict[str, Any]
 
 
 @register.inclusion_tag("charts/map.html")
-def architecture_map(plan: Plan, lazy: bool = False) -> Context:
-    """With `lazy`, folds are fetched when they open, which takes a page that a GET gives again."""
-    return {"plan": plan, "diagram": architecture.draw(plan), "lazy": lazy}
+def architecture_map(
+    plan: Plan, lazy: bool = False, narrow: bool = False, drift: bool = False
+) -> Context:
+    """With `lazy`, a card opens in the page's drawer, and a long table is fetched when it opens."""
+    return {"plan": plan, "map": Map(plan, narrow=narrow, drift=drift), "lazy": lazy}
+
+
+@register.simple_tag
+@cache
+def action_mark(action: str) -> SafeString:
+    """The shape that stands for an action on every page, to embed in a drawing."""
+    svg = Path(str(finders.find(f"marks/{action}.svg"))).read_text()
+    return mark_safe(
+        svg.replace('"#000"', '"currentColor"').replace("<svg ", '<svg width="13" height="13" ')
+    )
+
+
+@register.inclusion_tag("charts/_connections.html")
+def rules_and_routes(plan: Plan, item: Item) -> Context:
+    return {"connections": Connections(plan, item), "plan": plan}
 
 
 @register.inclusion_tag("charts/subnets.html")

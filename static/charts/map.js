@@ -1,78 +1,102 @@
-// Lights up what a resource of the map is connected to, and draws those edges.
-const SVG = "http://www.w3.org/2000/svg";
-const needs = (node) => node.dataset.needs.split(" ");
+// The map's behaviour: following a card's traffic, the arrow keys, and before and after.
+const all = (root, selector) => [...root.querySelectorAll(selector)];
+const isShown = (element) => getComputedStyle(element).display !== "none";
 
-function shape(name, attributes) {
-  const element = document.createElementNS(SVG, name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  return element;
+// The arrows that lead to a box or on from it, as far as they go.
+function trace(arrows, box, near, far) {
+  const next = arrows.filter((arrow) => arrow.dataset[near] === box);
+  const rest = arrows.filter((arrow) => !next.includes(arrow));
+  return next.flatMap((arrow) => [arrow, ...trace(rest, arrow.dataset[far], near, far)]);
 }
 
-function boxIn(map, node) {
-  const { x, y, width, height } = node.getBoundingClientRect();
-  const origin = map.getBoundingClientRect();
-  return new DOMRect(x - origin.x, y - origin.y, width, height);
-}
-
-// A curve between the two sides that face each other.
-function edge(from, to) {
-  const middle = (box) => [box.x + box.width / 2, box.y + box.height / 2];
-  let [[x1, y1], [x2, y2]] = [middle(from), middle(to)];
-  let bend;
-  const across = Math.max(to.left - from.right, from.left - to.right);
-  if (across > Math.max(to.top - from.bottom, from.top - to.bottom)) {
-    [x1, x2] = x2 > x1 ? [from.right, to.left] : [from.left, to.right];
-    bend = `${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2}`;
-  } else {
-    [y1, y2] = y2 > y1 ? [from.bottom, to.top] : [from.top, to.bottom];
-    bend = `${x1} ${(y1 + y2) / 2} ${x2} ${(y1 + y2) / 2}`;
+function light(map, pointed = map.querySelector(".node[aria-current]")) {
+  const { card, needs = "", panel, box } = pointed?.dataset ?? {};
+  const lit = new Set();
+  for (const way of box ? [".arrow.in", ".arrow.out"] : []) {
+    const arrows = all(map, way).filter(isShown);
+    for (const arrow of [...trace(arrows, box, "from", "to"), ...trace(arrows, panel ?? box, "to", "from")]) lit.add(arrow);
   }
-  return [shape("path", { d: `M${x1} ${y1}C${bend} ${x2} ${y2}` }), shape("circle", { cx: x2, cy: y2, r: 3 })];
-}
-
-const holds = (box, node) =>
-  box.matches(".heading") && box.parentElement.querySelector(`[data-node="${node.dataset.node}"]`);
-
-function light(map, source = map.querySelector(".node[aria-current]")) {
-  const edges = [];
-  const distance = (node) => Math.abs(boxIn(map, node).x - boxIn(map, source).x);
-  const nearest = new Map();
-  for (const node of map.querySelectorAll("[data-node]")) {
-    const number = node.dataset.node;
-    const same = number === source?.dataset.node;
-    const connected = !!source && (needs(source).includes(number) || needs(node).includes(source.dataset.node));
-    node.classList.toggle("source", same);
-    node.classList.toggle("lit", connected);
-    // A group is drawn in each of its subnets, but gets one edge. Being inside needs none.
-    if (!connected || !node.checkVisibility() || holds(node, source) || holds(source, node)) continue;
-    if (!nearest.has(number) || distance(node) < distance(nearest.get(number))) nearest.set(number, node);
+  const ends = new Set([...lit].flatMap(({ dataset }) => [dataset.from, dataset.to]));
+  // A source's traffic passes the gateway, so it takes two arrows.
+  const gateway = map.querySelector(".gateway")?.dataset.box;
+  for (const arrow of all(map, ".arrow")) {
+    const first = arrow.matches(".in") && arrow.dataset.to === gateway && ends.has(arrow.dataset.from);
+    arrow.classList.toggle("lit", first || lit.has(arrow));
   }
-  for (const node of nearest.values()) edges.push(...edge(boxIn(map, source), boxIn(map, node)));
-  map.querySelector(".edges").replaceChildren(...edges);
+  for (const other of all(map, "[data-box]")) {
+    const related = needs.split(" ").includes(other.dataset.card) || other.dataset.needs?.split(" ").includes(card);
+    other.classList.toggle("lit", !!related || ends.has(other.dataset.box));
+    other.classList.toggle("pointed", other === pointed);
+  }
 }
 
 let pointedAt;
 function follow({ target }) {
-  const node = target.closest("[data-node]") ?? undefined;
-  if (node === pointedAt) return;
-  const map = (node ?? pointedAt).closest(".map");
-  pointedAt = node;
-  if (map) light(map, node);
+  const box = target.closest("[data-box]") ?? undefined;
+  if (box === pointedAt) return;
+  const map = (box ?? pointedAt).closest(".map");
+  pointedAt = box;
+  if (map) light(map, box);
+}
+
+// The nearest box in a direction. One that lies straight ahead is preferred.
+const DIRECTIONS = { ArrowLeft: ["x", -1], ArrowRight: ["x", 1], ArrowUp: ["y", -1], ArrowDown: ["y", 1] };
+function neighbour(box, boxes, [axis, sign]) {
+  const span = (element, along) => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    return along === "x" ? [left, right] : [top, bottom];
+  };
+  const across = axis === "x" ? "y" : "x";
+  const [[start, end], [low, high]] = [span(box, axis), span(box, across)];
+  const distance = (other) => {
+    const [[from, to], [otherLow, otherHigh]] = [span(other, axis), span(other, across)];
+    const ahead = sign > 0 ? from - end : start - to;
+    return ahead < -4 ? Infinity : ahead + 4 * Math.max(otherLow - high, low - otherHigh, 0);
+  };
+  const [nearest] = boxes.map((other) => [distance(other), other]).sort(([a], [b]) => (a > b) - (a < b));
+  return nearest[0] < Infinity ? nearest[1] : box;
+}
+
+function onKey(event) {
+  const frame = event.target.closest(".map-scroll");
+  if (!frame || event.altKey || event.ctrlKey || event.metaKey) return;
+  const boxes = all(frame, "[data-box]").filter(isShown);
+  const box = event.target.closest("[data-box]");
+  if (event.key in DIRECTIONS) (box ? neighbour(box, boxes, DIRECTIONS[event.key]) : boxes[0]).focus();
+  else if (event.key === "Home" || event.key === "End") boxes.at(event.key === "Home" ? 0 : -1).focus();
+  else if (box && (event.key === "Enter" || event.key === " ")) box.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+  else return;
+  event.preventDefault();
+}
+
+function show(map, view) {
+  if (view) map.dataset.view = view;
+  else delete map.dataset.view;
+  for (const button of all(map, "button[data-view]")) button.ariaPressed = button.dataset.view === view;
+  light(map);
 }
 
 document.addEventListener("pointerover", follow);
 document.addEventListener("focusin", follow);
+document.addEventListener("keydown", onKey);
+document.addEventListener("selectionmoved", () => all(document, ".map").forEach((map) => light(map)));
 document.addEventListener("click", ({ target }) => {
-  const node = target.closest("[data-node]");
-  if (!node) return;
-  const map = node.closest(".map");
-  for (const other of map.querySelectorAll("[aria-current]")) other.removeAttribute("aria-current");
-  node.setAttribute("aria-current", "true");
-  light(map);
+  const map = target.closest(".map");
+  const view = target.closest("button[data-view]")?.dataset.view;
+  if (!map) return;
+  if (target.closest("[data-unfold]")) {
+    const table = map.querySelector("#map-table");
+    table.open = true;
+    table.querySelector("summary").focus();
+    table.scrollIntoView();
+  }
+  if (view === undefined) return;
+  show(map, view);
+  const url = new URL(location);
+  if (view) url.searchParams.set("view", view);
+  else url.searchParams.delete("view");
+  history.replaceState(null, "", url);
 });
 
-const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => light(target)));
-const watch = (part) => part.querySelectorAll(".map").forEach((map) => resized.observe(map));
-watch(document);
-document.addEventListener("htmx:load", ({ target }) => watch(target));
-document.addEventListener("selectionmoved", () => document.querySelectorAll(".map").forEach((map) => light(map)));
+const asked = new URLSearchParams(location.search).get("view");
+for (const button of all(document, ".map button[data-view]")) if (button.dataset.view === asked) show(button.closest(".map"), asked);

@@ -257,7 +257,8 @@ def test_a_long_fold_is_fetched_when_it_opens_and_is_in_natural_order(client, fl
 
         assert "group-49" not in page
         fold = unfolded.partition(f'id="{wanted}"')[2]
-        assert re.findall(r'title="group-(\d+)"', fold)[-44:] == [str(n) for n in range(6, 50)]
+        listed = re.findall(r'data-resource="\w+/group-(\d+)"', fold)
+        assert listed[-44:] == [str(n) for n in range(6, 50)]
 
 
 def test_no_page_names_a_kind():
