@@ -329,6 +329,17 @@ def test_a_check_that_ends_loses_nothing_that_was_typed(sign_in):
     expect(engineer.get_by_label("Maximum of web")).to_have_value("77")
 
 
+def test_a_refused_dialog_opens_again_with_its_text(sign_in):
+    engineer, reason = sign_in("engineer"), "Too long. " * 500
+    open_cluster(engineer, "shop.example.com", "settings")
+    press(engineer, "Lift protection")
+    engineer.get_by_role("dialog").get_by_label("Reason").fill(reason)
+    press(engineer, "Ask to lift it")
+
+    expect(engineer.get_by_role("dialog")).to_contain_text("Keep it to 4,000")
+    expect(engineer.get_by_role("dialog").get_by_label("Reason")).to_have_value(reason)
+
+
 def test_an_auditor_asks_who_opened_ssh(sign_in):
     page = sign_in("auditor")
     follow(page, "Audit log")
