@@ -104,7 +104,7 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             reason = f"It is terminated with its instance group, {node.group}."
             answer = {"ownership": "owned", "made_by": "sheerplan", "deleted_by_destroy": True}
             yield (
-                _row("Instance", node.instance, "health", node.instance)
+                _row("EC2 instance", node.instance, "health", node.instance)
                 | answer
                 | {"reason": reason}
             )

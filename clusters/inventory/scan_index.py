@@ -82,7 +82,7 @@ def _deleted_clusters(account_id: int, inventory: api.Inventory, at: datetime) -
     claims = [claim for resource in inventory.tagged for claim in resource.claims]
     # What Kubernetes made, and tags on shared things, outlive a cluster that was deleted elsewhere.
     existing = {c.cluster for c in claims if c.ownership == "owned" and c.made_by != "kubernetes"}
-    existing |= {c.cluster for it in inventory.tagged if it.label == "Instance" for c in it.claims}
+    existing |= {c.cluster for it in inventory.tagged if it.id.startswith("i-") for c in it.claims}
     # After a denied read, a cluster's resources may only be out of sight.
     unseen = set() if inventory.unread else {claim.cluster for claim in claims} - existing
     gone = dict.fromkeys(unseen, "seems gone: it has no instances here")

@@ -78,9 +78,10 @@ class Report:
             cluster=OuterRef("cluster__name"),
             resource__scan__account=OuterRef("cluster__account"),
             resource__aws_id=OuterRef("aws_id"),
-            resource__label=OuterRef("label"),
         )
-        return self.of_clusters().exclude(Exists(tags))
+        # In a plan an ID can serve twice, such as for a role and its instance profile.
+        same_kind = tags.filter(resource__label=OuterRef("label"))
+        return self.of_clusters().exclude(Exists(same_kind)).exclude(Exists(tags), in_preview=False)
 
     def _matching(self) -> Q:
         return Q(*(Q(text__contains=word) for word in self.words))
