@@ -36,7 +36,7 @@ def measure() -> Iterator[Figure]:
             times = previews(client, groups)
             cpu[groups] = times["machines"][1]
             for step, (wall, _) in times.items():
-                target = 100 if groups <= 3 else None
+                target = {0: 100, 3: 100, 30: 150}.get(groups)
                 yield Figure(f"{what}, {step} step", wall * 1000, "ms", target)
     yield Figure("preview, CPU time of 300 groups over that of 30", cpu[300] / cpu[30], "times", 10)
 

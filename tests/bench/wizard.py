@@ -34,11 +34,11 @@ def signed_in():
 
 def editor(client, text, step):
     """A step of the wizard for this manifest or, without one, for a new cluster."""
-    from clusters.web.wizard import starts
+    from clusters.web.wizard import drafts
     from tests.clusters.form_page import FormPage
 
     if text is None:
         page = FormPage(client, reverse("design-new")).type(name="bench.k8s.local")
         return page.go(step)
-    draft = starts.from_text(client.user, client.account, text, imported=False)
+    draft = drafts.from_text(client.user, client.account, text, imported=False)
     return FormPage(client, f"{draft.get_absolute_url()}?step={step}")
