@@ -1,8 +1,11 @@
 """A CIDR block that looks free in AWS may be reserved by another plan. The first plan keeps it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from ipaddress import IPv4Network
 
+from clusters import backends
+from clusters.changes import reserved_cidrs
+from clusters.changes.revisions import read_manifest
 from clusters.models import Plan
 from clusters.models.plans import CIDR_RESERVED
 from clusters.permissions.errors import Refused
@@ -10,10 +13,15 @@ from planner import api
 
 
 def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
+    if not plan.destroy and backends.for_plan(plan).applies_revision:
+        built = plan.cluster.built or body.observed
+        manifest = read_manifest(plan.revision.manifest).manifest
+        own_vpc = not (manifest and manifest.spec.network_id)
+        yield from reserved_cidrs.findings(body, built=built, own_vpc=own_vpc)
     reserved = _reserved(plan)
     if not (overlapping := _overlapping(plan, reserved)):
         return
-    if _free_blocks(plan, body, reserved):
+    if _free_blocks(plan, body, _unavailable(plan)):
         fix = "Press “Use free CIDR blocks”, or give the subnet another cidr."
     else:
         fix = f"{plan.vpc_id} has no room left. Use existing subnets, or another VPC."
@@ -34,7 +42,7 @@ def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 
 def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     """Sets every new subnet's CIDR, or the layout would shift the others into reserved ones."""
-    reserved = _reserved(plan)
+    reserved = _unavailable(plan)
     overlapping, moved = _overlapping(plan, reserved), _free_blocks(plan, body, reserved)
     if overlapping and not moved:
         name = next(iter(overlapping))
@@ -50,7 +58,7 @@ def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     ]
 
 
-def _overlapping(plan: Plan, reserved: dict[IPv4Network, Plan]) -> dict[str, IPv4Network]:
+def _overlapping(plan: Plan, reserved: Collection[IPv4Network]) -> dict[str, IPv4Network]:
     """The new subnets that overlap a reserved block, each with that block."""
     return {
         name: other
@@ -60,7 +68,7 @@ def _overlapping(plan: Plan, reserved: dict[IPv4Network, Plan]) -> dict[str, IPv
 
 
 def _free_blocks(
-    plan: Plan, body: api.Plan, reserved: dict[IPv4Network, Plan]
+    plan: Plan, body: api.Plan, reserved: Collection[IPv4Network]
 ) -> dict[str, IPv4Network]:
     """For the overlapping subnets. The other new ones move too if that leaves those more room."""
     overlapping = _overlapping(plan, reserved)
@@ -77,6 +85,10 @@ def _free_blocks(
         return sum(block.num_addresses for name, block in blocks.items() if name in overlapping)
 
     return max(moving(list(overlapping)), moving(list(prefixes)), key=room)
+
+
+def _unavailable(plan: Plan) -> list[IPv4Network]:
+    return [*_reserved(plan), *reserved_cidrs.networks()]
 
 
 def _reserved(plan: Plan) -> dict[IPv4Network, Plan]:

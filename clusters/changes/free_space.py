@@ -11,6 +11,7 @@ from ipaddress import IPv4Network
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q
 
+from clusters.changes import reserved_cidrs
 from clusters.changes.revisions import read_manifest
 from clusters.models import Account, Cluster, Plan, Scan, Snapshot, VpcCidr
 from clusters.models.clusters import ClusterQuerySet
@@ -88,7 +89,7 @@ def _unscanned(clusters: ClusterQuerySet) -> Iterator[Reservation]:
 
 
 def vpc_cidrs_taken(user: User) -> set[IPv4Network]:
-    """In all of the user's accounts, since VPCs that overlap can't be peered."""
+    """What is reserved, and the VPCs of all the user's accounts: overlaps can't be peered."""
     clusters = Cluster.objects.visible_to(user)
     scanned = VpcCidr.objects.filter(scan__account__in=Account.objects.visible_to(user))
     # A cluster whose plan is blocked or was sent back will most likely be planned again.
@@ -100,6 +101,7 @@ def vpc_cidrs_taken(user: User) -> set[IPv4Network]:
     return {
         *map(IPv4Network, scanned.values_list("start", "prefix").distinct()),
         *map(IPv4Network, {cidr for networks in stated for cidr in networks or ()}),
+        *reserved_cidrs.networks(),
     }
 
 
@@ -146,8 +148,19 @@ def with_neighbours(body: api.Plan, of: Cluster | Plan) -> api.Plan:
         others = others.exclude(pk=cluster.pk)
     else:
         vpc = vpc.model_copy(update={"subnets": tuple(_scanned_subnets(vpc, cluster))})
+        body = with_free_addresses(body, vpc.subnets)
     subnets = with_reserved_subnets(vpc, others).subnets
     return body.model_copy(update={"neighbours": tuple(_not_own(subnets, body, cluster))})
+
+
+def with_free_addresses(body: api.Plan, seen: Iterable[api.SeenSubnet]) -> api.Plan:
+    """With a scan's counts for the cluster's subnets, where it has them."""
+    free = {(key, s.cidr): s.free_addresses for s in seen for key in (s.id, s.name)}
+    subnets = []
+    for subnet in body.subnets:
+        count = free.get((subnet.id or f"{subnet.name}.{body.cluster}", subnet.cidr))
+        subnets.append(subnet.model_copy(update={} if count is None else {"free_addresses": count}))
+    return body.model_copy(update={"subnets": tuple(subnets)})
 
 
 def _scanned_subnets(vpc: api.SeenVpc, cluster: Cluster) -> Iterable[api.SeenSubnet]:
@@ -155,11 +168,17 @@ def _scanned_subnets(vpc: api.SeenVpc, cluster: Cluster) -> Iterable[api.SeenSub
     rows = VpcCidr.objects.filter(scan__account=cluster.account_id, vpc_id=vpc.id)
     found = {subnet.cidr: subnet for subnet in vpc.subnets}
     scanned = {}
-    for scanned_at, subnets in rows.values_list("scan__scanned_at", "subnets"):
-        if scanned_at and cluster.checked_at and scanned_at > cluster.checked_at:
+    for at, subnets, free in rows.values_list("scan__scanned_at", "subnets", "free_addresses"):
+        if newer := at and cluster.checked_at and at > cluster.checked_at:
             found = {}
         for cidr, name, id, zone, _ in subnets:
-            scanned[cidr] = api.SeenSubnet(id=id, name=name, zone=zone, cidr=cidr)
+            scanned[cidr] = api.SeenSubnet(
+                id=id,
+                name=name,
+                zone=zone,
+                cidr=cidr,
+                free_addresses=free.get(id) if newer else None,
+            )
     return (found | scanned).values()
 
 

@@ -5,6 +5,8 @@ from ipaddress import IPv4Network
 from django.db import models
 from django.utils import timezone
 
+OVERLAPS_RESERVED = "overlaps-reserved-cidr"
+
 
 class ReservedCidr(models.Model):
     """A CIDR block of an office or another cloud. It is reserved in every account."""

@@ -11,6 +11,7 @@ from clusters.backends.base import write_blockers
 from clusters.backends.operations import kubernetes_blockers
 from clusters.models import AppliedBy, Cluster, Plan, Role, Run
 from clusters.models.plans import CIDR_RESERVED
+from clusters.models.reserved_cidrs import OVERLAPS_RESERVED
 
 Reasons = Iterator[str]
 Row = TypeVar("Row", Plan, Run)
@@ -114,8 +115,10 @@ def plan_again(user: User, plan: Plan) -> Reasons:
 
 def take_free_blocks(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "blocked")
-    if not (plan.body and any(error.code == CIDR_RESERVED for error in plan.body.errors)):
-        yield "No other plan reserves a CIDR block of this one."
+    errors = plan.body.errors if plan.body else ()
+    of_subnets = {error.code for error in errors if error.path.startswith("spec.subnets")}
+    if of_subnets.isdisjoint((CIDR_RESERVED, OVERLAPS_RESERVED)):
+        yield "No subnet of this plan is in a reserved CIDR block."
     yield from plan_again(user, plan)
 
 

@@ -16,8 +16,6 @@ from django.db import connections
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
 
-# Plotly's package data, of which only plotly.min.js is served.
-UNUSED_STATIC = ["widgetbundle.js", "datasets", "templates"]
 UNLOGGED = ("/healthz", "/readyz", "/metrics", "/static/")
 
 log = logging.getLogger("clusters.requests")
@@ -64,7 +62,7 @@ def _collect_static(folder: str) -> None:
     settings.STORAGES["staticfiles"] = {
         "BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"
     }
-    call_command("collectstatic", interactive=False, ignore_patterns=UNUSED_STATIC, verbosity=0)
+    call_command("collectstatic", interactive=False, verbosity=0)
 
 
 class Logger(glogging.Logger):  # type: ignore[misc]

@@ -1,6 +1,5 @@
 """Template tags that draw a plan: its map, address layout, changes, diffs and cost."""
 
-import json
 from collections.abc import Iterable
 from functools import cache
 from html import escape
@@ -11,11 +10,12 @@ from django import template
 from django.contrib.staticfiles import finders
 from django.utils.safestring import SafeString, mark_safe
 
-from clusters.changes import free_space
+from clusters.changes import free_space, reserved_cidrs
 from clusters.web.charts import architecture, changes, diffs, subnets
 from clusters.web.charts.map.connections import Connections, console_link
 from clusters.web.charts.map.page import Map
-from clusters.web.wizard import adopt_drift
+from clusters.web.wizard import adopt_drift, subnet_chart
+from clusters.web.wizard.draft_design import DraftDesign
 from planner.api import Item, Plan
 
 register = template.Library()
@@ -57,14 +57,13 @@ def rules_and_routes(plan: Plan, item: Item) -> Context:
 
 @register.inclusion_tag("charts/subnets.html")
 def subnet_layout(plan: Plan, table_open: bool = False) -> Context:
-    layout = subnets.lay_out(plan)
-    figures = [(one, subnets.figure(one)) for one in layout.ranges]
-    return {
-        "layout": layout,
-        "figures": [(one, json.dumps(it), it["layout"]["height"]) for one, it in figures],
-        "neighbours": bool(plan.neighbours),
-        "table_open": table_open,
-    }
+    layout = subnets.lay_out(plan, reserved_cidrs.in_order())
+    return {"plan": plan, "layout": layout, "table_open": table_open}
+
+
+@register.inclusion_tag("charts/subnets.html")
+def draft_subnet_layout(design: DraftDesign, movable: bool = False) -> Context:
+    return {"plan": design.plan, "layout": subnet_chart.lay_out(design, movable=movable)}
 
 
 @register.inclusion_tag("charts/changes.html")

@@ -15,6 +15,7 @@ from clusters.web.views import (
     kubeconfigs,
     ownership,
     plan,
+    reserved_cidrs,
     reviews,
     run,
     sandbox,
@@ -38,6 +39,10 @@ urlpatterns = [
     path("ownership/", ownership.ownership, name="ownership"),
     path("ownership/export.csv", ownership.as_csv, name="ownership-csv"),
     path("addresses/", addresses.addresses, name="addresses"),
+    path("addresses/reserved/", reserved_cidrs.reserve, name="reserved-cidrs"),
+    path(
+        "addresses/reserved/<int:pk>/release/", reserved_cidrs.release, name="reserved-cidr-release"
+    ),
     path("search/", search.search, name="search"),
     path("design/", design.new, name="design-new"),
     path("design/<int:pk>/", design.resume, name="design"),

@@ -13,7 +13,6 @@ function switchTheme() {
     delete localStorage.theme;
     delete root.dataset.theme;
   }
-  document.dispatchEvent(new Event("themechange"));
 }
 
 function complain(text) {

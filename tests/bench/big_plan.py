@@ -1,7 +1,7 @@
 """How soon a plan of 700 resources is usable in Chromium, on each of its tabs and pages.
 
 Usable: the page has loaded, its scripts have run, a frame is painted, and the main thread has
-taken up the next task. The addresses' chart comes after that, and has a figure of its own.
+taken up the next task.
 """
 
 import shutil
@@ -79,8 +79,8 @@ def look(user):
             yield Figure(f"{name}: usable, median of {TRIES}", statistics.median(times), "ms", 1000)
             yield Figure("  the first time", times[0], "ms")
         usable(PAGES["addresses"])
-        page.locator(".plot .bars").first.wait_for(state="attached")
-        yield Figure("addresses: Plotly has drawn the chart", page.evaluate(PAINTED), "ms", 1000)
+        page.locator(".subnet-chart rect").first.wait_for(state="attached")
+        yield Figure("addresses: the chart is drawn", page.evaluate(PAINTED), "ms", 1000)
 
         usable(PAGES["changes"])
         fold = page.locator("details.kind", has_text="Launch template")

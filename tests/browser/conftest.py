@@ -17,8 +17,6 @@ NO_CHROMIUM = (
 )
 # The headless shell comes first: it has no window, tabs or toolbar to pay for.
 ON_PATH = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-# Plotly's map styles, which Sheerplan doesn't use.
-HARMLESS = "Applying inline style violates"
 
 
 def chromium(playwright):
@@ -69,7 +67,7 @@ def sign_in(browser, sandbox):
     contexts, errors = [], []
 
     def note(message):
-        if message.type == "error" and HARMLESS not in message.text:
+        if message.type == "error":
             errors.append((message.text, message.location["url"]))
 
     def note_origin(request):

@@ -96,3 +96,35 @@ def test_two_tabs_change_one_line_and_then_one_submits(page):
     expect(page).to_have_url(plan)
     other.get_by_label("Manifest", exact=True).fill(text)
     see(other, "Not saved. This draft was submitted as plan")
+
+
+def test_a_subnet_is_sized_and_placed_on_the_chart(page):
+    design(page, "placed.k8s.local", "Private, three zones")
+    step(page, "Network")
+    page.get_by_label("VPC CIDR blocks").fill("10.77.0.0/16")
+    track = page.get_by_role("slider", name="Place of us-east-1a")
+    expect(track).to_have_attribute("aria-valuetext", "10.77.64.0/18")
+
+    track.press("ArrowUp")
+    see(page, "No /17 is free.")
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(track).to_have_attribute("aria-valuetext", "10.77.80.0/20")
+    row = page.locator("[data-subnet=us-east-1a]")
+    expect(row).to_contain_text("/ 4,091")  # the server's answer
+    expect(track).to_be_focused()
+
+    box = track.bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.34, box["y"] + 12)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.9, box["y"] + 12)  # over another subnet
+    page.mouse.up()
+    expect(track).to_have_attribute("aria-valuetext", "10.77.112.0/20")
+    press(page, "Double us-east-1a")
+    page.get_by_label("One NAT gateway for all zones").check()
+    see(page, "If us-east-1a fails")
+    expect(status(page)).to_contain_text("Draft saved")
+
+    page.reload()
+    expect(track).to_have_attribute("aria-valuetext", "10.77.96.0/19")
+    assert "us-east-1a=10.77.96.0/19" in page.get_by_label("Subnet CIDR blocks").input_value()

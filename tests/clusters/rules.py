@@ -80,6 +80,10 @@ RULES = {
     "/reviews/": Rule(GET=SIGNED_IN),
     "/search/": Rule(GET=SIGNED_IN),
     "/addresses/": Rule(GET=SIGNED_IN, POST=SIGNED_IN),
+    "/addresses/reserved/": Rule(
+        GET=ADMIN, POST=ADMIN, form={"cidr": "10.9.0.0/16", "name": "VPN"}
+    ),
+    "/addresses/reserved/<int:pk>/release/": Rule("reserved_cidr", POST=ADMIN),
     "/ownership/": Rule(GET=SIGNED_IN, POST=SIGNED_IN),
     "/ownership/export.csv": Rule(GET=SIGNED_IN),
     "/audit/": Rule(GET=SIGNED_IN),

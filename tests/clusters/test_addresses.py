@@ -17,8 +17,8 @@ def scanned(client, account, engineer):
 @pytest.mark.parametrize(
     ("query", "words"),
     [
-        (" 10.0.4.17 ", "Usable 10.0.4.0/24 Used database subnet-0d a 251"),
-        ("10.0.200.1", "Usable 10.0.128.0/17 Free"),
+        (" 10.0.4.17 ", "Needed at maximum 10.0.4.0/24 Used database subnet-0d a 251"),
+        ("10.0.200.1", "Needed at maximum 10.0.128.0/17 Free"),
         ("10.9.0.0/16", "No VPC has it"),
         ("10.0.4.999", "No VPC matches"),
         ("SUBNET-0d", "Next free /20: 10.0.16.0/20"),

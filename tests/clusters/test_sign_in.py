@@ -106,7 +106,7 @@ def test_pages_allow_only_their_own_origin(client, db, path):
     assert not [word for word in ("unsafe", "*", "http", "script-src") if word in policy]
 
 
-@pytest.mark.parametrize("file", ["plotly/plotly.min.js", "fonts/Inter[opsz,wght].ttf"])
+@pytest.mark.parametrize("file", ["fonts/JetBrainsMono[wght].ttf", "fonts/Inter[opsz,wght].ttf"])
 def test_static_files_come_from_packages(client, file):
     assert client.head(f"/static/{file}").status_code == 200
 

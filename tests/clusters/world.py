@@ -11,7 +11,7 @@ from django.db import transaction
 from django.test import Client
 
 from clusters.identity.tokens import create_token
-from clusters.models import Draft, Identity, Role
+from clusters.models import Draft, Identity, ReservedCidr, Role
 from clusters.web.auth.single_sign_on import Provider
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -66,6 +66,7 @@ def world(flow, edit_plan, admin, outsider, settings, monkeypatch):
         kubeconfig=cluster.kubeconfigs.create(owner=holder),
         identity=Identity.objects.create(issuer="https://example.com", subject="1", name="fellow"),
         group_role=account.group_roles.create(group="shop-team", role=Role.AUDITOR),
+        reserved_cidr=ReservedCidr.objects.create(cidr="192.168.7.0/24", name="Office"),
     )
 
 

@@ -63,7 +63,6 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [
     *(root / "static" for root in CHECKOUT),
-    ("plotly", str(files("plotly") / "package_data")),
     ("fonts", str(files("fontpkg_inter") / "files")),
     ("fonts", str(files("fontpkg_jetbrains_mono") / "files")),
 ]

@@ -100,8 +100,7 @@ CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
         "img-src": ["'self'", "data:", "blob:"],
-        # The empty string's hash: Plotly adds an empty style element, and fills it by script.
-        "style-src": ["'self'", "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"],
+        "style-src": ["'self'"],
         "base-uri": ["'none'"],
         "object-src": ["'none'"],
         "form-action": ["'self'"],

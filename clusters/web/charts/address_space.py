@@ -7,13 +7,13 @@ from ipaddress import IPv4Network
 from typing import Literal
 
 from clusters.changes.free_space import Location, Reservation
+from clusters.models import ReservedCidr
 from clusters.web.charts.architecture import short_name
-from clusters.web.charts.subnets import RESERVED_BY_AWS
+from clusters.web.charts.subnets import RESERVED_BY_AWS, placed
 from planner.api import free_blocks
 
-Use = Literal["used", "planned", "free"]
+Use = Literal["used", "planned", "reserved", "free"]
 
-THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
 LETTER = 0.52  # percent of a bar that a letter of a name takes, on a laptop
 
 
@@ -27,6 +27,20 @@ class Block:
     clusters: tuple[str, ...] = ()
     plan_id: int | None = None
     conflicts: list[str] = field(default_factory=list)
+    free_now: int | None = None  # as AWS counts them
+    needs: dict[str, int] = field(default_factory=dict)  # by cluster, at its groups' maximum
+
+    @property
+    def is_subnet(self) -> bool:
+        return self.use in ("used", "planned")
+
+    @property
+    def needed(self) -> int:
+        return sum(self.needs.values())
+
+    @property
+    def lacks_a_need(self) -> bool:
+        return not self.needs.keys() >= set(self.clusters)
 
     @property
     def short_name(self) -> str:
@@ -34,12 +48,12 @@ class Block:
 
     @property
     def usable(self) -> int:
-        return max(self.network.num_addresses - (0 if self.use == "free" else RESERVED_BY_AWS), 0)
+        return max(self.network.num_addresses - (RESERVED_BY_AWS if self.is_subnet else 0), 0)
 
 
 @dataclass(eq=False)
 class Range:
-    """In numbers, since a fleet has thousands to compare. `fill` sets `taken` and `overlaps`."""
+    """In numbers, since a fleet has thousands to compare. `fill` sets the last three fields."""
 
     start: int
     prefix: int
@@ -51,20 +65,25 @@ class Range:
     row: int | None = None  # of the stored range that has its subnets
     reservations: list[Reservation] = field(default_factory=list)
     taken: list[Block] = field(default_factory=list)
+    reserved: list[Block] = field(default_factory=list)  # by administrators
     overlaps: list["Range"] = field(default_factory=list)
 
     @cached_property
     def network(self) -> IPv4Network:
         return IPv4Network((self.start, self.prefix))
 
+    @property
+    def not_free(self) -> list[Block]:
+        return [*self.reserved, *self.taken]
+
     @cached_property
     def free(self) -> list[IPv4Network]:
-        return free_blocks(self.network, [block.network for block in self.taken])
+        return free_blocks(self.network, [block.network for block in self.not_free])
 
     @property
     def blocks(self) -> list[Block]:
         free = [Block(network, "free", "Free") for network in self.free]
-        return sorted([*self.taken, *free], key=lambda block: block.network)
+        return sorted([*self.not_free, *free], key=lambda block: block.network)
 
     @property
     def free_percent(self) -> int:
@@ -112,8 +131,15 @@ def touching(everything: Iterable[Range], network: IPv4Network) -> list[Range]:
     return [o for o in everything if o.start <= last and first < o.start + (1 << 32 - o.prefix)]
 
 
-def fill(one: Range, used: list[Block], everything: Iterable[Range]) -> None:
+def fill(
+    one: Range,
+    used: list[Block],
+    everything: Iterable[Range],
+    reserved: Iterable[ReservedCidr] = (),
+) -> None:
     one.taken = used
+    inside = (each for each in reserved if each.network.overlaps(one.network))
+    one.reserved = [Block(each.network, "reserved", each.name) for each in inside]
     for reservation in one.reservations:
         _reserve(one, reservation)
     one.overlaps = [other for other in touching(everything, one.network) if other is not one]
@@ -138,14 +164,11 @@ def _reserve(within: Range, reservation: Reservation) -> None:
 
 
 def segments(within: Range, window: IPv4Network) -> list[Segment]:
-    """Small blocks come last, so that they are drawn on top."""
+    """Subnets come last, and small ones last of all, so that they are drawn on top."""
     drawn = []
-    for block in sorted(within.taken, key=lambda block: block.network.prefixlen):
+    for block in sorted(within.not_free, key=lambda b: (b.is_subnet, b.network.prefixlen)):
         if block.network.overlaps(window):
-            offset = max(int(block.network.network_address) - int(window.network_address), 0)
-            share = 100 * block.network.num_addresses / window.num_addresses
-            width = min(max(share, THINNEST), 100)
-            start = min(100 * offset / window.num_addresses, 100 - width)
-            roomy = width > LETTER * (len(block.short_name) + 2)
+            start, width = placed(block.network, window)
+            roomy = block.is_subnet and width > LETTER * (len(block.short_name) + 2)
             drawn.append(Segment(block, f"{start:.3f}%", f"{width:.3f}%", roomy))
     return drawn

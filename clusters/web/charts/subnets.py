@@ -1,27 +1,20 @@
-"""A plan's CIDR blocks as table rows, and as Plotly figures drawn to scale."""
+"""A plan's CIDR blocks as table rows, and as bars drawn to scale."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from html import escape
 from ipaddress import IPv4Network, ip_network
-from typing import Any, Literal
+from typing import Literal
 
 from clusters.changes.free_space import PLANNED
+from clusters.models import ReservedCidr
 from planner.api import Plan, free_blocks
 
-Use = Literal["private", "public", "neighbour", "free", "kubernetes"]
+Use = Literal["private", "public", "neighbour", "reserved", "free", "kubernetes"]
 
 RESERVED_BY_AWS = 5
-ROW_HEIGHT = 28
-AXIS_HEIGHT = 28
 MOST_NEIGHBOUR_ROWS = 8
-# The page's script swaps each variable for the colour of the current theme.
-COLOURS: dict[Use, str] = {
-    "private": "var(--accent)",
-    "public": "var(--teal)",
-    "neighbour": "var(--input)",
-    "free": "var(--line-strong)",
-    "kubernetes": "var(--muted)",
-}
+THINNEST = 0.4  # percent of a bar, so that a /28 shows in a /16
+SHORTAGES = ("subnet-too-crowded", "subnet-nearly-full", "pod-range-too-small")
 
 
 @dataclass(frozen=True)
@@ -33,13 +26,42 @@ class Block:
     zone: str = ""
     ipv6: str = ""
     address: str | None = None  # of its resource
+    needed: int | None = None  # with every instance group at its maximum
+    free_now: int | None = None  # as AWS counts them
+    short: bool = False  # a finding says that its addresses don't last
+    movable: bool = False
 
     @property
     def usable(self) -> int | None:
         if self.network is None:
             return None
-        kept = 0 if self.use in ("free", "kubernetes") else RESERVED_BY_AWS
+        kept = RESERVED_BY_AWS if self.is_own or self.use == "neighbour" else 0
         return max(self.network.num_addresses - kept, 0)
+
+    @property
+    def is_own(self) -> bool:
+        return self.use in ("private", "public")
+
+    @property
+    def needed_share(self) -> str:
+        return f"{min(100 * (self.needed or 0) / (self.usable or 1), 100):.1f}%"
+
+
+@dataclass(frozen=True)
+class Bar:
+    block: Block
+    start: str  # in percent, as SVG wants them
+    width: str
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    bars: list[Bar]
+
+    @property
+    def only(self) -> Block | None:
+        return self.bars[0].block if len(self.bars) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -53,18 +75,68 @@ class Range:
     def free(self) -> int:
         return sum(block.usable or 0 for block in self.blocks if block.use == "free")
 
+    @property
+    def uses(self) -> set[Use]:
+        return {block.use for block in self.blocks}
+
+    @property
+    def movable(self) -> bool:
+        return any(block.movable for block in self.blocks)
+
+    @property
+    def quarters(self) -> list[IPv4Network]:
+        return list(self.network.subnets(2)) if self.network.prefixlen <= 30 else []
+
+    @property
+    def rows(self) -> list[Row]:
+        """One for each block, but one for all that is free, and one for many neighbours.
+
+        The cluster's own come first, so that a row stays where it is when its subnet moves.
+        """
+        bars: dict[Use, list[Bar]] = {"neighbour": [], "reserved": [], "free": []}
+        own: list[Bar] = []
+        for block in self.blocks:
+            start, width = placed(block.network or self.network, self.network)
+            bars.get(block.use, own).append(Bar(block, f"{start:.3f}%", f"{width:.3f}%"))
+        if self.movable:
+            own.sort(key=lambda bar: bar.block.name)
+        rows = [Row(bar.block.name, [bar]) for bar in own]
+        others: dict[Use, str] = {"neighbour": "neighbours", "reserved": "reserved"}
+        for use, words in others.items():
+            if len(bars[use]) > MOST_NEIGHBOUR_ROWS:
+                rows.append(Row(f"{len(bars[use])} {words}", bars[use]))
+            else:
+                rows += [Row(bar.block.name, [bar]) for bar in bars[use]]
+        return [*rows, Row("Free", bars["free"])] if bars["free"] else rows
+
 
 @dataclass(frozen=True)
 class Layout:
     ranges: list[Range]
     outside: list[Block]  # with no IPv4 block, or in none of the ranges
+    pods_short: bool = False
 
     @property
     def blocks(self) -> list[Block]:
         return [*(block for one in self.ranges for block in one.blocks), *self.outside]
 
+    @property
+    def draws_pods(self) -> bool:
+        return not all(one.in_vpc for one in self.ranges)
 
-def lay_out(plan: Plan) -> Layout:
+    @property
+    def counted_by_aws(self) -> bool:
+        return any(block.free_now is not None for block in self.blocks)
+
+
+def lay_out(
+    plan: Plan, reserved: Iterable[ReservedCidr] = (), movable: Collection[str] = ()
+) -> Layout:
+    short = {
+        f.path.removesuffix(".cidr").removesuffix(".id")
+        for f in plan.findings
+        if f.code in SHORTAGES
+    }
     blocks = [
         Block(
             subnet.name,
@@ -74,8 +146,12 @@ def lay_out(plan: Plan) -> Layout:
             subnet.zone,
             subnet.ipv6_cidr or "",
             subnet.address,
+            needed=subnet.needed_addresses,
+            free_now=subnet.free_addresses,
+            short=f"spec.subnets[{index}]" in short,
+            movable=subnet.name in movable,
         )
-        for subnet in plan.subnets
+        for index, subnet in enumerate(plan.subnets)
     ]
     blocks += [
         Block(
@@ -87,7 +163,8 @@ def lay_out(plan: Plan) -> Layout:
         )
         for other in plan.neighbours
     ]
-    ranges = [_range(IPv4Network(network), blocks) for network in plan.networks]
+    set_aside = [Block(each.name, "reserved", each.network, "Reserved") for each in reserved]
+    ranges = [_range(IPv4Network(network), blocks, set_aside) for network in plan.networks]
     inner = [
         Block(name, "kubernetes", _ipv4(cidr), "Kubernetes", ipv6="" if _ipv4(cidr) else cidr)
         for name, cidr in (("Pods", plan.pod_range), ("Services", plan.service_range))
@@ -96,8 +173,12 @@ def lay_out(plan: Plan) -> Layout:
     if around := _around([block.network for block in inner if block.network]):
         drawn = [block for block in inner if block.network]
         ranges.append(Range("Inside Kubernetes", around, drawn, in_vpc=False))
-    placed = {block for one in ranges for block in one.blocks}
-    return Layout(ranges, [block for block in (*blocks, *inner) if block not in placed])
+    drawn_blocks = {block for one in ranges for block in one.blocks}
+    return Layout(
+        ranges,
+        [block for block in (*blocks, *inner) if block not in drawn_blocks],
+        "spec.podCIDR" in short,
+    )
 
 
 def _ipv4(cidr: str | None) -> IPv4Network | None:
@@ -115,117 +196,16 @@ def _around(networks: list[IPv4Network]) -> IPv4Network | None:
     return around if around.prefixlen >= 8 else None
 
 
-def _range(network: IPv4Network, blocks: list[Block]) -> Range:
+def _range(network: IPv4Network, blocks: list[Block], reserved: list[Block]) -> Range:
     inside = [block for block in blocks if block.network and block.network.subnet_of(network)]
+    inside += [block for block in reserved if block.network and block.network.overlaps(network)]
     taken = [block.network for block in inside if block.network]
     inside += [Block("Free", "free", free) for free in free_blocks(network, taken)]
     return Range("VPC CIDR", network, sorted(inside, key=lambda block: block.network or network))
 
 
-def _rows(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
-    neighbours = [block for block in blocks if block.use == "neighbour"]
-    crowded = len(neighbours) > MOST_NEIGHBOUR_ROWS
-    rows = [
-        (block.name, [block])
-        for block in blocks
-        if block.use != "free" and not (crowded and block.use == "neighbour")
-    ]
-    if crowded:
-        rows.append((f"{len(neighbours)} neighbours", neighbours))
-    if free := [block for block in blocks if block.use == "free"]:
-        rows.append(("Free", free))
-    return rows
-
-
-def _plain(text: str, limit: int = 200) -> str:
-    """Plotly reads a subset of HTML in every label."""
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
-    return escape(text, quote=False)
-
-
-def figure(of: Range) -> dict[str, Any]:
-    """One row a subnet: a bar at its offset, on a track as wide as the whole range."""
-    rows = _rows(of.blocks)
-    start, size = of.network.network_address, of.network.num_addresses
-    numbers = list(range(len(rows)))
-    bar = {"type": "bar", "orientation": "h", "width": 0.56}
-    track = {"x": [size] * len(rows), "y": numbers, "marker": {"color": "var(--hover)"}}
-    data = [bar | track | {"hoverinfo": "skip"}]
-    for use, colour in COLOURS.items():
-        placed = [
-            (number, block, block.network)
-            for number, (_, blocks) in enumerate(rows)
-            for block in blocks
-            if block.use == use and block.network
-        ]
-        if not placed:
-            continue
-        # An outline in the fill colour keeps a /28 visible in a /16.
-        marker: dict[str, Any] = {"color": colour, "line": {"color": colour, "width": 2}}
-        if use == "free":
-            marker["line"] = {"color": "var(--card)", "width": 1}
-        if use == "neighbour":
-            hatch = {"shape": "/", "size": 5, "bgcolor": "var(--card)", "fgcolor": colour}
-            marker["pattern"] = hatch
-        trace = {
-            "name": use,
-            "y": [number for number, _, _ in placed],
-            "base": [int(network.network_address) - int(start) for _, _, network in placed],
-            "x": [network.num_addresses for _, _, network in placed],
-            "hovertext": [
-                f"{_plain(block.name)}<br>{network}<br>{block.usable:,} usable addresses"
-                for _, block, network in placed
-            ],
-            "hoverinfo": "text",
-            "marker": marker,
-        }
-        data.append(bar | trace)
-    notes = [
-        {
-            "text": f"{blocks[0].network}" if len(blocks) == 1 else f"{len(blocks)} blocks",
-            "xref": "paper",
-            "x": 1,
-            "xanchor": "left",
-            "xshift": 6,
-            "y": number,
-            "showarrow": False,
-            "font": {"family": "JetBrains Mono", "size": 11, "color": "var(--muted)"},
-        }
-        for number, (_, blocks) in enumerate(rows)
-    ]
-    ticks = sorted({size * quarter // 4 for quarter in range(4)})
-    fixed = {"fixedrange": True, "zeroline": False}
-    layout = {
-        "height": len(rows) * ROW_HEIGHT + AXIS_HEIGHT,
-        "margin": {"l": 148, "r": 128, "t": 0, "b": AXIS_HEIGHT, "pad": 6},
-        "barmode": "overlay",
-        "showlegend": False,
-        "hovermode": "closest",
-        "paper_bgcolor": "var(--card)",
-        "plot_bgcolor": "var(--card)",
-        "font": {"family": "Inter", "size": 12, "color": "var(--text)"},
-        "hoverlabel": {
-            "bgcolor": "var(--card)",
-            "bordercolor": "var(--input)",
-            "font": {"family": "Inter", "color": "var(--text)"},
-        },
-        "annotations": notes,
-        "xaxis": fixed
-        | {
-            "range": [0, size],
-            "tickvals": ticks,
-            "ticktext": [str(start + tick) for tick in ticks],
-            "tickangle": 0,
-            "tickfont": {"family": "JetBrains Mono", "size": 10, "color": "var(--muted)"},
-            "gridcolor": "var(--line)",
-        },
-        "yaxis": fixed
-        | {
-            "range": [len(rows) - 0.5, -0.5],
-            "tickvals": numbers,
-            "ticktext": [_plain(name, 22) for name, _ in rows],
-            "showgrid": False,
-        },
-    }
-    return {"data": data, "layout": layout}
+def placed(network: IPv4Network, window: IPv4Network) -> tuple[float, float]:
+    """The start and the width of its bar, in percent of the window."""
+    offset = max(int(network.network_address) - int(window.network_address), 0)
+    width = min(max(100 * network.num_addresses / window.num_addresses, THINNEST), 100)
+    return min(100 * offset / window.num_addresses, 100 - width), width

@@ -1,5 +1,7 @@
 """The address space of all accounts: every VPC to scale, a look-up, the next free block."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
@@ -8,9 +10,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from clusters.changes import free_space
+from clusters.changes import free_space, reserved_cidrs
 from clusters.changes.free_space import Location
-from clusters.models import Cluster, Scan, VpcCidr
+from clusters.models import Cluster, ReservedCidr, Scan, Snapshot, VpcCidr
 from clusters.web.charts import address_space
 from clusters.web.charts.address_space import Block, Range, Segment
 from clusters.web.views.access import current_user
@@ -52,15 +54,37 @@ def ranges_for(user: User, scans: list[Scan]) -> list[Range]:
     return address_space.ranges(seen, free_space.reservations(Cluster.objects.visible_to(user)))
 
 
-def fill(shown: list[Range], everything: list[Range]) -> None:
+def fill(
+    shown: list[Range], everything: list[Range], reserved: Sequence[ReservedCidr] = ()
+) -> None:
     rows = VpcCidr.objects.filter(pk__in=[one.row for one in shown if one.row])
-    subnets = dict(rows.values_list("pk", "subnets"))
+    stored = {pk: rest for pk, *rest in rows.values_list("pk", "subnets", "free_addresses")}
     for one in shown:
+        subnets, free = stored.get(one.row or 0, ((), {}))
         used = [
-            Block(IPv4Network(cidr), "used", name, id, zone, tuple(clusters))
-            for cidr, name, id, zone, clusters in subnets.get(one.row or 0, ())
+            Block(IPv4Network(cidr), "used", name, id, zone, tuple(clusters), free_now=free.get(id))
+            for cidr, name, id, zone, clusters in subnets
         ]
-        address_space.fill(one, used, everything)
+        address_space.fill(one, used, everything, reserved)
+
+
+def _add_needs(user: User, shown: list[Range]) -> None:
+    """From each cluster's snapshot, which has what the planner worked out."""
+    planned = {each.cluster for one in shown for each in one.reservations}
+    here = Q(vpc_id__in=[one.vpc_id for one in shown if one.vpc_id]) | Q(name__in=planned)
+    clusters = Cluster.objects.visible_to(user).listed().filter(here)
+    blocks = defaultdict(list)
+    for one in shown:
+        for block in one.taken:
+            blocks[one.vpc_id or one.where.account_id, str(block.network)].append(block)
+    columns = ("cluster__name", "cluster__vpc_id", "cluster__account", "latest__subnets")
+    snapshots = Snapshot.objects.filter(cluster__in=clusters)
+    for name, vpc_id, account, subnets in snapshots.values_list(*columns):
+        for subnet in subnets or ():
+            for block in blocks[vpc_id or account, subnet.get("cidr")]:
+                uses_it = name in block.clusters or subnet.get("id") == block.id
+                if uses_it and subnet.get("needed_addresses") is not None:
+                    block.needs[name] = subnet["needed_addresses"]
 
 
 def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
@@ -78,7 +102,7 @@ def _bar(one: Range, sought: IPv4Network | None, size: int) -> Bar:
 
 def _next_free(one: Range, window: IPv4Network, size: int) -> IPv4Network | None:
     """Inside the block that was looked up, if it has room. A smaller free block is itself."""
-    taken = [block.network for block in one.taken]
+    taken = [block.network for block in one.not_free]
     if window != one.network and window.prefixlen > size and not any(map(window.overlaps, taken)):
         return window
     return api.allocate_cidr([window, one.network], taken, size)
@@ -120,7 +144,12 @@ def addresses(request: HttpRequest) -> HttpResponse:
     query, size = query_text(request, "q"), query_choice(request, "size", SIZES)
     sought = as_network(query)
     page = paginate(request, _filtered(request, scans, everything), PAGE)
-    fill(list(page), everything)
+    reserved = reserved_cidrs.in_order()
+    fill(list(page), everything, reserved)
+    _add_needs(user, list(page))
+    inner = paginate(request, _inner(user, query), PAGE, "inner")
+    snapshots = Snapshot.objects.filter(cluster__in=[cluster.pk for cluster in inner])
+    nodes_allowed = dict(snapshots.values_list("cluster", "latest__nodes_allowed"))
     context = freshness(user, scans) | {
         "total": len(everything),
         "page": page,
@@ -134,6 +163,8 @@ def addresses(request: HttpRequest) -> HttpResponse:
         "next_network": not query
         and free_space.next_free_network(free_space.vpc_cidrs_taken(user)),
         "can_design": user.grants.filter(role="engineer").exists(),
-        "inner": paginate(request, _inner(user, query), PAGE, "inner"),
+        "inner": inner,
+        "inner_rows": [(cluster, nodes_allowed.get(cluster.pk)) for cluster in inner],
+        "reserved": reserved_cidrs.matching(reserved, sought, query),
     }
     return render(request, "addresses/page.html", context)

@@ -3,7 +3,7 @@
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from clusters.changes import free_space
+from clusters.changes import free_space, reserved_cidrs
 from clusters.models import Cluster, Draft
 from planner import api
 
@@ -44,8 +44,19 @@ def is_free(vpc: api.SeenVpc, block: IPv4Network) -> bool:
     return inside and not any(block.overlaps(IPv4Network(s.cidr)) for s in vpc.subnets if s.cidr)
 
 
+def without_reserved(seen: api.Inventory | None, vpc_id: str) -> api.Inventory | None:
+    """As if subnets filled what administrators have reserved. For allocating, not for checking."""
+    if not (seen and (vpc := seen.vpc(vpc_id))):
+        return seen
+    blocks = (
+        api.SeenSubnet(id="reserved", zone="", cidr=str(n)) for n in reserved_cidrs.networks()
+    )
+    return _replaced(seen, vpc.model_copy(update={"subnets": (*vpc.subnets, *blocks)}))
+
+
 def confined(seen: api.Inventory | None, vpc_id: str, block: str) -> api.Inventory | None:
-    """As if only this block of the VPC were free, provided that it is."""
+    """As if only this block of the VPC were free, provided that it is, and nothing reserved."""
+    seen = without_reserved(seen, vpc_id)
     vpc, wanted = seen and seen.vpc(vpc_id), IPv4Network(block) if block else None
     if not (seen and vpc and wanted and is_free(vpc, wanted)):
         return seen

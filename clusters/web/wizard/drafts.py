@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from clusters.changes import free_space
+from clusters.changes import free_space, reserved_cidrs
 from clusters.changes.revisions import read_manifest
 from clusters.models import Account, Cluster, Draft, Revision, Role
 from clusters.web.wizard import cidr_proposals, saving
@@ -69,7 +69,7 @@ def clone_of(
     cluster, text = revision.cluster, revision.manifest
     manifest = read_manifest(text).manifest
     if vpc_id := manifest and manifest.spec.network_id:
-        inventory, reserved = _with_shared_vpc(cluster, vpc_id), set()
+        inventory, reserved = _with_shared_vpc(cluster, vpc_id), set(reserved_cidrs.networks())
     else:
         inventory = cluster.account.inventory(cluster.region)
         reserved = free_space.vpc_cidrs_taken(user)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
+from clusters.changes import reserved_cidrs
 from clusters.web.forms.design_fields import words
-from clusters.web.wizard.cidr_proposals import is_free
+from clusters.web.wizard.cidr_proposals import is_free, without_reserved
 from clusters.web.wizard.editor import DraftEditor
 from planner import api
 
@@ -50,6 +51,8 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
         _add_free_space(hints, editor)
     elif name == "network_cidr":
         hints.warnings += _overlaps(editor)
+    elif name == "single_nat_gateway":
+        return _nat_gateways(editor)
     return hints
 
 
@@ -115,7 +118,7 @@ def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Suggestion:
 
 
 def _add_free_space(hints: FieldHints, editor: DraftEditor) -> None:
-    seen = editor.context
+    seen = without_reserved(editor.context, editor.after.network_id)
     if not (seen and (vpc := seen.vpc(editor.after.network_id)) and vpc.owner == seen.account):
         return
     block = IPv4Network(editor.state.block) if editor.state.block else None
@@ -133,17 +136,37 @@ def _add_free_space(hints: FieldHints, editor: DraftEditor) -> None:
     if largest:
         hints.notes.append(
             f"Largest free CIDR blocks in this VPC: {', '.join(map(str, largest))}. That is "
-            "after what open plans reserve, and before this draft's new subnets."
+            "after what is reserved, and before this draft's new subnets."
         )
     else:
         hints.notes.append("This VPC has no free space. Pick existing subnets.")
+
+
+def _nat_gateways(editor: DraftEditor) -> FieldHints:
+    plan, single = editor.plan, editor.form.data["single_nat_gateway"] == "true"
+    gateways = [i for i in plan.resources if any(u.meter == "nat" for u in i.usage_after)]
+    routes = {each.address for each in gateways}
+    zones = len({subnet.zone for subnet in plan.subnets if subnet.default_route in routes})
+    by_kops = editor.draft.cluster is not None and editor.draft.cluster.built_by_kops
+    hints = FieldHints(idle=not single and (by_kops or zones < 2))
+    if by_kops:
+        hints.warnings.append("kops manages this cluster, so this has no effect.")
+    elif zones > 1:
+        usage = (api.Usage(meter="nat"), api.Usage(meter="address"))
+        one = gateways[0].model_copy(update={"usage_after": usage})
+        if price := api.estimate(plan.model_copy(update={"resources": (one,)})).after:
+            hints.notes.append(
+                f"One NAT gateway with its Elastic IP costs about ${price:,.0f} a month, and "
+                f"{zones} cost ${zones * price:,.0f}. Traffic comes on top."
+            )
+    return hints
 
 
 def _overlaps(editor: DraftEditor) -> list[str]:
     """Of a new cluster's own VPC."""
     if editor.draft.cluster or editor.state.imported or editor.after.network_id:
         return []
-    taken = sorted(editor.proposals.vpc_cidrs_taken)
+    taken = sorted(editor.proposals.vpc_cidrs_taken - {*reserved_cidrs.networks()})  # a finding
     return [
         f"{own} overlaps {other} of another VPC or cluster, so the two can't be peered."
         for own in map(IPv4Network, editor.plan.networks)

@@ -1,5 +1,4 @@
-import json
-
+from clusters.models import ReservedCidr
 from clusters.web.charts import subnets
 from planner import api
 
@@ -9,15 +8,13 @@ def plan(*blocks, name="a", **fields):
     return api.Plan(networks=("10.0.0.0/16",), subnets=planned, **fields)
 
 
-def trace(figure, name):
-    return next(trace for trace in figure["data"] if trace.get("name") == name)
+def bars(network):
+    return {row.name: [(bar.start, bar.width) for bar in row.bars] for row in network.rows}
 
 
 def test_bars_are_to_scale_and_what_is_left_is_free():
     neighbour = api.NeighbourSubnet(id="subnet-1", name="", zone="z", cidr="10.0.128.0/17")
     (network,) = subnets.lay_out(plan("10.0.32.0/19", neighbours=(neighbour,))).ranges
-
-    figure = subnets.figure(network)
 
     assert [(str(block.network), block.use, block.usable) for block in network.blocks] == [
         ("10.0.0.0/19", "free", 8192),
@@ -25,9 +22,11 @@ def test_bars_are_to_scale_and_what_is_left_is_free():
         ("10.0.64.0/18", "free", 16384),
         ("10.0.128.0/17", "neighbour", 32763),
     ]
-    assert (trace(figure, "private")["base"], trace(figure, "private")["x"]) == ([8192], [8192])
-    assert trace(figure, "free")["base"] == [0, 16384]
-    assert figure["layout"]["xaxis"]["range"] == [0, 65536]
+    assert bars(network) == {
+        "a": [("12.500%", "12.500%")],
+        "subnet-1": [("50.000%", "50.000%")],
+        "Free": [("0.000%", "12.500%"), ("25.000%", "25.000%")],
+    }
 
 
 def test_a_subnet_with_no_block_or_outside_the_network_stays_in_the_table():
@@ -49,15 +48,6 @@ def test_an_ipv6_service_range_is_listed_but_not_drawn():
     assert [block.ipv6 for block in layout.outside] == ["fd00:5e4f:ce::/108"]
 
 
-def test_markup_in_a_name_reaches_plotly_as_text():
-    (network,) = subnets.lay_out(plan("10.0.0.0/24", name="<a href='x'>a&b</a>")).ranges
-
-    figure = subnets.figure(network)
-
-    assert "<a" not in json.dumps(figure)
-    assert figure["layout"]["yaxis"]["ticktext"][0] == "&lt;a href='x'&gt;a&amp;b&lt;/a&gt;"
-
-
 def test_many_neighbours_share_one_row():
     others = [
         api.NeighbourSubnet(id=f"subnet-{n}", name="", zone="z", cidr=f"10.0.{n}.0/24")
@@ -65,4 +55,18 @@ def test_many_neighbours_share_one_row():
     ]
     (network,) = subnets.lay_out(plan("10.0.0.0/24", neighbours=others)).ranges
 
-    assert subnets.figure(network)["layout"]["yaxis"]["ticktext"] == ["a", "100 neighbours", "Free"]
+    assert [row.name for row in network.rows] == ["a", "100 neighbours", "Free"]
+
+
+def test_a_reserved_block_is_not_free():
+    office = ReservedCidr(cidr="10.0.0.0/8", name="Office")
+    (network,) = subnets.lay_out(plan("10.0.255.240/28"), [office]).ranges
+
+    assert bars(network) == {"a": [("99.600%", "0.400%")], "Office": [("0.000%", "100.000%")]}
+
+
+def test_a_subnet_is_marked_where_a_finding_says_that_it_does_not_last():
+    finding = api.Place(path="spec.subnets[1].id").warning("subnet-nearly-full", "", "")
+    layout = subnets.lay_out(plan("10.0.0.0/24", "10.0.1.0/24", findings=(finding,)))
+
+    assert [block.short for block in layout.blocks if block.is_own] == [False, True]
