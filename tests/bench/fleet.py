@@ -149,12 +149,16 @@ def _plans(clusters, people, built):
     """Each with a revision. An applied one has an approval and a run. All share their ID."""
     rows, changes, total = defaultdict(list), [], len(clusters) * PLANS_EACH
     now, text = timezone.now(), manifest()
+    recorded = [_recorded(1, built.create), _recorded(len(clusters) + 1, built.edit)]
     for pk in range(1, total + 1):
         turn, index = divmod(pk - 1, len(clusters))
         cluster, last = clusters[index], turn == PLANS_EACH - 1
         account, body = cluster.account, built.edit if turn else built.create
         state = LATEST.get((index + index // 50) % 50, "applied") if last else "applied"
         author, approver = _acting(people, account, pk)
+        edited = text.replace("maxSize: 1", f"maxSize: {turn + 1}", 5)
+        counts = Counter(item.action for item in body.changes)
+        digest, written = recorded[bool(turn)]
         change = history.Change(
             pk,
             {"account_id": account.pk, "account_name": account.alias}
@@ -165,10 +169,13 @@ def _plans(clusters, people, built):
             else None,
             state == "applied",
             len(body.changes),
+            digest,
+            hashlib.sha256(edited.encode()).hexdigest(),
+            models.Plan(creates=counts["create"], updates=counts["update"]).summary,
+            written,
         )
         at = now - history.SPAN * (1 - pk / total)
         same = {"id": pk, "cluster_id": cluster.pk, "created_at": at}
-        edited = text.replace("maxSize: 1", f"maxSize: {turn + 1}", 5)
         rows[models.Revision].append(
             dict(
                 number=turn + 1,
@@ -178,7 +185,6 @@ def _plans(clusters, people, built):
                 **same,
             )
         )
-        counts = Counter(item.action for item in body.changes)
         network = scans.network_of(cluster)
         adds = state == "proposed" and index % 2  # a subnet to its VPC
         rows[models.Plan].append(
@@ -193,7 +199,7 @@ def _plans(clusters, people, built):
                 planned_at=at,
                 ended_at=at if change.applied else None,
                 expires_at=now + timedelta(hours=20 + index % 100),
-                digest=hashlib.sha256(b"%d" % pk).hexdigest(),
+                digest=digest,
                 creates=counts["create"],
                 updates=counts["update"],
                 risk_topics=sorted({risk.topic for item in body.changes for risk in item.risks}),
@@ -203,10 +209,12 @@ def _plans(clusters, people, built):
                 **same,
             )
         )
-        if state in ("applied", "approved", "failed"):
+        if change.approver and state in ("applied", "approved", "failed"):
             approval = {"approver_id": approver.pk, "approver_name": approver.username}
             rows[models.Approval].append(
-                dict(id=pk, plan_id=pk, expires_at=at + timedelta(days=1), **approval)
+                dict(
+                    id=pk, plan_id=pk, digest=digest, expires_at=at + timedelta(days=1), **approval
+                )
             )
         if state in ("applied", "failed"):
             times = {"started_at": at, "ended_at": at + timedelta(minutes=3)}
@@ -225,6 +233,15 @@ def _plans(clusters, people, built):
         if cluster.drift_count
     )
     return changes
+
+
+def _recorded(run_id, body):
+    """What events hold of a body, and of the steps that are copied from this run."""
+    written = [
+        {"address": s.address, "state": s.state, "id": s.resource_id, "request_ids": s.request_ids}
+        for s in steps(run_id, body)
+    ]
+    return body.digest, written
 
 
 def _copy_large_values(built):
@@ -266,5 +283,5 @@ def _copy(model, key, original, owners):
         cursor.execute(
             f"INSERT INTO {table} ({key}, {columns}) SELECT owner.id, {columns} "
             f"FROM (SELECT id FROM {owners} AND id <> {original}) owner, {table} "
-            f"WHERE {key} = {original} ORDER BY owner.id"
+            f"WHERE {key} = {original} ORDER BY owner.id, {table}.{model._meta.pk.column}"
         )

@@ -35,6 +35,11 @@ class Change:
     approver: dict | None
     applied: bool
     size: int  # of resources that it touches
+    # As the plan's rows have them, or its evidence would be a mismatch.
+    digest: str = "0" * 64
+    manifest_sha256: str = "0" * 64
+    summary: str = ""
+    steps: list | None = None
 
     @property
     def reason(self):
@@ -54,23 +59,27 @@ def _of_change(change):
     ids = [resource_id(pk, number) for number in range(change.size)]
     opens = "office" in change.reason
     terms = "".join(f" {term} " for term in [*ids, *[office(pk)] * opens])
-    digest = hashlib.sha256(b"%d" % pk).hexdigest()
+    digest = change.digest
     risks = [f"Opens port 22 to {office(pk)}."] if opens else []
-    asked = {"reason": change.reason, "manifest_sha256": digest}
+    asked = {"reason": change.reason, "manifest_sha256": change.manifest_sha256}
     yield "request", f"asked for plan {pk}, to change {name}", change.requester, asked
-    review = f"put plan {pk} up for review: {change.size} to update"
+    review = f"put plan {pk} up for review: {change.summary or f'{change.size} to update'}"
     yield "plan", review, {"terms": terms}, {"digest": digest, "risks": risks}
     if not change.applied:
         return
     yield "comment", f"commented on plan {pk}", change.requester, {"comment": "Tried in staging."}
     if change.approver:
-        yield "approve", f"approved plan {pk}", change.approver, {"digest": digest}
+        yield "approve", f"approved plan {pk}", change.approver, {"digest": digest, "confirmed": []}
     else:
         text = f"let plan {pk} go ahead with no second person, as the account's policy allows"
         yield "no_second_person", text, {}, {}
     started = change.requester | {"run_id": pk}
-    yield "apply", f"started run {pk}, to apply plan {pk}", started, {"digest": digest}
-    steps = [
+    allowed = {
+        "digest": digest,
+        "approvers": [change.approver["actor_name"]] if change.approver else [],
+    }
+    yield "apply", f"started run {pk}, to apply plan {pk}", started, allowed
+    steps = change.steps or [
         {"address": f"Resource/{n}.{name}", "state": "done", "id": id, "request_ids": [digest[:36]]}
         for n, id in enumerate(ids)
     ]
