@@ -38,6 +38,12 @@ function takeReply() {
   Object.assign(shown, Object.fromEntries(sent));
   saved = values;
   showSaved();
+  for (const cell of form.querySelectorAll(".groups [type=text]")) {
+    const error = document.getElementById(`${cell.id}_error`);
+    cell.ariaInvalid = error && "true";
+    if (error) cell.setAttribute("aria-describedby", error.id);
+    else cell.removeAttribute("aria-describedby");
+  }
 }
 
 form.addEventListener("htmx:beforeSend", noteSent);

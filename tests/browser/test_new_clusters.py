@@ -268,3 +268,53 @@ def test_the_wizards_suggestions_fixes_and_line_links_and_a_reload(sandbox, sign
     selected = editor.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
     assert selected == "  sshAcces:"
     check_accessibility(page)
+
+
+def test_the_wizards_fields_follow_the_manifest_as_it_is_typed(sandbox, sign_in):
+    ec2 = sandbox.aws("ec2")
+    vpc = ec2.create_vpc(CidrBlock="10.78.0.0/16")["Vpc"]["VpcId"]
+    subnets = [
+        ec2.create_subnet(VpcId=vpc, CidrBlock=cidr, AvailabilityZone=zone)["Subnet"]["SubnetId"]
+        for cidr, zone in (("10.78.0.0/24", "us-east-1a"), ("10.78.1.0/24", "us-east-1b"))
+    ]
+    page = sign_in("engineer")
+    page.goto("/design/?step=network")
+    page.get_by_role("button", name=re.compile("^Read (again|the account)")).click()
+    page.wait_for_url(re.compile(r"/design/\d+/"))
+    expect(page.get_by_role("button", name=vpc)).to_be_visible()
+    zones = page.get_by_label("Availability zones", exact=True)
+    blocks, network = page.get_by_label("Subnet CIDR blocks"), page.get_by_label("VPC CIDR blocks")
+    first = network.input_value()
+    network.fill("10.9.0.0/16,")
+    expect(blocks).to_have_value(re.compile(r"^us-east-1a=10\.9\.64\.0/18"))
+    expect(network).to_have_value("10.9.0.0/16,")  # left alone while it is typed in
+    network.fill(first)
+    expect(blocks).not_to_have_value(re.compile(r"=10\.9\."))
+
+    page.get_by_role("button", name=vpc).click()
+    for subnet in subnets:
+        pick = page.locator("#field-subnets").get_by_role("button", name=subnet)
+        pick.click()
+        expect(pick).to_have_attribute("aria-pressed", "true")
+    expect(zones).to_have_value("us-east-1a, us-east-1b")
+    page.get_by_role("button", name="A new VPC").click()
+    expect(zones).to_have_value("us-east-1a, us-east-1b, us-east-1c")
+    expect(page.locator("#id_subnets")).to_have_value("")
+    expect(network).to_have_value(first)
+
+    step(page, "Instance groups")
+    page.get_by_text("More settings").click()
+    page.get_by_label("Instance manager").select_option("karpenter")
+    see(page, "Karpenter needs IRSA")
+    step(page, "Basics")
+    page.get_by_label("OIDC discovery store").fill("s3://discovery")
+    step(page, "Instance groups")
+    expect(page.get_by_label("Name of nodes", exact=True)).to_be_visible()
+    page.get_by_label("Instance manager").select_option("cloudgroups")
+    expect(page.get_by_label("Name of nodes-us-east-1c")).to_be_visible()
+    types = page.get_by_label("Instance types of nodes-us-east-1a")
+    types.fill("")
+    expect(types).to_have_attribute("aria-invalid", "true")
+    types.fill("m5.large")
+    expect(types).not_to_have_attribute("aria-invalid", "true")
+    check_accessibility(page)

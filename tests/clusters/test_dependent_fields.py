@@ -8,6 +8,7 @@ from clusters.models import Draft
 from tests.clusters.form_page import FormPage
 from tests.clusters.hand_written import (
     HAND_WRITTEN,
+    NAME,
     A,
     B,
     C,
@@ -114,6 +115,23 @@ def test_a_new_vpc_undoes_the_picks(browser, flow, start):
     page.type(network_id="").autosave()
     assert saved() == before
     assert_shows_the_manifest(page)
+
+
+def test_a_block_typed_for_a_new_vpc_gives_way_to_an_existing_one_and_comes_back(browser):
+    page = new(browser).type(network_cidr="10.9.0.0/16")
+    page.autosave()
+    page.type(network_id=VPC).autosave()
+    assert page.values["network_cidr"] == specs(saved())[NAME]["networkCIDR"] == "10.40.0.0/16"
+    page.type(network_id="").autosave()
+    assert page.values["network_cidr"] == specs(saved())[NAME]["networkCIDR"] == "10.9.0.0/16"
+
+
+def test_correcting_an_unscanned_vpcs_id_keeps_its_subnets(browser):
+    typed = {"network_cidr": "10.9.0.0/16", "zones": A, "subnets": "subnet-0ccccccc"}
+    page = new(browser).type(network_id="vpc-0ccccccc", **typed)
+    page.autosave()
+    page.type(network_id="vpc-0cccccc1").go("network")
+    assert typed.items() <= page.values.items()
 
 
 def test_a_cluster_that_leaves_a_vpc_keeps_none_of_its_ids(browser, flow):

@@ -38,6 +38,7 @@ class State(BaseModel):
     typed: dict[str, Any] = {}  # choice -> text as typed, valid or not; RowEdits for the groups
     applied: dict[str, Any] = {}  # the part of `typed` that `Draft.manifest` has
     given_cidrs: dict[str, str] | None = None  # the subnets' blocks that were typed over
+    new_vpc: dict[str, str] = {}  # the blocks typed for a new VPC, while an existing one is picked
     network: str = ""  # the CIDR that was last proposed for a new VPC
     block: str = ""  # of an existing VPC, for the new subnets
     imported: bool = False

@@ -14,6 +14,7 @@ from clusters.web.wizard.group_rows import (
     pending,
 )
 
+BLOCKS = ("network_cidr", CIDRS)
 VPC_CHOICES = ("subnets", "utility_subnets", "egress")
 ZONE_CHOICES = ("zones", "control_plane_zones", GROUPS)
 
@@ -35,10 +36,8 @@ class DraftEditor(DraftDesign):
         if CIDRS in texts:
             self.state.given_cidrs = self.given.subnet_cidrs
             untouched = untouched | {CIDRS: display_text(self.given.subnet_cidrs)}
-        vpc = texts.get("network_id")
-        if vpc is not None and vpc.lower() != self.form.data["network_id"].lower():
-            for name in VPC_CHOICES:  # they were picked in the other VPC
-                typed.pop(name, None)
+        if "network_id" in texts:
+            self._change_vpc(self.form.data["network_id"].lower(), texts["network_id"].lower())
         typed |= texts
         back = [name for name, text in texts.items() if text == untouched[name]]
         for name in back:
@@ -48,6 +47,21 @@ class DraftEditor(DraftDesign):
         if moved := {name: texts[name] for name in back if self.form.data[name] != texts[name]}:
             typed |= {name: text for name, text in moved.items() if name != CIDRS}
             self._clear_cache()
+
+    def _change_vpc(self, old: str, new: str) -> None:
+        """Take back what was picked in the last VPC. Blocks typed for a new one are put aside."""
+        state = self.state
+        scanned = {vpc.id for vpc in self.inventory.vpcs} if self.inventory else set()
+        if old == new or (new and not {old, new} & scanned):  # an ID is being typed or corrected
+            return
+        for name in VPC_CHOICES:
+            state.typed.pop(name, None)
+        blocks = {name: state.typed.pop(name) for name in BLOCKS if name in state.typed}
+        if old not in scanned:
+            state.new_vpc |= blocks
+        if not new:
+            state.typed.update(state.new_vpc)
+            state.new_vpc = {}
 
     def set_cells(self, rows: Mapping[str, Row]) -> None:
         """Take in the cells that someone has changed, by their rows' keys."""

@@ -119,8 +119,10 @@ class WizardStep:
         """What was typed but can't go into the manifest, by choice."""
         editor = self.editor
         problems = {name: str(errors[0]) for name, errors in editor.form.errors.items()}
-        if editor.faulty_groups:
-            problems[GROUPS] = "An instance group's row is incomplete."
+        for row in editor.faulty_groups[:1]:
+            field = next(field for field in row.form if field.errors)
+            group = row.cells["name"] or "the new instance group"
+            problems[GROUPS] = f"{field.label} of {group}: {field.errors[0]}"
         if editor.unnamed:
             problems.setdefault("name", "Give the cluster a name.")
         return problems
