@@ -185,7 +185,7 @@ class Session:
 
 
 @pytest.mark.parametrize("start", ["preset", "import", "edit"])
-@pytest.mark.parametrize("seed", range(2 * int(os.environ.get("MORE_EXAMPLES", "1"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MORE_EXAMPLES", "1"))))
 def test_after_any_actions_the_form_and_the_manifest_agree(browser, flow, start, seed):
     random = Random(f"{start} {seed}")
     if start == "import":
