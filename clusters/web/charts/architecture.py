@@ -38,8 +38,7 @@ class Card:
 
     @property
     def where(self) -> str:
-        subnets = ", ".join(address.partition("/")[2] for address in self.item.subnets)
-        return subnets or self.item.zone or RAIL.get(self.item.area, "VPC")
+        return self.item.zone or RAIL.get(self.item.area, "VPC")
 
 
 def short_name(name: str, cluster: str) -> str:

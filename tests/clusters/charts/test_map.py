@@ -148,7 +148,7 @@ def test_a_changed_route_is_drawn_as_it_was_and_as_it_will_be():
     assert (before[table], after[table]) == ("us-east-1c", "tgw-0123456789abcdef0")
     assert (
         "c",
-        f"Route table {table} → tgw-0123456789abcdef0",
+        f"Route table {table} → Transit gateway tgw-0123456789abcdef0",
         f"Route table {table} → NAT gateway us-east-1c",
     ) in Map(plan).ways_out
 

@@ -8,7 +8,7 @@ from clusters.web.charts.map.arrows import Arrows, ways_out
 from clusters.web.charts.map.grid import CLEARANCE, LANE, Grid
 from clusters.web.charts.map.outside import Outside
 from clusters.web.charts.map.rail import RAIL_WIDTH, add_rail
-from clusters.web.charts.map.shapes import ONE_LINE, Area, Drawing, Node
+from clusters.web.charts.map.shapes import ONE_LINE, TWO_LINES, Area, Drawing, Node
 from clusters.web.charts.map.traffic import Flow
 from clusters.web.charts.map.zones import (
     GAP,
@@ -50,6 +50,7 @@ class Layout:
         self.hops, self.unknown = ways_out(cards, sides)
         self.outside = Outside(plan, flows, words)
         self.nodes: dict[str, list[Node]] = defaultdict(list)  # by address, or by a target's ID
+        self.places: dict[str, tuple[Tier, int]] = {}  # of subnets, with their zones
         self.panels: list[tuple[Node, list[Node]]] = []
 
         left = CLEARANCE + LANE * len(flows) - PADDING + 2 if flows else 12
@@ -139,7 +140,6 @@ class Layout:
     def _tiers(self) -> list[Tier]:
         """Public subnets stand above private ones."""
         tiers: list[Tier] = []
-        self.places: dict[str, tuple[Tier, int]] = {}
         for address, card in [*self.unplaced.items()]:
             if card.item.area != "subnet":
                 continue
@@ -172,6 +172,7 @@ class Layout:
             if item.area != "subnets" or not any(one in self.places for one in item.subnets):
                 continue
             del self.unplaced[address]
+            self.nodes[address] = []  # until its row is known
             rank = ranks.get(address, OTHER)
             reached = (n for n, flow in enumerate(self.flows) if address in flow.entrances)
             kind = (rank, tuple(reached) if rank == NODE else ())
@@ -235,6 +236,9 @@ class Layout:
             self.panels.append((panel, nodes))
             gap = 6
         for row in rows:
+            addresses = {card.item.address for card in row[0].cards}
+            if not panel and sum(bool(addresses & flow.entrances) for flow in self.flows) > 1:
+                row[0].height = TWO_LINES  # room for two arrows at its side
             self.grid.add(row, gap=gap if row is rows[0] else 6)
         if panel:
             self.grid.rows[-1].trail = 6
@@ -265,7 +269,7 @@ class Layout:
                 own[zones.names.index(self._zone_of(card))].append(self._take(address, "minor"))
         for one in (one for one in self.plan.neighbours if one.zone in zones.names):
             node = Node(name=one.name or one.id, summary=one.cidr, icon="lock", style="foreign")
-            node.label = "Someone else's subnet"
+            node.label, node.short_label = "Someone else's subnet", "Someone else's"
             others[zones.names.index(one.zone)].append(node)
         placed = [((z, z), node) for z in own for node in fold(own[z], 4 * zones.slots)]
         for zone, nodes in others.items():

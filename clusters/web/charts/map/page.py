@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clusters.web.charts import architecture
+from clusters.web.charts.architecture import Card
 from clusters.web.charts.map import traffic
 from clusters.web.charts.map.layout import Layout
 from planner.api import AccessPath, Plan, Topology
@@ -62,6 +63,15 @@ class Map:
         return [*rows.values()]
 
     @property
+    def resources(self) -> list[tuple[Card, str]]:
+        """Each with where it is."""
+        names = {card.item.address: card.title for card in self.cards}
+        return [
+            (card, ", ".join(names.get(one, one) for one in card.item.subnets) or card.where)
+            for card in self.cards
+        ]
+
+    @property
     def ways_out(self) -> list[tuple[str, str, str]]:
         """Each subnet's name, its way out, and the one before if that differs."""
         subnets = (card for card in self.cards if card.item.area == "subnet")
@@ -75,8 +85,8 @@ class Map:
     def _way_out(self, side: Topology, subnet: str) -> str:
         if (hops := side.way_out(subnet)) is None:
             return "Unknown"
-        cards = ((self._holders.get(end), end) for _, end in hops)
-        names = [f"{card.item.label} {card.title}" if card else end for card, end in cards]
+        cards = (self._holders.get(end) or Card(side.route_target(end), end) for _, end in hops)
+        names = [f"{card.item.label} {card.title}" for card in cards]
         if not side.route_table(subnet):
             return names[0] if names else "No default route"
         return f"{names[0]} → {', '.join(dict.fromkeys(names[1:])) or 'no default route'}"
