@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from ipaddress import ip_network
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -32,6 +33,13 @@ SHOP, WEB, BATCH = "shop.example.com", "web.dev.example.com", "batch.k8s.local"
 SEARCH, BILLING = "search.k8s.local", "billing.k8s.local"
 VPN = "192.0.2.0/24"
 PHONE = {"viewport": {"width": 320, "height": 700}, "color_scheme": "dark"}
+TEXTS_OUTSIDE_THEIR_CARDS = """async (map) => {
+    await document.fonts.ready;
+    const right = (element) => element.getBoundingClientRect().right;
+    return [...map.querySelectorAll("[data-box] text")]
+        .filter((text) => right(text) > right(text.closest("[data-box]").querySelector("rect")))
+        .map((text) => text.textContent);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -173,6 +181,44 @@ def test_an_edit_of_a_kops_cluster_is_handed_over(sandbox, sign_in):
     autoscaling, name = sandbox.aws("autoscaling", "production"), f"nodes-us-east-1a.{BILLING}"
     reply = autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
     assert [group["MaxSize"] for group in reply["AutoScalingGroups"]] == [1]
+
+
+def test_the_map_of_an_edit_that_opens_ssh(sign_in):
+    page = sign_in("auditor")
+    open_cluster(page, BATCH)
+    plan = page.locator(".plan-list a", has_text="a contractor needs SSH").get_attribute("href")
+    page.goto(f"{plan}?tab=map")
+    drawing = page.get_by_role("group", name="Architecture map")
+    opened = drawing.locator(".source", has_text="Opens: 0.0.0.0/0 to 22, from the internet")
+    expect(opened).to_be_visible()
+    assert drawing.evaluate(TEXTS_OUTSIDE_THEIR_CARDS) == []
+    press(page, "Before")
+    page.reload()
+    expect(page.get_by_role("button", name="Before")).to_have_attribute("aria-pressed", "true")
+    expect(opened).to_be_hidden()
+    with page.expect_download() as download:
+        press(page, "Download the map as SVG")
+    texts = set(ElementTree.parse(download.value.path()).getroot().itertext())
+    assert {VPN, "443", "nodes-us-east-1a"} <= texts
+    assert "0.0.0.0/0" not in texts
+
+    press(page, "After")
+    drawing.press("ArrowDown")
+    expect(opened).to_be_focused()
+    expect(drawing.locator(".node.entry.lit")).to_contain_text(["control-plane", "nodes"])
+    drawing.get_by_role("button", name="Load balancer api").press("ArrowDown")
+    page.keyboard.press("Enter")
+    drawer = page.get_by_role("complementary", name="Selected resource")
+    expect(drawer.get_by_role("row", name="tcp 22 0.0.0.0/0")).to_contain_text("Create")
+    console = drawer.get_by_role("link", name="Open in account")
+    expect(console).to_have_attribute("href", re.compile("region=us-east-1#AutoScalingGroup"))
+    check_accessibility(page)
+    page.keyboard.press("Escape")
+    expect(drawing.get_by_role("button", name="Control plane")).to_be_focused()
+
+    page.goto(f"{plan}evidence/")
+    page.emulate_media(media="print")
+    expect(opened).to_be_visible()
 
 
 def test_review_on_a_phone(sandbox, sign_in):

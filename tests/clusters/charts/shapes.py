@@ -85,6 +85,10 @@ SHAPES = {
     ),
     "adds a bastion": (private(), private(groups=BASTION)),
     "changes its way out": (three_zones(), three_zones(subnets=ONE_NAT)),
+    "changes everything": (
+        design(subnets=IPV6, nonMasqueradeCIDR="::/0", networking={"calico": {}}),
+        three_zones(subnets=ONE_NAT),
+    ),
     "drops a group": (design(groups=many(1, ["a"])), design(subnets=PUBLIC)),
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from clusters.web.charts.architecture import RAIL, Card
 from clusters.web.charts.map.arrows import Arrows, ways_out
 from clusters.web.charts.map.grid import CLEARANCE, LANE, Grid
-from clusters.web.charts.map.outside import Outside
+from clusters.web.charts.map.outside import GATEWAY, Outside
 from clusters.web.charts.map.rail import RAIL_WIDTH, add_rail
 from clusters.web.charts.map.shapes import ONE_LINE, TWO_LINES, Area, Drawing, Node
 from clusters.web.charts.map.traffic import Flow
@@ -56,7 +56,9 @@ class Layout:
         left = CLEARANCE + LANE * len(flows) - PADDING + 2 if flows else 12
         forwards = {one[0] for side in sides.values() for one in side.forwards()}
         right = self.margin = CLEARANCE + LANE * len(forwards) - PADDING if forwards else 12
-        width = max(NARROW if narrow else WIDE - RAIL_WIDTH - 16, self.outside.least_width)
+        more_gateways = sum(map(Topology.is_egress_only, self.unplaced))
+        least = self.outside.least_width + more_gateways * GATEWAY
+        width = max(NARROW if narrow else WIDE - RAIL_WIDTH - 16, least)
         zoned = (card for card in cards if card.item.area in ("subnet", "zone"))
         self.zones = Zones(map(self._zone_of, zoned), left, width - left - right)
         self.grid = Grid(left + PADDING, self.zones.right - PADDING)

@@ -214,6 +214,6 @@ class Drawing:
     @property
     def differs(self) -> bool:
         """Whether there is a before to show, and it isn't the same."""
-        only = [node.only for node in self.nodes if node.card and "shared" not in node.style]
+        only = [n.only for n in self.nodes if n.card and n.card.item.ownership == "owned"]
         changed = any(only) or any(arrow.only for arrow in self.arrows)
         return changed and set(only) != {"after"}
