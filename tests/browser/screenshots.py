@@ -33,7 +33,7 @@ def take(browser, url):
 
     dark = page_of("engineer", color_scheme="dark")
     open_cluster(dark, "shop.example.com", "map")
-    save(dark, "map", 1220)
+    save(dark, "map", 1340)
 
     engineer = page_of("engineer")
     design(engineer, "payments.k8s.local", "Private, three zones")
