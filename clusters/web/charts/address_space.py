@@ -164,9 +164,9 @@ def _reserve(within: Range, reservation: Reservation) -> None:
 
 
 def segments(within: Range, window: IPv4Network) -> list[Segment]:
-    """Subnets come last, and small ones last of all, so that they are drawn on top."""
+    """Small blocks and reserved ones come last, so that they are drawn on top."""
     drawn = []
-    for block in sorted(within.not_free, key=lambda b: (b.is_subnet, b.network.prefixlen)):
+    for block in sorted(within.not_free, key=lambda b: (not b.is_subnet, b.network.prefixlen)):
         if block.network.overlaps(window):
             start, width = placed(block.network, window)
             roomy = block.is_subnet and width > LETTER * (len(block.short_name) + 2)
