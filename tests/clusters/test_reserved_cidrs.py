@@ -107,6 +107,16 @@ def test_a_look_up_finds_it(client, reserve):
     assert "Start a cluster" not in page
 
 
+def test_the_wizard_says_so_at_the_field(client, reserve):
+    reserve("10.50.0.0/16")
+    page = design(client).type(network_cidr="10.50.0.0/17")
+    page.autosave()
+    html = client.get(page.url).text
+    field = html[html.index('id="field-network_cidr"') : html.index('id="field-subnets"')]
+    assert "10.50.0.0/17 overlaps 10.50.0.0/16, which is reserved for “Head office”" in field
+    assert "another VPC" not in field
+
+
 def test_it_blocks_a_new_clusters_vpc(flow, reserve):
     reserve("10.0.0.0/8")
     plan = claim(flow, MANIFEST)

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from clusters.changes import reserved_cidrs
 from clusters.models import Draft, Scan
 from clusters.web.forms.design import GROUPS, UNNAMED, ChoicesForm
 from clusters.web.wizard import names
@@ -211,7 +212,9 @@ class DraftDesign:
 
     @cached_property
     def findings(self) -> tuple[api.Finding, ...]:
-        unique = {f.message: f for f in (*self._name_findings, *self.design.findings)}
+        own_vpc = not self.outcome.network_id
+        overlaps = reserved_cidrs.findings(self.plan, built=self.built, own_vpc=own_vpc)
+        unique = {f.message: f for f in (*self._name_findings, *self.design.findings, *overlaps)}
         return (*unique.values(), *(f for f in self.plan.findings if f.message not in unique))
 
     @property
