@@ -131,7 +131,8 @@ def _as_built(ctx: BuildContext) -> AccountState:
     def found(resource: Resource) -> Found[Resource]:
         if isinstance(resource, AutoscalingGroup):
             resource = replace(resource, desired=resource.min_size)
-        return Found(resource, resource.name, owned_tags(ctx.cluster))
+        nobodys = resource.shared and not hasattr(resource, "tags")  # as the default bucket
+        return Found(resource, resource.name, {} if nobodys else owned_tags(ctx.cluster))
 
     resources = [wanted.resource for wanted in ctx.graph.wanted.values()]
     claims = frozenset(claims_of(resources, ctx.cluster))

@@ -229,3 +229,14 @@ def test_an_empty_group_needs_no_rolling_update():
     sizes = {"min_size": 0, "max_size": 2, "running": 0}
     idle = api.Group(name="gpu", role="node", machine_type="g5.xlarge", subnets=(), **sizes)
     assert api.Plan(groups=(idle,)).replacement(["gpu"]).startswith("No instance runs in gpu")
+
+
+def test_a_cluster_in_the_default_bucket():
+    plan = diff({"configBase": None}, {"configBase": None, "nodes": {"maxSize": 5}})
+    assert [item.kind for item in plan.changes] == ["AutoscalingGroup"]
+
+
+def test_an_old_manifest_with_errors_can_be_compared():
+    assert "subnets[a] is added" in [
+        one.summary for one in diff({"subnets": []}, {}).setting_changes
+    ]

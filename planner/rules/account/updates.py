@@ -22,7 +22,7 @@ def _only_subnet(ctx: BuildContext) -> Iterator[Finding]:
         if old.subnets == new.subnets or old.scheme != new.scheme or readdressed:
             continue  # it stays where it is, or is replaced
         zones = {zone_of(ctx, subnet) for subnet in old.subnets | new.subnets}
-        if len(zones) == len(new.subnets) == 1:
+        if len(zones) == len(old.subnets) == len(new.subnets) == 1:
             (had,), (wanted,) = old.subnets, new.subnets
             yield (place / "subnets").error(
                 "only-subnet-swapped",
