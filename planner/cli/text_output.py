@@ -188,19 +188,14 @@ def _lines(value: Any, shape: str) -> list[str]:
 
 
 def _cost(out: Terminal, cost: api.Estimate) -> None:
-    rows = [
-        (
-            line.label,
-            f"{line.quantity_before:g} → {line.quantity_after:g} {line.unit}".rstrip(),
-            "no price" if line.change is None else f"{line.change:+,.2f}",
-        )
-        for line in cost.lines
-        if line.quantity_before != line.quantity_after
-    ]
+    rows = [(line.label, line.quantities, line.difference) for line in cost.lines if line.changes]
     if not rows:
         return
     out.heading(f"Cost: {cost.summary}")
-    out.table(("item", "quantity", "$ a month"), rows, numbers=1)
+    out.table(("item", "quantity", "a month"), rows, numbers=1)
+    if cost.before and cost.after:
+        out.line(f"  In all: {cost.total_after} a month.")
+    out.line(("dim", "  A range runs from every instance group's minSize to its maxSize."))
     out.line(("dim", f"  {cost.source}, {cost.date}. {cost.caveat}".rstrip()))
     out.line(("dim", f"  Not included: {'; '.join(cost.left_out)}."))
 

@@ -46,7 +46,7 @@ def test_a_plan_shows_differences_risks_and_cost(sheerplan, monkeypatch):
         *("- a", "+ c", "- x = 1", "+ x = \\x1b[2J", '- "A": 1,', '+ "A": 3,'),
         "nodes: 2 nodes need replacing.",
         "Cost: +$91.11 a month, with Spot at its On-Demand price",
-        "t3.large Spot instances 0 → 1 +60.74",
+        "t3.large Spot instances 0 → 1 +$60.74",
         "Plan: 1 to update.",
     ]
     assert [line for line in lines if line in expected] == expected
