@@ -108,7 +108,8 @@ def _after_apply(run: Run, applied: api.Plan) -> api.Plan:
         if item.action != "delete" and not item.is_operation_step
     )
     vpc_id = next((item.id for item in resources if item.is_vpc), None)
-    return applied.model_copy(update={"resources": resources, "vpc_id": applied.vpc_id or vpc_id})
+    done = {"resources": resources, "vpc_id": applied.vpc_id or vpc_id, "opened": (), "closed": ()}
+    return applied.model_copy(update=done)
 
 
 def claim_run(pk: int) -> Run | None:

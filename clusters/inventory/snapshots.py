@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from clusters.audit.log import record
 from clusters.audit.notifications import queue_notification
-from clusters.inventory import resource_index
+from clusters.inventory import open_ports, resource_index
 from clusters.inventory.destroy_previews import queue_previews
 from clusters.models import Cluster, Plan, Revision, Snapshot
 from planner import api
@@ -23,6 +23,7 @@ def save_latest(cluster: Cluster, body: api.Plan) -> None:
     cluster.vpc_id = body.vpc_id or ""
     cluster.pod_range, cluster.service_range = body.pod_range or "", body.service_range or ""
     cluster.region = body.region or cluster.region
+    open_ports.update(cluster, body)
     cluster.save()
     resource_index.update(cluster.pk)
 

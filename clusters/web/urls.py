@@ -12,6 +12,7 @@ from clusters.web.views import (
     fleet,
     identities,
     imports,
+    internet_access,
     kubeconfigs,
     ownership,
     plan,
@@ -27,6 +28,7 @@ from clusters.web.views import (
 
 urlpatterns = [
     path("", fleet.fleet, name="fleet"),
+    path("internet-access/", internet_access.table, name="internet-access"),
     path("reviews/", reviews.reviews, name="reviews"),
     path("clusters/<int:pk>/", cluster.cluster, name="cluster"),
     path("clusters/<int:pk>/revisions/<int:number>.yaml", cluster.manifest, name="manifest"),

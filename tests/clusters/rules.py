@@ -60,6 +60,7 @@ RULES = {
     "/password/": Rule(GET=SIGNED_IN, POST=SIGNED_IN, form=PASSWORD_FORM),
     "/tokens/": Rule(GET=SIGNED_IN, POST=SIGNED_IN, form={"name": "ci", "days": 7}),
     "/tokens/<int:pk>/revoke/": Rule("token", POST=OWNER | ADMIN),
+    "/internet-access/": Rule(GET=SIGNED_IN),
     "/accounts/": Rule(GET=SIGNED_IN),
     "/accounts/new/": Rule(GET=ADMIN, POST=ADMIN, form=ACCOUNT_FORM),
     "/accounts/<int:pk>/": Rule("account", GET=MEMBERS),
