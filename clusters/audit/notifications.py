@@ -135,9 +135,11 @@ def _lines(event: Event) -> list[str]:
     if plan := Plan.objects.filter(pk=event.plan_id or 0).first():
         lines.append(f"Asked for by {plan.requester_name}: {plan.reason}")
     points = [*event.details.get("risks", ()), *event.details.get("resources", ())]
-    lines += [f"- {point}" for point in points[:MAX_LINES]]
-    if len(points) > MAX_LINES:
-        lines.append(f"- and {len(points) - MAX_LINES} more")
+    # Each list has its own limit, so that many settings never push a risk out.
+    for mark, texts in (("Setting:", event.details.get("settings", ())), ("-", points)):
+        lines += [f"{mark} {text}" for text in texts[:MAX_LINES]]
+        if len(texts) > MAX_LINES:
+            lines.append(f"{mark} and {len(texts) - MAX_LINES} more")
     return lines + ([why] if (why := event.details.get("why")) else [])
 
 

@@ -56,8 +56,8 @@ class Backend(ABC):
 
     def review(self, body: api.Plan) -> Review | None:
         """None if there is nothing to approve."""
-        risks = dict.fromkeys(risk.text for item in body.changes for risk in item.risks)
-        return Review(self.plan.summary, list(risks)) if body.changes else None
+        risks = dict.fromkeys(risk.text for risk in body.risks)
+        return Review(self.plan.summary, list(risks)) if body.changes or risks else None
 
     @abstractmethod
     def blockers(self) -> Iterator[str]:

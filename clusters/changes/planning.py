@@ -123,12 +123,22 @@ def make_plan(pk: int) -> None:
     @retry_on_outage
     def finish(body: api.Plan) -> None:
         body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
+        body = _with_settings(plan, backend, body)
         finish_plan(plan, body, _estimate(plan, body, access) if backend.applies_revision else None)
 
     try:
         finish(backend.make_plan(access))
     except Exception as error:
         retry_on_outage(fail_plan)(plan, error_message(error))
+
+
+def _with_settings(plan: Plan, backend: Backend, body: api.Plan) -> api.Plan:
+    if not (plan.base and plan.is_edit and backend.applies_revision):
+        return body
+    compared = api.with_settings(body, api.diff(plan.base.sources, plan.revision.sources))
+    if _imports(plan, backend, body):  # kops may have made several upgrades since the last import
+        return compared.model_copy(update={"findings": body.findings})
+    return compared
 
 
 def _estimate(plan: Plan, body: api.Plan, access: api.Access) -> api.Estimate:
@@ -213,7 +223,9 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
     counts = Counter(item.action for item in body.changes)
     plan.creates, plan.updates = counts["create"], counts["update"]
     plan.replaces, plan.deletes = counts["replace"], counts["delete"]
-    plan.risk_topics = sorted({risk.topic for item in body.changes for risk in item.risks})
+    plan.risk_topics = sorted({risk.topic for risk in body.risks})
+    if body.setting_changes is not None:
+        plan.changed_settings = len(body.setting_changes)
     loses_api = backend.applies_revision and _loses_api_address(plan, body)
     plan.needs_typed_name = plan.destroy or "data loss" in plan.risk_topics or loses_api
     plan.digest, plan.planned_at = body.digest, timezone.now()
@@ -261,14 +273,18 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
         transition(plan, Plan.State.EMPTY)
         if backend.applies_revision:
             snapshots.mark_applied(plan, body)
-        record(None, "plan", f"found that {backend.goal}", plan)
+        record(None, "plan", f"found that {backend.goal}", plan, **_settings(plan))
 
 
 def _propose(plan: Plan, review: Review, touches: Any) -> None:
     transition(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
     text = f"put {plan} up for review: {review.summary}"
-    event = record(
-        None, "plan", text, plan, touches=touches, digest=plan.digest, risks=review.risks
-    )
+    details = {"digest": plan.digest, "risks": review.risks, **_settings(plan)}
+    event = record(None, "plan", text, plan, touches=touches, **details)
     if plan.approvals_needed:
         queue_notification(event)
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    changes = plan.body.setting_changes if plan.body else None
+    return {"settings": [change.summary for change in changes]} if changes else {}

@@ -11,6 +11,7 @@ from clusters.evidence.records import ApprovalRecord, Evidence, PlanRecord
 from clusters.evidence.runs import runs_of
 from clusters.evidence.sources import NOT_RECORDED, Sources
 from clusters.models import Event, Plan
+from clusters.models.analysis import analysis_of
 from planner import api
 
 _WAITING = (Plan.State.PROPOSED, Plan.State.APPROVED)
@@ -134,10 +135,14 @@ def _changes(plan: Plan, sources: Sources) -> dict[str, Any]:
         )
         for name, what in _PLANNED.items()
     }
-    of_body = (risk.text for item in (body.changes if body else ()) for risk in item.risks)
+    of_body = (risk.text for risk in (body.risks if body else ()))
+    settings = [one.summary for one in (body.setting_changes if body else None) or ()]
+    counts = {name: facts[name] for name in COUNTS}
     return facts | {
-        "summary": Plan(**{name: facts[name] for name in COUNTS}).summary,
-        "risks": details.get("risks", list(dict.fromkeys(of_body))),
+        "summary": Plan(**counts, changed_settings=len(settings)).summary,
+        **dict(analysis_of(body)),
+        "settings_shown": details.get("settings", settings),
+        "risks_shown": details.get("risks", list(dict.fromkeys(of_body))),
         "body": body,
     }
 

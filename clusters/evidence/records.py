@@ -8,6 +8,8 @@ from django.urls import reverse
 from pydantic import BaseModel, computed_field
 
 from clusters.models import Plan, Run, Step
+from clusters.models.analysis import Analysis
+from clusters.models.plans import state_label
 from planner import api
 
 
@@ -23,7 +25,7 @@ class ApprovalRecord(BaseModel):
     runs: list[int]  # those that were started under it
 
 
-class PlanRecord(BaseModel):
+class PlanRecord(Analysis):
     id: int
     cluster_id: int
     cluster: str
@@ -45,7 +47,8 @@ class PlanRecord(BaseModel):
     replaces: int
     deletes: int
     risk_topics: list[str]
-    risks: list[str]
+    risks_shown: list[str]
+    settings_shown: list[str]
     error: str
     created_at: datetime
     expires_at: datetime | None
@@ -58,7 +61,9 @@ class PlanRecord(BaseModel):
         return settings.SITE_URL + reverse("plan", args=[self.id])
 
     def get_state_display(self) -> str:
-        return Plan(state=self.state).get_state_display()
+        edited = self.base_revision not in (None, self.revision) and self.purpose != "destroy"
+        same_spec = self.body is not None and self.body.setting_changes == ()
+        return state_label(self.state, edited and not same_spec)
 
     def approved(self) -> int:
         return sum(not approval.void for approval in self.approvals)

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models.accounts import Account, Grant, Role
+from clusters.models.analysis import Analysis, analysis_of
 from clusters.models.clusters import AppliedBy, Cluster, Revision
 from planner import api
 
@@ -220,6 +221,10 @@ class Plan(models.Model):
     def body(self) -> api.Plan | None:
         data = PlanBody.objects.filter(plan=self).values_list("data", flat=True).first()
         return api.Plan.model_validate(data) if data else None
+
+    @property
+    def analysis(self) -> Analysis:
+        return analysis_of(self.body)
 
     @cached_property
     def estimate(self) -> api.Estimate | None:

@@ -73,6 +73,8 @@ def plan_title(plan: Plan) -> str:
 @register.simple_tag
 def plan_counts(plan: Plan) -> SafeString:
     marks = format_html_join("", "{}", ([action(*each)] for each in reversed(plan.counts.items())))
+    if plan.changed_settings and not marks:
+        return format_html('<span class="counts muted">{}</span>', plan.summary)
     return format_html('<span class="counts">{}</span>', marks)
 
 

@@ -48,4 +48,4 @@ def _type(schema: Json) -> str:
         return " or ".join(map(_type, schema["anyOf"]))
     if "items" in schema:
         return f"list of {_type(schema['items'])}"
-    return str(schema.get("format") or schema["type"])
+    return str(schema.get("format") or schema.get("type", "any"))

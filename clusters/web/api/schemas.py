@@ -7,6 +7,7 @@ from django.conf import settings
 from ninja import Field, Schema
 
 from clusters.models import Plan, Run
+from planner import api
 
 
 class Submission(Schema):
@@ -84,6 +85,12 @@ class ApprovalOut(Schema):
 class PlanDetail(PlanSummary):
     approvals: list[ApprovalOut]
     body: dict[str, Any] | None = Field(None, description="Findings and resources, once planned.")
+    settings: list[api.Setting] | None = Field(None, alias="analysis.settings")
+    risks: list[api.Risk] | None = Field(None, alias="analysis.risks")
+    replaces_nodes: list[str] | None = Field(None, alias="analysis.replaces_nodes")
+    access: list[api.AccessPath] | None = Field(None, alias="analysis.access")
+    opened: list[api.AccessPath] | None = Field(None, alias="analysis.opened")
+    closed: list[api.AccessPath] | None = Field(None, alias="analysis.closed")
 
     @staticmethod
     def resolve_body(plan: Plan) -> dict[str, Any] | None:

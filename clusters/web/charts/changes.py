@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clusters.web.charts.architecture import ACTIONS
-from planner.api import Item, Plan
+from planner.api import Item, Plan, Risk
 
 LONG_LIST = 25
+FEW_RISKS = 3
 AREAS = (
     "frame",
     "subnet",
@@ -45,13 +46,20 @@ class Section:
     def long(self) -> bool:
         return self.count > LONG_LIST
 
+    @property
+    def destructive(self) -> bool:
+        return self.action in ("delete", "replace")
+
 
 @dataclass(frozen=True)
 class RiskGroup:
     heading: str
     icon: str
     tone: str
-    risks: list[tuple[str, str]]  # the words, and the address of the first change that has them
+    # The words, and the address of the first change that has them. A setting's risk has none.
+    shown: list[tuple[str, str]]
+    rest: list[tuple[str, str]]
+    rest_summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -83,9 +91,13 @@ def _order(item: Item) -> tuple[int, str, str]:
     return AREAS.index(item.area), item.label, padded
 
 
+def in_order(items: Iterable[Item]) -> list[Item]:
+    return sorted(items, key=_order)
+
+
 def sections(items: Iterable[Item]) -> list[Section]:
     grouped: defaultdict[str, dict[str, list[Item]]] = defaultdict(dict)
-    for item in sorted(items, key=_order):
+    for item in in_order(items):
         grouped[item.action or ""].setdefault(item.label, []).append(item)
     return [
         Section(action, sum(map(len, grouped[action].values())), list(grouped[action].items()))
@@ -113,16 +125,31 @@ def by_ownership(plan: Plan, query: str) -> list[Item]:
     return sorted(matching(plan.resources, query), key=lambda item: item.ownership != "shared")
 
 
+def rolling_update_risks(plan: Plan) -> set[Risk]:
+    """Those that only say, group by group, what `plan.replacement` says of them all."""
+    groups = {group.address for group in plan.groups if group.name in plan.replaces_nodes}
+    used = {address for item in plan.resources if item.address in groups for address in item.needs}
+    risks = (risk for item in plan.changes if item.address in used for risk in item.risks)
+    return {risk for risk in risks if risk.topic == "nodes"}
+
+
 def risk_groups(plan: Plan) -> list[RiskGroup]:
-    found: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for item in plan.resources:
-        for risk in item.risks:
-            found[risk.topic].setdefault(risk.text, item.address)
-    return [
-        RiskGroup(heading, icon, tone, list(found[topic].items()))
-        for topic, heading, icon, tone in RISK_TOPICS
-        if topic in found
-    ]
+    """An edit shows every risk. Creating or destroying a cluster has many that are expected."""
+    addresses = {risk: item.address for item in reversed(plan.changes) for risk in item.risks}
+    repeated, risks, groups = rolling_update_risks(plan), plan.risks, []
+    whole_cluster = plan.setting_changes is None and (
+        plan.destroy or all(item.action == "create" for item in plan.changes)
+    )
+    for topic, heading, icon, tone in RISK_TOPICS:
+        found = {r: (r.text, addresses.get(r, "")) for r in risks if r.topic == topic}
+        alike = [risk for risk in found if risk in repeated]
+        if len(alike) > FEW_RISKS:
+            rest, summary = [found.pop(r) for r in alike], plan.replacement(plan.replaces_nodes)
+        else:
+            rest, summary = [found.pop(r) for r in list(found)[FEW_RISKS:] if whole_cluster], ""
+        if found or rest:
+            groups.append(RiskGroup(heading, icon, tone, list(found.values()), rest, summary))
+    return groups
 
 
 def since(earlier: Plan, plan: Plan) -> tuple[list[Item], list[Item]]:

@@ -13,7 +13,7 @@ from clusters.audit.log import record_download
 from clusters.changes import applying, approvals, proposals, review, rounds
 from clusters.models import Plan
 from clusters.permissions.actions import blocked_actions
-from clusters.web.charts import architecture, changes
+from clusters.web.charts import architecture, changes, settings
 from clusters.web.forms.plan import DecisionForm
 from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.downloads import download
@@ -113,13 +113,22 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     listed = changes.worth_another_look(body, different) if only_new and not query else body.changes
     waits_unchanged = plan.is_open and not (body.changes or plan.accepts_drift)
     blocking = backends.for_plan(plan).blocking_findings(body)
+    shown = changes.matching(listed, query)
+    in_view, derived = (shown, []) if query else settings.fold(body, shown)
+    remarks = _remarks(body, [*blocking, *plan.accepts_drift])
+    compared = body.setting_changes is not None
     return {
         "counts": architecture.count_actions(body.changes),
         "risks": changes.risk_groups(body),
-        "blocking": blocking,
-        "remarks": _remarks(body, [*blocking, *plan.accepts_drift]),
+        "blocking": sorted(blocking, key=lambda finding: finding.old),
+        "compared": compared,
+        "imported": plan.state == Plan.State.IMPORTED,
+        "new_remarks": [finding for finding in remarks if compared and not finding.old],
+        "remarks": [finding for finding in remarks if finding.old or not compared],
         "query": query,
-        "shown": changes.matching(listed, query),
+        "shown": shown,
+        "in_view": in_view,
+        "derived": derived,
         "resources": paginate(request, changes.by_ownership(body, query), RESOURCES_A_PAGE),
         "earlier": earlier,
         "earlier_objection": earlier and earlier.comments.filter(asks_for_changes=True).last(),

@@ -1,0 +1,31 @@
+"""Template tags for what an edit means: its settings, and the access that opens and closes."""
+
+from typing import Any
+
+from django import template
+
+from clusters.inventory.open_ports import by_source
+from clusters.models import Cluster
+from clusters.web.charts import settings
+from planner import api
+
+register = template.Library()
+register.filter("setting_rows", settings.rows)
+
+
+@register.inclusion_tag("plan/_paths.html")
+def access_paths(paths: tuple[api.AccessPath, ...]) -> dict[str, Any]:
+    return {"paths": list(by_source(paths).items())}
+
+
+@register.inclusion_tag("design/_settings.html")
+def settings_of_draft(cluster: Cluster, manifest: str) -> dict[str, Any]:
+    """Against the applied revision, as its plan will be, whichever one the draft began with."""
+    if not cluster.applied or cluster.applied.manifest == manifest:
+        return {}
+    step = api.diff(cluster.applied.sources, [api.Source("cluster.yaml", manifest.encode())])
+    return {
+        "applied": cluster.applied,
+        "step": step.model_copy(update={"observed": cluster.built_by_kops}),
+        "errors": [error for error in step.errors if error.code.startswith("version-")],
+    }
