@@ -139,7 +139,10 @@ def use_it(aws):
         return plan
 
     def submit(manifest, reason, cluster=None):
-        return proposals.submit(engineer, account, manifest, reason, cluster=cluster)
+        seen = cluster and cluster.plans.first().pk
+        return proposals.submit(
+            engineer, account, manifest, reason, cluster=cluster, seen_plan=seen
+        )
 
     def design(name, **choices):
         blueprint = api.PRESETS["minimal"].blueprint(name, (f"{REGION}a",))
