@@ -5,7 +5,6 @@ from ipaddress import IPv4Network
 
 from clusters import backends
 from clusters.changes import reserved_cidrs
-from clusters.changes.revisions import read_manifest
 from clusters.models import Plan
 from clusters.models.plans import CIDR_RESERVED
 from clusters.permissions.errors import Refused
@@ -15,9 +14,7 @@ from planner import api
 def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     if not plan.destroy and backends.for_plan(plan).applies_revision:
         built = plan.cluster.built or body.observed
-        manifest = read_manifest(plan.revision.manifest).manifest
-        own_vpc = not (manifest and manifest.spec.network_id)
-        yield from reserved_cidrs.findings(body, built=built, own_vpc=own_vpc)
+        yield from reserved_cidrs.findings(body, plan.revision.manifest, built=built)
     reserved = _reserved(plan)
     if not (overlapping := _overlapping(plan, reserved)):
         return

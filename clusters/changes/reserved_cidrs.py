@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 from django.contrib.auth.models import User
 
 from clusters.audit.log import record
+from clusters.changes.revisions import read_manifest
 from clusters.models import ReservedCidr
 from clusters.models.reserved_cidrs import OVERLAPS_RESERVED
 from clusters.permissions.actions import as_administrator
@@ -46,39 +47,42 @@ def release(admin: User, reserved: ReservedCidr) -> None:
             record(admin, "release_cidr", text, touches=reserved.cidr, about="everyone")
 
 
-def findings(body: api.Plan, *, built: bool, own_vpc: bool) -> Iterator[api.Finding]:
+def findings(body: api.Plan, text: str, *, built: bool) -> Iterator[api.Finding]:
     """Errors only for what a cluster that isn't built would create: the rest can't move."""
     reserved = in_order()
-    for what, cidr, path, created in _blocks(body, own_vpc) if reserved else ():
-        for other in reserved:
-            if ":" not in cidr and IPv4Network(cidr).overlaps(other.network):
-                movable = not built and not path.endswith(".id")
-                yield api.Finding(
-                    severity="error" if created and not built else "warning",
-                    code=OVERLAPS_RESERVED,
-                    message=f"{what} {cidr} overlaps {other.cidr}, which is reserved for "
-                    f"“{other.name}”.",
-                    fix="Choose another CIDR block, or ask an administrator to release that one."
-                    if movable
-                    else "Don't route between the two, or move the cluster to another CIDR block.",
-                    document=f"Cluster/{body.cluster}",
-                    path=path,
-                )
-                break
+    stated = (*body.networks, *(s.cidr for s in body.subnets), body.pod_range, body.service_range)
+    holders = {
+        cidr: other
+        for cidr in stated
+        for other in reserved
+        if cidr and ":" not in cidr and IPv4Network(cidr).overlaps(other.network)
+    }
+    if not (holders and (manifest := read_manifest(text).manifest)):
+        return
+    for what, cidr, place, created in _blocks(body, manifest):
+        if other := holders.get(cidr or ""):
+            yield place.finding(
+                "error" if created and not built else "warning",
+                OVERLAPS_RESERVED,
+                f"{what} {cidr} overlaps {other.cidr}, which is reserved for “{other.name}”.",
+                "Don't route between the two, or move the cluster to another CIDR block."
+                if built
+                else "Choose another CIDR block, or ask an administrator to release that one.",
+            )
 
 
-def _blocks(body: api.Plan, own_vpc: bool) -> Iterator[tuple[str, str, str, bool]]:
-    """What each block is, its CIDR, its path, and whether the cluster creates it in AWS."""
-    if own_vpc:
-        for index, cidr in enumerate(body.networks):
-            path = f"spec.additionalNetworkCIDRs[{index - 1}]" if index else "spec.networkCIDR"
-            yield "The VPC's CIDR block", cidr, path, True
-    else:
+def _blocks(
+    body: api.Plan, manifest: api.Manifest
+) -> Iterator[tuple[str, str | None, api.Place, bool]]:
+    """What each block is, its CIDR, its place, and whether the cluster creates it in AWS."""
+    spec = manifest.spec.place
+    if manifest.spec.network_id:
         for index, subnet in enumerate(body.subnets):
-            if subnet.cidr:
-                path = f"spec.subnets[{index}].{'id' if subnet.id else 'cidr'}"
-                yield f"Subnet {subnet.name} at", subnet.cidr, path, not subnet.id
-    if body.pod_range:
-        yield "The pod CIDR", body.pod_range, "spec.podCIDR", False
-    if body.service_range:
-        yield "The service CIDR", body.service_range, "spec.serviceClusterIPRange", False
+            place = spec / "subnets" / index / ("id" if subnet.id else "cidr")
+            yield f"Subnet {subnet.name} at", subnet.cidr, place, not subnet.id
+    else:
+        for index, cidr in enumerate(body.networks):
+            place = spec / "additionalNetworkCIDRs" / (index - 1) if index else spec / "networkCIDR"
+            yield "The VPC's CIDR block", cidr, place, True
+    yield "The pod CIDR", body.pod_range, spec / "podCIDR", False
+    yield "The service CIDR", body.service_range, spec / "serviceClusterIPRange", False

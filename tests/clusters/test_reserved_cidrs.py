@@ -121,6 +121,7 @@ def test_it_blocks_a_new_clusters_vpc(flow, reserve):
     reserve("10.0.0.0/8")
     plan = claim(flow, MANIFEST)
     assert (plan.state, found(plan)) == ("blocked", [("error", "spec.networkCIDR")])
+    assert "networkCIDR" in MANIFEST.splitlines()[plan.body.errors[0].line - 1]
 
 
 def test_it_only_warns_of_a_built_cluster(flow, cluster, reserve):

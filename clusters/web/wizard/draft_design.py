@@ -212,8 +212,7 @@ class DraftDesign:
 
     @cached_property
     def findings(self) -> tuple[api.Finding, ...]:
-        own_vpc = not self.outcome.network_id
-        overlaps = reserved_cidrs.findings(self.plan, built=self.built, own_vpc=own_vpc)
+        overlaps = reserved_cidrs.findings(self.plan, self.manifest, built=self.built)
         unique = {f.message: f for f in (*self._name_findings, *self.design.findings, *overlaps)}
         return (*unique.values(), *(f for f in self.plan.findings if f.message not in unique))
 
