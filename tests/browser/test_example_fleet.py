@@ -216,6 +216,9 @@ def test_the_map_of_an_edit_that_opens_ssh(sign_in):
     page.keyboard.press("Escape")
     expect(drawing.get_by_role("button", name="Control plane")).to_be_focused()
 
+    opened.press("Enter")
+    expect(page.get_by_role("row", name="0.0.0.0/0 Port 22")).to_contain_text("Opens")
+
     page.goto(f"{plan}evidence/")
     page.emulate_media(media="print")
     expect(opened).to_be_visible()

@@ -89,6 +89,7 @@ SHAPES = {
         design(subnets=IPV6, nonMasqueradeCIDR="::/0", networking={"calico": {}}),
         three_zones(subnets=ONE_NAT),
     ),
+    "drops a subnet": (three_zones(subnets=TWO_TIERS), three_zones()),
     "drops a group": (design(groups=many(1, ["a"])), design(subnets=PUBLIC)),
 }
 

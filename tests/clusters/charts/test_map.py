@@ -183,6 +183,21 @@ def test_a_crowded_subnet_shows_its_delete_and_folds_what_is_unchanged():
     assert more.name == f"{len(more.folded)} more"
 
 
+def test_the_subnets_of_others_that_have_no_room_are_in_the_table_which_their_card_opens():
+    others = [
+        api.NeighbourSubnet(id=f"subnet-{n}", name="", zone="us-east-1a", cidr=f"10.0.{n}.0/24")
+        for n in range(20, 26)
+    ]
+    drawing, _, table = html(examples.body(neighbours=others)).partition('id="map-table"')
+
+    assert 'data-unfold=""><title>Subnets of others 4 more' in drawing
+    assert all(other.cidr in table for other in others)
+
+
+def test_a_deleted_public_subnet_stays_among_the_public_ones():
+    assert "public" in node(planned("drops a subnet"), "edge-b").style
+
+
 def test_what_is_unknown_is_said_so():
     released, shared = html(examples.body()), planned("shared VPC")
 

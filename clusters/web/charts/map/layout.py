@@ -146,7 +146,11 @@ class Layout:
             if card.item.area != "subnet":
                 continue
             planned, zone = self.planned.get(address), self.zones.names.index(self._zone_of(card))
-            public = planned is not None and planned.type in ("Public", "Utility")
+            if planned:
+                public = planned.type in ("Public", "Utility")
+            else:  # the manifest no longer has it
+                hops = self.sides["before"].way_out(address) or ()
+                public = any(Topology.is_internet_gateway(end) for _, end in hops)
             node = self.zones.across(self._take(address, "heading"), (zone, zone))
             node.style += " public" if public else " private"
             node.note = self.unknown.get(address, "")
@@ -277,7 +281,7 @@ class Layout:
         for zone, nodes in others.items():
             if len(nodes) > NEIGHBOURS:
                 name = f"{len(nodes) - NEIGHBOURS + 1} more"
-                more = Node(name=name, label="Subnets of others", icon="lock", style="foreign")
+                more = Node(name=name, label="Subnets of others", icon="lock", style="foreign more")
                 nodes[NEIGHBOURS - 1 :] = [more]
             placed += [((zone, zone), node) for node in nodes]
         for number, row in enumerate(zones.rows(placed)):
