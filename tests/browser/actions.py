@@ -48,6 +48,17 @@ def design(page, name, preset, start="/design/"):
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
 
 
+def manifest_in(page):
+    return page.locator("#yaml").input_value()
+
+
+def write_manifest(page, text):
+    """Replaces the YAML editor's text, as a paste does."""
+    page.locator("#yaml-editor").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(text)
+
+
 def submit(page, reason, button="Submit for review"):
     page.get_by_label("Reason").fill(reason)
     press(page, button)

@@ -3,7 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import design, planned, press, see, step
+from tests.browser.actions import (
+    check_accessibility,
+    design,
+    manifest_in,
+    planned,
+    press,
+    see,
+    step,
+    write_manifest,
+)
 from tests.browser.conftest import signed_in
 
 pytestmark = pytest.mark.browser
@@ -80,9 +89,9 @@ def test_two_tabs_change_one_line_and_then_one_submits(page):
     step(page, "YAML")
     other = page.context.new_page()
     other.goto(page.url)
-    text = page.get_by_label("Manifest", exact=True).input_value()
+    text = manifest_in(page)
     for tab, size, outcome in ((page, 5, "Draft saved"), (other, 9, "Not saved")):
-        tab.get_by_label("Manifest", exact=True).fill(f"# {size} nodes\n{text}")
+        write_manifest(tab, f"# {size} nodes\n{text}")
         expect(status(tab)).to_contain_text(outcome)
     press(other, "Save this text")
     expect(status(other)).to_contain_text("Draft saved")
@@ -94,8 +103,54 @@ def test_two_tabs_change_one_line_and_then_one_submits(page):
     plan = planned(page)
     page.go_back()
     expect(page).to_have_url(plan)
-    other.get_by_label("Manifest", exact=True).fill(text)
+    write_manifest(other, text)
     see(other, "Not saved. This draft was submitted as plan")
+
+
+def test_the_yaml_editor_marks_findings_keeps_the_text_and_lets_the_keyboard_out(sign_in):
+    page = sign_in("engineer", permissions=["clipboard-read", "clipboard-write"])
+    design(page, "marked.k8s.local", "Smallest")
+    step(page, "YAML")
+    editor = page.locator("#yaml-editor")
+    expect(editor.locator(".ace_tag").first).to_have_text("apiVersion")
+    filler = "# \tcafé <b> 🙂  \n" * 2000
+    text = filler + manifest_in(page).replace("  kubernetesVersion:", "  kubernetesVersoin:")
+    line = text[: text.index("  kubernetesVersoin")].count("\n") + 1
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    editor.click()
+    for key in ("ControlOrMeta+a", "ControlOrMeta+v"):
+        page.keyboard.press(key)
+
+    page.get_by_role("link", name=f"spec.kubernetesVersoin, line {line}").click()
+    expect(editor.locator(".ace_gutter-cell.ace_gutter-active-line")).to_have_text(str(line))
+    expect(editor.locator(".flagged").first).to_be_visible()
+    expect(page.get_by_label("Findings on this line")).to_contain_text("kubernetesVersion")
+    assert editor.locator(".ace_line").count() < 100  # only what is in view is drawn
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        check_accessibility(page)
+
+    page.keyboard.press("[")
+    assert manifest_in(page).split("\n")[line - 1] == "["
+    page.keyboard.press("ControlOrMeta+z")
+    expect(status(page)).to_contain_text("Draft saved")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert download.value.path().read_bytes() == text.encode()
+
+    editor.click()
+    for key in ("Escape", "Tab"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Findings on this line")).to_be_focused()
+
+
+def test_without_scripts_the_manifest_is_a_text_area(sign_in):
+    page = sign_in("engineer", java_script_enabled=False)
+    page.goto("/design/?step=yaml")
+    area = page.get_by_label("Manifest", exact=True)
+    area.fill(f"# No scripts\n{area.input_value()}")
+    step(page, "Review")
+    expect(page.locator("#whole")).to_contain_text("# No scripts")
 
 
 def test_a_subnet_is_sized_and_placed_on_the_chart(page):

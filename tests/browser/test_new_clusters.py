@@ -14,12 +14,14 @@ from tests.browser.actions import (
     check_accessibility,
     confirm_destroy,
     design,
+    manifest_in,
     planned,
     press,
     risks,
     see,
     step,
     submit,
+    write_manifest,
 )
 
 pytestmark = pytest.mark.browser
@@ -261,12 +263,9 @@ def test_the_wizards_suggestions_fixes_and_line_links_and_a_reload(sandbox, sign
     expect(sources).to_have_value("203.0.113.7/32")
 
     step(page, "YAML")
-    editor = page.get_by_label("Manifest")
-    editor.fill(editor.input_value().replace("  sshAccess:", "  sshAcces:"))
+    write_manifest(page, manifest_in(page).replace("  sshAccess:", "  sshAcces:"))
     page.get_by_role("link", name=re.compile("spec.sshAcces,")).click()
-    page.wait_for_function("() => yaml.selectionStart < yaml.selectionEnd")
-    selected = editor.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
-    assert selected == "  sshAcces:"
+    assert page.evaluate("ace.edit('yaml-editor').getSelectedText()") == "  sshAcces:"
     check_accessibility(page)
 
 

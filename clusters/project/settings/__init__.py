@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.openid_connect",
+    "django_ace",
     "django_htmx",
     "django_rq",
     "lucide",
@@ -65,6 +66,10 @@ STATICFILES_DIRS = [
     *(root / "static" for root in CHECKOUT),
     ("fonts", str(files("fontpkg_inter") / "files")),
     ("fonts", str(files("fontpkg_jetbrains_mono") / "files")),
+]
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "clusters.web.static_files.AppFinder",
 ]
 # `serve` adds compressed copies under hashed names. Under any other server these are all there is.
 WHITENOISE_USE_FINDERS = True

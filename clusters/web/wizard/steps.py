@@ -45,6 +45,7 @@ class LocatedFinding:
 
     finding: api.Finding
     choice: str | None
+    in_yaml: bool = False  # shown beside the YAML editor
 
     @property
     def key(self) -> str:
@@ -56,7 +57,9 @@ class LocatedFinding:
 
     @property
     def href(self) -> str:
-        return link_to(self.choice) if self.choice else f"?step=yaml#line-{self.finding.line or 1}"
+        if self.choice and not (self.in_yaml and self.finding.line):
+            return link_to(self.choice)
+        return f"?step=yaml#line-{self.finding.line or 1}"
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,18 @@ class WizardStep:
             return choice if choice in api.OPTIONS else None
 
         worst_first = sorted(self.editor.findings, key=lambda finding: finding.severity != "error")
-        return [LocatedFinding(each, choice_of(each)) for each in worst_first[:FINDINGS_SHOWN]]
+        shown = worst_first[:FINDINGS_SHOWN]
+        return [LocatedFinding(each, choice_of(each), self.name == YAML) for each in shown]
+
+    @property
+    def line_findings(self) -> dict[str, object]:
+        """For the YAML editor's marks. `lines` tells it whether they are about its text."""
+        findings = [
+            {"line": each.line, "severity": each.severity, "text": f"{each.message} {each.fix}"}
+            for each in (located.finding for located in self.findings)
+            if each.line
+        ]
+        return {"lines": len(re.split("\r\n?|\n", self.editor.manifest)), "findings": findings}
 
     @property
     def severities(self) -> dict[str, int]:
