@@ -250,7 +250,8 @@ def test_review_on_a_phone(sandbox, sign_in):
     step(engineer, "Review")
     approver.goto(submit(engineer, "Now only from the contractor's office"))
     see(approver, "2 of 4 changes differ", "Only the contractor's address, please")
-    expect(approver.locator("li.change ins")).to_have_text(["tcp 22 from 198.51.100.7/32"] * 2)
+    differs, has_a_risk = ["tcp 22 from 198.51.100.7/32"] * 2, "c5.xlarge"
+    expect(approver.locator("li.change ins")).to_have_text([*differs, has_a_risk])
     follow(approver, "All changes")
     expect(approver.locator("li.change")).to_have_count(4)
     press(approver, "Approve")
