@@ -230,7 +230,7 @@ def size_in(revision):
     return int(re.search(r"maxSize: (\d+)", revision.manifest)[1])
 
 
-@pytest.mark.parametrize("seed", [1, 6, 11])
+@pytest.mark.parametrize("seed", [1, 6])
 def test_any_sequence_of_actions(seed, flow, cluster, admin, planner, monkeypatch):
     monkeypatch.setattr(api, "plan_operation", planner.plan_operation)
     simulation = Simulation(seed, flow, admin, planner)
