@@ -144,15 +144,10 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
     assert ctx
     assert whole
     old, new = documents(old_manifest), documents(ctx.manifest)
-    alike: dict[str, list[Difference]] = defaultdict(list)
-    swap = _pod_network_swap(old, new)
-    for one in differences(old, new):
-        if swap and one.steps[:1] == ("networking",):  # half a swap is no manifest to build
-            alike[swap].append(one)
-            continue
-        kind = one.place.document.partition("/")[0]
-        values = one.place.document if not one.steps else [one.before, one.after]
-        alike[json.dumps([kind, one.label, values], sort_keys=True)].append(one)
+    found, swap = list(differences(old, new)), _pod_network_swap(old, new)
+    alike = _grouped(found, swap, by_value=True)
+    if len(alike) > MOST_TRACED:
+        alike = _grouped(found, swap, by_value=False)
     changed, replaced = {change.address for change in whole.changes}, replaced_groups(whole)
     for key, same in alike.items():
         caused = whole if len(alike) == 1 else None
@@ -170,6 +165,17 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
             if caused
             else (),
         )
+
+
+def _grouped(found: list[Difference], swap: str, *, by_value: bool) -> dict[str, list[Difference]]:
+    """The same edit of several documents is one."""
+    alike: dict[str, list[Difference]] = defaultdict(list)
+    for one in found:
+        sides = [side if by_value else side is None for side in (one.before, one.after)]
+        key = json.dumps([one.place.document.partition("/")[0], one.label, sides], sort_keys=True)
+        in_swap = swap and one.steps[:1] == ("networking",)  # half of one is no manifest to build
+        alike[swap if in_swap else key].append(one)
+    return alike
 
 
 def _pod_network_swap(old: Documents, new: Documents) -> str:
@@ -192,16 +198,20 @@ def _summary(same: list[Difference]) -> str:
     kind = one.place.document.partition("/")[0]
     names = listed([each.place.document.partition("/")[2] for each in same], most=3)
     subject = one.label if kind == "Cluster" else f"{one.label} of {names}"
+    gone = "removed" if one.after is None else "added"
     if not one.steps:
-        subject = f"{'Instance group' if kind == 'InstanceGroup' else kind} {names}"
+        noun = "Instance group" if kind == "InstanceGroup" else kind
+        return f"{noun}s {names} are {gone}" if len(same) > 1 else f"{noun} {names} is {gone}"
     if one.is_whole or {} in (one.before, one.after):
-        return f"{subject} is {'removed' if one.after is None else 'added'}"
+        return f"{subject} is {gone}"
+    if any((each.before, each.after) != (one.before, one.after) for each in same):
+        return f"{subject} changes"
     if subject == "kubernetesVersion":
         return f"Kubernetes {_shown(one.before)} → {_shown(one.after)}"
     before, after = _shown(one.before), _shown(one.after)
     is_switch = isinstance(one.before, bool) or isinstance(one.after, bool)
     hidden = not is_switch and MAY_BE_SECRET.search(f"{one.label} {before} {after}")
-    sides = [[] if side is None else side for side in (one.before, one.after)]
+    sides: list[Any] = [[] if side is None else side for side in (one.before, one.after)]
     if not hidden and all(isinstance(side, list) for side in sides):
         return f"{subject}: {_list_change(*sides)}"
     if hidden or max(len(before), len(after)) > LONGEST_VALUE or "\n" in before + after:

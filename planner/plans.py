@@ -277,11 +277,13 @@ class Plan(Data):
         """A sentence on the rolling update of these instance groups; empty if there are none."""
         if not names:
             return ""
-        where = names[0] if len(names) == 1 else f"{len(names)} instance groups"
+        running = {group.name: group.running for group in self.groups}
+        counts = [running.get(name) for name in names]
+        busy = [name for name in names if running.get(name) != 0] or names
+        where = busy[0] if len(busy) == 1 else f"{len(busy)} instance groups"
         if any(item.kind == "Node" for item in self.changes):
             return f"This plan replaces the instances in {where}."
-        counts = [group.running for group in self.groups if group.name in names]
-        if len(counts) < len(names) or None in counts:
+        if None in counts:
             return f"A rolling update must replace the instances in {where}."
         if not (count := sum(filter(None, counts))):
             return f"No instance runs in {where}, so none needs replacing."
@@ -342,10 +344,8 @@ class Plan(Data):
 
 
 def _counted(items: Sequence[Item]) -> str:
-    labels = {item.label for item in items}
-    if len(labels) == 1:
-        return f"{len(items)} × {items[0].label}" if len(items) > 1 else f"1 {items[0].label}"
-    return f"{len(items)} resources"
+    kind = f" ({items[0].label})" if len({item.label for item in items}) == 1 else ""
+    return f"{len(items)} resource{'s' * (len(items) > 1)}{kind}"
 
 
 def _without_those_in(

@@ -133,7 +133,7 @@ class Plan(models.Model):
         """Whether it would take the cluster from one revision to another."""
         return self.base_id not in (None, self.revision_id) and not self.destroy
 
-    def get_state_display(self) -> str:
+    def get_state_display(self) -> str:  # type: ignore[no-redef]
         return state_label(self.state, self.is_edit and self.changed_settings != 0)
 
     @property

@@ -11,6 +11,7 @@ from planner import api
 
 register = template.Library()
 register.filter("setting_rows", settings.rows)
+register.filter("split_hashes", settings.split_hashes)
 
 
 @register.inclusion_tag("plan/_paths.html")

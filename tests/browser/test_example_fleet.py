@@ -254,6 +254,13 @@ def test_review_on_a_phone(sandbox, sign_in):
     expect(approver.locator("li.change ins")).to_have_text([*differs, has_a_risk])
     follow(approver, "All changes")
     expect(approver.locator("li.change")).to_have_count(4)
+    expect(approver.get_by_role("region", name="Settings")).to_contain_text("adds 198.51.100.7/32")
+    derived = approver.get_by_role("region", name="Derived changes")
+    expect(derived.locator("li.change").first).to_be_hidden()
+    derived.locator("summary").first.click()
+    derived.locator("li.change .pick").first.click()
+    expect(drawer).to_contain_text("Launch template")
+    approver.keyboard.press("Escape")
     press(approver, "Approve")
     see(approver, "Approved. It can be applied until")
 
@@ -261,6 +268,14 @@ def test_review_on_a_phone(sandbox, sign_in):
     press(engineer, "Apply")
     applied(engineer, 3)
     assert Account(sandbox, BATCH).ssh_sources() == {VPN, "198.51.100.7/32"}
+
+    engineer.goto("/")
+    follow(engineer, "Open to the internet")
+    engineer.get_by_label("Port", exact=True).fill("22")
+    ports = engineer.get_by_role("region", name="Open ports")
+    expect(ports).not_to_contain_text("Port 443")
+    expect(ports.get_by_role("row", name="198.51.100.7/32")).to_contain_text("Port 22")
+    check_accessibility(engineer)
 
 
 def test_a_failed_or_stale_apply(sandbox, sign_in):

@@ -88,6 +88,15 @@ def test_deletes_and_risks_are_never_folded(edit, client):
     assert [risk.text for risk in plan.body.risks if risk.text not in text] == []
 
 
+def test_the_hashes_of_a_risky_change_fold(edit, client):
+    plan = edit(
+        with_spec("kubelet: {anonymousAuth: true}"), with_spec("kubelet: {anonymousAuth: false}")
+    )
+    text = unfolded(client, plan).partition("Manifest diff")[2]
+    assert "anonymous.enabled true" in text
+    assert not re.search("[0-9a-f]{64}", text)
+
+
 def test_drift_in_a_derived_change_stays_in_view(edit, client):
     moved = api.FieldChange(name="min_size", before=1, after=2, drift=True)
     drifted = examples.SCALE.model_copy(update={"fields": (*examples.SCALE.fields, moved)})
@@ -196,5 +205,5 @@ def test_the_wizard_shows_the_same_settings(client, engineer, cluster):
         account=cluster.account, cluster=cluster, base=cluster.applied, manifest=manifest
     )
     text = text_of(client.get(draft.get_absolute_url(), {"step": "review"}))
-    assert "maxSize of nodes: 2 → 5 It updates 1 Autoscaling group." in text
+    assert "maxSize of nodes: 2 → 5 It updates 1 resource (Autoscaling group)." in text
     assert "can't be downgraded to 1.33.4" in text

@@ -240,3 +240,17 @@ def test_an_old_manifest_with_errors_can_be_compared():
     assert "subnets[a] is added" in [
         one.summary for one in diff({"subnets": []}, {}).setting_changes
     ]
+
+
+def test_many_edits_of_one_setting_are_traced_together(monkeypatch):
+    monkeypatch.setattr(comparing, "MOST_TRACED", 2)
+
+    def groups(names, step):
+        sizes = {name: 2 + step * n for n, name in enumerate(names, 1)}
+        return {name: {"role": "Node", "subnets": ["a"], "maxSize": n} for name, n in sizes.items()}
+
+    plan = diff({"groups": groups("ab", 0)}, {"groups": groups("abcd", 1)})
+    assert {one.summary: one.traced for one in plan.setting_changes} == {
+        "maxSize of a and b changes": True,
+        "Instance groups c and d are added": True,
+    }

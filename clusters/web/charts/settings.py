@@ -1,12 +1,15 @@
 """An edit's changed settings, and the changes that fold under them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from clusters.web.charts import changes, diffs
-from planner.api import FieldChange, Item, Plan, SettingChange
+from planner.api import FieldChange, Item, Plan, Setting, SettingChange
+
+HASH = re.compile(r"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,16 @@ def rows(plan: Plan) -> list[SettingRow]:
 
 def _row(plan: Plan, change: SettingChange) -> SettingRow:
     documents = list(dict.fromkeys(one.document.partition("/")[2] for one in change.settings))
-    by_path = {one.path: one for one in change.settings}
-    values = [_as_field(path, one.before, one.after) for path, one in by_path.items()]
+    names: dict[str, list[str]] = defaultdict(list)
+    edits = {}
+    for one in change.settings:
+        edits[key := repr((one.path, one.before, one.after))] = one
+        names[key].append(one.document.partition("/")[2])
+    values = [
+        _as_field(name, one)
+        for key, one in edits.items()
+        for name in ([""] if len(names[key]) == len(documents) else names[key])
+    ]
     told = len(values) == 1 and values[0].shape == "value" and " → " in change.summary
     return SettingRow(
         change.summary,
@@ -46,12 +57,14 @@ def _row(plan: Plan, change: SettingChange) -> SettingRow:
     )
 
 
-def _as_field(path: str, before: object, after: object) -> FieldChange:
+def _as_field(document: str, setting: Setting) -> FieldChange:
+    before, after = setting.before, setting.after
+    name = f"{document} {setting.path.removeprefix('spec.')}".strip()
     sides = [side for side in (before, after) if side is not None]
     structured = any(isinstance(side, list | dict) and side for side in sides)
     long = any("\n" in (text := diffs.show(side)) or text.startswith("[{") for side in sides)
     shape: Literal["json", "value"] = "json" if structured or long else "value"  # or plain lines
-    return FieldChange(name=path.removeprefix("spec."), before=before, after=after, shape=shape)
+    return FieldChange(name=name, before=before, after=after, shape=shape)
 
 
 def fold(plan: Plan, items: Iterable[Item]) -> tuple[list[Item], list[Derived]]:
@@ -71,3 +84,16 @@ def fold(plan: Plan, items: Iterable[Item]) -> tuple[list[Item], list[Derived]]:
         else:
             in_view.append(item)
     return in_view, [Derived(list(summaries), items) for summaries, items in derived.items()]
+
+
+def split_hashes(item: Item) -> tuple[list[FieldChange], list[FieldChange]]:
+    """Its fields that a reviewer can read, and those in which only lines with hashes change."""
+
+    def only_hashes(field: FieldChange) -> bool:
+        lines = [line for hunk in diffs.field_diff(field) for line in hunk.lines]
+        changed = [line.text for line in lines if line.side != "same"]
+        return bool(changed) and all(map(HASH.search, changed))
+
+    folds = item.action == "update" and not item.drift
+    hashed = [field for field in item.fields if folds and not field.drift and only_hashes(field)]
+    return [field for field in item.fields if field not in hashed], hashed

@@ -32,7 +32,7 @@ def test_json_has_the_settings_and_what_follows(diff):
 def test_text_says_what_was_not_read(diff):
     run = diff(nodes={"maxSize": 5})
     assert run.status == 0
-    assert "maxSize of nodes: 2 → 5. It updates 1 Autoscaling group." in run.out
+    assert "maxSize of nodes: 2 → 5. It updates 1 resource (Autoscaling group)." in run.out
     assert "AWS wasn't read" in run.out
 
 
