@@ -56,18 +56,28 @@ if TYPE_CHECKING:
         PRESETS,
         Blueprint,
         Design,
+        GroupDetails,
         NodeGroup,
         Option,
         Preset,
         blueprint_of,
         choice_of,
         clone,
+        group_details_of,
         kops_commands,
         new,
         revise,
     )
     from planner.comparing import diff, with_settings
-    from planner.cost import CostLine, Estimate, Prices, estimate, fetch_prices
+    from planner.cost import (
+        CostLine,
+        Estimate,
+        InstanceType,
+        Prices,
+        estimate,
+        fetch_prices,
+        instance_types,
+    )
     from planner.discovery.scan import identify, scan
     from planner.manifest.editor import edit
     from planner.operations.credentials import credential, key_pair, kubeconfig
@@ -119,7 +129,9 @@ __all__ = [
     "FieldChange",
     "Finding",
     "Group",
+    "GroupDetails",
     "Health",
+    "InstanceType",
     "Inventory",
     "Item",
     "Manifest",
@@ -169,10 +181,12 @@ __all__ = [
     "explain",
     "fetch_prices",
     "free_blocks",
+    "group_details_of",
     "health",
     "iam_policy",
     "icon_of",
     "identify",
+    "instance_types",
     "key_pair",
     "kops_commands",
     "kubeconfig",

@@ -1,9 +1,10 @@
 """From choices to a manifest, and back."""
 
-from planner.blueprint.choices import OPTIONS, Blueprint, NodeGroup, Option
+from planner.blueprint.choices import OPTIONS, Blueprint, GroupDetails, NodeGroup, Option
 from planner.blueprint.cloning import clone
 from planner.blueprint.diff import Design
 from planner.blueprint.from_manifest import blueprint_of, choice_of
+from planner.blueprint.group_details import group_details_of
 from planner.blueprint.kops_cli import kops_commands
 from planner.blueprint.presets import PRESETS, Preset
 from planner.blueprint.to_manifest import new, revise
@@ -13,12 +14,14 @@ __all__ = [
     "PRESETS",
     "Blueprint",
     "Design",
+    "GroupDetails",
     "NodeGroup",
     "Option",
     "Preset",
     "blueprint_of",
     "choice_of",
     "clone",
+    "group_details_of",
     "kops_commands",
     "new",
     "revise",

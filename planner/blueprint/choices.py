@@ -28,6 +28,11 @@ NETWORKING = {
     "external": "External",
     "cni": "Bring your own CNI",
 }
+# Of the first two, Sheerplan installs the plugin, but without its etcd and with VXLAN.
+NOT_INSTALLED = (
+    *("cilium-etcd", "flannel-udp"),
+    *("kindnet", "kube-router", "kopeio", "external", "cni"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,7 @@ class Option:
     choices: dict[str, str] = field(default_factory=dict)  # value -> label
     fixed: bool = False  # can't be changed once the cluster is built
     advanced: bool = False
+    not_installed: tuple[str, ...] = ()  # choices that Sheerplan writes, but doesn't install
 
     @property
     def flag(self) -> str:
@@ -64,11 +70,27 @@ class NodeGroup(Choices):
 Words = tuple[str, ...]
 
 
+class GroupDetails(Choices):
+    """More of an instance group. Only the fields that are given are written; empty removes one."""
+
+    on_demand_base: int | None = None
+    on_demand_above_base: int | None = None  # in percent; the rest is Spot
+    max_price: str = ""
+    taints: Words = ()
+    labels: dict[str, str] = {}
+    volume_size: int | None = None
+    volume_type: str = ""
+    image: str = ""
+    subnets: Words = ()  # by name; they override the NodeGroup's zones
+    copy_of: str = ""  # the instance group whose whole document this one starts from
+    copy_from: str = ""  # a manifest that has `copy_of`, in case the revised one doesn't
+
+
 class Blueprint(Choices):
     # fmt: off
     name: Annotated[str, Option(
         "basics", "text", "--name", "Cluster name",
-        "A DNS name. A name that ends in .k8s.local needs no Route 53 hosted zone.",
+        "A DNS name. A gossip name, which ends in .k8s.local, needs no Route 53 hosted zone.",
         "metadata.name", fixed=True)] = ""
     kubernetes_version: Annotated[str, Option(
         "basics", "text", "--kubernetes-version", "Kubernetes version",
@@ -129,7 +151,8 @@ class Blueprint(Choices):
         "kops ignores this, and creates one in each zone.")] = False
     networking: Annotated[str, Option(
         "network", "text", "--networking", "Pod networking",
-        "The CNI plugin.", "spec.networking", NETWORKING, fixed=True)] = "cilium"
+        "The CNI plugin.", "spec.networking", NETWORKING, fixed=True,
+        not_installed=NOT_INSTALLED)] = "cilium"
     ipv6: Annotated[bool, Option(
         "network", "switch", "--ipv6", "IPv6",
         "Adds IPv6 to the VPC and subnets. Pods get IPv6 addresses only with kops.",
@@ -143,7 +166,8 @@ class Blueprint(Choices):
         "access", "text", "--dns", "DNS",
         "None by default, or public with a hosted zone. With none, the API has its NLB's DNS name.",
         "spec.topology.dns",
-        {"none": "None", "public": "Public hosted zone", "private": "Private hosted zone"})] = ""
+        {"none": "None (replaces gossip, .k8s.local)", "public": "Public hosted zone",
+         "private": "Private hosted zone"})] = ""
     dns_zone: Annotated[str, Option(
         "access", "text", "--dns-zone", "Hosted zone",
         "A Route 53 hosted zone's name or ID. By default, the longest suffix of the cluster name.",
@@ -258,6 +282,8 @@ class Blueprint(Choices):
         "spec.karpenter", {"cloudgroups": "Auto Scaling groups", "karpenter": "Karpenter"},
         fixed=True, advanced=True)] = "cloudgroups"
 
+    # By instance group, over `node_groups`. `blueprint_of` leaves it empty: see `group_details_of`.
+    group_details: dict[str, GroupDetails] = {}
     # kops' --set and --unset: "PATH=VALUE" and "PATH". They are applied last.
     sets: Words = ()
     unsets: Words = ()

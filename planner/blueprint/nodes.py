@@ -1,6 +1,8 @@
 """The instance groups of worker nodes."""
 
-from planner.blueprint.choices import Blueprint, NodeGroup, Words
+from copy import deepcopy
+
+from planner.blueprint.choices import Blueprint, GroupDetails, NodeGroup, Words
 from planner.blueprint.control_plane import add_group
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import (
@@ -9,6 +11,7 @@ from planner.blueprint.manifest_tree import (
     branch,
     name_of,
     number,
+    pairs,
     put,
     text,
     type_of,
@@ -17,6 +20,8 @@ from planner.blueprint.manifest_tree import (
 )
 from planner.blueprint.network import MAIN
 from planner.blueprint.settings import write_instance_types
+from planner.manifest.identity import CLUSTER_LABEL
+from planner.names import GROUP_TAG
 
 
 def node_groups_of(tree: ManifestTree) -> tuple[NodeGroup, ...]:
@@ -57,11 +62,16 @@ def write_nodes(tree: ManifestTree, diff: BlueprintDiff, present: tuple[NodeGrou
     before = {group.name: group for group in _chosen_before(diff, present)}
     wanted = {group.name: group for group in _wanted(diff, tuple(before.values()))}
     documents = {name_of(group): group for group in tree.groups("Node")}
+    originals = {name: _original(documents, each) for name, each in choices.group_details.items()}
     for name in before.keys() - wanted.keys():
         if name in documents:
             tree.remove(documents[name])
     for name, group in wanted.items():
-        if name in documents:
+        if original := originals.get(name):
+            if name in documents:
+                tree.remove(documents[name])
+            _add_copy(tree, choices, group, original)
+        elif name in documents:
             _update(tree, diff, documents[name], before.get(name, NodeGroup(name=name)), group)
         elif name not in before:
             _add(tree, choices, group)
@@ -82,6 +92,37 @@ def _add(tree: ManifestTree, choices: Blueprint, group: NodeGroup) -> None:
     spec.update(minSize=group.min_size, maxSize=group.max_size)
     if choices.instance_manager == "karpenter":
         spec["manager"] = "Karpenter"
+
+
+def _original(documents: dict[str, YamlMap], details: GroupDetails) -> YamlMap | None:
+    """A copy of the document that a duplicate starts from, before any edit reaches it."""
+    if details.copy_from and details.copy_of not in documents:
+        documents = {name_of(g): g for g in ManifestTree.of(details.copy_from).groups("Node")}
+    return deepcopy(documents.get(details.copy_of)) if details.copy_of else None
+
+
+def _add_copy(tree: ManifestTree, choices: Blueprint, group: NodeGroup, document: YamlMap) -> None:
+    original, metadata, spec = name_of(document), document["metadata"], branch(document, "spec")
+    metadata["name"] = group.name
+    for key in ("creationTimestamp", "generation"):
+        metadata.pop(key, None)
+    if CLUSTER_LABEL in pairs(metadata, "labels"):
+        metadata["labels"][CLUSTER_LABEL] = tree.name
+    relabel(document, original)
+    if group.machine_types and group.machine_types != machine_types(document):
+        write_instance_types(spec, group.machine_types)
+    _resize(document, group)
+    subnets = _updated_subnets(tree, document, group, choices)
+    if tuple(subnets) != words(spec, "subnets"):
+        spec.pop("zones", None)
+        spec["subnets"] = subnets
+    tree.documents.append(document)
+
+
+def relabel(duplicate: YamlMap, original: str) -> None:
+    """kops' label names a node's own instance group."""
+    if pairs(duplicate, "spec.nodeLabels").get(GROUP_TAG) == original:
+        duplicate["spec"]["nodeLabels"][GROUP_TAG] = name_of(duplicate)
 
 
 def _update(

@@ -7,6 +7,7 @@ from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, get, merge, text
 from planner.manifest.identity import CLUSTER_LABEL
 
+MIXED = "mixedInstancesPolicy"
 GATED_COMPONENTS = ("kubeAPIServer", "kubeControllerManager", "kubeProxy", "kubeScheduler")
 PROVIDERS: dict[str, YamlMap | None] = {
     "": None,
@@ -120,12 +121,24 @@ def write_instance_types(spec: YamlMap, types: Words) -> None:
     """Both machineType, which may list several, and a mixed instances policy name them."""
     types = types or (DEFAULT_INSTANCE_TYPE,)
     spec["machineType"] = types[0]
-    policy = get(spec, "mixedInstancesPolicy")
+    policy = get(spec, MIXED)
     has_options = isinstance(policy, dict) and policy.keys() - {"instances"}
     if types[1:] or (has_options and "instances" in policy):
-        branch(spec, "mixedInstancesPolicy")["instances"] = list(types)
+        mixed_policy(spec)["instances"] = list(types)
     elif not has_options:
-        spec.pop("mixedInstancesPolicy", None)
+        spec.pop(MIXED, None)
+
+
+def all_spot(spec: YamlMap) -> bool:
+    """Without a mixed instances policy, maxPrice asks for Spot instances only."""
+    return get(spec, MIXED) is None and bool(text(spec, "maxPrice"))
+
+
+def mixed_policy(spec: YamlMap) -> YamlMap:
+    """The group's mixed instances policy. A new one keeps a Spot group on Spot."""
+    if all_spot(spec):
+        spec[MIXED] = {"onDemandAboveBase": 0}
+    return branch(spec, MIXED)
 
 
 def _as_chosen(choices: Blueprint, *names: str) -> YamlMap:

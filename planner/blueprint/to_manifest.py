@@ -12,6 +12,7 @@ from planner.blueprint.control_plane import (
     write_group_settings,
 )
 from planner.blueprint.diff import BlueprintDiff, Design, place_of
+from planner.blueprint.group_details import write_group_details
 from planner.blueprint.manifest_tree import ManifestTree, branch, name_of, text, words
 from planner.blueprint.network import VPC_TARGETS, nat_zones, write_cidrs, write_network
 from planner.blueprint.nodes import node_groups_of, write_nodes
@@ -38,7 +39,8 @@ def new(blueprint: Blueprint, inventory: Inventory | None = None) -> Design:
         return Design(None, tuple(findings))
     tree, vpc = ManifestTree.blank(), shared_vpc(choices, inventory)
     _write(tree, diff, vpc)
-    findings += [*_misfits(tree, diff), *write_overrides(tree, choices)]
+    findings += [*_misfits(tree, diff), *write_group_details(tree, diff)]
+    findings += write_overrides(tree, choices)
     if _has_errors(findings):
         return Design(None, tuple(findings))
     try:
@@ -76,6 +78,8 @@ def revise(
         cidrs_known = unbuilt or all("cidr" in s or "id" in s for s in tree.subnets)
         _write(tree, diff, vpc)
         findings += _misfits(tree, diff)
+        if diff.touches("group_details"):
+            findings += write_group_details(tree, diff)
         if diff.touches("sets", "unsets"):
             findings += write_overrides(tree, diff.after)
         if diff.touches(*NETWORK_CHOICES) and cidrs_known:

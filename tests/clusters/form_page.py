@@ -1,5 +1,6 @@
 """A page's form, read from its HTML and sent back as a browser would send it."""
 
+import json
 from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import urljoin
@@ -57,7 +58,8 @@ class FormPage:
     def autosave(self):
         response = self.client.post(self.url, self.values, headers={"HX-Request": "true"})
         self.url = response["HX-Replace-Url"]
-        self.values |= Controls(response.content.decode()).values
+        values = Controls(response.content.decode()).values
+        self.values |= values | json.loads(values.get("untouched", "{}"))  # as fields.js does
         return unescape(response.content.decode())
 
     def press(self, name, value=None):

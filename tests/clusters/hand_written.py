@@ -69,6 +69,11 @@ spec:
   minSize: 1
   maxSize: 2
   rootVolumeSize: 500
+  cloudLabels: {Budget: research}
+  # Jobs select these.
+  nodeLabels:  # see the runbook
+    kops.k8s.io/instancegroup: nodes-GPU
+    team: ml  # pays for them
   taints: ["gpu=true:NoSchedule"]
   subnets: [apps-b]
 """
@@ -141,7 +146,7 @@ def fields_of(text):
 
 
 def rows_of(text):
-    """By instance group of nodes: its instance types, sizes and zones."""
+    """By instance group of nodes: the words that each of its cells must hold."""
     groups = specs(text)
     zones = {each["name"]: each["zone"].lower() for each in groups[NAME]["subnets"]}
     return {
@@ -150,10 +155,29 @@ def rows_of(text):
             "min_size": {str(low := spec.get("minSize", 2))},
             "max_size": {str(spec.get("maxSize", max(low, 2)))},
             "zones": {zones[subnet] for subnet in spec["subnets"]},
+            **details_of(spec),
         }
         for name, spec in groups.items()
         if role(spec) == "Node"
     }
+
+
+def details_of(spec):
+    policy = spec.get("mixedInstancesPolicy")
+    if policy is None:
+        policy = {"onDemandAboveBase": 0} if "maxPrice" in spec else {}
+    cells = {
+        "on_demand_base": [policy.get("onDemandBase")],
+        "on_demand_above_base": [policy.get("onDemandAboveBase")],
+        "max_price": [spec.get("maxPrice")],
+        "taints": spec.get("taints", ()),
+        "labels": [f"{key}={label}" for key, label in spec.get("nodeLabels", {}).items()],
+        "volume_size": [spec.get("rootVolumeSize")],
+        "volume_type": [spec.get("rootVolumeType")],
+        "image": [spec.get("image")],
+        "subnets": spec["subnets"],
+    }
+    return {name: {str(each) for each in cell if each is not None} for name, cell in cells.items()}
 
 
 def words(text):

@@ -29,6 +29,7 @@ from tests.clusters.wizard_pages import (
     VPC,
     assert_shows_the_manifest,
     cell,
+    duplicate,
     edit,
     new,
     prefixes,
@@ -68,6 +69,15 @@ CELL_EDITS = {
     "min_size": (["0", "1", ""], "minSize"),
     "max_size": (["4", "9", "many"], "maxSize"),
     "zones": ([A, B], "subnets"),
+    "subnets": ([A, B, "apps-a", "apps-b", "apps-a, apps-b", "nowhere", ""], "subnets"),
+    "on_demand_base": (["0", "1", "-1", ""], "mixedInstancesPolicy"),
+    "on_demand_above_base": (["0", "30", "101", ""], "mixedInstancesPolicy"),
+    "max_price": (["0.10", "2", ""], "maxPrice"),
+    "taints": (["a=b:NoSchedule", "gpu=true:NoSchedule\r\nspot:NoExecute", ""], "taints"),
+    "labels": (["team=web", "team=ml\r\nssd=true", "no pair", ""], "nodeLabels"),
+    "volume_size": (["64", "300", "0", ""], "rootVolumeSize"),
+    "volume_type": (["gp2", "GP3", ""], "rootVolumeType"),
+    "image": (["ami-0123456789abcdef0", ""], "image"),
 }
 
 
@@ -87,6 +97,8 @@ def assert_changed_only(allowed, before):
         if old.get(path) != now.get(path)
     }
     assert [path for path in changed if not re.match(allowed, path)] == []
+    if all(path.endswith(":+") for path in changed) and len(now) < len(old):
+        return  # a removed document takes its own comments with it
     assert set(re.findall("#.*", before)) <= set(re.findall("#.*", saved()))
 
 
@@ -145,14 +157,19 @@ class Session:
             assert self.enter("subnet_cidrs", "\r\n".join(lines), rf".*:subnets\.{subnet}\.cidr")
             assert smaller in fields_of(saved())["subnet_cidrs"]
 
-    def change_a_cell(self):
+    def change_a_cell(self, name=None):
         self.open("machines")
         if groups := list(prefixes(self.page)):
-            group, name = self.random.choice(groups), self.random.choice(CELLS)
+            group, name = self.random.choice(groups), name or self.random.choice(CELLS)
             texts, allowed = CELL_EDITS[name]
             text = self.random.choice(texts)
             if self.enter(cell(self.page, group, name), text, f"Node/{group}:{allowed}"):
-                assert rows_of(saved())[group][name] == words(text.lower())
+                now = rows_of(saved())[group]
+                if name == "on_demand_above_base" and now["max_price"] and not text:
+                    return  # maxPrice alone asks for Spot, which the cell then shows as 0
+                assert now[name] == words(
+                    text.lower() if name.endswith(("type", "types")) else text
+                )
 
     def add_a_group(self):
         self.open("machines")
@@ -162,6 +179,17 @@ class Session:
         name = self.random.choice(["Batch", *sorted(specs(before).keys() - {NAME})])
         taken = self.enter(cell(self.page, group, "name"), name, rf"Node/({group}|batch):\+")
         assert taken == (name == "Batch" and "batch" not in had)
+
+    def duplicate_a_group(self):
+        self.open("machines")
+        if had := prefixes(self.page):
+            before, group = saved(), self.random.choice(list(had))
+            [copy] = prefixes(duplicate(self.page, group)).keys() - had.keys()
+            assert_changed_only(rf"Node/{copy}:\+", before)
+            expected = specs(before)[group]
+            if "kops.k8s.io/instancegroup" in expected.get("nodeLabels", ()):
+                expected["nodeLabels"]["kops.k8s.io/instancegroup"] = copy
+            assert specs(saved())[copy] == expected
 
     def remove_a_group(self):
         self.open("machines")
@@ -198,7 +226,8 @@ def test_after_any_actions_the_form_and_the_manifest_agree(browser, flow, start,
     session = Session(page, random)
     actions = [
         *[session.change_a_field] * 8,
-        *[session.change_a_cell] * 3,
+        *[session.change_a_cell] * 5,
+        session.duplicate_a_group,
         session.change_a_subnet,
         session.add_a_group,
         session.remove_a_group,
@@ -208,3 +237,14 @@ def test_after_any_actions_the_form_and_the_manifest_agree(browser, flow, start,
         action()
     for step in ("basics", "network", "access", "machines"):
         session.open(step)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MORE_EXAMPLES", "1"))))
+def test_every_cell_of_groups_and_their_duplicates_agrees_with_the_manifest(browser, account, seed):
+    imported(browser, account, HAND_WRITTEN.encode())
+    page = FormPage(browser, Draft.objects.get().get_absolute_url()).go("machines")
+    session = Session(page, Random(seed))
+    for number, name in enumerate(session.random.sample(CELLS, len(CELLS))):
+        session.change_a_cell(name)
+        if number % 5 == 4:
+            session.duplicate_a_group()

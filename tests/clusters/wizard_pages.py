@@ -24,7 +24,10 @@ from tests.clusters.hand_written import (
 VPC = "vpc-0aaaaaaa"
 PRIVATE = {A: "subnet-0aaaaaa1", B: "subnet-0aaaaaa2", C: "subnet-0aaaaaa3"}
 PUBLIC = {A: "subnet-0bbbbbb1", B: "subnet-0bbbbbb2", C: "subnet-0bbbbbb3"}
-CELLS = ("machine_types", "min_size", "max_size", "zones")
+CELLS = (
+    *("machine_types", "min_size", "max_size", "zones", "subnets", "taints", "labels", "image"),
+    *("on_demand_base", "on_demand_above_base", "max_price", "volume_size", "volume_type"),
+)
 
 
 def scan(account):
@@ -73,6 +76,11 @@ def cell(page, group, name):
     return prefixes(page)[group] + name
 
 
+def duplicate(page, group):
+    [button] = (b for b in page.buttons if b.get("aria-label") == f"Duplicate {group}")
+    return page.press(button["name"], button["value"])
+
+
 def assert_shows_the_manifest(page):
     fields = fields_of(saved())
     step = re.search(r"step=(\w+)", page.url)[1]
@@ -80,7 +88,9 @@ def assert_shows_the_manifest(page):
         assert (name, words(page.values.get(name, ""))) == (name, fields[name])
     if step == "machines":
         shown = {
-            group: {name: words(page.values[prefix + name]) or fields["zones"] for name in CELLS}
+            group: {name: words(page.values[prefix + name]) for name in CELLS}
             for group, prefix in prefixes(page).items()
         }
+        for cells in shown.values():
+            cells["zones"] = cells["zones"] or fields["zones"]
         assert shown == rows_of(saved())

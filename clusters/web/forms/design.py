@@ -6,19 +6,11 @@ from typing import Any
 from django import forms
 
 from clusters.models import Account
-from clusters.web.forms.design_fields import (
-    MAX_NUMBER,
-    NO_TYPE,
-    Text,
-    Words,
-    display_text,
-    field_for,
-)
+from clusters.web.forms.design_fields import display_text, field_for
 from planner import api
 
 GROUPS = "node_groups"
 UNNAMED = "unnamed.k8s.local"  # lets the preview start before a name is typed
-Row = dict[str, str]
 # The group rows say what the other two would.
 CHOICES = [name for name in api.OPTIONS if name not in (GROUPS, "node_count", "node_size")]
 
@@ -31,7 +23,7 @@ class ChoicesForm(forms.Form):
         self.typed = typed
         super().__init__({**self.untouched, **typed}, use_required_attribute=False)
         for name in CHOICES:
-            self.fields[name] = field_for(name, getattr(blueprint, name))
+            self.fields[name] = field_for(name, getattr(blueprint, name), typed.get(name, ""))
 
     @staticmethod
     def texts_of(blueprint: api.Blueprint) -> dict[str, str]:
@@ -58,40 +50,6 @@ class ChoicesForm(forms.Form):
     def changes(self) -> dict[str, Any]:
         self.is_valid()
         return {name: value for name, value in self.cleaned_data.items() if name in self.typed}
-
-
-class GroupForm(forms.Form):
-    """An instance group's row, with what was typed over the group's values."""
-
-    name = Text(str.lower, error_messages={"required": "Enter a name, or remove the row."})
-    machine_types = Words(str.lower, label="Instance types", error_messages={"required": NO_TYPE})
-    min_size = forms.IntegerField(label="Min", min_value=0, max_value=MAX_NUMBER)
-    max_size = forms.IntegerField(label="Max", min_value=0, max_value=MAX_NUMBER)
-    zones = Words(str.lower, required=False)
-
-    def __init__(
-        self, prefix: str, given: api.NodeGroup | None, typed: Row, *, keeps_name: bool = False
-    ) -> None:
-        untouched = self.row_of(given) if given else {}
-        self.given, self.keeps_name = given, keeps_name
-        self.typed = {name for name in typed if typed[name] != untouched.get(name)}
-        data = {f"{prefix}-{name}": text for name, text in (untouched | typed).items()}
-        super().__init__(data, prefix=prefix, use_required_attribute=False)
-
-    @classmethod
-    def row_of(cls, group: api.NodeGroup) -> Row:
-        return {name: display_text(getattr(group, name)) for name in cls.base_fields}
-
-    def clean(self) -> None:
-        if self.given and self.keeps_name and "name" in self.typed:
-            message = f"Keep the name {self.given.name}, or rename the instance group in the YAML."
-            self.add_error("name", message)
-        for name in set(self.errors) - self.typed:
-            del self.errors[name]
-
-    def group(self) -> api.NodeGroup:
-        changes = {name: self.cleaned_data[name] for name in self.typed}
-        return self.given.model_copy(update=changes) if self.given else api.NodeGroup(**changes)
 
 
 class StartForm(forms.Form):

@@ -33,6 +33,7 @@ HELP = {
     "network_cidr": "The primary CIDR block, then any secondary ones.",
     "subnet_cidrs": "By subnet name, as NAME=CIDR. Remove a line to give that subnet a free block.",
     "dns": "With none, the API has its NLB's DNS name. The others need a Route 53 hosted zone.",
+    "networking": "The CNI plugin, which Sheerplan installs. Others can be named in the YAML.",
     "api_loadbalancer_type": "An NLB. With none, DNS records point at the control-plane nodes.",
     "control_plane_count": "An odd number, so that etcd keeps its quorum.",
     "control_plane_size": "Several become a mixed instances policy.",
@@ -127,8 +128,8 @@ def _spelling(name: str) -> Callable[[str], str]:
     return str.lower if name in ANY_CASE else str
 
 
-def field_for(name: str, present: Any) -> forms.Field:
-    """The field for a choice, given the value that it has now."""
+def field_for(name: str, present: Any, typed: str = "") -> forms.Field:
+    """The field for a choice, given the value that it has now and what is typed over that."""
     option, default = api.OPTIONS[name], api.Blueprint.model_fields[name].default
     common: dict[str, Any] = {
         "label": option.label,
@@ -141,6 +142,11 @@ def field_for(name: str, present: Any) -> forms.Field:
     if option.choices:
         choices = {} if name in SETTLED or (default and present) else {"": "Automatic"}
         choices |= option.choices | ({present: present} if present else {}) | option.choices
+        for value in option.not_installed:
+            if value in (present, typed):
+                choices[value] += " (Sheerplan doesn't install it)"
+            else:
+                del choices[value]
         return forms.ChoiceField(choices=list(choices.items()), **common)
     if option.shape == "switch" and default is None:
         select = forms.Select(choices=[("", "Automatic"), ("true", "Yes"), ("false", "No")])

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field
 from clusters.changes import reserved_cidrs
 from clusters.models import Draft, Scan
 from clusters.web.forms.design import GROUPS, UNNAMED, ChoicesForm
+from clusters.web.forms.design_group import Row, cells_of
 from clusters.web.wizard import names
 from clusters.web.wizard.cidr_proposals import KOPS_DEFAULT, CidrProposals, confined
 from clusters.web.wizard.dependent_choices import CIDRS, chosen, merged_cidrs
@@ -144,13 +145,21 @@ class DraftDesign:
         return self._design_for(self.after)
 
     @cached_property
-    def given(self) -> api.Blueprint:
+    def _given_manifest(self) -> str | None:
         """What the choices give, or last gave, without the typed subnet blocks and rows."""
         manifest = self._given_design.manifest
         if manifest is None:
             last = self._with(self._form_for(self.state.applied).changes())
             manifest = self._design_for(last).manifest
-        return _choices_in(manifest) or self.before or api.Blueprint()
+        return manifest
+
+    @cached_property
+    def given(self) -> api.Blueprint:
+        return _choices_in(self._given_manifest) or self.before or api.Blueprint()
+
+    @cached_property
+    def _given_details(self) -> dict[str, api.GroupDetails]:
+        return _details_in(self._given_manifest or self.state.text)
 
     @property
     def _row_edits(self) -> RowEdits:
@@ -158,8 +167,23 @@ class DraftDesign:
 
     @cached_property
     def groups(self) -> list[GroupRow]:
-        has_text = self.state.text is not None
-        return rows_of(self.given.node_groups or (), self._row_edits, keep_names=has_text)
+        given, has_text = self.given.node_groups or (), self.state.text is not None
+        return rows_of(given, self._given_details, self._row_edits, keep_names=has_text)
+
+    @cached_property
+    def written_groups(self) -> dict[str, tuple[api.NodeGroup, api.GroupDetails]]:
+        """As the manifest has them, by name."""
+        unedited = self.manifest == self._given_manifest
+        details = self._given_details if unedited else _details_in(self.manifest)
+        groups = self.outcome.node_groups or ()
+        return {each.name: (each, details[each.name]) for each in groups if each.name in details}
+
+    def cells(self, row: GroupRow) -> Row:
+        """What the manifest says, under what was typed if it couldn't take the row."""
+        written = self.written_groups.get(row.name)
+        if written and not row.faulty and self.design.manifest is not None:
+            return cells_of(*written)
+        return row.cells
 
     @property
     def faulty_groups(self) -> list[GroupRow]:
@@ -188,6 +212,11 @@ class DraftDesign:
             last[CIDRS] = merged_cidrs(now, now if then is None else then, self.changes[CIDRS])
         if self._row_edits:
             last[GROUPS] = tuple(row.group for row in self.groups if row.group)
+            last["group_details"] = {
+                row.name: details
+                for row in self.groups
+                if (details := row.details(self.state.text))
+            }
         return last
 
     @property
@@ -251,6 +280,13 @@ class DraftDesign:
         """The choices whose typed value the manifest doesn't have."""
         applied = self._applied
         return [name for name, text in self.state.typed.items() if applied.get(name) != text]
+
+
+def _details_in(manifest: str | None) -> dict[str, api.GroupDetails]:
+    try:
+        return api.group_details_of(manifest) if manifest else {}
+    except api.ManifestError:
+        return {}
 
 
 def _choices_in(manifest: str | None) -> api.Blueprint | None:

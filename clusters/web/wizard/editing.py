@@ -7,9 +7,11 @@ from typing import Any
 from django.core.exceptions import BadRequest
 from pydantic import TypeAdapter, ValidationError
 
-from clusters.web.forms.design import CHOICES, GROUPS, GroupForm, Row, StartForm
+from clusters.web.forms.design import CHOICES, GROUPS, StartForm
 from clusters.web.forms.design_fields import storable
+from clusters.web.forms.design_group import GroupForm, Row
 from clusters.web.wizard.editor import DraftEditor
+from clusters.web.wizard.group_rows import ADDED
 from clusters.web.wizard.steps import fingerprint, key_of
 from planner import api
 
@@ -68,7 +70,7 @@ def _key_of_row(editor: DraftEditor, posted: Posted, prefix: str) -> str:
     key, name = posted.get(f"{prefix}key"), posted.get(f"{prefix}name")
     if any(row.key == key for row in editor.groups):
         return str(key)
-    return next((row.key for row in editor.groups if row.cells["name"] == name), "")
+    return next((row.key for row in editor.groups if row.name == name), "")
 
 
 def _apply_yaml(editor: DraftEditor, text: str, shown: str | None) -> None:
@@ -92,13 +94,28 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
                 editor.rewrite(api.edit(editor.manifest, finding.edits))
                 break
     elif "add-group" in posted:
-        given = editor.given.node_groups or ()
-        taken = {group.name for group in given} | {row.cells["name"] for row in editor.groups}
-        name = next(name for number in count(1) if (name := f"nodes-{number}") not in taken)
+        key = storable(posted["add-group"])
         row = {"machine_types": "t3.medium", "min_size": "1", "max_size": "1", "zones": ""}
-        editor.add_group(storable(posted["add-group"]), {"name": name, **row})
-        return f"#field-{GROUPS}"
+        editor.add_group(key, {"name": _free_name(editor, "nodes", 1), **row})
+        return _anchor(editor, key)
+    elif "duplicate-group" in posted:
+        prefix, _, key = storable(posted["duplicate-group"]).partition(" ")
+        wanted = _key_of_row(editor, posted, f"{prefix}-")
+        if original := next((row for row in editor.groups if row.key == wanted), None):
+            editor.duplicate_group(original, key, _free_name(editor, original.name or "nodes", 2))
+        return _anchor(editor, key)
     elif "remove-group" in posted:
         editor.remove_group(_key_of_row(editor, posted, f"{posted['remove-group']}-"))
         return f"#field-{GROUPS}"
     return ""
+
+
+def _free_name(editor: DraftEditor, stem: str, first: int) -> str:
+    names = [each.name for each in (*(editor.given.node_groups or ()), *editor.groups)]
+    taken = {name.lower() for name in names}
+    return next(name for n in count(first) if (name := f"{stem.lower()}-{n}") not in taken)
+
+
+def _anchor(editor: DraftEditor, key: str) -> str:
+    added = (row.prefix for row in editor.groups if row.key == f"{ADDED}{key}")
+    return f"#field-{next(added, GROUPS)}"

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 
 from clusters.models import Draft
-from clusters.web.forms.design import GROUPS, GroupForm, Row
+from clusters.web.forms.design import GROUPS
 from clusters.web.forms.design_fields import display_text
+from clusters.web.forms.design_group import COLUMNS, COPY_OF, SET_BY, Row
 from clusters.web.wizard.dependent_choices import CIDRS
 from clusters.web.wizard.draft_design import DraftDesign
 from clusters.web.wizard.group_rows import (
     ADDED,
+    GroupRow,
     RowEdits,
     edits_between,
     pending,
@@ -43,6 +45,9 @@ class DraftEditor(DraftDesign):
         for name in back:
             del typed[name]
         self._clear_cache()
+        for name in texts.keys() & SET_BY.keys():
+            if texts[name] and name not in self._typed_form.errors:
+                self._forget_cells(SET_BY[name])
         # Another choice may have moved a field away from the value that it was typed back to.
         if moved := {name: texts[name] for name in back if self.form.data[name] != texts[name]}:
             typed |= {name: text for name, text in moved.items() if name != CIDRS}
@@ -63,17 +68,36 @@ class DraftEditor(DraftDesign):
             state.typed.update(state.new_vpc)
             state.new_vpc = {}
 
+    def _forget_cells(self, name: str) -> None:
+        self._set_row_edits(
+            {key: typed and _without(typed, name) for key, typed in self._row_edits.items()}
+        )
+
     def set_cells(self, rows: Mapping[str, Row]) -> None:
         """Take in the cells that someone has changed, by their rows' keys."""
         edits, shown = self._row_edits, {row.key: row for row in self.groups}
         for key, cells in rows.items():
             if row := shown.get(key):
-                untouched = GroupForm.row_of(row.given) if row.given else {}
-                edits[key] = dict((row.typed | cells).items() - untouched.items())
+                typed = row.typed | cells
+                # Both say where the nodes run, so the later one decides.
+                if "subnets" in cells:
+                    typed = _without(typed, "zones")
+                elif "zones" in cells:
+                    typed = _without(typed, "subnets")
+                edits[key] = dict(typed.items() - row.untouched.items())
         self._set_row_edits(edits)
 
     def add_group(self, key: str, cells: Row) -> None:
         self._set_row_edits({f"{ADDED}{key}": cells} | self._row_edits)
+
+    def duplicate_group(self, original: GroupRow, key: str, name: str) -> None:
+        """The copy starts from the given group, so later edits of either leave the other alone."""
+        shown = self.cells(original)
+        columns = {column: shown[column] for column in COLUMNS if shown[column]}
+        cells = original.typed | columns | {"name": name}
+        if original.given:
+            cells[COPY_OF] = original.given.name
+        self.add_group(key, _without(cells, "zones") if "subnets" in cells else cells)
 
     def remove_group(self, key: str) -> None:
         given = {group.name for group in self.given.node_groups or ()}
@@ -121,3 +145,7 @@ class DraftEditor(DraftDesign):
         removed = {key for key, typed in self._row_edits.items() if typed is None}
         if removed and (gone := removed - {each.name for each in self.given.node_groups or ()}):
             self._set_row_edits(self._row_edits | {key: {} for key in gone})
+
+
+def _without(cells: Row, name: str) -> Row:
+    return {other: text for other, text in cells.items() if other != name}

@@ -11,7 +11,9 @@ from functools import cached_property
 from django.forms import BoundField
 
 from clusters.web.forms.design import CHOICES, GROUPS
+from clusters.web.forms.design_group import SET_BY
 from clusters.web.wizard.editor import DraftEditor
+from clusters.web.wizard.group_table import ShownGroup
 from clusters.web.wizard.suggestions import ANYWHERE, FieldHints, hints_for
 from planner import api
 
@@ -93,6 +95,8 @@ class WizardStep:
             choice = api.choice_of(finding, self.editor.manifest)
             if choice in ("node_count", "node_size"):
                 return GROUPS
+            if choice in SET_BY and finding.document and not getattr(self.outcome, choice):
+                return "image" if choice == "node_image" and self.outcome.image else GROUPS
             return choice if choice in api.OPTIONS else None
 
         worst_first = sorted(self.editor.findings, key=lambda finding: finding.severity != "error")
@@ -124,9 +128,26 @@ class WizardStep:
     def about(self, choice: str) -> list[LocatedFinding]:
         return [each for each in self.problems if each.choice == choice]
 
+    @cached_property
+    def groups(self) -> list[tuple[ShownGroup, list[LocatedFinding]]]:
+        editor, findings = self.editor, self.about(GROUPS)
+        return [
+            (
+                ShownGroup(row, editor.cells(row), editor.written_groups.get(row.name)),
+                [f for f in findings if f.finding.document == f"InstanceGroup/{row.name}"],
+            )
+            for row in editor.groups
+        ]
+
     @property
     def group_findings(self) -> list[LocatedFinding]:
-        return self.about(GROUPS)
+        """Those that no row shows."""
+        in_rows = [each for _, findings in self.groups for each in findings]
+        return [each for each in self.about(GROUPS) if each not in in_rows]
+
+    @property
+    def instance_types(self) -> tuple[api.InstanceType, ...]:
+        return api.instance_types()
 
     @cached_property
     def unfinished(self) -> dict[str, str]:
@@ -134,9 +155,7 @@ class WizardStep:
         editor = self.editor
         problems = {name: str(errors[0]) for name, errors in editor.form.errors.items()}
         for row in editor.faulty_groups[:1]:
-            field = next(field for field in row.form if field.errors)
-            group = row.cells["name"] or "the new instance group"
-            problems[GROUPS] = f"{field.label} of {group}: {field.errors[0]}"
+            problems[GROUPS] = next(iter(row.problems.values()))
         if editor.unnamed:
             problems.setdefault("name", "Give the cluster a name.")
         return problems
@@ -180,9 +199,9 @@ class WizardStep:
         values = {
             entry.field.name: self.editor.form.data[entry.field.name] for entry in self.entries
         }
-        for row in self.editor.groups if self.name == "machines" and self.editor.before else ():
-            cells = {"key": row.key, **row.cells}
-            values |= {f"{row.prefix}-{name}": text for name, text in cells.items()}
+        for group, _ in self.groups if self.name == "machines" and self.editor.before else ():
+            cells = {"key": group.row.key, **group.cells}
+            values |= {f"{group.row.prefix}-{name}": text for name, text in cells.items()}
         return values
 
     @property

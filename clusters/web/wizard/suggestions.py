@@ -11,6 +11,11 @@ from planner import api
 
 ANYWHERE = ("0.0.0.0/0", "::/0")
 FREE_BLOCKS_SHOWN = 6
+GOSSIP = (
+    "This is a gossip name (.k8s.local), so it gets no Route 53 records, whatever you choose here. "
+    "Sheerplan runs no gossip: nodes find the control plane without DNS, and kubectl uses the "
+    "NLB's DNS name."
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
         hints.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
     if name == "subnet_cidrs":
         _add_free_space(hints, editor)
+    elif name == "dns" and editor.unnamed:
+        hints.notes.clear()  # they are about the name that stands in
     elif name == "network_cidr":
         hints.warnings += _overlaps(editor)
     elif name == "single_nat_gateway":
@@ -81,6 +88,8 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
             return FieldHints(idle=foreign or bool(chosen.subnets))
         case "egress":
             return FieldHints(idle=foreign or not chosen.private or not chosen.network_id)
+        case "dns" if chosen.name.endswith(".k8s.local"):
+            return FieldHints(notes=[GOSSIP])
         case "dns_zone":
             return _hosted_zones(seen, chosen)
         case "admin_access" | "ssh_access":
