@@ -183,3 +183,33 @@ def test_a_subnet_is_sized_and_placed_on_the_chart(page):
     page.reload()
     expect(track).to_have_attribute("aria-valuetext", "10.77.96.0/19")
     assert "us-east-1a=10.77.96.0/19" in page.get_by_label("Subnet CIDR blocks").input_value()
+
+
+def test_an_instance_group_is_set_up_from_lists_and_duplicated(page):
+    group = "nodes-us-east-1a"
+    design(page, "groups.k8s.local", "Smallest")
+    step(page, "Instance groups")
+    press(page, f"Choose from the list for {group}")
+    types = page.get_by_role("dialog")
+    types.get_by_role("checkbox", name="t3.medium", exact=True).uncheck()
+    types.get_by_role("searchbox").fill("m7 arm64 16 GiB")
+    expect(types.locator("tbody td")).to_have_text(
+        ["m7g.xlarge", "4", "16 GiB", "arm64", "$0.1632"]
+    )
+    types.get_by_role("checkbox").check()
+    check_accessibility(page)
+    types.get_by_role("searchbox").fill("x8g.large")
+    expect(types.locator("tbody td")).to_have_text(["x8g.large", *["Unknown"] * 4])
+    press(page, "Done")
+
+    row = page.get_by_role("group", name=group, exact=True)
+    row.locator("summary").click()
+    row.get_by_label("On-Demand % above base").fill("25")
+    row.get_by_label("Taints").fill("batch=true:NoSchedule")
+    expect(row.get_by_role("button", name="us-east-1a", pressed=True)).to_be_visible()
+    expect(row.locator("summary")).to_contain_text("arm64 · $0.1632/h · 75% Spot · 1 taint")
+    check_accessibility(page)
+
+    press(page, f"Duplicate {group}")
+    expect(page.get_by_label(f"Name of {group}-2")).to_be_focused()
+    expect(page.get_by_label(f"Taints of {group}-2")).to_have_value("batch=true:NoSchedule")

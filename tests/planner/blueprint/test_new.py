@@ -231,4 +231,4 @@ def test_a_choice_that_cannot_be_honoured_is_named(choices, blamed):
 
 
 def test_every_choice_but_the_overrides_can_be_asked_for():
-    assert set(Blueprint.model_fields) - set(OPTIONS) == {"sets", "unsets"}
+    assert set(Blueprint.model_fields) - set(OPTIONS) == {"sets", "unsets", "group_details"}
