@@ -24,7 +24,7 @@ from planner.layout.allocation import allocate_cidr, allocate_cidrs, free_blocks
 from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
-from planner.names import partition
+from planner.names import partition, service_account_role
 from planner.planning import check, plan, plan_each
 from planner.plans import (
     AccessPath,
@@ -63,6 +63,7 @@ if TYPE_CHECKING:
         blueprint_of,
         choice_of,
         clone,
+        copied_settings,
         group_details_of,
         kops_commands,
         new,
@@ -174,6 +175,7 @@ __all__ = [
     "choice_of",
     "clone",
     "console_url",
+    "copied_settings",
     "credential",
     "diff",
     "edit",
@@ -201,6 +203,7 @@ __all__ = [
     "remainder",
     "revise",
     "scan",
+    "service_account_role",
     "stored_clusters",
     "with_settings",
 ]

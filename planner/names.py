@@ -68,6 +68,10 @@ def iam_name(cluster: str, prefix: str) -> str:
     return shortened(f"{prefix}.{cluster}", 64)
 
 
+def service_account_role(cluster: str, namespace: str, name: str) -> str:
+    return iam_name(cluster, f"{name}.{namespace}.sa".replace("*", "wildcard"))
+
+
 def elb_name(cluster: str, prefix: str) -> str:
     """For load balancers and target groups: 32 characters without dots, always with a hash."""
     name = f"{prefix}-{cluster.replace('.', '-')}"

@@ -2,6 +2,7 @@
 
 from planner.blueprint.choices import OPTIONS, Blueprint, GroupDetails, NodeGroup, Option
 from planner.blueprint.cloning import clone
+from planner.blueprint.copied import copied_settings
 from planner.blueprint.diff import Design
 from planner.blueprint.from_manifest import blueprint_of, choice_of
 from planner.blueprint.group_details import group_details_of
@@ -21,6 +22,7 @@ __all__ = [
     "blueprint_of",
     "choice_of",
     "clone",
+    "copied_settings",
     "group_details_of",
     "kops_commands",
     "new",

@@ -9,6 +9,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import replace_url
@@ -104,6 +105,12 @@ def clone(request: HttpRequest, pk: int) -> HttpResponse:
         if draft:
             for finding in findings:
                 messages.warning(request, f"{finding.message} {finding.fix}")
+            if copied := len(api.copied_settings(draft.manifest, revision.manifest)):
+                messages.warning(
+                    request,
+                    f"The clone has {copied} setting{pluralize(copied)} that may be right only for "
+                    f"{cluster}. See Findings, or the marked lines of the YAML.",
+                )
             return redirect(_address(draft, "network"))
     context = {"cluster": cluster, "name": name, "findings": findings, "revision": revision}
     context["choice"] = base_revision.choice_for(revision)

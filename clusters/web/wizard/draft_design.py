@@ -44,6 +44,7 @@ class State(BaseModel):
     network: str = ""  # the CIDR that was last proposed for a new VPC
     block: str = ""  # of an existing VPC, for the new subnets
     imported: bool = False
+    original: str = ""  # of a clone: the manifest that it was made from
 
 
 class DraftDesign:
@@ -243,7 +244,10 @@ class DraftDesign:
     def findings(self) -> tuple[api.Finding, ...]:
         overlaps = reserved_cidrs.findings(self.plan, self.manifest, built=self.built)
         unique = {f.message: f for f in (*self._name_findings, *self.design.findings, *overlaps)}
-        return (*unique.values(), *(f for f in self.plan.findings if f.message not in unique))
+        checked = (f for f in self.plan.findings if f.message not in unique)
+        original = self.state.original
+        copied = api.copied_settings(self.manifest, original) if original else ()
+        return (*unique.values(), *copied, *checked)
 
     @property
     def _name_findings(self) -> tuple[api.Finding, ...]:

@@ -79,7 +79,9 @@ def clone_of(
         return None, error.findings
     if design.manifest is None:
         return None, design.findings
-    return from_text(user, cluster.account, design.manifest, imported=False), design.findings
+    state = State(region=_first_region(cluster.account), original=text)
+    draft = Draft(owner=user, account=cluster.account, form=state.model_dump())
+    return saved_with(draft, design.manifest), design.findings
 
 
 def _with_shared_vpc(cluster: Cluster, vpc_id: str) -> api.Inventory | None:
