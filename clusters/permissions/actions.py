@@ -40,6 +40,9 @@ RULES = {
         Cluster, ENGINEER, preconditions.no_other_open_plan, "restore a revision of {}"
     ),
     "scale": Rule(Cluster, ENGINEER, preconditions.scale, "scale an instance group of {}"),
+    "add_irsa_role": Rule(
+        Cluster, ENGINEER, preconditions.add_irsa_role, "add a service account role to {}"
+    ),
     "plan_destroy": Rule(
         Cluster, ENGINEER, preconditions.request(Plan.Purpose.DESTROY), "plan to destroy {}"
     ),

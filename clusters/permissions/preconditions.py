@@ -62,6 +62,12 @@ def scale(user: User, cluster: Cluster) -> Reasons:
     yield from no_other_open_plan(user, cluster)
 
 
+def add_irsa_role(user: User, cluster: Cluster) -> Reasons:
+    if cluster.state == Cluster.State.DESTROYED:
+        yield "The cluster is destroyed. Edit it to build it again."
+    yield from no_other_open_plan(user, cluster)
+
+
 def check_drift(user: User, cluster: Cluster) -> Reasons:
     yield from no_active_run(user, cluster)
     if cluster.state != Cluster.State.LIVE:

@@ -74,8 +74,8 @@ def _service_account(ctx: BuildContext, account: ServiceAccount, host: str) -> N
         "Action": "sts:AssumeRoleWithWebIdentity",
         "Condition": {"StringLike" if "*" in subject else "StringEquals": {f"{host}:sub": subject}},
     }
-    stem = f"{account.name}.{account.namespace}.sa".replace("*", "wildcard")
-    role = _role(ctx, names.iam_name(ctx.cluster, stem), trust, account.place)
+    name = names.service_account_role(ctx.cluster, account.namespace, account.name)
+    role = _role(ctx, name, trust, account.place)
     if inline := _parsed(account.aws.inline_policy):
         ctx.graph.add(RolePolicy.of(role, role.name, inline), account.aws.place / "inlinePolicy")
     _attach(ctx, role, account.aws.policy_arns, account.aws.place / "policyARNs")

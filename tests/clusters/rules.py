@@ -35,6 +35,8 @@ CLUSTER_ACTS = {
 }
 CLUSTER_FORM = {"reason": "Sale", "group": "nodes", "min_size": 2, "max_size": 3, "revision": 1}
 CLUSTER_FORM |= {"version": "1.35.2", "backup": "20260101T000000Z.db"}
+ROLE_FORM = {"namespace": "shop", "name": "cart", "discovery_store": "s3://oidc", "reason": "Sale"}
+ROLE_FORM |= {"policy_arns": "arn:aws:iam::aws:policy/ReadOnlyAccess", "inline_policy": ""}
 PLAN_ACTS = {
     **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval"], DECIDERS),
     **dict.fromkeys(["ask_for_changes", "approve", "approve_and_apply"], APPROVER),
@@ -95,6 +97,9 @@ RULES = {
     "/clusters/<int:pk>/revisions/<int:number>.yaml": Rule("cluster", GET=MEMBERS),
     "/clusters/<int:pk>/edit/": Rule("cluster", GET=ENGINEERS, POST=ENGINEERS),
     "/clusters/<int:pk>/clone/": Rule("cluster", GET=ENGINEERS, POST=ENGINEERS, form={"name": "x"}),
+    "/clusters/<int:pk>/service-accounts/new/": Rule(
+        "cluster", GET=ENGINEERS, POST=ENGINEERS, form=ROLE_FORM
+    ),
     "/clusters/<int:pk>/keep-drift/": Rule("cluster", POST=ENGINEERS),
     "/clusters/<int:pk>/cause-drift/": Rule("cluster", POST=MEMBERS),
     "/clusters/<int:pk>/kubeconfig/": Rule("cluster", POST=KUBECONFIG),

@@ -5,7 +5,8 @@ from django import forms
 from clusters.models import Cluster
 from clusters.permissions.actions import actions_on
 
-ACTS = [act for act in actions_on(Cluster) if act not in ("submit", "kubeconfig")]  # other pages'
+ON_OTHER_PAGES = ("submit", "kubeconfig", "add_irsa_role")
+ACTS = [act for act in actions_on(Cluster) if act not in ON_OTHER_PAGES]
 NEEDS = {
     "scale": ("group", "min_size", "max_size"),
     "restore": ("revision",),

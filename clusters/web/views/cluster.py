@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.audit.log import record_download
-from clusters.changes import cluster_settings, proposals
+from clusters.changes import cluster_settings, proposals, service_accounts
 from clusters.inventory import destroy_previews, drift, health, resource_index
 from clusters.models import Cluster, HealthCheck, Plan, Revision
 from clusters.permissions.actions import blocked_actions, why_not
@@ -32,6 +32,7 @@ from clusters.web.views.helpers import (
 from planner import api
 
 GROUPS_A_PAGE = 20
+ROLES_A_PAGE = 20
 BUSY = (Plan.State.PLANNING, Plan.State.APPLYING)
 TABS = {
     "overview": "Overview",
@@ -39,6 +40,7 @@ TABS = {
     "map": "Map",
     "addresses": "Addresses",
     "ownership": "Ownership",
+    "irsa": "Service accounts",
     "drift": "Drift",
     "revisions": "Revisions",
     "settings": "Settings",
@@ -107,6 +109,9 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
     elif tab == "ownership" and body:
         resources = changes.by_ownership(body, query)
         context["resources"] = paginate(request, resources, RESOURCES_A_PAGE)
+    elif tab == "irsa":
+        irsa = service_accounts.irsa_of(cluster)
+        context |= {"irsa": irsa, "roles": paginate(request, irsa.roles, ROLES_A_PAGE)}
     elif tab == "drift":
         rows = cluster.drift.all()
         context["drifts"] = [row for row in rows if row.item.action]
