@@ -113,3 +113,17 @@ def test_the_choice_names_a_zone_and_keeps_it_while_it_can():
 def test_the_choice_needs_a_nat_gateway():
     made = api.new(api.Blueprint(name=NAME, zones=(A, B), single_nat_gateway=True))
     assert [(f.code, f.path) for f in made.findings] == [("choices-clash", "--single-nat-gateway")]
+
+
+def test_a_cluster_that_kops_built_keeps_a_gateway_in_each_zone(aws):
+    subnets = [*TWO_ZONES, subnet("utility-b", "b", "Utility", cidr="172.20.4.0/22")]
+    aws.apply(design(subnets=subnets))
+    for tag in aws.ec2.describe_tags()["Tags"]:
+        if tag["Key"].startswith("sheerplan/"):
+            aws.ec2.delete_tags(Resources=[tag["ResourceId"]], Tags=[{"Key": tag["Key"]}])
+
+    plan = aws.plan(design(subnets=subnets, annotations={KEY: A}))
+
+    assert plan.observed
+    assert not {"NatGateway", "Route"} & {item.kind for item in plan.changes}
+    assert any("kops creates a NAT gateway in each zone" in f.message for f in plan.findings)
