@@ -2,10 +2,6 @@ import django.utils.timezone
 from django.db import migrations, models
 
 
-def index_scans_again(apps, schema_editor):
-    apps.get_model("clusters", "ScanSummary").objects.all().delete()
-
-
 class Migration(migrations.Migration):
     dependencies = [
         ("clusters", "0014_destroy_previews"),
@@ -32,5 +28,4 @@ class Migration(migrations.Migration):
             name="free_addresses",
             field=models.JSONField(default=dict),
         ),
-        migrations.RunPython(index_scans_again, migrations.RunPython.noop),
     ]
