@@ -79,7 +79,7 @@ def last_verification(user: User) -> dict[str, Any]:
 
 def _grouped(events: list[Event]) -> list[Group]:
     """A change's events stand together, where its newest one would."""
-    plans = Plan.objects.only("state", "cluster").in_bulk({e.plan_id for e in events})
+    plans = Plan.objects.in_bulk({e.plan_id for e in events})
     asked = Event.objects.filter(plan_id__in=plans, action="request").defer("terms")
     requests = {event.plan_id: event for event in reading.read(asked)}
     groups: list[Group] = []
