@@ -204,7 +204,7 @@ def test_an_instance_group_is_set_up_from_lists_and_duplicated(page):
 
     row = page.get_by_role("group", name=group, exact=True)
     row.locator("summary").click()
-    row.get_by_label("On-Demand % above base").fill("25")
+    row.get_by_label("On-Demand %").fill("25")
     row.get_by_label("Taints").fill("batch=true:NoSchedule")
     expect(row.get_by_role("button", name="us-east-1a", pressed=True)).to_be_visible()
     expect(row.locator("summary")).to_contain_text("arm64 · $0.1632/h · 75% Spot · 1 taint")

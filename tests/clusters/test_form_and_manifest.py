@@ -79,6 +79,12 @@ CELL_EDITS = {
     "volume_type": (["gp2", "GP3", ""], "rootVolumeType"),
     "image": (["ami-0123456789abcdef0", ""], "image"),
 }
+# These go when the value on their line, or their document, is removed.
+OWN_COMMENTS = {
+    "# Jobs select these.": "Node/nodes-GPU:",
+    "# see the runbook": "Node/nodes-GPU:nodeLabels",
+    "# pays for them": "Node/nodes-GPU:nodeLabels.team",
+}
 
 
 @pytest.fixture
@@ -97,9 +103,8 @@ def assert_changed_only(allowed, before):
         if old.get(path) != now.get(path)
     }
     assert [path for path in changed if not re.match(allowed, path)] == []
-    if all(path.endswith(":+") for path in changed) and len(now) < len(old):
-        return  # a removed document takes its own comments with it
-    assert set(re.findall("#.*", before)) <= set(re.findall("#.*", saved()))
+    gone = {each for each, path in OWN_COMMENTS.items() if not any(path in key for key in now)}
+    assert set(re.findall("#.*", before)) - gone <= set(re.findall("#.*", saved()))
 
 
 class Session:

@@ -87,9 +87,14 @@ def test_a_wrong_detail_is_kept_and_its_group_opens(browser, account):
     page = opened(browser, account)
     enter(page, GPU, on_demand_above_base="150")
     page.go("machines")
-    assert f"On-Demand % above base of {GPU}: Ensure this value is less" in page.text
+    assert f"On-Demand % of {GPU}: Ensure this value is less" in page.text
     assert page.values[cell(page, GPU, "on_demand_above_base")] == "150"
     assert (page.html.count('<details class="fold" open>'), saved()) == (1, HAND_WRITTEN)
+
+
+def test_a_finding_about_one_group_leads_to_its_row(browser, account):
+    page = opened(browser, account)
+    assert "?step=machines#field-group-1" in enter(page, GPU, taints="gpu:Never")
 
 
 def test_a_group_shows_its_types_facts_or_that_they_are_unknown(browser, account):

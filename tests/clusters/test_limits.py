@@ -143,10 +143,10 @@ def test_a_chunked_body_within_the_limit_is_read(client, engineer):
 def test_too_many_fields_or_files_and_a_broken_upload_are_named(engineer):
     client = signed_in(engineer)
     files = {"uploads": [SimpleUploadedFile(f"{n}.yaml", b"#") for n in range(1001)]}
-    fields = client.post("/import/", "a=&" * 10_001, "application/x-www-form-urlencoded")
+    fields = client.post("/import/", "a=&" * 15_001, "application/x-www-form-urlencoded")
     for reply in (fields, client.post("/import/?from=upload", files)):
         assert reply.status_code == 413
-        assert "10,000 fields and 1,000 files" in reply.text
+        assert "15,000 fields and 1,000 files" in reply.text
     escapes = client.post("/sign-in/", "%41" * 500_001, "application/x-www-form-urlencoded")
     assert (escapes.status_code, "escaped characters" in escapes.text) == (413, True)
     assert "malformed" in client.post("/import/", "x", "multipart/form-data").text

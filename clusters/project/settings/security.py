@@ -55,7 +55,7 @@ if SITE_URL.startswith("https:"):
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20  # a manifest at its limit, URL-encoded
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # a form with hundreds of groups
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 15_000  # the wizard takes 900 instance groups, of 15 fields each
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000  # a file for each of them
 # Requests a minute. A tab polls at most 60 times, and typing sends at most 500.
 RATE_LIMITS = {"user": 6000, "token": 3000, "address": 1200}

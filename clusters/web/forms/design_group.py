@@ -35,7 +35,7 @@ class GroupForm(forms.Form):
     zones = Words(str.lower, label="Zones", required=False)
 
     on_demand_base = _optional_number("On-Demand base")
-    on_demand_above_base = _optional_number("On-Demand % above base", most=100)
+    on_demand_above_base = _optional_number("On-Demand %", most=100)
     max_price = Text(label="Spot max price", required=False)
     taints = Words(label="Taints", required=False)
     labels = Pairs({}, label="Node labels", required=False)

@@ -17,14 +17,14 @@ PLACEHOLDERS = {
     "on_demand_above_base": "100",
     "max_price": "On-Demand price",
     "volume_size": "128",
-    "image": "The newest Ubuntu 24.04",
+    "image": "Ubuntu 24.04",
 }
 HELP = {
     "on_demand_base": "Nodes that are never Spot.",
-    "on_demand_above_base": "The rest is Spot: 0 for all.",
+    "on_demand_above_base": "Of the nodes above the base. The rest is Spot.",
     "max_price": "US dollars an hour.",
     "taints": "As KEY=VALUE:NoSchedule.",
-    "labels": "As KEY=VALUE, one on each line.",
+    "labels": "As KEY=VALUE.",
     "volume_size": "In GiB.",
     "image": "An AMI ID or OWNER/NAME.",
     "subnets": "They decide the zones.",
@@ -63,6 +63,7 @@ class ShownGroup:
     row: GroupRow
     cells: Row
     written: tuple[api.NodeGroup, api.GroupDetails] | None  # None if the manifest lacks it
+    common_image: str
 
     @property
     def columns(self) -> list[Cell]:
@@ -86,7 +87,7 @@ class ShownGroup:
         if self.written is None:
             return "Not in the manifest yet"
         group, details = self.written
-        return " · ".join([*_facts(group.machine_types), *_settings(details)])
+        return " · ".join([*_facts(group.machine_types), *_settings(details, self.common_image)])
 
 
 @cache
@@ -111,7 +112,7 @@ def _span(values: list[float]) -> str:
     return f"{low:g}" if low == high else f"{low:g}\N{EN DASH}{high:g}"
 
 
-def _settings(details: api.GroupDetails) -> Iterator[str]:
+def _settings(details: api.GroupDetails, common_image: str) -> Iterator[str]:
     if details.on_demand_above_base in range(100):
         base = f" above {details.on_demand_base}" if details.on_demand_base else ""
         yield f"{100 - (details.on_demand_above_base or 0)}% Spot{base}"
@@ -120,5 +121,5 @@ def _settings(details: api.GroupDetails) -> Iterator[str]:
             yield f"{count} {noun}{pluralize(count)}"
     if details.volume_size:
         yield f"{details.volume_size} GiB volume"
-    if details.image:
-        yield "image set"
+    if details.image not in ("", common_image):
+        yield "own image"

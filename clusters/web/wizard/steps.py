@@ -37,8 +37,8 @@ def key_of(finding: api.Finding) -> str:
     return fingerprint(repr((finding.code, finding.document, finding.path, finding.edits)))[:16]
 
 
-def link_to(choice: str) -> str:
-    return f"?step={api.OPTIONS[choice].step}#field-{choice}"
+def link_to(choice: str, row: str = "") -> str:
+    return f"?step={api.OPTIONS[choice].step}#field-{row or choice}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class LocatedFinding:
     finding: api.Finding
     choice: str | None
     in_yaml: bool = False  # shown beside the YAML editor
+    row: str = ""  # the prefix of the instance group's row that it is about
 
     @property
     def key(self) -> str:
@@ -60,7 +61,7 @@ class LocatedFinding:
     @property
     def href(self) -> str:
         if self.choice and not (self.in_yaml and self.finding.line):
-            return link_to(self.choice)
+            return link_to(self.choice, self.row if self.choice == GROUPS else "")
         return f"?step=yaml#line-{self.finding.line or 1}"
 
 
@@ -100,8 +101,11 @@ class WizardStep:
             return choice if choice in api.OPTIONS else None
 
         worst_first = sorted(self.editor.findings, key=lambda finding: finding.severity != "error")
-        shown = worst_first[:FINDINGS_SHOWN]
-        return [LocatedFinding(each, choice_of(each), self.name == YAML) for each in shown]
+        rows = {f"InstanceGroup/{row.name}": row.prefix for row in self.editor.groups}
+        return [
+            LocatedFinding(each, choice_of(each), self.name == YAML, rows.get(each.document, ""))
+            for each in worst_first[:FINDINGS_SHOWN]
+        ]
 
     @property
     def line_findings(self) -> dict[str, object]:
@@ -131,10 +135,11 @@ class WizardStep:
     @cached_property
     def groups(self) -> list[tuple[ShownGroup, list[LocatedFinding]]]:
         editor, findings = self.editor, self.about(GROUPS)
+        image = self.outcome.node_image or self.outcome.image
         return [
             (
-                ShownGroup(row, editor.cells(row), editor.written_groups.get(row.name)),
-                [f for f in findings if f.finding.document == f"InstanceGroup/{row.name}"],
+                ShownGroup(row, editor.cells(row), editor.written_groups.get(row.name), image),
+                [each for each in findings if each.row == row.prefix],
             )
             for row in editor.groups
         ]
@@ -142,8 +147,7 @@ class WizardStep:
     @property
     def group_findings(self) -> list[LocatedFinding]:
         """Those that no row shows."""
-        in_rows = [each for _, findings in self.groups for each in findings]
-        return [each for each in self.about(GROUPS) if each not in in_rows]
+        return [each for each in self.about(GROUPS) if not each.row]
 
     @property
     def instance_types(self) -> tuple[api.InstanceType, ...]:

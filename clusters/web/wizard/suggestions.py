@@ -12,9 +12,9 @@ from planner import api
 ANYWHERE = ("0.0.0.0/0", "::/0")
 FREE_BLOCKS_SHOWN = 6
 GOSSIP = (
-    "This is a gossip name (.k8s.local), so it gets no Route 53 records, whatever you choose here. "
-    "Sheerplan runs no gossip: nodes find the control plane without DNS, and kubectl uses the "
-    "NLB's DNS name."
+    "A gossip name (.k8s.local) gets no Route 53 records, whatever you choose here. Unlike kops, "
+    "Sheerplan runs no gossip: the nodes that it builds find the control plane without DNS. If the "
+    "API has a load balancer, kubectl uses its DNS name."
 )
 
 
