@@ -94,10 +94,3 @@ def diff_lines(lines: list[diffs.Line], anchors: bool = False) -> SafeString:
         f'<div class="hundred">{"".join(html[n : n + 100])}</div>' for n in range(0, whole, 100)
     ]
     return mark_safe("".join(hundreds + html[whole:]))
-
-
-@register.filter
-def dollars(amount: float | None, sign: str = "") -> str:
-    if amount is None:
-        return "no price"
-    return f"{'−' if amount < 0 else sign if amount else ''}${abs(amount):,.2f}"
