@@ -5,7 +5,7 @@ import json
 import pytest
 
 from planner import api, comparing
-from tests.planner.account.designs import PRIVATE, PUBLIC, design
+from tests.planner.account.designs import BASTION, PRIVATE, PUBLIC, design
 from tests.planner.emulated import changed, errors, sources
 
 AUDITED = {
@@ -254,3 +254,8 @@ def test_many_edits_of_one_setting_are_traced_together(monkeypatch):
         "maxSize of a and b changes": True,
         "Instance groups c and d are added": True,
     }
+
+
+def test_another_pod_network_replaces_every_node_but_no_bastion():
+    old = {"subnets": PRIVATE, "groups": BASTION}
+    assert diff(old, old | {"networking": {"calico": {}}}).replaces_nodes == ("cp", "nodes")

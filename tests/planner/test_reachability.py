@@ -85,6 +85,12 @@ def test_a_path_that_opens_without_a_new_rule_is_a_risk():
     ) in access_risks(plan)
 
 
+def test_new_instance_groups_that_are_reached_alike_share_one_risk():
+    groups = {name: {"role": "Node", "subnets": ["a"]} for name in "xyz"}
+    (risk,) = access_risks(api.diff(sources(design()), sources(design(groups=groups))))
+    assert "port 22 of the instance groups x, y and z from the internet" in risk
+
+
 def test_a_narrower_source_is_no_risk():
     plan = api.diff(sources(design(sshAccess=[ANYONE])), sources(design(sshAccess=[OFFICE])))
     assert ssh(plan.closed) == {(ANYONE, "cp", True), (ANYONE, "nodes", True)}

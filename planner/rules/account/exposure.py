@@ -22,15 +22,20 @@ def risks(diff: Diff, before: Reachability, after: Reachability) -> Iterator[tup
             yield change.address, Risk(topic="access", text=text)
 
     changed = {change.address for change in diff.changes}
-    opened: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    opened: dict[tuple[str, str, str | None], list[AccessPath]] = defaultdict(list)
     for path in in_order(after.paths.keys() - before.paths.keys() - named):
-        cause = next((address for address in after.paths[path] if address in changed), None)
-        if cause and path.internet and _matters(path) and not _was_open(path, before):
-            opened[cause, _targets([path]), path.traffic].append(path.source)
-    for (cause, target, traffic), addresses in opened.items():
+        caused = not changed.isdisjoint(after.paths[path])
+        if caused and path.internet and _matters(path) and not _was_open(path, before):
+            opened[path.traffic, path.target, path.load_balancer].append(path)
+    # Many instance groups may become reachable alike, and then share one risk.
+    alike: dict[tuple[str, str], list[AccessPath]] = defaultdict(list)
+    for (traffic, *_), paths in opened.items():
+        alike[", ".join(path.source for path in paths), traffic] += paths
+    for (sources, traffic), paths in alike.items():
+        cause = next(address for address in after.paths[paths[0]] if address in changed)
         text = (
-            f"No rule changes, but {', '.join(addresses)} can now reach {traffic} of "
-            f"{target} from the internet."
+            f"No rule changes, but {sources} can now reach {traffic} of {_targets(paths)} from "
+            "the internet."
         )
         yield cause, Risk(topic="access", text=text)
 

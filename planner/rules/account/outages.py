@@ -18,7 +18,7 @@ from planner.manifest.report import listed
 from planner.names import GROUP_TAG
 from planner.plans import Risk
 
-CONTROL_PLANE_TAG = "k8s.io/role/control-plane"
+CONTROL_PLANE_TAG, BASTION_TAG = "k8s.io/role/control-plane", "k8s.io/role/bastion"
 POD_NETWORKS = ("aws-vpc-cni", "calico", "cilium", "flannel")  # the names of their add-ons
 ALL_ON_DEMAND, ALL_SPOT = (0, 100), (0, 0)
 
@@ -73,18 +73,19 @@ def check(ctx: BuildContext, diff: Diff) -> Iterator[Finding]:
 
 
 def replaced_groups(diff: Diff) -> tuple[str, ...]:
-    """The instance groups whose instances are out of date afterwards, until a rolling update."""
-    names = []
+    """The instance groups whose instances a rolling update must replace afterwards."""
+    names, swapped = [], any(_pod_network_swap(diff, change) for change in diff.changes)
     for change in diff.entries.values():
         old, new = change.old, change.new
         if isinstance(old, AutoscalingGroup) and isinstance(new, AutoscalingGroup):
             entry = diff.entries.get(new.template.address) if new.template else None
             had, wanted = (entry.old, entry.new) if entry else (None, None)
-            if old.subnets - new.subnets or (
+            outdated = (
                 isinstance(had, LaunchTemplate)
                 and isinstance(wanted, LaunchTemplate)
                 and wanted.outdates(had)
-            ):
+            )
+            if outdated or old.subnets - new.subnets or (swapped and BASTION_TAG not in new.tags):
                 names.append(new.tags.get(GROUP_TAG, new.name))
     return tuple(sorted(names))
 
