@@ -458,3 +458,29 @@ def test_an_auditor_asks_who_opened_ssh(sign_in):
     see(page, "No event matches")
     press(page, "Verify the hash chain")
     see(page, "events are verified")
+
+
+def test_add_a_service_account_role(sandbox, sign_in):
+    account, engineer = Account(sandbox, SHOP, "production"), sign_in("engineer")
+    account.aws("s3").create_bucket(Bucket="shop-oidc")
+    cluster = open_cluster(engineer, SHOP, "irsa")
+    follow(engineer, "Add a role")
+    engineer.get_by_label("Namespace").fill("shop")
+    engineer.get_by_label("Service account", exact=True).fill("cart")
+    engineer.get_by_label("Bucket for the OIDC documents").fill("s3://shop-oidc")
+    policy = '[{"Effect": "Permit", "Action": "sqs:SendMessage", "Resource": "*"}]'
+    engineer.get_by_label("Inline policy").fill(policy)
+    press(engineer, "Plan the role")
+    see(engineer, "Inline policy: Statement 1 needs an Effect of Allow or Deny.")
+    check_accessibility(engineer)
+
+    engineer.get_by_label("Inline policy").fill(policy.replace("Permit", "Allow"))
+    press(engineer, "Plan the role")
+    approve(approver := sign_in("approver"), planned(engineer))
+    see(approver, "The AWS resources match revision")
+
+    engineer.goto(f"{cluster}?tab=irsa")
+    role = account.aws("iam").get_role(RoleName=f"cart.shop.sa.{SHOP}")["Role"]
+    see(engineer, f"eks.amazonaws.com/role-arn: {role['Arn']}")
+    expect(engineer.locator(".irsa-roles .badge")).to_have_count(0)
+    check_accessibility(engineer)
