@@ -3,7 +3,7 @@ const source = document.getElementById("yaml");
 const atCursor = document.getElementById("yaml-at-cursor");
 const ANNOTATIONS = { error: "error", warning: "warning", note: "info" };
 // These would load more of Ace, or take a key from the page or the browser.
-const UNWANTED = ["showSettingsMenu", "openCommandPalette", "modeSelect", "gotoline", "goToNextError", "goToPreviousError", "findnext", "findprevious"];
+const UNWANTED = ["showSettingsMenu", "openCommandPalette", "openCommandPallete", "modeSelect", "gotoline", "goToNextError", "goToPreviousError", "findnext", "findprevious"];
 
 ace.config.set("useStrictCSP", true); // Ace's styles come from its style sheet
 const box = Object.assign(document.createElement("div"), { id: "yaml-editor" });
@@ -18,6 +18,7 @@ const editor = ace.edit(box, {
   showFoldWidgets: false,
   showPrintMargin: false,
   textInputAriaLabel: "Manifest",
+  useSvgGutterIcons: true,
 });
 editor.commands.removeCommands(Object.fromEntries(UNWANTED.map((name) => [name, name])));
 editor.renderer.setScrollMargin(8, 8);

@@ -6,11 +6,14 @@ from playwright.sync_api import expect
 from tests.browser.actions import (
     check_accessibility,
     design,
+    follow,
     manifest_in,
+    open_cluster,
     planned,
     press,
     see,
     step,
+    submit,
     write_manifest,
 )
 from tests.browser.conftest import signed_in
@@ -122,7 +125,7 @@ def test_the_yaml_editor_marks_findings_keeps_the_text_and_lets_the_keyboard_out
         page.keyboard.press(key)
 
     page.get_by_role("link", name=f"spec.kubernetesVersoin, line {line}").click()
-    expect(editor.locator(".ace_gutter-cell.ace_gutter-active-line")).to_have_text(str(line))
+    expect(editor.locator(".ace_gutter-active-line")).to_have_text(str(line))
     expect(editor.locator(".flagged").first).to_be_visible()
     expect(page.get_by_label("Findings on this line")).to_contain_text("kubernetesVersion")
     assert editor.locator(".ace_line").count() < 100  # only what is in view is drawn
@@ -142,6 +145,25 @@ def test_the_yaml_editor_marks_findings_keeps_the_text_and_lets_the_keyboard_out
     for key in ("Escape", "Tab"):
         page.keyboard.press(key)
     expect(page.get_by_label("Findings on this line")).to_be_focused()
+
+
+def test_a_clone_marks_a_production_tag_at_its_line(page):
+    design(page, "tagged.k8s.local", "Smallest")
+    step(page, "YAML")
+    tagged = manifest_in(page).replace("spec:\n", "spec:\n  cloudLabels:\n    env: prod\n", 1)
+    write_manifest(page, tagged)
+    step(page, "Review")
+    submit(page, "The original")
+    open_cluster(page, "tagged.k8s.local")
+    follow(page, "Clone as new")
+    press(page, "Draft the clone")
+    see(page, "The clone has 1 setting that may be right only for tagged.k8s.local.")
+
+    step(page, "YAML")
+    page.get_by_role("listitem").filter(has_text="original's tag").get_by_role("link").click()
+    expect(page.get_by_label("Findings on this line")).to_contain_text('tag "env: prod"')
+    page.keyboard.insert_text("    env: staging")
+    expect(page.get_by_role("region", name="Findings")).not_to_contain_text("original's tag")
 
 
 def test_without_scripts_the_manifest_is_a_text_area(sign_in):
