@@ -26,6 +26,12 @@ onFilter(document.getElementById("group-filter"), (wanted) => {
   document.getElementById("no-group-found").hidden = groups.some((group) => !group.hidden);
 });
 
+// A finding's link must lead to its group, even if the filter hides that.
+document.addEventListener("click", ({ target }) => {
+  const filter = target.closest('a[href*="#field-group-"]') && document.getElementById("group-filter");
+  if (filter) Object.assign(filter, { value: "" }).dispatchEvent(new Event("input"));
+});
+
 function markSubnets() {
   for (const button of form.querySelectorAll("[data-subnet]")) {
     const chosen = words(button.closest(".field").querySelector("input").value);
