@@ -76,7 +76,8 @@ function show(map, view) {
   light(map);
 }
 
-document.addEventListener("pointerover", follow);
+// Not pointerover, which also fires when the arrow keys scroll the map under a resting pointer.
+document.addEventListener("pointermove", follow);
 document.addEventListener("focusin", follow);
 document.addEventListener("keydown", onKey);
 document.addEventListener("selectionmoved", () => all(document, ".map").forEach((map) => light(map)));

@@ -119,7 +119,7 @@ def test_design_into_a_shared_vpc(sandbox, sign_in):
     expect(subnets.get_by_role("button", name="shared-private-a")).to_contain_text("· private")
     expect(subnets.get_by_role("button", name="shared-public-a")).to_contain_text("· public")
     subnets.get_by_role("button", name="shared-public-a").click()
-    expect(preview.locator(".subnet.shared")).to_contain_text("10.40.0.0/23")
+    expect(preview.locator(".node.heading.shared")).to_contain_text("10.40.0.0/23")
     step(page, "Review")
     see(page, f"kubernetes.io/cluster/{name}=shared")
     check_accessibility(page)
