@@ -142,3 +142,16 @@ def test_roles_are_listed_with_whether_aws_has_them(client, auditor, with_role):
 
     snapshots.save_latest(with_role, examples.body(examples.doing(None, role, id=name)))
     assert "Not in AWS" not in tab(client, auditor, with_role)
+
+
+def test_only_an_engineer_may_add_a_role(client, approver, cluster):
+    assert add(client, approver, cluster).status_code == 403
+    assert cluster.revisions.count() == 1
+
+
+@pytest.mark.parametrize("field", [*FORM, "inline_policy"])
+def test_text_that_means_something_in_yaml_is_an_error_at_its_field(
+    client, engineer, cluster, field
+):
+    page = add(client, engineer, cluster, **{field: "s3://&a\x1b: '\u2028\n---\n- #"})
+    assert list(page.context["form"].errors) == [field]
