@@ -83,7 +83,7 @@ class RoleForm(forms.Form):
         if given.get("policy_arns") == [] and given.get("inline_policy") == "":
             self.add_error("policy_arns", "Enter a managed policy's ARN, or an inline policy.")
         account = given.get("namespace"), given.get("name")
-        if account in ((role.namespace, role.name) for role in self.irsa.roles):
+        if any((role.namespace, role.name) == account for role in self.irsa.roles):
             message = "This service account has a role already. Edit the cluster to change it."
             self.add_error("name", message)
 

@@ -111,7 +111,8 @@ def handle_button(editor: DraftEditor, posted: Posted) -> str:
 
 
 def _free_name(editor: DraftEditor, stem: str, first: int) -> str:
-    names = [each.name for each in (*(editor.given.node_groups or ()), *editor.groups)]
+    names = [group.name for group in editor.given.node_groups or ()]
+    names += [row.name for row in editor.groups]
     taken = {name.lower() for name in names}
     return next(name for n in count(first) if (name := f"{stem.lower()}-{n}") not in taken)
 
