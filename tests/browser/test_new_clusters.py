@@ -208,6 +208,8 @@ def test_destroy_beside_another_cluster_in_the_same_vpc(sandbox, sign_in):
     hosts = applied(approver, 1)
     [vpc], [subnet] = host.owned("vpcs"), host.owned("subnets")
     design(engineer, guest.name, "Smallest", f"/design/?vpc={vpc['VpcId']}")
+    step(engineer, "Network")  # the scan that follows an apply gives the draft its CIDR blocks
+    expect(engineer.get_by_role("button", name=vpc["VpcId"])).to_be_visible()
     step(engineer, "Review")
     approve(approver, submit(engineer, "Moves in beside it"))
     guests = applied(approver, 1)
@@ -302,7 +304,7 @@ def test_the_wizards_fields_follow_the_manifest_as_it_is_typed(sandbox, sign_in)
     expect(network).to_have_value(first)
 
     step(page, "Instance groups")
-    page.get_by_text("More settings").click()
+    page.get_by_text("More settings", exact=True).click()
     page.get_by_label("Instance manager").select_option("karpenter")
     see(page, "Karpenter needs IRSA")
     step(page, "Basics")

@@ -228,7 +228,11 @@ def _submit(request: HttpRequest, step: WizardStep) -> HttpResponse:
     if step.unfinished or editor.design.manifest is None:
         form.add_error(None, "Some of what you typed isn't in the manifest yet. Fix that first.")
     elif request.POST.get("reviewed", step.fingerprint) != step.fingerprint:
-        form.add_error(None, "The draft has changed since you opened its review. Look at it again.")
+        form.add_error(
+            None,
+            "The draft has changed since you opened its review: another tab edited it, or other "
+            "CIDR blocks are free now. Nothing was submitted. Look at it again.",
+        )
     with global_lock(), saving.locked(editor.draft.owner):
         draft = saving.stored(editor.draft)
         try:
