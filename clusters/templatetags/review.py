@@ -1,5 +1,7 @@
 """Template tags for what an edit means: its settings, and the access that opens and closes."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
@@ -12,6 +14,15 @@ from planner import api
 register = template.Library()
 register.filter("setting_rows", settings.rows)
 register.filter("split_hashes", settings.split_hashes)
+
+
+@register.filter
+def by_wording(findings: Iterable[api.Finding]) -> list[list[api.Finding]]:
+    """One mistake in thirty instance groups reads as one finding, with thirty places."""
+    alike: dict[tuple[str, str, str], list[api.Finding]] = defaultdict(list)
+    for finding in findings:
+        alike[finding.severity, finding.message, finding.fix].append(finding)
+    return list(alike.values())
 
 
 @register.inclusion_tag("plan/_paths.html")

@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,21 @@ def test_an_error_blocks_approval_but_not_the_preview(client, flow):
     assert "approve" not in buttons_of(page)
     assert "10.1.0.0/20 is outside the network. Fix it." in text_of(page)
     assert "3 to create" in text_of(page)
+
+
+def test_one_mistake_in_many_groups_is_told_once_with_each_place(client, flow):
+    errors = [
+        replace(examples.error(), document=f"InstanceGroup/{name}", path="spec.image", line=line)
+        for name, line in (("a", 10), ("b", 20), ("c", 30))
+    ]
+    findings = (*errors, examples.error(message="The bucket doesn't exist."))
+
+    page = look(client, flow.approver, flow.propose(examples.body(findings=findings)))
+
+    text = text_of(page)
+    assert text.count("is outside the network") == text.count("The bucket doesn't exist.") == 1
+    assert "The same in 2 more places" in text
+    assert re.findall(r"tab=manifest#L(\d+)", page.text)[:3] == ["10", "20", "30"]
 
 
 def test_a_plan_that_could_not_be_made_can_be_asked_for_again(client, engineer, planning_plan):

@@ -43,6 +43,11 @@ class Map:
         flows = traffic.flows(self._ways, **self._sides)
         self.drawing = Layout(plan, self.cards, self._sides, flows, self.words, narrow).draw()
 
+    @property
+    def smallest_width(self) -> int:
+        """Any smaller, its text couldn't be read, so it scrolls. A preview would rather fit."""
+        return int(self.drawing.width * (0.6 if self.narrow else 0.75))
+
     @cached_property
     def changes(self) -> set[str]:
         return {way.change for way in self._ways}

@@ -202,11 +202,6 @@ class Drawing:
     marks = ACTIONS
 
     @property
-    def smallest_width(self) -> int:
-        """Any smaller, its text couldn't be read, so it scrolls instead."""
-        return self.width * 3 // 4
-
-    @property
     def icons(self) -> list[str]:
         used = {node.icon for node in self.nodes} | {area.icon for area in self.areas}
         return sorted(used - {""})
