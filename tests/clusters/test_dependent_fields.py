@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from clusters.models import Draft
+from clusters.models import Cluster, Draft
 from tests.clusters.form_page import FormPage
 from tests.clusters.hand_written import (
     HAND_WRITTEN,
@@ -115,6 +115,19 @@ def test_a_new_vpc_undoes_the_picks(browser, flow, start):
     page.type(network_id="").autosave()
     assert saved() == before
     assert_shows_the_manifest(page)
+
+
+def test_a_built_cluster_is_not_offered_its_own_vpc_as_new_or_as_shared(browser, flow):
+    page = edit(browser, flow)
+    assert VPC in page.html
+    Cluster.objects.update(vpc_id=VPC)
+
+    page = page.go("network")
+
+    picks = page.html.partition('id="field-network_id"')[2].partition('id="field-network_cidr"')[0]
+    assert "Its own VPC" in picks
+    assert "A new VPC" not in picks
+    assert picks.count(VPC) == 1
 
 
 def test_a_block_typed_for_a_new_vpc_gives_way_to_an_existing_one_and_comes_back(browser):

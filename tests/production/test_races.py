@@ -48,10 +48,10 @@ def test_a_double_click_on_submit_makes_one_plan_and_both_lead_to_it(site):
 
     first, second = at_once(click, click)
 
-    plan = Plan.objects.get()
+    plan = Plan.objects.get(reason="Now")  # this file's tests share a database
     assert first == second == plan.get_absolute_url()
     assert reaches(plan) == "proposed"
-    assert not Event.objects.filter(result="refused").exists()
+    assert not Event.objects.filter(result="refused", at__gte=plan.created_at).exists()
 
 
 def two_approvers(site, name, approvals):

@@ -46,7 +46,7 @@ PLACEHOLDERS = {
     "admin_access": "203.0.113.0/24",
     "ssh_access": "203.0.113.0/24",
     "cloud_labels": "team=platform",
-    "network_id": "A new VPC",
+    "network_id": "A VPC of its own",
 }
 CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
 _BETWEEN_PAIRS = r"(?<!\s)(?:\s*+,\s*+(?=[^,=]++=)|\s++(?=[^\s,=]++=))"

@@ -52,7 +52,9 @@ def hints_for(editor: DraftEditor, name: str) -> FieldHints:
     elif name == "subnet_cidrs" and not typed:
         blocks = [f"{s.name}={s.cidr}" for s in editor.plan.subnets if s.cidr and not s.id]
         hints.notes += [f"Proposed: {', '.join(blocks)}."] if blocks else []
-    if name == "subnet_cidrs":
+    if name == "network_id":
+        _name_own_vpc(hints, editor)
+    elif name == "subnet_cidrs":
         _add_free_space(hints, editor)
     elif name == "dns" and editor.unnamed:
         hints.notes.clear()  # they are about the name that stands in
@@ -116,6 +118,15 @@ def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> Fie
             "NAT gateways and tags are not visible from here."
         )
     return hints
+
+
+def _name_own_vpc(hints: FieldHints, editor: DraftEditor) -> None:
+    """An empty field means the VPC that the cluster has, once that is built."""
+    cluster, shares = editor.draft.cluster, editor.before and editor.before.network_id
+    if cluster and cluster.built and cluster.vpc_id and not shares:
+        new, *existing = hints.suggestions
+        own = Suggestion("", "Its own VPC", cluster.vpc_id, new.chosen)
+        hints.suggestions = [own, *(each for each in existing if each.value != cluster.vpc_id)]
 
 
 def _subnet(subnet: api.SeenSubnet, chosen: bool) -> Suggestion:
