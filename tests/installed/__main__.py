@@ -130,7 +130,7 @@ class User:
 
 def use_the_dashboard(site):
     engineer, approver = User(site, "engineer"), User(site, "approver")
-    assert "/ace.js" in engineer.open(f"{site}/design/?step=yaml")
+    assert re.search(r"/ace\.\w+\.js", engineer.open(f"{site}/design/?step=yaml"))
     engineer.load_static_files()
     engineer.open(f"{site}/design/")
     engineer.send(name="wheel.k8s.local", preset="minimal", go="access")
