@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from planner.findings import Finding, Place, ordered
@@ -45,6 +46,12 @@ class _Document:
 
 
 def read(sources: Sequence[Source]) -> Reading:
+    return _read(tuple((source.name, bytes(source.data)) for source in sources))
+
+
+@lru_cache(maxsize=1)  # the wizard reads a text for its fields, and then for its preview
+def _read(files: tuple[tuple[str, bytes], ...]) -> Reading:
+    sources = [Source(*file) for file in files]
     report = Report()
     binder = Binder(report)
     try:

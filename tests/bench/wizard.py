@@ -23,8 +23,10 @@ def signed_in():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # they make a temporary folder
     django.setup()
     call_command("migrate", verbosity=0)
+    from clusters.server.preload import preload
     from tests.clusters.conftest import make_account, make_user
 
+    preload()  # as `serve` does
     client = Browser(SERVER_NAME="localhost")
     client.account = make_account("staging", "111111111111")
     client.user = make_user("engineer", client.account, "engineer")

@@ -238,7 +238,7 @@ class DraftDesign:
     def plan(self) -> api.Plan:
         if not self.manifest and self.state.text is None:
             return api.Plan()
-        return api.check([api.Source("cluster.yaml", self.manifest.encode())], self.context)
+        return api.check([api.Source("", self.manifest.encode())], self.context)
 
     @cached_property
     def findings(self) -> tuple[api.Finding, ...]:

@@ -1,6 +1,6 @@
 """Changes what is typed into a draft, and saves it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from clusters.models import Draft
 from clusters.web.forms.design import GROUPS
@@ -19,6 +19,7 @@ from clusters.web.wizard.group_rows import (
 BLOCKS = ("network_cidr", CIDRS)
 VPC_CHOICES = ("subnets", "utility_subnets", "egress")
 ZONE_CHOICES = ("zones", "control_plane_zones", GROUPS)
+INDEPENDENT_OF_ROWS = ("scan", "before", "changes", "after", "_given_design", "given")
 
 
 class DraftEditor(DraftDesign):
@@ -29,8 +30,9 @@ class DraftEditor(DraftDesign):
             had = self.given if self.state.text is None else self.before
             self._set_row_edits(edits_between((had and had.node_groups) or (), rows))
 
-    def _clear_cache(self) -> None:
-        self.__dict__ = {"draft": self.draft, "state": self.state, "proposals": self.proposals}
+    def _clear_cache(self, keep: Iterable[str] = ()) -> None:
+        names = ("draft", "state", "proposals", *keep)
+        self.__dict__ = {name: value for name, value in vars(self).items() if name in names}
 
     def set_choices(self, texts: Mapping[str, str]) -> None:
         """Take in the fields that someone has changed."""
@@ -107,7 +109,7 @@ class DraftEditor(DraftDesign):
         self.state.typed[GROUPS] = {key: typed for key, typed in edits.items() if typed != {}}
         if not self.state.typed[GROUPS]:
             del self.state.typed[GROUPS]
-        self._clear_cache()
+        self._clear_cache(keep=INDEPENDENT_OF_ROWS)
 
     def start_from(self, region: str, preset: str) -> None:
         """Another region or preset takes back only the choices that it decides."""
@@ -125,6 +127,7 @@ class DraftEditor(DraftDesign):
         rows = dict(pending(self._row_edits, self._applied.get(GROUPS, {})))
         self.state.typed = {name: self.state.typed[name] for name in self.unapplied}
         self.state.text, self.state.applied, self.draft.manifest = text, {}, text
+        self._clear_cache()
         self._set_row_edits(rows)
         if self.before and self.before.region not in ("", None, self.state.region):
             self.state.region = str(self.before.region)
