@@ -6,9 +6,10 @@ Kubernetes' own Services, and the security groups that `unread_security_groups` 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import lru_cache
 from ipaddress import ip_network
-from typing import TypeVar
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from planner.builders.context import BuildContext
 from planner.engine.diff import Diff
@@ -27,6 +28,7 @@ from planner.plans import AccessPath
 
 R = TypeVar("R", bound=Resource)
 Routes = dict[str, Ref[Resource] | str]  # each destination's target
+Table = frozenset[tuple[str, Ref[Resource] | str]]  # the same, as a key
 
 ANYWHERE = "0.0.0.0/0"
 EVERY_PORT = (0, 65535)
@@ -36,13 +38,20 @@ PRIVATE = tuple(
 )
 
 
-@cache
+@lru_cache(maxsize=4096)
 def is_private(source: str) -> bool:
     """A prefix list's entries aren't read, so it may hold public addresses."""
     if source.startswith("pl-"):
         return False
     block = ip_network(source)
     return any(block.version == one.version and block.subnet_of(one) for one in PRIVATE)  # type: ignore[arg-type]
+
+
+class _Cause(NamedTuple):
+    """The addresses of the resources that make a path. Many paths share one."""
+
+    rules: str
+    others: list[str]
 
 
 class Reachability:
@@ -67,10 +76,9 @@ class Reachability:
             # Without the account, a shared VPC's internet gateway is unknown, and has no route.
             if ANYWHERE in tables[link.table.address] or ctx.vpc or not ctx.spec.network_id
         }
-        # By path: the addresses of the resources that it depends on.
-        self.paths: dict[AccessPath, list[str]] = defaultdict(list)
-        for path, through in (*self._to_instances(), *self._to_load_balancers()):
-            self.paths[path] += through
+        self.paths: dict[AccessPath, list[_Cause]] = defaultdict(list)
+        for path, cause in chain(self._to_instances(), self._to_load_balancers()):
+            self.paths[path].append(cause)
 
     @classmethod
     def before(cls, ctx: BuildContext, diff: Diff) -> "Reachability":
@@ -80,6 +88,17 @@ class Reachability:
     def after(cls, ctx: BuildContext, diff: Diff) -> "Reachability":
         staying = (change for change in diff.entries.values() if change.action != "delete")
         return cls(ctx, diff, (change.resource for change in staying))
+
+    def depends_on(self, path: AccessPath) -> list[str]:
+        return [address for cause in self.paths[path] for address in (cause.rules, *cause.others)]
+
+    def paths_by_rules(self) -> dict[str, list[AccessPath]]:
+        """By the address of the security group's rules that allow them."""
+        allowed = defaultdict(list)
+        for path, causes in self.paths.items():
+            for rules in {cause.rules for cause in causes}:
+                allowed[rules].append(path)
+        return allowed
 
     def default_route(self, subnet: Ref[Subnet]) -> str | None:
         """The address or ID of its target. Empty if the subnet has none, and None if unknown."""
@@ -101,30 +120,22 @@ class Reachability:
         destinations = (ANYWHERE, "::/0") if seen.public else (ANYWHERE,)
         return dict.fromkeys(destinations, seen.egress) if seen.egress else {}
 
-    def _to_instances(self) -> Iterator[tuple[AccessPath, list[str]]]:
+    def _to_instances(self) -> Iterator[tuple[AccessPath, _Cause]]:
         for group in self._all(AutoscalingGroup):
             if not (template := self._get(group.template)):
                 continue
             name = group.tags.get(GROUP_TAG, group.name)
             through = [template.address, group.address, *self._routing(group.subnets)]
+            of_subnets = map(self._routes_of, group.subnets)
+            tables = {None if one is None else frozenset(one.items()) for one in of_subnets}
             for security_group in sorted(template.security_groups, key=str):
+                cause = _Cause(_rules_address(security_group), through)
                 for rule in self._rules[security_group]:
-                    exposed = self._is_exposed(template, group.subnets, str(rule.peer))
+                    exposed = _is_exposed(template, tables, str(rule.peer))
                     ports = EVERY_PORT if rule.protocol == "all" else rule.ports
-                    path = _path(rule, name, rule.protocol, ports, exposed)
-                    yield path, [_rules_address(security_group), *through]
+                    yield _path(rule, name, rule.protocol, ports, exposed), cause
 
-    def _is_exposed(
-        self, template: LaunchTemplate, subnets: Iterable[Ref[Subnet]], source: str
-    ) -> bool:
-        has_address = template.ipv6 if ":" in source else template.public_ip
-        for routes in map(self._routes_of, subnets) if has_address else ():
-            # Only subnets that the manifest calls public give out public addresses.
-            if template.public_ip if routes is None else _has_way_back(routes, source):
-                return True
-        return False
-
-    def _to_load_balancers(self) -> Iterator[tuple[AccessPath, list[str]]]:
+    def _to_load_balancers(self) -> Iterator[tuple[AccessPath, _Cause]]:
         for listener in self._all(Listener):
             if not (nlb := self._get(listener.balancer)):
                 continue
@@ -139,7 +150,8 @@ class Reachability:
                     if rule.admits_tcp(port) and has_address:
                         path = _path(rule, name, "tcp", ports, nlb.scheme == "internet-facing")
                         path = path.model_copy(update={"load_balancer": nlb.address})
-                        yield path, [_rules_address(security_group), nlb.address, listener.address]
+                        through = [nlb.address, listener.address]
+                        yield path, _Cause(_rules_address(security_group), through)
 
     def _security_groups_behind(self, target: TargetGroup) -> frozenset[Ref[SecurityGroup]]:
         return frozenset(
@@ -200,7 +212,16 @@ def _rules_address(group: Ref[SecurityGroup]) -> str:
     return Ref(SecurityGroupRules, group.name).address
 
 
-def _has_way_back(routes: Routes, source: str) -> bool:
+def _is_exposed(template: LaunchTemplate, tables: set[Table | None], source: str) -> bool:
+    has_address = template.ipv6 if ":" in source else template.public_ip
+    # Only subnets that the manifest calls public give out public addresses.
+    return bool(has_address) and any(
+        template.public_ip if table is None else _has_way_back(table, source) for table in tables
+    )
+
+
+@lru_cache(maxsize=4096)
+def _has_way_back(table: Table, source: str) -> bool:
     """Replies take the most specific route, which must lead to an internet gateway."""
 
     def to_internet(target: Ref[Resource] | str) -> bool:
@@ -209,7 +230,7 @@ def _has_way_back(routes: Routes, source: str) -> bool:
         )
 
     block = ip_network(ANYWHERE if source.startswith("pl-") else source)
-    blocks = ((ip_network(to), target) for to, target in routes.items() if "/" in to)
+    blocks = ((ip_network(to), target) for to, target in table if "/" in to)
     overlapping = [(b, t) for b, t in blocks if b.version == block.version and b.overlaps(block)]
     for route, target in sorted(overlapping, key=lambda pair: -pair[0].prefixlen):
         if to_internet(target):

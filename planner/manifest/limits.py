@@ -13,6 +13,7 @@ MAX_LISTS = {"subnets": 200, "additionalNetworkCIDRs": 49}  # what one VPC can h
 MAX_MEMBERS = 50  # of one etcd
 MAX_OVERRIDES = 100  # each of these security groups gets a rule for every other
 MAX_COPIES = 500_000  # values of the Cluster, times the instance groups and resources using them
+MAX_ACCESS = 30_000  # sources times instance groups: AWS's default quotas allow 60 and 500
 
 _FOR_EVERY_GROUP = ("cloudLabels", "kubelet", "sysctlParameters", "packages")
 _FOR_SOME_ROLES = ("fileAssets", "hooks")
@@ -56,6 +57,10 @@ def check_documents(documents: Documents) -> None:
         if _copies(spec, roles[True], roles[False], overrides) > MAX_COPIES:
             limit = f"{MAX_COPIES:,} values that are inherited from the Cluster"
             fix = "Move large fileAssets, hooks and labels to the instance groups that need them."
+            raise too_large(file, spec.line, limit, fix)
+        if len(groups) * sum(len(_items(spec.get(name))) for name in _SOURCES) > MAX_ACCESS:
+            limit = f"{MAX_ACCESS:,} pairs of an instance group and a source in the access lists"
+            fix = "Merge sources into larger CIDR blocks, or put them into a prefix list."
             raise too_large(file, spec.line, limit, fix)
 
 

@@ -15,8 +15,10 @@ FORWARDS_TO = {"api": "the Kubernetes API", "bastion": "the bastion"}
 def risks(diff: Diff, before: Reachability, after: Reachability) -> Iterator[tuple[str, Risk]]:
     """Each with the address of the change that it belongs to."""
     named: set[AccessPath] = set()
+    by_rules = after.paths_by_rules()
     for change in diff.changes:
-        for (traffic, reach), rules in _new_rules(change, after, named).items():
+        allowed = by_rules.get(change.address, [])
+        for (traffic, reach), rules in _new_rules(change, allowed, named).items():
             sources = ", ".join(str(rule.peer) for rule in rules)
             text = f"Opens {traffic} to {sources} on {change.resource.name}. {reach}".strip()
             yield change.address, Risk(topic="access", text=text)
@@ -24,7 +26,7 @@ def risks(diff: Diff, before: Reachability, after: Reachability) -> Iterator[tup
     changed = {change.address for change in diff.changes}
     opened: dict[tuple[str, str, str | None], list[AccessPath]] = defaultdict(list)
     for path in in_order(after.paths.keys() - before.paths.keys() - named):
-        caused = not changed.isdisjoint(after.paths[path])
+        caused = not changed.isdisjoint(after.depends_on(path))
         if caused and path.internet and _matters(path) and not _was_open(path, before):
             opened[path.traffic, path.target, path.load_balancer].append(path)
     # Many instance groups may become reachable alike, and then share one risk.
@@ -32,7 +34,7 @@ def risks(diff: Diff, before: Reachability, after: Reachability) -> Iterator[tup
     for (traffic, *_), paths in opened.items():
         alike[", ".join(path.source for path in paths), traffic] += paths
     for (sources, traffic), paths in alike.items():
-        cause = next(address for address in after.paths[paths[0]] if address in changed)
+        cause = next(address for address in after.depends_on(paths[0]) if address in changed)
         text = (
             f"No rule changes, but {sources} can now reach {traffic} of {_targets(paths)} from "
             "the internet."
@@ -41,7 +43,7 @@ def risks(diff: Diff, before: Reachability, after: Reachability) -> Iterator[tup
 
 
 def _new_rules(
-    change: Change, after: Reachability, named: set[AccessPath]
+    change: Change, allowed: list[AccessPath], named: set[AccessPath]
 ) -> dict[tuple[str, str], list[Rule]]:
     """By their traffic and by who can use them. Adds their paths to `named`."""
     old, new = change.old, change.new
@@ -50,9 +52,8 @@ def _new_rules(
         return grouped
     had = old.ingress if isinstance(old, SecurityGroupRules) else frozenset()
     by_source: dict[str, list[AccessPath]] = defaultdict(list)
-    for path, through in after.paths.items():
-        if change.address in through:
-            by_source[path.source].append(path)
+    for path in allowed:
+        by_source[path.source].append(path)
     for rule in sorted(new.ingress - had, key=str):
         outside = isinstance(rule.peer, str) and not rule.protocol.startswith("icmp")
         if outside and not any(earlier.admits(rule) for earlier in had):

@@ -72,6 +72,7 @@ PAST = {
     "50 entries in etcdMembers": lambda: cluster(etcdClusters=members(51)),
     "100 securityGroupOverride": lambda: cluster(101, override),
     "inherited from the Cluster": lambda: cluster(40, fileAssets=assets(1_500_000)),
+    "30,000 pairs": lambda: cluster(30, nodePortAccess=blocks(1_000)),
     "1,000 findings": lambda: cluster(
         kubelet={f"someUnknownFieldName{n}": 1 for n in range(1_001)}
     ),
@@ -89,8 +90,11 @@ COSTLY = {
         additionalNetworkCIDRs=[f"172.20.{n + 1}.0/26" for n in range(49)],
     ),
     "18,000 routes": lambda: cluster(subnets=[routed(number) for number in range(9)]),
-    "1,200 sources in each of 100 security groups": lambda: cluster(
-        100, override, nodePortAccess=blocks(1_200)
+    "290 sources in each of 100 security groups": lambda: cluster(
+        100, override, nodePortAccess=blocks(290)
+    ),
+    "28 sources for 995 groups in 200 subnets": lambda: cluster(
+        995, subnets=subnets(200), nodePortAccess=blocks(28)
     ),
     "90,000 bad taints": lambda: cluster(45, lambda _: {"taints": ["="] * 2_000}),
     "a number of 1.9 million digits": lambda: cluster(
