@@ -14,6 +14,7 @@ from django.db.models import JSONField
 from django.utils import timezone
 
 from clusters import models
+from clusters.inventory import open_ports, resource_index
 from planner import api
 from tests.bench import history, scans
 from tests.bench.clusters import manifest
@@ -249,6 +250,12 @@ def _copy_large_values(built):
     snapshot = built.snapshot.model_dump(mode="json")
     models.Snapshot.objects.create(cluster_id=1, latest=snapshot, baseline=snapshot)
     _copy(models.Snapshot, "cluster_id", 1, "clusters_cluster WHERE true")
+    first = models.Cluster.objects.get(pk=1)
+    resource_index.update(first.pk)
+    open_ports.update(first, built.snapshot)
+    models.Cluster.objects.update(access_read_at=first.access_read_at)
+    for model in (models.ClusterResource, models.OpenPort):
+        _copy(model, "cluster_id", 1, "clusters_cluster WHERE true")
     first_edit = models.Cluster.objects.count() + 1
     for pk, body, test in ((1, built.create, "<"), (first_edit, built.edit, ">=")):
         estimate = api.estimate(body).model_dump(mode="json")

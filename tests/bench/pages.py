@@ -17,6 +17,7 @@ PAGES = {
     "fleet": "/ /?page={few} /?need=drifted",
     "fleet, filtered or sorted": "/?q=shop+prod /?q=nothing-{n} /?state=drifted /?sort=-version "
     "/?group=vpc&page={few} /?sort=state&group=account",
+    "open to the internet": "/internet-access/ /internet-access/?port=22",
     "reviews": "/reviews/ /reviews/?page={deep} /reviews/?open=2",
     "cluster": "/clusters/{cluster}/ /clusters/{cluster}/?tab=health "
     "/clusters/{cluster}/?tab=drift /clusters/{cluster}/?tab=settings "
@@ -153,6 +154,8 @@ def sizes():
     of_clusters = size(
         models.Cluster,
         models.Snapshot,
+        models.ClusterResource,
+        models.OpenPort,
         models.Scan,
         models.TaggedResource,
         models.ClusterTag,

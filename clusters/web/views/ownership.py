@@ -105,6 +105,14 @@ def _with_places(rows: list[TaggedResource], scans: list[Scan]) -> list[dict[str
     ]
 
 
+def _also_in(listed: QuerySet[ClusterResource], tagged: QuerySet[TaggedResource]) -> list[int]:
+    """Both are one cluster's few rows. PostgreSQL plans a subquery for this badly."""
+    known = set(listed.values_list("cluster__account", "aws_id", "label"))
+    rows = tagged.filter(aws_id__in={aws_id for _, aws_id, _ in known})
+    columns = ("pk", "scan__account", "aws_id", "label")
+    return [pk for pk, *key in rows.values_list(*columns) if tuple(key) in known]
+
+
 def ownership(request: HttpRequest) -> HttpResponse:
     report = Report(request)
     picked = report.picked()
@@ -120,9 +128,7 @@ def ownership(request: HttpRequest) -> HttpResponse:
     tagged, of_clusters = report.tagged(), report.untagged()
     if previews:  # each resource is listed once, unless it has a flag to show
         of_clusters = report.of_clusters().filter(in_preview=True)
-        same = {"cluster__account": "scan__account", "aws_id": "aws_id", "label": "label"}
-        listed = of_clusters.filter(**{mine: OuterRef(its) for mine, its in same.items()})
-        tagged = tagged.filter(Q(flagged=True) | ~Exists(listed))
+        tagged = tagged.exclude(pk__in=_also_in(of_clusters, tagged.filter(flagged=False)))
     summaries, page = summaries_of(report.scans), paginate(request, tagged, PAGE)
     context = freshness(report.user, report.scans) | {
         "total": sum(summary.resources for summary in summaries),
