@@ -86,9 +86,9 @@ class Clients:
     def paging(self, service: str, operation: str) -> dict[str, Any]:
         """botocore's description of an operation's pages; empty if it has none."""
         client = self.client(service)
-        if not client.can_paginate(operation):
-            return {}
-        with self._lock:
+        with self._lock:  # or every thread would search all of botocore's folders for the model
+            if not client.can_paginate(operation):
+                return {}
             model = self._session.get_paginator_model(service)
             return dict(model.get_paginator(client.meta.method_to_api_mapping[operation]))
 
@@ -104,7 +104,7 @@ class Clients:
             client.meta.method_to_api_mapping[operation]
         )
         size = model.input_shape.members.get("MaxResults")
-        if size is None or not client.can_paginate(operation):
+        if size is None or not self.paging("ec2", operation):
             return None
         return int(size.metadata.get("max") or LARGEST_PAGES.get(operation, SAFE_PAGE))
 
