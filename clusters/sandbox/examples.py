@@ -83,7 +83,8 @@ def build() -> None:
     search = development.submit("private-small", "search.k8s.local", "Try the new search index")
     for team in (production, development):
         scans.request_scan(team.engineer, team.account, REGION)
-    wait_for_plan(search, Plan.State.PLANNING)
+    while Plan.objects.filter(cluster__in=[batch, search], state=Plan.State.PLANNING).exists():
+        time.sleep(POLL)
 
 
 def _shop(team: Team) -> Cluster:
