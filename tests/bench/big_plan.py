@@ -7,6 +7,7 @@ taken up the next task.
 import shutil
 import statistics
 import time
+from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
@@ -33,11 +34,11 @@ PAINTED = """() => new Promise((resolve) =>
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now()))))"""
 
 
-def big_plan():
+def plan_of(node_groups):
     with emulator() as url:
         aws = Account(url)
         aws.s3.create_bucket(Bucket="bench-state")
-        return aws.plan(manifest(NODE_GROUPS))
+        return aws.plan(manifest(node_groups))
 
 
 def store(body):
@@ -58,7 +59,8 @@ def store(body):
     return engineer
 
 
-def look(user):
+@contextmanager
+def page_of(user):
     session = dashboard.session_of(user)
     with dashboard.serving() as site, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -68,6 +70,12 @@ def look(user):
         context.add_cookies([cookie])
         page = context.new_page()
         page.goto("/")  # as someone who has just signed in has the shared styles and fonts
+        yield page
+        browser.close()
+
+
+def look(user):
+    with page_of(user) as page:
 
         def usable(address):
             page.goto("about:blank")
@@ -97,11 +105,10 @@ def look(user):
             result.first.wait_for()
             page.evaluate(PAINTED)
             yield Figure(what, 1000 * (time.perf_counter() - start), "ms", 1000)
-        browser.close()
 
 
 def measure():
-    body = big_plan()
+    body = plan_of(NODE_GROUPS)
     yield Figure("resources, all of them to create", len(body.changes))
     with Postgres() as postgres, Redis() as redis:
         dashboard.install(postgres.url, redis.url)

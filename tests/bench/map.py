@@ -1,16 +1,11 @@
 """How soon the map of 30 instance groups is usable in Chromium, in the sense of big_plan."""
 
-import shutil
 import statistics
 import time
 
-from playwright.sync_api import sync_playwright
-
 from tests.bench import dashboard
-from tests.bench.big_plan import PAINTED, TRIES, store
-from tests.bench.clusters import manifest
+from tests.bench.big_plan import PAINTED, TRIES, page_of, plan_of, store
 from tests.bench.figures import Figure
-from tests.planner.emulated import Account, emulator
 from tests.production.servers import Postgres, Redis
 
 NODE_GROUPS = 30
@@ -18,14 +13,7 @@ PAGES = {"plan": "/plans/1/?tab=map", "cluster": "/clusters/1/?tab=map"}
 
 
 def look(user):
-    session = dashboard.session_of(user)
-    with dashboard.serving() as site, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        base = f"http://127.0.0.1:{site.port}"
-        context = browser.new_context(base_url=base, viewport={"width": 1440, "height": 900})
-        context.add_cookies([{"name": "sessionid", "value": session, "url": base}])
-        page = context.new_page()
-        page.goto("/")
+    with page_of(user) as page:
         last_group = page.locator(f'.drawing [data-resource*="/nodes-{NODE_GROUPS}."]')
         for name, address in PAGES.items():
             times = []
@@ -42,14 +30,10 @@ def look(user):
         page.locator("#drawer .listing").wait_for()
         page.evaluate(PAINTED)
         yield Figure("a group's rules open", 1000 * (time.perf_counter() - start), "ms", 1000)
-        browser.close()
 
 
 def measure():
-    with emulator() as url:
-        aws = Account(url)
-        aws.s3.create_bucket(Bucket="bench-state")
-        body = aws.plan(manifest(NODE_GROUPS))
+    body = plan_of(NODE_GROUPS)
     with Postgres() as postgres, Redis() as redis:
         dashboard.install(postgres.url, redis.url)
         yield from look(store(body))
