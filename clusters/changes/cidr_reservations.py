@@ -18,7 +18,7 @@ def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
     reserved = _reserved(plan)
     if not (overlapping := _overlapping(plan, reserved)):
         return
-    if _free_blocks(plan, body, _unavailable(plan)):
+    if _free_blocks(plan, body, _unavailable(reserved)):
         fix = "Press “Use free CIDR blocks”, or give the subnet another cidr."
     else:
         fix = f"{plan.vpc_id} has no room left. Use existing subnets, or another VPC."
@@ -39,7 +39,7 @@ def overlap_findings(plan: Plan, body: api.Plan) -> Iterator[api.Finding]:
 
 def edits_to_free_blocks(plan: Plan, body: api.Plan) -> list[api.Edit]:
     """Sets every new subnet's CIDR, or the layout would shift the others into reserved ones."""
-    reserved = _unavailable(plan)
+    reserved = _unavailable(_reserved(plan))
     overlapping, moved = _overlapping(plan, reserved), _free_blocks(plan, body, reserved)
     if overlapping and not moved:
         name = next(iter(overlapping))
@@ -84,8 +84,8 @@ def _free_blocks(
     return max(moving(list(overlapping)), moving(list(prefixes)), key=room)
 
 
-def _unavailable(plan: Plan) -> list[IPv4Network]:
-    return [*_reserved(plan), *reserved_cidrs.networks()]
+def _unavailable(by_other_plans: Collection[IPv4Network]) -> list[IPv4Network]:
+    return [*by_other_plans, *reserved_cidrs.networks()]
 
 
 def _reserved(plan: Plan) -> dict[IPv4Network, Plan]:

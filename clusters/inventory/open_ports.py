@@ -27,7 +27,8 @@ def update(cluster: Cluster, body: api.Plan) -> None:
     cluster.unread_security_groups = list(body.unread_security_groups) if known else []
     cluster.open_ports.all().delete()
     if known:
-        wanted = [path for path in body.access or () if path not in body.opened]
+        opened = set(body.opened)
+        wanted = [path for path in body.access or () if path not in opened]
         OpenPort.objects.bulk_create(
             _row(cluster, path, targets, in_manifest)
             for in_manifest, paths in ((True, wanted), (False, body.closed))

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from clusters.changes.service_accounts import Irsa
+from clusters.web.forms.design_fields import CODE
 from planner import api
 
 # The form's field for each key of the manifest.
@@ -15,7 +16,6 @@ FIELDS = {
     "inlinePolicy": "inline_policy",
     "discoveryStore": "discovery_store",
 }
-CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
 EXAMPLE = '[{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::BUCKET/*"}]'
 
 
