@@ -23,7 +23,6 @@ ICONS = {
     "PeeringConnection": "cable",
     "Pki": "file-key",
     "PrefixList": "list",
-    "Queue": "inbox",
     "Records": "folder",
     "Role": "id-card",
     "RouteTable": "signpost",

@@ -1,1 +1,0 @@
-from tests.planner.kops.built import built, kops_program  # noqa: F401
