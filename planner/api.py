@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from planner.account_plans import plan, plan_each
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.console import console_url
@@ -25,7 +26,7 @@ from planner.manifest.models import Manifest
 from planner.manifest.reader import ManifestError, Reading, Source, as_text, read
 from planner.manifest.syntax import MAX_BYTES
 from planner.names import partition, service_account_role
-from planner.planning import check, plan, plan_each
+from planner.planning import check
 from planner.plans import (
     AccessPath,
     Action,
@@ -35,6 +36,10 @@ from planner.plans import (
     FieldChange,
     Group,
     Item,
+    KopsChange,
+    KopsInstance,
+    KopsPreview,
+    KopsState,
     NeighbourSubnet,
     Origin,
     Outcome,
@@ -80,6 +85,14 @@ if TYPE_CHECKING:
         instance_types,
     )
     from planner.discovery.scan import identify, scan
+    from planner.discovery.state_store import read_stored, stored_clusters
+    from planner.kops.edits import kops_diff
+    from planner.kops.planning import plan_with_kops
+    from planner.kops.process import Kops
+    from planner.kops.progress import left_to_apply
+    from planner.kops.running import apply_with_kops
+    from planner.kops.script import kops_script
+    from planner.kops.specs import caught_up, manifest_for_kops, stored_sources, unstored
     from planner.manifest.editor import edit
     from planner.operations.credentials import credential, key_pair, kubeconfig
     from planner.operations.health import backups, health
@@ -87,7 +100,6 @@ if TYPE_CHECKING:
     from planner.operations.planning import plan_operation
     from planner.operations.running import operate
     from planner.role_policies import iam_policy
-    from planner.state_store import read_stored, stored_clusters
 else:
 
     def __getattr__(name: str) -> Any:
@@ -104,8 +116,10 @@ else:
 # Searched in this order. `check` needs none of them, and loading all would add 8% to its work.
 _LAZY_MODULES = (
     *("cost", "blueprint", "comparing", "discovery.scan", "applying", "manifest.editor"),
-    *("state_store", "operations.models", "operations.health", "operations.credentials"),
-    *("operations.planning", "operations.running", "role_policies"),
+    *("discovery.state_store", "operations.models", "operations.health", "operations.credentials"),
+    *("operations.planning", "operations.running", "role_policies", "kops.specs"),
+    *("kops.edits", "kops.progress", "kops.script", "kops.process", "kops.planning"),
+    "kops.running",
 )
 
 __all__ = [
@@ -135,6 +149,11 @@ __all__ = [
     "InstanceType",
     "Inventory",
     "Item",
+    "Kops",
+    "KopsChange",
+    "KopsInstance",
+    "KopsPreview",
+    "KopsState",
     "Manifest",
     "ManifestError",
     "NeighbourSubnet",
@@ -168,9 +187,11 @@ __all__ = [
     "allocate_cidr",
     "allocate_cidrs",
     "apply",
+    "apply_with_kops",
     "as_text",
     "backups",
     "blueprint_of",
+    "caught_up",
     "check",
     "choice_of",
     "clone",
@@ -191,13 +212,18 @@ __all__ = [
     "instance_types",
     "key_pair",
     "kops_commands",
+    "kops_diff",
+    "kops_script",
     "kubeconfig",
+    "left_to_apply",
+    "manifest_for_kops",
     "new",
     "operate",
     "partition",
     "plan",
     "plan_each",
     "plan_operation",
+    "plan_with_kops",
     "read",
     "read_stored",
     "remainder",
@@ -205,5 +231,7 @@ __all__ = [
     "scan",
     "service_account_role",
     "stored_clusters",
+    "stored_sources",
+    "unstored",
     "with_settings",
 ]

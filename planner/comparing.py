@@ -16,10 +16,15 @@ from planner.engine.ownership import owned_tags
 from planner.engine.resource import Found, Resource
 from planner.engine.review import with_old_findings
 from planner.findings import Finding, ordered
-from planner.kinds import KINDS
 from planner.kinds.autoscaling import AutoscalingGroup
-from planner.kinds.boot.base import StoredObjects
-from planner.manifest.differences import Difference, Documents, differences, documents, without
+from planner.manifest.differences import (
+    Difference,
+    Documents,
+    differences,
+    documents,
+    stored_differences,
+    without,
+)
 from planner.manifest.models import Manifest
 from planner.manifest.reader import Source
 from planner.manifest.report import listed
@@ -36,15 +41,17 @@ ADD_ON_SWITCH = re.compile(r"spec\.(?!kubeProxy)(\w+)\.enabled")
 MAY_BE_SECRET = re.compile(
     r"(?i)password|secret|credential|api.?key|token\b|\benv(ironment)?[.\[]|://[^/ ]*@"
 )
-VERSION_STEPS = ("version-goes-back", "version-skips-a-minor")
 
 
 def diff(old: Sequence[Source], new: Sequence[Source]) -> Plan:
     """A plan for `new`, as if `old` had been applied and nothing else had changed. Calls no AWS."""
-    before, after = Request.of(old), Request.of(new)
+    return compare_requests(Request.of(old), Request.of(new), for_kops=False)
+
+
+def compare_requests(before: Request, after: Request, *, for_kops: bool) -> Plan:
     if refusals := list(_not_comparable(before, after)):
         return after.base_plan.model_copy(update={"findings": ordered(refusals)})
-    built = plan_with_state(before, AccountState(), Pins())
+    built = plan_with_state(before, AccountState(for_kops=for_kops), Pins())
     assert built.build_ctx
     result = plan_with_state(after, _as_built(built.build_ctx), _pins(built.plan))
     changes = tuple(_setting_changes(built.build_ctx.manifest, result))
@@ -63,19 +70,9 @@ def with_settings(plan: Plan, step: Plan) -> Plan:
     """Adds to a plan of the account what `diff` found for the same edit."""
     if step.setting_changes is None:
         return plan
-    risks, findings, replaces = step.setting_risks, plan.findings, plan.replaces_nodes
-    if plan.observed:  # what instances boot with isn't compared with AWS, only between manifests
-        risks += tuple(risk for risk in _risks_of_boot_and_roles(step) if risk not in plan.risks)
-        findings = ordered([*findings, *(f for f in step.findings if f.code in VERSION_STEPS)])
-        replaces = tuple(sorted({*replaces, *step.replaces_nodes}))
     old = {replace(finding, old=False) for finding in step.findings if finding.old}
-    plan = plan.model_copy(
-        update={
-            "setting_risks": risks,
-            "findings": tuple(replace(f, old=True) if f in old else f for f in findings),
-            "replaces_nodes": replaces,
-        }
-    )
+    findings = tuple(replace(f, old=True) if f in old else f for f in plan.findings)
+    plan = plan.model_copy(update={"setting_risks": step.setting_risks, "findings": findings})
     return plan.model_copy(update={"setting_changes": tuple(_as_planned(plan, step))})
 
 
@@ -97,12 +94,6 @@ def _as_planned(plan: Plan, step: Plan) -> Iterator[SettingChange]:
         yield one.model_copy(
             update={"changes": changes, "replaces_nodes": groups, "traced": traced}
         )
-
-
-def _risks_of_boot_and_roles(step: Plan) -> Iterator[Risk]:
-    stored = {kind.stored_name for kind in KINDS if issubclass(kind, StoredObjects)}
-    for item in step.changes:
-        yield from (r for r in item.risks if item.kind in stored or r.topic in ("iam", "nodes"))
 
 
 def _not_comparable(old: Request, new: Request) -> Iterator[Finding]:
@@ -136,7 +127,8 @@ def _as_built(ctx: BuildContext) -> AccountState:
 
     resources = [wanted.resource for wanted in ctx.graph.wanted.values()]
     claims = frozenset(claims_of(resources, ctx.cluster))
-    return AccountState(live=LiveState(map(found, resources), ctx.cluster, ctx.region, claims))
+    live = LiveState(map(found, resources), ctx.cluster, ctx.region, claims)
+    return AccountState(live=live, for_kops=ctx.state.for_kops)
 
 
 def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[SettingChange]:
@@ -144,7 +136,8 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
     assert ctx
     assert whole
     old, new = documents(old_manifest), documents(ctx.manifest)
-    found, swap = list(differences(old, new)), _pod_network_swap(old, new)
+    for_kops, swap = ctx.state.for_kops, _pod_network_swap(old, new)
+    found = list(stored_differences(old, new) if for_kops else differences(old, new))
     alike = _grouped(found, swap, by_value=True)
     if len(alike) > MOST_TRACED:
         alike = _grouped(found, swap, by_value=False)
@@ -152,7 +145,7 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
     for key, same in alike.items():
         caused = whole if len(alike) == 1 else None
         if 1 < len(alike) <= MOST_TRACED and (undone := without(same, old, new)):
-            state = _as_built(build(undone, AccountState(), _pins(result.plan)))
+            state = _as_built(build(undone, AccountState(for_kops=for_kops), _pins(result.plan)))
             caused = compare(ctx.graph, state.live, False, ctx.layout.networks)
         yield SettingChange(
             summary=swap if key == swap else _summary(same),

@@ -23,6 +23,7 @@ ICONS = {
     "PeeringConnection": "cable",
     "Pki": "file-key",
     "PrefixList": "list",
+    "Queue": "inbox",
     "Records": "folder",
     "Role": "id-card",
     "RouteTable": "signpost",

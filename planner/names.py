@@ -79,6 +79,14 @@ def elb_name(cluster: str, prefix: str) -> str:
     return f"{stem}-{short_hash(name)}"
 
 
+def termination_queue(cluster: str) -> str:
+    return f"{shortened(cluster.replace('.', '-'), 75)}-nth"
+
+
+def event_rule(cluster: str, event: str) -> str:
+    return f"{shortened(cluster, 40)}-{event}"
+
+
 def shortened(name: str, limit: int) -> str:
     return name if len(name) <= limit else f"{name[: limit - 7]}-{short_hash(name)}"
 

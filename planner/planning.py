@@ -1,9 +1,11 @@
 """From files to a plan: read, discover, lay out, build, check and compare."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from ipaddress import IPv4Network
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Network, ip_network
+from typing import Any
 
 from planner import discovery, plan_fields
 from planner.aws.access import Access
@@ -32,7 +34,7 @@ from planner.plans import (
     Risk,
 )
 from planner.reachability import Reachability
-from planner.rules import check_manifest
+from planner.rules import check_manifest, of_kops
 from planner.rules.account import (
     additions,
     check_account,
@@ -83,29 +85,14 @@ class PlanResult:
     diff: Diff | None = None
 
 
-def check(sources: Sequence[Source], inventory: Inventory | None = None) -> Plan:
+def check(
+    sources: Sequence[Source], inventory: Inventory | None = None, *, built_by_kops: bool = False
+) -> Plan:
     request = Request.of(sources)
     if request.manifest is None:
         return request.base_plan
-    return plan_with_state(
-        request, discovery.from_inventory(request.manifest, inventory), Pins()
-    ).plan
-
-
-def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
-    request = Request.of(sources, destroy)
-    return plan_with_account(request, request.reader(access or Access()), Pins()).plan
-
-
-def plan_each(
-    manifests: Iterable[Sequence[Source]], access: Access | None = None
-) -> Iterator[Plan]:
-    """A plan for each, in order. A region is listed once, so all show it as the first found it."""
-    readers: dict[str, Reader] = {}
-    for sources in manifests:
-        request = Request.of(sources)
-        aws = request.reader(access or Access())
-        yield plan_with_account(request, aws and readers.setdefault(aws.region, aws), Pins()).plan
+    state = discovery.from_inventory(request.manifest, inventory)
+    return plan_with_state(request, replace(state, for_kops=built_by_kops), Pins()).plan
 
 
 def plan_with_account(request: Request, aws: Reader | None, pins: Pins) -> PlanResult:
@@ -170,11 +157,26 @@ def _compare(request: Request, state: AccountState, pins: Pins) -> tuple[BuildCo
 
 
 def build(manifest: Manifest, state: AccountState, pins: Pins) -> BuildContext:
+    if state.kops and state.kops.completed:
+        manifest = _with_ranges_of(state.kops.completed["spec"], manifest)
     vpc, built = _vpc_and_own_subnets(manifest, state.inventory)
     layout = lay_out(manifest, vpc, {k: IPv4Network(v) for k, v in pins.cidrs.items()} | built)
     ctx = BuildContext(manifest, state, layout, vpc)
     build_graph(ctx)
     return ctx
+
+
+def _with_ranges_of(completed: Mapping[str, Any], manifest: Manifest) -> Manifest:
+    """kops' defaults have changed over its releases, and a cluster keeps those that it got."""
+    spec, ranges = manifest.spec, {}
+    for name, key in (
+        ("pod_cidr", "podCIDR"),
+        ("service_cluster_ip_range", "serviceClusterIPRange"),
+    ):
+        with suppress(ValueError):
+            ranges[name] = getattr(spec, name) or str(ip_network(str(completed.get(key))))
+    cluster = manifest.cluster.model_copy(update={"spec": spec.model_copy(update=ranges)})
+    return replace(manifest, cluster=cluster)
 
 
 def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
@@ -201,6 +203,9 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
             *check_account(ctx),
             *conflicts.in_changes(graph, live, diff),
         ]
+
+    if state.for_kops:
+        findings = list(of_kops.that_hold(findings))
 
     names = readable_names.by_id(ctx)
     before, after = Reachability.before(ctx, diff), Reachability.after(ctx, diff)

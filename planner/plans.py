@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,7 @@ from planner.findings import Finding
 from planner.formats import readable_up_to
 
 FORMAT = 1
+KOPS_COMMAND = "KopsCommand"
 
 GroupRole = Literal["control-plane", "node", "bastion"]
 Action = Literal["create", "update", "replace", "delete"]
@@ -107,6 +109,11 @@ class Item(Data):
     @property
     def title(self) -> str:
         return self.known_as or self.name
+
+    @property
+    def verb(self) -> str:
+        """What a run's step does with it."""
+        return "run" if self.kind == KOPS_COMMAND else self.action or ""
 
     @property
     def is_vpc(self) -> bool:
@@ -219,6 +226,55 @@ class Pins(Data):
     cidrs: dict[str, str] = {}  # subnet name -> CIDR
 
 
+class KopsInstance(Data):
+    id: str
+    group: str
+    zone: str
+    machine_type: str
+    state: str  # EC2's
+    launched: datetime
+    old: bool  # kops rolling-update would replace it
+
+
+class KopsChange(Data):
+    """An entry of kops' own preview, in the words of kops."""
+
+    action: Literal["create", "update", "delete"]
+    kind: str
+    name: str
+    fields: dict[str, str] = {}
+    pruned: bool = False  # a delete that waits for --prune
+
+    @property
+    def address(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class KopsPreview(Data):
+    """What a run of kops would do. The plan's digest covers all of it."""
+
+    version: str  # of the kops that made it
+    changes: tuple[KopsChange, ...] = ()
+    commands: tuple[Item, ...] = ()  # the steps of the run
+
+
+class KopsState(Data):
+    """A cluster that kops built, as its state store and its launch templates show it."""
+
+    url: str = ""  # its configBase
+    files: dict[str, str] = {}  # config and instancegroup/*; none if they couldn't be read
+    kops_version: str | None = None  # that last updated the cluster
+    applied_version: str | None = None  # of Kubernetes, for new instances; the oldest if several
+    unapplied: tuple[str, ...] = ()  # the signs that kops hasn't applied what is stored
+    unread: tuple[str, ...] = ()  # why that can't be told in full
+    instances: tuple[KopsInstance, ...] = ()
+    preview: KopsPreview | None = None
+
+    @property
+    def old_instances(self) -> tuple[KopsInstance, ...]:
+        return tuple(instance for instance in self.instances if instance.old)
+
+
 class Plan(Data):
     format: Annotated[int, readable_up_to(FORMAT, "plan")] = FORMAT
     cluster: str = ""
@@ -253,6 +309,7 @@ class Plan(Data):
     # None unless the manifest was compared with the one before: see `api.diff`.
     setting_changes: tuple[SettingChange, ...] | None = None
     setting_risks: tuple[Risk, ...] = ()  # those that no change carries
+    kops: KopsState | None = None
 
     @property
     def settings(self) -> tuple[Setting, ...]:
@@ -317,6 +374,15 @@ class Plan(Data):
         return tuple(item for item in self.resources if item.action)
 
     @property
+    def preview(self) -> KopsPreview | None:
+        return self.kops.preview if self.kops else None
+
+    @property
+    def steps(self) -> tuple[Item, ...]:
+        """What a run carries out."""
+        return self.preview.commands if self.preview else self.changes
+
+    @property
     def errors(self) -> tuple[Finding, ...]:
         """The findings that stop Sheerplan from applying this plan."""
         errors = (finding for finding in self.findings if finding.severity == "error")
@@ -338,7 +404,11 @@ class Plan(Data):
             ]
             for item in self.changes
         }
-        whole = [self.account, self.region, self.cluster, self.destroy, self.manifest_sha256]
+        whole: list[Any] = [self.account, self.region, self.cluster, self.destroy]
+        whole.append(self.manifest_sha256)
+        if preview := self.preview:
+            entries = [change.model_dump() for change in preview.changes]
+            whole.append([preview.version, entries, [item.values for item in preview.commands]])
         text = json.dumps([self.format, *whole, changes], sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
 

@@ -5,16 +5,17 @@ from typing import Any
 
 from planner import discovery, names, operations
 from planner.builders.instance_policies import allow
+from planner.discovery import kops
 from planner.findings import Place
-from planner.kinds import KINDS
+from planner.kinds import KINDS, KINDS_OF_KOPS
 from planner.kinds.boot.oidc_documents import DISCOVERY, KEY_SET
 from planner.kinds.iam.documents import Statement
 from planner.manifest.models import Manifest
 from planner.manifest.values import s3_url_error
 
 DEFAULT_BUCKETS = "sheerplan-${aws:PrincipalAccount}-*"  # one for each region
-# All that Sheerplan touches in a bucket: its own state, the OIDC documents, and kops' manifests.
-KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, "config", "instancegroup/*")
+# All that Sheerplan touches in a bucket: its own state, the OIDC documents, and kops' specs.
+KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, *kops.KEYS)
 LINKED_SERVICES = ("autoscaling", "elasticloadbalancing", "spot")
 
 
@@ -38,7 +39,8 @@ def iam_policy(
     if buckets is not None or manifests:
         named = {*map(_bucket_in, buckets or ()), *_state_buckets(manifests)}
 
-    groups = [discovery.READS, operations.READS, "pricing:GetProducts", *(k.reads for k in KINDS)]
+    groups = [discovery.READS, operations.READS, "pricing:GetProducts"]
+    groups += [kind.reads for kind in (*KINDS, *KINDS_OF_KOPS)]
     groups += [operations.WRITES, *(kind.writes for kind in KINDS)] if write else []
     actions = {action for group in groups for action in group.split()}
     s3_actions = {action for action in actions if action.startswith("s3:")}

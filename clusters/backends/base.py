@@ -1,6 +1,7 @@
 """What every backend does: it plans, names its blockers and applies."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
@@ -8,6 +9,21 @@ from django.contrib.auth.models import User
 
 from clusters.models import AppliedBy, Cluster, Plan, Run
 from planner import api
+
+# By purpose: what starts the plan's title, and the text of the audit event of its request.
+WORDING: dict[str, tuple[str, str]] = {
+    Plan.Purpose.CHANGE: ("Change", "submitted {plan.revision} of {plan.cluster}"),
+    Plan.Purpose.IMPORT: ("Import", "imported {plan.cluster} as {plan.revision}"),
+    Plan.Purpose.REVERT: ("Revert drift in", "asked to revert the drift of {plan.cluster}"),
+    Plan.Purpose.DESTROY: ("Destroy", "asked to destroy {plan.cluster}"),
+    Plan.Purpose.UNPROTECT: (
+        "Lift deletion protection of",
+        "asked to lift the deletion protection of {plan.cluster}",
+    ),
+    Plan.Purpose.ROLL: ("Rolling update of", "asked for a rolling update of {plan.cluster}"),
+    Plan.Purpose.UPGRADE: ("Upgrade", "asked to upgrade {plan.cluster} with {plan.revision}"),
+    Plan.Purpose.RESTORE: ("Restore etcd in", "asked to restore etcd in {plan.cluster}"),
+}
 
 
 class Review(NamedTuple):
@@ -27,13 +43,10 @@ class Backend(ABC):
     # Whether planning needs a background job.
     reads_aws: ClassVar[bool] = True
 
-    verb: ClassVar[str] = ""  # starts the plan's title
-    requested_text: ClassVar[str] = "submitted {plan.revision} of {plan.cluster}"  # an audit event
     # What is true once the plan is applied, or if it is empty.
     goal_text: ClassVar[str] = "the AWS resources match {plan.revision}"
     apply_label: ClassVar[str] = "Apply"
     summary_template: ClassVar[str] = "plan/_changes_summary.html"
-    instructions_template: ClassVar[str | None] = None
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.cluster = plan, plan.cluster
@@ -54,6 +67,10 @@ class Backend(ABC):
         """Whether the plan only records a cluster that exists already."""
         return False
 
+    def counts(self, body: api.Plan) -> Counter[str]:
+        """How many changes it makes of each action."""
+        return Counter(str(item.action) for item in body.changes)
+
     def review(self, body: api.Plan) -> Review | None:
         """None if there is nothing to approve."""
         risks = dict.fromkeys(risk.text for risk in body.risks)
@@ -73,25 +90,18 @@ class Backend(ABC):
 
     @property
     def title(self) -> str:
-        return f"{self.verb or _verb_of_edit(self.plan)} {self.cluster}"
+        creates = self.plan.purpose == Plan.Purpose.CHANGE and not self.plan.base_id
+        return f"{'Create' if creates else WORDING[self.plan.purpose][0]} {self.cluster}"
 
     @property
     def requested(self) -> str:
-        if self.plan.purpose == Plan.Purpose.IMPORT:
-            return f"imported {self.cluster} as {self.plan.revision}"
-        return self.requested_text.format(plan=self.plan)
+        return WORDING[self.plan.purpose][1].format(plan=self.plan)
 
     @property
     def goal(self) -> str:
         return self.goal_text.format(plan=self.plan)
 
 
-def _verb_of_edit(plan: Plan) -> str:
-    if plan.purpose == Plan.Purpose.IMPORT:
-        return "Import"
-    return "Change" if plan.base_id else "Create"
-
-
 def write_blockers(cluster: Cluster) -> Iterator[str]:
     if cluster.applied_by != AppliedBy.SHEERPLAN:
-        yield "kops manages this cluster, so Sheerplan never writes to it."
+        yield "kops built this cluster, so only kops changes or deletes it."

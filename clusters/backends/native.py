@@ -33,16 +33,16 @@ class Native(Backend):
     def already_applied(self, user: User) -> Run | None:
         return self.plan.runs.filter(starter=user, state__in=[*Run.ACTIVE, Run.State.DONE]).first()
 
-    def execute(self, run: Run, access: api.Access, **options: Any) -> api.Outcome:
+    def execute(self, run: Run, **options: Any) -> api.Outcome:
         """Called by the run's job. The options are the approved plan and the callbacks."""
-        sources = self.plan.revision.sources
+        sources, access = self.plan.revision.sources, self._access(run)
         return api.apply(sources, access, destroy=self.plan.destroy, resume=run.resume, **options)
+
+    def _access(self, run: Run) -> api.Access:
+        return self.cluster.account.access(run.session_name, write=bool(self.plan.change_count))
 
 
 class Revert(Native):
-    verb = "Revert drift in"
-    requested_text = "asked to revert the drift of {plan.cluster}"
-
     @classmethod
     def request_blockers(cls, cluster: Cluster) -> Iterator[str]:
         yield from write_blockers(cluster)
@@ -52,8 +52,6 @@ class Revert(Native):
 
 class Destroy(Native):
     editable = False
-    verb = "Destroy"
-    requested_text = "asked to destroy {plan.cluster}"
     goal_text = "the cluster is destroyed"
 
     @classmethod

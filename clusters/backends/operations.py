@@ -33,7 +33,8 @@ class Operation(Native):
     def make_plan(self, access: api.Access) -> api.Plan:
         return api.plan_operation(self.plan.revision.sources, self._operation(), access)
 
-    def execute(self, run: Run, access: api.Access, **options: Any) -> api.Outcome:
+    def execute(self, run: Run, **options: Any) -> api.Outcome:
+        access = self._access(run)
         return api.operate(self.plan.revision.sources, self._operation(), access, **options)
 
     def _operation(self) -> api.Operation:
@@ -41,19 +42,13 @@ class Operation(Native):
 
 
 class RollingUpdate(Operation):
-    verb = "Rolling update of"
-    requested_text = "asked for a rolling update of {plan.cluster}"
     goal_text = "the selected instance groups are up to date"
 
 
 class Upgrade(Operation):
     applies_revision = True
-    verb = "Upgrade"
-    requested_text = "asked to upgrade {plan.cluster} with {plan.revision}"
     goal_text = "the cluster is upgraded to {plan.body.kubernetes_version}"
 
 
 class EtcdRestore(Operation):
-    verb = "Restore etcd in"
-    requested_text = "asked to restore etcd in {plan.cluster}"
     goal_text = "the backup is restored to etcd"

@@ -13,8 +13,6 @@ from planner import api
 
 class LiftProtection(Backend):
     applies_revision = editable = reads_aws = False
-    verb = "Lift deletion protection of"
-    requested_text = "asked to lift the deletion protection of {plan.cluster}"
     summary_template = "plan/_protection_summary.html"
 
     @classmethod

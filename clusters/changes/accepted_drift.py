@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, Q
 
-from clusters.models import Cluster, Plan, Step
+from clusters.models import Cluster, Plan, Rollout, Step
 from clusters.models.plans import ACCEPTS_DRIFT
 from planner import api
 
@@ -70,7 +70,9 @@ def _approved_states(cluster: Cluster, baseline: api.Plan) -> States:
         for item in plan.body.changes if plan.body else ():
             if (plan.pk, item.address) in written and _is_managed(item):
                 states[item.address].append(None if item.action == "delete" else item)
-    if (handed := later.filter(state=Plan.State.EXPORTED).first()) and handed.body:
+    stored = Rollout.objects.exclude(stored_at=None).values("plan")
+    given_to_kops = later.filter(Q(state=Plan.State.EXPORTED) | Q(pk__in=stored))
+    if (handed := given_to_kops.first()) and handed.body:
         wanted = _owned(handed.body)
         for address in {*states, *wanted}:
             states[address].append(wanted.get(address))

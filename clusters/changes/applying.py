@@ -9,6 +9,7 @@ from clusters.audit.log import record
 from clusters.changes.approvals import confirmations
 from clusters.changes.planning import pending_successor, replan
 from clusters.changes.runs import WORKER_LOST, end_run
+from clusters.inventory.drift import queue_check
 from clusters.models import Plan, Run
 from clusters.permissions.actions import audited_action, require
 
@@ -53,6 +54,8 @@ def resume(
 def start_apply(user: User, plan: Plan) -> Run | Plan:
     approvals, resuming = plan.valid_approvals(), plan.state == Plan.State.FAILED
     started = backends.for_plan(plan).apply(user, [each.approver_name for each in approvals])
+    if plan.waits_for_kops:  # its script is made from a fresh read of the state store
+        queue_check(plan.cluster)
     if not resuming and not any(each.independent for each in approvals):
         text = f"let {plan} go ahead without an approval, as the account's policy allows"
         record(None, "no_second_person", text, plan)

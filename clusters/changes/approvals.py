@@ -49,6 +49,9 @@ def confirmations(plan: Plan) -> Confirmations:
         key: f"{str(item.action).capitalize()} {counts[key]} × {item.label}"
         for key, item in sorted(labels.items())
     }
+    preview = plan.body.preview if plan.body else None
+    deleted = Counter(c.kind for c in (preview.changes if preview else ()) if c.action == "delete")
+    ticks |= {f"kops:{kind}": f"Delete {count} × {kind}" for kind, count in sorted(deleted.items())}
     return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
 
 

@@ -4,10 +4,12 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import record
+from clusters.backends.kops import why_not_run_kops
 from clusters.changes.replacing import require_announced
-from clusters.models import Cluster, Plan
+from clusters.models import AppliedBy, Cluster, Plan
 from clusters.models.transitions import transition
-from clusters.permissions.actions import audited_action, require
+from clusters.permissions.actions import as_administrator, audited_action, require
+from clusters.permissions.errors import Refused
 
 
 def protect(user: User, cluster: Cluster) -> None:
@@ -29,6 +31,24 @@ def protect_in_production(cluster: Cluster) -> None:
         record(None, "protect", text, cluster)
 
 
+def choose_who_runs_kops(user: User, cluster: Cluster, *, in_a_job: bool) -> None:
+    wanted = AppliedBy.KOPS_JOB if in_a_job else AppliedBy.KOPS
+    with as_administrator(user, f"choose who runs kops for {cluster}", cluster.account):
+        cluster.refresh_from_db()
+        if cluster.applied_by == wanted:
+            return  # a double click
+        if not (cluster.built_by_kops and cluster.built) or cluster.removed_at:
+            raise Refused(f"{cluster} is no cluster in the fleet that kops has built.")
+        if plan := cluster.plans.open().first():
+            raise Refused(f"Plan {plan.pk} is open. Finish or withdraw it first.")
+        if in_a_job and (reason := why_not_run_kops(cluster.account)):
+            raise Refused(reason)
+        cluster.applied_by = wanted
+        cluster.save(update_fields=["applied_by"])
+        who = "Sheerplan" if in_a_job else "someone else"
+        record(user, "account", f"chose that {who} runs kops for {cluster}", cluster)
+
+
 def remove(user: User, cluster: Cluster, *, seen_plan: int | None = None) -> None:
     """Nothing changes in AWS, and the audit log stays."""
     with audited_action(user, "remove", cluster):
@@ -40,7 +60,7 @@ def remove(user: User, cluster: Cluster, *, seen_plan: int | None = None) -> Non
             transition(plan, Plan.State.WITHDRAWN)
             record(user, "withdraw", f"withdrew {plan}", plan)
         cluster.removed_at, cluster.check_requested_at = timezone.now(), None
-        cluster.drift_count = 0
+        cluster.drift_count, cluster.unapproved_since = 0, None
         cluster.save()
         cluster.drift.all().delete()
         text = f"removed {cluster} from Sheerplan, and left AWS as it was"

@@ -1,7 +1,6 @@
 """From a request to a plan that awaits review: opening it, and the job that computes it."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
@@ -15,13 +14,14 @@ from clusters import backends
 from clusters.audit.log import Actor, global_lock, record, user_of
 from clusters.audit.notifications import queue_notification
 from clusters.backends.base import Backend, Review
+from clusters.changes import kops_plans
 from clusters.changes.accepted_drift import COST_CAVEAT, accepted_drift, with_baseline_usage
 from clusters.changes.approvals import REVIEW_TIME
 from clusters.changes.cidr_reservations import overlap_findings
 from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
 from clusters.changes.rounds import sent_back, unapplied_authors
-from clusters.inventory import destroy_previews, drift, snapshots
+from clusters.inventory import destroy_previews, drift, kops, snapshots
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision, Token
 from clusters.models.plans import PlanQuerySet
@@ -85,7 +85,7 @@ def open_plan(
     require_announced(actor, cluster, seen_plan)
     plan = cluster.plans.create(
         revision=revision,
-        base=cluster.applied,
+        base=cluster.base,
         purpose=purpose,
         applied_by=cluster.applied_by,
         options=options or {},
@@ -135,10 +135,15 @@ def make_plan(pk: int) -> None:
 def _with_settings(plan: Plan, backend: Backend, body: api.Plan) -> api.Plan:
     if not (plan.base and plan.is_edit and backend.applies_revision):
         return body
-    compared = api.with_settings(body, api.diff(plan.base.sources, plan.revision.sources))
-    if _imports(plan, backend, body):  # kops may have made several upgrades since the last import
-        return compared.model_copy(update={"findings": body.findings})
-    return compared
+    if not body.kops:
+        return api.with_settings(body, api.diff(plan.base.sources, plan.revision.sources))
+    if backend.imports(body):  # it equals the state store, and what it brings in is the news
+        step = api.kops_diff(plan.base.sources, plan.revision.sources)
+        changes = tuple(
+            one.model_copy(update={"traced": False}) for one in step.setting_changes or ()
+        )
+        return body.model_copy(update={"setting_changes": changes})
+    return body
 
 
 def _estimate(plan: Plan, body: api.Plan, access: api.Access) -> api.Estimate:
@@ -153,12 +158,17 @@ def _accepted(plan: Plan, body: api.Plan) -> list[api.Finding]:
     """A plan with errors may lack resources that are there."""
     backend = backends.for_plan(plan)
     whole = backend.applies_revision and not backend.blocking_findings(body)
-    return accepted_drift(plan, body) if whole and not _imports(plan, backend, body) else []
+    return accepted_drift(plan, body) if whole and not backend.imports(body) else []
 
 
 def _imports(plan: Plan, backend: Backend, body: api.Plan) -> bool:
-    """An import needs no approval, so it mustn't bring in an edit that was sent back."""
-    return backend.imports(body) and not (plan.cluster.built and sent_back(plan))
+    """An import needs no approval, so the state store must bear it out.
+
+    Only the first may do without, since no edit can be planned until the store can be read.
+    """
+    confirmed = body.kops and body.kops.files and not api.unstored(plan.revision.sources, body.kops)
+    unread = not (plan.cluster.built or (body.kops and body.kops.files))
+    return backend.imports(body) and bool(confirmed or unread)
 
 
 def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
@@ -196,6 +206,9 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
             return
         _detect_kops(plan, body)
         backend = backends.for_plan(plan)
+        if plan.cluster.built_by_kops:
+            kops_plans.observe(plan, body)
+            body = kops_plans.completed(plan, body, imports=backend.imports(body))
         _conclude(plan, backend, _store(plan, backend, body, estimate))
 
 
@@ -207,7 +220,8 @@ def _detect_kops(plan: Plan, body: api.Plan) -> None:
     # A stray resource of kops only blocks a cluster that Sheerplan built.
     if cluster.built and not cluster.built_by_kops:
         return
-    if body.observed or not body.errors:  # a failed read proves nothing
+    if body.observed != cluster.built_by_kops and (body.observed or not body.errors):
+        # A failed read proves nothing.
         cluster.built_by_kops = body.observed
         cluster.applied_by = AppliedBy.KOPS if body.observed else AppliedBy.SHEERPLAN
         cluster.save(update_fields=["built_by_kops", "applied_by"])
@@ -220,7 +234,7 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
     plan.vpc_id, plan.vpc_cidrs = body.vpc_id or "", list(body.networks)
     findings = (*overlap_findings(plan, body), *_accepted(plan, body), *body.findings)
     body = body.model_copy(update={"findings": findings})
-    counts = Counter(item.action for item in body.changes)
+    counts = backend.counts(body)
     plan.creates, plan.updates = counts["create"], counts["update"]
     plan.replaces, plan.deletes = counts["replace"], counts["delete"]
     plan.risk_topics = sorted({risk.topic for risk in body.risks})
@@ -253,14 +267,18 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
         destroy_previews.save_preview(cluster.pk, body, plan.created_at)
     if _imports(plan, backend, body):
         transition(plan, Plan.State.IMPORTED)
-        snapshots.mark_applied(plan, body)
-        drift.save_drift(cluster, body, errors)
         text = f"found that kops built {cluster}, and will only read it"
-        record(None, "plan", text, plan, touches=[item.id for item in body.resources])
+        if cluster.built:
+            text = f"took {plan.revision} of {cluster} from its state store, without an approval"
+        record(None, "plan", text, plan, touches=[i.id for i in body.resources], **_settings(plan))
+        snapshots.mark_applied(plan, body)
+        drift.save_drift(cluster, kops.drift_of(cluster, body), errors)
     elif errors:
         transition(plan, Plan.State.BLOCKED)
         why = " ".join(error.message for error in errors[:5])
         record(None, "plan", f"blocked {plan}", plan, result=Event.Result.FAILED, why=why)
+        if cluster.built and body.kops and (cluster.unapproved_since or cluster.stored_id):
+            drift.queue_check(cluster)
     elif review := backend.review(body):
         if accepted:
             review = Review(f"{review.summary}, and accepts drift", [*accepted, *review.risks])
@@ -273,6 +291,8 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
         transition(plan, Plan.State.EMPTY)
         if backend.applies_revision:
             snapshots.mark_applied(plan, body)
+        if body.preview and body.changes:  # drift that kops doesn't mind
+            drift.save_drift(cluster, body, errors)
         record(None, "plan", f"found that {backend.goal}", plan, **_settings(plan))
 
 

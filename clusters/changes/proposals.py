@@ -16,7 +16,7 @@ from clusters.changes.revisions import (
     get_or_create_cluster,
     read_manifest,
 )
-from clusters.models import Account, Cluster, Plan, Revision, Token
+from clusters.models import Account, Cluster, KopsReading, Plan, Revision, Token
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
 from planner import api
@@ -61,13 +61,32 @@ def _check_base(actor: Actor, cluster: Cluster, base: Revision, manifest: str) -
 def import_cluster(
     user: User, account: Account, manifest: str, reason: str = "", *, seen_plan: int | None = None
 ) -> Plan:
-    """Importing a cluster again catches up with what was done to it with kops."""
     reading = read_manifest(manifest)
     with authorized(user, "import_cluster", account):
         reason = checked_text(reason or "Imported from kops", "reason")
         cluster = get_or_create_cluster(user, account, reading, manifest, importing=True)
         check_name_and_region(cluster, reading)
         revision = create_revision(user, cluster, manifest, reason, None)
+        return open_plan(user, revision, reason, Plan.Purpose.IMPORT, seen_plan=seen_plan)
+
+
+def catch_up(
+    user: User, cluster: Cluster, reason: str = "", *, seen_plan: int | None = None
+) -> Plan:
+    """Imports what kops' state store holds, into the text of the cluster's revision."""
+    with audited_action(user, "catch_up", cluster):
+        last = cluster.latest_plan
+        if (
+            last
+            and last.pk != seen_plan
+            and (last.purpose, last.requester) == (Plan.Purpose.IMPORT, user)
+        ):
+            return last  # a double click
+        require(user, "catch_up", cluster)
+        base, state = current_revision(cluster), KopsReading.state_of(cluster)
+        assert state
+        reason = checked_text(reason or f"Catch up with {state.url}", "reason")
+        revision = create_revision(user, cluster, api.caught_up(base.manifest, state), reason, base)
         return open_plan(user, revision, reason, Plan.Purpose.IMPORT, seen_plan=seen_plan)
 
 

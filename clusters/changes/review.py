@@ -9,7 +9,8 @@ from django.utils import timezone
 from clusters.audit.log import record
 from clusters.changes.applying import already_started, start_apply
 from clusters.changes.approvals import APPROVAL_TIME, confirmations, sync_approval_state
-from clusters.models import Cluster, Plan, Run
+from clusters.inventory.drift import queue_check
+from clusters.models import Cluster, Plan, Rollout, Run
 from clusters.models.transitions import transition
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
@@ -49,9 +50,11 @@ def withdraw(user: User, plan: Plan) -> None:
         require(user, "withdraw", plan)
         transition(plan, Plan.State.WITHDRAWN)
         if (cluster := plan.cluster).state == Cluster.State.LIVE:
-            cluster.head = cluster.applied
+            cluster.head = cluster.base
             cluster.save(update_fields=["head"])
         record(user, "withdraw", f"withdrew {plan}", plan)
+        if Rollout.objects.filter(plan=plan).exists():  # kops may have run all the same
+            queue_check(cluster)
 
 
 def approve(

@@ -29,7 +29,7 @@ def current_revision(cluster: Cluster) -> Revision:
     revisions = cluster.revisions
     if cluster.state == Cluster.State.DESTROYED:
         return revisions.exclude(applied_at=None).first() or revisions.get(pk=cluster.head_id or 0)
-    return revisions.get(pk=cluster.applied_id or cluster.head_id or 0)
+    return revisions.get(pk=cluster.stored_id or cluster.applied_id or cluster.head_id or 0)
 
 
 def unapplied_revision(cluster: Cluster) -> Revision | None:

@@ -15,12 +15,12 @@ from clusters.audit.log import global_lock, record
 from clusters.audit.notifications import queue_notification
 from clusters.changes import run_log
 from clusters.changes.approvals import sync_approval_state
-from clusters.inventory import snapshots
+from clusters.inventory import kops, snapshots
 from clusters.inventory.drift import queue_check
 from clusters.inventory.health import queue_health_check
 from clusters.inventory.scans import queue_scan
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Cluster, Event, Plan, Run, Step
+from clusters.models import Cluster, Event, Plan, Rollout, Run, Step
 from clusters.models.transitions import transition
 from clusters.permissions.actions import why_not_start
 from planner import api
@@ -66,12 +66,9 @@ def _sending_heartbeats(run: Run) -> Iterator[None]:
 
 def _apply(run: Run) -> api.Outcome:
     """No step starts before its row says so. While the database is down, the run waits."""
-    plan = run.plan
-    access = run.cluster.account.access(run.session_name, write=bool(plan.change_count))
     return backends.for_run(run).execute(
         run,
-        access,
-        approved=plan.body,
+        approved=run.plan.body,
         on_plan=partial(retry_on_outage(create_steps), run),
         on_step=partial(retry_on_outage(save_step), run),
         on_wait=partial(retry_on_outage(save_lease_holder), run),
@@ -87,7 +84,9 @@ def _conclude(run: Run, outcome: api.Outcome) -> None:
     )
     Run.objects.filter(pk=run.pk).update(warnings=[f"{f.message} {f.fix}" for f in new])
     if outcome.state == "done":
-        end_run(run, Run.State.DONE, snapshot=_after_apply(run, outcome.plan))
+        # kops' run is read back afterwards, and that read can fail.
+        applied = run.plan.body if outcome.plan.errors and run.plan.body else outcome.plan
+        end_run(run, Run.State.DONE, snapshot=_after_apply(run, applied))
     elif outcome.state == "stale":
         end_run(run, Run.State.STALE, moved=outcome.moved)
     elif outcome.state in ("blocked", "busy"):
@@ -138,10 +137,10 @@ def save_lease_holder(run: Run, holder: str) -> None:
 
 def create_steps(run: Run, current: api.Plan) -> None:
     steps = [
-        Step(run=run, address=i.address, action=i.action or "", label=i.label, name=i.title)
-        for i in current.changes
+        Step(run=run, address=i.address, action=i.verb, label=i.label, name=i.title)
+        for i in current.steps
     ]
-    for step, item in zip(steps, current.changes, strict=True):
+    for step, item in zip(steps, current.steps, strict=True):
         step.area, step.zone, step.resource_id = item.area, item.zone or "", item.id or ""
     with global_lock():
         run.steps.filter(state=Step.State.PENDING).delete()
@@ -186,7 +185,10 @@ def end_run(
         applies_revision = backends.for_plan(plan).applies_revision
         if state == Run.State.DONE and snapshot:
             transition(plan, Plan.State.APPLIED)
-            if applies_revision:
+            if rollout := Rollout.objects.filter(plan=plan).first():
+                rollout.plan = plan
+                kops.mark_run_applied(rollout, snapshot)
+            elif applies_revision:
                 snapshots.mark_applied(plan, snapshot)
         elif state == Run.State.STALE:
             transition(plan, Plan.State.STALE)
@@ -196,7 +198,9 @@ def end_run(
         else:
             transition(plan, Plan.State.APPROVED)
             sync_approval_state(plan)
-        if wrote and not applies_revision:
+        if plan.cluster.built_by_kops:  # its state store says how far the run got
+            queue_check(plan.cluster)
+        if wrote and (plan.cluster.built_by_kops or not applies_revision):
             Cluster.objects.filter(pk=run.cluster_id).update(changed_at=run.ended_at)
         elif wrote and state != Run.State.DONE:
             changed = {"state": Cluster.State.PARTIAL, "changed_at": run.ended_at}
@@ -210,8 +214,8 @@ def end_run(
 def _announce_end(run: Run, *, wrote: bool) -> None:
     if run.state == Run.State.DONE:
         did = f"destroyed {run.cluster}" if run.plan.destroy else f"applied {run.plan}"
-        count = run.steps.count()
-        _record_end(run, f"{did} in {run}: {count} change{pluralize(count)}", Event.Result.OK)
+        count, noun = run.steps.count(), "kops command" if run.cluster.built_by_kops else "change"
+        _record_end(run, f"{did} in {run}: {count} {noun}{pluralize(count)}", Event.Result.OK)
         return
     done = run.steps.filter(state=Step.State.DONE).count()
     if wrote:

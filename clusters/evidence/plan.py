@@ -15,7 +15,11 @@ from clusters.models.analysis import analysis_of
 from planner import api
 
 _WAITING = (Plan.State.PROPOSED, Plan.State.APPROVED)
-_ENDINGS = ("ask_for_changes", "withdraw", "supersede", "expire", "hand_over", "unprotect")
+_ENDINGS = (
+    *("ask_for_changes", "withdraw", "supersede", "expire", "hand_over", "unprotect"),
+    *("applied", "stale"),
+)
+_STAGES = ("stored", "applied", "rolled")
 _BODY = "the changes"
 _PLANNED = {
     "digest": "the plan's digest",
@@ -42,6 +46,7 @@ def _build(plan: Plan, sources: Sources) -> Evidence:
     needed, state = _approvals_needed(plan, sources), _state(plan, sources)
     approvals = approvals_of(plan, state, sources)
     facts |= _result(plan, state, needed, approvals, sources)
+    facts["stages"] = {event.action: event.at for event in sources.done(*_STAGES)}
     runs = runs_of(plan, facts["body"], sources)
     return Evidence(
         plan=PlanRecord(id=plan.pk, approvals_needed=needed, approvals=approvals, **facts),

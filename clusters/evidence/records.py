@@ -53,6 +53,7 @@ class PlanRecord(Analysis):
     created_at: datetime
     expires_at: datetime | None
     ended_at: datetime | None
+    stages: dict[str, datetime]  # of an edit that kops applies: when each was first seen
     approvals: list[ApprovalRecord]
     body: api.Plan | None
 

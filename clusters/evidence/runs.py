@@ -61,7 +61,7 @@ def _steps(
     rows: list[dict[str, Any]] = sources.load(what, lambda: stored_steps(run.pk), [])
     if end is None or _steps_agree(run, rows, end, sources):
         return sources.load(what, lambda: [StepRecord(**row) for row in rows], [])
-    changes = {item.address: item for item in body.changes} if body else {}
+    changes = {item.address: item for item in body.steps} if body else {}
     return [_recorded_step(step, changes.get(step["address"])) for step in end.details["steps"]]
 
 
@@ -87,7 +87,7 @@ def _recorded_step(step: dict[str, Any], change: api.Item | None) -> StepRecord:
     kind, _, name = step["address"].partition("/")
     return StepRecord(
         address=step["address"],
-        action=(change and change.action) or "",
+        action=change.verb if change else "",
         label=change.label if change else kind,
         name=name,
         state=step["state"],

@@ -15,7 +15,7 @@ from clusters.permissions.errors import Refused
 from clusters.queue import enqueue
 from planner import api
 
-_CONNECTION = ("aws_id", "regions", "read_role", "write_role")
+_CONNECTION = ("aws_id", "regions", "read_role", "write_role", "kops_role")
 _SETTINGS = ("alias", "environment", "approvals", "notice_emails", "webhook_url", *_CONNECTION)
 
 
@@ -57,7 +57,7 @@ def _shown(account: Account, name: str) -> str:
 
 def _tighten(account: Account) -> None:
     """A stricter policy holds for open plans too; a looser one only for new plans."""
-    for plan in Plan.objects.open().filter(cluster__account=account):
+    for plan in Plan.objects.filter(state__in=Plan.OPEN, cluster__account=account):
         needed = account.approvals_for(destroy=plan.destroy)
         plan.approvals_needed = max(plan.approvals_needed, needed)
         plan.save(update_fields=["approvals_needed"])
@@ -150,10 +150,10 @@ def try_connection(pk: int) -> None:
     if not (account := Account.objects.filter(pk=pk).exclude(test_requested_at=None).first()):
         return
     problems = []
-    for write in (False, True) if account.write_role else (False,):
-        role = "write" if write else "read"
+    for role in (name for name in ("read", "write", "kops") if getattr(account, f"{name}_role")):
+        access = account.access("sheerplan-test", write=role == "write", kops=role == "kops")
         try:
-            found = api.identify(account.access("sheerplan-test", write=write))
+            found = api.identify(access)
         except Exception as error:
             problems.append(f"The {role} role: {error_message(error)}")
         else:

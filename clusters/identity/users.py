@@ -70,7 +70,7 @@ def set_roles(
         held[account, role].delete()
         text = f"took the {role} role in {account} from {user}{because}"
         record(actor, "role", text, account, about=user)
-    for plan in Plan.objects.open().filter(approvals__approver=user).distinct():
+    for plan in Plan.objects.filter(state__in=Plan.OPEN, approvals__approver=user).distinct():
         sync_approval_state(plan)
 
 

@@ -10,22 +10,28 @@ from django.utils import timezone
 
 from clusters import backends
 from clusters.audit.log import global_lock, record
+from clusters.inventory import kops
 from clusters.inventory.destroy_previews import queue_previews
 from clusters.inventory.snapshots import list_drift, save_latest
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import Cluster, Run
+from clusters.models import Cluster, Plan, Run
 from clusters.models.clusters import ClusterQuerySet
 from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
 from planner import api
 
 BATCH = 50  # clusters in one job: it has 15 minutes, and its listings shouldn't grow old
-_LAST_CHANGE = attrgetter("applied_id", "changed_at", "checked_at")
+_LAST_CHANGE = attrgetter("applied_id", "stored_id", "changed_at", "checked_at")
 
 
 def request_check(user: User, cluster: Cluster) -> None:
     with authorized(user, "check_drift", cluster):
         queue_check(cluster)
+
+
+def request_check_of_plan(user: User, plan: Plan) -> None:
+    with authorized(user, "check_progress", plan):
+        queue_check(plan.cluster)
 
 
 def expect_check(user: User, cluster: Cluster) -> None:
@@ -70,24 +76,31 @@ def check_drift(*pks: int) -> None:
     asked = Cluster.objects.filter(pk__in=pks).exclude(check_requested_at=None)
     # All are loaded before the first read, so that `finish_check` sees any run that ends after it.
     clusters, manifests = [], []
-    for cluster in asked.select_related("account", "applied").order_by("pk"):
-        if cluster.applied and cluster.state == Cluster.State.LIVE:
+    for cluster in asked.select_related("account", "applied", "stored").order_by("pk"):
+        if cluster.base and cluster.state == Cluster.State.LIVE:
             clusters.append(cluster)
-            manifests.append(cluster.applied.sources)
+            manifests.append(cluster.base.sources)
         else:
             finish_check(cluster, None)
     if not clusters:
         return
-    plans = api.plan_each(manifests, clusters[0].account.access("sheerplan-drift"))
+    access = clusters[0].account.access("sheerplan-drift")
+    plans = api.plan_each(manifests, access)
     while clusters:
         cluster = clusters.pop(0)
         try:
-            retry_on_outage(_finish)(cluster, next(plans))
+            retry_on_outage(_finish)(cluster, _of_state_store(next(plans), access))
         except Exception as error:
             retry_on_outage(finish_check)(cluster, None, error_message(error))
             if clusters:  # a bug or the job's time limit has ended `plans`
                 enqueue("check_drift", *(rest.pk for rest in clusters), scheduled=True)
             return
+
+
+def _of_state_store(found: api.Plan, access: api.Access) -> api.Plan:
+    """AWS is compared with what kops has stored, and that with the revision."""
+    moved = found.kops and found.setting_changes
+    return api.plan(api.stored_sources(found.kops), access) if found.kops and moved else found
 
 
 def _finish(cluster: Cluster, found: api.Plan) -> None:
@@ -105,7 +118,11 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
         if _LAST_CHANGE(cluster) != _LAST_CHANGE(checked) or cluster.runs.active().exists():
             return  # it may have seen a run at work, which is no drift
         if found:
-            save_drift(cluster, found, backends.for_cluster(cluster).blocking_findings(found))
+            errors = backends.for_cluster(cluster).blocking_findings(found)
+            if found.setting_changes:  # kops stored something else between the two reads
+                queue_check(cluster)
+            else:
+                save_drift(cluster, kops.follow(cluster, found, errors), errors)
         elif error:
             cluster.check_error = error
             cluster.save(update_fields=["check_error"])

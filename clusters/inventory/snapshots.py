@@ -9,7 +9,7 @@ from clusters.audit.log import record
 from clusters.audit.notifications import queue_notification
 from clusters.inventory import open_ports, resource_index
 from clusters.inventory.destroy_previews import queue_previews
-from clusters.models import Cluster, Plan, Revision, Snapshot
+from clusters.models import Cluster, Plan, Revision, Rollout, Snapshot
 from planner import api
 
 
@@ -19,7 +19,8 @@ def save_latest(cluster: Cluster, body: api.Plan) -> None:
     nodes = [group for group in body.groups if group.role != "bastion"]
     cluster.nodes_min = sum(group.min_size for group in nodes) if nodes else None
     cluster.nodes_max = sum(group.max_size for group in nodes) if nodes else None
-    cluster.kubernetes_version = body.kubernetes_version or ""
+    if not (body.kops and cluster.kubernetes_version):  # for those, it follows the instances
+        cluster.kubernetes_version = body.kubernetes_version or ""
     cluster.vpc_id = body.vpc_id or ""
     cluster.pod_range, cluster.service_range = body.pod_range or "", body.service_range or ""
     cluster.region = body.region or cluster.region
@@ -38,6 +39,10 @@ def mark_applied(plan: Plan, body: api.Plan) -> None:
     else:
         cluster.state, cluster.applied = Cluster.State.LIVE, plan.revision
         Revision.objects.filter(pk=plan.revision_id, applied_at=None).update(applied_at=now)
+    if cluster.built_by_kops:
+        cluster.stored = cluster.unapproved_since = None
+        earlier = Rollout.objects.filter(plan__cluster=cluster, plan__lt=plan.pk, applied_at=None)
+        earlier.update(followed=False)
     if plan.state != Plan.State.EMPTY or not cluster.changed_at:
         cluster.changed_at = now
     cluster.checked_at, cluster.check_error = now, ""

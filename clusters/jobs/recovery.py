@@ -10,7 +10,7 @@ from django.utils import timezone
 from clusters.audit.log import global_lock, record
 from clusters.changes.planning import fail_plan, unclaimed
 from clusters.changes.runs import WORKER_LOST, end_run
-from clusters.inventory.drift import in_batches
+from clusters.inventory.drift import in_batches, queue_checks
 from clusters.models import (
     Account,
     Cluster,
@@ -19,6 +19,7 @@ from clusters.models import (
     Kubeconfig,
     Notification,
     Plan,
+    Rollout,
     Run,
     Scan,
     StateStoreLookup,
@@ -29,6 +30,8 @@ from planner import api
 
 PLANNING_TIME = timedelta(minutes=20)  # more than the queue's own limit
 TRYING_TIME = timedelta(hours=1)  # for a request whose job is lost again and again
+# After a hand-over, kops is likely to run soon. Later the usual drift checks follow it.
+CLOSELY_FOLLOWED, FOLLOWED_EVERY = timedelta(hours=4), timedelta(minutes=3)
 GIVEN_UP = "No worker finished this within an hour. Look at the workers' log, and try again."
 
 RESTORED = (
@@ -49,6 +52,9 @@ def sweep() -> None:
             what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
             transition(plan, Plan.State.EXPIRED)
             record(None, "expire", f"let {what} expire", plan)
+        under_way = Rollout.objects.filter(followed=True, created_at__gt=now - CLOSELY_FOLLOWED)
+        due = Cluster.objects.filter(pk__in=under_way.values("plan__cluster"))
+        queue_checks(due.exclude(checked_at__gt=now - FOLLOWED_EVERY))
         StateStoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
     lost = _lost()  # outside the lock, since Redis may be slow to answer

@@ -12,11 +12,12 @@ from clusters.models.clusters import (
 )
 from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
+from clusters.models.kops import KopsReading, Rollout
 from clusters.models.operations import HealthCheck, Kubeconfig
 from clusters.models.plans import Approval, Comment, Plan, PlanBody
 from clusters.models.reserved_cidrs import ReservedCidr
 from clusters.models.resources import ClusterResource, DestroyPreview, OpenPort
-from clusters.models.runs import Run, Step
+from clusters.models.runs import Run, RunOutput, Step
 from clusters.models.scan_index import ClusterTag, ScanSummary, TaggedResource, VpcCidr
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "GroupRole",
     "HealthCheck",
     "Identity",
+    "KopsReading",
     "Kubeconfig",
     "Notification",
     "OpenPort",
@@ -45,7 +47,9 @@ __all__ = [
     "ReservedCidr",
     "Revision",
     "Role",
+    "Rollout",
     "Run",
+    "RunOutput",
     "Scan",
     "ScanSummary",
     "Snapshot",

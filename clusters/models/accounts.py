@@ -57,6 +57,7 @@ class Account(models.Model):
     regions = models.JSONField(default=list)
     read_role = models.CharField(max_length=2048)
     write_role = models.CharField(max_length=2048, blank=True)  # without it nothing is applied
+    kops_role = models.CharField(max_length=2048, blank=True, db_default="")  # for running kops
     external_id = models.CharField(max_length=100, default=new_external_id)
     approvals = models.PositiveSmallIntegerField(choices=Approvals, default=Approvals.ONE)
     notice_emails = models.JSONField(default=list, blank=True)
@@ -89,9 +90,11 @@ class Account(models.Model):
     def approvals_for(self, *, destroy: bool) -> int:
         return 2 if destroy and self.production and self.approvals else self.approvals
 
-    def access(self, session_name: str = "sheerplan", *, write: bool = False) -> api.Access:
+    def access(
+        self, session_name: str = "sheerplan", *, write: bool = False, kops: bool = False
+    ) -> api.Access:
         return api.Access(
-            role_arn=self.write_role if write else self.read_role,
+            role_arn=self.kops_role if kops else self.write_role if write else self.read_role,
             external_id=self.external_id,
             session_name=session_name,
             account=self.aws_id,

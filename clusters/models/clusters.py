@@ -14,7 +14,8 @@ from planner import api
 
 class AppliedBy(models.TextChoices):
     SHEERPLAN = "sheerplan"
-    KOPS = "kops", "kops"
+    KOPS = "kops", "kops"  # someone else runs it
+    KOPS_JOB = "kops-job", "kops, run by Sheerplan"
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
@@ -37,7 +38,13 @@ class Cluster(models.Model):
     SYNC_STATE = models.Case(
         models.When(removed_at__isnull=False, then=models.Value("removed")),
         models.When(~models.Q(state=State.LIVE), then="state"),
+        models.When(unapproved_since__isnull=False, then=models.Value("unapproved")),
         models.When(drift_count__gt=0, then=models.Value("drifted")),
+        models.When(
+            models.Q(stored__isnull=False)
+            | models.Q(latest_plan__state="exported", latest_plan__ended_at=None),
+            then=models.Value("unapplied"),
+        ),
         models.When(check_error="", checked_at__isnull=False, then=models.Value("synced")),
         default=models.Value("unknown"),
     )
@@ -53,6 +60,8 @@ class Cluster(models.Model):
     # What an edit starts from, and what the account was last brought to.
     head = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
     applied = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+    # An approved revision that kops' state store holds, and that isn't known to be applied.
+    stored = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
     latest_plan = models.ForeignKey("Plan", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(null=True)
@@ -62,9 +71,15 @@ class Cluster(models.Model):
     checked_at = models.DateTimeField(null=True)
     check_error = models.TextField(blank=True)
     drift_count = models.PositiveIntegerField(default=0)
+    # Set while kops' state store holds something that no approval covers.
+    unapproved_since = models.DateTimeField(null=True)
+    unapproved_settings = models.JSONField(default=list, db_default=[])
 
     # Copied from the latest snapshot, for lists.
     kubernetes_version = models.TextField(blank=True)
+    next_version = models.TextField(blank=True, db_default="")  # while instances are replaced
+    instance_count = models.PositiveIntegerField(null=True)
+    old_instance_count = models.PositiveIntegerField(null=True)
     vpc_id = models.TextField(blank=True)
     pod_range = models.TextField(blank=True)
     service_range = models.TextField(blank=True)
@@ -99,6 +114,11 @@ class Cluster(models.Model):
         return self.state in (self.State.PARTIAL, self.State.LIVE)
 
     @property
+    def base(self) -> "Revision | None":
+        """What the next edit is compared with."""
+        return self.stored or self.applied
+
+    @property
     def sources(self) -> list[api.Source]:
         """The manifest that its instances were most likely launched from."""
         revision = self.applied or self.head
@@ -111,8 +131,14 @@ class Cluster(models.Model):
             return "removed"
         if self.state != self.State.LIVE:
             return self.state
+        if self.unapproved_since:
+            return "unapproved"
         if self.drift_count:
             return "drifted"
+        if self.built_by_kops and (
+            self.stored_id or (self.latest_plan and self.latest_plan.waits_for_kops)
+        ):
+            return "unapplied"
         return "unknown" if self.check_error or not self.checked_at else "synced"
 
     @cached_property

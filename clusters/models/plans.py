@@ -16,6 +16,7 @@ from planner import api
 # The codes of the findings that the dashboard adds to the planner's.
 ACCEPTS_DRIFT = "accepts-drift"
 CIDR_RESERVED = "block-claimed-by-open-plan"
+STORE_DIFFERS = "state-store-differs"
 
 
 class PlanQuerySet(models.QuerySet["Plan"]):
@@ -23,7 +24,7 @@ class PlanQuerySet(models.QuerySet["Plan"]):
         return self.filter(cluster__account__in=Account.objects.visible_to(user))
 
     def open(self) -> "PlanQuerySet":
-        return self.filter(state__in=Plan.OPEN)
+        return self.filter(Plan.IS_OPEN)
 
     def reserving_cidrs(self) -> "PlanQuerySet":
         """Plans that may still create the subnets in their `subnet_cidrs`."""
@@ -71,6 +72,8 @@ class Plan(models.Model):
         STALE = "stale"
 
     OPEN = (State.PLANNING, State.PROPOSED, State.APPROVED, State.APPLYING, State.FAILED)
+    # A hand-over is open too, unless a release that didn't follow kops ended it at once.
+    IS_OPEN = models.Q(state__in=OPEN) | models.Q(state=State.EXPORTED, ended_at=None)
 
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="plans")
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="plans")
@@ -138,7 +141,11 @@ class Plan(models.Model):
 
     @property
     def is_open(self) -> bool:
-        return self.state in self.OPEN
+        return self.state in self.OPEN or self.waits_for_kops
+
+    @property
+    def waits_for_kops(self) -> bool:
+        return self.state == self.State.EXPORTED and self.ended_at is None
 
     @property
     def is_expired(self) -> bool:

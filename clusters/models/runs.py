@@ -128,3 +128,19 @@ class Step(models.Model):
     @property
     def duration(self) -> timedelta | None:
         return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
+
+
+class RunOutput(models.Model):
+    """Lines that kops printed during a run, without any key."""
+
+    MAX_ROWS = 5000  # of a run; what follows is dropped
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="output")
+    at = models.DateTimeField(default=timezone.now)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.text

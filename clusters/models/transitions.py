@@ -10,12 +10,13 @@ _DROPPED = {"withdrawn", "superseded"}
 TRANSITIONS: dict[type[Plan | Run], dict[str, set[str]]] = {
     Plan: {
         "planning": {"proposed", "empty", "imported", "blocked", "error", *_DROPPED},
-        "proposed": {"approved", "rejected", "expired", *_DROPPED},
+        "proposed": {"approved", "rejected", "expired", "stale", *_DROPPED},
         "approved": {"applying", "applied", "exported", "proposed", "rejected", "expired"}
-        | _DROPPED,
+        | {"stale", *_DROPPED},
+        "exported": {"applied", "stale", *_DROPPED},
         # Back to "approved" when its run ended before the first write.
         "applying": {"applied", "failed", "stale", "approved"},
-        "failed": {"applying", *_DROPPED},
+        "failed": {"applying", "stale", *_DROPPED},
     },
     Run: {
         "queued": {"running", "stopped", "refused", "interrupted"},

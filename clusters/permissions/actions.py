@@ -49,6 +49,7 @@ RULES = {
     "revert_drift": Rule(
         Cluster, ENGINEER, preconditions.request(Plan.Purpose.REVERT), "revert the drift of {}"
     ),
+    "catch_up": Rule(Cluster, ENGINEER, preconditions.catch_up, "catch up with the store of {}"),
     "check_drift": Rule(Cluster, ANYONE, preconditions.check_drift, "check {} for drift"),
     "preview_destroy": Rule(
         Cluster, ANYONE, preconditions.preview_destroy, "preview the destroy of {}"
@@ -78,6 +79,7 @@ RULES = {
     "take_free_blocks": Rule(
         Plan, ENGINEER, preconditions.take_free_blocks, "move the subnets of {} to free CIDR blocks"
     ),
+    "check_progress": Rule(Plan, ANYONE, preconditions.check_progress, "check how far {} has got"),
     "comment": Rule(Plan, DECIDERS, preconditions.none, "comment on {}"),
     "approve": Rule(Plan, APPROVER, preconditions.approve, "approve {}"),
     "approve_and_apply": Rule(

@@ -9,7 +9,7 @@ from clusters import backends
 from clusters.audit.log import Subject
 from clusters.backends.base import write_blockers
 from clusters.backends.operations import kubernetes_blockers
-from clusters.models import AppliedBy, Cluster, Plan, Role, Run
+from clusters.models import AppliedBy, Cluster, KopsReading, Plan, Role, Run
 from clusters.models.plans import CIDR_RESERVED
 from clusters.models.reserved_cidrs import OVERLAPS_RESERVED
 
@@ -72,6 +72,18 @@ def check_drift(user: User, cluster: Cluster) -> Reasons:
     yield from no_active_run(user, cluster)
     if cluster.state != Cluster.State.LIVE:
         yield "Only a fully built cluster can be compared with its revision."
+
+
+def catch_up(user: User, cluster: Cluster) -> Reasons:
+    if not (cluster.built_by_kops and KopsReading.state_of(cluster)):
+        yield "No state store of kops has been read for this cluster."
+    yield from no_other_open_plan(user, cluster)
+
+
+def check_progress(user: User, plan: Plan) -> Reasons:
+    if not plan.cluster.built_by_kops:
+        yield "Only a plan that kops applies has stages to check."
+    yield from check_drift(user, plan.cluster)
 
 
 def preview_destroy(user: User, cluster: Cluster) -> Reasons:
@@ -174,7 +186,10 @@ def ask_for_changes(user: User, plan: Plan) -> Reasons:
 
 
 def withdraw(user: User, plan: Plan) -> Reasons:
-    yield from _state_is(plan, "planning", "proposed", "approved", "failed")
+    if not plan.waits_for_kops:
+        yield from _state_is(plan, "planning", "proposed", "approved", "failed")
+    elif plan.cluster.stored_id == plan.revision_id:
+        yield "kops has stored this plan's manifest. To take it back, restore the revision before."
 
 
 def withdraw_approval(user: User, plan: Plan) -> Reasons:

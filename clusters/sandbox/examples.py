@@ -13,9 +13,10 @@ from django.contrib.auth.models import User
 from clusters.changes import applying, proposals, review
 from clusters.inventory import scans
 from clusters.models import Account, Cluster, Plan
-from clusters.sandbox import kops, seed_resources
+from clusters.sandbox import seed_resources
 from clusters.sandbox.aws import REGION, client, where
 from clusters.sandbox.drift import cause_drift
+from clusters.sandbox.kops import examples as kops
 from planner import api
 
 ZONES = tuple(REGION + letter for letter in "abc")
@@ -140,14 +141,12 @@ def _batch(team: Team, vpc: str) -> Cluster:
 
 def _from_kops(team: Team) -> None:
     name = "billing.k8s.local"
-    manifest = team.design("minimal", name, state=kops.STORE, network_cidr=("10.20.0.0/16",))
     if not team.account.clusters.filter(name=name).exists():
-        kops.store(team.aws("s3"), name, manifest)
-        kops.build(team.aws, team.account.access(write=True), name, manifest)
+        manifest = kops.store(team.aws, kops.documents(name, kops.STORE, "10.20"))
+        kops.build(team.aws, kops.STORE, name)
         proposals.import_cluster(team.engineer, team.account, manifest, f"From {kops.STORE}")
     # kops has this one in its store but hasn't built it: something to try the import on.
-    spare = team.design("minimal", "tools.k8s.local", state=kops.STORE)
-    kops.store(team.aws("s3"), "tools.k8s.local", spare)
+    kops.store(team.aws, kops.documents("tools.k8s.local", kops.STORE))
 
 
 def _edit_to_review(team: Team, batch: Cluster) -> None:

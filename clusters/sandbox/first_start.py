@@ -48,6 +48,7 @@ def _set_up() -> None:
             regions=[REGION, "eu-west-1"] if environment == "development" else [REGION],
             read_role=f"arn:aws:iam::{aws_id}:role/sheerplan-read",
             write_role=f"arn:aws:iam::{aws_id}:role/sheerplan-write",
+            kops_role=f"arn:aws:iam::{aws_id}:role/sheerplan-kops",
         )
         save_account(admin, account)
     accounts = Account.objects.all()

@@ -5,6 +5,7 @@ from typing import Any
 from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import EmptyResult
+from moto.ec2.responses.subnets import Subnets
 from moto.elbv2.exceptions import ELBClientError
 from moto.elbv2.models import AvailabilityZone, ELBv2Backend
 from moto.elbv2.ssl_policies import SSL_POLICIES
@@ -100,3 +101,12 @@ IamResponse.add_client_id_to_open_id_connect_provider = lambda self: _set_audien
 IamResponse.remove_client_id_from_open_id_connect_provider = lambda self: _set_audience(self, False)  # type: ignore[attr-defined]
 for name in MORE_SSL_POLICIES:
     SSL_POLICIES.setdefault(f"ELBSecurityPolicy-{name}", SSL_POLICIES["ELBSecurityPolicy-2016-08"])
+
+
+@around(Subnets, "modify_subnet_attribute")
+def keep_host_name_type(response: Any, write: Method) -> Any:
+    """Or kops would want to set it in every update."""
+    if chosen := response._get_param("PrivateDnsHostnameTypeOnLaunch"):
+        subnet = response.ec2_backend.get_subnet(response._get_param("SubnetId"))
+        subnet.private_dns_name_options_on_launch["HostnameType"] = chosen
+    return write(response)

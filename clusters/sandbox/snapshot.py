@@ -3,6 +3,7 @@
 import copyreg
 import pickle
 import sys
+import threading
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from moto.backends import get_backend
 from moto.s3.models import s3_backends
 
 SERVICES: tuple[Any, ...] = (
-    *("acm", "autoscaling", "ec2", "elb", "elbv2"),
-    *("iam", "kms", "route53", "s3", "sts"),
+    *("acm", "autoscaling", "ec2", "elb", "elbv2", "events"),
+    *("iam", "kms", "route53", "s3", "sqs", "sts"),
 )
 HEADER = f"moto {version('moto')}\n".encode()
 
@@ -76,3 +77,5 @@ def _reduce_certificate(certificate: x509.Certificate) -> Any:
 copyreg.pickle(x509.Certificate, _reduce_certificate)
 copyreg.pickle(type(rsa.generate_private_key(65537, 1024)), _reduce_key)
 copyreg.pickle(type(ec.generate_private_key(ec.SECP256R1())), _reduce_key)
+# Each SQS queue has one.
+copyreg.pickle(threading.Condition, lambda _: (threading.Condition, ()))

@@ -12,7 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clusters.sandbox import services
+from clusters.sandbox import kops, services
 from clusters.sandbox.processes import ProcessGroup
 from clusters.server import StartError
 from clusters.server.ports import listen
@@ -29,12 +29,12 @@ def run(port: int, folder: Path) -> None:
         stack.enter_context(_locked(folder))
         web = stack.enter_context(listen(LOOPBACK, port))
         emulator = stack.enter_context(listen(LOOPBACK, 0))
-        _isolate(folder, web, emulator)
+        # Not in the data folder, whose path may be too long for a socket's, or have spaces.
+        private = Path(stack.enter_context(TemporaryDirectory(prefix="sheerplan-")))
+        _isolate(folder, private, web, emulator)
         queue = None
         if not os.getenv("REDIS_URL"):
-            # Not in the data folder, whose path may be too long for a socket's.
-            private = stack.enter_context(TemporaryDirectory(prefix="sheerplan-"))
-            queue = Path(private, "queue")
+            queue = private / "queue"
             os.environ["REDIS_URL"] = f"unix://{queue}"
         processes = ProcessGroup()
         stack.callback(_stop_all, processes)
@@ -108,7 +108,7 @@ def _address(listener: socket.socket) -> str:
     return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
 
 
-def _isolate(folder: Path, web: socket.socket, emulator: socket.socket) -> None:
+def _isolate(folder: Path, programs: Path, web: socket.socket, emulator: socket.socket) -> None:
     """Leave no process a way to a real account, or to a real installation's database or mail."""
     for name in list(os.environ):
         foreign = name.startswith(("AWS_", "BOTO_", "MOTO_", "GUNICORN_", "SHEERPLAN_SECRET"))
@@ -118,6 +118,7 @@ def _isolate(folder: Path, web: socket.socket, emulator: socket.socket) -> None:
         SHEERPLAN_DATA_DIR=str(folder),
         SHEERPLAN_URL=_address(web),
         SHEERPLAN_SANDBOX_URL=_address(emulator),
+        SHEERPLAN_KOPS=str(kops.install(programs)),
     )
     (folder / "account.url").write_text(_address(emulator))
 

@@ -33,11 +33,13 @@ def access_paths(paths: tuple[api.AccessPath, ...]) -> dict[str, Any]:
 @register.inclusion_tag("design/_settings.html")
 def settings_of_draft(cluster: Cluster, manifest: str) -> dict[str, Any]:
     """Against the applied revision, as its plan will be, whichever one the draft began with."""
-    if not cluster.applied or cluster.applied.manifest == manifest:
+    if not cluster.base or cluster.base.manifest == manifest:
         return {}
-    step = api.diff(cluster.applied.sources, [api.Source("cluster.yaml", manifest.encode())])
+    compare = api.kops_diff if cluster.built_by_kops else api.diff
+    step = compare(cluster.base.sources, [api.Source("cluster.yaml", manifest.encode())])
     return {
-        "applied": cluster.applied,
-        "step": step.model_copy(update={"observed": cluster.built_by_kops}),
+        "applied": cluster.base,
+        "is_stored": bool(cluster.stored_id),
+        "step": step,
         "errors": [error for error in step.errors if error.code.startswith("version-")],
     }

@@ -18,18 +18,20 @@ BAD = ("error", "circle-x")
 ODD = ("warning", "triangle-alert")
 LOOKS: dict[str, Look] = {
     **dict.fromkeys(("planning", "applying", "running", "waiting"), BUSY),
-    **dict.fromkeys(("applied", "done", "empty", "exported"), GOOD),
+    **dict.fromkeys(("applied", "done", "empty"), GOOD),
     **dict.fromkeys(("failed", "error", "blocked", "interrupted", "refused"), BAD),
     **dict.fromkeys(("rejected", "stale", "stopped"), ODD),
     "proposed": ("accent", "eye"),
     "approved": ("ok", "check"),
-    "queued": ("info", "clock"),
+    **dict.fromkeys(("queued", "exported"), ("info", "clock")),
     "pending": ("neutral", "circle-dashed"),
     "unknown": ("unknown", "circle-question-mark"),
 }
 SYNC_STATES: dict[str, tuple[str, str, str]] = {
     "partial": ("Partly applied", *BAD),
+    "unapproved": ("Changed without approval", *ODD),
     "drifted": ("Drifted", *ODD),
+    "unapplied": ("Approved, not applied yet", *LOOKS["exported"]),
     "unknown": ("Unknown", *LOOKS["unknown"]),
     "new": ("Not built", *LOOKS["pending"]),
     "synced": ("In sync", *GOOD),

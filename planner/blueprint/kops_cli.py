@@ -7,7 +7,10 @@ from planner.blueprint.manifest_tree import ManifestTree, name_of, text
 
 
 def kops_commands(manifest: str, previous: str | None) -> str:
-    """For the manifest saved as NAME.yaml. Raises ManifestError if either text can't be read."""
+    """For the manifest saved as NAME.yaml. Raises ManifestError if either text can't be read.
+
+    Unlike `kops_script`, these don't check that the state store still holds `previous`.
+    """
     tree = ManifestTree.of(manifest)
     before = ManifestTree.of(previous) if previous else ManifestTree([])
     base = text(tree.spec, "configBase").rstrip("/")
@@ -29,6 +32,9 @@ def kops_commands(manifest: str, previous: str | None) -> str:
         ],
         "Replace the out-of-date nodes with a rolling update.": [
             ["rolling-update", "cluster", *cluster, "--yes"]
+        ],
+        "Delete what kops has kept so far, such as old security group rules.": [
+            ["update", "cluster", *cluster, "--yes", "--prune"]
         ],
     }
     if previous and _minor_version(before) != _minor_version(tree):

@@ -19,7 +19,7 @@ from planner.kinds.elb.target_groups import TargetGroup
 from planner.kinds.iam.roles import InstanceProfile
 from planner.kinds.mixed_instances import mixed_instances
 from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, Role
-from planner.manifest.models import InstanceGroup
+from planner.manifest.models import EtcdMember, InstanceGroup
 from planner.manifest.units import quantity, seconds
 
 AUTOSCALER = "k8s.io/cluster-autoscaler/"
@@ -143,14 +143,21 @@ def _warm_pool(ctx: BuildContext, spec: GroupSpec) -> WarmPool | None:
 
 
 def _etcd_volumes(ctx: BuildContext) -> None:
-    members, groups = ctx.spec.etcd_members, {group.name: group for group in ctx.manifest.groups}
+    _volumes_of(ctx, "main", ctx.spec.etcd_members)
+    for etcd in ctx.spec.etcd_clusters if ctx.state.for_kops else ():
+        if etcd.name != "main":
+            _volumes_of(ctx, etcd.name, etcd.etcd_members)
+
+
+def _volumes_of(ctx: BuildContext, etcd: str, members: tuple[EtcdMember, ...]) -> None:
+    groups = {group.name: group for group in ctx.manifest.groups}
     all_members = ",".join(sorted(member.name for member in members))
     for member in members:
         group = groups.get(member.instance_group)
         for subnet in ctx.manifest.subnets_of(group)[:1] if group else ():
-            name = f"{member.name}.etcd-main.{ctx.cluster}"
+            name = f"{member.name}.etcd-{etcd}.{ctx.cluster}"
             tags = {
-                f"{ETCD_TAG_PREFIX}main": f"{member.name}/{all_members}",
+                f"{ETCD_TAG_PREFIX}{etcd}": f"{member.name}/{all_members}",
                 names.GROUP_TAG: member.instance_group,
                 **ROLE_TAGS["Master"],
             }

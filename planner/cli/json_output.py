@@ -32,6 +32,8 @@ def of_plan(plan: api.Plan, *, changes: bool = True) -> dict[str, Any]:
     }
     if not changes:
         return result
+    if plan.setting_changes is not None:
+        result["settings"] = [setting.model_dump(mode="json") for setting in plan.settings]
     return result | {
         "account": plan.account,
         "digest": plan.digest,
@@ -46,7 +48,7 @@ def of_diff(plan: api.Plan) -> dict[str, Any]:
     result = {key: value for key, value in of_plan(plan).items() if key not in ACCOUNT_KEYS}
     for entry, finding in zip(result["findings"], plan.findings, strict=True):
         entry["old"] = finding.old
-    return result | {"settings": [setting.model_dump(mode="json") for setting in plan.settings]}
+    return {"settings": []} | result
 
 
 def of_outcome(outcome: api.Outcome, plan: api.Plan) -> dict[str, Any]:

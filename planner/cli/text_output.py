@@ -58,6 +58,10 @@ def show_plan(out: Terminal, plan: api.Plan, prices: api.Prices | None = None) -
         out.heading(f"{plan.cluster} in account {plan.account}, {plan.region}")
     if not plan.destroy:
         _subnets(out, plan)
+    if plan.setting_changes:
+        out.heading("Settings that differ from the state store")
+        for one in plan.setting_changes:
+            out.line(f"  {one.summary}. ", ("dim", plan.consequence_of(one)))
     if plan.changes:
         out.heading("To delete" if plan.destroy else "Changes")
         for item in sorted(plan.changes, key=lambda item: list(ACTIONS).index(item.action or "")):

@@ -10,10 +10,11 @@ from planner.aws.launches import Launches
 from planner.aws.reader import Reader
 from planner.aws.store import ClaimsFile, Store
 from planner.discovery import compute, delegation, dns, launches, network, references
+from planner.discovery.kops import KopsFacts, internal_records, read_kops
 from planner.engine.live import LiveState
 from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
 from planner.inventory import Inventory, SeenZone
-from planner.kinds import KINDS
+from planner.kinds import KINDS, KINDS_OF_KOPS
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.vpc import dns_settings
 from planner.kinds.iam.oidc import issuer
@@ -47,6 +48,8 @@ class AccountState:
     short_groups: Mapping[str, Launches] = field(default_factory=dict)  # that lack instances
     elastic_ip_quota: int | None = None
     vpc_dns: tuple[bool, bool] = (True, True)  # of a shared VPC: resolution, host names
+    for_kops: bool = False  # kops applies the manifest
+    kops: KopsFacts | None = None  # read with the account, except for a destroy
 
 
 def from_inventory(manifest: Manifest, inventory: Inventory | None) -> AccountState:
@@ -130,7 +133,20 @@ def read_account(
     state = AccountState(
         inventory=inventory, discovery_ctx=ctx, **dict(zip(facts, fact_values, strict=True))
     )
-    return _with_found(state, ctx, listings)
+    state = _with_found(state, ctx, listings)
+    return _with_kops(state, ctx, manifest, destroy) if state.live.built_by_kops else state
+
+
+def _with_kops(
+    state: AccountState, ctx: DiscoveryContext, manifest: Manifest, destroy: bool
+) -> AccountState:
+    reads: list[Callable[[], Any]] = [
+        lambda: with_dependents(state, KINDS_OF_KOPS),
+        lambda: list(internal_records(ctx, state.zones)),
+        lambda: None if destroy else read_kops(ctx, manifest),
+    ]
+    ((more, records, facts),) = _gather(ctx.aws, reads)
+    return _with_found(replace(more, for_kops=True, kops=facts), ctx, [records])
 
 
 def dependents_of(used: Iterable[type[Resource]]) -> list[type[Resource]]:
@@ -140,7 +156,7 @@ def dependents_of(used: Iterable[type[Resource]]) -> list[type[Resource]]:
 
 
 def with_dependents(state: AccountState, kinds: Iterable[type[Resource]]) -> AccountState:
-    ctx, denied = state.discovery_ctx, {}
+    ctx, denied = state.discovery_ctx, dict(state.denied)
     assert ctx
 
     def discover(kind: type[Resource]) -> list[Found[Resource]]:

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from planner.engine.ownership import OF_THE_CLUSTER, Owner, classify
 from planner.engine.resource import Found, R_co, Ref, Resource, with_refs
+from planner.names import MANAGED_TAG
 
 R = TypeVar("R", bound=Resource)
 
@@ -70,3 +71,9 @@ class LiveState:
     @cached_property
     def built_by_other_tool(self) -> bool:
         return any(one.owner is Owner.OTHER_TOOL for one in self.all)
+
+    @cached_property
+    def built_by_kops(self) -> bool:
+        """Not if only a stray resource of another tool is among Sheerplan's own."""
+        ours = (one for one in self.all if one.owner is Owner.OURS)
+        return self.built_by_other_tool and not any(MANAGED_TAG in one.found.tags for one in ours)

@@ -122,7 +122,7 @@ class Run:
         return address in self._steps and self._steps[address].state == "done"
 
     def has_finished(self, plan: Plan) -> bool:
-        return all(self.is_done(item.address) for item in plan.changes)
+        return all(self.is_done(item.address) for item in plan.steps)
 
     @property
     def has_failed(self) -> bool:

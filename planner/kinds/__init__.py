@@ -32,6 +32,7 @@ from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
 from planner.kinds.route53 import DnsRecord, ZoneAssociation
 from planner.kinds.s3 import Bucket, StateObjects
+from planner.kinds.termination_handler import EventRule, LifecycleHook, Queue
 
 KINDS: tuple[type[Resource], ...] = (
     Bucket,
@@ -81,3 +82,5 @@ KINDS: tuple[type[Resource], ...] = (
     TransitGatewayAttachment,
     EndpointService,
 )
+# Looked for only in a cluster that kops built, and never written.
+KINDS_OF_KOPS: tuple[type[Resource], ...] = (Queue, EventRule, LifecycleHook)

@@ -125,6 +125,18 @@ class DnsRecord(Resource, stored_name="DnsRecord"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class InternalRecord(Resource, stored_name="InternalRecord"):
+    """In a cluster that kops built: a name by which nodes find the control plane."""
+
+    hosted_zone: Ref[HostedZone]
+
+    label = "Internal DNS record"
+    area = "dns"
+    part_of = ("HostedZone",)
+    name_for = staticmethod(DnsRecord.name_for)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ZoneAssociation(Resource, stored_name="ZoneAssociation"):
     hosted_zone: Ref[HostedZone]
     vpc: Ref[Vpc]

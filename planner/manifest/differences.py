@@ -12,6 +12,7 @@ from planner.manifest.models import Manifest
 from planner.manifest.reader import Source, read
 from planner.manifest.report import Report
 from planner.manifest.schema import shape_of
+from planner.manifest.stored_form import as_stored
 from planner.plans import Setting
 
 # The lists whose order changes what instances do. That of the others doesn't count.
@@ -69,6 +70,16 @@ def differences(old: Documents, new: Documents) -> Iterator[Difference]:
             side[name].get("spec", {}) if name in side else None for side in (old, new)
         )
         yield from _compare(Difference(Place(document=name, path="spec"), (), before, after))
+
+
+def stored_differences(old: Documents, new: Documents) -> Iterator[Difference]:
+    """Those that would still be there once kops had stored both. It keeps SSH keys elsewhere."""
+    for one in differences(old, new):
+        path = ".".join(["spec", *(step for step in one.steps if isinstance(step, str))])
+        stored = replace(one, before=as_stored(path, one.before), after=as_stored(path, one.after))
+        is_spec = one.place.document.startswith(("Cluster/", "InstanceGroup/"))
+        if is_spec and (one.is_whole or not _is_same(stored)):
+            yield one
 
 
 def without(undone: Iterable[Difference], old: Documents, new: Documents) -> Manifest | None:

@@ -29,7 +29,7 @@ class Rule:
 
 CLUSTER_ACTS = {
     **dict.fromkeys(["scale", "restore", "revert_drift", "unprotect", "plan_destroy"], ENGINEERS),
-    **dict.fromkeys(["remove", "roll", "upgrade", "restore_backup"], ENGINEERS),
+    **dict.fromkeys(["remove", "roll", "upgrade", "restore_backup", "catch_up"], ENGINEERS),
     **dict.fromkeys(["check_drift", "check_health", "preview_destroy"], MEMBERS),
     "protect": DECIDERS,
 }
@@ -41,6 +41,7 @@ PLAN_ACTS = {
     **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval"], DECIDERS),
     **dict.fromkeys(["ask_for_changes", "approve", "approve_and_apply"], APPROVER),
     **dict.fromkeys(["plan_again", "take_free_blocks", "withdraw"], ENGINEERS),
+    "check_progress": MEMBERS,
 }
 ACCOUNT_FORM = {"alias": "new", "aws_id": "333333333333", "environment": "staging", "approvals": 0}
 ACCOUNT_FORM |= {"regions": "us-east-1", "read_role": "read", "write_role": "write"}
@@ -106,6 +107,9 @@ RULES = {
     "/kubeconfigs/<int:pk>/": Rule("kubeconfig", GET=KUBECONFIG, POST=KUBECONFIG),
     "/plans/<int:pk>/": Rule("plan", GET=MEMBERS, acts=PLAN_ACTS, form={"text": "Why?"}),
     "/plans/<int:pk>/plan.json": Rule("plan", GET=MEMBERS),
+    "/plans/<int:pk>/apply.sh": Rule("plan", GET=MEMBERS),
+    "/plans/<int:pk>/run-script/": Rule("plan", POST=MEMBERS),
+    "/clusters/<int:pk>/applied-by/": Rule("cluster", POST=ADMIN, form={"applied_by": "kops-job"}),
     "/plans/<int:pk>/evidence/": Rule("plan", GET=MEMBERS),
     "/plans/<int:pk>/evidence.json": Rule("plan", GET=MEMBERS),
     "/runs/<int:pk>/": Rule("run", GET=MEMBERS, POST=DECIDERS),
@@ -118,6 +122,7 @@ RULES = {
     "/api/v1/docs": Rule(GET=SIGNED_IN),
     "/api/v1/openapi.json": Rule(GET=SIGNED_IN),
     "/api/v1/revisions": Rule(POST=ENGINEERS, form=SUBMISSION),
+    "/api/v1/approvals/check": Rule(POST=MEMBERS, form=SUBMISSION),
     "/api/v1/clusters": Rule(GET=SIGNED_IN),
     "/api/v1/clusters/<int:id>": Rule("cluster", GET=MEMBERS),
     "/api/v1/plans": Rule(GET=SIGNED_IN),

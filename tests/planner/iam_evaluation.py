@@ -103,6 +103,8 @@ def record_checks(monkeypatch):
     asked, call = set(), Clients.call
 
     def recorded(clients, service, operation, params):
+        if operation == "assume_role" or (clients.access.role_arn or "").endswith("-kops"):
+            return call(clients, service, operation, params)  # by the worker, or with kops' role
         with suppress(NoCredentialsError):  # the call itself reports it, and sends nothing
             client = clients.client(service)
             for action, resource, context in needs(client, service, operation, params):

@@ -5,9 +5,9 @@ from moto import mock_aws
 from planner.aws.access import Access
 from planner.aws.clients import Clients
 from planner.aws.errors import AwsError
+from planner.discovery.state_store import read_stored, stored_clusters
 from planner.manifest.reader import ManifestError, read
 from planner.manifest.syntax import MAX_BYTES
-from planner.state_store import read_stored, stored_clusters
 from tests.planner.blueprint.helpers import HAND_MADE, NAME
 
 STORE = "s3://example-state/clusters"

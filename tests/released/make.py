@@ -107,9 +107,9 @@ def use_it(aws):
     from clusters.identity import accounts, kubeconfigs, single_sign_on, tokens, users
     from clusters.inventory import health, state_stores
     from clusters.models import Account, Notification, Plan
-    from clusters.sandbox import kops
     from clusters.sandbox.aws import client
     from clusters.sandbox.drift import cause_drift
+    from clusters.sandbox.kops import examples as kops
     from clusters.web.wizard import drafts
     from planner import api
 
@@ -190,9 +190,8 @@ def use_it(aws):
     planned(submit(typo, "An error that has a fix"), "blocked")
 
     name, as_kops = "billing.k8s.local", partial(client, settings.SANDBOX_URL, account=ACCOUNT)
-    billing = design(name, state=kops.STORE, network_cidr=("10.20.0.0/16",))
-    kops.store(as_kops("s3"), name, billing)
-    kops.build(as_kops, account.access(write=True), name, billing)
+    billing = kops.store(as_kops, kops.documents(name, kops.STORE, "10.20"))
+    kops.build(as_kops, kops.STORE, name)
     jobs.read_store(state_stores.list_state_store(engineer, account, kops.STORE).pk)
     theirs = planned(proposals.import_cluster(engineer, account, billing), "imported").cluster
     applying.apply(engineer, approved(planned(submit(resized(4, billing), "More", theirs))))

@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from clusters.project.settings.database_and_queue import *  # noqa: F403
 from clusters.project.settings.database_and_queue import bad_url
+from clusters.project.settings.kops import *  # noqa: F403
 from clusters.project.settings.monitoring import *  # noqa: F403
 from clusters.project.settings.security import *  # noqa: F403
 from clusters.project.settings.site import DATA_DIR, SANDBOX_URL

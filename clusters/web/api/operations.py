@@ -14,7 +14,7 @@ from ninja.pagination import LimitOffsetPagination, paginate
 
 from clusters.audit import reading
 from clusters.audit.log import record_download
-from clusters.changes import proposals
+from clusters.changes import kops_plans, proposals
 from clusters.changes.revisions import read_manifest
 from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run, Token
 from clusters.permissions.errors import Forbidden, InvalidManifest, Refused
@@ -74,11 +74,7 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
 
     A job computes the plan: read it again until its state is no longer "planning".
     """
-    named = Q(alias=submission.account) | Q(aws_id=submission.account)
-    if not (account := Account.objects.visible_to(request.auth.owner).filter(named).first()):
-        raise HttpError(404, f"The token's owner has no role in an account {submission.account}.")
-    manifest = read_manifest(submission.manifest).manifest
-    cluster = account.clusters.listed().filter(name=manifest.name).first() if manifest else None
+    account, cluster = _named(request, submission.account, submission.manifest)
     base = None
     if (number := submission.base_revision) is not None:
         base = cluster.revisions.filter(number=number).first() if cluster else None
@@ -90,11 +86,35 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
     return Status(202, plan)
 
 
+def _named(request: Request, alias: str, text: str) -> tuple[Account, Cluster | None]:
+    named = Q(alias=alias) | Q(aws_id=alias)
+    if not (account := Account.objects.visible_to(request.auth.owner).filter(named).first()):
+        raise HttpError(404, f"The token's owner has no role in an account {alias}.")
+    manifest = read_manifest(text).manifest
+    return account, account.clusters.listed().filter(
+        name=manifest.name
+    ).first() if manifest else None
+
+
+@api.post(
+    "/approvals/check", response={200: schemas.ApprovalCheck, 404: schemas.Problem}, tags=["plans"]
+)
+def check_approval(request: Request, asked: schemas.ManifestOfAccount) -> schemas.ApprovalCheck:
+    """Whether a pipeline may give exactly this manifest to kops now. It changes nothing."""
+    account, cluster = _named(request, asked.account, asked.manifest)
+    unknown = None, f"The manifest is of no cluster in {account}."
+    plan, why = kops_plans.approval_of(cluster, asked.manifest) if cluster else unknown
+    if plan is None:
+        return schemas.ApprovalCheck(approved=False, detail=why)
+    url = schemas.PlanSummary.resolve_review_url(plan)
+    return schemas.ApprovalCheck(approved=True, detail="", plan_id=plan.pk, review_url=url)
+
+
 @api.get("/clusters", response=list[schemas.ClusterSummary], tags=["clusters"])
 @paginate(Pages)
 def list_clusters(request: Request) -> QuerySet[Cluster]:
     clusters = Cluster.objects.visible_to(request.auth.owner).listed()
-    clusters = clusters.select_related("account", "head", "applied")
+    clusters = clusters.select_related("account", "head", "applied", "latest_plan")
     return clusters.defer("head__manifest", "applied__manifest")
 
 

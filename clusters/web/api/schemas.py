@@ -21,6 +21,18 @@ class Submission(Schema):
     )
 
 
+class ManifestOfAccount(Schema):
+    account: str = Field(..., pattern=r"^[\w-]+$", description="The account's alias or ID.")
+    manifest: str = Field(..., min_length=1)
+
+
+class ApprovalCheck(Schema):
+    approved: bool
+    detail: str = Field(..., description="Why it isn't approved; empty if it is.")
+    plan_id: int | None = None
+    review_url: str | None = None
+
+
 class Problem(Schema):
     detail: str
     findings: list[dict[str, Any]] = []
@@ -33,6 +45,8 @@ class ClusterSummary(Schema):
     region: str
     state: str
     observed: bool = Field(..., alias="built_by_kops")
+    applied_by: str
+    sync_state: str
     protected: bool
     revision: int | None = Field(None, alias="head.number")
     applied_revision: int | None = Field(None, alias="applied.number")

@@ -63,14 +63,16 @@ class AccountForm(EditForm):
             "regions",
             "read_role",
             "write_role",
+            "kops_role",
             "approvals",
             "notice_emails",
             "webhook_url",
         ]
-        labels = {"approvals": "Approval policy"}
+        labels = {"approvals": "Approval policy", "kops_role": "Role for kops"}
         widgets = {
             "read_role": forms.TextInput(_MONO),
             "write_role": forms.TextInput(_MONO),
+            "kops_role": forms.TextInput(_MONO),
             "approvals": forms.RadioSelect,
         }
         help_texts = {
@@ -78,6 +80,8 @@ class AccountForm(EditForm):
             "read_role": "A name or an ARN. It needn't exist yet: the account's page has its "
             "policies to copy.",
             "write_role": "Used only to apply approved plans. Leave it empty for read-only access.",
+            "kops_role": "Only for clusters where Sheerplan runs kops. It is a role of its own, "
+            "since even kops' preview reads a cluster's private keys.",
             "approvals": "If none is required, an engineer confirms their own plans. A looser "
             "policy never reaches a plan that is already open.",
         }
@@ -119,6 +123,12 @@ class AccountForm(EditForm):
 
     def clean_write_role(self) -> str:
         return self._arn(self.cleaned_data["write_role"])
+
+    def clean_kops_role(self) -> str:
+        role = self._arn(self.cleaned_data["kops_role"])
+        if role and role == self.cleaned_data.get("read_role"):
+            raise forms.ValidationError("Give kops another role than the one that only reads.")
+        return role
 
     def _arn(self, role: str) -> str:
         if not role or not (aws_id := self.cleaned_data.get("aws_id")):

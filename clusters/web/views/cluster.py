@@ -17,6 +17,7 @@ from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes, ownership
 from clusters.web.forms.cluster import ClusterActionForm
 from clusters.web.forms.plan import seen_plan
+from clusters.web.views import kops
 from clusters.web.views.access import current_user
 from clusters.web.views.downloads import download
 from clusters.web.views.helpers import (
@@ -49,7 +50,7 @@ TABS = {
 
 def _fetch(request: HttpRequest, pk: int) -> Cluster:
     clusters = Cluster.objects.visible_to(current_user(request))
-    related = clusters.select_related("account", "head", "applied", "latest_plan")
+    related = clusters.select_related("account", "head", "applied", "stored", "latest_plan")
     return get_object_or_404(related, pk=pk)
 
 
@@ -97,6 +98,8 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         "pending_plan": _pending(cluster),
         "last_run": cluster.runs.first(),
     }
+    if cluster.built_by_kops:
+        context |= kops.of_cluster(request, cluster, tab)
     query = context["query"] = query_text(request, "q")
     if tab == "overview":
         groups = [group for group in (body.groups if body else ()) if query.lower() in group.name]
@@ -139,7 +142,8 @@ def _revisions(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
         "revisions": revisions,
         "page": paginate(request, revisions, 10),
         "pending": pending,
-        "restorable": {revision.pk for revision in revisions} - {cluster.applied_id, pending},
+        "restorable": {revision.pk for revision in revisions}
+        - {cluster.stored_id or cluster.applied_id, pending},
         "older": older,
         "newer": newer,
     }
@@ -178,6 +182,8 @@ def _proposal(user: User, cluster: Cluster, given: dict[str, Any]) -> Callable[.
             return partial(proposals.restore_revision, user, revision)
         case "revert_drift":
             return partial(proposals.revert_drift, user, cluster)
+        case "catch_up":
+            return partial(proposals.catch_up, user, cluster)
         case "unprotect":
             return partial(proposals.unprotect, user, cluster)
         case "plan_destroy":

@@ -18,9 +18,11 @@ LOOKS = {
     "failed": ("Apply failed", "error", "circle-x"),
     "blocked": ("Blocked", "error", "circle-x"),
     "error": ("Not planned", "error", "circle-x"),
+    "exported": ("Waits for kops", "info", "clock"),
     "approved": ("Ready to apply", "ok", "check"),
     "rejected": ("Changes requested", "warning", "message-square"),
     "stale": ("Stale", "warning", "triangle-alert"),
+    "unapproved": ("Changed without approval", "warning", "triangle-alert"),
     "drifted": ("Drifted", "warning", "triangle-alert"),
 }
 
@@ -43,18 +45,25 @@ def _of_latest_plan(user: User) -> Case:
         When(latest_plan__state=Plan.State.FAILED, then=Value("failed")),
         When(asked | agreed, latest_plan__state=Plan.State.APPROVED, then=Value("approved")),
         When(asked & unreviewed, then=Value("approved")),
+        When(
+            latest_plan__state=Plan.State.EXPORTED,
+            latest_plan__ended_at__isnull=False,
+            then=Value(""),
+        ),
         When(asked, latest_plan__state__in=LOOKS, then="latest_plan__state"),
         default=Value(""),
     )
 
 
 def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict[str, Any]:
-    needs_attention = ~Q(need="") | Q(drift_count__gt=0)
+    needs_attention = ~Q(need="") | Q(drift_count__gt=0) | ~Q(unapproved_since=None)
     marked = clusters.annotate(need=_of_latest_plan(user)).filter(needs_attention)
     found = [
         (key, pk)
-        for pk, of_plan, drift in marked.values_list("pk", "need", "drift_count")
-        for key in (of_plan, drift and "drifted")
+        for pk, of_plan, drift, changed in marked.values_list(
+            "pk", "need", "drift_count", "unapproved_since"
+        )
+        for key in (of_plan, "unapproved" if changed else drift and "drifted")
         if key
     ]
     found.sort(key=lambda pair: list(LOOKS).index(pair[0]))
@@ -65,7 +74,11 @@ def inbox(request: HttpRequest, user: User, clusters: QuerySet[Cluster]) -> dict
     filters = [(key, LOOKS[key][0], count) for key, count in counts.items()]
     return {
         "inbox": [
-            InboxItem(*LOOKS[key], rows[pk], None if key == "drifted" else rows[pk].latest_plan)
+            InboxItem(
+                *LOOKS[key],
+                rows[pk],
+                None if key in ("drifted", "unapproved") else rows[pk].latest_plan,
+            )
             for key, pk in page
             if pk in rows
         ],

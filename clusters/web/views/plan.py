@@ -11,10 +11,12 @@ from django.shortcuts import redirect, render
 from clusters import backends, queue
 from clusters.audit.log import record_download
 from clusters.changes import applying, approvals, proposals, review, rounds
+from clusters.inventory import drift
 from clusters.models import Plan
 from clusters.permissions.actions import blocked_actions
-from clusters.web.charts import architecture, changes, settings
+from clusters.web.charts import changes, settings
 from clusters.web.forms.plan import DecisionForm
+from clusters.web.views import kops
 from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.downloads import download
 from clusters.web.views.helpers import (
@@ -45,6 +47,8 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         return poll_reply(plan.state == Plan.State.PLANNING)
     if is_htmx_target(request, "applying"):
         return poll_reply(plan.state == Plan.State.APPLYING)
+    if is_htmx_target(request, "checking"):
+        return poll_reply(plan.cluster.check_requested_at)
     if request.method == "POST":
         form = DecisionForm(request.POST)
         if response := submit_form(request, form, lambda given: _decide(request, plan, given)):
@@ -80,6 +84,8 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "unsent": _unsent(request, context),
         **next_steps(plan),
     }
+    if plan.cluster.built_by_kops:
+        context |= kops.of_plan(request, plan)
     if body:
         context |= _review(request, plan, body)
     return render(request, "plan/page.html", context)
@@ -118,7 +124,7 @@ def _review(request: HttpRequest, plan: Plan, body: api.Plan) -> dict[str, Any]:
     remarks = _remarks(body, [*blocking, *plan.accepts_drift])
     compared = body.setting_changes is not None
     return {
-        "counts": architecture.count_actions(body.changes),
+        "counts": list(reversed(plan.counts.items())),
         "risks": changes.risk_groups(body),
         "blocking": sorted(blocking, key=lambda finding: finding.old),
         "compared": compared,
@@ -170,6 +176,8 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, Any]) -> HttpResp
             return redirect(applying.apply(user, plan, seen_run=seen_run))
         case "resume":
             return redirect(applying.resume(user, plan, *confirmed, seen_run=seen_run))
+        case "check_progress":
+            drift.request_check_of_plan(user, plan)
         case "plan_again":
             return redirect(proposals.plan_again(user, plan))
         case "take_free_blocks":

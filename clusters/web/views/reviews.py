@@ -17,6 +17,6 @@ def reviews(request: HttpRequest) -> HttpResponse:
     context = {
         "mine": paginate(request, mine, PAGE, "mine"),
         "others": paginate(request, plans.open().exclude(pk__in=mine.values("pk")), PAGE, "open"),
-        "page": paginate(request, plans.exclude(state__in=Plan.OPEN), PAGE),
+        "page": paginate(request, plans.exclude(Plan.IS_OPEN), PAGE),
     }
     return render(request, "reviews/page.html", context)

@@ -65,7 +65,9 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "cluster": run.cluster,
         "total": len(steps),
         "tally": dict.fromkeys(Step.State.values, 0) | Counter(step.state for step in steps),
-        "phases": [phase for phase in phases if phase.steps],
+        "phases": [Phase("kops commands", steps)]
+        if run.cluster.built_by_kops
+        else [phase for phase in phases if phase.steps],
         "failures": _failures(steps),
         "under_way": [step for step in steps if step.state in UNDER_WAY],
         "log": _log(run, steps),
@@ -101,6 +103,8 @@ def _log(run: Run, steps: list[Step]) -> str:
             requests = step.request_ids and f"(requests {', '.join(step.request_ids)})"
             facts = f"{step.state:8}", str(step), step.resource_id, failure, requests
             entries.append((step.ended_at, " ".join(filter(None, facts))))
+    printed = run.output.all() if run.cluster.built_by_kops else ()
+    entries += [(row.at, line) for row in printed for line in row.text.split("\n")]
     if run.ended_at:
         ending = " ".join([f"{run} ended: {run.state}.", run.error, *run.moved])
         entries.append((run.ended_at, ending))

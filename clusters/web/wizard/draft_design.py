@@ -238,7 +238,9 @@ class DraftDesign:
     def plan(self) -> api.Plan:
         if not self.manifest and self.state.text is None:
             return api.Plan()
-        return api.check([api.Source("", self.manifest.encode())], self.context)
+        by_kops = bool(self.draft.cluster and self.draft.cluster.built_by_kops)
+        sources = [api.Source("", self.manifest.encode())]
+        return api.check(sources, self.context, built_by_kops=by_kops)
 
     @cached_property
     def findings(self) -> tuple[api.Finding, ...]:

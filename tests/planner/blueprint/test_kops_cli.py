@@ -21,6 +21,7 @@ def test_an_edit_is_stored_previewed_applied_and_rolled_out():
         ["kops", "update", "cluster", *CLUSTER],
         ["kops", "update", "cluster", *CLUSTER, "--yes"],
         ["kops", "rolling-update", "cluster", *CLUSTER, "--yes"],
+        ["kops", "update", "cluster", *CLUSTER, "--yes", "--prune"],
     ]
 
 

@@ -19,7 +19,7 @@ MAX_ENTRIES = 999  # of one folder; a page of S3's listing holds one more
 
 def stored_clusters(access: Access, url: str) -> list[str]:
     """Raises ManifestError for a bad URL or an oversized store, and AwsError."""
-    store = _Store(access, url)
+    store = _open(access, url)
     folders, files = store.listing("")
     if "config" in files:
         message = f"{shown(url)} is one cluster's folder, not a state store."
@@ -29,29 +29,40 @@ def stored_clusters(access: Access, url: str) -> list[str]:
 
 def read_stored(access: Access, url: str, name: str) -> list[Source]:
     """NAME/config and NAME/instancegroup/*. Raises as `stored_clusters` does."""
-    store = _Store(access, url)
-    config = f"{name}/config"
-    if not DNS_NAME.fullmatch(name) or (size := store.size(config)) is None:
-        message = f"The state store has no cluster {shown(name)}."
-        raise _error(url, "not-in-store", message, "Check the name, and the state store's URL.")
-    _, groups = store.listing(f"{name}/instancegroup/")
-    sizes = {config: size} | {f"{name}/instancegroup/{group}": n for group, n in groups.items()}
-    if sum(sizes.values()) > MAX_BYTES:
-        message = f"The cluster's files are over the limit of {MAX_BYTES:,} bytes."
-        largest = max(sizes, key=sizes.__getitem__)
-        raise _error(largest, "too-large", message, f"Check that {largest} is a manifest.")
-    return [Source(key, store.read(key)) for key in sizes]
+    store = _open(access, url)
+    if not DNS_NAME.fullmatch(name):
+        raise _not_in_store(url, name)
+    specs = Folder(store.aws, f"{url.strip().rstrip('/')}/{name}").specs()
+    return [Source(f"{name}/{key}", reply["Body"]) for key, reply in specs.items()]
 
 
-class _Store:
-    def __init__(self, access: Access, url: str) -> None:
+def _open(access: Access, url: str) -> "Folder":
+    # S3 redirects to the bucket's own region, and boto3 follows.
+    return Folder(Reader(access, access.home_region()), url)
+
+
+class Folder:
+    """A state store, or one cluster's folder in it. Nothing is cached."""
+
+    def __init__(self, aws: Reader, url: str) -> None:
         if not (match := STORE.fullmatch(url.strip())):
             message = f"{shown(url)} isn't the URL of a state store in S3."
             raise _error(url, "invalid-store", message, "Write it as s3://BUCKET[/PREFIX].")
-        self.url, self.bucket = url, match[1]
+        self.aws, self.url, self.bucket = aws, url, match[1]
         self.root = f"{folder}/" if (folder := (match[2] or "").strip("/")) else ""
-        # S3 redirects to the bucket's own region, and boto3 follows.
-        self.aws = Reader(access, access.home_region())
+
+    def specs(self) -> dict[str, Reply]:
+        """A cluster's `config` and `instancegroup/*`, by key."""
+        store, _, name = self.url.rpartition("/")
+        if (size := self.size("config")) is None:
+            raise _not_in_store(store, name)
+        _, groups = self.listing("instancegroup/")
+        sizes = {"config": size} | {f"instancegroup/{group}": n for group, n in groups.items()}
+        if sum(sizes.values()) > MAX_BYTES:
+            message = f"The cluster's files are over the limit of {MAX_BYTES:,} bytes."
+            largest = f"{name}/{max(sizes, key=sizes.__getitem__)}"
+            raise _error(largest, "too-large", message, f"Check that {largest} is a manifest.")
+        return dict(zip(sizes, self.aws.map(self.get, sizes), strict=True))
 
     def listing(self, folder: str) -> tuple[list[str], dict[str, int]]:
         """The folders directly in a folder, and its files with their sizes."""
@@ -69,8 +80,8 @@ class _Store:
         page = self._call("list_objects_v2", Prefix=key, MaxKeys=1)
         return next((row["Size"] for row in page.get("Contents", ()) if row["Key"] == key), None)
 
-    def read(self, key: str) -> bytes:
-        return bytes(self._call("get_object", Key=self.root + key)["Body"])
+    def get(self, key: str) -> Reply:
+        return self._call("get_object", Key=self.root + key)
 
     def _call(self, operation: str, **params: Any) -> Reply:
         try:
@@ -89,6 +100,11 @@ class _Store:
         if error.failure.cause in ("dependency", "other") and not error.maybe_done:
             return "Check the state store's URL, and try again."
         return ""
+
+
+def _not_in_store(url: str, name: str) -> ManifestError:
+    message = f"The state store has no cluster {shown(name)}."
+    return _error(url, "not-in-store", message, "Check the name, and the state store's URL.")
 
 
 def _error(file: str, code: str, message: str, fix: str) -> ManifestError:

@@ -1,0 +1,1 @@
+from tests.planner.kops.built import built, kops_program  # noqa: F401
