@@ -67,8 +67,11 @@ def compare_requests(before: Request, after: Request, *, for_kops: bool) -> Plan
 
 
 def with_settings(plan: Plan, step: Plan) -> Plan:
-    """Adds to a plan of the account what `diff` found for the same edit."""
-    if step.setting_changes is None:
+    """Adds to a plan of the account what `diff` found for the same edit.
+
+    The plan of a cluster that kops built has that already, from the state store.
+    """
+    if step.setting_changes is None or plan.kops:
         return plan
     old = {replace(finding, old=False) for finding in step.findings if finding.old}
     findings = tuple(replace(f, old=True) if f in old else f for f in plan.findings)

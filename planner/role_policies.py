@@ -15,7 +15,7 @@ from planner.manifest.values import s3_url_error
 
 DEFAULT_BUCKETS = "sheerplan-${aws:PrincipalAccount}-*"  # one for each region
 # All that Sheerplan touches in a bucket: its own state, the OIDC documents, and kops' specs.
-KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, *kops.KEYS)
+KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, *kops.SPECS)
 LINKED_SERVICES = ("autoscaling", "elasticloadbalancing", "spot")
 
 
@@ -40,12 +40,15 @@ def iam_policy(
         named = {*map(_bucket_in, buckets or ()), *_state_buckets(manifests)}
 
     groups = [discovery.READS, operations.READS, "pricing:GetProducts"]
-    groups += [kind.reads for kind in (*KINDS, *KINDS_OF_KOPS)]
-    groups += [operations.WRITES, *(kind.writes for kind in KINDS)] if write else []
+    groups += [kind.reads for kind in KINDS]
+    if write:
+        groups += [operations.WRITES, *(kind.writes for kind in KINDS)]
+    else:  # the write role has no use for a cluster that kops built, and its policy no room
+        groups += [kind.reads for kind in KINDS_OF_KOPS]
     actions = {action for group in groups for action in group.split()}
     s3_actions = {action for action in actions if action.startswith("s3:")}
     scoped = [
-        *_s3(s3_actions, partition, named, manifests),
+        *_s3(s3_actions, KEYS if write else (*KEYS, *kops.DERIVED), partition, named, manifests),
         allow("ssm:GetParameter", _parameters(partition, manifests)),
         *(_role_writes(partition) if write else ()),
     ]
@@ -54,7 +57,11 @@ def iam_policy(
 
 
 def _s3(
-    actions: set[str], partition: str, named: set[str] | None, manifests: tuple[Manifest, ...]
+    actions: set[str],
+    keys: tuple[str, ...],
+    partition: str,
+    named: set[str] | None,
+    manifests: tuple[Manifest, ...],
 ) -> Iterator[Statement]:
     arn = f"arn:{partition}:s3:::"
     if "s3:CreateBucket" in actions:
@@ -63,7 +70,7 @@ def _s3(
     on_buckets = actions - on_objects - {"s3:CreateBucket"}
     if named is None:
         yield allow(_joined(on_buckets), f"{arn}*")
-        yield allow(_joined(on_objects), [f"{arn}*/{key}" for key in KEYS])
+        yield allow(_joined(on_objects), [f"{arn}*/{key}" for key in keys])
         return
     buckets = [DEFAULT_BUCKETS, *sorted(named)]
     nlbs = filter(None, (manifest.spec.api_balancer for manifest in manifests))

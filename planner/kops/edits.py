@@ -173,9 +173,8 @@ def _traced(
         if address in addresses and kept[address].action == "update"
     }
     swaps = any(f.code == "pod-network-changed" for f in step.findings)
-    if any(setting.path.startswith("spec.subnets") for setting in change.settings) or (
-        swaps and change.summary.startswith("Pod network")
-    ):
+    moving = ("spec.subnets", "spec.networking") if swaps else ("spec.subnets",)
+    if any(setting.path.startswith(moving) for setting in change.settings):
         groups |= set(change.replaces_nodes)
     traced = change.traced or bool(groups)
     update = {"changes": tuple(addresses), "replaces_nodes": tuple(sorted(groups))}
@@ -190,7 +189,7 @@ def _risks(
 ) -> Iterator[Risk]:
     yield from step.setting_risks
     dropped = (item for item in step.changes if item.address not in kept)
-    yield from (risk for item in dropped for risk in item.risks if risk.topic == "downtime")
+    yield from (r for item in dropped for r in item.risks if r.topic in ("downtime", "access"))
     for change in changes:
         if unmarked := [g for g in change.replaces_nodes if not kept[templates[g]].action]:
             text = f"kops is likely to want a rolling update of {', '.join(unmarked)}."
@@ -199,6 +198,9 @@ def _risks(
             if _GAINS_PERMISSIONS.fullmatch(setting.path) and setting.after:
                 text = f"For {setting.path}, kops gives the cluster's IAM roles more permissions."
                 yield Risk(topic="iam", text=text)
+            if setting.path == "spec.authorization.alwaysAllow" and setting.after is not None:
+                text = "The API server allows every request of every user and service account."
+                yield Risk(topic="access", text=text)
     if any(finding.code == "etcd-members-changed" for finding in step.findings):
         text = "The etcd members change. Without kops' procedure for that, etcd can lose its data."
         yield Risk(topic="data loss", text=text)

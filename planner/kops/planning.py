@@ -10,7 +10,7 @@ from planner.aws.access import Access
 from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import Reader
 from planner.discovery.state_store import Folder
-from planner.findings import Finding, ordered
+from planner.findings import Finding, Place, ordered
 from planner.kops import allowed, commands, preview
 from planner.kops.commands import Command
 from planner.kops.edits import templates_of
@@ -34,10 +34,7 @@ from planner.plans import (
 
 ADDONS = "clusteraddons/default"
 _FILE = re.compile(r"config|instancegroup/\w[\w.-]*")
-_CODES = {
-    "KopsPreviewUnknown": "kops-preview-unknown",
-    **dict.fromkeys(("KopsTooOld", "KopsVersionUnknown", "KopsNotFound"), "no-fitting-kops"),
-}
+_NO_BINARY = ("KopsTooOld", "KopsVersionUnknown", "KopsNotFound")
 
 
 @dataclass(frozen=True)
@@ -97,13 +94,19 @@ def make_plan(
         )
         changes = () if rolling else _preview(sources, plan.cluster, state, binary, should_stop)
     except PlannerError as error:
-        code, failure = _CODES.get(error.code, "kops-failed"), error.failure
-        return Planned(_with(plan, manifest.cluster.place.error(code, str(error), failure.fix)))
+        return Planned(_with(plan, _finding(manifest.cluster.place, error)))
     plan = _only_rolling(plan, rolling) if rolling else _with_preview(plan, changes, binary.version)
     steps = _commands(sources, plan, changes, rolling, in_sandbox=bool(access.sandbox_url))
     made = KopsPreview(version=binary.version, changes=changes, commands=tuple(map(_item, steps)))
     state = state.model_copy(update={"preview": made})
     return Planned(plan.model_copy(update={"kops": state}), binary)
+
+
+def _finding(place: Place, error: PlannerError) -> Finding:
+    if error.code == "KopsPreviewUnknown":
+        return place.error("kops-preview-unknown", str(error), error.failure.fix)
+    code = "no-fitting-kops" if error.code in _NO_BINARY else "kops-failed"
+    return place.error(code, str(error), error.failure.fix)
 
 
 def _preview(

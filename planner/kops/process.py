@@ -163,18 +163,18 @@ class Binary:
                 if output.open and should_stop():
                     raise Stopped
                 if output.size > MAX_OUTPUT:
-                    raise output.error("KopsFailed", f"{what} printed too much, and was stopped.")
+                    raise output.failure("KopsFailed", f"{what} printed too much, and was stopped.")
                 now = time.monotonic()
                 if now - began > total or now - heard > self.kops.silence_timeout:
                     message = f"{what} hadn't finished after {now - began:.0f} s, and was stopped."
-                    raise output.error("KopsTimedOut", message)
+                    raise output.failure("KopsTimedOut", message)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(GRACE)
         finally:
             _end(process)
         if process.returncode:
             how = "failed" if process.returncode == 1 else f"crashed (status {process.returncode})"
-            raise output.error("KopsFailed", f"{what} {how}.")
+            raise output.failure("KopsFailed", f"{what} {how}.")
         return "".join(f"{line}\n" for line in output.lines["stdout"])
 
 
@@ -210,7 +210,7 @@ class _Output:
                     new.append(line)
         return new
 
-    def error(self, code: str, message: str) -> PlannerError:
+    def failure(self, code: str, message: str) -> PlannerError:
         said = [line for line in self.lines["stderr"] if line.strip() and not _PROGRESS.match(line)]
         first = next(
             (i for i, one in enumerate(said) if one.startswith(("Error:", "panic:"))), None

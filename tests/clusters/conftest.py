@@ -205,5 +205,4 @@ def destroy_plan(flow, cluster):
 @pytest.fixture
 def kops_cluster(flow):
     plan = proposals.import_cluster(flow.engineer, flow.account, examples.MANIFEST)
-    found = examples.body(observed=True, findings=(examples.error("ownership", "kops built it."),))
-    return flow.planned(plan, found).cluster
+    return flow.planned(plan, examples.of_kops()).cluster

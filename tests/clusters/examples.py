@@ -1,5 +1,7 @@
 """A small manifest and plans for it, written out so that tests of the dashboard need no AWS."""
 
+import yaml
+
 from planner import api
 
 NAME = "shop.k8s.local"
@@ -135,3 +137,12 @@ def body(*changes, **fields):
         "resources": tuple(resources.values()),
     }
     return api.Plan(**usual | fields)
+
+
+def of_kops(*changes, stored=MANIFEST, findings=(), **fields):
+    """A plan of a cluster that kops built, whose state store holds this manifest."""
+    cluster, *groups = stored.split("---\n")
+    files = {f"instancegroup/{yaml.safe_load(one)['metadata']['name']}": one for one in groups}
+    state = api.KopsState(url=f"s3://state/{NAME}", files={"config": cluster} | files)
+    findings = (error("ownership", "kops built it."), *findings)
+    return body(*changes, observed=True, findings=findings, kops=state, **fields)

@@ -105,7 +105,8 @@ def test_the_reference_loads_nothing_from_elsewhere_and_only_submitting_writes(c
     page = client.get(reverse("api:openapi-view")).text
     assert ("https://" in page, "base_revision" in page) == (False, True)
     paths = client.get(reverse("api:openapi-json")).json()["paths"]
-    assert [path for path, verbs in paths.items() if set(verbs) != {"get"}] == ["/api/v1/revisions"]
+    posted = [path for path, verbs in paths.items() if set(verbs) != {"get"}]
+    assert posted == ["/api/v1/revisions", "/api/v1/approvals/check"]  # the second only asks
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,9 @@ UPGRADE = {"kubernetesVersion": "1.35.5"}
 
 
 class Team:
-    def __init__(self, dashboard, built, approver):
-        self.site, self.kops, self.approver = dashboard, built, approver
-        self.engineer, self.account = dashboard.engineer, dashboard.account
+    def __init__(self, site, kops, approver):
+        self.site, self.kops, self.approver = site, kops, approver
+        self.engineer, self.account = site.engineer, site.account
 
     @property
     def cluster(self):
@@ -124,7 +124,7 @@ def test_a_manifest_that_is_not_the_stores_is_not_imported(unimported):
     team = unimported
     plan = team.imported(edited(team.kops.manifest, {"additionalPolicies.node": EVERYTHING}))
     assert (plan.state, team.cluster.applied) == ("blocked", None)
-    assert [error.code for error in plan.body.errors][0] == "state-store-differs"
+    assert plan.body.errors[0].code == "state-store-differs"
     assert "Import what the state store holds" in team.page(plan)
     team.catch_up()
     assert "additionalPolicies" not in team.cluster.applied.manifest
@@ -281,7 +281,7 @@ def test_an_edit_that_began_before_kops_ran_cannot_undo_that(team):
     first = team.hand_over({}, {"taints": ["a=b:NoSchedule"]})
     team.kops.replace(first.revision.manifest)
     second = team.propose({}, {"maxSize": 3})
-    assert [error.code for error in second.body.errors][0] == "base-revision-moved"
+    assert second.body.errors[0].code == "base-revision-moved"
     assert (team.cluster.stored, team.cluster.sync_state) == (first.revision, "unapplied")
 
     third = team.hand_over({}, {"maxSize": 3})

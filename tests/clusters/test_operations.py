@@ -178,4 +178,6 @@ def test_health_comes_from_a_job_and_shows_an_instances_words_as_text(
 def test_operations_take_an_engineer_and_a_cluster_of_ours(kops_cluster, engineer, auditor):
     for action in ("roll", "upgrade", "restore_backup"):
         assert "engineer role" in why_not(auditor, action, kops_cluster)
+    for action in ("roll", "restore_backup"):
         assert "kops built" in why_not(engineer, action, kops_cluster)
+    assert why_not(engineer, "upgrade", kops_cluster) is None  # an edit like any other

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from clusters.changes import applying, approvals, planning, proposals, review, runs
+from clusters.inventory import drift
 from clusters.models import Event
 from clusters.web.views.plan import TABS
 from planner import api
@@ -195,18 +196,16 @@ def test_a_superseded_plan_links_to_its_successor(client, flow, proposed_plan):
 
 
 def test_an_edit_of_a_kops_cluster_ends_in_a_download(client, flow, kops_cluster):
-    body = examples.body(examples.SCALE, observed=True, findings=(examples.error("ownership"),))
-    plan = flow.propose(body, examples.EDITED, kops_cluster)
+    plan = flow.propose(examples.of_kops(examples.SCALE), examples.EDITED, kops_cluster)
     assert "Approve and hand over to kops" in text_of(look(client, flow.approver, plan))
     assert "1 note" in text_of(look(client, flow.approver, plan))
     press(client, flow.approver, plan, "approve")
 
-    assert "kops replace" not in text_of(look(client, flow.engineer, plan))
     press(client, flow.engineer, plan, "apply")
-    page, manifest = look(client, flow.engineer, plan), "revisions/2.yaml"
-    assert "kops replace" in text_of(page)
-    assert f'{manifest}"' in page.text
-    assert client.get(kops_cluster.get_absolute_url() + manifest).text == examples.EDITED
+    assert "Download script" not in text_of(look(client, flow.engineer, plan))
+    drift.finish_check(plan.cluster, examples.of_kops())
+    assert "Download script" in text_of(look(client, flow.engineer, plan))
+    assert "maxSize: 5" in client.get(f"{plan.get_absolute_url()}apply.sh").text
     assert plan.state == "exported"
 
 

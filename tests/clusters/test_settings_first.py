@@ -21,7 +21,6 @@ CLOSED = re.compile(
     r"(?s)(<details(?![^>]* open)[^>]*>\s*<summary(?:(?!</summary>).)*</summary>)"
     r"(?:(?!<details).)*?</details>"
 )
-KOPS = examples.body(observed=True, findings=(examples.error("ownership", "kops built it."),))
 
 
 def with_spec(line, manifest=MANIFEST):
@@ -34,6 +33,11 @@ def with_groups(count):
 
 def sources(text):
     return [api.Source("cluster.yaml", text.encode())]
+
+
+def for_kops(manifest):
+    step = api.kops_diff(sources(MANIFEST), sources(manifest))
+    return step.model_copy(update={"account": "111111111111", "kops": examples.of_kops().kops})
 
 
 @pytest.fixture
@@ -140,13 +144,14 @@ def test_no_changes_is_only_said_of_the_same_spec(edit, client):
 
 @pytest.mark.parametrize(("version", "why"), [("1.33.4", "downgraded"), ("1.36.0", "would skip")])
 def test_a_version_that_kops_cant_reach_blocks(edit, client, kops_cluster, version, why):
-    plan = edit(MANIFEST.replace("1.34.1", version), cluster=kops_cluster, found=KOPS)
+    manifest = MANIFEST.replace("1.34.1", version)
+    plan = edit(manifest, cluster=kops_cluster, found=for_kops(manifest))
     assert (plan.state, why in page(client, plan)) == ("blocked", True)
 
 
 def test_an_import_may_find_that_kops_upgraded_twice(flow, planner, kops_cluster):
-    planner.plan.return_value = KOPS
     upgraded = MANIFEST.replace("1.34.1", "1.36.0")
+    planner.plan.return_value = examples.of_kops(stored=upgraded)
     plan = proposals.import_cluster(flow.engineer, flow.account, upgraded)
     jobs.make_plan(plan.pk)
     plan.refresh_from_db()
@@ -154,8 +159,9 @@ def test_an_import_may_find_that_kops_upgraded_twice(flow, planner, kops_cluster
 
 
 def test_a_kops_clusters_plan_has_the_risks_of_its_settings(edit, client, kops_cluster):
-    plan = edit(with_spec("kubelet: {anonymousAuth: true}"), cluster=kops_cluster, found=KOPS)
-    assert (plan.summary, plan.risk_topics) == ("1 setting to change", ["access", "nodes"])
+    manifest = with_spec("kubelet: {anonymousAuth: true}")
+    plan = edit(manifest, cluster=kops_cluster, found=for_kops(manifest))
+    assert (plan.changed_settings, plan.risk_topics) == (1, ["access", "nodes"])
     assert "no change" not in page(client, plan).lower()
 
 

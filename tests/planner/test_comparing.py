@@ -179,13 +179,33 @@ def test_the_diff_agrees_with_the_plan_of_the_built_cluster(aws):
     assert plan.consequence_of(upgrade).endswith("replace 2 instances in 2 instance groups.")
 
 
-def test_a_kops_clusters_plan_gets_what_only_the_manifests_show():
-    step = diff(
-        {}, {"kubernetesVersion": "1.33.4", "kubelet": {"anonymousAuth": True}} | reading("*")
+def kops_diff(new):
+    return api.kops_diff(sources(design()), sources(design(**new)))
+
+
+def test_a_kops_clusters_step_has_what_only_the_manifests_show():
+    plan = kops_diff(
+        {"kubernetesVersion": "1.33.4", "kubelet": {"anonymousAuth": True}} | reading("*")
     )
-    plan = api.with_settings(api.Plan(observed=True), step)
     assert {risk.topic for risk in plan.risks} == {"access", "iam", "nodes"}
     assert (plan.replaces_nodes, errors(plan)[0][0]) == (("cp", "nodes"), "version-goes-back")
+
+
+@pytest.mark.parametrize(
+    ("new", "risk"),
+    [
+        ({"kubeAPIServer": {"anonymousAuth": True}}, "accepts anonymous requests"),
+        ({"authorization": {"alwaysAllow": {}}}, "allows every request"),
+    ],
+)
+def test_weaker_authentication_is_a_risk_for_a_kops_cluster_too(new, risk):
+    (found,) = (one.text for one in kops_diff(new).risks if one.topic == "access")
+    assert risk in found
+
+
+def test_a_kops_clusters_plan_keeps_the_settings_that_it_has_from_the_state_store():
+    plan = kops_diff({"kubelet": {"maxPods": 50}}).model_copy(update={"kops": api.KopsState()})
+    assert api.with_settings(plan, diff({}, {"sshAccess": []})) == plan
 
 
 def test_a_swap_of_the_pod_network_is_one_change():

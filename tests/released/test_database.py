@@ -212,7 +212,9 @@ def test_a_cluster_that_kops_built_is_still_left_to_kops(release):
     assert not Plan.objects.filter(applied_by="kops").exclude(cluster=plan.cluster).exists()
     client = Client()
     client.force_login(engineer)
-    assert "kops update cluster" in client.get(plan.get_absolute_url()).text
+    page = client.get(plan.get_absolute_url()).text
+    assert "kops update cluster" in page
+    assert f"/revisions/{plan.revision.number}.yaml" in page
     with pytest.raises(Refused):
         proposals.rolling_update(engineer, plan.cluster, "Not ours to replace")
 

@@ -74,25 +74,25 @@ def test_an_unrelated_comment_needs_no_approval_after_a_rejection(flow, edit_pla
     assert flow.planned(plan, body()).state == "empty"
 
 
-def test_importing_a_rejected_edit_of_a_kops_cluster_needs_approval(flow, kops_cluster):
-    found = body(observed=True, findings=(examples.error("ownership"),))
+def test_importing_a_rejected_edit_of_a_kops_cluster_brings_nothing_in(flow, kops_cluster):
+    found = examples.of_kops(examples.SCALE)
     review.ask_for_changes(flow.approver, flow.propose(found, EDITED, kops_cluster), "No")
     plan = flow.planned(proposals.import_cluster(flow.engineer, flow.account, EDITED), found)
-    assert (plan.state, fresh(kops_cluster).applied.number) == ("proposed", 1)
+    assert (plan.state, fresh(kops_cluster).applied.number) == ("blocked", 1)
 
 
 def test_of_a_kops_cluster_only_drift_that_a_check_saw_is_accepted(flow, kops_cluster):
-    kops = {"observed": True, "findings": (examples.error("ownership"),)}
-    handed = flow.propose(body(examples.SCALE, **kops), EDITED, kops_cluster)
-    applying.apply(flow.engineer, flow.approve(handed))
-    widest = GROUP.model_copy(update={"values": {"min_size": 2, "max_size": 9}})
-    plan = flow.propose(body(widest, **kops), EDITED.replace(": 5", ": 9"), kops_cluster)
+    widest = examples.of_kops(
+        GROUP.model_copy(update={"values": {"min_size": 2, "max_size": 9}}), examples.OPEN_SSH
+    )
+    plan = flow.propose(widest, EDITED.replace(": 5", ": 9"), kops_cluster)
     assert not plan.accepts_drift
 
-    field = api.FieldChange(name="max_size", before=9, after=5)
-    drift.finish_check(fresh(kops_cluster), body(doing("update", WIDER, fields=(field,)), **kops))
+    field = api.FieldChange(name="max_size", before=9, after=2)
+    drifted = examples.of_kops(doing("update", GROUP, fields=(field,)))
+    drift.finish_check(fresh(kops_cluster), drifted)
 
-    assert "(max_size: 5 → 9)" in accepted(again(flow, plan, body(widest, **kops)))
+    assert "(max_size: 2 → 9)" in accepted(again(flow, plan, widest))
 
 
 def test_a_plan_with_other_changes_says_what_it_accepts(client, flow, cluster):

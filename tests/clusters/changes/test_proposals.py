@@ -189,7 +189,7 @@ def test_a_destroyed_cluster_can_be_built_again(flow, destroy_plan):
 
 
 def observed(*findings):
-    return examples.body(observed=True, findings=(examples.error("ownership"), *findings))
+    return examples.of_kops(examples.SCALE, findings=findings)
 
 
 def test_an_edit_of_a_kops_cluster_is_handed_over_and_starts_no_run(flow, kops_cluster):
@@ -201,8 +201,7 @@ def test_an_edit_of_a_kops_cluster_is_handed_over_and_starts_no_run(flow, kops_c
     for _ in range(2):  # a double click
         assert applying.apply(flow.engineer, plan) == plan
     assert not plan.runs.exists()
-    assert "kops update cluster" in Event.objects.get(action="hand_over").details["commands"]
-    assert (plan.state, plan.cluster.applied.number) == ("exported", 2)
+    assert (plan.state, plan.cluster.applied.number) == ("exported", 1)
     assert Event.objects.get(action="hand_over", result="ok").details["approvers"] == ["approver"]
 
 
@@ -220,9 +219,8 @@ def test_a_failed_read_leaves_a_cluster_to_kops(flow, kops_cluster):
     assert (plan.state, plan.applied_by, plan.cluster.built_by_kops) == ("blocked", "kops", True)
 
 
-@pytest.mark.parametrize("action", ["plan_destroy", "revert_drift"])
-def test_a_kops_cluster_is_never_written_to(engineer, kops_cluster, action):
-    assert "never writes" in blocked_actions(engineer, kops_cluster)[action]
+def test_only_kops_deletes_a_cluster_that_it_built(engineer, kops_cluster):
+    assert "only kops" in blocked_actions(engineer, kops_cluster)["plan_destroy"]
 
 
 def test_blocked_actions_asks_each_thing_once_and_keeps_no_answer(
