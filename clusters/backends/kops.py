@@ -82,7 +82,7 @@ class HandOver(_OfKops):
 
 
 class KopsJob(_OfKops, Native):
-    goal_text = "kops has nothing left to change for {plan.revision}"
+    goal_text = "nothing of {plan.revision} is left for kops to apply"
 
     @classmethod
     def request_blockers(cls, cluster: Cluster) -> Iterator[str]:

@@ -57,10 +57,11 @@ class Team:
 
 
 def wait_for_plan(cluster: Cluster, *busy: str) -> Plan:
-    """The cluster's first plan, once the workers are done with it."""
-    while (plan := Plan.objects.filter(cluster=cluster).earliest("pk")).state in busy:
+    """The cluster's first plan, once the workers are done with all of its plans."""
+    plans = Plan.objects.filter(cluster=cluster)
+    while plans.filter(state__in=busy).exists():
         time.sleep(POLL)
-    return plan
+    return plans.earliest("pk")
 
 
 def wait_until_built(cluster: Cluster) -> Cluster:
@@ -84,8 +85,8 @@ def build() -> None:
     search = development.submit("private-small", "search.k8s.local", "Try the new search index")
     for team in (production, development):
         scans.request_scan(team.engineer, team.account, REGION)
-    while Plan.objects.filter(cluster__in=[batch, search], state=Plan.State.PLANNING).exists():
-        time.sleep(POLL)
+    for cluster in (batch, search):
+        wait_for_plan(cluster, Plan.State.PLANNING)
 
 
 def _shop(team: Team) -> Cluster:

@@ -154,18 +154,25 @@ def test_import_from_kops(sandbox, sign_in):
     assert s3.list_objects_v2(Bucket="example-kops-state")["Contents"] == stored
 
     cluster = open_cluster(page, BILLING, "drift")
-    see(page, "kops manages this cluster, so Sheerplan only reads it.", "No drift")
+    see(page, "Built by kops", "No drift")
     page.goto(f"{cluster}?tab=map")
     expect(page.get_by_role("group", name="Architecture map")).to_contain_text("10.20.0.0/16")
     check_accessibility(page)
     page.goto(f"{cluster}?tab=settings")
-    expect(page.get_by_role("button", name="Destroy in AWS")).to_be_disabled()
+    see(page, "Sheerplan never deletes what kops built.")
+    expect(page.get_by_role("button", name="Destroy in AWS")).to_have_count(0)
     follow(page, "Clone as new")
     press(page, "Draft the clone")
     see(page, f"new-{BILLING}", "No errors", "10.11.0.0/16")
 
 
-def test_an_edit_of_a_kops_cluster_is_handed_over(sandbox, sign_in):
+def max_size_of_billing(sandbox):
+    autoscaling, name = sandbox.aws("autoscaling", "production"), f"nodes-us-east-1a.{BILLING}"
+    reply = autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+    return reply["AutoScalingGroups"][0]["MaxSize"]
+
+
+def test_an_edit_of_a_kops_cluster_is_handed_over_and_followed(sandbox, sign_in):
     engineer, approver = sign_in("engineer"), sign_in("approver", color_scheme="dark")
     open_cluster(engineer, BILLING)
     approver.goto(scale(engineer, "nodes-us-east-1a", 1, 9))
@@ -173,14 +180,34 @@ def test_an_edit_of_a_kops_cluster_is_handed_over(sandbox, sign_in):
     engineer.reload()
     for page in (engineer, approver):  # the approver's page is out of date by then
         press(page, "Hand over to kops")
-        see(page, "Handed to kops", f"kops update cluster --name={BILLING}")
+        see(page, "Approved, not applied yet", "Download script")
     check_accessibility(approver)
     with engineer.expect_download() as download:
-        engineer.get_by_role("link", name="Download manifest").click()
+        engineer.get_by_role("link", name="Download script").click()
     assert "maxSize: 9" in download.value.path().read_text()
-    autoscaling, name = sandbox.aws("autoscaling", "production"), f"nodes-us-east-1a.{BILLING}"
-    reply = autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
-    assert [group["MaxSize"] for group in reply["AutoScalingGroups"]] == [1]
+    assert max_size_of_billing(sandbox) == 1
+    press(engineer, "Run it here")
+    see(engineer, "AWS has its changes, seen")
+    assert max_size_of_billing(sandbox) == 9
+
+
+def test_sheerplan_runs_kops_once_an_administrator_lets_it(sandbox, sign_in):
+    admin, engineer, approver = map(sign_in, ("admin", "engineer", "approver"))
+    cluster = open_cluster(admin, BILLING, "settings")
+    press(admin, "Let Sheerplan run kops")
+    see(admin, "A job previews each edit with kops")
+    engineer.goto(cluster)
+    plan = scale(engineer, "nodes-us-east-1a", 1, 7)
+    see(engineer, "kops' preview", "MaxSize", "-> 7", "kops update cluster")
+    check_accessibility(engineer)
+    approve(approver, plan)
+    see(approver, "is left for kops to apply")
+    check_accessibility(approver)
+    assert max_size_of_billing(sandbox) == 7
+    engineer.reload()
+    see(engineer, "AWS has its changes, seen")
+    press(admin, "Hand edits over instead")
+    see(admin, "Someone else runs kops")
 
 
 def test_the_map_of_an_edit_that_opens_ssh(sign_in):

@@ -91,9 +91,8 @@ def _named(request: Request, alias: str, text: str) -> tuple[Account, Cluster | 
     if not (account := Account.objects.visible_to(request.auth.owner).filter(named).first()):
         raise HttpError(404, f"The token's owner has no role in an account {alias}.")
     manifest = read_manifest(text).manifest
-    return account, account.clusters.listed().filter(
-        name=manifest.name
-    ).first() if manifest else None
+    cluster = account.clusters.listed().filter(name=manifest.name).first() if manifest else None
+    return account, cluster
 
 
 @api.post(

@@ -49,7 +49,9 @@ def kops_program(emulator_url, tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hashes) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{server.server_port}"
-        variables = {"KOPS_BASE_URL": f"{site}/kops", "HTTPS_PROXY": site, "HTTP_PROXY": site}
+        # kops takes the last part of this URL for its own version.
+        version = subprocess.check_output([REAL, "version", "--short"], text=True).strip()
+        variables = {"KOPS_BASE_URL": f"{site}/{version}", "HTTPS_PROXY": site, "HTTP_PROXY": site}
         variables |= {"S3_ENDPOINT": emulator_url, "S3_REGION": "us-east-1"}
         variables |= {"S3_ACCESS_KEY_ID": "test", "S3_SECRET_ACCESS_KEY": "test"}
         exports = " ".join(f"{name}={value}" for name, value in variables.items())
