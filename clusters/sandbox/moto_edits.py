@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.autoscaling.exceptions import ValidationError
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, InstanceState
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import EmptyResult
 from moto.ec2.responses.subnets import Subnets
@@ -110,3 +111,22 @@ def keep_host_name_type(response: Any, write: Method) -> Any:
         subnet = response.ec2_backend.get_subnet(response._get_param("SubnetId"))
         subnet.private_dns_name_options_on_launch["HostnameType"] = chosen
     return write(response)
+
+
+@around(AutoScalingBackend, "describe_warm_pool")
+def refuse_unknown_group(scaling: Any, describe: Method, group_name: str) -> Any:
+    if group_name not in scaling.autoscaling_groups:
+        raise ValidationError(f"AutoScalingGroup name not found - {group_name}")
+    return describe(scaling, group_name)
+
+
+def _launched_from(state: Any) -> dict[str, str] | None:
+    """moto gives each instance the template's default version, and kops would see none as old."""
+    tags = {tag["key"]: tag["value"] for tag in state.instance.get_tags()}
+    template = _TEMPLATE_OF_INSTANCE.__get__(state)
+    version = tags.get("aws:ec2launchtemplate:version")
+    return template | {"Version": version} if template and version else template
+
+
+_TEMPLATE_OF_INSTANCE = vars(InstanceState)["launch_template"]
+InstanceState.launch_template = property(_launched_from)  # type: ignore[method-assign, assignment]

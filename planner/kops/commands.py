@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from planner.boot.versions import Version
+from planner.kinds.ec2.security_rules import SecurityGroupRules
 from planner.kops.specs import cluster_in, groups_in
 from planner.manifest.differences import Documents
 from planner.manifest.stored_form import as_stored
@@ -36,6 +37,22 @@ PRUNE = Command(
     "Deletes what kops keeps until the instances are replaced, such as old security group rules.",
     (*UPDATE, "--prune"),
 )
+
+
+# kops skips a security group's old rules if it hasn't found the other groups by then, which is a
+# race. So a preview may lack some of them, and a prune may leave some.
+MOST_PRUNES = 3
+
+
+def removed_sources(plan: Plan) -> set[tuple[str | None, str]]:
+    """Each security group's ID, with each source of a rule that it loses."""
+    return {
+        (item.id, rule.rpartition(" from ")[2])
+        for item in plan.changes
+        for field in item.fields
+        if item.kind == SecurityGroupRules.stored_name and field.shape == "set"
+        for rule in set(field.before) - set(field.after)
+    }
 
 
 def is_upgrade(old: Documents, new: Documents) -> bool:

@@ -200,7 +200,7 @@ def _commands(
         yield from [commands.APPLY] if plan.setting_changes or changes else ()
         yield from commands.rolling(groups, *flags)
     yield from commands.deleting(old, new)
-    if any(change.pruned for change in changes):
+    if any(change.pruned for change in changes) or (plan.setting_changes and plan.closed):
         yield commands.PRUNE
 
 

@@ -16,10 +16,12 @@ from planner.kops.planning import make_plan, manifest_flag, reviewed
 from planner.kops.process import Binary, Kops
 from planner.kops.specs import groups_in, specs_of, stored_sources, unstored
 from planner.manifest.reader import ManifestError, Source
+from planner.manifest.report import listed
 from planner.operations.models import Operation
 from planner.planning import Request
 from planner.plans import (
     Item,
+    KopsChange,
     Outcome,
     Plan,
     PlannerError,
@@ -71,7 +73,7 @@ def apply_with_kops(
         state = planned.plan.kops.model_copy(update={"preview": approved.preview})
         plan = planned.plan.model_copy(update={"kops": state})
         steps = _Steps(
-            sources, plan, planned.binary, run, lease, aws, on_output or (lambda _: None)
+            sources, plan, planned.binary, run, lease, aws, on_output or (lambda _: None), access
         )
         outcome = run.perform(plan, lease, steps.execute)
     if outcome.state != "done":
@@ -95,7 +97,16 @@ def _differences(
     was, now = approved.preview, current.preview
     if was.version != now.version:
         yield f"The plan was previewed with kops {was.version}, and would run with {now.version}."
-    yield from preview.differences(was.changes, now.changes, resume=resume)
+    removed = commands.removed_sources(approved)
+    before, after = ([c for c in side.changes if not _prunes(c, removed)] for side in (was, now))
+    yield from preview.differences(before, after, resume=resume)
+
+
+def _prunes(change: KopsChange, removed: set[tuple[str | None, str]]) -> bool:
+    """Whether it is a removal of a rule that the review has too. A preview may skip one."""
+    group, _, rule = change.name.partition(": ")
+    sources = {word.partition("=")[2] for word in rule.split()}
+    return change.pruned and any((group, source) in removed for source in sources)
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class _Steps:
     lease: Lease
     aws: Reader
     on_output: Callable[[list[str]], None]
+    read_role: Access
 
     def execute(self) -> Plan:
         for item in self.plan.steps:
@@ -117,7 +129,7 @@ class _Steps:
                 self._require_unchanged()
             self.run.report(StepEvent(address=item.address, state="running"))
             try:
-                self._run(item)
+                (self._prune if item.name == commands.PRUNE.name else self._run)(item)
             except PlannerError as error:
                 self.run.report(
                     StepEvent(address=item.address, state="failed", failure=error.failure)
@@ -125,6 +137,16 @@ class _Steps:
                 raise
             self.run.report(StepEvent(address=item.address, state="done"))
         return self.plan
+
+    def _prune(self, item: Item) -> None:
+        for _ in range(commands.MOST_PRUNES):
+            self._run(item)
+            now = reviewed(Request.of(self.sources), self.read_role)
+            if not (left := set(now.closed) & set(self.plan.closed)):
+                return
+        sources = listed(sorted({path.source for path in left}))
+        message = f"kops has pruned {commands.MOST_PRUNES} times, and {sources} still has access."
+        raise PlannerError("NotPruned", message, fix="Resume the run, or remove the rule yourself.")
 
     def _run(self, item: Item) -> None:
         state = self.plan.kops

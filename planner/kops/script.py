@@ -92,12 +92,13 @@ def kops_script(
         f'rm "$work/finished/$name/instancegroup/"{shlex.quote(one.arguments[-1])}\n'
         for one in deleting
     )
+    prunes = [commands.PRUNE] * (commands.MOST_PRUNES if approved.closed else 1)
     if terraform:
         steps = _with_terraform(approved.cluster, new, rolled, deleting, upgrade)
     elif upgrade and commands.can_reconcile(state.kops_version):
-        steps = map(_line, [commands.RECONCILE, *deleting, commands.PRUNE])
+        steps = map(_line, [commands.RECONCILE, *deleting, *prunes])
     else:
-        steps = map(_line, [commands.APPLY, *commands.rolling(rolled), *deleting, commands.PRUNE])
+        steps = map(_line, [commands.APPLY, *commands.rolling(rolled), *deleting, *prunes])
     return "".join(
         [
             start,

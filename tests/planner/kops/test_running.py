@@ -226,3 +226,21 @@ def test_outside_the_sandbox_an_upgrade_is_reconciled_and_nodes_are_drained(buil
         steps(kubernetesVersion="1.34.4")[-1]
         == f"rolling-update cluster --yes --instance-group={NODES}"
     )
+
+
+def test_a_rule_that_kops_skips_makes_no_plan_stale_and_is_pruned_again(built):
+    manifest = edited(built.manifest, {"sshAccess": ["192.0.2.0/24"]})
+    plan = built.preview(manifest)
+    kept = tuple(change for change in plan.preview.changes if not change.pruned)
+    state = plan.kops.model_copy(
+        update={"preview": plan.preview.model_copy(update={"changes": kept})}
+    )
+    skipping = built.program_that(
+        f'case "$*" in *--prune*) [ -e {built.folder}/twice ] || exit 0;; esac'
+    )
+    approved, kops = plan.model_copy(update={"kops": state}), built.settings(binaries=skipping)
+    failed = built.apply(manifest, approved, kops)
+    assert "0.0.0.0/0 still has access" in failed.steps[-1].failure.message
+    (built.folder / "twice").touch()
+    assert built.apply(manifest, approved, kops, resume=True).state == "done"
+    assert built.ssh_sources() == {"192.0.2.0/24"}
