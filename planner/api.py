@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from planner.account_plans import plan, plan_each
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
+from planner.boot.releases import Release, has_ended, release_of, releases
 from planner.console import console_url
 from planner.engine.review import explain, remainder
 from planner.findings import Edit, Finding, Place
@@ -15,6 +16,7 @@ from planner.icons import icon_of
 from planner.inventory import (
     Claim,
     Inventory,
+    SeenImage,
     SeenPrefixList,
     SeenSubnet,
     SeenVpc,
@@ -171,7 +173,9 @@ __all__ = [
     "Preset",
     "Prices",
     "Reading",
+    "Release",
     "Risk",
+    "SeenImage",
     "SeenPrefixList",
     "SeenSubnet",
     "SeenVpc",
@@ -205,6 +209,7 @@ __all__ = [
     "fetch_prices",
     "free_blocks",
     "group_details_of",
+    "has_ended",
     "health",
     "iam_policy",
     "icon_of",
@@ -226,6 +231,8 @@ __all__ = [
     "plan_with_kops",
     "read",
     "read_stored",
+    "release_of",
+    "releases",
     "remainder",
     "revise",
     "scan",

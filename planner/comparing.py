@@ -37,6 +37,10 @@ MOST_TRACED = 20
 LONGEST_VALUE = 60
 # Of the add-ons that kops installs. Sheerplan's own get their risk from the resource listing them.
 ADD_ON_SWITCH = re.compile(r"spec\.(?!kubeProxy)(\w+)\.enabled")
+OWN_ADD_ONS = (
+    *("awsLoadBalancerController", "certManager", "clusterAutoscaler", "metricsServer"),
+    *("nodeTerminationHandler", "podIdentityWebhook"),
+)
 # Summaries go into notifications, so they name such a setting without its values.
 MAY_BE_SECRET = re.compile(
     r"(?i)password|secret|credential|api.?key|token\b|\benv(ironment)?[.\[]|://[^/ ]*@"
@@ -61,7 +65,7 @@ def compare_requests(before: Request, after: Request, *, for_kops: bool) -> Plan
         "groups": groups,
         "resources": resources,
         "setting_changes": changes,
-        "setting_risks": tuple(_add_on_risks(changes)),
+        "setting_risks": tuple(_add_on_risks(changes, for_kops)),
     }
     return with_old_findings(result.plan.model_copy(update=update), built.plan)
 
@@ -231,8 +235,9 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
-def _add_on_risks(changes: Sequence[SettingChange]) -> Iterator[Risk]:
+def _add_on_risks(changes: Sequence[SettingChange], for_kops: bool) -> Iterator[Risk]:
     for setting in (setting for one in changes for setting in one.settings):
         match = ADD_ON_SWITCH.fullmatch(setting.path)
-        if match and setting.before is True and not setting.after:
+        is_kops = match and (for_kops or match[1] not in OWN_ADD_ONS)
+        if match and is_kops and setting.before is True and not setting.after:
             yield Risk(topic="nodes", text=f"{match[1]} is turned off. What relies on it may fail.")

@@ -1,6 +1,7 @@
 """What an account has in one region, as data: for pickers, address maps and ownership reports."""
 
 from collections.abc import Mapping, Sized
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -75,6 +76,18 @@ class TaggedResource(Seen):
     group: str | None = None  # of an instance: its Auto Scaling group
 
 
+class SeenImage(Seen):
+    id: str
+    name: str
+    owner: str
+    created: datetime | None = None
+
+    def is_newer_build_of(self, other: "SeenImage") -> bool:
+        """Canonical's names differ only in the date at their end."""
+        series = {(image.owner, image.name.rpartition("-")[0]) for image in (self, other)}
+        return len(series) == 1 and self.name > other.name
+
+
 class Inventory(Seen):
     format: Annotated[int, readable_up_to(FORMAT, "scan")] = FORMAT
     account: str
@@ -83,6 +96,7 @@ class Inventory(Seen):
     vpcs: tuple[SeenVpc, ...] = ()
     hosted_zones: tuple[SeenZone, ...] = ()
     prefix_lists: tuple[SeenPrefixList, ...] = ()
+    newest_images: tuple[SeenImage, ...] = ()  # of Ubuntu 24.04; only a scan reads them
     tagged: tuple[TaggedResource, ...] = ()  # everything that carries a cluster's tag
     unread: tuple[Finding, ...] = ()  # what couldn't be read, and the IAM action that it takes
 

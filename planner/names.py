@@ -11,6 +11,7 @@ MANAGED_TAG = "sheerplan/managed"
 NAME_TAG = "sheerplan/name"
 # IAM's names are global, so a cluster of the same name in another region would find these.
 REGION_TAG = "sheerplan/region"
+AUTOSCALER_TAG = "k8s.io/cluster-autoscaler/"
 GROUP_TAG = "kops.k8s.io/instancegroup"
 
 # Tags that the cluster's own controllers put on what they create.
@@ -77,6 +78,15 @@ def elb_name(cluster: str, prefix: str) -> str:
     name = f"{prefix}-{cluster.replace('.', '-')}"
     stem = "-".join(filter(None, name[:25].split("-")))
     return f"{stem}-{short_hash(name)}"
+
+
+def autoscaler_tags(cluster: str) -> dict[str, str]:
+    """The cluster autoscaler finds its Auto Scaling groups by these."""
+    return {f"{AUTOSCALER_TAG}enabled": "true", shortened(AUTOSCALER_TAG + cluster, 127): "owned"}
+
+
+def lifecycle_hook(group: str) -> str:
+    return f"{group}-NTHLifecycleHook"
 
 
 def termination_queue(cluster: str) -> str:

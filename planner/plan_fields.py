@@ -87,6 +87,7 @@ def _group(ctx: BuildContext, group: InstanceGroup, built: Mapping[str, Autoscal
         subnets=group.spec.subnets,
         address=Ref(AutoscalingGroup, name).address,
         running=built[name].desired if name in built else None,
+        image=image.seen if (image := ctx.state.images.get(group.name)) else None,
     )
 
 

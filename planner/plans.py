@@ -10,9 +10,22 @@ from pydantic import BaseModel, ConfigDict
 
 from planner.findings import Finding
 from planner.formats import readable_up_to
+from planner.inventory import SeenImage
 
 FORMAT = 1
 KOPS_COMMAND = "KopsCommand"
+# By the start of an unapplied field's path. Any other is named by its path.
+_FEATURES = {
+    "addons": "the manifests of spec.addons",
+    "assets": "its mirrors of files and images",
+    "authentication": "kops' ways to sign in",
+    "containerd.nvidiaGPU": "GPU drivers",
+    "egressProxy": "its proxy",
+    "karpenter": "Karpenter",
+    "manager": "Karpenter",
+    "nodeProblemDetector": "the node problem detector",
+    "snapshotController": "volume snapshots",
+}
 
 GroupRole = Literal["control-plane", "node", "bastion"]
 Action = Literal["create", "update", "replace", "delete"]
@@ -122,7 +135,7 @@ class Item(Data):
     @property
     def is_operation_step(self) -> bool:
         """A node replacement, backup or restore, and so no resource that a manifest describes."""
-        return self.kind in ("Node", "Backup", "Etcd")
+        return self.kind in ("Node", "Backup", "Etcd", "Download")
 
 
 class PlannedSubnet(Data):
@@ -165,6 +178,7 @@ class Group(Data):
     subnets: tuple[str, ...]
     address: str | None = None  # of its Auto Scaling group's Item
     running: int | None = None  # its desired capacity now, if it is built
+    image: SeenImage | None = None  # of new instances, if the account was read
 
 
 class AccessPath(Data):
@@ -319,6 +333,14 @@ class Plan(Data):
     def risks(self) -> tuple[Risk, ...]:
         of_changes = (risk for item in self.changes for risk in item.risks)
         return tuple(dict.fromkeys([*of_changes, *self.setting_risks]))
+
+    @property
+    def lacks(self) -> tuple[str, ...]:
+        """What the manifest asks for and the cluster won't have, in a few words each."""
+        unapplied = (f for f in self.findings if f.code == "field-not-applied" and not self.destroy)
+        paths = (finding.path.removeprefix("spec.") for finding in unapplied)
+        named = (next((v for k, v in _FEATURES.items() if p.startswith(k)), p) for p in paths)
+        return tuple(dict.fromkeys(named))
 
     @property
     def widened(self) -> tuple[AccessPath, ...]:

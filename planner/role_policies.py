@@ -1,5 +1,6 @@
 """The IAM policies that users copy to the roles with which Sheerplan reads and writes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ from planner import discovery, names, operations
 from planner.builders.instance_policies import allow
 from planner.discovery import kops
 from planner.findings import Place
-from planner.kinds import KINDS, KINDS_OF_KOPS
+from planner.kinds import KINDS
 from planner.kinds.boot.oidc_documents import DISCOVERY, KEY_SET
 from planner.kinds.iam.documents import Statement
 from planner.manifest.models import Manifest
@@ -15,7 +16,7 @@ from planner.manifest.values import s3_url_error
 
 DEFAULT_BUCKETS = "sheerplan-${aws:PrincipalAccount}-*"  # one for each region
 # All that Sheerplan touches in a bucket: its own state, the OIDC documents, and kops' specs.
-KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, *kops.SPECS)
+KEYS = ("sheerplan/*", KEY_SET, DISCOVERY, *kops.KEYS)
 LINKED_SERVICES = ("autoscaling", "elasticloadbalancing", "spot")
 
 
@@ -41,24 +42,24 @@ def iam_policy(
 
     groups = [discovery.READS, operations.READS, "pricing:GetProducts"]
     groups += [kind.reads for kind in KINDS]
-    if write:
-        groups += [operations.WRITES, *(kind.writes for kind in KINDS)]
-    else:  # the write role has no use for a cluster that kops built, and its policy no room
-        groups += [kind.reads for kind in KINDS_OF_KOPS]
+    groups += [operations.WRITES, *(kind.writes for kind in KINDS)] if write else []
     actions = {action for group in groups for action in group.split()}
     s3_actions = {action for action in actions if action.startswith("s3:")}
     scoped = [
-        *_s3(s3_actions, KEYS if write else (*KEYS, *kops.DERIVED), partition, named, manifests),
+        *_s3(s3_actions, partition, named, manifests),
         allow("ssm:GetParameter", _parameters(partition, manifests)),
         *(_role_writes(partition) if write else ()),
     ]
     rest = actions - {action for statement in scoped for action in statement["Action"]}
+    if write:  # or it wouldn't fit into a managed policy
+        rest = {
+            re.sub(r"^(autoscaling|ec2|elastic\w+):Describe.*", r"\1:Describe*", a) for a in rest
+        }
     return {"Version": "2012-10-17", "Statement": [allow(_joined(rest)), *scoped]}
 
 
 def _s3(
     actions: set[str],
-    keys: tuple[str, ...],
     partition: str,
     named: set[str] | None,
     manifests: tuple[Manifest, ...],
@@ -70,7 +71,7 @@ def _s3(
     on_buckets = actions - on_objects - {"s3:CreateBucket"}
     if named is None:
         yield allow(_joined(on_buckets), f"{arn}*")
-        yield allow(_joined(on_objects), [f"{arn}*/{key}" for key in keys])
+        yield allow(_joined(on_objects), [f"{arn}*/{key}" for key in KEYS])
         return
     buckets = [DEFAULT_BUCKETS, *sorted(named)]
     nlbs = filter(None, (manifest.spec.api_balancer for manifest in manifests))

@@ -3,7 +3,13 @@
 from clusters.backends.base import Backend
 from clusters.backends.kops import HandOver, KopsJob, KopsRollingUpdate
 from clusters.backends.native import Destroy, Native, Revert
-from clusters.backends.operations import EtcdRestore, RollingUpdate, Upgrade
+from clusters.backends.operations import (
+    ChangeAndRoll,
+    EtcdBackup,
+    EtcdRestore,
+    RollingUpdate,
+    Upgrade,
+)
 from clusters.backends.protection import LiftProtection
 from clusters.models import AppliedBy, Cluster, Plan, Run
 
@@ -19,6 +25,8 @@ _BY_PURPOSE: dict[str, type[Backend]] = {
     Plan.Purpose.ROLL: RollingUpdate,
     Plan.Purpose.UPGRADE: Upgrade,
     Plan.Purpose.RESTORE: EtcdRestore,
+    Plan.Purpose.BACKUP: EtcdBackup,
+    Plan.Purpose.CHANGE_AND_ROLL: ChangeAndRoll,
 }
 
 
@@ -26,7 +34,7 @@ def _chosen(applied_by: str, purpose: str) -> type[Backend]:
     if applied_by != AppliedBy.SHEERPLAN:
         if purpose == Plan.Purpose.IMPORT:
             return HandOver
-        if purpose in (Plan.Purpose.REVERT, Plan.Purpose.UPGRADE):
+        if purpose in (Plan.Purpose.REVERT, Plan.Purpose.UPGRADE, Plan.Purpose.CHANGE_AND_ROLL):
             return _FOR_EDITS[applied_by]
         if (applied_by, purpose) == (AppliedBy.KOPS_JOB, Plan.Purpose.ROLL):
             return KopsRollingUpdate

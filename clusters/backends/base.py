@@ -23,6 +23,11 @@ WORDING: dict[str, tuple[str, str]] = {
     Plan.Purpose.ROLL: ("Rolling update of", "asked for a rolling update of {plan.cluster}"),
     Plan.Purpose.UPGRADE: ("Upgrade", "asked to upgrade {plan.cluster} with {plan.revision}"),
     Plan.Purpose.RESTORE: ("Restore etcd in", "asked to restore etcd in {plan.cluster}"),
+    Plan.Purpose.CHANGE_AND_ROLL: (
+        "Change and roll",
+        "submitted {plan.revision} of {plan.cluster}, with its rolling update",
+    ),
+    Plan.Purpose.BACKUP: ("Back up etcd in", "asked for a backup of etcd in {plan.cluster}"),
 }
 
 

@@ -50,5 +50,19 @@ class Upgrade(Operation):
     goal_text = "the cluster is upgraded to {plan.body.kubernetes_version}"
 
 
+class ChangeAndRoll(Operation):
+    """To the planner this is an upgrade, which applies any edit before it replaces instances."""
+
+    applies_revision = editable = True
+    goal_text = "the AWS resources and the instances match {plan.revision}"
+
+    def _operation(self) -> api.Operation:
+        return api.Operation(kind="upgrade")
+
+
 class EtcdRestore(Operation):
     goal_text = "the backup is restored to etcd"
+
+
+class EtcdBackup(Operation):
+    goal_text = "the backup is taken"

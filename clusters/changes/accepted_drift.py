@@ -17,7 +17,12 @@ COST_CAVEAT = "It compares with the last applied revision, and so includes the a
 States = dict[str, list[api.Item | None]]
 
 _SET_THE_BASELINE = (Plan.State.APPLIED, Plan.State.EMPTY, Plan.State.IMPORTED)
-_LEAVE_THE_BASELINE = (Plan.Purpose.UNPROTECT, Plan.Purpose.ROLL, Plan.Purpose.RESTORE)
+_LEAVE_THE_BASELINE = (
+    Plan.Purpose.UNPROTECT,
+    Plan.Purpose.ROLL,
+    Plan.Purpose.RESTORE,
+    Plan.Purpose.BACKUP,
+)
 
 
 def accepted_drift(plan: Plan, body: api.Plan) -> list[api.Finding]:

@@ -42,16 +42,16 @@ def pending_successor(user: User, plan: Plan) -> Plan | None:
     return later if later and same and later.pk == plan.cluster.latest_plan_id else None
 
 
-def replan(user: User, plan: Plan, revision: Revision | None = None) -> Plan:
+def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: str = "") -> Plan:
     authors = () if plan.state in _CONCLUDED else plan.authors.values_list("pk", flat=True)
     return open_plan(
         user,
         revision or plan.revision,
         plan.reason,
-        plan.purpose,
+        purpose or plan.purpose,
         options=plan.options,
         authors=authors,
-        afresh=revision in (None, plan.revision),
+        afresh=revision in (None, plan.revision) and not purpose,
         seen_plan=plan.pk,
     )
 

@@ -16,6 +16,7 @@ from clusters.changes.revisions import (
     get_or_create_cluster,
     read_manifest,
 )
+from clusters.inventory import images
 from clusters.models import Account, Cluster, KopsReading, Plan, Revision, Token
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
@@ -169,12 +170,16 @@ def rolling_update(
     reason: str,
     *,
     groups: Iterable[str] = (),
+    instance: str = "",
     force: bool = False,
     cloud_only: bool = False,
     seen_plan: int | None = None,
 ) -> Plan:
     with authorized(user, "roll", cluster):
         options = {"groups": list(groups), "force": force, "cloud_only": cloud_only}
+        if instance and cluster.built_by_kops:
+            raise Refused("To replace one instance of this cluster, use kops delete instance.")
+        options |= {"instances": [instance]} if instance else {}
         return _plan_unedited(user, cluster, Plan.Purpose.ROLL, reason, seen_plan, **options)
 
 
@@ -190,6 +195,33 @@ def upgrade(
             raise Refused(f"{base} has {version} already. A rolling update brings nodes up to it.")
         revision = create_revision(user, cluster, manifest, reason, base)
         return open_plan(user, revision, reason, Plan.Purpose.UPGRADE, seen_plan=seen_plan)
+
+
+def move_to_newest_image(
+    user: User, cluster: Cluster, reason: str = "", *, seen_plan: int | None = None
+) -> Plan:
+    with authorized(user, "newest_image", cluster):
+        reason, base = (
+            checked_text(reason or "Move to the newest image", "reason"),
+            current_revision(cluster),
+        )
+        if (manifest := edited(base, images.edits_to_newest(cluster))) == base.manifest:
+            raise Refused(f"The last scan of {cluster.region} found no newer build of its images.")
+        revision = create_revision(user, cluster, manifest, reason, base)
+        return open_plan(user, revision, reason, Plan.Purpose.CHANGE_AND_ROLL, seen_plan=seen_plan)
+
+
+def include_rolling_update(user: User, plan: Plan) -> Plan:
+    with audited_action(user, "include_rolling_update", plan):
+        if successor := pending_successor(user, plan):
+            return successor
+        require(user, "include_rolling_update", plan)
+        return replan(user, plan, purpose=Plan.Purpose.CHANGE_AND_ROLL)
+
+
+def back_up(user: User, cluster: Cluster, reason: str, *, seen_plan: int | None = None) -> Plan:
+    with authorized(user, "back_up", cluster):
+        return _plan_unedited(user, cluster, Plan.Purpose.BACKUP, reason, seen_plan)
 
 
 def restore_backup(

@@ -23,6 +23,8 @@ def queue_health_check(cluster: Cluster) -> None:
         queue_health_checks([cluster.pk])
     else:
         HealthCheck.objects.filter(cluster=cluster).delete()
+        if not cluster.built:
+            _count_instances(cluster.pk, api.Health())
 
 
 def queue_health_checks(clusters: Sequence[int], *, scheduled: bool = False) -> None:
@@ -48,9 +50,18 @@ def check_health(pk: int) -> None:
 def finish_health(health_check: HealthCheck, health: api.Health) -> None:
     """If it was asked for again meanwhile, the answer is that later job's."""
     row = HealthCheck.objects.filter(pk=health_check.pk, requested_at=health_check.requested_at)
-    row.update(data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None)
+    if row.update(
+        data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
+    ):
+        _count_instances(health_check.pk, health)
     if _names(health) != _names(health_check.health or api.Health()):
         resource_index.update(health_check.pk)
+
+
+def _count_instances(pk: int, health: api.Health) -> None:
+    """For the fleet's list. Both are unknown if the instances weren't read."""
+    every, old = (len(health.nodes), len(health.outdated)) if health.nodes else (None, None)
+    Cluster.objects.filter(pk=pk).update(instance_count=every, old_instance_count=old)
 
 
 def _names(health: api.Health) -> set[str]:

@@ -114,6 +114,10 @@ class Cluster(models.Model):
         return self.state in (self.State.PARTIAL, self.State.LIVE)
 
     @property
+    def version_has_ended(self) -> bool:
+        return api.has_ended(self.kubernetes_version, timezone.localdate())
+
+    @property
     def base(self) -> "Revision | None":
         """What the next edit is compared with."""
         return self.stored or self.applied

@@ -52,6 +52,8 @@ class Plan(models.Model):
         ROLL = "rolling-update", "Rolling update"
         UPGRADE = "upgrade"
         RESTORE = "restore", "Restore etcd"
+        CHANGE_AND_ROLL = "change-and-roll", "Change with rolling update"
+        BACKUP = "backup", "Back up etcd"
 
     class State(models.TextChoices):
         PLANNING = "planning"

@@ -75,6 +75,18 @@ RULES = {
     "restore_backup": Rule(
         Cluster, ENGINEER, preconditions.request(Plan.Purpose.RESTORE), "plan to restore etcd in {}"
     ),
+    "back_up": Rule(
+        Cluster, ENGINEER, preconditions.request(Plan.Purpose.BACKUP), "plan a backup of {}"
+    ),
+    "newest_image": Rule(
+        Cluster,
+        ENGINEER,
+        preconditions.request(Plan.Purpose.CHANGE_AND_ROLL),
+        "move {} to the newest image",
+    ),
+    "include_rolling_update": Rule(
+        Plan, ENGINEER, preconditions.include_rolling_update, "add a rolling update to {}"
+    ),
     "plan_again": Rule(Plan, ENGINEER, preconditions.plan_again, "plan {} again"),
     "take_free_blocks": Rule(
         Plan, ENGINEER, preconditions.take_free_blocks, "move the subnets of {} to free CIDR blocks"

@@ -131,6 +131,14 @@ def plan_again(user: User, plan: Plan) -> Reasons:
     yield from (no_active_run if backend.reads_aws else no_other_open_plan)(user, plan.cluster)
 
 
+def include_rolling_update(user: User, plan: Plan) -> Reasons:
+    yield from _state_is(plan, "proposed", "approved")
+    is_own_edit = (plan.purpose, plan.applied_by) == (Plan.Purpose.CHANGE, AppliedBy.SHEERPLAN)
+    if not (is_own_edit and plan.body and plan.body.replaces_nodes):
+        yield "This plan leaves no instances to replace afterwards."
+    yield from request(Plan.Purpose.CHANGE_AND_ROLL)(user, plan.cluster)
+
+
 def take_free_blocks(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "blocked")
     errors = plan.body.errors if plan.body else ()

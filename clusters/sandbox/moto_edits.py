@@ -120,7 +120,7 @@ def refuse_unknown_group(scaling: Any, describe: Method, group_name: str) -> Any
     return describe(scaling, group_name)
 
 
-def _launched_from(state: Any) -> dict[str, str] | None:
+def _launched_from(state: Any) -> Any:
     """moto gives each instance the template's default version, and kops would see none as old."""
     tags = {tag["key"]: tag["value"] for tag in state.instance.get_tags()}
     template = _TEMPLATE_OF_INSTANCE.__get__(state)

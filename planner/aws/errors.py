@@ -35,7 +35,9 @@ TAKEN = re.compile(
     r"|TargetGroupAssociationLimit"
 )
 UNREADY = re.compile(r"Incorrect\w*State|InstanceRefreshInProgress|ServiceLinkedRoleFailure")
-NOT_FOUND = re.compile(r"[\w.]*NotFound\w*|NoSuch\w+|InvalidVPCId|404")
+NOT_FOUND = re.compile(
+    r"[\w.]*NotFound\w*|NoSuch\w+|InvalidVPCId|404|QueueDoesNotExist|[\w.]*NonExistentQueue"
+)
 # What a write answers if it was done before: by an attempt whose reply was lost, or by someone.
 ALREADY_DONE = re.compile(
     r"[\w.]*(Duplicate|AlreadyExists|AlreadyAssociated|(?<!Delete)Conflict|NotFound|NoSuchEntity)[\w.]*"

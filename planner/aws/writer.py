@@ -41,7 +41,7 @@ NOT_YET = re.compile(
 TRANSIENT = re.compile(
     r"Invalid IAM Instance Profile|assume role.*AWSServiceRoleForAutoScaling|pending delete"
     r"|allocation IDs are not available|CreateLoadBalancer failed with ResourceInUse"
-    r"|TargetGroupAssociationLimit"
+    r"|TargetGroupAssociationLimit|QueueDeletedRecently"
 )
 # Errors of other names that mean "in use": an address of a deleted NAT gateway, an interface.
 STILL_IN_USE = re.compile(r"ReleaseAddress failed with AuthFailure|is currently in use")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from planner.boot.releases import NEWEST
 from planner.layout.vpc_cidrs import DEFAULT_NETWORK
 from planner.names import ZONE
 
@@ -39,7 +40,7 @@ NOT_INSTALLED = (
 class Option:
     """How a choice is asked for. Its default is the Blueprint's; empty means "work it out"."""
 
-    step: Literal["basics", "network", "access", "machines"]
+    step: Literal["basics", "network", "access", "machines", "addons"]
     shape: Literal["text", "number", "switch", "list", "map", "groups"]
     flags: str  # separated by spaces; any after the first is an old spelling
     label: str
@@ -94,7 +95,7 @@ class Blueprint(Choices):
         "metadata.name", fixed=True)] = ""
     kubernetes_version: Annotated[str, Option(
         "basics", "text", "--kubernetes-version", "Kubernetes version",
-        "For the control plane and the nodes.", "spec.kubernetesVersion")] = "1.34.3"
+        "For the control plane and the nodes.", "spec.kubernetesVersion")] = str(NEWEST)
     cloud_labels: Annotated[dict[str, str], Option(
         "basics", "map", "--cloud-labels", "Tags",
         "AWS tags (cloudLabels) for every resource, as KEY=VALUE.", "spec.cloudLabels")] = {}
@@ -287,6 +288,34 @@ class Blueprint(Choices):
     # kops' --set and --unset: "PATH=VALUE" and "PATH". They are applied last.
     sets: Words = ()
     unsets: Words = ()
+
+    cluster_autoscaler: Annotated[bool, Option(
+        "addons", "switch", "--cluster-autoscaler", "Cluster autoscaler",
+        "Adds and removes nodes as pods need them. It needs an instance group whose maximum is "
+        "above its minimum, and gets the IAM permissions to resize this cluster's groups.",
+        "spec.clusterAutoscaler")] = False
+    node_termination_handler: Annotated[bool, Option(
+        "addons", "switch", "--node-termination-handler", "Node termination handler",
+        "Drains a node before AWS ends it, as with Spot. It needs an SQS queue, EventBridge rules "
+        "and lifecycle hooks, which the plan creates. kops installs it unless it is turned off.",
+        "spec.nodeTerminationHandler")] = False
+    metrics_server: Annotated[bool, Option(
+        "addons", "switch", "--metrics-server", "metrics-server",
+        "For horizontal pod autoscalers and kubectl top. It needs nothing in AWS. For kops, also "
+        "turn cert-manager on.", "spec.metricsServer")] = False
+    load_balancer_controller: Annotated[bool, Option(
+        "addons", "switch", "--aws-load-balancer-controller", "AWS Load Balancer Controller",
+        "Creates ALBs for Ingresses, and NLBs for new Services. It needs tagged subnets, two zones "
+        "for an ALB, and gets the IAM permissions for load balancers of its own.",
+        "spec.awsLoadBalancerController")] = False
+    cert_manager: Annotated[bool, Option(
+        "addons", "switch", "--cert-manager", "cert-manager",
+        "Issues and renews TLS certificates. DNS challenges need hostedZoneIDs in the YAML.",
+        "spec.certManager")] = False
+    pod_identity_webhook: Annotated[bool, Option(
+        "addons", "switch", "--pod-identity-webhook", "Pod identity webhook",
+        "Gives pods the IAM roles of their service accounts. It needs cert-manager, and an OIDC "
+        "discovery store.", "spec.podIdentityWebhook")] = False
     # fmt: on
 
     @property
@@ -331,3 +360,5 @@ ROLE_CHOICES = {
     "Node": [f"node_{name}" for name in _PER_ROLE],
     "Bastion": ["bastion_image"],
 }
+ADDONS = [name for name, option in OPTIONS.items() if option.step == "addons"]
+ON_ONCE_STATED = "node_termination_handler"  # its block needs no `enabled`

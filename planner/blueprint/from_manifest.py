@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from planner.blueprint.choices import NETWORKING, OPTIONS, PATHS, ROLE_CHOICES, Blueprint, Words
+from planner.blueprint.choices import (
+    ADDONS,
+    NETWORKING,
+    ON_ONCE_STATED,
+    OPTIONS,
+    PATHS,
+    ROLE_CHOICES,
+    Blueprint,
+    Words,
+)
 from planner.blueprint.manifest_tree import (
     ManifestTree,
     YamlMap,
@@ -62,11 +71,18 @@ def blueprint_of(manifest: str) -> Blueprint:
         **_network(tree),
         **_access(tree),
         **_instance_groups(tree),
+        **{name: _has_addon(spec, name) for name in ADDONS},
     )
     balancer = _balancer(spec)
     if balancer != "none" or choices.api_balancer != "none":
         choices = choices.model_copy(update={"api_loadbalancer_type": balancer})
     return choices
+
+
+def _has_addon(spec: YamlMap, name: str) -> bool:
+    block = get(spec, PATHS[name])
+    enabled = switch(block, "enabled")
+    return name == ON_ONCE_STATED and block is not None if enabled is None else enabled
 
 
 def _network(tree: ManifestTree) -> dict[str, Any]:

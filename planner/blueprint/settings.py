@@ -2,7 +2,15 @@
 
 from functools import reduce
 
-from planner.blueprint.choices import DEFAULT_INSTANCE_TYPE, PATHS, ROLE_CHOICES, Blueprint, Words
+from planner.blueprint.choices import (
+    ADDONS,
+    DEFAULT_INSTANCE_TYPE,
+    ON_ONCE_STATED,
+    PATHS,
+    ROLE_CHOICES,
+    Blueprint,
+    Words,
+)
 from planner.blueprint.diff import BlueprintDiff
 from planner.blueprint.manifest_tree import ManifestTree, YamlMap, branch, get, merge, text
 from planner.manifest.identity import CLUSTER_LABEL
@@ -38,6 +46,17 @@ def write_settings(tree: ManifestTree, diff: BlueprintDiff) -> None:
     elif diff.touches("name"):
         rename(tree, diff.after.name)
     merge(tree.spec, cluster_settings(before) if before else {}, cluster_settings(diff.after))
+    for name in ADDONS:
+        if (wanted := getattr(diff.after, name)) != bool(before and getattr(before, name)):
+            _switch_addon(tree.spec, name, wanted)
+
+
+def _switch_addon(spec: YamlMap, name: str, wanted: bool) -> None:
+    """One that is turned off keeps its other settings."""
+    block = branch(spec, PATHS[name])
+    block["enabled"] = wanted
+    if not wanted and len(block) == 1 and name != ON_ONCE_STATED:
+        del spec[PATHS[name]]
 
 
 def write_key(tree: ManifestTree, diff: BlueprintDiff) -> None:

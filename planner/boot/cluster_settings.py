@@ -2,27 +2,40 @@
 
 from dataclasses import replace
 
-from planner.boot import cni, instance_groups, node_local_dns, options, versions
+from planner.boot import (
+    addons,
+    cni,
+    controllers,
+    instance_groups,
+    node_local_dns,
+    options,
+    versions,
+)
 from planner.boot.context import BootContext
+from planner.boot.controllers import on_control_plane
 from planner.boot.node.settings import LOCAL_API_PORT, Addon, DnsName, Json, Shared
 
-# A controller that makes nodes ready has to run on ones that aren't.
-_WHILE_STARTING = (
-    "node.cilium.io/agent-not-ready",
-    "node.cloudprovider.kubernetes.io/uninitialized",
-    "node.kubernetes.io/network-unavailable",
-    "node.kubernetes.io/not-ready",
+_READ, _CHANGE = ["get", "list", "watch"], ["patch", "update"]
+# Not the chart's own rules, with which it may create a token for any service account.
+_CLOUD_CONTROLLER_MAY = (
+    ("", ["events"], ["create", *_CHANGE]),
+    ("", ["nodes"], [*_READ, *_CHANGE, "delete"]),
+    ("", ["nodes/status", "services", "services/status"], [*_READ, *_CHANGE]),
+    ("coordination.k8s.io", ["leases"], ["create", *_READ, *_CHANGE]),
+    ("authentication.k8s.io", ["tokenreviews"], ["create"]),
+    ("authorization.k8s.io", ["subjectaccessreviews"], ["create"]),
 )
 
 
 def shared(ctx: BootContext, dns: tuple[DnsName, ...] = ()) -> Shared:
     spec, manifest = ctx.spec, ctx.manifest
-    addons = (
+    wanted = (
         _cloud_controller(ctx),
-        cni.addon(ctx, _on_control_plane(ctx, *_WHILE_STARTING)),
+        cni.addon(ctx, on_control_plane(ctx, *controllers.WHILE_STARTING)),
         node_local_dns.addon(ctx) if spec.kube_dns.node_local_dns.enabled else None,
         _volumes(ctx) if spec.cloud_config.ebs_csi_driver.enabled else None,
     )
+    installed = (*filter(None, wanted), *addons.chosen(ctx))
     return Shared(
         version=str(ctx.version),
         labels={
@@ -31,7 +44,8 @@ def shared(ctx: BootContext, dns: tuple[DnsName, ...] = ()) -> Shared:
             if group.spec.role != "Bastion"
         },
         kube_proxy=_kube_proxy(ctx) if spec.kube_proxy.enabled else None,
-        addons=tuple(filter(None, addons)),
+        addons=installed,
+        uninstall=addons.to_uninstall(installed),
         dns=dns,
     )
 
@@ -42,16 +56,6 @@ def _kube_proxy(ctx: BootContext) -> Json:
         "kind": "KubeProxyConfiguration",
         **({"clusterCIDR": ctx.pods} if ctx.pods else {}),
         **options.configuration(ctx.spec.kube_proxy, ctx.version.minor),
-    }
-
-
-def _on_control_plane(ctx: BootContext, *also: str) -> Json:
-    """Not every taint: a pod that tolerates a cordon returns to the node that is being drained."""
-    taints = (instance_groups.taints(ctx.manifest, g) for g in ctx.manifest.with_role("Master"))
-    keys = {taint["key"] for of_group in taints for taint in of_group}
-    return {
-        "nodeSelector": {instance_groups.CONTROL_PLANE_ROLE: ""},
-        "tolerations": [{"key": key, "operator": "Exists"} for key in sorted({*keys, *also})],
     }
 
 
@@ -74,6 +78,10 @@ def _cloud_controller(ctx: BootContext) -> Addon:
         "env": options.arguments(api),
         "nodeSelector": {instance_groups.CONTROL_PLANE_ROLE: ""},
         "tolerations": [{"operator": "Exists"}],
+        "clusterRoleRules": [
+            {"apiGroups": [group], "resources": resources, "verbs": verbs}
+            for group, resources, verbs in _CLOUD_CONTROLLER_MAY
+        ],
     }
     chart = replace(versions.CLOUD_CONTROLLER, values=values)
     return Addon(name="aws-cloud-controller-manager", chart=chart)
@@ -84,7 +92,7 @@ def _volumes(ctx: BootContext) -> Addon:
         "region": ctx.location.region,
         "k8sTagClusterId": ctx.manifest.name,
         "replicaCount": ctx.controllers,
-        **_on_control_plane(ctx),
+        **on_control_plane(ctx),
     }
     default_class = {
         "name": "gp3",
@@ -98,12 +106,8 @@ def _volumes(ctx: BootContext) -> Addon:
         "node": {"enableWindows": False},
         "storageClasses": [default_class] if ctx.spec.cloud_config.manage_storage_classes else [],
     }
-    # With a hop limit of 1 only the host's network reaches the role. The chart has no such value.
-    on_host = {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": "ebs-csi-controller", "namespace": "kube-system"},
-        "spec": {"template": {"spec": {"hostNetwork": True}}},
-    }
-    chart = replace(versions.EBS_CSI, values=values)
-    return Addon(name="aws-ebs-csi-driver", chart=chart, objects=(on_host,))
+    chart, patch = (
+        replace(versions.EBS_CSI, values=values),
+        controllers.credentials(ctx, controllers.VOLUMES),
+    )
+    return Addon(name="aws-ebs-csi-driver", chart=chart, objects=(patch,))

@@ -7,6 +7,7 @@ from planner import names
 from planner.boot import options, versions
 from planner.boot.context import BootContext
 from planner.boot.node.settings import LOCAL_API_PORT, Addon, Chart, File, Json, Unit
+from planner.boot.versions import Version
 from planner.manifest.components import AmazonVpc, Calico, Cilium
 
 INSTALLED = ("amazonvpc", "calico", "canal", "cilium", "flannel", "kubenet")
@@ -27,17 +28,35 @@ def addon(ctx: BootContext, on_control_plane: Json) -> Addon | None:
     """`on_control_plane` is the node selector and tolerations of a controller that runs there."""
     networking = ctx.spec.networking
     if networking.cilium:
-        return _addon("cilium", versions.CILIUM, _cilium(ctx, networking.cilium, on_control_plane))
+        chart = replace(versions.CILIUM, version=ctx.cilium)
+        return _addon("cilium", chart, _cilium(ctx, networking.cilium, on_control_plane))
     if networking.calico or networking.canal:
         # Canal's security groups let VXLAN through, and not IP in IP.
         calico = networking.calico or Calico.model_construct(encapsulation_mode="vxlan")
-        return _addon("calico", versions.CALICO, _calico(ctx, calico))
+        return _calico(ctx, calico, on_control_plane["tolerations"])
     if networking.amazonvpc:
         return _addon("aws-vpc-cni", versions.AMAZON_VPC, _amazon_vpc(ctx, networking.amazonvpc))
     if networking.flannel:
-        given = options.configuration(networking.flannel, ctx.version.minor)
-        return _addon("flannel", versions.FLANNEL, {"podCidr": ctx.pods} | given)
+        return _addon("flannel", versions.FLANNEL, {"podCidr": ctx.pods})
     return None
+
+
+def cilium_version(
+    stated: str | None, version: Version, built: tuple[Version, Version] | None
+) -> str:
+    """`built` is the Kubernetes and the Cilium that were applied last.
+
+    Cilium can't skip a minor version, so a built cluster's moves by one, and only in an upgrade.
+    """
+    if (asked := Version.of(stated)) and asked.minor in versions.CILIUM_VERSIONS:
+        return str(asked)
+    if built is None:
+        return versions.CILIUM_VERSIONS[version.pins.cilium]
+    kubernetes, cilium = built
+    moves = version.minor > kubernetes.minor and cilium.minor < version.pins.cilium
+    minor = cilium.minor + moves
+    pinned = Version.of(versions.CILIUM_VERSIONS.get(minor))
+    return str(max(cilium, pinned or cilium))
 
 
 def files(ctx: BootContext) -> Iterator[File]:
@@ -87,6 +106,7 @@ def _cilium(ctx: BootContext, cilium: Cilium, on_control_plane: Json) -> Json:
             "ipam": {"mode": "eni"},
             "eni": {"enabled": True, "eniTags": tags, "gcTags": tags},
             "routingMode": "native",
+            "enableIPv4Masquerade": True,  # a pod's own address has no public one
         }
     values = options.merged(values, options.configuration(cilium, ctx.version.minor))
     if not spec.kube_proxy.enabled:
@@ -95,10 +115,12 @@ def _cilium(ctx: BootContext, cilium: Cilium, on_control_plane: Json) -> Json:
         values["kubeProxyReplacement"] = True  # it needs Cilium's own node ports
         if spec.kube_dns.node_local_dns.enabled:  # or queries would pass the node's cache by
             values["bpf"]["hostLegacyRouting"] = True
+    elif cilium.ipam == "eni":
+        values["egressMasqueradeInterfaces"] = "en+"  # Ubuntu's ens5, or enX0 on Xen
     return values
 
 
-def _calico(ctx: BootContext, calico: Calico) -> Json:
+def _calico(ctx: BootContext, calico: Calico, tolerations: list[Json]) -> Addon:
     vxlan = calico.encapsulation_mode == "vxlan"
     encapsulation = "VXLAN" if vxlan else "IPIP"
     pool = {"cidr": ctx.pods, "encapsulation": encapsulation, "natOutgoing": "Enabled"}
@@ -106,11 +128,17 @@ def _calico(ctx: BootContext, calico: Calico) -> Json:
     values: Json = {
         "installation": {"cni": {"type": "Calico"}, "calicoNetwork": network},
         **{extra: {"enabled": False} for extra in ("apiServer", "goldmane", "whisker")},
+        "tolerations": tolerations,
     }
     values = options.merged(values, options.configuration(calico, ctx.version.minor))
-    if "defaultFelixConfiguration" in values:
-        values["defaultFelixConfiguration"]["enabled"] = True
-    return values
+    # Not a chart value: Helm would refuse the object that a running Calico has created.
+    felix = {
+        "apiVersion": "crd.projectcalico.org/v1",
+        "kind": "FelixConfiguration",
+        "metadata": {"name": "default"},
+        "spec": values.pop("felix", {}),
+    }
+    return replace(_addon("calico", versions.CALICO, values), objects=(felix,))
 
 
 def _amazon_vpc(ctx: BootContext, plugin: AmazonVpc) -> Json:

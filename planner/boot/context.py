@@ -7,6 +7,7 @@ from ipaddress import IPv4Network, ip_network
 from planner.boot.node.settings import Location
 from planner.boot.versions import MINORS, Version
 from planner.manifest.components import FileAsset
+from planner.manifest.helm_charts import HelmChart
 from planner.manifest.models import ClusterSpec, InstanceGroup, Manifest
 
 DEFAULT_PODS, DEFAULT_SERVICES = "100.96.0.0/11", "100.64.0.0/13"
@@ -19,6 +20,9 @@ class BootContext:
     pod_range: str | None
     service_range: str | None
     issuer: str | None = None  # of service account tokens, if it is published; no "https://"
+    account: str = "ACCOUNT"
+    cilium: str = ""  # the version of its chart
+    charts: tuple[HelmChart, ...] = ()
 
     @property
     def spec(self) -> ClusterSpec:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from planner import names
-from planner.boot import api_server, options
+from planner.boot import api_server, options, versions
 from planner.boot.context import BootContext
 from planner.boot.node.settings import ControlPlane, Json
 from planner.manifest.components import ControllerManager, FileAsset, Scheduler, Server
@@ -39,6 +39,7 @@ def control_plane(
             if (resources := _resources(part))
         },
         balancer=spec.api_balancer is not None,
+        helm=versions.helm(),
     )
 
 

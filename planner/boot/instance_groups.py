@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from posixpath import basename, dirname
 
 from planner import names
 from planner.boot import api_server, cni, hooks, options, versions
 from planner.boot.context import BootContext, assets_of
 from planner.boot.control_plane import control_plane
-from planner.boot.node.settings import File, Json, Mount, Settings
+from planner.boot.node.settings import REGISTRY_HOSTS, File, Json, Mount, Settings
 from planner.manifest.components import FileAsset, Kubelet
 from planner.manifest.models import InstanceGroup, Manifest
 
@@ -53,6 +53,7 @@ def settings(ctx: BootContext, group: InstanceGroup) -> Settings:
         ),
         files=(
             *cni.files(ctx),
+            *_mirrors(spec.containerd.registry_mirrors | own.containerd.registry_mirrors),
             *([_registry_config()] if registry else []),
             *(api_server.files(ctx, assets) if member else ()),
             *map(_file, assets.values()),
@@ -65,6 +66,7 @@ def settings(ctx: BootContext, group: InstanceGroup) -> Settings:
         modules=_IPVS_MODULES if ipvs else (),
         packages=tuple(dict.fromkeys([*spec.packages, *own.packages])),
         tools=(
+            versions.cni_plugins(),
             *(versions.control_plane_tools(ctx.version) if member else ()),
             *([versions.registry_helper()] if registry else []),
         ),
@@ -130,6 +132,14 @@ def _file(asset: FileAsset) -> File:
     content = "".join(asset.content.split()) if asset.is_base64 else asset.content
     mode = int(asset.mode, 8) if MODE.fullmatch(asset.mode) else 0o440
     return File(path=asset.target, content=content, base64=asset.is_base64, mode=mode)
+
+
+def _mirrors(mirrors: Mapping[str, tuple[str, ...]]) -> Iterator[File]:
+    """containerd tries the hosts in the file's order, and then the registry itself."""
+    for registry, urls in sorted(mirrors.items()):
+        hosts = (f'[host.{json.dumps(url)}]\ncapabilities = ["pull", "resolve"]\n' for url in urls)
+        folder = "_default" if registry == "*" else registry
+        yield File(path=f"{REGISTRY_HOSTS}/{folder}/hosts.toml", content="\n".join(hosts))
 
 
 def _registry_config() -> File:

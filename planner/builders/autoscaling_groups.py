@@ -6,7 +6,7 @@ from typing import Any
 
 from planner import names
 from planner.aws.writer import without_none
-from planner.builders import launch_templates
+from planner.builders import launch_templates, termination_handler
 from planner.builders.context import BuildContext
 from planner.builders.network import Network, dns_settings
 from planner.builders.security_groups import SecurityGroups
@@ -22,7 +22,6 @@ from planner.manifest.group_spec import Bounds, GroupSpec, MixedInstances, Role
 from planner.manifest.models import EtcdMember, InstanceGroup
 from planner.manifest.units import quantity, seconds
 
-AUTOSCALER = "k8s.io/cluster-autoscaler/"
 ROLE_TAGS = {
     "Master": {"k8s.io/role/control-plane": "1", "k8s.io/role/master": "1"},
     "Node": {"k8s.io/role/node": "1"},
@@ -81,6 +80,7 @@ def build(
         sizes = {"min_size": spec.place / "minSize", "max_size": spec.place / "maxSize"}
         groups[group.name] = ctx.graph.add(resource, spec.place, **sizes)
     dns_settings(ctx, network, groups)
+    termination_handler.build(ctx, groups)
     _etcd_volumes(ctx)
 
 
@@ -91,14 +91,16 @@ def _group_tags(ctx: BuildContext, group: InstanceGroup) -> Iterator[tuple[str, 
     yield names.GROUP_TAG, group.name
     # From these the autoscaler learns what a node would be like while the group has none.
     for key, value in (ROLE_LABELS[spec.role] | spec.node_labels).items():
-        yield f"{AUTOSCALER}node-template/label/{key}", value
+        yield f"{names.AUTOSCALER_TAG}node-template/label/{key}", value
     for taint in spec.taints:
         pair, _, effect = taint.rpartition(":") if ":" in taint else (taint, "", "")
         key, _, value = pair.partition("=")
-        yield f"{AUTOSCALER}node-template/taint/{key}", f"{value}:{effect}"
+        yield f"{names.AUTOSCALER_TAG}node-template/taint/{key}", f"{value}:{effect}"
     if ctx.spec.cluster_autoscaler.enabled and spec.role == "Node" and spec.autoscale:
-        yield f"{AUTOSCALER}enabled", "true"
-        yield names.shortened(AUTOSCALER + ctx.cluster, 127), "owned"
+        yield from names.autoscaler_tags(ctx.cluster).items()
+    handler = None if ctx.state.for_kops else ctx.spec.termination_handler
+    if handler and handler.managed_asg_tag and spec.role == "Node":
+        yield handler.managed_asg_tag, "true"
 
 
 def _mixed(spec: GroupSpec) -> Json | None:

@@ -4,7 +4,7 @@ import json
 
 from planner.boot import cni, descriptions, instance_groups, pki
 from planner.boot.cluster_settings import shared
-from planner.boot.context import BootContext
+from planner.boot.context import BootContext, version_of
 from planner.boot.node.codec import encode
 from planner.boot.node.packing import pack
 from planner.boot.node.settings import BALANCER, PKI, PKI_FILES, SHARED, DnsName, Json, Location
@@ -30,7 +30,10 @@ def build(ctx: BuildContext) -> None:
     host = issuer(discovery.discovery_store, ctx.region) if discovery.discovery_store else None
     where = Location(region=ctx.region, bucket=store.bucket, prefix=store.prefix, owner=store.owner)
     boot_ctx = BootContext(
-        ctx.manifest, where, ctx.layout.pod_range, ctx.layout.service_range, host
+        *(ctx.manifest, where, ctx.layout.pod_range, ctx.layout.service_range, host),
+        account=ctx.account,
+        cilium=cilium_version(ctx),
+        charts=() if ctx.state.for_kops else ctx.manifest.cluster.extra_charts,
     )
 
     keys = graph.add(Pki(name=PKI, files=_key_files(ctx), store=store, records=ref), spec.place)
@@ -78,6 +81,12 @@ def _key_files(ctx: BuildContext) -> frozenset[str]:
     built = ctx.state.live.built(Pki).get(PKI)
     encryption = [pki.ENCRYPTION] if ctx.spec.encryption_config else []
     return frozenset([*PKI_FILES, *encryption, *(built.resource.files if built else ())])
+
+
+def cilium_version(ctx: BuildContext) -> str:
+    cilium, stored = ctx.spec.networking.cilium, ctx.state.live.get(ClusterSettings, SHARED)
+    built = stored.resource.kubernetes_and_cilium if stored else None
+    return cni.cilium_version(cilium.version if cilium else None, version_of(ctx.manifest), built)
 
 
 def _api_dns_record(ctx: BuildContext) -> tuple[DnsName, ...]:

@@ -45,6 +45,9 @@ class BuildContext:
         """Shared through AWS RAM, so its tags, gateways and routes are not visible here."""
         return self.vpc is not None and self.vpc.owner != self.account
 
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{self.partition}:{service}:{self.region}:{self.account}:{resource}"
+
     def tags(self, name: str, more: Mapping[str, str] | None = None) -> dict[str, str]:
         legacy = {names.LEGACY_TAG: self.cluster} if self.manifest.cluster.legacy_tag else {}
         return {

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from planner import names
-from planner.builders import instance_policies
+from planner.boot.controllers import AUDIENCE, NAMESPACE
+from planner.builders import addon_policies, instance_policies
 from planner.builders.context import BuildContext
 from planner.engine.fields import Json
 from planner.engine.resource import Ref
@@ -12,11 +13,9 @@ from planner.kinds.iam.documents import Statement, policy
 from planner.kinds.iam.oidc import OidcProvider, issuer
 from planner.kinds.iam.policies import PolicyAttachment, RolePolicy
 from planner.kinds.iam.roles import InstanceProfile, Role
-from planner.manifest.models import InstanceGroup, ServiceAccount
+from planner.manifest.models import InstanceGroup
 from planner.manifest.policies import parse_policy
 from planner.manifest.report import entries
-
-AUDIENCE = "amazonaws.com"
 
 
 def build(ctx: BuildContext) -> dict[str, Ref[InstanceProfile]]:
@@ -46,6 +45,9 @@ def _instance_profile(ctx: BuildContext, group: InstanceGroup) -> Ref[InstancePr
     role = _role(ctx, name, trust, place)
     if own := list(instance_policies.statements(ctx, group.spec.role)):
         graph.add(RolePolicy.of(role, name, policy(own)), place)
+    if group.spec.role == "Master" and not spec.addons_have_roles:
+        for controller, statements in addon_policies.by_controller(ctx):
+            graph.add(RolePolicy.of(role, controller.service_account, policy(statements)), place)
     if additional := _parsed(spec.additional_policies.get(key)):
         stated_at = spec.place / "additionalPolicies" / key
         graph.add(RolePolicy.of(role, f"additional.{name}", additional), stated_at)
@@ -63,22 +65,32 @@ def _service_accounts(ctx: BuildContext) -> None:
         provider = OidcProvider(name=host, audiences=audiences, tags=ctx.iam_tags(ctx.cluster))
         ctx.graph.add(provider, discovery.place / "enableAWSOIDCProvider")
     for account in ctx.spec.iam.service_account_external_permissions:
-        _service_account(ctx, account, host)
+        role = _service_account(ctx, account.namespace, account.name, host, account.place)
+        if inline := _parsed(account.aws.inline_policy):
+            ctx.graph.add(
+                RolePolicy.of(role, role.name, inline), account.aws.place / "inlinePolicy"
+            )
+        _attach(ctx, role, account.aws.policy_arns, account.aws.place / "policyARNs")
+    place = ctx.spec.iam.place / "useServiceAccountExternalPermissions"
+    stated = {(a.namespace, a.name) for a in ctx.spec.iam.service_account_external_permissions}
+    for controller, statements in addon_policies.by_controller(ctx):
+        # A role that the manifest describes under the same name is left to that description.
+        if ctx.spec.addons_have_roles and (NAMESPACE, controller.service_account) not in stated:
+            role = _service_account(ctx, NAMESPACE, controller.service_account, host, place)
+            ctx.graph.add(RolePolicy.of(role, role.name, policy(statements)), place)
 
 
-def _service_account(ctx: BuildContext, account: ServiceAccount, host: str) -> None:
-    subject = f"system:serviceaccount:{account.namespace}:{account.name}"
+def _service_account(
+    ctx: BuildContext, namespace: str, name: str, host: str, place: Place
+) -> Ref[Role]:
+    subject = f"system:serviceaccount:{namespace}:{name}"
     trust = {
         "Effect": "Allow",
         "Principal": {"Federated": f"arn:{ctx.partition}:iam::{ctx.account}:oidc-provider/{host}"},
         "Action": "sts:AssumeRoleWithWebIdentity",
         "Condition": {"StringLike" if "*" in subject else "StringEquals": {f"{host}:sub": subject}},
     }
-    name = names.service_account_role(ctx.cluster, account.namespace, account.name)
-    role = _role(ctx, name, trust, account.place)
-    if inline := _parsed(account.aws.inline_policy):
-        ctx.graph.add(RolePolicy.of(role, role.name, inline), account.aws.place / "inlinePolicy")
-    _attach(ctx, role, account.aws.policy_arns, account.aws.place / "policyARNs")
+    return _role(ctx, names.service_account_role(ctx.cluster, namespace, name), trust, place)
 
 
 def _role(ctx: BuildContext, name: str, trust: Statement, place: Place) -> Ref[Role]:

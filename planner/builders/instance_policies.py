@@ -11,6 +11,7 @@ from planner.kinds.iam.documents import Statement
 from planner.kinds.s3 import StateObjects
 from planner.manifest.group_spec import Role
 
+WORKER_TAG = "aws:ResourceTag/k8s.io/role/node"
 ECR_ACTIONS = (
     "ecr:GetAuthorizationToken ecr:BatchCheckLayerAvailability ecr:GetDownloadUrlForLayer "
     "ecr:BatchGetImage ecr:DescribeRepositories ecr:ListImages ecr:GetRepositoryPolicy"
@@ -64,11 +65,12 @@ def statements(ctx: BuildContext, role: Role) -> Iterator[Statement]:
         yield from _controllers(ctx)
         yield from _dns(ctx)
     else:
-        yield allow("autoscaling:SetInstanceHealth", when=_tagged(ctx, "Resource"))
+        workers = tagged(ctx, "Resource")["StringEquals"] | {WORKER_TAG: "1"}
+        yield allow("autoscaling:SetInstanceHealth", when={"StringEquals": workers})
     # Amazon's plugin adds interfaces from each node; Cilium's operator does it for all of them.
     if networking.amazonvpc or (control_plane and networking.pods_use_vpc_addresses):
         yield allow(INTERFACES)
-        yield allow("ec2:CreateTags", _ec2(ctx, "network-interface"))
+        yield allow("ec2:CreateTags", ec2_arn(ctx, "network-interface"))
     if ctx.spec.iam.allow_container_registry:
         yield allow(ECR_ACTIONS)
 
@@ -103,27 +105,27 @@ def _store(ctx: BuildContext, control_plane: bool) -> Iterator[Statement]:
     listed = keys(*reads, *([records.STATUS] if control_plane else []))
     yield allow("s3:ListBucket", bucket, {"StringLike": {"s3:prefix": listed}})
     # For a bucket with a key of its own. The statements above still decide which objects.
-    yield allow("kms:Decrypt kms:GenerateDataKey", when=_through("s3"))
+    yield allow("kms:Decrypt kms:GenerateDataKey", when=through("s3"))
 
 
 def _controllers(ctx: BuildContext) -> Iterator[Statement]:
     """The cloud controller, the EBS driver, and the member that attaches its etcd volume."""
-    owned, asked = _tagged(ctx, "Resource"), _tagged(ctx, "Request")
+    owned, asked = tagged(ctx, "Resource"), tagged(ctx, "Request")
     routes = " ec2:CreateRoute ec2:DeleteRoute" if ctx.manifest.provider == "kubenet" else ""
     yield allow(CONTROLLERS_READ)
     yield allow(CONTROLLERS_CHANGE + routes, when=owned)
     yield allow(CONTROLLERS_CREATE, when=asked)
     # These calls are also checked against what they start from, which has no request tags.
-    yield allow("ec2:CreateSecurityGroup", _ec2(ctx, "vpc"))
-    yield allow("ec2:CreateVolume", _ec2(ctx, "snapshot"))
+    yield allow("ec2:CreateSecurityGroup", ec2_arn(ctx, "vpc"))
+    yield allow("ec2:CreateVolume", ec2_arn(ctx, "snapshot"))
     for service, action in (("ec2", "CreateTags"), ("elasticloadbalancing", "AddTags")):
         while_creating = {"Null": {f"{service}:CreateAction": "false"}}
         yield allow(f"{service}:{action}", when=asked | while_creating)
-    yield allow(CONTROLLERS_USE, when=_tagged(ctx, "Resource", "shared"))
+    yield allow(CONTROLLERS_USE, when=tagged(ctx, "Resource", "shared"))
     linked = {"StringEquals": {"iam:AWSServiceName": "elasticloadbalancing.amazonaws.com"}}
     yield allow("iam:CreateServiceLinkedRole", when=linked)
     keys = "kms:CreateGrant kms:Decrypt kms:DescribeKey kms:GenerateDataKey* kms:ReEncrypt*"
-    yield allow(keys, when=_through("ec2"))
+    yield allow(keys, when=through("ec2"))
 
 
 def _dns(ctx: BuildContext) -> Iterator[Statement]:
@@ -133,13 +135,13 @@ def _dns(ctx: BuildContext) -> Iterator[Statement]:
         yield allow("route53:ChangeResourceRecordSets", zone, {"ForAllValues:StringEquals": name})
 
 
-def _tagged(ctx: BuildContext, side: str, *also: str) -> dict[str, Any]:
+def tagged(ctx: BuildContext, side: str, *also: str) -> dict[str, Any]:
     return {"StringEquals": {f"aws:{side}Tag/{names.cluster_tag(ctx.cluster)}": ["owned", *also]}}
 
 
-def _through(service: str) -> dict[str, Any]:
+def through(service: str) -> dict[str, Any]:
     return {"StringLike": {"kms:ViaService": f"{service}.*.amazonaws.com*"}}
 
 
-def _ec2(ctx: BuildContext, resource: str) -> str:
+def ec2_arn(ctx: BuildContext, resource: str) -> str:
     return f"arn:{ctx.partition}:ec2:*:*:{resource}/*"

@@ -79,7 +79,8 @@ def _show_health(out: Terminal, health: api.Health) -> None:
 
 
 def _remarks(node: api.Node) -> str:
-    marks = {"out of date": node.outdated, "cordoned": node.cordoned, "detached": node.detached}
+    why = f"out of date ({', '.join(node.outdated_because)})"
+    marks = {why: node.outdated, "cordoned": node.cordoned, "detached": node.detached}
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
 

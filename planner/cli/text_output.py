@@ -91,6 +91,8 @@ def _summary(plan: api.Plan) -> Iterator[Span]:
             f"{counts[action]} to {action}" for action in reversed(ACTIONS) if action in counts
         )
         yield "bold", f"Plan: {', '.join(parts)}. "
+    if counts and plan.lacks:
+        yield "yellow", f"The cluster will lack {', '.join(plan.lacks)}. "
     if plan.errors:
         yield "red", f"{counted(len(plan.errors), 'error')}; nothing was changed."
     elif not (counts or plan.destroy or plan.resources):  # an operation

@@ -14,7 +14,7 @@ from planner.discovery.kops import KopsFacts, internal_records, read_kops
 from planner.engine.live import LiveState
 from planner.engine.resource import DiscoveryContext, Found, Resource, referenced_kinds
 from planner.inventory import Inventory, SeenZone
-from planner.kinds import KINDS, KINDS_OF_KOPS
+from planner.kinds import KINDS, termination_handler
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.kinds.ec2.vpc import dns_settings
 from planner.kinds.iam.oidc import issuer
@@ -22,6 +22,7 @@ from planner.kinds.route53 import DnsRecord
 from planner.manifest.models import Manifest
 
 READS = f"{network.READS} {compute.READS} {references.READS} {launches.READS}"
+_ON_DEMAND = [kind for kind in KINDS if kind.on_demand]
 
 
 class UnreadableError(Exception):
@@ -125,7 +126,7 @@ def read_account(
             "short_groups": lambda: launches.short_groups(ctx),
             "vpc_dns": shared_vpc_dns,
         }
-    kinds = [kind for kind in KINDS if not kind.dependent]
+    kinds = [kind for kind in KINDS if not (kind.dependent or kind.on_demand)]
     basic_values, fact_values, listings = _gather(
         aws, [*basics.values()], [*facts.values()], _discoveries(ctx, kinds)
     )
@@ -134,14 +135,21 @@ def read_account(
         inventory=inventory, discovery_ctx=ctx, **dict(zip(facts, fact_values, strict=True))
     )
     state = _with_found(state, ctx, listings)
-    return _with_kops(state, ctx, manifest, destroy) if state.live.built_by_kops else state
+    if state.live.built_by_kops:
+        return _with_kops(state, ctx, manifest, destroy)
+    if not (named := [kind for kind in _ON_DEMAND if ctx.known_names(kind)]):
+        return state
+    return _with_found(state, ctx, *_gather(aws, _discoveries(ctx, named)))
 
 
 def _with_kops(
     state: AccountState, ctx: DiscoveryContext, manifest: Manifest, destroy: bool
 ) -> AccountState:
+    # kops installs the termination handler unless the manifest turns it off.
+    known = ctx.known_addresses() | set(termination_handler.addresses(manifest))
+    ctx = replace(ctx, known_addresses=lambda: known)
     reads: list[Callable[[], Any]] = [
-        lambda: with_dependents(state, KINDS_OF_KOPS),
+        lambda: with_dependents(replace(state, discovery_ctx=ctx), _ON_DEMAND),
         lambda: list(internal_records(ctx, state.zones)),
         lambda: None if destroy else read_kops(ctx, manifest),
     ]
@@ -203,6 +211,8 @@ def _gather(aws: Reader, *batches: list[Callable[[], Any]]) -> list[list[Any]]:
 def _addresses_in(manifest: Manifest, zones: list[SeenZone]) -> Iterable[str]:
     if manifest.spec.network_id:
         yield f"Vpc/{manifest.spec.network_id}"
+    if manifest.spec.has_termination_queue:
+        yield from termination_handler.addresses(manifest)
     discovery = manifest.spec.service_account_issuer_discovery.discovery_store
     if discovery and manifest.cluster.region:
         yield f"OidcProvider/{issuer(discovery, manifest.cluster.region)}"

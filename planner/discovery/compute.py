@@ -7,6 +7,7 @@ from typing import Any
 
 from planner import names
 from planner.aws.reader import Reader, filters
+from planner.inventory import SeenImage
 from planner.manifest.models import InstanceGroup, Manifest
 
 READS = (
@@ -42,12 +43,15 @@ class Image:
     architecture: str = ""  # unknown for an image that was deregistered while still in use
     root_device: str = ""
     root_size: int = 0
+    seen: SeenImage | None = None
 
 
 @dataclass(frozen=True)
 class MachineType:
     architectures: frozenset[str]
     zones: frozenset[str]
+    vcpus: int
+    memory: int  # MiB
 
 
 def machine_types(aws: Reader, manifest: Manifest) -> dict[str, MachineType]:
@@ -67,6 +71,8 @@ def machine_types(aws: Reader, manifest: Manifest) -> dict[str, MachineType]:
         row["InstanceType"]: MachineType(
             frozenset(row["ProcessorInfo"]["SupportedArchitectures"]),
             frozenset(o["Location"] for o in offerings if o["InstanceType"] == row["InstanceType"]),
+            row["VCpuInfo"]["DefaultVCpus"],
+            row["MemoryInfo"]["SizeInMiB"],
         )
         for row in types
     }
@@ -108,6 +114,12 @@ def images(
     return dict(zip(asked, aws.map(choose, _distinct(manifest)), strict=True))
 
 
+def newest_images(aws: Reader) -> tuple[SeenImage, ...]:
+    """Of Ubuntu 24.04, one for each architecture."""
+    found = (_named(aws, DEFAULT_IMAGE.format(name)) for name in ("amd64", "arm64"))
+    return tuple(image.seen for image in found if image and image.seen)
+
+
 def _distinct(manifest: Manifest) -> Iterable[InstanceGroup]:
     return {group.name: group for group in manifest.groups}.values()
 
@@ -137,9 +149,14 @@ def _named(aws: Reader, wanted: str) -> Image | None:
 def _image(row: dict[str, Any]) -> Image:
     root = row.get("RootDeviceName", "")
     disks = {m["DeviceName"]: m.get("Ebs", {}) for m in row.get("BlockDeviceMappings", [])}
-    return Image(
-        row["ImageId"], row["Architecture"], root, disks.get(root, {}).get("VolumeSize", 0)
+    seen = SeenImage(
+        id=row["ImageId"],
+        name=row.get("Name", ""),
+        owner=row.get("OwnerId", ""),
+        created=row.get("CreationDate"),
     )
+    size = disks.get(root, {}).get("VolumeSize", 0)
+    return Image(row["ImageId"], row["Architecture"], root, size, seen)
 
 
 def _filtered(

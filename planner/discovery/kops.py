@@ -33,7 +33,7 @@ from planner.plans import KopsInstance
 CONFIG, GROUPS = "config", "instancegroup/"
 COMPLETED, VERSION = "cluster-completed.spec", "kops-version.txt"
 NODE_CONFIGS = "igconfig/*/nodeupconfig.yaml"
-SPECS, DERIVED = (CONFIG, f"{GROUPS}*"), (COMPLETED, VERSION, NODE_CONFIGS)
+KEYS = (CONFIG, f"{GROUPS}*", COMPLETED, VERSION, NODE_CONFIGS)
 
 DETACHED_TAG = "kops.k8s.io/detached-from-asg"
 _HASH = re.compile(rb"(?m)^NodeupConfigHash: (\S+)")

@@ -6,7 +6,7 @@ from typing import Any
 from planner.aws.access import Access
 from planner.aws.errors import AwsError
 from planner.aws.reader import Reader
-from planner.discovery import network
+from planner.discovery import compute, network
 from planner.engine import ownership
 from planner.engine.ownership import MAKERS, Owner, cluster_tags
 from planner.engine.resource import DiscoveryContext, Found, Resource
@@ -37,10 +37,16 @@ def scan(access: Access, region: str) -> Inventory:
             unread[error.action] = Place().warning("not-read", str(error), error.failure.fix)
             return ()
 
-    basics = (network.availability_zones, network.vpcs, network.hosted_zones, network.prefix_lists)
+    basics = (
+        network.availability_zones,
+        network.vpcs,
+        network.hosted_zones,
+        network.prefix_lists,
+        compute.newest_images,
+    )
     # Parts have no tags of their own, so only their parents are listed.
     kinds = [kind for kind in KINDS if not (kind.claimed or kind.dependent)]
-    zones, vpcs, hosted_zones, prefix_lists, *listings = aws.map(
+    zones, vpcs, hosted_zones, prefix_lists, images, *listings = aws.map(
         attempt,
         [lambda read=read: read(aws) for read in basics]
         + [lambda kind=kind: list(kind.discover(ctx)) for kind in kinds]
@@ -54,6 +60,7 @@ def scan(access: Access, region: str) -> Inventory:
         vpcs=vpcs,
         hosted_zones=hosted_zones,
         prefix_lists=prefix_lists,
+        newest_images=images,
         tagged=tuple(_tagged(found, region)),
         unread=tuple(unread[action] for action in sorted(unread)),
     )

@@ -108,6 +108,7 @@ class Resource:
     claimed: ClassVar[bool] = False  # its address is recorded before it is created
     shared: ClassVar[bool] = False  # not the cluster's alone, so it is never deleted
     dependent: ClassVar[bool] = False  # read only to see what is in the way of a delete
+    on_demand: ClassVar[bool] = False  # read only if the manifest or a claim names one
     # A dependent that older IAM policies don't allow to read: if that is denied, the plan warns.
     optional: ClassVar[bool] = False
     in_the_way_fix: ClassVar[str] = "Delete it, or move it elsewhere, and plan again."

@@ -73,6 +73,9 @@ KINDS: tuple[type[Resource], ...] = (
     LoadBalancerName,
     LaunchTemplate,
     AutoscalingGroup,
+    Queue,
+    EventRule,
+    LifecycleHook,
     NetworkInterface,
     Instance,
     GroupInstances,
@@ -82,5 +85,3 @@ KINDS: tuple[type[Resource], ...] = (
     TransitGatewayAttachment,
     EndpointService,
 )
-# Looked for only in a cluster that kops built, and never written.
-KINDS_OF_KOPS: tuple[type[Resource], ...] = (Queue, EventRule, LifecycleHook)

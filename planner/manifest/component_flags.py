@@ -153,11 +153,39 @@ CILIUM = _table(
 
 CALICO = _table(
     """
-    logSeverityScreen=defaultFelixConfiguration.logSeverityScreen mtu=installation.calicoNetwork.mtu
-    prometheusMetricsEnabled=defaultFelixConfiguration.prometheusMetricsEnabled
-    prometheusMetricsPort=defaultFelixConfiguration.prometheusMetricsPort
-    wireguardEnabled=defaultFelixConfiguration.wireguardEnabled
+    logSeverityScreen=felix.logSeverityScreen mtu=installation.calicoNetwork.mtu
+    prometheusMetricsEnabled=felix.prometheusMetricsEnabled
+    prometheusMetricsPort=felix.prometheusMetricsPort wireguardEnabled=felix.wireguardEnabled
     """
 )
 
-FLANNEL = _table("backend=flannel.backend:vxlan|udp")
+AUTOSCALER = _table(
+    """
+    awsUseStaticInstanceList balanceSimilarNodeGroups cordonNodeBeforeTerminating
+    emitPerNodegroupMetrics ignoreDaemonSetsUtilization=ignore-daemonsets-utilization
+    maxNodeProvisionTime:duration newPodScaleUpDelay:duration scaleDownDelayAfterAdd:duration
+    scaleDownUnneededTime:duration scaleDownUnreadyTime:duration
+    scaleDownUtilizationThreshold:number skipNodesWithCustomControllerPods
+    skipNodesWithLocalStorage skipNodesWithSystemPods
+    """,
+    flags=True,
+)
+
+_REQUESTS = """
+    cpuRequest=resources.requests.cpu:quantity memoryRequest=resources.requests.memory:quantity
+    memoryLimit=resources.limits.memory:quantity
+"""
+
+TERMINATION_HANDLER = _table(
+    f"""{_REQUESTS}
+    deleteSQSMsgIfNodeNotFound=deleteSqsMsgIfNodeNotFound enableOutOfServiceTaint
+    excludeFromLoadBalancers podTerminationGracePeriod prometheusEnable=enablePrometheusServer
+    taintNode webhookTemplate webhookURL
+    """
+)
+
+LOAD_BALANCER_CONTROLLER = _table(
+    f"""{_REQUESTS} cpuLimit=resources.limits.cpu:quantity
+    enableShield enableWAF=enableWaf enableWAFv2=enableWafv2
+    """
+)

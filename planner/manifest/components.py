@@ -114,6 +114,7 @@ class Cilium(Component):
     table = component_flags.CILIUM
 
     ipam: str | None = None
+    version: str | None = None
 
 
 class Calico(Component):
@@ -122,8 +123,8 @@ class Calico(Component):
     encapsulation_mode: Literal["ipip", "vxlan", "none"] = "ipip"
 
 
-class Flannel(Component):
-    table = component_flags.FLANNEL
+class Flannel(SpecModel):
+    backend: Literal["vxlan", "udp"] = "vxlan"
 
 
 class Networking(SpecModel):
@@ -202,10 +203,15 @@ class RollingUpdate(SpecModel):
     drain_and_terminate: bool | None = None
 
 
+class Containerd(SpecModel):
+    registry_mirrors: dict[str, tuple[str, ...]] = Field({})
+
+
 class NodeConfig(SpecModel):
     """Node settings that both the Cluster and an InstanceGroup can have."""
 
     kubelet: Kubelet = Kubelet.blank()
+    containerd: Containerd = Containerd.blank()
     file_assets: tuple[FileAsset, ...] = ()
     hooks: tuple[Hook, ...] = ()
     sysctl_parameters: tuple[str, ...] = ()

@@ -108,6 +108,7 @@ class GroupSpec(NodeConfig):
     node_labels: dict[str, str] = Field({})
     taints: tuple[str, ...] = ()
     autoscale: bool = True
+    autoscale_priority: int = 0
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -115,6 +116,13 @@ class GroupSpec(NodeConfig):
         default = 2 if self.role == "Node" else 1
         low = default if self.min_size is None else self.min_size
         return low, max(low, default) if self.max_size is None else self.max_size
+
+    @property
+    def has_spot(self) -> bool:
+        policy = self.mixed_instances_policy
+        if policy is None:
+            return self.max_price is not None
+        return policy.on_demand_above_base is not None and policy.on_demand_above_base < 100
 
     @property
     def machine_types(self) -> tuple[str, ...]:

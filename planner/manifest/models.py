@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from planner.manifest import addons, helm_charts
 from planner.manifest.base import SpecModel
 from planner.manifest.components import (
     ApiServer,
@@ -137,16 +138,13 @@ class Iam(SpecModel):
     allow_container_registry: bool = False
     permissions_boundary: str | None = None
     service_account_external_permissions: tuple[ServiceAccount, ...] = ()
+    use_service_account_external_permissions: bool = False
 
 
 class IssuerDiscovery(SpecModel):
     discovery_store: str | None = None
     enable_aws_oidc_provider: bool = Field(False, alias="enableAWSOIDCProvider")
     additional_audiences: tuple[str, ...] = ()
-
-
-class Autoscaler(SpecModel):
-    enabled: bool = False
 
 
 class ClusterSpec(NodeConfig):
@@ -189,7 +187,30 @@ class ClusterSpec(NodeConfig):
     additional_sans: tuple[str, ...] = ()
     encryption_config: bool = False
     cloud_config: CloudConfig = CloudConfig.blank()
-    cluster_autoscaler: Autoscaler = Autoscaler.blank()
+    cluster_autoscaler: addons.Autoscaler = addons.Autoscaler.blank()
+    node_termination_handler: addons.TerminationHandler | None = None
+    metrics_server: addons.MetricsServer = addons.MetricsServer.blank()
+    cert_manager: addons.CertManager = addons.CertManager.blank()
+    aws_load_balancer_controller: addons.LoadBalancerController = (
+        addons.LoadBalancerController.blank()
+    )
+    pod_identity_webhook: addons.PodIdentityWebhook = addons.PodIdentityWebhook.blank()
+
+    @property
+    def termination_handler(self) -> addons.TerminationHandler | None:
+        """None unless it is on."""
+        handler = self.node_termination_handler
+        return handler if handler and handler.enabled else None
+
+    @property
+    def has_termination_queue(self) -> bool:
+        return bool(self.termination_handler and self.termination_handler.uses_queue)
+
+    @property
+    def addons_have_roles(self) -> bool:
+        discovery = self.service_account_issuer_discovery
+        has_provider = discovery.discovery_store and discovery.enable_aws_oidc_provider
+        return bool(has_provider and self.iam.use_service_account_external_permissions)
 
     @property
     def ipv6_only(self) -> bool:
@@ -244,6 +265,16 @@ class Cluster(Document):
     def new_etcd_volumes(self) -> list[str]:
         """The members whose lost volume may be replaced with an empty one."""
         return self.metadata.annotations.get(NEW_ETCD_VOLUME, "").replace(",", " ").split()
+
+    @property
+    def extra_charts(self) -> tuple[helm_charts.HelmChart, ...]:
+        """No charts if the annotation can't be read, which has its finding."""
+        try:
+            return helm_charts.read_charts(
+                self.metadata.annotations.get(helm_charts.ANNOTATION, "")
+            )
+        except ValueError:
+            return ()
 
     @property
     def nat_gateway_subnet(self) -> Subnet | None:

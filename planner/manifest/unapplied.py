@@ -29,7 +29,6 @@ _CONSEQUENCES = {
     "spec.authorization.alwaysAllow": "The API server always uses the Node and RBAC authorizers.",
     "spec.authentication": "Users can't sign in that way. Use OIDC or sheerplan kubeconfig.",
     "spec.egressProxy": "Instances connect directly, not through the proxy.",
-    "spec.iam.useServiceAccountExternalPermissions": "Add-ons don't get IRSA roles.",
 }
 # Every other field about encryption, audit or admission is applied.
 _LESS_SECURE = re.compile(r"spec\.kubeAPIServer\.auditDynamicConfiguration=True")
@@ -71,7 +70,7 @@ def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, Any]]:
 
 def _block_of(place: Place) -> Place:
     """A component's settings share one finding, even where a model takes one of them."""
-    component = r"spec\.(kube\w+|\w+Kubelet|cloudCon\w+|clusterAutoscaler|networking\.\w+)"
+    component = r"spec\.(kube\w+|\w+Kubelet|cloudCon\w+|containerd|networking\.\w+)"
     match = re.match(component, place.path)
     return replace(place, path=match[0]) if match else place
 

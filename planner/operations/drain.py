@@ -37,6 +37,7 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
     refusals: list[str] = []
     cordon = {"metadata": {"labels": {NO_TRAFFIC: ""}}, "spec": {"unschedulable": True}}
     uncordoned = list(nodes)
+    first_seen: dict[str, set[str]] = {}
 
     def staying(_: Target) -> str:
         refusals.clear()
@@ -45,7 +46,11 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
                 with _unless_gone():
                     ctx.write_kubernetes("PATCH", _path(uncordoned[-1]), cordon)
                 uncordoned.pop()
-            left = [text for node in nodes for text in _evict_all(ctx, node, refusals)]
+            left = [
+                text
+                for node in nodes
+                for text in _evict_all(ctx, _pods(ctx, node, first_seen), node, refusals)
+            ]
         except UnreachableError as error:
             return f"Kubernetes: {error}"
         return f"the drain: {first_few([*refusals, *left])}" if refusals or left else ""
@@ -63,11 +68,21 @@ def drain(ctx: OperationContext, nodes: Sequence[Json]) -> None:
         ) from None
 
 
-def _evict_all(ctx: OperationContext, node: Json, refusals: list[str]) -> Iterator[str]:
-    """One round of evictions. Yields what else keeps the node from being empty."""
+def _pods(ctx: OperationContext, node: Json, first_seen: dict[str, set[str]]) -> list[Json]:
+    """Only those that it had after the cordon: a pod that tolerates that may come back for good."""
     name = node["metadata"]["name"]
     selector = f"spec.nodeName={name},{UNFINISHED}"
-    for pod in filter(_evictable, ctx.kubernetes.items("/api/v1/pods", fieldSelector=selector)):
+    pods = list(filter(_evictable, ctx.kubernetes.items("/api/v1/pods", fieldSelector=selector)))
+    uids = first_seen.setdefault(name, {pod["metadata"]["uid"] for pod in pods})
+    return [pod for pod in pods if pod["metadata"]["uid"] in uids]
+
+
+def _evict_all(
+    ctx: OperationContext, pods: list[Json], node: Json, refusals: list[str]
+) -> Iterator[str]:
+    """One round of evictions. Yields what else keeps the node from being empty."""
+    name = node["metadata"]["name"]
+    for pod in pods:
         try:
             if not pod["metadata"].get("deletionTimestamp"):
                 _evict(ctx, pod)

@@ -87,6 +87,8 @@ def _node(
         state, report = "ready", ""
     else:
         state, report = "not ready" if node else "missing", why_not_ready(node, status)
+    behind = ["Kubernetes version"] if version and applied and version != applied else []
+    because = (*behind, *instance.outdated_because)
     return Node(
         instance=instance.id,
         group=group.name,
@@ -94,7 +96,8 @@ def _node(
         zone=instance.zone,
         state=state,
         version=version,
-        outdated=instance.outdated or bool(version and applied and version != applied),
+        outdated=bool(because),
+        outdated_because=because,
         cordoned=bool(node and node["spec"].get("unschedulable")),
         detached=instance.detached,
         report=report,

@@ -22,6 +22,17 @@ DETACHED_TAG = "sheerplan/detached-from"
 TEMPLATE_TAG, VERSION_TAG = "aws:ec2launchtemplate:id", "aws:ec2launchtemplate:version"
 ALIVE = ("pending", "running", "stopping", "stopped")
 ORDER = ("Bastion", "Master", "Node")
+PARTS = {
+    "BlockDeviceMappings": "volumes",
+    "IamInstanceProfile": "instance profile",
+    "ImageId": "image",
+    "InstanceMarketOptions": "Spot options",
+    "InstanceType": "machine type",
+    "KeyName": "SSH key",
+    "MetadataOptions": "metadata options",
+    "NetworkInterfaces": "network or security groups",
+    "UserData": "node settings",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +42,12 @@ class Instance:
     ours: bool
     lifecycle: str  # AWS's: "InService", "Pending", "Warmed:Stopped", "Detached"
     template_version: str | None
-    outdated: bool
+    outdated_because: tuple[str, ...]  # in a word or two each
     removed_subnet: str | None = None  # its subnet, if its group no longer has that
+
+    @property
+    def outdated(self) -> bool:
+        return bool(self.outdated_because)
 
     @property
     def warm(self) -> bool:
@@ -148,9 +163,19 @@ def _instances(
             ours=_ours(target, tags),
             lifecycle=lifecycle,
             template_version=version,
-            outdated=bool(removed or (row and _launch_data(had) != _launch_data(current))),
+            outdated_because=(
+                *(_differences(had, current) if row else ()),
+                *(["subnet"] if removed else ()),
+            ),
             removed_subnet=removed,
         )
+
+
+def _differences(had: Reply, current: Reply) -> list[str]:
+    old, new = _launch_data(had), _launch_data(current)
+    keys = [key for key in sorted({*old, *new}) if old.get(key) != new.get(key)]
+    named = (PARTS.get(key, "launch template") if old else "launch template" for key in keys)
+    return list(dict.fromkeys(named))
 
 
 def _version(target: Target, template: str, version: str) -> Reply:

@@ -44,6 +44,7 @@ class Node(Data):
     state: Literal["ready", "not ready", "missing", "running", "not checked"]
     version: str | None = None
     outdated: bool = False
+    outdated_because: tuple[str, ...] = ()  # what a new instance would have otherwise: "image"
     cordoned: bool = False
     detached: bool = False  # a rolling update has taken it out of its group
     report: str = ""  # why it isn't ready, in the instance's own words: untrusted text

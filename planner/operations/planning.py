@@ -10,7 +10,7 @@ from planner.boot.versions import Version
 from planner.findings import Finding, Place, ordered
 from planner.kinds.ec2.launch_templates import LaunchTemplate
 from planner.manifest.reader import ManifestError, Source
-from planner.operations import etcd
+from planner.operations import etcd, preflight
 from planner.operations.context import first_few
 from planner.operations.health import read_cluster
 from planner.operations.instances import read_groups
@@ -39,6 +39,7 @@ class OperationPlan:
 
     plan: Plan
     operation: Operation
+    download: Item | None = None
     backup: Item | None = None
     restore: Item | None = None
     resources: Plan | None = None  # an upgrade's changes to the account
@@ -72,7 +73,13 @@ def make_plan(
         work.plan = work.resources = plan_with_account(request, target.aws, pins).plan
     parts = {"backup": _backup, "restore": _restore}.get(operation.kind, _replace_nodes)
     findings = ordered([*work.plan.findings, *parts(work, target, approved)])
-    items = (work.backup, work.restore, *map(_without_node_risk, work.plan.resources), *work.nodes)
+    items = (
+        work.download,
+        work.backup,
+        work.restore,
+        *map(_without_node_risk, work.plan.resources),
+        *work.nodes,
+    )
     update = {"findings": findings, "resources": tuple(filter(None, items))}
     work.plan = work.plan.model_copy(update=update)
     return work
@@ -155,8 +162,10 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
     groups = read_groups(target)
     members = {m.instance: sanitize(m.version) for m in target.members().values() if m}
     new_templates = set(_new_templates(target, work.resources.changes if work.resources else ()))
+    old = {instance for instance, version in members.items() if version != work.version}
+    upgrades = bool(old) or applied != work.version
     selection = Replacements(
-        manifest, work.operation, groups, view, work.version, new_templates, approved
+        manifest, work.operation, groups, view, work.version, new_templates, approved, upgrades
     )
     work.nodes = list(selection.items())
     yield from selection.findings()
@@ -164,7 +173,6 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
 
     if work.resources and wanted and view:  # the ordinary plan checks the control plane's step
         yield from _version_skew(place, wanted, view)
-    old = {instance for instance, version in members.items() if version != work.version}
     replaced = {item.id for item in work.nodes}
     if work.operation.cloud_only or not (work.nodes or old):
         return
@@ -176,6 +184,9 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
         yield place.error("control-plane-first", message, "Include the control plane.")
     if old & replaced and len(old) == len(members):  # the last chance to back up the old version
         work.backup = BACKUP
+        yield from _trial_download(work, target, approved, place)
+    if view and work.nodes and not approved:
+        yield from preflight.findings(target, place, Version.of(work.version) if old else None)
     if view is None:
         why = (
             f"The API is not ready ({seen.unready})."
@@ -190,6 +201,22 @@ def _replace_nodes(work: OperationPlan, target: Target, approved: Plan | None) -
     elif found := [p.text for p in problems(groups, view) if p.instance_id not in replaced]:
         message = f"The cluster fails validation: {first_few(found)}"
         yield Place().warning("not-healthy", message, "The run waits for it, or times out.")
+
+
+def _trial_download(
+    work: OperationPlan, target: Target, approved: Plan | None, place: Place
+) -> Iterator[Finding]:
+    step = preflight.download_step(work.version or "")
+    able = any(m and m.service >= records.SERVICE for m in target.members().values())
+    if able and (not approved or step.address in {item.address for item in approved.changes}):
+        work.download = step
+    else:
+        yield place.warning(
+            "download-not-tried",
+            f"The control plane runs an older node service, which can't try whether {work.version} "
+            "downloads. If it doesn't, the first node that is replaced won't come back.",
+            "First apply the present version, and run a rolling update.",
+        )
 
 
 def _version_skew(place: Place, wanted: Version, view: ClusterView) -> Iterator[Finding]:

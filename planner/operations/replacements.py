@@ -25,6 +25,7 @@ class Replacements:
     version: str | None  # that every node should run
     new_templates: Collection[str]  # groups whose launch template changes first
     approved: Plan | None
+    upgrades: bool  # whether the control plane gets another version
 
     def items(self) -> Iterator[Item]:
         for group in self.groups:
@@ -131,6 +132,9 @@ class Replacements:
         ):  # an upgrade creates its launch template version later
             values["template_version"] = group.template_version
         place = group.wanted.spec.place
+        because = (
+            instance.outdated_because and f"out of date: {', '.join(instance.outdated_because)}"
+        )
         state = "in the warm pool" if instance.warm else "detached" if instance.detached else ""
         return Item(
             kind=KIND,
@@ -144,14 +148,14 @@ class Replacements:
             deleted_by_destroy=True,
             reason="It is in one of the cluster's instance groups.",
             zone=instance.zone,
-            summary=", ".join(filter(None, (instance.zone, state))),
+            summary=", ".join(filter(None, (instance.zone, state, because or ""))),
             origin=Origin(document=place.document, path=place.path, line=place.line),
             risks=risks,
         )
 
     def _risks(self, group: GroupState, limits: RollingUpdateLimits, count: int) -> Iterator[Risk]:
         what = f"{count} instance{'' if count == 1 else 's'} of {group.name}"
-        if self.operation.kind == "upgrade" and group.role == "control-plane":
+        if self.upgrades and group.role == "control-plane":
             text = f"Upgrades Kubernetes to {self.version}. A minor upgrade can't be undone."
             yield Risk(topic="nodes", text=text)
         if group.role == "bastion":

@@ -9,7 +9,7 @@ from planner.aws.lease import Lease
 from planner.engine import review
 from planner.engine.run import Run, Stopped
 from planner.manifest.reader import ManifestError, Source
-from planner.operations import etcd
+from planner.operations import etcd, preflight
 from planner.operations.context import OperationContext
 from planner.operations.kubernetes import Kubernetes
 from planner.operations.models import Operation, Timeouts
@@ -60,6 +60,8 @@ def operate(
 
 def _run_steps(ctx: OperationContext, request: Request, work: OperationPlan) -> None:
     operation = work.operation
+    if work.download:
+        preflight.try_download(ctx, work.download)
     if work.backup:
         etcd.back_up(ctx, work.backup.address)
     if work.restore:
@@ -83,9 +85,7 @@ def _apply(ctx: OperationContext, request: Request, approved: Plan) -> None:
         )
     if plan.errors or moved or ctx.run.has_failed:
         causes = [*moved, *(error.message for error in plan.errors)]
-        message = " ".join(
-            ["The upgrade's changes to AWS resources were not all applied.", *causes]
-        )
+        message = " ".join(["The changes to AWS resources were not all applied.", *causes])
         raise PlannerError("NotApplied", message, fix="Run this again to resume.")
     if not ctx.run.has_finished(plan):
         raise Stopped

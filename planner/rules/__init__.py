@@ -17,13 +17,14 @@ from planner.rules import (
     labels,
     network,
     node_config,
+    pod_network,
     scaling,
     volumes,
 )
 
 _TOPICS = (
     *(cluster, network, endpoints, access, control_plane, instance_groups, scaling, volumes),
-    *(iam, labels, components, node_config, addons),
+    *(iam, labels, components, node_config, pod_network, addons),
 )
 
 

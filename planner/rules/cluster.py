@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from planner.boot.versions import MINORS, Version
-from planner.findings import Finding
+from planner.boot.releases import AS_OF, NEWEST, RELEASES
+from planner.boot.versions import Version
+from planner.findings import Finding, Place
+from planner.manifest import helm_charts
 from planner.manifest.models import NAT_GATEWAY_ZONE, NEW_ETCD_VOLUME, Manifest
 from planner.manifest.report import listed, shown, stated, was_dropped
 from planner.manifest.suggestions import nearest
 from planner.manifest.values import s3_url_error
 
-OLDEST_MINOR, NEWEST_MINOR = min(MINORS), max(MINORS)
+OLDEST_MINOR, NEWEST_MINOR = min(RELEASES), max(RELEASES)
 _ANNOTATIONS = {
     "sheerplan/legacy-cluster-tag": ("(?i)true|false", 'Write "true" or "false".'),
     "sheerplan/security-group-rules": (
@@ -18,6 +20,7 @@ _ANNOTATIONS = {
         'Write your quota of rules per security group, up to 1000: "120".',
     ),
     NEW_ETCD_VOLUME: (r"[-\w., ]+", 'Name the etcd members, as in "a" or "a,b".'),
+    helm_charts.ANNOTATION: ("(?s).*", ""),  # rules/addons.py reads it
     NAT_GATEWAY_ZONE: ("(?s).*", ""),  # rules/network.py checks it against the subnets
 }
 _SUPPORTED = f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
@@ -40,7 +43,7 @@ def _cloud(manifest: Manifest) -> Iterator[Finding]:
 
 def _version(manifest: Manifest) -> Iterator[Finding]:
     place, version = manifest.spec.place / "kubernetesVersion", manifest.spec.kubernetes_version
-    example = f"Write a release from {_SUPPORTED} in full, such as 1.34.1."
+    example = f"Write a release from {_SUPPORTED} in full, such as {NEWEST}."
     if not version:
         if not was_dropped(manifest, place):
             yield place.error("missing-field", "The cluster has no kubernetesVersion.", example)
@@ -49,7 +52,7 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
     match = re.fullmatch(r"[vV]?([0-9]{1,3})\.([0-9]{1,3})(\.[0-9]+([-+][-+.\w]+)?)?", release)
     if not match:
         yield place.error("invalid-version", f"{shown(version)} isn't a valid version.", example)
-    elif match[1] != "1" or not OLDEST_MINOR <= int(match[2]) <= NEWEST_MINOR:
+    elif match[1] != "1" or int(match[2]) < OLDEST_MINOR:
         message = f"Sheerplan supports Kubernetes {_SUPPORTED}, not {version}."
         if len(match[2]) == 1 and not match[3]:
             message += f" A YAML tool may have read {version}0 as a number, and dropped its zero."
@@ -59,8 +62,23 @@ def _version(manifest: Manifest) -> Iterator[Finding]:
         yield place.warning("version-without-patch", message, f"Write it in full: {version}.0.")
     elif match[4] or "://" in version:
         released = Version.of(version)
-        message = f"Instances install the released packages of {released}, not this build."
+        message = f"Instances install the released programs of {released}, not this build."
         yield place.warning("field-not-applied", message, f"Write {released}.")
+    if match and match[1] == "1" and (wanted := Version.of(version)):
+        yield from _released(place, wanted)
+
+
+def _released(place: Place, wanted: Version) -> Iterator[Finding]:
+    """Only a warning, since releases go on after the table was made."""
+    release = RELEASES.get(min(wanted.minor, NEWEST_MINOR))
+    if release and wanted > release.latest:
+        addons = f" It gets the add-ons of 1.{NEWEST_MINOR}." if wanted.minor > NEWEST_MINOR else ""
+        yield place.warning(
+            "version-not-known",
+            f"Kubernetes {wanted} hadn't been released on {AS_OF}, the date of Sheerplan's list. "
+            f"If it doesn't exist, no new instance can boot.{addons}",
+            f"Check it on kubernetes.io/releases, or write {release.latest}.",
+        ).fixed_by(place.set_to(str(release.latest)))
 
 
 def _config_base(manifest: Manifest) -> Iterator[Finding]:

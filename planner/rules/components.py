@@ -27,7 +27,8 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     for component in (
         *(server, *elected, *(part.leader_election for part in elected), *kubelets),
         *(spec.kube_proxy, spec.cloud_controller_manager),
-        *filter(None, (networking.cilium, networking.calico, networking.flannel)),
+        *filter(None, (networking.cilium, networking.calico, spec.termination_handler)),
+        *(spec.cluster_autoscaler, spec.aws_load_balancer_controller),
     ):
         yield from _values(component, minor)
     sized: list[Server | EtcdCluster] = [server, *elected, *spec.etcd_clusters]

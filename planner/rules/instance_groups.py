@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from planner.boot import images
 from planner.findings import Finding
 from planner.manifest.group_spec import GroupSpec
 from planner.manifest.models import InstanceGroup, Manifest
@@ -41,6 +42,7 @@ def check(manifest: Manifest) -> Iterator[Finding]:
         message = "No instance group has the role Node, so ordinary pods have nowhere to run."
         yield manifest.spec.place.warning("no-nodes", message, "Add one with role: Node.")
     for group in manifest.groups:
+        yield from other_system(group, group.spec.image or "")
         yield from _sizes(manifest, group.spec)
         yield from _subnets(manifest, group)
         yield from _instance_types(manifest, group.spec)
@@ -167,3 +169,17 @@ def _external_balancers(manifest: Manifest, spec: GroupSpec) -> Iterator[Finding
         place = entry.place / "targetGroupArn"
         yield from check_arn(arn, place, "elasticloadbalancing", "targetgroup")
         yield from check_region(arn, place, manifest.cluster.region)
+
+
+def other_system(group: InstanceGroup, name: str) -> list[Finding]:
+    """A bastion runs nothing of Sheerplan's, so any image will do for it."""
+    place, system = group.spec.place / "image", images.other_system(name)
+    if not system or group.spec.role == "Bastion":
+        return []
+    message = f"The image {shown(name)} is {system}, and nodes boot only on {images.SUPPORTED}."
+    fix = f"Remove image to get {images.SUPPORTED}."
+    return [
+        place.error("image-not-supported", message, fix)
+        .about("support")
+        .fixed_by(place.set_to(None))
+    ]

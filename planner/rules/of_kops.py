@@ -10,7 +10,8 @@ ABOUT_SHEERPLAN = frozenset(
         *("api-without-address", "api-without-balancer", "canal-becomes-calico"),
         *("classic-balancer", "discovery-must-be-public", "etcd-not-built", "field-not-applied"),
         *("field-without-effect", "ipv6-pods-not-supported", "no-pod-network", "no-services"),
-        *("own-authentication", "own-profile"),
+        *("own-authentication", "own-profile", "spot-not-drained", "image-not-supported"),
+        *("image-not-known", "control-plane-too-small", "cilium-behind", "cilium-skips-a-minor"),
     }
 )
 

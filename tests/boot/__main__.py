@@ -14,7 +14,9 @@ from tests.boot import namespaces, packages
 
 CASES = {
     "static": "kubeadm and cloud-init accept what varied manifests render",
+    "upgrade": "a release that doesn't exist stops nothing; 1.33 is upgraded to 1.34",
     "boot": "three control-plane nodes and a worker are Ready, and a pod runs",
+    "drain": "a drain ends, though a Deployment tolerates every taint",
     "replace": "data survives replaced members and a lost volume; two blank volumes stop",
     "roll": "a rolling update stops at a disruption budget, then replaces every node",
     "restore": "a snapshot is taken and restored",
@@ -77,7 +79,8 @@ def inside(chosen, members, logs):
             if name == "static":
                 static.check(url)
             else:
-                cluster = cluster or Cluster(url, logs, members)
+                first = packages.OLD_VERSION if name == "upgrade" else packages.VERSION
+                cluster = cluster or Cluster(url, logs, members, first)
                 cluster.start()
                 getattr(cases, name)(cluster)
                 cluster.check_secrets()

@@ -1,13 +1,72 @@
 """What must hold of a booted cluster. Each case starts from a healthy one, and leaves one."""
 
+import json
 import time
 
 from planner import api
-from planner.boot.node.records import STATUS
+from planner.boot.node import codec
+from planner.boot.node.records import JOIN, STATUS, Join
 from tests.boot import manifests
 from tests.boot.cluster import PREFIX, NotYet, failures
+from tests.boot.packages import OLD_VERSION, VERSION
 
 NEW_VOLUME = "sheerplan/new-etcd-volume"
+
+
+def upgrade(cluster):
+    def versions():
+        return {
+            node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.get("nodes")["items"]
+        }
+
+    _store(cluster, "upgraded")
+    cluster.create(*manifests.web())
+    before = set(cluster.instances.running)
+    assert versions() == {f"v{OLD_VERSION}"}
+
+    unreleased = manifests.booted(cluster.members, version="1.34.99")
+    state, _, failed = failures(cluster.operate(kind="upgrade", manifest=unreleased))
+    assert (state, [f.code for f in failed]) == ("failed", ["DownloadFailed"]), failed
+    assert set(cluster.instances.running) == before
+    assert not api.plan(cluster.sources).changes
+    cluster.say(failed[0].message)
+
+    manifest = manifests.booted(cluster.members)
+    outcome = cluster.operate(kind="upgrade", manifest=manifest)
+    assert outcome.state == "done", failures(outcome)
+    cluster.apply(manifest)
+    assert not cluster.wait_until_healthy().outdated
+    assert before.isdisjoint(cluster.instances.running)
+    assert versions() == {f"v{VERSION}"}
+    assert json.loads(cluster.kubectl("get", "--raw=/version"))["gitVersion"] == f"v{VERSION}"
+    _expect_data(cluster, "upgraded", "after the upgrade")
+    _serves(cluster)
+
+    def proxy():
+        daemons = cluster.get("daemonset", "kube-proxy", "--namespace=kube-system")
+        return daemons["spec"]["template"]["spec"]["containers"][0]["image"].endswith(VERSION)
+
+    cluster.wait("kube-proxy has the new version", proxy)
+
+
+def drain(cluster):
+    (worker,) = cluster.instances.of("nodes")
+    cluster.create(manifests.stubborn(worker.id))
+
+    def runs():
+        pods = cluster.get("pods", "--selector=app=stubborn")["items"]
+        return [pod for pod in pods if pod["status"]["phase"] == "Running"]
+
+    (pod,) = cluster.wait("its pod runs on the worker", runs)
+    outcome = cluster.operate(kind="rolling-update", instances=(worker.id,), drain=60)
+    assert outcome.state == "done", failures(outcome)
+    events = cluster.get("events", "--field-selector=reason=Scheduled")["items"]
+    there = [
+        e["message"] for e in events if "stubborn" in e["message"] and worker.id in e["message"]
+    ]
+    assert len(there) == 2, f"One eviction of {pod['metadata']['name']}, and one return: {there}"
+    cluster.wait(None, lambda: cluster.kubectl("delete", "deployment", "stubborn"))
+    cluster.wait_until_healthy()
 
 
 def boot(cluster):
@@ -41,6 +100,7 @@ def boot(cluster):
     assert worker.read("/etc/own-part") == ""
     cluster.say("labels, taints, flags, files, hooks and sysctls are the manifest's")
 
+    _only_joining_workers_get_certificates(cluster, worker)
     cluster.create(*manifests.web())
     _serves(cluster)
     cluster.wait("add-ons are installed", lambda: "add-on.aws-ebs-csi-driver" in _ledger(cluster))
@@ -137,6 +197,23 @@ def restore(cluster):
     _terminate(cluster, ["nodes"])
     cluster.wait_until_healthy()
     cluster.say("a new worker has joined the restored cluster")
+
+
+def _only_joining_workers_get_certificates(cluster, worker):
+    """With the join token, as whoever has the workers' role could ask."""
+    (member,) = cluster.instances.of("cp-a")
+    token = codec.decode(Join, cluster.read(JOIN)).token
+    as_joining = [f"--as=system:bootstrap:{token[:6]}", "--as-group=system:authenticated"]
+    as_joining.append("--as-group=system:bootstrappers:kubeadm:default-node-token")
+    names = {member.id, worker.id, "i-0123456789abcdef0"}
+    for name in names:
+        cluster.kubectl(
+            "create", *as_joining, "--filename=-", stdin=json.dumps(manifests.request(name))
+        )
+    time.sleep(15)  # three rounds of the leader
+    requests = cluster.get("csr", *names)["items"]
+    assert [request.get("status", {}) for request in requests] == [{}] * 3
+    cluster.say("the join token gets no certificate for a member, a Node or a stranger")
 
 
 def _taints(node):

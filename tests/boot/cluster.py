@@ -25,7 +25,8 @@ class NotYet(Exception):
 
 
 class Cluster:
-    def __init__(self, url, logs, members):
+    def __init__(self, url, logs, members, version):
+        self.first_version = version
         self.instances, self.logs, self.members = host.Instances(url, logs), logs, members
         self.groups = [f"cp-{zone}" for zone in "abc"[:members]]
         self.s3, self.ec2 = boto3.client("s3"), boto3.client("ec2")
@@ -37,7 +38,7 @@ class Cluster:
         if self.sources:
             return
         self.s3.create_bucket(Bucket="state")
-        self.apply(manifests.booted(self.members))
+        self.apply(manifests.booted(self.members, version=self.first_version))
         for job, pause in ((self.instances.sync, 0.5), (self.be_cloud_controller, 3)):
             threading.Thread(target=self.repeat, args=(job, pause), daemon=True).start()
         self.wait_until_healthy()
@@ -52,7 +53,7 @@ class Cluster:
         assert outcome.state == "done", failures(outcome)
         self.say(f"applied {len(outcome.plan.changes)} changes")
 
-    def operate(self, drain=TIMEOUT, **operation):
+    def operate(self, drain=TIMEOUT, manifest=None, **operation):
         def tell(step):
             if step.state in ("done", "failed"):
                 self.say(f"{step.address}: {step.state}")
@@ -62,7 +63,7 @@ class Cluster:
 
         timeouts = api.Timeouts(drain=drain, ready=TIMEOUT, poll=3)
         outcome = api.operate(
-            self.sources,
+            [api.Source("cluster.yaml", manifest.encode())] if manifest else self.sources,
             api.Operation(**operation),
             timeouts=timeouts,
             on_step=tell,

@@ -14,12 +14,13 @@ from tests.boot import packages
 IMAGE = Path(__file__).with_name("image")
 STAND_IN_IMAGE = "boot.test/stand-in:1"
 STAND_INS = (
-    *("apt-get", "apt-mark", "curl", "dpkg", "etcd", "helm"),
-    *("kubeadm", "lsblk", "modprobe", "runc", "sysctl"),
-)
-KUBERNETES = (
+    *("apt-get", "apt-mark", "curl", "dpkg", "etcd", "helm", "lsblk", "modprobe", "runc", "sysctl"),
     *("kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
-    *("kubectl", "kubelet"),
+)
+# For a machine whose cgroups can't be written.
+KUBELET_FLAGS = (
+    "--cgroups-per-qos=false --enforce-node-allocatable=none --cgroup-driver=cgroupfs "
+    "--oom-score-adj=0 --fail-swap-on=false"
 )
 # As a sandbox it sleeps. As CoreDNS, which neither Debian nor conda-forge has, it answers probes.
 ENTRYPOINT = b"""#!/busybox sh
@@ -36,7 +37,6 @@ def prepare(disk, facts, user_data):
     shutil.copytree(IMAGE, disk / "usr/lib/boot-test")
     (disk / "usr/lib/boot-test/stand-in.sh").chmod(0o755)
     links = dict.fromkeys(STAND_INS, "/usr/lib/boot-test/stand-in.sh")
-    links |= {name: f"/usr/lib/kubernetes/bin/{name}" for name in KUBERNETES}
     links |= {name: f"/usr/bin/{name}" for name in ("etcdctl", "etcdutl", "python3")}
     links |= {
         f"{family}{suffix}": "/usr/sbin/xtables-nft-multi"
@@ -51,6 +51,10 @@ def prepare(disk, facts, user_data):
     systemctl = '#!/bin/sh\nexec python3 -IS /usr/lib/boot-test/systemd.py "$@"\n'
     (programs / "systemctl").write_text(systemctl)
     (programs / "systemctl").chmod(0o755)
+    (plugins := disk / "root/opt/cni/bin").mkdir(parents=True)
+    (plugins / "loopback").touch()  # so the pinned archive isn't fetched; containerd has Debian's
+    (disk / "etc/default").mkdir()
+    (disk / "etc/default/kubelet").write_text(f'KUBELET_EXTRA_ARGS="{KUBELET_FLAGS}"\n')
     (disk / "etc/hosts").write_text("127.0.0.1 localhost\n")
     (disk / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")  # so no name resolves
     (disk / "etc/machine-id").write_text(hashlib.md5(facts["id"].encode()).hexdigest() + "\n")
@@ -91,10 +95,13 @@ def _images():
         "config": {"Entrypoint": ["/entrypoint"], "Env": ["PATH=/usr/local/bin:/sbin:/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    listing = ["kubeadm", "config", "images", "list", f"--kubernetes-version={packages.VERSION}"]
-    listed = subprocess.run(listing, check=True, capture_output=True, text=True).stdout
-    names = [STAND_IN_IMAGE, *listed.split()]
-    manifest = [{"Config": "config.json", "RepoTags": names, "Layers": ["layer.tar"]}]
+    names = [STAND_IN_IMAGE, "quay.io/coreos/etcd:v3.5.26"]
+    for version in packages.CONDA:
+        listing = [f"/usr/lib/kubernetes/{version}/bin/kubeadm", "config", "images", "list"]
+        names += subprocess.check_output(
+            [*listing, f"--kubernetes-version={version}"], text=True, stderr=subprocess.DEVNULL
+        ).split()
+    manifest = [{"Config": "config.json", "RepoTags": sorted(set(names)), "Layers": ["layer.tar"]}]
     parts = {"config.json": json.dumps(config), "manifest.json": json.dumps(manifest)}
     return _tar({"layer.tar": layer} | {name: text.encode() for name, text in parts.items()}, {})
 

@@ -32,7 +32,7 @@ def enter():
     VOLUMES.mkdir(parents=True)
     os.environ.clear()
     os.environ.update(
-        PATH="/usr/lib/kubernetes/bin:/usr/sbin:/usr/bin",
+        PATH=f"/usr/lib/kubernetes/{packages.VERSION}/bin:/usr/sbin:/usr/bin",
         HOME=str(SCRATCH),
         AWS_ACCESS_KEY_ID="emulated",
         AWS_SECRET_ACCESS_KEY="emulated",

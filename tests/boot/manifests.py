@@ -1,6 +1,11 @@
 """The manifests that are booted, and those that are only checked."""
 
+import base64
+
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.boot.disk import STAND_IN_IMAGE
 from tests.boot.packages import VERSION
@@ -50,11 +55,12 @@ def manifest(members=3, name=NAME, workers=None, plane=None, annotations=None, *
     )
 
 
-def booted(members, keepalive=600, annotations=None):
+def booted(members, keepalive=600, annotations=None, version=VERSION):
     """`keepalive` is there to be changed, which makes every node outdated."""
     return manifest(
         members,
         annotations=annotations,
+        kubernetesVersion=version,
         workers={
             "nodeLabels": {"kops.k8s.io/instancegroup": "nodes", "example.com/team": "web"},
             "taints": ["example.com/team=web:PreferNoSchedule"],
@@ -140,6 +146,37 @@ def web():
         thing("apps/v1", "Deployment", selector={"matchLabels": labels}, template=template),
         thing("v1", "Service", selector=labels, ports=[{"port": 80}]),
     ]
+
+
+def stubborn(node):
+    """A Deployment whose pod always returns to this node, cordoned or not."""
+    labels = {"app": "stubborn"}
+    pod = {
+        "containers": [{"name": "main", "image": STAND_IN_IMAGE}],
+        "nodeSelector": {"kubernetes.io/hostname": node},
+        "tolerations": [{"operator": "Exists"}],
+        "terminationGracePeriodSeconds": 1,
+    }
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    deployment = thing("apps/v1", "Deployment", selector={"matchLabels": labels}, template=template)
+    return deployment | {"metadata": {"name": "stubborn"}}
+
+
+def request(name):
+    """For a kubelet's client certificate under this node name."""
+    subject = x509.Name.from_rfc4514_string(f"CN=system:node:{name},O=system:nodes")
+    key = ec.generate_private_key(ec.SECP256R1())
+    signed = (
+        x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, hashes.SHA256())
+    )
+    spec = {
+        "request": base64.b64encode(signed.public_bytes(serialization.Encoding.PEM)).decode(),
+        "signerName": "kubernetes.io/kube-apiserver-client-kubelet",
+        "usages": ["digital signature", "client auth"],
+    }
+    return thing("certificates.k8s.io/v1", "CertificateSigningRequest", **spec) | {
+        "metadata": {"name": name}
+    }
 
 
 def budget():

@@ -9,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-VERSION = "1.34.3"
-CONDA = [f"kubernetes-{part}={VERSION}" for part in ("server", "client", "node")] + ["runc"]
+VERSION, OLD_VERSION = "1.34.3", "1.33.4"
+CONDA = {VERSION: ["runc"], OLD_VERSION: []}  # besides that version of Kubernetes
 DEBIAN = [
     *("busybox-static", "conntrack", "containerd", "containernetworking-plugins", "e2fsprogs"),
-    *("haproxy", "iproute2", "iptables", "nftables", "python3"),
+    *("haproxy", "iproute2", "iptables", "nftables", "openssl", "python3"),
     *("python3-configobj", "python3-jinja2", "python3-jsonpatch", "python3-jsonschema"),
     *("python3-requests", "python3-yaml"),
 ]
@@ -23,7 +23,7 @@ UBUNTUS_BOTO3 = ["boto3==1.34.46", "botocore==1.34.46"]
 
 CACHE = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "sheerplan" / "boot-test"
 ROOT = CACHE / "root"  # its usr/ is laid over the host's
-KUBERNETES = ROOT / "usr/lib/kubernetes"
+KUBERNETES = ROOT / "usr/lib/kubernetes"  # a folder for each version
 
 
 def install():
@@ -37,15 +37,17 @@ def install():
         for program in ("apt-get", "micromamba"):
             if not shutil.which(program):
                 sys.exit(f"boot-test needs {program}, on Debian 12. Install it, and start again.")
-        print(f"Unpacking Kubernetes {VERSION} and its tools into {CACHE}", flush=True)
+        print(f"Unpacking Kubernetes and its tools into {CACHE}", flush=True)
         shutil.rmtree(ROOT, ignore_errors=True)
         for folder in ("bin", "sbin", "lib"):
             (ROOT / "usr" / folder).mkdir(parents=True)
             (ROOT / folder).symlink_to(f"usr/{folder}")
         with tempfile.TemporaryDirectory() as scratch:
             _unpack_debian(Path(scratch))
-        conda = ("--override-channels", "--channel", "conda-forge", *CONDA)
-        _run("micromamba", "create", "--yes", "--prefix", KUBERNETES, *conda)
+        for version, more in CONDA.items():
+            parts = (f"kubernetes-{part}={version}" for part in ("server", "client", "node"))
+            conda = ("--override-channels", "--channel", "conda-forge", *parts, *more)
+            _run("micromamba", "create", "--yes", "--prefix", KUBERNETES / version, *conda)
         pip = (sys.executable, "-m", "pip", "install", "--target", ROOT / "usr/lib/boto3")
         _run(*pip, *UBUNTUS_BOTO3)
         stamp.write_text(recipe)

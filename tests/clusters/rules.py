@@ -30,6 +30,7 @@ class Rule:
 CLUSTER_ACTS = {
     **dict.fromkeys(["scale", "restore", "revert_drift", "unprotect", "plan_destroy"], ENGINEERS),
     **dict.fromkeys(["remove", "roll", "upgrade", "restore_backup", "catch_up"], ENGINEERS),
+    **dict.fromkeys(["back_up", "newest_image"], ENGINEERS),
     **dict.fromkeys(["check_drift", "check_health", "preview_destroy"], MEMBERS),
     "protect": DECIDERS,
 }
@@ -40,7 +41,9 @@ ROLE_FORM |= {"policy_arns": "arn:aws:iam::aws:policy/ReadOnlyAccess", "inline_p
 PLAN_ACTS = {
     **dict.fromkeys(["comment", "apply", "resume", "withdraw_approval"], DECIDERS),
     **dict.fromkeys(["ask_for_changes", "approve", "approve_and_apply"], APPROVER),
-    **dict.fromkeys(["plan_again", "take_free_blocks", "withdraw"], ENGINEERS),
+    **dict.fromkeys(
+        ["plan_again", "take_free_blocks", "withdraw", "include_rolling_update"], ENGINEERS
+    ),
     "check_progress": MEMBERS,
 }
 ACCOUNT_FORM = {"alias": "new", "aws_id": "333333333333", "environment": "staging", "approvals": 0}

@@ -13,13 +13,14 @@ from clusters import jobs
 from clusters.changes import applying, approvals, proposals, review
 from clusters.identity import kubeconfigs
 from clusters.inventory import health
-from clusters.models import Event, HealthCheck, Kubeconfig, Plan
+from clusters.models import Event, HealthCheck, Kubeconfig, Plan, Scan
 from clusters.permissions.actions import why_not
 from clusters.permissions.errors import Refused
 from planner import api
 from tests.clusters.conftest import Flow, make_account, make_user
 from tests.clusters.pages import text_of
 from tests.planner.conftest import aws  # noqa: F401
+from tests.planner.emulated import IMAGE
 from tests.planner.operations import conftest as operations
 from tests.planner.operations.conftest import NO_WAITING, small
 
@@ -103,6 +104,62 @@ def test_an_upgrade_is_a_revision_and_a_restore_takes_the_typed_name(running, cl
     assert running.did("restore") == [f"backups/{OLD}"]
 
 
+def test_an_edit_and_its_rolling_update_are_one_approval(running, client):
+    cluster, flow, (old,) = running.row, running.flow, running.ids("nodes")
+    edit = flow.submit(small(nodes={"machineType": "t3.large"}), cluster)
+    jobs.make_plan(edit.pk)
+    for _ in range(2):  # a double click
+        client.post(edit.get_absolute_url(), {"act": "include_rolling_update"})
+    plan = Plan.objects.exclude(pk=edit.pk).get(revision=edit.revision)
+    jobs.make_plan(plan.pk)
+    for row in (plan, edit):
+        row.refresh_from_db()
+    assert edit.state == "superseded"
+    assert {item.kind for item in plan.body.changes} == {"LaunchTemplate", "Node"}
+    assert "Upgrades Kubernetes" not in text_of(client.get(plan.get_absolute_url()))
+
+    run = carried_out(applying.apply(flow.engineer, flow.approve(plan)))
+
+    assert (run.state, run.cluster.applied) == ("done", edit.revision)
+    assert running.did("terminated") == [old]
+    assert not running.health().outdated
+
+
+def test_one_instance_is_replaced_and_a_backup_is_taken(running, client):
+    cluster, flow, (old,) = running.row, running.flow, running.ids("nodes")
+    for act, fields in (("roll", {"instance": old}), ("back_up", {})):
+        plan = ask(client, cluster, act, **fields)
+        assert len(plan.body.changes) == 1
+        assert carried_out(applying.apply(flow.engineer, flow.approve(plan))).state == "done"
+    assert (running.did("terminated"), len(running.did("backup"))) == ([old], 1)
+
+
+def test_a_group_moves_to_the_newest_image_of_its_own_series(running, client):
+    cluster, flow, url = running.row, running.flow, running.row.get_absolute_url()
+    Scan.objects.update_or_create(
+        account=flow.account,
+        region="us-east-1",
+        defaults={"data": api.scan(api.Access(), "us-east-1").model_dump(mode="json")},
+    )
+    assert "newer Ubuntu" not in text_of(client.get(url))
+    client.post(url, {"act": "newest_image"})
+    assert Plan.objects.count() == 1
+
+    older = flow.submit(small(nodes={"image": "ami-0a2404000000a0001"}), cluster)
+    jobs.make_plan(older.pk)
+    older.refresh_from_db()
+    carried_out(applying.apply(flow.engineer, flow.approve(older)))
+    assert "There is a newer Ubuntu 24.04 for 1 of them." in text_of(client.get(url))
+
+    plan = ask(client, cluster, "newest_image")
+
+    assert carried_out(applying.apply(flow.engineer, flow.approve(plan))).state == "done"
+    assert "image: 099720109477/ubuntu/images/" in plan.revision.manifest
+    (worker,) = running.aws.instances("nodes.demo.k8s.local")
+    assert worker["ImageId"] == IMAGE
+    assert "newer Ubuntu" not in text_of(client.get(url))
+
+
 def test_a_kubeconfig_is_audited_and_its_key_is_kept_nowhere(
     running, client, redis, caplog, django_capture_on_commit_callbacks
 ):
@@ -170,7 +227,7 @@ def test_health_comes_from_a_job_and_shows_an_instances_words_as_text(
     assert said.encode() not in page.content
 
     HealthCheck.objects.update(checked_at=timezone.now() - timedelta(days=3))
-    assert "Health Not checked Last checked" in text_of(client.get(url))
+    assert "Health Not checked 1 of 1 node is out of date" in text_of(client.get(url))
     jobs.refresh()
     assert HealthCheck.objects.get().requested_at
 

@@ -117,8 +117,11 @@ def test_a_search_finds_a_derived_change(edit, client):
 
 
 def test_a_settings_risk_needs_approval_and_is_listed_everywhere(edit, client, approver, account):
-    plan = edit(MANIFEST, with_spec("metricsServer: {enabled: true}"))
-    risk, setting = "metricsServer is turned off.", "metricsServer.enabled: true → not set"
+    plan = edit(MANIFEST, with_spec("snapshotController: {enabled: true}"))
+    risk, setting = (
+        "snapshotController is turned off.",
+        "snapshotController.enabled: true → not set",
+    )
     assert (plan.state, plan.change_count, plan.risk_topics) == ("proposed", 0, ["nodes"])
     event = Event.objects.get(action="plan", plan_id=plan.pk)
     for text in (
@@ -133,7 +136,7 @@ def test_a_settings_risk_needs_approval_and_is_listed_everywhere(edit, client, a
 
 
 def test_no_changes_is_only_said_of_the_same_spec(edit, client):
-    plan = edit(edited := with_spec("metricsServer: {enabled: true}"))
+    plan = edit(edited := with_spec("snapshotController: {enabled: true}"))
     assert plan.state == "empty"
     history = f"{plan.cluster.get_absolute_url()}?tab=history"
     for url in (plan.get_absolute_url(), reverse("evidence", args=[plan.pk]), history):

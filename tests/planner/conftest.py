@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from planner.aws import timeouts
 from planner.aws.clients import Clients
 from tests.planner.emulated import Account
-from tests.planner.iam_evaluation import a_role_may, record_checks
+from tests.planner.iam_evaluation import record_checks, write_role_may
 
 # Creating clients, and generating and validating RSA keys, would take half of these tests' time.
 CLIENTS = {}
@@ -20,8 +20,7 @@ load_key = cache(serialization.load_pem_private_key)
 def aws(emulator_url, monkeypatch):
     """An empty account with the bucket "state". `aws.calls` has the planner's calls.
 
-    Afterwards the write role's policy must allow every one of those calls, or the read role's if
-    only a cluster that kops built needs it.
+    Afterwards the write role's policy must allow every one of those calls.
     """
     account, make_client = Account(emulator_url), Clients._make_client
 
@@ -44,4 +43,4 @@ def aws(emulator_url, monkeypatch):
     monkeypatch.setattr(serialization, "load_pem_private_key", load_key)
     checks = record_checks(monkeypatch)
     yield account
-    assert [check for check in sorted(checks) if not a_role_may(*check)] == []
+    assert [check for check in sorted(checks) if not write_role_may(*check)] == []

@@ -273,6 +273,8 @@ class Account:
                 "AutoScalingGroupName",
             ),
             (self.elbv2.describe_load_balancers()["LoadBalancers"], "LoadBalancerArn"),
+            (self.events.list_rules()["Rules"], "Arn"),
+            ([{"Url": url} for url in self.sqs.list_queues().get("QueueUrls", ())], "Url"),
             (self.elbv2.describe_target_groups()["TargetGroups"], "TargetGroupArn"),
             (self.elb.describe_load_balancers()["LoadBalancerDescriptions"], "LoadBalancerName"),
             (self.iam.list_roles()["Roles"], "RoleName"),

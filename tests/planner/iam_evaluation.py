@@ -10,7 +10,6 @@ from moto.iam.access_control import IAMPolicy, PermissionResult
 
 from planner import api
 from planner.aws.clients import Clients
-from planner.kinds import KINDS_OF_KOPS
 
 ACCOUNT = "123456789012"
 PREFIXES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
@@ -21,7 +20,6 @@ S3_ACTIONS = {
     "list_object_versions": "ListBucketVersions",
 }
 TO_EC2 = {"iam:PassedToService": "ec2.amazonaws.com"}
-ONLY_FOR_KOPS = {action for kind in KINDS_OF_KOPS for action in kind.reads.split()}
 LAUNCH = [("ec2:RunInstances", {}), ("ec2:CreateTags", {}), ("iam:PassRole", TO_EC2)]
 
 
@@ -127,10 +125,9 @@ def denied(checks, *policies):
 
 
 @cache
-def a_role_may(action, resource, context):
+def write_role_may(action, resource, context):
     """With the policy that names the resource's bucket. Private SSM parameters need a manifest."""
     if f":{ACCOUNT}:parameter/" in resource:
         return action == "ssm:GetParameter"
     buckets = re.findall(r":s3:::([^/]+)", resource)
-    writes = action not in ONLY_FOR_KOPS
-    return allows(api.iam_policy(writes, buckets=buckets), action, resource, json.loads(context))
+    return allows(api.iam_policy(True, buckets=buckets), action, resource, json.loads(context))

@@ -117,7 +117,8 @@ def test_an_edit_too_large_to_trace_claims_no_consequence(monkeypatch):
         ({}, {"nodes": {"instanceMetadata": {"httpTokens": "optional"}}}, "allow IMDSv1"),
         ({"networking": WIREGUARD}, {}, "between pods on different nodes is no longer encrypted"),
         ({}, {"networking": {"calico": {}}}, "The pod network changes from cilium"),
-        ({"certManager": {"enabled": True}}, {}, "certManager is turned off"),
+        ({"certManager": {"enabled": True}}, {}, "uninstalls cert-manager. Certificates stay"),
+        ({"snapshotController": {"enabled": True}}, {}, "snapshotController is turned off"),
         ({}, reading("arn:aws:s3:::logs/*"), "s3:GetObject on arn:aws:s3:::logs/*."),
         (
             reading("arn:aws:s3:::logs/*"),

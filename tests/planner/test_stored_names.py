@@ -11,7 +11,9 @@ RELEASED = """
     Route RouteTable SecurityGroup SecurityGroupRules Subnet SubnetTags TargetGroup Volume Vpc
     VpcDns VpcLink VpcRange ZoneAssociation
 """
-ADDED_SINCE = "EndpointService NetworkAcl TransitGatewayAttachment VpnGateway"
+ADDED_SINCE = """
+    EndpointService EventRule LifecycleHook NetworkAcl Queue TransitGatewayAttachment VpnGateway
+"""
 
 
 def test_each_kind_keeps_the_name_that_it_was_released_with():

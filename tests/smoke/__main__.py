@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from planner import api, cli
+from tests.smoke import recording
 
 HOURS_A_MONTH = 730
 
@@ -25,6 +26,7 @@ def parse(argv):
     )
     parser.add_argument("--networking", default="cilium", help="default: cilium")
     parser.add_argument("--wait", type=int, default=20, metavar="MINUTES", help="for each check")
+    parser.add_argument("--record", metavar="FILE", help="save AWS's replies to the second plan")
     return parser.parse_args(argv)
 
 
@@ -55,7 +57,16 @@ def agreed(plan):
         return False
 
 
-def first_failure(manifest, wait):
+def is_settled(manifest, file):
+    """Whether the plan of the cluster that runs is empty."""
+    text = manifest.read_text()
+    plan = recording.record(text, file) if file else api.plan([api.Source("", text.encode())])
+    if plan.errors or plan.changes:
+        cli.main(["plan", str(manifest)])
+    return not (plan.errors or plan.changes)
+
+
+def first_failure(manifest, wait, record):
     for command, *flags in (
         ("apply", "--yes"),
         ("health", f"--wait={wait}"),
@@ -66,7 +77,8 @@ def first_failure(manifest, wait):
         print(f"\n== sheerplan {command}", flush=True)
         if cli.main([command, str(manifest), *flags]):
             return command
-    return None
+    print("\n== sheerplan plan", flush=True)
+    return None if is_settled(manifest, record) else "plan"
 
 
 def main(argv=None):
@@ -87,7 +99,7 @@ def main(argv=None):
     by_hand = f"sheerplan destroy {manifest} --yes"
     print(f"If this process is killed, run: {by_hand}")
     try:
-        failed = first_failure(manifest, options.wait)
+        failed = first_failure(manifest, options.wait, options.record)
     finally:
         print("\n== sheerplan destroy", flush=True)
         left = cli.main(["destroy", str(manifest), "--yes"])

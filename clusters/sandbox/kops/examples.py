@@ -5,7 +5,7 @@ from clusters.sandbox.kops.store import Clients, Document, Folder, dump
 
 BUCKET = "example-kops-state"
 STORE = f"s3://{BUCKET}"
-IMAGE = "099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20250610"
+IMAGE = "099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20250115"
 ZONE = "us-east-1a"
 
 

@@ -22,6 +22,7 @@ class ClusterActionForm(forms.Form):
     act = forms.ChoiceField(label="Action", choices=[(act, act) for act in ACTS])
     reason = forms.CharField(label="Reason", required=False)
     group = forms.CharField(label="Group", required=False)
+    instance = forms.RegexField(r"^i-[0-9a-f]{8,17}$", label="Instance ID")
     min_size = forms.IntegerField(label="Minimum", min_value=0, max_value=LARGEST_GROUP)
     max_size = forms.IntegerField(label="Maximum", min_value=0, max_value=LARGEST_GROUP)
     revision = forms.IntegerField(label="Revision", min_value=1)

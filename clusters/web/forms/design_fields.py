@@ -21,7 +21,7 @@ LONG_LISTS = {"admin_access", "ssh_access"}
 NO_TYPE = "Enter an instance type, such as t3.medium."
 # Emptied, these would get a default that nobody chose.
 REQUIRED = {
-    "kubernetes_version": "Enter a Kubernetes version, such as 1.34.3.",
+    "kubernetes_version": f"Enter a Kubernetes version, such as {api.releases()[0].latest}.",
     "control_plane_count": "Enter the number of control-plane nodes, such as 1 or 3.",
     "control_plane_size": NO_TYPE,
 }

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.audit.log import record_download
 from clusters.changes import cluster_settings, proposals, service_accounts
-from clusters.inventory import destroy_previews, drift, health, resource_index
+from clusters.inventory import destroy_previews, drift, health, images, resource_index
 from clusters.models import Cluster, HealthCheck, Plan, Revision
 from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes, ownership
@@ -108,7 +108,11 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
             "estimate": body and body.resources and api.estimate(body),
             "groups": paginate(request, groups, GROUPS_A_PAGE),
             "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
+            "newer_images": images.newer_images(cluster) if cluster.built else {},
+            "release": api.release_of(cluster.kubernetes_version),
         }
+    elif tab == "health":
+        context["upgrades"] = api.releases(cluster.kubernetes_version)
     elif tab == "ownership" and body:
         resources = changes.by_ownership(body, query)
         context["resources"] = paginate(request, resources, RESOURCES_A_PAGE)
@@ -191,7 +195,12 @@ def _proposal(user: User, cluster: Cluster, given: dict[str, Any]) -> Callable[.
         case "roll":
             groups = [given["group"]] if given["group"] else []
             how = {"force": given["force"], "cloud_only": given["cloud_only"]}
+            how["instance"] = given["instance"]
             return partial(proposals.rolling_update, user, cluster, groups=groups, **how)
+        case "back_up":
+            return partial(proposals.back_up, user, cluster)
+        case "newest_image":
+            return partial(proposals.move_to_newest_image, user, cluster)
         case "upgrade":
             return partial(proposals.upgrade, user, cluster, given["version"])
         case "restore_backup":

@@ -180,6 +180,8 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, Any]) -> HttpResp
             drift.request_check_of_plan(user, plan)
         case "plan_again":
             return redirect(proposals.plan_again(user, plan))
+        case "include_rolling_update":
+            return redirect(proposals.include_rolling_update(user, plan))
         case "take_free_blocks":
             return redirect(proposals.take_free_blocks(user, plan))
     return redirect(plan)

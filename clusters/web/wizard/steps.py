@@ -22,6 +22,7 @@ STEPS = {
     "network": "Network",
     "access": "Access and DNS",
     "machines": "Instance groups",
+    "addons": "Add-ons",
     "review": "Review",
 }
 YAML = "yaml"
@@ -85,7 +86,7 @@ class WizardStep:
     @property
     def neighbours(self) -> tuple[str, str]:
         order = ["", *STEPS, ""]
-        at = order.index(self.name if self.name in STEPS else "machines")
+        at = order.index(self.name if self.name in STEPS else "addons")
         return order[at - 1] if self.name in STEPS else "", order[at + 1]
 
     @cached_property

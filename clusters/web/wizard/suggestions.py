@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
+from django.utils import timezone
+
 from clusters.changes import reserved_cidrs
 from clusters.web.forms.design_fields import words
 from clusters.web.wizard.cidr_proposals import is_free, without_reserved
@@ -73,6 +75,8 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
             zones = seen.zones if name == "zones" else chosen.zones
             suggestions = [Suggestion(zone, zone, chosen=zone in typed) for zone in zones]
             return FieldHints(suggestions, several=True)
+        case "kubernetes_version":
+            return _versions(chosen.kubernetes_version)
         case "network_id":
             return _vpcs(seen, vpc, typed)
         case "network_cidr":
@@ -100,6 +104,19 @@ def _hints(name: str, chosen: api.Blueprint, seen: api.Inventory, typed: list[st
             note = "With no hosted zone, it is reached by its load balancer's name."
             return FieldHints(notes=[note])
     return FieldHints()
+
+
+def _versions(chosen: str) -> FieldHints:
+    today = timezone.localdate()
+    supported = (release for release in api.releases() if not release.has_ended(today))
+    hints = FieldHints(
+        [Suggestion(v, v, chosen=v == chosen) for v in (str(r.latest) for r in supported)]
+    )
+    if api.has_ended(chosen, today):
+        hints.warnings.append("This minor version has reached its end of life, and gets no fixes.")
+    elif release := api.release_of(chosen):
+        hints.notes.append(f"This minor version gets fixes until {release.end_of_life}.")
+    return hints
 
 
 def _vpcs(seen: api.Inventory, vpc: api.SeenVpc | None, typed: list[str]) -> FieldHints:

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
-from planner.boot.node import kubeadm, peers
+from planner.boot.node import kubeadm, machine, peers
 from planner.boot.node.context import ADMIN, Node
 from planner.boot.node.host import STATE, Trouble
 from planner.boot.node.settings import SHARED, Addon, Chart, Json, Shared
 
 JOB_PREFIX = "add-on "
-LEDGER = ("configmap", "sheerplan", "--namespace=kube-system")
+SYSTEM = "--namespace=kube-system"
+LEDGER = ("configmap", "sheerplan", SYSTEM)
 
 
 def upload_configuration(node: Node) -> None:
@@ -41,7 +42,11 @@ def install(node: Node) -> None:
     for addon in shared.addons:
         wanted[addon.name] = asdict(addon), partial(_addon, node, addon)
     ledger = _ledger(node)
-    node.progress.forget(JOB_PREFIX, but={JOB_PREFIX + name for name in wanted})
+    leaving = [name for name in shared.uninstall if ledger.get(f"add-on.{name}")]
+    node.progress.forget(JOB_PREFIX, but={JOB_PREFIX + name for name in (*wanted, *leaving)})
+    for name in leaving:
+        with node.progress.job(JOB_PREFIX + name):
+            _uninstall(node, name, shared.uninstall[name])
     for name, (content, action) in wanted.items():
         with node.progress.job(JOB_PREFIX + name):
             _unless_applied(node, ledger, f"add-on.{name}", content, action)
@@ -58,6 +63,18 @@ def _unless_applied(
     if ledger.get(key) == digest:
         return
     action()
+    _record(node, key, digest)
+
+
+def _uninstall(node: Node, name: str, objects: tuple[str, ...]) -> None:
+    if objects:
+        node.kubectl("delete", *objects, SYSTEM, "--ignore-not-found")
+    else:
+        _helm(node, "uninstall", name, SYSTEM, "--ignore-not-found")
+    _record(node, f"add-on.{name}", "")
+
+
+def _record(node: Node, key: str, digest: str) -> None:
     metadata = {"name": "sheerplan", "namespace": "kube-system"}
     entry = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: digest}}
     # A manager for each key, so that applying one leaves the others.
@@ -70,7 +87,7 @@ def _built_in(node: Node, name: str, *more: Json) -> None:
 
 
 def _kube_proxy(node: Node, configuration: Json) -> None:
-    daemons = ("daemonset/kube-proxy", "--namespace=kube-system")
+    daemons = ("daemonset/kube-proxy", SYSTEM)
     running = node.look_up(*daemons)
     _built_in(node, "kube-proxy", configuration)
     if running:  # its pods read their configuration once
@@ -93,14 +110,20 @@ def _release(node: Node, name: str, chart: Chart) -> None:
     values, namespace = f"{STATE}/values/{name}.json", f"--namespace={chart.namespace}"
     node.host.write(values, json.dumps(chart.values, ensure_ascii=False), 0o600)
     try:
-        node.host.run(
-            *("helm", "upgrade", "--install", name, chart.name, f"--repo={chart.repository}"),
+        _helm(
+            node,
+            *("upgrade", "--install", name, chart.name, f"--repo={chart.repository}"),
             *(f"--version={chart.version}", namespace, "--create-namespace", f"--values={values}"),
-            *("--history-max=5", f"--kubeconfig={ADMIN}"),
-            timeout=600,
+            "--history-max=5",
         )
     except Trouble as error:
         if "another operation" in str(error):  # a leader died halfway, and Helm would wait for good
             pending = f"owner=helm,name={name},status in (pending-install,pending-upgrade)"
             node.kubectl("delete", "secret", namespace, f"--selector={pending}")
         raise
+
+
+def _helm(node: Node, *words: str) -> None:
+    if node.plane.helm:
+        machine.install_tool(node, node.plane.helm)
+    node.host.run("helm", *words, f"--kubeconfig={ADMIN}", timeout=600)

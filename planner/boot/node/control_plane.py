@@ -1,6 +1,16 @@
 """Boot a member of the control plane. Every member does the same; nobody is elected first."""
 
-from planner.boot.node import bridge, etcd, kubeadm, leader, machine, peers, restore, volume
+from planner.boot.node import (
+    bridge,
+    etcd,
+    kubeadm,
+    leader,
+    machine,
+    peers,
+    releases,
+    restore,
+    volume,
+)
 from planner.boot.node.context import Node
 from planner.boot.node.host import STATE, Trouble
 from planner.boot.node.settings import API_PORT, BALANCER, PKI, PKI_FILES, Balancer
@@ -12,7 +22,7 @@ STARTED = "start the control plane"
 def boot(node: Node) -> None:
     step, host, version = node.progress.step, node.host, node.settings.version
     machine.prepare(node)
-    node.once("install Kubernetes", lambda: machine.install_kubernetes(host, version))
+    node.once("install Kubernetes", lambda: releases.install(node, version))
     volume_id, device = step("attach the volume", lambda: volume.attach(node))
     step("mount the volume", lambda: volume.mount(host, volume_id, device))
     membership = step("announce the member", lambda: etcd.Membership(node, volume_id))
@@ -40,6 +50,7 @@ def boot(node: Node) -> None:
     node.once("register the node", lambda: _register(node))
     step("announce the version", lambda: membership.update(version=version))
     node.progress.repeat("certificates", lambda: certify(node), lambda: 60)
+    node.progress.repeat("download check", lambda: releases.answer_check(node), lambda: 15)
     leader.start_jobs(node)
     bridge.connect(node)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from planner.boot.node import peers
 from planner.boot.node.context import Node
 from planner.boot.node.host import Trouble
-from planner.boot.node.records import MEMBERS, Member
+from planner.boot.node.records import MEMBERS, SERVICE, Member
 from planner.boot.node.volume import MOUNT
 
 DATA = f"{MOUNT}/data"
@@ -40,6 +40,7 @@ class Membership:
             instance=instance.id,
             address=instance.address,
             public_address=node.metadata.get("meta-data/public-ipv4"),
+            service=SERVICE,
         )
 
     def update(self, **changes: Any) -> None:

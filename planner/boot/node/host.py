@@ -62,7 +62,7 @@ class Host:
         path = self.path(f"{STATE}/downloads/{name}")
         path.parent.mkdir(parents=True, exist_ok=True)
         options = ("--fail", "--silent", "--show-error", "--location", "--connect-timeout", "20")
-        self.run("curl", *options, "--output", str(path), "--url", url, timeout=600)
+        self.run("curl", *options, "--retry", "3", "--output", str(path), "--url", url, timeout=600)
         return path
 
     def download(self, download: Download) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from planner.boot.node import addons, backups, etcd, peers
+from planner.boot.node import addons, backups, etcd, joins, peers
 from planner.boot.node.context import Node, oldest
 from planner.boot.node.progress import now
 from planner.boot.node.records import JOIN, STATUS, Join
@@ -28,6 +28,7 @@ def start_jobs(node: Node) -> None:
 
     jobs: dict[str, tuple[Callable[[], None], int]] = {
         "token": (partial(publish_token, node), 15),
+        "joins": (partial(joins.approve, node), 5),
         "labels": (partial(label_nodes, node, {}), 10),
         "add-ons": (partial(addons.install, node), 30),
         "DNS": (partial(publish_addresses, node, {}), 15),
@@ -42,6 +43,7 @@ def publish_token(node: Node) -> None:
     versions = {member.version for member in peers.members(node)}
     if versions == {node.settings.version}:
         addons.upload_configuration(node)
+    joins.end_automatic_approval(node)
     join, version = node.store.find(Join, JOIN), oldest(*versions)
     if (
         join

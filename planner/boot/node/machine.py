@@ -3,20 +3,27 @@
 import base64
 import tarfile
 from functools import partial
+from posixpath import basename, dirname, normpath
 
 from planner.boot.node import volume
 from planner.boot.node.context import Node
 from planner.boot.node.host import Host, Trouble
+from planner.boot.node.settings import REGISTRY_HOSTS, Tool
 
 PACKAGES = ("conntrack", "containerd", "haproxy", "iptables")
-KUBERNETES = ("kubeadm", "kubectl", "kubelet")
 MODULES = ("overlay", "br_netfilter")
-SYSCTLS = ("net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1")
+SYSCTLS = (
+    *("net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"),
+    # All pods that run as root share these, and Ubuntu's 128 instances are soon used up.
+    *("fs.inotify.max_user_instances=8192", "fs.inotify.max_user_watches=524288"),
+)
 SYSCTL_FILE = "/etc/sysctl.d/99-sheerplan.conf"
-KEYRING = "/etc/apt/keyrings/kubernetes.asc"
 # The second version of the format is the one that containerd 1.7 and 2 both read.
-CONTAINERD = """\
+CONTAINERD = f"""\
 version = 2
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "{REGISTRY_HOSTS}"
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
@@ -28,7 +35,7 @@ SystemdCgroup = true
 
 def prepare(node: Node) -> None:
     for extra in node.settings.mounts:
-        node.once(f"mount {extra.path}", partial(volume.mount_extra, node.host, extra))
+        node.once(f"mount {extra.path}", partial(volume.mount_extra, node, extra))
     node.once("install packages", lambda: install_packages(node))
     node.once("install tools", lambda: install_tools(node))
     node.once("write files", lambda: write_files(node))
@@ -47,16 +54,6 @@ def install_packages(node: Node) -> None:
     node.host.write("/etc/containerd/config.toml", CONTAINERD)
 
 
-def install_kubernetes(host: Host, version: str) -> None:
-    repository = f"https://pkgs.k8s.io/core:/stable:/v{version.rpartition('.')[0]}/deb/"
-    host.write(KEYRING, host.fetch(repository + "Release.key", "kubernetes.asc").read_bytes())
-    source = f"deb [signed-by={KEYRING}] {repository} /\n"
-    host.write("/etc/apt/sources.list.d/kubernetes.list", source)
-    _install(host, *(f"{name}={version}-*" for name in KUBERNETES))
-    host.run("apt-mark", "hold", *KUBERNETES)
-    host.run("systemctl", "enable", "kubelet")
-
-
 def _install(host: Host, *packages: str) -> None:
     host.run("dpkg", "--configure", "--pending")  # an instance can be stopped halfway
     host.run("apt-get", "update", "--error-on=any")
@@ -71,17 +68,28 @@ def _install(host: Host, *packages: str) -> None:
 
 def install_tools(node: Node) -> None:
     for tool in node.settings.tools:
-        if node.host.path(tool.path).exists():
-            continue
-        download = tool.downloads[node.instance.architecture]
-        path = node.host.download(download)
-        if download.member is None:
-            node.host.write(tool.path, path.read_bytes(), 0o755)
-            continue
-        with tarfile.open(path) as archive:
-            if (member := archive.extractfile(download.member)) is None:
-                raise Trouble(f"{download.member} in {download.url} isn't a file.")
-            node.host.write(tool.path, member.read(), 0o755)
+        install_tool(node, tool)
+
+
+def install_tool(node: Node, tool: Tool) -> None:
+    host = node.host
+    if host.path(tool.path).exists():
+        return
+    download = tool.downloads[node.instance.architecture]
+    path = host.download(download)
+    if download.member is None:
+        host.write(tool.path, path.read_bytes(), 0o755)
+        return
+    with tarfile.open(path) as archive:
+        files = {normpath(entry.name): entry for entry in archive if entry.isfile()}
+        if download.member not in files:
+            raise Trouble(f"{download.url} has no file {download.member}.")
+        others = sorted(files.keys() - {download.member}) if tool.whole_archive else []
+        targets = {name: f"{dirname(tool.path)}/{basename(name)}" for name in others}
+        for name, target in (targets | {download.member: tool.path}).items():  # `path` comes last
+            content = archive.extractfile(files[name])
+            assert content
+            host.write(target, content.read(), 0o755)
 
 
 def write_files(node: Node) -> None:

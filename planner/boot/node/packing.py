@@ -13,6 +13,7 @@ from planner.boot.node.settings import CONTROL_PLANE, NODES, Json, Settings
 
 HERE = Path(__file__).parent
 LAUNCHER = "/usr/local/lib/sheerplan/launcher.py"
+UNIT_FILE = "/etc/systemd/system/sheerplan-node.service"
 # The unit installs boto3 itself: cloud-init's `packages` would try only once.
 UNIT = f"""\
 [Unit]
@@ -59,10 +60,12 @@ def pack(settings: Settings) -> Packed:
     files = {
         "/etc/sheerplan/launch.json": json.dumps(launch, indent=1) + "\n",
         LAUNCHER: (HERE / "launcher.py").read_text(),
-        "/etc/systemd/system/sheerplan-node.service": UNIT,
+        UNIT_FILE: UNIT,
     }
     cloud_config = {
         "merge_how": "list(append)+dict(no_replace,recurse_list)+str()",
+        # A warm pool may stop the instance during runcmd, which cloud-init then never repeats.
+        "bootcmd": [["ln", "-sf", UNIT_FILE, "/etc/systemd/system/multi-user.target.wants/"]],
         "write_files": [{"path": path, "content": text} for path, text in files.items()],
         "runcmd": [["systemctl", "enable", "--now", "--no-block", "sheerplan-node.service"]],
     }

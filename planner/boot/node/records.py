@@ -12,9 +12,12 @@ MEMBERS = LIVE + "members/"  # + the member's name: a `Member`
 JOIN = LIVE + "join"  # a `Join`
 BACKUP_REQUEST = LIVE + "backup"  # a `BackupRequest`
 RESTORE_REQUEST = LIVE + "restore"  # a `RestoreRequest`
+DOWNLOAD_CHECK = LIVE + "download"  # a `DownloadCheck`
 STATUS = "status/"  # + the instance's ID: a `Status`
 BACKUPS = "backups/"  # etcd snapshots: see `Backup`
 
+# Since 2, a member answers a `DownloadCheck`, approves joins and uninstalls add-ons.
+SERVICE = 2
 REQUEST_ID = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _STAMP = "%Y%m%dT%H%M%SZ"
 
@@ -29,6 +32,7 @@ class Member:
     volume: str | None = None  # set once etcd has had data on it, and never dropped
     prepared: str | None = None  # the ID of a restore whose snapshot it has unpacked
     restored: str | None = None  # the ID of the last restore that it went through
+    service: int = 1  # the `SERVICE` of its instance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +61,16 @@ class BackupRequest:
     """The leader answers with a `Backup` whose `request` is this ID. Delete the request then."""
 
     id: str  # matches REQUEST_ID
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownloadCheck:
+    """A member downloads this release's programs, and writes the result into the same object."""
+
+    id: str
+    version: str
+    answered: bool = False
+    error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

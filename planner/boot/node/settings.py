@@ -22,6 +22,8 @@ PKI_FILES = (
     "sa.pub",
 )
 
+REGISTRY_HOSTS = "/etc/containerd/certs.d"
+
 API_PORT = 443
 LOCAL_API_PORT = 7443  # HAProxy, on each node's loopback
 
@@ -47,6 +49,7 @@ class Tool:
 
     path: str
     downloads: dict[str, Download]  # by "amd64" and "arm64"
+    whole_archive: bool = False  # the archive's other files go beside `path`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +90,7 @@ class ControlPlane:
     cluster_configuration: Json
     patches: dict[str, Json] = field(default_factory=dict)  # strategic, by static pod's name
     balancer: bool = False  # wait for BALANCER, and add its name to apiServer.certSANs
+    helm: Tool | None = None  # fetched for the first chart, so that the API never waits for it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +112,7 @@ class Settings:
     sysctls: tuple[str, ...] = ()  # "name=value"; after forwarding and bridge filtering are set
     modules: tuple[str, ...] = ()  # besides overlay and br_netfilter
     packages: tuple[str, ...] = ()  # of Ubuntu, besides containerd, haproxy and conntrack
-    # The control plane needs helm, etcdctl and etcdutl in /usr/local/bin.
+    # The control plane needs etcdctl and etcdutl in /usr/local/bin.
     tools: tuple[Tool, ...] = ()
     bridge_network: bool = False  # kubenet: write a bridge CNI file from the node's pod range
     non_masquerade: str = "100.64.0.0/10"  # on that bridge, pods keep their address towards these
@@ -118,7 +122,7 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
-    repository: str  # https://
+    repository: str  # https://, or empty for a `name` that starts with oci://
     name: str
     version: str
     namespace: str = "kube-system"
@@ -152,6 +156,9 @@ class Shared:
     kube_proxy: Json | None = None  # a whole KubeProxyConfiguration; None for no kube-proxy
     coredns: bool = True
     addons: tuple[Addon, ...] = ()
+    # What is uninstalled from kube-system if the leader once installed it: the add-on's objects as
+    # KIND/NAME or, with none, its Helm release.
+    uninstall: dict[str, tuple[str, ...]] = field(default_factory=dict)
     dns: tuple[DnsName, ...] = ()  # only for a cluster with a zone and no balancer
 
 

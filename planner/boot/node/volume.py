@@ -33,14 +33,22 @@ def attach(node: Node) -> tuple[str, str]:
             return volume_id, attachment["Device"]
         if attachment["State"] != "detached":
             raise Trouble(f"Waiting for {attachment['InstanceId']} to let go of {volume_id}.")
-    described = ec2.describe_instances(InstanceIds=[instance.id])["Reservations"][0]["Instances"][0]
-    taken = {
-        row["DeviceName"].replace("/dev/sd", "/dev/xvd") for row in described["BlockDeviceMappings"]
-    }
+    taken = _attached(node)
     if (device := next((name for name in DEVICES if name not in taken), None)) is None:
         raise Trouble(f"The group's volumes take all of {DEVICES[0]} to {DEVICES[-1]}. Free one.")
     ec2.attach_volume(VolumeId=volume_id, InstanceId=instance.id, Device=device)
     return volume_id, device
+
+
+def _attached(node: Node) -> dict[str, str]:
+    """The IDs of the instance's volumes, by the name that Xen would give each device."""
+    reply = node.client("ec2").describe_instances(InstanceIds=[node.instance.id])
+    rows = reply["Reservations"][0]["Instances"][0]["BlockDeviceMappings"]
+    return {_xen_name(row["DeviceName"]): row["Ebs"]["VolumeId"] for row in rows}
+
+
+def _xen_name(device: str) -> str:
+    return device.replace("/dev/sd", "/dev/xvd")
 
 
 def mount(host: Host, volume_id: str, attached_as: str) -> None:
@@ -55,9 +63,13 @@ def mount(host: Host, volume_id: str, attached_as: str) -> None:
     host.run("resize2fs", device, allow=(1,))  # the volume may have grown; it works if not
 
 
-def mount_extra(host: Host, extra: Mount) -> None:
-    _format_if_blank(host, extra.device, f"mkfs.{extra.filesystem}", *extra.format_options)
-    uuid = host.run("blkid", "--probe", "--match-tag=UUID", "--output=value", extra.device).strip()
+def mount_extra(node: Node, extra: Mount) -> None:
+    """On Nitro instances, the name that a volume was attached as is no device."""
+    host, name = node.host, _xen_name(extra.device)
+    volume_id = _attached(node).get(name)
+    device = _device(host, volume_id, name) if volume_id else extra.device
+    _format_if_blank(host, device, f"mkfs.{extra.filesystem}", *extra.format_options)
+    uuid = host.run("blkid", "--probe", "--match-tag=UUID", "--output=value", device).strip()
     options = ",".join((*extra.mount_options, "nofail"))
     fields = (f"UUID={uuid}", extra.path, extra.filesystem, options)
     line = " ".join(re.sub(r"[\s\\]", _octal, text, flags=re.ASCII) for text in fields) + " 0 0"

@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import dataclass
 
-from planner.boot.node import bridge, kubeadm, machine, peers
+from planner.boot.node import bridge, kubeadm, machine, peers, releases
 from planner.boot.node.context import Node, oldest
 from planner.boot.node.host import STATE, Trouble
 from planner.boot.node.records import JOIN, Join
@@ -32,7 +32,7 @@ def expect_service(node: Node) -> None:
 
 def install(node: Node) -> None:
     """A kubelet must never be newer than an API server."""
-    machine.install_kubernetes(node.host, oldest(_join(node).version, node.settings.version))
+    releases.install(node, oldest(_join(node).version, node.settings.version))
 
 
 def _join(node: Node) -> Join:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from planner.aws.reader import filters, tag_map
+from planner.boot.addons import OWN_NAMES, UNINSTALLING
 from planner.boot.node.codec import FORMAT, encode
 from planner.boot.node.settings import BALANCER, CONTROL_PLANE, NODES, SHARED, Balancer
+from planner.boot.versions import Version
 from planner.engine.fields import InPlace, Json, NotCompared
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.boot.base import INDEX, StoredObjects, body, document, found, listing, place_in
@@ -124,19 +126,39 @@ class ClusterSettings(StoredObjects, stored_name="ClusterSettings"):
 
     @classmethod
     def risks(cls, old: Self | None, new: Self | None, replaced: bool) -> Iterator[Risk]:
-        for name in sorted(old.addons - new.addons) if old and new else ():
+        before, after = (side.addons if side else {} for side in (old, new))
+        for name in sorted(before.keys() - after.keys()) if new else ():
             text = f"The add-on {name} keeps running, with no updates, until you uninstall it."
+            if name in UNINSTALLING:
+                text = f"The control plane uninstalls {name}. {UNINSTALLING[name]}"
             yield Risk(topic="nodes", text=text)
+        for name, addon in sorted(after.items()):
+            if name not in OWN_NAMES and addon != before.get(name):
+                chart = addon.get("chart") or {}
+                source = "/".join(filter(None, (chart.get("repository"), chart.get("name"))))
+                text = f"Helm installs {source} {chart.get('version')} as a cluster administrator."
+                yield Risk(topic="access", text=text)
+            elif old and name in UNINSTALLING and name not in before:
+                text = f"If you installed {name} yourself, remove that first, or both may run."
+                yield Risk(topic="nodes", text=text)
 
     @property
     def version(self) -> str:
         return str(json.loads(self.settings).get("version", ""))
 
     @property
-    def addons(self) -> set[str]:
+    def addons(self) -> dict[str, dict[str, Any]]:
         addons = json.loads(self.settings).get("addons")
         listed = addons if isinstance(addons, list) else []
-        return {str(addon.get("name")) for addon in listed if isinstance(addon, dict)}
+        return {str(addon.get("name")): addon for addon in listed if isinstance(addon, dict)}
+
+    @property
+    def kubernetes_and_cilium(self) -> tuple[Version, Version] | None:
+        """Their versions, if it has Cilium."""
+        chart = self.addons.get("cilium", {}).get("chart")
+        cilium = Version.of(str(chart.get("version"))) if isinstance(chart, dict) else None
+        kubernetes = Version.of(self.version)
+        return (kubernetes, cilium) if kubernetes and cilium else None
 
 
 @dataclass(frozen=True, kw_only=True)

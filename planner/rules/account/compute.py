@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 
+from planner.boot import images
 from planner.builders.context import BuildContext
 from planner.builders.launch_templates import ROOT_SIZES
 from planner.findings import Finding
 from planner.kinds.ec2.volumes import Volume
 from planner.manifest.models import InstanceGroup
+from planner.manifest.report import listed, shown
+from planner.rules.instance_groups import other_system
+
+LEAST_CPUS, LEAST_MEMORY = 2, 1700
 
 
 def check(ctx: BuildContext) -> Iterator[Finding]:
     for group in ctx.manifest.groups:
         yield from _instance_types(ctx, group)
         yield from _image(ctx, group)
+        yield from _system(ctx, group)
     built = ctx.state.live.built(Volume)
     for volume, place in ctx.graph.of_kind(Volume):
         old = built[volume.name].resource if volume.name in built else volume
@@ -43,6 +49,18 @@ def _instance_types(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding
             "unknown-machine-type",
             f"{ctx.region} has no instance type {name}.",
             "Correct the name, or choose a type that the region offers.",
+        )
+    small = [
+        name
+        for name in spec.machine_types
+        if name in known and (known[name].vcpus < LEAST_CPUS or known[name].memory < LEAST_MEMORY)
+    ]
+    if small and spec.role == "Master":
+        yield place.warning(
+            "control-plane-too-small",
+            f"{listed(small)} has less than the {LEAST_CPUS} CPUs and {LEAST_MEMORY:,} MB that "
+            "kubeadm asks of a control-plane node, so the API may never become ready.",
+            "Use t3.medium or larger.",
         )
     offered = {zone for name in spec.machine_types if name in known for zone in known[name].zones}
     assert ctx.state.inventory
@@ -98,3 +116,19 @@ def _image(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
             f"The AMI {image.id} needs a root volume of at least {image.root_size} GiB.",
             f"Set rootVolumeSize to {image.root_size} or more.",
         ).fixed_by(size.set_to(image.root_size))
+
+
+def _system(ctx: BuildContext, group: InstanceGroup) -> Iterator[Finding]:
+    """rules/instance_groups.py has judged the manifest's own words already."""
+    image, stated = ctx.state.images.get(group.name), group.spec.image
+    if not (image and image.seen and stated) or group.spec.role == "Bastion":
+        return
+    if not (images.other_system(stated) or images.is_supported(image.seen.name)):
+        yield from other_system(group, image.seen.name) or [
+            (group.spec.place / "image").warning(
+                "image-not-known",
+                f"The name of {image.id}, {shown(image.seen.name)}, doesn't say that it is "
+                f"{images.SUPPORTED}. Without apt, cloud-init and Python 3.11, no node can boot.",
+                f"Check that, or remove image to get {images.SUPPORTED}.",
+            )
+        ]

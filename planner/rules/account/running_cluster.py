@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from planner.aws.errors import AwsError
 from planner.boot import pki
+from planner.boot.context import version_of
 from planner.boot.node import codec
 from planner.boot.node.records import MEMBERS, Member
 from planner.boot.node.settings import PKI, PKI_FILES, SHARED
-from planner.boot.versions import Version
+from planner.boot.versions import CILIUM_VERSIONS, Version
+from planner.builders.boot import cilium_version
 from planner.builders.context import BuildContext
 from planner.engine.ownership import Owner
 from planner.engine.resource import DiscoveryContext
@@ -40,6 +42,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
     if booted or control_plane:
         yield from _members(ctx, booted, control_plane)
         yield from _version(ctx, booted)
+    yield from _cilium(ctx)
     yield from _dns_record_and_bucket(ctx)
 
 
@@ -141,6 +144,24 @@ def _version(ctx: BuildContext, booted: set[str]) -> Iterator[Finding]:
             f"The cluster has Kubernetes {running[0]}, so {wanted} would skip a minor version.",
             f"Upgrade to 1.{running[0].minor + 1} first, and run a rolling update.",
         )
+
+
+def _cilium(ctx: BuildContext) -> Iterator[Finding]:
+    cilium, stored = ctx.spec.networking.cilium, ctx.state.live.get(ClusterSettings, SHARED)
+    if not (cilium and (wanted := Version.of(cilium_version(ctx)))):
+        return
+    place, version = cilium.place / "version", version_of(ctx.manifest)
+    built = stored.resource.kubernetes_and_cilium if stored else None
+    had = built[1] if built else wanted
+    if abs(wanted.minor - had.minor) > 1:
+        message = f"The cluster has Cilium {had}, which can't go to {wanted} in one step."
+        yield place.error("cilium-skips-a-minor", message, "Move by one minor version at a time.")
+    elif wanted.minor < version.pins.cilium:
+        step = f"v{CILIUM_VERSIONS[max(wanted.minor + 1, min(CILIUM_VERSIONS))]}"
+        message = f"Cilium's makers don't test its {wanted} with Kubernetes 1.{version.minor}."
+        fix = f"Once it runs, set version: {step}. Cilium moves by one minor version at a time."
+        finding = place.warning("cilium-behind", message, fix)
+        yield finding.fixed_by(place.set_to(step)) if had.minor == wanted.minor else finding
 
 
 def _dns_record_and_bucket(ctx: BuildContext) -> Iterator[Finding]:

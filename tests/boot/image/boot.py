@@ -61,6 +61,8 @@ def first_boot():
     subprocess.run(["systemctl", "enable", "--now", "containerd", "images"], check=True)
     subprocess.run(["systemctl", "enable", "haproxy"], check=True)
     config = merged(Path("/etc/boot-test/user-data").read_bytes())
+    Path("/etc/systemd/system/multi-user.target.wants").mkdir(parents=True, exist_ok=True)
+    subprocess.run(["sh", "-c", util.shellify(config["bootcmd"])], check=True)
     write_files("write_files", config["write_files"], "root:root")
     subprocess.run(["sh", "-c", util.shellify(config["runcmd"])], check=True)
 

@@ -96,5 +96,9 @@ def with_every_kind(aws, egress=None, **edits):
             "enableAWSOIDCProvider": True,
         },
         "nodes": {"suspendProcesses": ["AZRebalance"], "warmPool": {"maxSize": 1}},
+        "nodeTerminationHandler": {
+            "enableSpotInterruptionDraining": False,
+            "enableScheduledEventDraining": False,
+        },
     }
     return design("demo.example.com", **fields | edits)

@@ -16,6 +16,22 @@ from planner.plans import Pins
 from tests.planner.account.designs import design
 from tests.planner.emulated import sources
 
+ALL_ADDONS = {
+    "clusterAutoscaler": {"enabled": True, "expander": "priority", "scaleDownUnneededTime": "5m"},
+    "nodeTerminationHandler": {"taintNode": True},
+    "metricsServer": {"enabled": True},
+    "certManager": {"enabled": True, "defaultIssuer": "own", "hostedZoneIDs": ["Z0123456789"]},
+    "awsLoadBalancerController": {"enabled": True, "enableWAFv2": True},
+    "podIdentityWebhook": {"enabled": True},
+}
+OWN_ROLES = {
+    "iam": {"useServiceAccountExternalPermissions": True},
+    "serviceAccountIssuerDiscovery": {
+        "discoveryStore": "s3://state/oidc",
+        "enableAWSOIDCProvider": True,
+    },
+}
+
 
 class Rendered:
     """Takes the arguments of `design`, which has the groups "cp" and "nodes"."""

@@ -90,7 +90,6 @@ SERVER = "kubeAPIServer"
             "error invalid-value",
             ".nodeLocalDNS.localIP",
         ),
-        ("clusterAutoscaler", {"enabled": True}, "warning field-not-applied", ".enabled"),
     ],
 )
 def test_a_fault_gives_one_finding_at_its_place(field, value, expected, path):

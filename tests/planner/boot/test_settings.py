@@ -241,7 +241,7 @@ def test_a_groups_files_and_hooks_stand_in_for_the_clusters():
 def test_registry_permissions_come_with_the_helper_that_uses_them():
     worker = Rendered(iam={"allowContainerRegistry": True}).settings("nodes")
     flags = {flag["name"]: flag["value"] for flag in worker.registration["kubeletExtraArgs"]}
-    (tool,), (file,) = worker.tools, worker.files
+    (_, tool), (file,) = worker.tools, worker.files
     (provider,) = json.loads(file.content)["providers"]
     assert flags["image-credential-provider-config"] == file.path
     assert f"{flags['image-credential-provider-bin-dir']}/{provider['name']}" == tool.path

@@ -37,7 +37,7 @@ def test_text_says_what_was_not_read(diff):
 
 
 def test_a_setting_that_changes_no_resource_is_still_a_change(diff):
-    run = diff(certManager={"enabled": True})
+    run = diff(snapshotController={"enabled": True})
     assert "1 changed setting, 0 changed resources." in run.out
     assert "No setting changes." in diff().out
 

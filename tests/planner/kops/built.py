@@ -8,6 +8,7 @@ import os
 import shlex
 import subprocess
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -40,26 +41,32 @@ class Hashes(BaseHTTPRequestHandler):
         pass
 
 
+@cache
+def download_site():
+    """One for all tests, since its address is in the user data of the clusters that they share."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hashes)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
+
+
 @pytest.fixture(scope="session")
 def kops_program(emulator_url, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kops")
     if not REAL:
-        yield str(stand_in.install(folder))
-        return
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hashes) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        site = f"http://127.0.0.1:{server.server_port}"
-        # kops takes the last part of this URL for its own version.
-        version = subprocess.check_output([REAL, "version", "--short"], text=True).strip()
-        variables = {"KOPS_BASE_URL": f"{site}/{version}", "HTTPS_PROXY": site, "HTTP_PROXY": site}
-        variables |= {"S3_ENDPOINT": emulator_url, "S3_REGION": "us-east-1"}
-        variables |= {"S3_ACCESS_KEY_ID": "test", "S3_SECRET_ACCESS_KEY": "test"}
-        exports = " ".join(f"{name}={value}" for name, value in variables.items())
-        program = folder / "kops"
-        program.write_text(f'#!/bin/sh\nexport {exports}\nexec {shlex.quote(REAL)} "$@"\n')
-        program.chmod(0o700)
-        yield str(program)
-        server.shutdown()
+        return str(stand_in.install(folder))
+    # kops takes the last part of its base URL for its own version.
+    site, version = (
+        download_site(),
+        subprocess.check_output([REAL, "version", "--short"], text=True),
+    )
+    variables = {"KOPS_BASE_URL": f"{site}/{version.strip()}", "HTTPS_PROXY": site}
+    variables |= {"HTTP_PROXY": site, "S3_ENDPOINT": emulator_url, "S3_REGION": "us-east-1"}
+    variables |= {"S3_ACCESS_KEY_ID": "test", "S3_SECRET_ACCESS_KEY": "test"}
+    exports = " ".join(f"{name}={value}" for name, value in variables.items())
+    program = folder / "kops"
+    program.write_text(f'#!/bin/sh\nexport {exports}\nexec {shlex.quote(REAL)} "$@"\n')
+    program.chmod(0o700)
+    return str(program)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import pytest
 
 from planner import api
 from planner.aws.clients import Clients
+from planner.kops.commands import MOST_PRUNES
 from tests.planner.emulated import changed, errors, sources
 from tests.planner.kops.built import (
     CONTROL_PLANE,
@@ -136,7 +137,8 @@ def test_a_closed_port_is_applied_only_once_it_is_pruned(built):
     built.replace(manifest)
     built.update()
     assert "isn't updated yet" in api.left_to_apply(plan, built.plan(manifest))[0]
-    built.update("--prune")
+    for _ in range(MOST_PRUNES):
+        built.update("--prune")
     assert api.left_to_apply(plan, built.plan(manifest)) == ()
 
 

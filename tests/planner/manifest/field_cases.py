@@ -20,6 +20,7 @@ EXISTING_VPC = {"networkID": "vpc-0a1b2c3d"}
 NLB, MEMBER = "api.loadBalancer", "etcdClusters[].etcdMembers[]"
 IRSA, CACHE = "iam.serviceAccountExternalPermissions[]", "kubeDNS.nodeLocalDNS"
 MIXED, NEEDS = "mixedInstancesPolicy", "mixedInstancesPolicy.instanceRequirements"
+ISSUER = {"discoveryStore": "s3://state/oidc", "enableAWSOIDCProvider": True}
 TEMPLATE, ASG = "LaunchTemplate/nodes", "AutoscalingGroup/nodes"
 
 
@@ -47,6 +48,10 @@ SOFTWARE = {
             "kubelet.nodeLabels": ({"team": "web"}, "node/nodes node-labels=team=web"),
             "kubelet.taints": (["gpu:NoExecute"], "node/nodes taints.key=gpu"),
             "sysctlParameters": (["fs.file-max=9"], "node/nodes sysctls=fs.file-max=9"),
+            "containerd.registryMirrors": (
+                {"docker.io": ["https://mirror.example.com"]},
+                'node/nodes files.content=[host."https://mirror.example.com"]',
+            ),
             "packages": (["nfs-common"], "node/nodes packages=nfs-common"),
             "rollingUpdate.maxSurge": (3, "rolling-update/nodes surge=3"),
             "rollingUpdate.maxUnavailable": ("25%", "rolling-update/nodes unavailable=25%"),
@@ -310,7 +315,71 @@ ADD_ONS = {
             "cloudConfig.manageStorageClasses": (False, "no ClusterSettings/ storageClasses.name"),
             "clusterAutoscaler.enabled": (True, f"{ASG} tags.k8s.io/cluster-autoscaler/enabled"),
             "networking.cilium.ipam": ("eni", "ClusterSettings/ ipam.mode=eni"),
+            "networking.cilium.version": ("v1.18.3", "ClusterSettings/ chart.version=1.18.3"),
+            "metricsServer.enabled": (True, "ClusterSettings/ addons.name=metrics-server"),
+            "certManager.enabled": (True, "ClusterSettings/ addons.name=cert-manager"),
+            "awsLoadBalancerController.enabled": (True, "addons.name=aws-load-balancer-controller"),
         },
+    ),
+    **table(
+        {"clusterAutoscaler": {"enabled": True, "expander": "priority"}},
+        {
+            f"clusterAutoscaler.{field}": (value, f"ClusterSettings/ values.{place}")
+            for field, value, place in (
+                ("expander", "most-pods", "extraArgs.expander=most-pods"),
+                ("customPriorityExpanderConfig", {"7": ["gpu.*"]}, "expanderPriorities.7=gpu"),
+                ("image", "example.com/scaler:1", "image.repository=example.com/scaler"),
+                ("cpuRequest", "321m", "resources.requests.cpu=321m"),
+                ("memoryRequest", "765Mi", "resources.requests.memory=765Mi"),
+                ("podAnnotations", {"team": "ops"}, "podAnnotations.team=ops"),
+            )
+        },
+    ),
+    **table(
+        {"nodeTerminationHandler": {}},
+        {
+            f"nodeTerminationHandler.{field}": (value, place)
+            for field, value, place in (
+                ("enabled", False, "no addons.name=aws-node-termination-handler"),
+                ("enableSQSTerminationDraining", False, "no Queue/"),
+                ("enableSpotInterruptionDraining", False, "no EventRule/ Spot"),
+                ("enableScheduledEventDraining", False, "no EventRule/ aws.health"),
+                ("enableRebalanceDraining", True, "EventRule/ Rebalance"),
+                ("managedASGTag", "drained", "ClusterSettings/ managedTag=drained"),
+            )
+        },
+    ),
+    **table(
+        {"nodeTerminationHandler.enableSQSTerminationDraining": False},
+        {"nodeTerminationHandler.enableRebalanceMonitoring": (True, "RebalanceMonitoring=True")},
+    ),
+    **table(
+        {"metricsServer.enabled": True, "certManager.enabled": True},
+        {
+            "metricsServer.image": ("example.com/metrics:1", "repository=example.com/metrics"),
+            "metricsServer.insecure": (False, "finding/field-without-effect"),
+            "certManager.managed": (False, "no addons.name=cert-manager"),
+            "certManager.defaultIssuer": ("own", "ingressShim.defaultIssuerName=own"),
+            "certManager.nameservers": (["10.0.0.2"], "podDnsConfig.nameservers=10.0.0.2"),
+            "certManager.hostedZoneIDs": (
+                ["Z012345"],
+                "RolePolicy/cert-manager hostedzone/Z012345",
+            ),
+            "certManager.featureGates": ({"Fast": True}, "values.featureGates=Fast=true"),
+            "podIdentityWebhook.enabled": (True, "addons.name=pod-identity-webhook"),
+        },
+    ),
+    **table(
+        {"certManager.enabled": True, "podIdentityWebhook.enabled": True},
+        {"podIdentityWebhook.replicas": (7, "ClusterSettings/ objects.spec.replicas=7")},
+    ),
+    **table(
+        {"clusterAutoscaler.enabled": True, "serviceAccountIssuerDiscovery": ISSUER},
+        {"iam.useServiceAccountExternalPermissions": (True, "Role/cluster-autoscaler.kube-system")},
+    ),
+    **table(
+        {"networking": {"flannel": {}}},
+        {"networking.flannel.backend": ("udp", "finding/field-without-effect")},
     ),
     **table(
         {f"{CACHE}.enabled": True},
@@ -425,6 +494,10 @@ INSTANCE_GROUP = {
             "subnets": (["b"], f"{ASG} subnets=b."),
             "autoscale": (False, f"no {ASG} tags.k8s.io/cluster-autoscaler/enabled"),
         },
+    ),
+    **table(
+        {"Cluster.clusterAutoscaler": {"enabled": True, "expander": "priority"}},
+        {"autoscalePriority": (7, "ClusterSettings/ expanderPriorities.7=^nodes")},
     ),
     **table(
         {"maxPrice": "0.05"},

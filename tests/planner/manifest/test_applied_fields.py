@@ -33,8 +33,10 @@ COMPONENTS = {
     "Cluster.masterKubelet": (flags.KUBELET, "node/cp kubelet"),
     "Cluster.kubeProxy": (flags.KUBE_PROXY, "ClusterSettings/ kube_proxy"),
     "Cluster.networking.cilium": (flags.CILIUM, "ClusterSettings/ chart.values"),
-    "Cluster.networking.calico": (flags.CALICO, "ClusterSettings/ chart.values"),
-    "Cluster.networking.flannel": (flags.FLANNEL, "ClusterSettings/ chart.values"),
+    "Cluster.networking.calico": (flags.CALICO, "ClusterSettings/ addons"),
+    "Cluster.clusterAutoscaler": (flags.AUTOSCALER, "ClusterSettings/ values.extraArgs"),
+    "Cluster.nodeTerminationHandler": (flags.TERMINATION_HANDLER, "ClusterSettings/ chart.values"),
+    "Cluster.awsLoadBalancerController": (flags.LOAD_BALANCER_CONTROLLER, "ClusterSettings/ chart"),
     "InstanceGroup.kubelet": (flags.KUBELET, "node/nodes kubelet"),
 }
 # A value for each of those tables' forms, or else for each of kops' types, and what is made of it.
@@ -144,6 +146,8 @@ def test_each_field_of_a_component_becomes_its_flag_or_key(block):
     needed = {"kubernetesVersion": "1.35.1", "networking": {}}
     if block == "Cluster.kubeAPIServer":
         needed["kubeAPIServer.authorizationMode"] = "Webhook"
+    if f"{block}.enabled" in leaves():
+        needed[f"{block}.enabled"] = True
     before, _ = lines(needed | {block: {}} if "networking" in block else needed)
 
     left = dict(table)
@@ -155,7 +159,10 @@ def test_each_field_of_a_component_becomes_its_flag_or_key(block):
             choice = form.rpartition("|")[2]
             known = VALUES.get(form or f"kops {leaves()[path]}")
             values[path], written = known or (choice, f"={choice}")
-            places.append(f"{home} {target}{written}")
+            place = f"{home} {target.replace('felix.', 'objects.spec.')}"
+            if has(before, f"{place}=false"):
+                values[path], written = True, "=true"
+            places.append(place + written)
         after, _ = lines(needed | values)
         assert [place for place in places if has(before, place) or not has(after, place)] == []
 

@@ -185,11 +185,11 @@ def test_a_moved_block_keeps_the_types_of_its_values():
 
 
 def test_an_unapplied_block_gets_one_warning_that_names_its_fields():
-    text = changed({"certManager": {"enabled": True, "featureGates": {"Fast": True}}})
+    text = changed({"karpenter": {"enabled": True, "logLevel": "debug"}})
     problem = only_error(text)
-    assert (problem.severity, problem.path) == ("warning", "spec.certManager")
-    assert "enabled and featureGates.Fast" in problem.message
-    assert [place.path for place in reading(text).unapplied] == ["spec.certManager"]
+    assert (problem.severity, problem.path) == ("warning", "spec.karpenter")
+    assert "enabled and logLevel" in problem.message
+    assert [place.path for place in reading(text).unapplied] == ["spec.karpenter"]
 
 
 def test_what_kops_always_writes_gets_only_notes():

@@ -3,6 +3,7 @@
 import json
 import ssl
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -34,6 +35,10 @@ class FakeCluster:
         self.broken_groups = set()  # their new instances never join
         self.unresponsive_members = set()  # these answer no request
         self.budgets = {}  # pod -> the budget that refuses
+        self.service = records.SERVICE  # of members that boot from now on
+        self.unreleased = set()  # versions that don't download
+        self.metrics = ""
+        self.returning = set()  # pods that tolerate the cordon, and come back at once
         self.refusal = None  # (status, body) for the next eviction
         self.readyz = 200, "ok"
         self.running = {}  # instance -> group
@@ -88,6 +93,10 @@ class FakeCluster:
         self._measure()
 
     def answer_requests(self):
+        if data := self.get(records.DOWNLOAD_CHECK):
+            check = codec.decode(records.DownloadCheck, data)
+            error = "curl exited with 22" if check.version in self.unreleased else None
+            self.put(records.DOWNLOAD_CHECK, replace(check, answered=True, error=error))
         if (data := self.get(records.BACKUP_REQUEST)) and not self.unresponsive_members:
             request = codec.decode(records.BackupRequest, data)
             self.put(records.Backup(datetime.now(UTC), request.id).key, b"snapshot")
@@ -117,7 +126,8 @@ class FakeCluster:
             return
         if group.startswith("cp"):
             applied = codec.decode(settings.Shared, self.get(settings.SHARED)).version
-            self._record(group.removeprefix("cp-"), instance=instance, version=applied)
+            name = group.removeprefix("cp-")
+            self._record(name, instance=instance, version=applied, service=self.service)
             self.version = min(member["version"] for member in self.members.values())
             join = records.Join(token="s3cr3t", ca_certificate="", version=self.version, made="")
             self.put(records.JOIN, join)
@@ -149,6 +159,15 @@ class FakeCluster:
         parts = path.split("/")
         if path == "/readyz":
             return self.readyz
+        if path == "/metrics":
+            return 200, self.metrics
+        if parts[-1] == "poddisruptionbudgets":
+            status = {"expectedPods": 2, "disruptionsAllowed": 0}
+            named = ({"name": name, "namespace": "shop"} for name in self.budgets.values())
+            return 200, {
+                "items": [{"metadata": m, "status": status} for m in named],
+                "metadata": {},
+            }
         if method == "GET":
             items = self.pods if parts[-1] == "pods" else [*self.nodes.values()]
             selector = dict(t.split("=") for t in query.get("fieldSelector", "=").split(","))
@@ -173,7 +192,10 @@ class FakeCluster:
             return 429, {"details": {"causes": [{"reason": "DisruptionBudget", "message": cause}]}}
         if refusal:
             return refusal
-        self.pods = [other for other in self.pods if other["metadata"]["name"] != pod]
+        (evicted,) = (one for one in self.pods if one["metadata"]["name"] == pod)
+        self.pods.remove(evicted)
+        if pod in self.returning:
+            self.add_pod(pod, evicted["spec"]["nodeName"], uid=f"{pod}-{len(self.log)}")
         self.log.append(("evict", pod))
         return 201, {}
 

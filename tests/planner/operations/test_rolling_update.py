@@ -1,4 +1,5 @@
 import json
+from fnmatch import fnmatchcase
 
 import pytest
 
@@ -39,7 +40,8 @@ def test_replaces_bastions_then_the_control_plane_then_workers_and_keeps_capacit
     assert {step.state for step in outcome.steps} == {"done"}
     assert all(step.request_ids for step in outcome.steps)
     used = {iam_action(s, name.title().replace("_", "")) for s, name in cluster.aws.calls}
-    assert used - {"sts:GetCallerIdentity"} <= actions_in(api.iam_policy(write=True))
+    allowed = {"sts:GetCallerIdentity", *actions_in(api.iam_policy(write=True))}
+    assert [one for one in used if not any(fnmatchcase(one, form) for form in allowed)] == []
 
 
 def test_tries_one_instance_and_then_goes_as_fast_as_the_manifest_allows(boot):
@@ -237,3 +239,21 @@ def test_a_lost_reply_to_a_detach_or_a_terminate_fails_nothing(boot):
     cluster.aws.intercept = lose_the_reply
     assert (cluster.run(force=True).state, len(lost)) == ("done", 2)
     assert set(cluster.did("terminated")) == before
+
+
+def test_a_pod_that_returns_to_the_cordoned_node_is_evicted_once(boot):
+    cluster = boot(small())
+    (old,) = cluster.ids("nodes")
+    cluster.returning.add(f"web-{old}")
+    outcome = cluster.run(
+        instances=(old,), options={"timeouts": api.Timeouts(drain=5, ready=60, poll=0)}
+    )
+    assert (outcome.state, cluster.did("evict")) == ("done", [f"web-{old}"])
+
+
+def test_each_node_says_why_it_is_out_of_date(boot):
+    cluster = boot(small())
+    cluster.change(small(nodes={"machineType": "t3.large", "kubelet": {"maxPods": 50}}))
+    because = {node.group: node.outdated_because for node in cluster.health().nodes}
+    assert because == {"cp-a": (), "nodes": ("machine type", "node settings")}
+    assert cluster.plan().changes[0].summary.endswith("out of date: machine type, node settings")

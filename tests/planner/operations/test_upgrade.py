@@ -17,7 +17,8 @@ def test_backs_up_applies_and_rolls_the_control_plane_first_even_across_a_stop(b
 
     approved = cluster.plan("upgrade", at("1.35.0"))
     kinds = [item.kind for item in approved.changes]
-    assert (kinds[0], kinds.count("LaunchTemplate"), kinds[-4:]) == ("Backup", 4, ["Node"] * 4)
+    assert (kinds[:2], kinds[-4:]) == (["Download", "Backup"], ["Node"] * 4)
+    assert kinds.count("LaunchTemplate") == 4
     options = {"approved": approved}
     stop = {"should_stop": lambda: bool(cluster.did("terminated"))}
     assert cluster.run("upgrade", at("1.35.0"), options=options | stop).state == "stopped"
@@ -76,3 +77,47 @@ def test_changes_nothing_without_its_backup(boot):
     assert {service for service, _ in cluster.aws.writes} == {"s3"}
     assert cluster.aws.plan(cluster.text).changes == ()
     assert cluster.get("live/backup") is None
+
+
+def test_changes_nothing_for_a_version_that_does_not_download(boot):
+    cluster = boot(small())
+    cluster.unreleased.add("1.34.99")
+    cluster.aws.calls.clear()
+
+    outcome = cluster.run("upgrade", small(kubernetesVersion="1.34.99"))
+
+    assert failure(outcome).message == "Kubernetes 1.34.99 can't be downloaded: curl exited with 22"
+    assert ({service for service, _ in cluster.aws.writes}, cluster.did("backup")) == ({"s3"}, [])
+    assert cluster.aws.plan(cluster.text).changes == ()
+
+
+def test_an_older_node_service_is_not_asked_to_download(boot):
+    cluster = boot(small())
+    cluster._record("a", service=1)
+    plan = cluster.plan("upgrade", small(kubernetesVersion="1.35.0"))
+    assert "download-not-tried" in [finding.code for finding in plan.findings]
+    assert plan.changes[0].kind == "Backup"
+
+
+def test_the_plan_names_removed_apis_and_budgets_that_block(boot):
+    cluster = boot(small())
+    # As "Warning: Helpful Warnings Ahead" on kubernetes.io shows the metric.
+    cluster.metrics = "".join(
+        f'apiserver_requested_deprecated_apis{{group="{group}",removed_release="{release}",'
+        f'resource="{resource}",subresource="",version="v1beta1"}} 1\n'
+        for group, release, resource in (
+            ("resource.k8s.io", "1.35", "deviceclasses"),
+            ("networking.k8s.io", "1.37", "servicecidrs"),
+            ("", "", "endpoints"),
+        )
+    )
+
+    def said():
+        plan = cluster.plan("upgrade", small(kubernetesVersion="1.35.0"))
+        return {finding.code: finding.message for finding in plan.findings}
+
+    assert "budget-blocks-drain" not in said()
+    cluster.budgets["web"] = "web"
+    found = said()
+    assert found["budget-blocks-drain"].endswith("now: shop/web.")
+    assert found["removed-api-in-use"].endswith("started: resource.k8s.io/v1beta1/deviceclasses.")

@@ -38,7 +38,9 @@ def with_masters(*names):
         ("kubernetesVersion", None, "error missing-field"),
         ("kubernetesVersion", "latest", "error invalid-version"),
         ("kubernetesVersion", "1.34", "warning version-without-patch"),
-        ("kubernetesVersion", "1.37.0", "error version-not-supported"),
+        ("kubernetesVersion", "2.0.0", "error version-not-supported"),
+        ("kubernetesVersion", "1.37.0", "warning version-not-known"),
+        ("kubernetesVersion", "1.34.99", "warning version-not-known"),
         ("configBase", "gs://state", "error not-an-s3-address"),
         ("configBase", "s3://My_State/demo", "error invalid-bucket"),
         ("networking", {"cilium": {}, "flannel": {}}, "error several-providers"),
@@ -201,7 +203,7 @@ def test_an_error_in_the_cluster_gives_one_finding(path, value, expected):
     ids=lambda value: str(value)[:30],
 )
 def test_an_error_in_an_instance_group_gives_one_finding(fields, expected):
-    assert only(changed(nodes=fields)) == expected
+    assert only(changed({"nodeTerminationHandler": {}}, fields)) == expected
 
 
 def test_a_rich_manifest_that_would_work_has_no_error():
@@ -218,6 +220,7 @@ def test_a_rich_manifest_that_would_work_has_no_error():
         "serviceAccountIssuerDiscovery": ISSUER,
         ACCOUNTS: [{"name": "*", "namespace": "team-*", "aws": {"policyARNs": [ARN]}}],
         "warmPool": {"minSize": 1},
+        "nodeTerminationHandler": {},
     }
     nodes = {
         MIXED: {"instances": ["m5.large"], "onDemandAboveBase": 0, "spotInstancePools": 3},

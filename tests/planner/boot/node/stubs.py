@@ -1,4 +1,6 @@
+import hashlib
 from dataclasses import replace
+from pathlib import Path
 
 from planner.boot.node import etcd
 from planner.boot.node.host import Host, Trouble
@@ -60,3 +62,15 @@ def status(node):
 
 def give_data(node, folder=etcd.DATA, content="old"):
     node.host.write(f"{folder}/member/wal/0.wal", content)
+
+
+def publish_release(node, version, program=b"program"):
+    """As dl.k8s.io does: each program beside its SHA-256. Any other address isn't found."""
+
+    def curl(command):
+        if not command[-1].startswith(f"https://dl.k8s.io/release/v{version}/bin/linux/arm64/"):
+            raise Trouble("curl exited with 22: The requested URL returned error: 404")
+        digest = hashlib.sha256(b"program").hexdigest().encode()
+        Path(command[-3]).write_bytes(digest if command[-1].endswith(".sha256") else program)
+
+    node.host.answers["curl"] = curl

@@ -74,6 +74,16 @@ def test_an_add_on_that_fails_holds_up_no_other_and_is_tried_again(node):
     assert node.host.fed.count('{"kind": "A"}') == 1
 
 
+def test_only_an_add_on_that_the_leader_installed_is_uninstalled_and_only_once(node):
+    chart = Chart(repository="https://example.com", name="chart", version="1")
+    shared = Shared(version="1.34.3", coredns=False)
+    node.store.put(SHARED, replace(shared, addons=(Addon(name="ours", chart=chart),)))
+    addons.install(node)
+    node.store.put(SHARED, replace(shared, uninstall={"ours": (), "by-hand": ()}))
+    addons.install(node), addons.install(node)
+    assert (node.host.count("helm uninstall"), node.host.count("helm uninstall ours")) == (1, 1)
+
+
 def test_labels_follow_the_manifest_and_leave_others_alone(node, aws):
     tags = {"kubernetes.io/cluster/demo.k8s.local": "owned", leader.GROUP_TAG: "nodes"}
     instance = aws.ec2.run_instances(ImageId=IMAGE, MinCount=1, MaxCount=1)["Instances"][0]

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from planner.boot.node import kubeadm, machine, peers, volume
+from planner.boot.node import kubeadm, machine, peers, releases, volume
 from planner.boot.node.host import Host, Trouble
-from planner.boot.node.records import MEMBERS
+from planner.boot.node.records import DOWNLOAD_CHECK, MEMBERS, DownloadCheck
 from planner.boot.node.settings import Download, File, Mount, Tool, Unit
-from tests.planner.boot.node.stubs import announce, status
+from tests.planner.boot.node.stubs import announce, publish_release, status
+from tests.planner.emulated import IMAGE
 
 
 def test_a_step_is_retried_and_its_error_shown_without_secrets(node):
@@ -69,6 +70,32 @@ def test_files_sysctls_and_hooks_are_set_up_once(make_node, aws):
         assert node.host.count(words) == 1
 
 
+def test_kubernetes_is_installed_only_with_its_published_hash(node):
+    publish_release(node, "1.34.3", program=b"cut off")
+    with pytest.raises(Trouble, match="SHA-256"):
+        releases.install(node, "1.34.3")
+    assert node.host.read("/usr/bin/kubeadm") is None
+    publish_release(node, "1.34.3")
+    releases.install(node, "1.34.3")
+    assert {node.host.read(f"/usr/bin/{name}") for name in releases.PROGRAMS} == {"program"}
+    assert (node.host.count("enable kubelet"), node.host.count("apt")) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("version", "error"), [("1.35.0", None), ("1.35.99", "404"), ("1.35.0/../x", "isn't that of")]
+)
+def test_a_download_check_is_answered_once_and_installs_nothing(node, version, error):
+    publish_release(node, "1.35.0")
+    node.store.put(DOWNLOAD_CHECK, DownloadCheck(id="a", version=version))
+    releases.answer_check(node)
+    ran = len(node.host.ran)
+    releases.answer_check(node)
+    answer = node.store.get(DownloadCheck, DOWNLOAD_CHECK)
+    assert answer.answered
+    assert error in answer.error if error else answer.error is None
+    assert (len(node.host.ran), node.host.read("/usr/bin/kubelet")) == (ran, None)
+
+
 def test_a_tool_is_installed_only_with_its_pinned_hash(make_node):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
@@ -86,10 +113,18 @@ def test_a_tool_is_installed_only_with_its_pinned_hash(make_node):
     assert node.host.read("/usr/local/bin/helm") == "program"
 
 
-def test_a_mounts_path_is_one_field_of_fstab(node):
-    node.host.answers["blkid"] = "1234\n"
+def test_a_mount_finds_its_volume_on_nitro_and_is_one_line_of_fstab(make_node, aws):
+    disks = [{"DeviceName": "/dev/xvdd", "Ebs": {"VolumeSize": 20}}]
+    launched = aws.ec2.run_instances(
+        ImageId=IMAGE, MinCount=1, MaxCount=1, BlockDeviceMappings=disks
+    )
+    node = make_node(launched["Instances"][0]["InstanceId"])
+    (attached,) = (v for v in aws.ec2.describe_volumes()["Volumes"] if v["Size"] == 20)
+    disk = {"path": "/dev/nvme2n1", "serial": attached["VolumeId"].replace("-", "")}
+    node.host.answers |= {"blkid": "1234\n", "lsblk": json.dumps({"blockdevices": [disk]})}
     for _ in range(2):
-        volume.mount_extra(node.host, Mount(device="/dev/nvme1n1", path="/data/a b"))
+        volume.mount_extra(node, Mount(device="/dev/xvdd", path="/data/a b"))
+    assert (node.host.count("/dev/xvdd"), node.host.count("value /dev/nvme2n1")) == (0, 2)
     assert node.host.read("/etc/fstab") == "UUID=1234 /data/a\\040b ext4 nofail 0 0\n"
     assert not node.host.count("mkfs")
 

@@ -7,7 +7,7 @@ from planner.boot.node import kubeadm, peers, worker
 from planner.boot.node.context import Node
 from planner.boot.node.host import Trouble
 from planner.boot.node.records import JOIN, Join
-from tests.planner.boot.node.stubs import announce
+from tests.planner.boot.node.stubs import announce, publish_release
 
 
 @pytest.fixture
@@ -21,13 +21,12 @@ def publish(node, token="first", version="1.34.3"):
 
 @pytest.mark.parametrize(("servers", "kubelet"), [("1.33.10", "1.33.10"), ("1.34.10", "1.34.3")])
 def test_a_kubelet_is_never_newer_than_the_api_servers(node, servers, kubelet):
-    node.host.write("/var/lib/sheerplan/downloads/kubernetes.asc", "key")
+    publish_release(node, kubelet)
     with pytest.raises(Trouble, match="publish a token"):
         worker.install(node)
     publish(node, version=servers)
     worker.install(node)
-    assert node.host.count(f"kubelet={kubelet}-*") == 1
-    assert f"/v{kubelet[:4]}/deb/" in node.host.read("/etc/apt/sources.list.d/kubernetes.list")
+    assert node.host.read("/usr/bin/kubelet") == "program"
 
 
 def test_a_warm_instance_waits(node):
