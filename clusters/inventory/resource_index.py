@@ -98,6 +98,8 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             yield from [_row(f"{label} host name", host, "overview")] if host else ()
         for group in snapshot.groups:
             yield _row("Instance group", group.name, "overview")
+        for image in dict.fromkeys(group.image for group in snapshot.groups if group.image):
+            yield _row("Image", image.name, "overview", image.id)
     check = HealthCheck.objects.filter(cluster=cluster).first() if cluster.built else None
     if check and check.health:
         for node in check.health.nodes:

@@ -5,6 +5,8 @@ import pytest
 import requests
 from moto.server import ThreadedMotoServer
 
+from planner.boot import images
+
 
 @pytest.fixture
 def plain_moto(monkeypatch):
@@ -28,7 +30,8 @@ def test_a_cluster_from_new_to_destroy(sheerplan, plain_moto):
         return ec2.describe_vpcs(Filters=owned)["Vpcs"]
 
     machine = [{"Name": "architecture", "Values": ["x86_64"]}]
-    image = ec2.describe_images(Owners=["amazon"], Filters=machine)["Images"][0]["ImageId"]
+    stock = ec2.describe_images(Owners=["amazon"], Filters=machine)["Images"]
+    image = next(one["ImageId"] for one in stock if not images.other_system(one["Name"]))
     manifest = Path("demo.yaml")
     manifest.write_text(
         sheerplan("new", "demo.k8s.local", "--zones=us-east-1a", "--image", image).out
