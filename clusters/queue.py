@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 QUEUE_OF = {
     "apply_run": "apply",
     "make_plan": "plan",
+    "make_preview": "plan",
+    "advance_change_set": "plan",
     "read_store": "plan",
     "try_connection": "plan",
     "sign_kubeconfig": "plan",

@@ -96,12 +96,15 @@ if TYPE_CHECKING:
     from planner.kops.script import kops_script
     from planner.kops.specs import caught_up, manifest_for_kops, stored_sources, unstored
     from planner.manifest.editor import edit
+    from planner.manifest.fields import FieldEdit, field_values, is_field
     from planner.operations.credentials import credential, key_pair, kubeconfig
     from planner.operations.health import backups, health
     from planner.operations.models import Backup, Credential, Health, Node, Operation, Timeouts
     from planner.operations.planning import plan_operation
     from planner.operations.running import operate
+    from planner.outputs import Outputs, outputs
     from planner.role_policies import iam_policy
+    from planner.wildcards import iam_wildcards
 else:
 
     def __getattr__(name: str) -> Any:
@@ -121,7 +124,7 @@ _LAZY_MODULES = (
     *("discovery.state_store", "operations.models", "operations.health", "operations.credentials"),
     *("operations.planning", "operations.running", "role_policies", "kops.specs"),
     *("kops.edits", "kops.progress", "kops.script", "kops.process", "kops.planning"),
-    "kops.running",
+    *("kops.running", "manifest.fields", "outputs", "wildcards"),
 )
 
 __all__ = [
@@ -144,6 +147,7 @@ __all__ = [
     "Estimate",
     "Failure",
     "FieldChange",
+    "FieldEdit",
     "Finding",
     "Group",
     "GroupDetails",
@@ -166,6 +170,7 @@ __all__ = [
     "Option",
     "Origin",
     "Outcome",
+    "Outputs",
     "Pins",
     "Place",
     "Plan",
@@ -207,14 +212,17 @@ __all__ = [
     "estimate",
     "explain",
     "fetch_prices",
+    "field_values",
     "free_blocks",
     "group_details_of",
     "has_ended",
     "health",
     "iam_policy",
+    "iam_wildcards",
     "icon_of",
     "identify",
     "instance_types",
+    "is_field",
     "key_pair",
     "kops_commands",
     "kops_diff",
@@ -224,6 +232,7 @@ __all__ = [
     "manifest_for_kops",
     "new",
     "operate",
+    "outputs",
     "partition",
     "plan",
     "plan_each",

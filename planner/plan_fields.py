@@ -7,6 +7,7 @@ from planner import names, reachability
 from planner.builders.context import BuildContext
 from planner.engine.resource import Ref
 from planner.kinds.autoscaling import AutoscalingGroup
+from planner.kinds.ec2.gateways import ElasticIp, NatGateway
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
@@ -56,7 +57,7 @@ def of_layout(ctx: BuildContext, after: Reachability) -> dict[str, Any]:
 
 
 def _subnets(ctx: BuildContext, after: Reachability) -> Iterator[PlannedSubnet]:
-    needs = capacity.needs(ctx.manifest)
+    needs, addresses = capacity.needs(ctx.manifest), dict(_nat_addresses(ctx))
     for subnet in ctx.spec.subnets:
         ref = (
             Subnet.with_id(subnet.id) if subnet.id else Ref(Subnet, f"{subnet.name}.{ctx.cluster}")
@@ -70,10 +71,23 @@ def _subnets(ctx: BuildContext, after: Reachability) -> Iterator[PlannedSubnet]:
             ipv6_cidr=subnet.ipv6_cidr,
             id=subnet.id,
             address=ref.address,
-            default_route=after.default_route(ref),
+            default_route=(route := after.default_route(ref)),
+            nat_address=addresses.get(route or ""),
             free_addresses=seen.free_addresses if seen else None,
             needed_addresses=needs[subnet.name].total,
         )
+
+
+def _nat_addresses(ctx: BuildContext) -> Iterator[tuple[str, str]]:
+    """By each NAT gateway's address in a plan, and by its ID."""
+    live = ctx.state.live
+    names = {one.id: name for name, one in live.built(NatGateway).items()}
+    for gateway in live.of_kind(NatGateway):
+        held = gateway.as_read.elastic_ip
+        if held and (found := live.get(ElasticIp, held.name)):
+            yield gateway.id, found.resource.public_ip
+            if gateway.id in names:
+                yield Ref(NatGateway, names[gateway.id]).address, found.resource.public_ip
 
 
 def _group(ctx: BuildContext, group: InstanceGroup, built: Mapping[str, AutoscalingGroup]) -> Group:

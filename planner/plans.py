@@ -148,6 +148,7 @@ class PlannedSubnet(Data):
     address: str | None = None  # of its Item
     # The address or ID of its default route's target. Empty if it has none, and None if unknown.
     default_route: str | None = None
+    nat_address: str | None = None  # of that target, if it is a NAT gateway that is there
     free_addresses: int | None = None  # as AWS counts them now
     needed_addresses: int | None = None  # with every instance group at its maximum
 

@@ -1,4 +1,4 @@
-"""Email and webhook notifications of a review request, a failed run or new drift.
+"""Email and webhook notifications of a review request, a failed run, new drift and the like.
 
 They are sent by a job of their own, so that a dead mail server or webhook never affects a run.
 """
@@ -15,15 +15,32 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
-from clusters.models import Account, Event, Notification, Plan
+from clusters.models import Account, Event, Notification, Plan, Role
 from clusters.queue import enqueue
 
 PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60)]
 TRIES = len(PAUSES) + 1
 SENDING_TIME = timedelta(minutes=5)  # after that, its worker is taken for dead
 
-TOPICS = {"plan": "review", "run": "failure", "drift": "drift"}
-HEADLINES = {"review": "Review requested", "failure": "Apply didn't finish", "drift": "New drift"}
+# By an event's action, unless its details name the topic.
+TOPICS = {
+    "plan": "review",
+    "run": "failure",
+    "drift": "drift",
+    "approve": "approval",
+    "applied": "success",
+    "emergency": "emergency",
+    "unschedule": "failure",
+}
+HEADLINES = {
+    "review": "Review requested",
+    "failure": "Apply didn't finish",
+    "drift": "New drift",
+    "approval": "Approved",
+    "success": "Applied",
+    "emergency": "Emergency apply",
+    "waiting": "Waits for a person",
+}
 MAX_LINES = 20
 
 
@@ -39,6 +56,12 @@ class Message:
 def queue_notification(event: Event) -> None:
     Notification.objects.create(event_id=event.pk)
     enqueue("send_notice", event.pk)
+
+
+def queue_progress(event: Event) -> None:
+    """Of an approval or a success, which only some accounts want."""
+    if Account.objects.filter(pk=event.account_id or 0, notify_progress=True).exists():
+        queue_notification(event)
 
 
 def send_notification(pk: int) -> None:
@@ -84,7 +107,7 @@ def finish_notification(
         notification.save()
         if again and notification.tries > 1:
             return  # the audit log records only the first failure and the last
-        about = Event.objects.get(pk=notification.event_id).cluster_name
+        about = _about(Event.objects.get(pk=notification.event_id))
         sequel = "and will try again" if again else f"and gave up after {notification.tries} tries"
         for channel, why in failures.items():
             text = f"couldn't send the {channel} notification about {about}, {sequel}"
@@ -92,9 +115,13 @@ def finish_notification(
 
 
 def _email(account: Account, message: Message) -> None:
-    if account.notice_emails:
+    addresses = list(account.notice_emails)
+    if message.topic == "emergency":
+        approvers = account.grants.filter(role=Role.APPROVER, user__is_active=True)
+        addresses += filter(None, approvers.values_list("user__email", flat=True))
+    if addresses:
         body = "\n".join([*message.lines, "", message.link])
-        send_mail(message.subject, body, None, account.notice_emails)
+        send_mail(message.subject, body, None, list(dict.fromkeys(addresses)))
 
 
 def _webhook(account: Account, message: Message) -> None:
@@ -123,18 +150,25 @@ def _for_chat(line: str) -> str:
 
 
 def _message(account: Account, event: Event) -> Message:
-    topic = TOPICS[event.action]
-    subject = f"{HEADLINES[topic]}: {event.cluster_name} in {account} ({account.environment})"
+    topic = event.details.get("topic") or TOPICS[event.action]
+    topic = "success" if event.action == "run" and event.result == Event.Result.OK else topic
+    subject = f"{HEADLINES[topic]}: {_about(event)} in {account} ({account.environment})"
     # One line each, so that nobody's text can pass for a line of Sheerplan's.
     subject, *lines = (" ".join(text.split()) for text in [subject, *_lines(event)])
     return Message(topic, event.cluster_name, subject, lines, settings.SITE_URL + _path(event))
+
+
+def _about(event: Event) -> str:
+    number = event.details.get("change_set") if event.action == "change_set" else None
+    return f"change set {number}" if number else event.cluster_name
 
 
 def _lines(event: Event) -> list[str]:
     lines = [f"{event}."]
     if plan := Plan.objects.filter(pk=event.plan_id or 0).first():
         lines.append(f"Asked for by {plan.requester_name}: {plan.reason}")
-    points = [*event.details.get("risks", ()), *event.details.get("resources", ())]
+    points = [*event.details.get("guardrails", ()), *event.details.get("risks", ())]
+    points += [*event.details.get("resources", ())]
     # Each list has its own limit, so that many settings never push a risk out.
     for mark, texts in (("Setting:", event.details.get("settings", ())), ("-", points)):
         lines += [f"{mark} {text}" for text in texts[:MAX_LINES]]
@@ -144,6 +178,8 @@ def _lines(event: Event) -> list[str]:
 
 
 def _path(event: Event) -> str:
+    if event.action == "change_set":
+        return reverse("change-set", args=[event.details["change_set"]])
     if event.run_id:
         return reverse("run", args=[event.run_id])
     if event.plan_id:

@@ -62,4 +62,6 @@ def _as_requested(plan: Plan) -> dict[str, Any]:
         "base_sha256": plan.base and sha256(plan.base.manifest),
         "environment": plan.cluster.account.environment,
         "aws_id": plan.cluster.account.aws_id,
+        "git": plan.git,
+        "ticket": plan.ticket or plan.cluster.account.guardrails.ticket_in(plan.reason),
     }

@@ -61,6 +61,11 @@ class Backend(ABC):
         """Why such a plan can't be requested for this cluster."""
         yield from ()
 
+    @property
+    def shares_listings(self) -> bool:
+        """Whether `api.plan_each` gives the same as `make_plan`."""
+        return type(self).make_plan is Backend.make_plan and not self.plan.destroy
+
     def make_plan(self, access: api.Access) -> api.Plan:
         return api.plan(self.plan.revision.sources, access, destroy=self.plan.destroy)
 

@@ -53,10 +53,11 @@ def resume(
 
 def start_apply(user: User, plan: Plan) -> Run | Plan:
     approvals, resuming = plan.valid_approvals(), plan.state == Plan.State.FAILED
+    Plan.objects.filter(pk=plan.pk).update(apply_at=None, scheduler=None)
     started = backends.for_plan(plan).apply(user, [each.approver_name for each in approvals])
     if plan.waits_for_kops:  # its script is made from a fresh read of the state store
         queue_check(plan.cluster)
-    if not resuming and not any(each.independent for each in approvals):
+    if not resuming and not any(each.independent or each.emergency for each in approvals):
         text = f"let {plan} go ahead without an approval, as the account's policy allows"
         record(None, "no_second_person", text, plan)
     return started

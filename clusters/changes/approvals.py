@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from clusters.audit import reading
 from clusters.audit.log import record
-from clusters.models import Approval, Event, Plan
+from clusters.models import Account, Approval, Event, Plan
 from clusters.models.transitions import transition
 from clusters.permissions.errors import Refused
+from planner import api
 
 REVIEW_TIME = timedelta(days=7)
 APPROVAL_TIME = timedelta(hours=24)
+LATE_START = timedelta(hours=2)  # for which approvals outlast the time that a plan is scheduled for
 
 STARTS = ("apply", "hand_over", "unprotect")  # the events that name the approvers who counted
 _CARRIED_OUT = (Plan.State.APPLYING, Plan.State.APPLIED, Plan.State.EXPORTED)
@@ -40,7 +42,12 @@ class Confirmations:
 
 def confirmations(plan: Plan) -> Confirmations:
     """What an approver must tick and type."""
-    changes = plan.body.changes if plan.body else ()
+    ticks = ticks_of(plan.body) if plan.body else {}
+    return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
+
+
+def ticks_of(body: api.Plan) -> dict[str, str]:
+    changes = body.changes
     # A part that goes with its parent gets no box: too many would make ticking a reflex.
     destructive = [i for i in changes if i.action in ("delete", "replace") and not i.deleted_with]
     labels = {f"{item.action}:{item.kind}": item for item in destructive}
@@ -49,10 +56,10 @@ def confirmations(plan: Plan) -> Confirmations:
         key: f"{str(item.action).capitalize()} {counts[key]} × {item.label}"
         for key, item in sorted(labels.items())
     }
-    preview = plan.body.preview if plan.body else None
+    preview = body.preview
     deleted = Counter(c.kind for c in (preview.changes if preview else ()) if c.action == "delete")
     ticks |= {f"kops:{kind}": f"Delete {count} × {kind}" for kind, count in sorted(deleted.items())}
-    return Confirmations(ticks, plan.cluster.name if plan.needs_typed_name else None)
+    return ticks
 
 
 class Standing(NamedTuple):
@@ -105,9 +112,18 @@ def sync_approval_state(plan: Plan) -> None:
     _record_void_approvals(plan)
     missing = plan.approvals_missing()
     if plan.state == Plan.State.PROPOSED and not missing:
-        deadline = min(approval.expires_at for approval in plan.valid_approvals())
+        valid = plan.valid_approvals()
+        deadline = min(one.expires_at for one in [a for a in valid if a.emergency] or valid)
         transition(plan, Plan.State.APPROVED, expires_at=deadline)
     elif plan.state == Plan.State.APPROVED and missing and not plan.is_expired:
         transition(
             plan, Plan.State.PROPOSED, expires_at=(plan.planned_at or plan.created_at) + REVIEW_TIME
         )
+
+
+def tighten(account: Account) -> None:
+    """A stricter policy or guardrail holds for open plans too; a looser one only for new plans."""
+    for plan in Plan.objects.filter(state__in=Plan.OPEN, cluster__account=account):
+        plan.approvals_needed = plan.approvals_required
+        plan.save(update_fields=["approvals_needed"])
+        sync_approval_state(plan)

@@ -107,7 +107,8 @@ def approval_of(cluster: Cluster, manifest: str) -> tuple[Plan | None, str]:
         if plan.state == Plan.State.EXPORTED or (
             plan.state == Plan.State.APPROVED and plan.is_covered
         ):
-            return plan, ""
+            why = plan.why_forbidden or plan.why_not_now()
+            return (None, why) if why else (plan, "")
         if plan.revision != cluster.base:
             return (
                 None,

@@ -1,8 +1,9 @@
 """From a request to a plan that awaits review: opening it, and the job that computes it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -16,14 +17,25 @@ from clusters.audit.notifications import queue_notification
 from clusters.backends.base import Backend, Review
 from clusters.changes import kops_plans
 from clusters.changes.accepted_drift import COST_CAVEAT, accepted_drift, with_baseline_usage
-from clusters.changes.approvals import REVIEW_TIME
+from clusters.changes.approvals import REVIEW_TIME, ticks_of
+from clusters.changes.change_sets.events import announce_review
 from clusters.changes.cidr_reservations import overlap_findings
 from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
 from clusters.changes.rounds import sent_back, unapplied_authors
 from clusters.inventory import destroy_previews, drift, kops, snapshots
 from clusters.job_errors import error_message, retry_on_outage
-from clusters.models import AppliedBy, Cluster, Event, Plan, PlanBody, Revision, Token
+from clusters.models import (
+    AppliedBy,
+    ChangeSet,
+    Cluster,
+    Event,
+    Member,
+    Plan,
+    PlanBody,
+    Revision,
+    Token,
+)
 from clusters.models.plans import PlanQuerySet
 from clusters.models.transitions import transition
 from clusters.queue import enqueue
@@ -44,7 +56,7 @@ def pending_successor(user: User, plan: Plan) -> Plan | None:
 
 def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: str = "") -> Plan:
     authors = () if plan.state in _CONCLUDED else plan.authors.values_list("pk", flat=True)
-    return open_plan(
+    successor = open_plan(
         user,
         revision or plan.revision,
         plan.reason,
@@ -53,7 +65,13 @@ def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: st
         authors=authors,
         afresh=revision in (None, plan.revision) and not purpose,
         seen_plan=plan.pk,
+        git=plan.git if revision in (None, plan.revision) else None,
+        ticket=plan.ticket,
     )
+    if plan.state not in _CONCLUDED:
+        waiting = Member.objects.filter(plan=plan, skipped=False)
+        waiting.exclude(change_set__state__in=ChangeSet.ENDED).update(plan=successor)
+    return successor
 
 
 def _is_repeated(actor: Actor, last: Plan, reason: str, seen_plan: int | None) -> bool:
@@ -76,7 +94,11 @@ def open_plan(
     authors: Iterable[int] = (),
     afresh: bool = False,
     seen_plan: int | None = None,
+    git: dict[str, str] | None = None,
+    ticket: str = "",
+    queued: bool = True,
 ) -> Plan:
+    """Unless it is `queued`, the caller enqueues it together with others."""
     user, cluster = user_of(actor), Cluster.objects.get(pk=revision.cluster_id)
     last, asked = cluster.latest_plan, (revision, purpose, options or {})
     same = last and not afresh and (last.revision, last.purpose, last.options) == asked
@@ -90,6 +112,8 @@ def open_plan(
         applied_by=cluster.applied_by,
         options=options or {},
         reason=reason,
+        git=git,
+        ticket=ticket,
         requester=user,
         requester_name=user.username,
         approvals_needed=cluster.account.approvals_for(destroy=purpose == Plan.Purpose.DESTROY),
@@ -108,17 +132,28 @@ def open_plan(
         record(actor, "supersede", f"replaced {last} with {plan}", last)
     if backend.applies_revision and not cluster.built:
         protect_in_production(cluster)
-    if backend.reads_aws:
-        enqueue("make_plan", plan.pk)
-    else:
+    if not backend.reads_aws:
         finish_plan(plan, backend.make_plan(cluster.account.access()), None)
+    elif queued:
+        enqueue("make_plan", plan.pk)
     return plan
 
 
-def make_plan(pk: int) -> None:
-    if not (plan := claim_plan(pk)):
-        return
-    backend, access = backends.for_plan(plan), plan.cluster.account.access(f"sheerplan-plan-{pk}")
+def make_plan(*pks: int) -> None:
+    """Several are of one account, and share its listings. All are claimed before the first read."""
+    plans = list(filter(None, map(claim_plan, pks)))
+    plain = [plan for plan in plans if len(pks) > 1 and backends.for_plan(plan).shares_listings]
+    if plain:
+        access = plain[0].cluster.account.access(f"sheerplan-plan-{plain[0].pk}")
+        bodies = api.plan_each([plan.revision.sources for plan in plain], access)
+    for plan in plans:
+        # A bug in one ends `bodies`, and the others then read for themselves.
+        _compute(plan, partial(next, bodies, None) if plan in plain else lambda: None)
+
+
+def _compute(plan: Plan, read_together: Callable[[], api.Plan | None]) -> None:
+    backend = backends.for_plan(plan)
+    access = plan.cluster.account.access(f"sheerplan-plan-{plan.pk}")
 
     @retry_on_outage
     def finish(body: api.Plan) -> None:
@@ -127,7 +162,7 @@ def make_plan(pk: int) -> None:
         finish_plan(plan, body, _estimate(plan, body, access) if backend.applies_revision else None)
 
     try:
-        finish(backend.make_plan(access))
+        finish(read_together() or backend.make_plan(access))
     except Exception as error:
         retry_on_outage(fail_plan)(plan, error_message(error))
 
@@ -148,9 +183,9 @@ def _with_settings(plan: Plan, backend: Backend, body: api.Plan) -> api.Plan:
 
 def _estimate(plan: Plan, body: api.Plan, access: api.Access) -> api.Estimate:
     if not _accepted(plan, body):
-        return api.estimate(body, _prices(access, body))
+        return api.estimate(body, prices_for(access, body))
     billed = with_baseline_usage(plan.cluster, body)
-    estimate = api.estimate(billed, _prices(access, billed))
+    estimate = api.estimate(billed, prices_for(access, billed))
     return estimate.model_copy(update={"caveat": f"{COST_CAVEAT} {estimate.caveat}".strip()})
 
 
@@ -171,7 +206,7 @@ def _imports(plan: Plan, backend: Backend, body: api.Plan) -> bool:
     return backend.imports(body) and bool(confirmed or unread)
 
 
-def _prices(access: api.Access, body: api.Plan) -> api.Prices | None:
+def prices_for(access: api.Access, body: api.Plan) -> api.Prices | None:
     if access.sandbox_url or body.errors:
         return None
     try:
@@ -197,6 +232,7 @@ def fail_plan(plan: Plan, error: str) -> None:
         if plan.state == Plan.State.PLANNING:
             transition(plan, Plan.State.ERROR, error=error)
             record(None, "plan", f"couldn't compute {plan}", plan, result="failed", why=error)
+            announce_review(plan)
 
 
 def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> None:
@@ -210,6 +246,7 @@ def finish_plan(plan: Plan, body: api.Plan, estimate: api.Estimate | None) -> No
             kops_plans.observe(plan, body)
             body = kops_plans.completed(plan, body, imports=backend.imports(body))
         _conclude(plan, backend, _store(plan, backend, body, estimate))
+        announce_review(plan)
 
 
 def _detect_kops(plan: Plan, body: api.Plan) -> None:
@@ -243,6 +280,10 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
     loses_api = backend.applies_revision and _loses_api_address(plan, body)
     plan.needs_typed_name = plan.destroy or "data loss" in plan.risk_topics or loses_api
     plan.digest, plan.planned_at = body.digest, timezone.now()
+    errors = tuple(f"{one.message} {one.fix}" for one in backend.blocking_findings(body)[:3])
+    more = {"ticks": ticks_of(body), "errors": errors}
+    plan.facts = plan.facts_of(body, estimate).model_copy(update=more)
+    plan.facts_data = plan.facts.model_dump(mode="json")
     plan.save()
     PlanBody.objects.create(
         plan=plan,
@@ -297,11 +338,14 @@ def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:
 
 
 def _propose(plan: Plan, review: Review, touches: Any) -> None:
-    transition(plan, Plan.State.PROPOSED, expires_at=timezone.now() + REVIEW_TIME)
+    deadline, needed = timezone.now() + REVIEW_TIME, plan.approvals_required
+    transition(plan, Plan.State.PROPOSED, expires_at=deadline, approvals_needed=needed)
     text = f"put {plan} up for review: {review.summary}"
     details = {"digest": plan.digest, "risks": review.risks, **_settings(plan)}
+    if plan.violations:
+        details["guardrails"] = [f"{one.effect}: {one.text}" for one in plan.violations]
     event = record(None, "plan", text, plan, touches=touches, **details)
-    if plan.approvals_needed:
+    if plan.approvals_needed and not Member.objects.filter(plan=plan, change_set__announced=False):
         queue_notification(event)
 
 

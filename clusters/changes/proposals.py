@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 
 from clusters.audit.log import Actor, user_of
 from clusters.changes.cidr_reservations import edits_to_free_blocks
+from clusters.changes.git import why_it_undoes
 from clusters.changes.planning import open_plan, pending_successor, replan
 from clusters.changes.revisions import (
     check_name_and_region,
@@ -32,8 +33,10 @@ def submit(
     cluster: Cluster | None = None,
     base: Revision | None = None,
     seen_plan: int | None = None,
+    git: dict[str, str] | None = None,
+    overwrite: bool = False,
 ) -> Plan:
-    """A new cluster or, with `cluster`, an edit that began at `base`."""
+    """A new cluster or, with `cluster`, an edit that began at `base`. `git` is its commit."""
     reading = read_manifest(manifest)
     with authorized(actor, "submit" if cluster else "design", cluster or account):
         reason = checked_text(reason, "reason")
@@ -42,8 +45,16 @@ def submit(
         elif base:
             _check_base(actor, cluster, base, manifest)
         check_name_and_region(cluster, reading)
-        revision = create_revision(user_of(actor), cluster, manifest, reason, base or cluster.head)
-        return open_plan(actor, revision, reason, seen_plan=seen_plan)
+        if git is not None and not overwrite and (undone := why_it_undoes(cluster, manifest)):
+            raise Refused(f"{undone} Nothing was saved.")
+        user, parent = user_of(actor), base or cluster.head
+        revision = create_revision(
+            user, cluster, manifest, reason, parent, edited_here=actor == user
+        )
+        if git is not None:
+            revision.in_git = True
+            revision.save(update_fields=["in_git"])
+        return open_plan(actor, revision, reason, seen_plan=seen_plan, git=git)
 
 
 def _check_base(actor: Actor, cluster: Cluster, base: Revision, manifest: str) -> None:
@@ -67,7 +78,7 @@ def import_cluster(
         reason = checked_text(reason or "Imported from kops", "reason")
         cluster = get_or_create_cluster(user, account, reading, manifest, importing=True)
         check_name_and_region(cluster, reading)
-        revision = create_revision(user, cluster, manifest, reason, None)
+        revision = create_revision(user, cluster, manifest, reason, None, edited_here=False)
         return open_plan(user, revision, reason, Plan.Purpose.IMPORT, seen_plan=seen_plan)
 
 
@@ -87,7 +98,8 @@ def catch_up(
         base, state = current_revision(cluster), KopsReading.state_of(cluster)
         assert state
         reason = checked_text(reason or f"Catch up with {state.url}", "reason")
-        revision = create_revision(user, cluster, api.caught_up(base.manifest, state), reason, base)
+        manifest = api.caught_up(base.manifest, state)
+        revision = create_revision(user, cluster, manifest, reason, base, edited_here=False)
         return open_plan(user, revision, reason, Plan.Purpose.IMPORT, seen_plan=seen_plan)
 
 

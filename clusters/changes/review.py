@@ -1,16 +1,18 @@
 """Deciding on a plan."""
 
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import record
+from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.changes.applying import already_started, start_apply
-from clusters.changes.approvals import APPROVAL_TIME, confirmations, sync_approval_state
+from clusters.changes.approvals import APPROVAL_TIME, LATE_START, confirmations, sync_approval_state
 from clusters.inventory.drift import queue_check
-from clusters.models import Cluster, Plan, Rollout, Run
+from clusters.models import Cluster, Event, Plan, Rollout, Run
 from clusters.models.transitions import transition
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
@@ -58,15 +60,27 @@ def withdraw(user: User, plan: Plan) -> None:
 
 
 def approve(
-    user: User, plan: Plan, digest: str, ticks: Collection[str] = (), typed_name: str = ""
+    user: User,
+    plan: Plan,
+    digest: str,
+    ticks: Collection[str] = (),
+    typed_name: str = "",
+    *,
+    lasting: timedelta = APPROVAL_TIME,
+    seen_apply_at: datetime | None = None,
+    notify: bool = True,
 ) -> None:
-    """`digest` is the one that was on the approver's screen."""
+    """`digest` and `seen_apply_at` are those that were on the approver's screen."""
     with audited_action(user, "approve", plan):
         signed = {(approval.approver, approval.digest) for approval in plan.valid_approvals()}
         if plan.is_open and (user, digest) in signed:
             return  # a double click
         require(user, "approve", plan)
-        _approve(user, plan, digest, ticks, typed_name)
+        if plan.apply_at and plan.apply_at == seen_apply_at:
+            lasting = max(lasting, plan.apply_at + LATE_START - timezone.now())
+        event = _approve(user, plan, digest, ticks, typed_name, lasting)
+        if notify and plan.state == Plan.State.APPROVED:
+            queue_progress(event)
 
 
 def approve_and_apply(
@@ -87,7 +101,66 @@ def approve_and_apply(
         return start_apply(user, plan)
 
 
-def _approve(user: User, plan: Plan, digest: str, ticks: Collection[str], typed_name: str) -> None:
+def emergency_apply(
+    user: User,
+    plan: Plan,
+    reason: str,
+    digest: str,
+    ticks: Collection[str] = (),
+    typed_name: str = "",
+    *,
+    seen_run: int | None = None,
+) -> Run | Plan:
+    """The user's own confirmation stands in for every approval, and for a change window."""
+    with audited_action(user, "emergency_apply", plan):
+        if digest == plan.digest and (started := already_started(user, plan, seen_run)):
+            return started
+        require(user, "emergency_apply", plan)
+        reason = checked_text(reason, "reason")
+        skips = {"its approval": plan.approvals_missing(), "a change window": plan.why_not_now()}
+        skipped = [what for what, lacks in skips.items() if lacks]
+        _approve(user, plan, digest, ticks, typed_name, emergency=True)
+        plan.emergencies.create(user=user, user_name=user.username, reason=reason)
+        text = f"applied {plan} in an emergency, without {' or '.join(skipped)}"
+        queue_notification(record(user, "emergency", text, plan, why=reason, skipped=skipped))
+        return start_apply(user, plan)
+
+
+def review_emergency(user: User, plan: Plan, text: str) -> None:
+    with audited_action(user, "review_emergency", plan):
+        text = checked_text(text, "comment")
+        if plan.emergencies.filter(reviewer_name=user.username, review=text).exists():
+            return  # a double click
+        require(user, "review_emergency", plan)
+        reviewed = {"reviewer_name": user.username, "review": text, "reviewed_at": timezone.now()}
+        plan.emergencies.filter(reviewed_at=None).update(**reviewed)
+        said = f"reviewed the emergency apply of {plan}"
+        record(user, "review_emergency", said, plan, comment=text)
+
+
+def add_ticket(user: User, plan: Plan, text: str) -> None:
+    with audited_action(user, "add_ticket", plan):
+        guardrails = plan.cluster.account.guardrails
+        if (ticket := guardrails.ticket_in(text)) and ticket == plan.ticket:
+            return  # a double click
+        require(user, "add_ticket", plan)
+        if not ticket:
+            raise Refused(f"Write a ticket such as {guardrails.ticket_example}.")
+        plan.ticket = ticket
+        plan.save(update_fields=["ticket"])
+        record(user, "add_ticket", f"added the ticket {ticket} to {plan}", plan, ticket=ticket)
+
+
+def _approve(
+    user: User,
+    plan: Plan,
+    digest: str,
+    ticks: Collection[str],
+    typed_name: str,
+    lasting: timedelta = APPROVAL_TIME,
+    *,
+    emergency: bool = False,
+) -> Event:
     if digest != plan.digest:
         raise Refused("That isn't the plan that is open now. Reload the page and review it again.")
     needed = confirmations(plan)
@@ -98,13 +171,20 @@ def _approve(user: User, plan: Plan, digest: str, ticks: Collection[str], typed_
         approver_name=user.username,
         digest=digest,
         confirmed=list(needed.ticks.values()),
-        independent=approver and not plan.authors.contains(user),
-        expires_at=timezone.now() + APPROVAL_TIME,
+        independent=approver and not emergency and not plan.authors.contains(user),
+        emergency=emergency,
+        expires_at=timezone.now() + lasting,
     )
     text = f"approved {plan}" if approval.independent else f"confirmed {plan} without a review"
     # `comment` is always empty, and stays because exported events have had that key.
-    record(user, "approve", text, plan, digest=digest, confirmed=approval.confirmed, comment="")
+    details: dict[str, Any] = {"digest": digest, "confirmed": approval.confirmed, "comment": ""}
+    details |= {"emergency": True} if emergency else {}
+    if lasting != APPROVAL_TIME:
+        details["expires_at"] = approval.expires_at.isoformat()
+        text += f", until {approval.expires_at:%Y-%m-%d %H:%M} UTC"
+    event = record(user, "approve", text, plan, **details)
     sync_approval_state(plan)
+    return event
 
 
 def withdraw_approval(user: User, plan: Plan) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 
 from clusters.audit.log import Actor
+from clusters.inventory import field_index
 from clusters.models import Account, Cluster, Revision
 from clusters.permissions.actions import require
-from clusters.permissions.errors import InvalidManifest, Refused
+from clusters.permissions.errors import InvalidManifest, ManagedInGit, Refused
 from planner import api
 
 
@@ -15,7 +16,7 @@ def read_manifest(manifest: str) -> api.Reading:
     return api.read([api.Source("cluster.yaml", manifest.encode(errors="surrogatepass"))])
 
 
-def _identity(reading: api.Reading) -> tuple[str, str]:
+def identity(reading: api.Reading) -> tuple[str, str]:
     if not reading.manifest or not reading.manifest.name:
         raise InvalidManifest(reading.findings)
     name, region = reading.manifest.name, reading.manifest.cluster.region or ""
@@ -53,7 +54,7 @@ def _is_latest(cluster: Cluster, manifest: str) -> bool:
 def get_or_create_cluster(
     actor: Actor, account: Account, reading: api.Reading, manifest: str, *, importing: bool = False
 ) -> Cluster:
-    name, _ = _identity(reading)
+    name, _ = identity(reading)
     cluster, new = account.clusters.listed().get_or_create(
         account=account, name=name, defaults={"protected": account.production}
     )
@@ -64,20 +65,23 @@ def get_or_create_cluster(
     return cluster
 
 
-def check_name_and_region(cluster: Cluster, reading: api.Reading) -> None:
-    """Under another name or region a plan would build a second cluster, and forget the first."""
-    name, region = _identity(reading)
-    account = cluster.account
-    if name != cluster.name:
-        raise Refused(
-            f"The manifest is for {name}, and this cluster is {cluster}. A cluster can't be "
-            "renamed: put the name back, or submit the manifest as a new cluster."
-        )
+def check_region(account: Account, region: str) -> None:
     if region and region not in account.regions:
         raise Refused(
             f"The subnets are in {region}, and {account} is set up for "
             f"{', '.join(account.regions)}. Change the zones, or have an administrator add it."
         )
+
+
+def check_name_and_region(cluster: Cluster, reading: api.Reading) -> None:
+    """Under another name or region a plan would build a second cluster, and forget the first."""
+    name, region = identity(reading)
+    if name != cluster.name:
+        raise Refused(
+            f"The manifest is for {name}, and this cluster is {cluster}. A cluster can't be "
+            "renamed: put the name back, or submit the manifest as a new cluster."
+        )
+    check_region(cluster.account, region)
     if region and cluster.built and cluster.region and region != cluster.region:
         raise Refused(f"{cluster} is built in {cluster.region} and can't move. Clone it instead.")
     cluster.region = region or cluster.region
@@ -85,11 +89,20 @@ def check_name_and_region(cluster: Cluster, reading: api.Reading) -> None:
 
 
 def create_revision(
-    user: User, cluster: Cluster, manifest: str, reason: str, parent: Revision | None
+    user: User,
+    cluster: Cluster,
+    manifest: str,
+    reason: str,
+    parent: Revision | None,
+    *,
+    edited_here: bool = True,
 ) -> Revision:
+    """`edited_here` is false for what a pipeline sends, and for what a state store holds."""
+    if cluster.git_path and edited_here and (now := current_revision(cluster)).manifest != manifest:
+        raise ManagedInGit(cluster, now, manifest)
     if cluster.head and cluster.head.manifest == manifest:
         return cluster.head
-    return cluster.revisions.create(
+    revision = cluster.revisions.create(
         number=cluster.revisions.count() + 1,
         parent=parent,
         manifest=manifest,
@@ -97,6 +110,8 @@ def create_revision(
         author=user,
         author_name=user.username,
     )
+    field_index.index(revision)
+    return revision
 
 
 def edited(revision: Revision, edits: Iterable[api.Edit]) -> str:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from clusters import backends
 from clusters.audit.log import global_lock, record
-from clusters.audit.notifications import queue_notification
+from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.changes import run_log
 from clusters.changes.approvals import sync_approval_state
 from clusters.inventory import kops, snapshots
@@ -21,6 +21,7 @@ from clusters.inventory.health import queue_health_check
 from clusters.inventory.scans import queue_scan
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Event, Plan, Rollout, Run, Step
+from clusters.models.change_sets import is_in_running_set, wake_change_sets
 from clusters.models.transitions import transition
 from clusters.permissions.actions import why_not_start
 from planner import api
@@ -107,7 +108,17 @@ def _after_apply(run: Run, applied: api.Plan) -> api.Plan:
         if item.action != "delete" and not item.is_operation_step
     )
     vpc_id = next((item.id for item in resources if item.is_vpc), None)
-    done = {"resources": resources, "vpc_id": applied.vpc_id or vpc_id, "opened": (), "closed": ()}
+    done: dict[str, object] = {
+        "resources": resources,
+        "vpc_id": applied.vpc_id or vpc_id,
+        "opened": (),
+        "closed": (),
+    }
+    changed = {item.address for item in applied.changes}
+    done["subnets"] = tuple(
+        one.model_copy(update={"nat_address": None}) if one.default_route in changed else one
+        for one in applied.subnets
+    )
     return applied.model_copy(update=done)
 
 
@@ -209,13 +220,17 @@ def end_run(
             queue_scan(plan.cluster.account, plan.cluster.region)
         queue_health_check(Cluster.objects.get(pk=run.cluster_id))
         _announce_end(run, wrote=wrote)
+        wake_change_sets(run.cluster_id)
 
 
 def _announce_end(run: Run, *, wrote: bool) -> None:
     if run.state == Run.State.DONE:
         did = f"destroyed {run.cluster}" if run.plan.destroy else f"applied {run.plan}"
         count, noun = run.steps.count(), "kops command" if run.cluster.built_by_kops else "change"
-        _record_end(run, f"{did} in {run}: {count} {noun}{pluralize(count)}", Event.Result.OK)
+        text = f"{did} in {run}: {count} {noun}{pluralize(count)}"
+        event = _record_end(run, text, Event.Result.OK)
+        if not is_in_running_set(run.plan):
+            queue_progress(event)
         return
     done = run.steps.filter(state=Step.State.DONE).count()
     if wrote:
@@ -227,7 +242,7 @@ def _announce_end(run: Run, *, wrote: bool) -> None:
     refused = run.state in (Run.State.STALE, Run.State.REFUSED)
     result = Event.Result.REFUSED if refused else Event.Result.FAILED
     event = _record_end(run, f"ended {run} as {run.state}: {extent}", result)
-    if run.state != Run.State.STOPPED:
+    if run.state != Run.State.STOPPED and not is_in_running_set(run.plan):
         queue_notification(event)
 
 

@@ -9,7 +9,7 @@ from clusters.evidence.records import ApprovalRecord
 from clusters.evidence.sources import Sources
 from clusters.models import Approval, Event, Plan
 
-_FIELDS = ("approver_name", "digest", "confirmed", "independent")
+_FIELDS = ("approver_name", "digest", "confirmed", "independent", "emergency")
 _WHAT = "the approvals"
 
 
@@ -67,6 +67,7 @@ def _replay(sources: Sources) -> dict[Approval, list[int]]:
 
 
 def _given(event: Event) -> Approval:
+    stated = event.details.get("expires_at")
     return Approval(
         pk=event.pk,
         approver_name=event.actor_name,
@@ -74,7 +75,8 @@ def _given(event: Event) -> Approval:
         confirmed=event.details["confirmed"],
         independent=event.text.startswith("approved"),
         created_at=event.at,
-        expires_at=event.at + approvals.APPROVAL_TIME,
+        emergency=event.details.get("emergency", False),
+        expires_at=datetime.fromisoformat(stated) if stated else event.at + approvals.APPROVAL_TIME,
     )
 
 

@@ -7,6 +7,7 @@ from clusters.audit import reading, verification
 from clusters.audit.log import global_lock
 from clusters.audit.plan_details import COUNTS, sha256, stored_body
 from clusters.evidence.approvals import approvals_of
+from clusters.evidence.context import CONTEXT, context_of
 from clusters.evidence.records import ApprovalRecord, Evidence, PlanRecord
 from clusters.evidence.runs import runs_of
 from clusters.evidence.sources import NOT_RECORDED, Sources
@@ -47,6 +48,7 @@ def _build(plan: Plan, sources: Sources) -> Evidence:
     approvals = approvals_of(plan, state, sources)
     facts |= _result(plan, state, needed, approvals, sources)
     facts["stages"] = {event.action: event.at for event in sources.done(*_STAGES)}
+    facts |= context_of(sources.done(*CONTEXT))._asdict()
     runs = runs_of(plan, facts["body"], sources)
     return Evidence(
         plan=PlanRecord(id=plan.pk, approvals_needed=needed, approvals=approvals, **facts),
@@ -185,7 +187,7 @@ def _approvals_needed(plan: Plan, sources: Sources) -> int:
     what, stored = "the number of approvals required", plan.approvals_needed
     recorded = max(sources.copies("approvals_needed"), default=NOT_RECORDED)
     may_rise = sources.latest("state") in Plan.OPEN and recorded is not NOT_RECORDED
-    raised = may_rise and stored in range(recorded + 1, 3)
+    raised = may_rise and stored in range(recorded + 1, 4)
     return sources.settle(what, stored, NOT_RECORDED if raised else recorded)
 
 
@@ -202,7 +204,8 @@ def _result(
 ) -> dict[str, Any]:
     expiry = sources.latest("expires_at")
     if state in _WAITING:
-        enough = sum(not approval.void for approval in approvals) >= max(needed, 1)
+        valid = [approval for approval in approvals if not approval.void]
+        enough = len(valid) >= max(needed, 1) or any(approval.emergency for approval in valid)
         state, expiry = Plan.State.APPROVED if enough else Plan.State.PROPOSED, NOT_RECORDED
     stored = plan.expires_at and plan.expires_at.isoformat()
     happened = [

@@ -17,6 +17,7 @@ class ApprovalRecord(BaseModel):
     approver_name: str
     digest: str
     independent: bool
+    emergency: bool
     confirmed: list[str]
     created_at: datetime
     withdrawn_at: datetime | None
@@ -54,6 +55,10 @@ class PlanRecord(Analysis):
     expires_at: datetime | None
     ended_at: datetime | None
     stages: dict[str, datetime]  # of an edit that kops applies: when each was first seen
+    git: dict[str, str] | None  # commit, commit_url and pull_request, as the pipeline named them
+    ticket: str
+    change_set: int | None
+    exceptions: list[str]
     approvals: list[ApprovalRecord]
     body: api.Plan | None
 

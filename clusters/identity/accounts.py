@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
-from clusters.changes.approvals import sync_approval_state
+from clusters.changes.approvals import tighten
 from clusters.inventory.scans import queue_scan
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Account, Cluster, Event, Plan, Role
@@ -16,7 +16,15 @@ from clusters.queue import enqueue
 from planner import api
 
 _CONNECTION = ("aws_id", "regions", "read_role", "write_role", "kops_role")
-_SETTINGS = ("alias", "environment", "approvals", "notice_emails", "webhook_url", *_CONNECTION)
+_SETTINGS = (
+    "alias",
+    "environment",
+    "approvals",
+    "notice_emails",
+    "webhook_url",
+    "notify_progress",
+    *_CONNECTION,
+)
 
 
 def save_account(user: User, account: Account) -> None:
@@ -41,7 +49,7 @@ def save_account(user: User, account: Account) -> None:
         account.scans.exclude(region__in=account.regions).delete()
         text = f"edited the account {account}" if old else f"connected the account {account}"
         record(user, "account", text, account, changes=changes)
-        _tighten(account)
+        tighten(account)
         if not changes.keys().isdisjoint(_CONNECTION):
             _queue_test(account)
 
@@ -50,18 +58,11 @@ def _shown(account: Account, name: str) -> str:
     value = getattr(account, name)
     if name == "webhook_url" and value:  # the rest of such an address is often a secret
         return f"an address at {urlsplit(value).hostname}"
+    if name == "notify_progress":
+        return "on" if value else ""
     if name == "approvals":
         return account.get_approvals_display()
     return ", ".join(value) if isinstance(value, list) else str(value)
-
-
-def _tighten(account: Account) -> None:
-    """A stricter policy holds for open plans too; a looser one only for new plans."""
-    for plan in Plan.objects.filter(state__in=Plan.OPEN, cluster__account=account):
-        needed = account.approvals_for(destroy=plan.destroy)
-        plan.approvals_needed = max(plan.approvals_needed, needed)
-        plan.save(update_fields=["approvals_needed"])
-        sync_approval_state(plan)
 
 
 def why_not_disconnect(account: Account) -> str | None:

@@ -13,6 +13,10 @@ from clusters.permissions.actions import as_administrator
 from clusters.permissions.errors import Refused
 
 Roles = Collection[tuple[Account, str]]
+HOLDERS: dict[str, str] = {
+    Role.KUBECONFIG: "a kubeconfig holder",
+    Role.EMERGENCY: "a holder of the emergency role",
+}
 
 
 def save_user(admin: User, user: User, roles: Roles, password: str = "") -> None:
@@ -57,7 +61,7 @@ def set_roles(
         grant, given = held.pop((account, role), None), (account, role) in by_hand
         if not grant:
             user.grants.create(account=account, role=role, by_hand=given)
-            holder = "a kubeconfig holder" if role == Role.KUBECONFIG else f"an {role}"
+            holder = HOLDERS.get(role, f"an {role}")
             text = f"made {user} {holder} in {account}{because}"
             record(actor, "role", text, account, about=user)
         elif grant.by_hand != given:

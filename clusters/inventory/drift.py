@@ -15,6 +15,7 @@ from clusters.inventory.destroy_previews import queue_previews
 from clusters.inventory.snapshots import list_drift, save_latest
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, Plan, Run
+from clusters.models.change_sets import wake_change_sets
 from clusters.models.clusters import ClusterQuerySet
 from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
@@ -115,6 +116,7 @@ def finish_check(checked: Cluster, found: api.Plan | None, error: str = "") -> N
             return  # another job has answered, or will answer a later request
         cluster.check_requested_at = None
         cluster.save(update_fields=["check_requested_at"])
+        wake_change_sets(cluster.pk)
         if _LAST_CHANGE(cluster) != _LAST_CHANGE(checked) or cluster.runs.active().exists():
             return  # it may have seen a run at work, which is no drift
         if found:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from clusters.inventory import resource_index
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Cluster, HealthCheck
+from clusters.models.change_sets import wake_change_sets
 from clusters.permissions.actions import authorized
 from clusters.queue import enqueue
 from planner import api
@@ -54,6 +55,7 @@ def finish_health(health_check: HealthCheck, health: api.Health) -> None:
         data=health.model_dump(mode="json"), checked_at=timezone.now(), requested_at=None
     ):
         _count_instances(health_check.pk, health)
+        wake_change_sets(health_check.pk)
     if _names(health) != _names(health_check.health or api.Health()):
         resource_index.update(health_check.pk)
 

@@ -10,10 +10,11 @@ from django.utils import timezone
 
 from clusters import backends
 from clusters.audit.log import record
-from clusters.audit.notifications import queue_notification
+from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.backends.kops import HandOver
 from clusters.inventory import snapshots
-from clusters.models import Cluster, KopsReading, Plan, Revision, Rollout
+from clusters.models import AppliedBy, Cluster, KopsReading, Plan, Revision, Rollout
+from clusters.models.change_sets import is_in_running_set
 from clusters.models.transitions import transition
 from planner import api
 
@@ -134,7 +135,10 @@ def _reach(rollout: Rollout, stage: str, text: str) -> None:
     setattr(rollout, f"{stage}_at", timezone.now())
     rollout.waits_for = []
     rollout.save()
-    record(None, stage, text, rollout.plan)
+    event = record(None, stage, text, rollout.plan)
+    handed_over = rollout.plan.applied_by == AppliedBy.KOPS  # a run tells of its own end
+    if stage == "applied" and handed_over and not is_in_running_set(rollout.plan):
+        queue_progress(event)
 
 
 def follow(cluster: Cluster, found: api.Plan, errors: list[api.Finding]) -> api.Plan:

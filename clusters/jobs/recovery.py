@@ -8,17 +8,20 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
+from clusters.changes import schedules
 from clusters.changes.planning import fail_plan, unclaimed
 from clusters.changes.runs import WORKER_LOST, end_run
 from clusters.inventory.drift import in_batches, queue_checks
 from clusters.models import (
     Account,
+    ChangeSet,
     Cluster,
     DestroyPreview,
     HealthCheck,
     Kubeconfig,
     Notification,
     Plan,
+    Preview,
     Rollout,
     Run,
     Scan,
@@ -47,6 +50,7 @@ def sweep() -> None:
             end_run(run, Run.State.INTERRUPTED, WORKER_LOST)
         for plan in Plan.objects.filter(state="planning", claimed_at__lt=Now() - PLANNING_TIME):
             fail_plan(plan, "The worker stopped before it had the plan. Plan again.")
+        schedules.start_due()
         waiting = Plan.objects.filter(state__in=["proposed", "approved"], expires_at__lte=now)
         for plan in waiting:
             what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
@@ -57,6 +61,7 @@ def sweep() -> None:
         queue_checks(due.exclude(checked_at__gt=now - FOLLOWED_EVERY))
         StateStoreLookup.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Kubeconfig.objects.filter(created_at__lt=now - Kubeconfig.KEPT).delete()
+        Preview.objects.filter(created_at__lt=now - Preview.KEPT).delete()
     lost = _lost()  # outside the lock, since Redis may be slow to answer
     with global_lock():
         _give_up(lost)
@@ -68,6 +73,8 @@ def _lost() -> dict[str, QuerySet[Any]]:
     waiting: dict[str, QuerySet[Any]] = {
         "apply_run": Run.objects.filter(state=Run.State.QUEUED),
         "make_plan": unclaimed(),
+        "make_preview": Preview.objects.filter(state=Preview.State.PLANNING),
+        "advance_change_set": ChangeSet.objects.filter(state=ChangeSet.State.RUNNING),
         "read_store": StateStoreLookup.objects.filter(finished_at=None),
         "try_connection": Account.objects.exclude(test_requested_at=None),
         "check_drift": Cluster.objects.exclude(check_requested_at=None),
@@ -84,6 +91,7 @@ def _give_up(lost: dict[str, QuerySet[Any]]) -> None:
     now = timezone.now()
     old = now - TRYING_TIME
     lost["read_store"].filter(created_at__lt=old).update(finished_at=now, error=GIVEN_UP)
+    lost["make_preview"].filter(created_at__lt=old).update(state="error", error=GIVEN_UP)
     lost["try_connection"].filter(test_requested_at__lt=old).update(
         test_requested_at=None, tested_at=now, test_error=GIVEN_UP
     )
@@ -113,11 +121,15 @@ def _requeue(lost: dict[str, QuerySet[Any]]) -> None:
 
 
 def finish_restore() -> list[Run]:
-    """The sweep would start a queued run, which since the backup may have been stopped or done."""
+    """The sweep would start what is queued or scheduled, which may since be stopped or done."""
     with global_lock():
         text = "was restored from a backup, which lacks all later events"
         record(None, "backup", text, about="everyone")
         runs = list(Run.objects.active().order_by("pk"))
         for run in runs:
             end_run(run, Run.State.INTERRUPTED, RESTORED)
+        ChangeSet.objects.filter(state=ChangeSet.State.RUNNING).update(
+            state=ChangeSet.State.STOPPED
+        )
+        Plan.objects.exclude(apply_at=None).update(apply_at=None, scheduler=None)
     return runs

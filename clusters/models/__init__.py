@@ -1,6 +1,7 @@
 """What the dashboard stores."""
 
 from clusters.models.accounts import Account, Grant, Role, Scan, StateStoreLookup, Token
+from clusters.models.change_sets import ChangeSet, Member
 from clusters.models.clusters import (
     AppliedBy,
     ClosedDraft,
@@ -8,13 +9,15 @@ from clusters.models.clusters import (
     Draft,
     Drift,
     Revision,
+    RevisionFields,
     Snapshot,
 )
 from clusters.models.events import Audience, Event, Notification, Verification
 from clusters.models.identities import GroupRole, Identity
 from clusters.models.kops import KopsReading, Rollout
 from clusters.models.operations import HealthCheck, Kubeconfig
-from clusters.models.plans import Approval, Comment, Plan, PlanBody
+from clusters.models.plans import Approval, Comment, Emergency, Plan, PlanBody
+from clusters.models.previews import Preview
 from clusters.models.reserved_cidrs import ReservedCidr
 from clusters.models.resources import ClusterResource, DestroyPreview, OpenPort
 from clusters.models.runs import Run, RunOutput, Step
@@ -25,6 +28,7 @@ __all__ = [
     "AppliedBy",
     "Approval",
     "Audience",
+    "ChangeSet",
     "ClosedDraft",
     "Cluster",
     "ClusterResource",
@@ -33,6 +37,7 @@ __all__ = [
     "DestroyPreview",
     "Draft",
     "Drift",
+    "Emergency",
     "Event",
     "Grant",
     "GroupRole",
@@ -40,12 +45,15 @@ __all__ = [
     "Identity",
     "KopsReading",
     "Kubeconfig",
+    "Member",
     "Notification",
     "OpenPort",
     "Plan",
     "PlanBody",
+    "Preview",
     "ReservedCidr",
     "Revision",
+    "RevisionFields",
     "Role",
     "Rollout",
     "Run",

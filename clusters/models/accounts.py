@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters import aws_call_counts
+from clusters.models.guardrails import Guardrails
 from planner import api
 
 
@@ -18,6 +19,7 @@ class Role(models.TextChoices):
     APPROVER = "approver"
     AUDITOR = "auditor"
     KUBECONFIG = "kubeconfig"  # no other role implies it: inside a cluster nothing is approved
+    EMERGENCY = "emergency"  # may apply a plan alone, and during a freeze
 
 
 def new_external_id() -> str:
@@ -62,6 +64,8 @@ class Account(models.Model):
     approvals = models.PositiveSmallIntegerField(choices=Approvals, default=Approvals.ONE)
     notice_emails = models.JSONField(default=list, blank=True)
     webhook_url = models.URLField(max_length=2000, blank=True)
+    notify_progress = models.BooleanField(default=False, db_default=False)
+    guardrails_data = models.JSONField(default=dict, db_default={})
     test_requested_at = models.DateTimeField(null=True)  # set while a connection test waits
     tested_at = models.DateTimeField(null=True)
     test_error = models.TextField(blank=True)
@@ -86,6 +90,10 @@ class Account(models.Model):
     def archived_reason(self) -> str | None:
         """The reason that every refused action gives."""
         return f"{self} is archived. An administrator can restore it." if self.archived_at else None
+
+    @property
+    def guardrails(self) -> Guardrails:
+        return Guardrails.model_validate(self.guardrails_data)
 
     def approvals_for(self, *, destroy: bool) -> int:
         return 2 if destroy and self.production and self.approvals else self.approvals

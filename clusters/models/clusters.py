@@ -57,6 +57,9 @@ class Cluster(models.Model):
     built_by_kops = models.BooleanField(default=False)
     applied_by = models.CharField(max_length=20, choices=AppliedBy, default=AppliedBy.SHEERPLAN)
     protected = models.BooleanField(default=False)
+    # Set while it is managed in Git: the manifest's path in its repository, and a page of that.
+    git_path = models.CharField(max_length=500, blank=True, db_default="")
+    git_url = models.URLField(max_length=2000, blank=True, db_default="")
     # What an edit starts from, and what the account was last brought to.
     head = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
     applied = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
@@ -151,6 +154,11 @@ class Cluster(models.Model):
         data = Snapshot.objects.filter(cluster=self).values_list("latest", flat=True).first()
         return api.Plan.model_validate(data) if data else None
 
+    @property
+    def outputs(self) -> "api.Outputs | None":
+        body = self.latest_snapshot if self.state == self.State.LIVE else None
+        return api.outputs(body) if body else None
+
     @cached_property
     def baseline(self) -> api.Plan | None:
         """The last plan that was applied or found empty, against which drift is detected."""
@@ -179,6 +187,7 @@ class Revision(models.Model):
     author_name = models.CharField(max_length=150)
     created_at = models.DateTimeField(default=timezone.now)
     applied_at = models.DateTimeField(null=True)
+    in_git = models.BooleanField(default=False, db_default=False)  # Git has submitted this text
 
     class Meta:
         ordering = ["-number"]
@@ -190,6 +199,16 @@ class Revision(models.Model):
     @property
     def sources(self) -> list[api.Source]:
         return [api.Source("cluster.yaml", self.manifest.encode())]
+
+
+class RevisionFields(models.Model):
+    """A line `field=value` for each value of a revision, for the fleet's columns and search."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return str(self.revision)
 
 
 class Draft(models.Model):

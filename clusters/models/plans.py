@@ -1,5 +1,6 @@
 """Plans, and the decisions on them."""
 
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 from clusters.models.accounts import Account, Grant, Role
 from clusters.models.analysis import Analysis, analysis_of
 from clusters.models.clusters import AppliedBy, Cluster, Revision
+from clusters.models.guardrails import PlanFacts, Violation
 from planner import api
 
 # The codes of the findings that the dashboard adds to the planner's.
@@ -99,6 +101,10 @@ class Plan(models.Model):
     expires_at = models.DateTimeField(null=True)  # of the review or, once approved, the approval
     ended_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
+    ticket = models.CharField(max_length=200, blank=True, db_default="")  # if not in the reason
+    git = models.JSONField(null=True)  # if it came from Git: commit, commit_url, pull_request
+    apply_at = models.DateTimeField(null=True)
+    scheduler = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     # Copied from the body, for lists.
     digest = models.CharField(max_length=64, blank=True)
@@ -112,6 +118,7 @@ class Plan(models.Model):
     vpc_id = models.TextField(blank=True)
     subnet_cidrs = models.JSONField(default=dict)  # by name, of the subnets that it would create
     vpc_cidrs = models.JSONField(default=list)
+    facts_data = models.JSONField(null=True)
 
     objects = PlanQuerySet.as_manager()
 
@@ -126,7 +133,7 @@ class Plan(models.Model):
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         super().refresh_from_db(*args, **kwargs)
-        for cached in ("body", "estimate"):
+        for cached in ("body", "estimate", "facts"):
             vars(self).pop(cached, None)
 
     @property
@@ -185,13 +192,15 @@ class Plan(models.Model):
         """Each approval, with why it wouldn't let the plan be applied now; "" if it would."""
         if not (given := list(self.approvals.all())):
             return {}
-        roles = [Role.APPROVER] if self.approvals_needed else [Role.APPROVER, Role.ENGINEER]
-        grants = Grant.objects.filter(account=self.cluster.account_id, role__in=roles)
-        holders = dict(grants.values_list("user", "user__is_active"))
+        usual = [Role.APPROVER] if self.approvals_needed else [Role.APPROVER, Role.ENGINEER]
+        grants = Grant.objects.filter(account=self.cluster.account_id)
+        held = list(grants.values_list("role", "user", "user__is_active"))
         authors = set(self.authors.values_list("pk", flat=True))
 
         def why_void(approval: Approval) -> str:
             user, name = approval.approver_id, approval.approver_name
+            roles = [Role.EMERGENCY] if approval.emergency else usual
+            holders = {pk: active for role, pk, active in held if role in roles}
             if approval.withdrawn_at:
                 return "it was withdrawn"
             if approval.void_reason:
@@ -200,7 +209,8 @@ class Plan(models.Model):
                 return "it expired"
             if approval.digest != self.digest:
                 return "it is for another digest"
-            if self.approvals_needed and (user in authors or not approval.independent):
+            alone = user in authors or not approval.independent
+            if self.approvals_needed and alone and not approval.emergency:
                 return "the account's policy came to require a review"
             if user not in holders:
                 return f"{name} lost the {' or '.join(roles)} role"
@@ -214,12 +224,49 @@ class Plan(models.Model):
     @property
     def approvals_required(self) -> int:
         """A stricter policy reaches an open plan."""
-        policy = self.cluster.account.approvals_for(destroy=self.destroy) if self.is_open else 0
+        if not self.is_open:
+            return self.approvals_needed
+        another = any(not violation.forbids for violation in self.violations)
+        policy = self.cluster.account.approvals_for(destroy=self.destroy) + another
         return max(self.approvals_needed, policy)
 
     def approvals_missing(self) -> int:
         """Where the policy asks for no second user, somebody must still confirm the plan."""
-        return max(max(self.approvals_required, 1) - len(self.valid_approvals()), 0)
+        valid = self.valid_approvals()
+        if any(approval.emergency for approval in valid):
+            return 0
+        return max(max(self.approvals_required, 1) - len(valid), 0)
+
+    @property
+    def violations(self) -> list[Violation]:
+        """Of the account's guardrails as they are now."""
+        account = self.cluster.account
+        if not (account.guardrails_data and self.planned_at):
+            return []
+        return account.guardrails.violations(self.facts, f"{self.ticket} {self.reason}")
+
+    @property
+    def why_forbidden(self) -> str:
+        texts = " ".join(violation.text for violation in self.violations if violation.forbids)
+        return texts and f"The guardrails of {self.cluster.account} forbid this plan. {texts}"
+
+    def why_not_now(self, at: datetime | None = None) -> str:
+        """A backup changes nothing, so it needs no change window."""
+        closed = self.purpose != self.Purpose.BACKUP and self.cluster.account.guardrails.why_closed(
+            at
+        )
+        return closed if closed and not any(a.emergency for a in self.valid_approvals()) else ""
+
+    @cached_property
+    def facts(self) -> PlanFacts:
+        if self.facts_data is not None:
+            return PlanFacts.model_validate(self.facts_data)
+        return self.facts_of(self.body, self.estimate) if self.body else PlanFacts()
+
+    def facts_of(self, body: api.Plan, estimate: api.Estimate | None) -> PlanFacts:
+        brings_one = self.base_id != self.revision_id and not self.destroy
+        day = (self.planned_at or timezone.now()).date()
+        return PlanFacts.of(body, estimate, self.revision.manifest if brings_one else None, day)
 
     @property
     def is_covered(self) -> bool:
@@ -272,6 +319,7 @@ class Approval(models.Model):
     confirmed = models.JSONField(default=list)  # the wording of each box that was ticked
     # False where the policy requires no approval, and an engineer confirmed the plan.
     independent = models.BooleanField(default=True)
+    emergency = models.BooleanField(default=False, db_default=False)  # it then suffices alone
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     withdrawn_at = models.DateTimeField(null=True)
@@ -284,6 +332,33 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return f"{self.approver_name} approved {self.plan}"
+
+
+class EmergencyQuerySet(models.QuerySet["Emergency"]):
+    def unreviewed_for(self, user: User) -> "EmergencyQuerySet":
+        accounts = Account.objects.visible_to(user)
+        return self.filter(reviewed_at=None, plan__cluster__account__in=accounts)
+
+
+class Emergency(models.Model):
+    """One person applied the plan alone. It is flagged until someone else has reviewed it."""
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="emergencies")
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    user_name = models.CharField(max_length=150)
+    reason = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    reviewer_name = models.CharField(max_length=150, blank=True)
+    review = models.TextField(blank=True)
+    reviewed_at = models.DateTimeField(null=True, db_index=True)
+
+    objects = EmergencyQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"the emergency apply of {self.plan}"
 
 
 class Comment(models.Model):

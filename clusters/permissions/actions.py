@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from django.contrib.auth.models import User
 
-from clusters import backends
 from clusters.audit.log import Actor, Subject, global_lock, record, user_of
 from clusters.models import Account, Cluster, Event, Grant, Plan, Role, Run, Token
 from clusters.permissions import preconditions
@@ -19,7 +17,7 @@ ENGINEER = (Role.ENGINEER,)
 APPROVER = (Role.APPROVER,)
 DECIDERS = (Role.ENGINEER, Role.APPROVER)
 ANYONE = tuple(Role)
-TOKEN_ACTIONS = ("design", "submit")
+TOKEN_ACTIONS = ("design", "submit", "preview")
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Rule:
 
 RULES = {
     "design": Rule(Account, ENGINEER, preconditions.none, "submit a cluster to {}"),
+    "preview": Rule(Account, ENGINEER, preconditions.none, "preview a manifest in {}"),
     "import_cluster": Rule(Account, ENGINEER, preconditions.none, "import a cluster into {}"),
     "look_in_store": Rule(Account, ENGINEER, preconditions.none, "read a state store in {}"),
     "request_scan": Rule(Account, ANYONE, preconditions.none, "scan {}"),
@@ -61,6 +60,7 @@ RULES = {
         preconditions.request(Plan.Purpose.UNPROTECT),
         "lift the deletion protection of {}",
     ),
+    "manage_in_git": Rule(Cluster, ENGINEER, preconditions.none, "choose where {} is managed"),
     "remove": Rule(Cluster, ENGINEER, preconditions.remove, "remove {} from Sheerplan"),
     "check_health": Rule(Cluster, ANYONE, preconditions.reachable, "check the health of {}"),
     "kubeconfig": Rule(
@@ -103,6 +103,15 @@ RULES = {
         Plan, DECIDERS, preconditions.withdraw_approval, "withdraw an approval of {}"
     ),
     "apply": Rule(Plan, DECIDERS, preconditions.apply, "apply {}"),
+    "schedule": Rule(Plan, DECIDERS, preconditions.schedule, "schedule {}"),
+    "unschedule": Rule(Plan, DECIDERS, preconditions.unschedule, "cancel the schedule of {}"),
+    "add_ticket": Rule(Plan, ENGINEER, preconditions.add_ticket, "add a ticket to {}"),
+    "emergency_apply": Rule(
+        Plan, (Role.EMERGENCY,), preconditions.emergency_apply, "apply {} in an emergency"
+    ),
+    "review_emergency": Rule(
+        Plan, APPROVER, preconditions.review_emergency, "review the emergency apply of {}"
+    ),
     "resume": Rule(Plan, DECIDERS, preconditions.resume, "resume {}"),
     "stop": Rule(Run, DECIDERS, preconditions.stop, "stop {}"),
 }
@@ -161,11 +170,12 @@ def require(actor: Actor, action: str, subject: Subject) -> None:
 def why_not_start(run: Run) -> str | None:
     """The rules once more, as the job begins: time has passed, and roles may have changed."""
     plan = run.plan
-    if _roles(run.starter, run).isdisjoint(DECIDERS):
+    alone = any(a.emergency and a.approver_id == run.starter_id for a in plan.valid_approvals())
+    if _roles(run.starter, run).isdisjoint(DECIDERS) and not alone:
         return f"{run.starter_name} may no longer apply plans in {_account_of(run)}."
     if not plan.body or plan.body.digest != plan.digest:
         return "The stored plan doesn't have the digest that was approved."
-    return next(chain(backends.for_plan(plan).blockers(), preconditions.approved(plan)), None)
+    return next(preconditions.startable(plan), None)
 
 
 @contextmanager

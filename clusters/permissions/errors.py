@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clusters.models import Cluster, Revision
 from planner import api
 
 MAX_TEXT = 4000
@@ -30,3 +31,11 @@ def checked_text(text: str, what: str) -> str:
     if "\0" in text:
         raise Refused(f"The {what} holds a NUL character. Remove it.")
     return text.strip()
+
+
+class ManagedInGit(Exception):
+    """An edit in the dashboard of a cluster that is managed in Git. It ends in a patch."""
+
+    def __init__(self, cluster: Cluster, before: Revision, manifest: str) -> None:
+        super().__init__(f"{cluster} is managed in Git.")
+        self.cluster, self.before, self.manifest = cluster, before, manifest

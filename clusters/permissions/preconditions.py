@@ -150,6 +150,7 @@ def take_free_blocks(user: User, plan: Plan) -> Reasons:
 
 def approve(user: User, plan: Plan) -> Reasons:
     yield from _current(plan, "proposed")
+    yield from filter(None, [plan.why_forbidden])
     if plan.approvals_needed and plan.requester_id == user.pk:
         yield "You asked for this change, so someone else must approve it."
     if plan.approvals_needed and plan.authors.contains(user):
@@ -165,24 +166,69 @@ def approved(plan: Plan) -> Reasons:
         yield f"The plan needs {missing} more approval{'s' if missing > 1 else ''}."
 
 
+def _applicable(plan: Plan) -> Reasons:
+    """What not even an emergency gets past."""
+    yield from backends.for_plan(plan).blockers()
+    yield from filter(None, [plan.why_forbidden])
+
+
+def startable(plan: Plan) -> Reasons:
+    yield from _applicable(plan)
+    yield from approved(plan)
+    yield from filter(None, [plan.why_not_now()])
+
+
 def apply(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "proposed", "approved")
-    yield from backends.for_plan(plan).blockers()
-    yield from approved(plan)
+    yield from startable(plan)
     yield from _state_is(plan, "approved")
+
+
+def schedule(user: User, plan: Plan) -> Reasons:
+    yield from _current(plan, "proposed", "approved")
+    yield from _applicable(plan)
+
+
+def unschedule(user: User, plan: Plan) -> Reasons:
+    if not (plan.apply_at and plan.is_open):
+        yield "This plan isn't scheduled."
+
+
+def add_ticket(user: User, plan: Plan) -> Reasons:
+    yield from _state_is(plan, "proposed", "approved", "failed")
+    if "ticket" not in [violation.rule for violation in plan.violations]:
+        yield "This plan needs no other ticket."
+
+
+def emergency_apply(user: User, plan: Plan) -> Reasons:
+    yield from _current(plan, "proposed", "approved", "failed")
+    if plan.purpose == Plan.Purpose.UNPROTECT:
+        yield "Deletion protection is never lifted by one person in an emergency."
+    yield from _applicable(plan)
+    if plan.is_covered and not plan.why_not_now():
+        yield "Nothing holds this plan up, so it can be applied in the usual way."
+
+
+def review_emergency(user: User, plan: Plan) -> Reasons:
+    if not (waiting := plan.emergencies.filter(reviewed_at=None)).exists():
+        yield "No emergency apply of this plan waits for a review."
+    if waiting.filter(user=user).exists() or plan.authors.contains(user):
+        yield "You asked for this change or applied it, so someone else must review it."
 
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
     yield from backends.for_plan(plan).blockers()
-    if plan.approvals_missing() > 1:
-        yield "The plan needs a second approval after yours."
+    if (missing := plan.approvals_missing()) > 1:
+        more = "a second approval" if missing == 2 else f"{missing - 1} more approvals"
+        yield f"The plan needs {more} after yours."
+    yield from filter(None, [plan.why_not_now()])
 
 
 def resume(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, "failed")
     if plan.is_covered:
-        yield from backends.for_plan(plan).blockers()
+        yield from startable(plan)
         return
     if not user.grants.filter(account=plan.cluster.account_id, role=Role.ENGINEER).exists():
         yield "The approval no longer holds, so an engineer must ask for a new plan."

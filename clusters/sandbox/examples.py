@@ -10,7 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from clusters.changes import applying, proposals, review
+from clusters.changes import applying, previews, proposals, review
 from clusters.inventory import scans
 from clusters.models import Account, Cluster, Plan
 from clusters.sandbox import seed_resources
@@ -87,6 +87,7 @@ def build() -> None:
         scans.request_scan(team.engineer, team.account, REGION)
     for cluster in (batch, search):
         wait_for_plan(cluster, Plan.State.PLANNING)
+    _pull_request(development, wait_until_built(web))
 
 
 def _shop(team: Team) -> Cluster:
@@ -161,3 +162,10 @@ def _edit_to_review(team: Team, batch: Cluster) -> None:
         manifest = api.edit(batch.applied.manifest, edits)
         reason = "Year-end reports need more CPU, and a contractor needs SSH"
         proposals.submit(team.engineer, team.account, manifest, reason, cluster=batch)
+
+
+def _pull_request(team: Team, web: Cluster) -> None:
+    if web.applied and not web.previews.exists():
+        edit = api.Edit(f"Cluster/{web.name}", "spec.metricsServer.enabled", True)
+        manifest, reason = api.edit(web.applied.manifest, [edit]), "Install metrics-server"
+        previews.request_preview(team.engineer, team.account, manifest, reason, {})

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from clusters import jobs
 from clusters.changes import runs
+from clusters.identity import guardrails
 from clusters.identity.accounts import save_account
 from clusters.identity.users import save_user
 from clusters.models import Account, Plan, Role, Run
@@ -18,6 +19,7 @@ ACCOUNTS = {
     "development": ("shop-dev", "111122223333"),
     "production": ("shop-prod", "444455556666"),
 }
+GUARDRAILS = {"to_anywhere": "forbid", "iam_wildcards": "approval", "time_zone": "Europe/Berlin"}
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,10 @@ def _set_up() -> None:
         roles = [name, Role.KUBECONFIG.value] if name == Role.ENGINEER else [name]
         save_user(admin, user, [(a, role) for a in accounts for role in roles])
     # Destroying a production cluster takes two approvers.
-    save_user(admin, admin, [(account, Role.APPROVER) for account in accounts])
+    roles = [Role.APPROVER, Role.EMERGENCY]
+    save_user(admin, admin, [(account, role) for account in accounts for role in roles])
+    production = accounts.get(environment=Account.Environment.PRODUCTION)
+    guardrails.update(admin, production, lambda _: GUARDRAILS)
 
 
 def build_examples() -> None:

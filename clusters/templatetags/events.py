@@ -21,6 +21,7 @@ def detail_lines(event: Event) -> Iterator[str]:
     if settings := _texts(details.get("settings")):
         more = [f"and {len(settings) - 3} more"] if len(settings) > 3 else []
         yield "; ".join([truncatechars(setting, 120) for setting in settings[:3]] + more)
+    yield from _texts(details.get("guardrails"))
     if risks := _texts(details.get("risks")):
         more = [f"And {len(risks) - 3} more."] if len(risks) > 3 else []
         yield " ".join([truncatechars(risk, 120) for risk in risks[:3]] + more)

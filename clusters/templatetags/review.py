@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.utils import timezone
 
 from clusters.inventory.open_ports import by_source
-from clusters.models import Cluster
+from clusters.models import Account, Cluster
+from clusters.models.guardrails import PlanFacts
 from clusters.web.charts import settings
 from planner import api
 
@@ -35,11 +37,31 @@ def settings_of_draft(cluster: Cluster, manifest: str) -> dict[str, Any]:
     """Against the applied revision, as its plan will be, whichever one the draft began with."""
     if not cluster.base or cluster.base.manifest == manifest:
         return {}
-    compare = api.kops_diff if cluster.built_by_kops else api.diff
-    step = compare(cluster.base.sources, [api.Source("cluster.yaml", manifest.encode())])
+    step = _step(cluster, manifest)
     return {
         "applied": cluster.base,
         "is_stored": bool(cluster.stored_id),
         "step": step,
         "errors": [error for error in step.errors if error.code.startswith("version-")],
     }
+
+
+@register.inclusion_tag("design/_guardrails.html")
+def guardrails_of_draft(account: Account, cluster: Cluster | None, manifest: str) -> dict[str, Any]:
+    """As far as the manifest tells. Its plan is checked again."""
+    if not (account.guardrails_data and manifest):
+        return {}
+    step = _step(cluster, manifest)
+    facts = PlanFacts.of(step, api.estimate(step), manifest, timezone.localdate())
+    known = step.access is not None
+    return {
+        "account": account,
+        "violations": account.guardrails.violations(facts, None) if known else [],
+    }
+
+
+def _step(cluster: Cluster | None, manifest: str) -> api.Plan:
+    sources = [api.Source("cluster.yaml", manifest.encode())]
+    if not (cluster and cluster.base):
+        return api.check(sources)
+    return (api.kops_diff if cluster.built_by_kops else api.diff)(cluster.base.sources, sources)

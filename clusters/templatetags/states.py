@@ -5,7 +5,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from clusters import backends
-from clusters.models import Account, Cluster, Plan, Run, Step
+from clusters.models import Account, ChangeSet, Cluster, Plan, Preview, Run, Step
 from clusters.templatetags.ui import action, badge
 from clusters.web.charts.changes import RISK_TOPICS
 
@@ -19,9 +19,9 @@ ODD = ("warning", "triangle-alert")
 LOOKS: dict[str, Look] = {
     **dict.fromkeys(("planning", "applying", "running", "waiting"), BUSY),
     **dict.fromkeys(("applied", "done", "empty"), GOOD),
-    **dict.fromkeys(("failed", "error", "blocked", "interrupted", "refused"), BAD),
-    **dict.fromkeys(("rejected", "stale", "stopped"), ODD),
-    "proposed": ("accent", "eye"),
+    **dict.fromkeys(("failed", "error", "blocked", "interrupted", "refused", "halted"), BAD),
+    **dict.fromkeys(("rejected", "stale", "stopped", "paused"), ODD),
+    **dict.fromkeys(("proposed", "open", "previewed"), ("accent", "eye")),
     "approved": ("ok", "check"),
     **dict.fromkeys(("queued", "exported"), ("info", "clock")),
     "pending": ("neutral", "circle-dashed"),
@@ -52,7 +52,7 @@ def health_state(state: str) -> SafeString:
 
 
 @register.simple_tag
-def state(of: Plan | Run | Step) -> SafeString:
+def state(of: Plan | Run | Step | ChangeSet | Preview) -> SafeString:
     return badge(of.get_state_display(), *LOOKS.get(of.state, ("neutral", "circle-minus")))
 
 

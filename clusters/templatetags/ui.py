@@ -1,6 +1,6 @@
 """The small parts that every page is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from html import escape
@@ -23,8 +23,10 @@ NAVIGATION = (
         (
             ("fleet", "Fleet", "boxes"),
             ("reviews", "Reviews", "clipboard-check"),
+            ("change-sets", "Change sets", "layers"),
             ("addresses", "Address space", "chart-gantt"),
             ("ownership", "Ownership", "tags"),
+            ("register", "Change register", "table-properties"),
             ("audit", "Audit log", "scroll-text"),
         ),
     ),
@@ -120,6 +122,12 @@ def middle(text: str, limit: int = 40) -> str:
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}…{text[-((limit - 1) // 2) :]}"
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
+    """For keys that users choose: `mapping.items` would find a key of that name first."""
+    return list(mapping.items())
 
 
 @register.filter

@@ -13,8 +13,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.defaults import permission_denied
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
-from clusters.permissions.errors import Forbidden, Refused
+from clusters.permissions.errors import Forbidden, ManagedInGit, Refused
 from clusters.web.limits import refuse
+from clusters.web.views.git import patch_page
 from planner import api
 
 
@@ -84,6 +85,8 @@ class ShowRefusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, api.NewerFormatError):
             return refuse(request, 409, str(error))
+        if isinstance(error, ManagedInGit):
+            return patch_page(request, error)
         if isinstance(error, Forbidden):
             return permission_denied(request, PermissionDenied(str(error)))
         if not isinstance(error, Refused):

@@ -11,6 +11,7 @@ READ_OPERATIONS = {
     "health": "Check the cluster and each node, like `kops validate cluster`.",
     "kubeconfig": "Print a short-lived admin kubeconfig.",
     "backups": "List the etcd backups.",
+    "outputs": "Print the IDs and addresses that other systems need.",
 }
 WRITE_OPERATIONS = {
     "rolling-update": "Drain and replace the instances that are out of date.",
@@ -28,6 +29,7 @@ COMMANDS = {
     "destroy": "Delete the AWS resources that the cluster owns, like `kops delete cluster`.",
     **READ_OPERATIONS,
     **WRITE_OPERATIONS,
+    "submit": "Send a manifest to the dashboard for review, and print Markdown for a comment.",
     "iam-policy": "Print the IAM policy that Sheerplan needs to read an account, or to write.",
 }
 
@@ -69,6 +71,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     commands["plan"].add_argument("--destroy", action="store_true", help="plan a destroy")
     text = "use prices from the AWS Price List API, not the built-in table"
     commands["plan"].add_argument("--prices", action="store_true", help=text)
+    text = "exit with 3 if the plan has changes and no error"
+    commands["plan"].add_argument("--detailed-exitcode", action="store_true", help=text)
+    _add_submit_flags(commands["submit"])
     for name in ("apply", "destroy", *WRITE_OPERATIONS):
         text = "make the changes; without this, only show the plan"
         commands[name].add_argument("-y", "--yes", action="store_true", help=text)
@@ -135,6 +140,27 @@ def _add_operation_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
         commands[name].add_argument("--cloud-only", "--cloudonly", action="store_true", help=text)
     text = "a backup name from `sheerplan backups`"
     commands["restore"].add_argument("--backup", required=True, metavar="NAME", help=text)
+
+
+def _add_submit_flags(command: argparse.ArgumentParser) -> None:
+    command.epilog = "The API token comes from SHEERPLAN_TOKEN."
+    url = os.environ.get("SHEERPLAN_URL")
+    text = "the dashboard's address (default: SHEERPLAN_URL)"
+    command.add_argument("--url", default=url, required=not url, help=text)
+    command.add_argument("--account", required=True, help="the account's alias or ID")
+    for flag, text in {
+        "--reason": "why you ask for it (default: the subject of Git's HEAD)",
+        "--commit": "the commit's hash (default: Git's HEAD)",
+        "--commit-url": "the commit's page",
+        "--pull-request": "the pull request's page",
+    }.items():
+        command.add_argument(flag, help=text)
+    for flag, text in {
+        "--preview": "only show what it would do; nothing can be approved, and no plan is replaced",
+        "--wait": "wait until it is planned, and print the review",
+        "--overwrite": "submit even if that undoes changes that didn't come from Git",
+    }.items():
+        command.add_argument(flag, action="store_true", help=text)
 
 
 def _add_policy_flags(command: argparse.ArgumentParser) -> None:

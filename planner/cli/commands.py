@@ -29,6 +29,10 @@ def run(options: argparse.Namespace) -> int:
     if options.command == "diff":
         return _diff(options)
     sources, findings = _read(options.files)
+    if options.command == "submit" and not findings:
+        from planner.cli import submit  # no other command needs requests
+
+        return submit.run(options, sources)
     if options.command in (*arguments.READ_OPERATIONS, "iam-policy"):
         show = iam_policy.run if options.command == "iam-policy" else inspection.run
         return inspection.report_errors(options, findings) if findings else show(options, sources)
@@ -43,7 +47,9 @@ def run(options: argparse.Namespace) -> int:
     if options.command == "check":
         return _report(options, api.check(sources))
     if options.command == "plan":
-        return _report(options, api.plan(sources, api.Access(), destroy=destroy))
+        plan = api.plan(sources, api.Access(), destroy=destroy)
+        differs = options.detailed_exitcode and (plan.changes or plan.setting_changes)
+        return _report(options, plan) or (3 if differs else 0)
     if options.yes:
         return _apply(options, partial(api.apply, sources, api.Access(), destroy=destroy))
     return _unconfirmed(options, api.plan(sources, api.Access(), destroy=destroy))

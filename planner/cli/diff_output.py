@@ -4,7 +4,7 @@ from __future__ import annotations  # so that naming a type of the API doesn't l
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from planner import api
 from planner.cli import text_output
@@ -30,33 +30,37 @@ def show_text(out: Terminal, plan: api.Plan) -> None:
     out.line(("dim", NOT_READ))
 
 
-def show_markdown(out: Terminal, plan: api.Plan) -> None:
-    out.line(f"### {_plain(plan.cluster or 'The manifest')}")
+def show_markdown(
+    out: Terminal, plan: api.Plan, cost: str | None = None, guardrails: Sequence[str] = ()
+) -> None:
+    out.line(f"### {plain(plan.cluster or 'The manifest')}")
     out.gap()
-    out.line(_plain(_result(plan)))
+    out.line(plain(_result(plan)))
     new, old = _findings(plan)
     findings = [_finding(finding) for finding in new]
-    for title, lines in [*([("Findings", findings)] if new else []), *_sections(plan)]:
+    first = {"Guardrails": list(guardrails), "Findings": findings}
+    for title, lines in [*(pair for pair in first.items() if pair[1]), *_sections(plan, cost)]:
         out.gap()
         out.line(f"#### {title}")
         out.gap()
         for line in lines:
-            out.line(f"- {_plain(line)}")
+            out.line(f"- {plain(line)}")
     if old:
         out.gap()
         out.line(f"<details><summary>Findings that the old manifest has too ({len(old)})</summary>")
         out.gap()
         for finding in old:
-            out.line(f"- {_plain(_finding(finding))}")
+            out.line(f"- {plain(_finding(finding))}")
         out.gap()
         out.line("</details>")
-    out.gap()
-    out.line(NOT_READ)
+    if plan.account is None and cost is None:
+        out.gap()
+        out.line(NOT_READ)
 
 
-def _sections(plan: api.Plan) -> Iterator[tuple[str, list[str]]]:
+def _sections(plan: api.Plan, cost: str | None = None) -> Iterator[tuple[str, list[str]]]:
     removed = [item for item in plan.changes if item.action in ("delete", "replace")]
-    cost = api.estimate(plan)
+    cost = api.estimate(plan).summary if cost is None else cost
     sections = {
         "Settings": [
             f"{one.summary}. {plan.consequence_of(one)}".strip()
@@ -68,7 +72,7 @@ def _sections(plan: api.Plan) -> Iterator[tuple[str, list[str]]]:
         "Deleted or replaced": [
             f"{item.action} {item.label} {item.name}" for item in removed if not item.deleted_with
         ],
-        "Cost": [cost.summary] if cost.summary != "no change" else [],
+        "Cost": [cost] if cost not in ("", "no change") else [],
     }
     return ((title, lines) for title, lines in sections.items() if lines)
 
@@ -91,8 +95,10 @@ def _codes(findings: list[api.Finding]) -> str:
 
 def _result(plan: api.Plan) -> str:
     errors = f" {text_output.counted(len(plan.errors), 'error')}." if plan.errors else ""
+    if plan.setting_changes is None and plan.account and not plan.errors:
+        return f"{text_output.counted(len(plan.changes), 'changed resource')}."
     if plan.setting_changes is None:
-        return f"The manifests can't be compared.{errors}"
+        return errors.strip() if plan.account else f"The manifests can't be compared.{errors}"
     if not (plan.settings or plan.changes):
         return f"No setting changes.{errors}"
     settings = text_output.counted(len(plan.settings), "changed setting")
@@ -100,6 +106,6 @@ def _result(plan: api.Plan) -> str:
     return f"{settings}, {resources}. {plan.replacement(plan.replaces_nodes)}".strip() + errors
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Users' text must not become markup. A zero-width space keeps it from mentioning someone."""
     return re.sub(r"[\\`*_\[\]<>&|~#$]", r"\\\g<0>", text).replace("@", "@&#8203;")

@@ -1,4 +1,4 @@
-"""The commands that only read a running cluster: health, backups and kubeconfig."""
+"""The commands that only read a running cluster: health, backups, outputs and kubeconfig."""
 
 from __future__ import annotations  # so that naming a type of the API doesn't load its module
 
@@ -98,6 +98,31 @@ def _backups(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
     return 0
 
 
+def _outputs(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
+    """What a manifest gets wrong doesn't change what is there, unless that couldn't be read."""
+    plan = api.plan(sources)
+    unread = [e for e in plan.errors if e.concern == "identity" or e.code == "not-read"]
+    if unread or not plan.resources:
+        return report_errors(options, unread or plan.errors)
+    if not any(item.id and item.ownership == "owned" for item in plan.resources):
+        message = f"Nothing of {plan.cluster} is built in account {plan.account}."
+        return report_errors(options, [api.Place().error("not-built", message, "Apply it first.")])
+    outputs = api.outputs(plan).model_dump(mode="json")
+    if options.json:
+        _write({"cluster": plan.cluster, "outputs": outputs})
+        return 0
+    out = Terminal(sys.stdout)
+    for name, value in outputs.items():
+        if isinstance(value, dict):
+            for key, item in value.items():
+                out.line(f"{name}.{key} = {item}")
+        elif name == "nat_addresses":
+            out.line(f"{name} = {'unknown' if value is None else ', '.join(value) or 'none'}")
+        elif value:
+            out.line(f"{name} = {value}")
+    return 0
+
+
 def _kubeconfig(options: argparse.Namespace, sources: Sequence[api.Source]) -> int:
     issued = api.kubeconfig(sources, user=options.user, hours=options.hours)
     credential = issued.credential
@@ -113,4 +138,4 @@ def _kubeconfig(options: argparse.Namespace, sources: Sequence[api.Source]) -> i
     return 0
 
 
-COMMANDS = {"health": _health, "backups": _backups, "kubeconfig": _kubeconfig}
+COMMANDS = {"health": _health, "backups": _backups, "outputs": _outputs, "kubeconfig": _kubeconfig}

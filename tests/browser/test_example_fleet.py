@@ -511,3 +511,42 @@ def test_add_a_service_account_role(sandbox, sign_in):
     see(engineer, f"eks.amazonaws.com/role-arn: {role['Arn']}")
     expect(engineer.locator(".irsa-roles .badge")).to_have_count(0)
     check_accessibility(engineer)
+
+
+@pytest.mark.unused_sandbox
+def test_the_ssh_sources_of_several_clusters_change_in_two_stages(sandbox, sign_in):
+    engineer, approver, source = sign_in("engineer"), sign_in("approver"), "203.0.113.64/26"
+    for name in (WEB, SHOP, BILLING, BATCH):
+        engineer.get_by_label(f"Select {name}").check()
+    press(engineer, "Change them")
+    engineer.get_by_label("Add to a list").check()
+    engineer.get_by_label("Field", exact=True).fill("sshAccess")
+    engineer.get_by_label("Value", exact=True).fill(source)
+    press(engineer, "Preview")
+    see(engineer, "3 to change, 0 with no change, 1 blocked", "by engineer, is open")
+    check_accessibility(engineer)
+    engineer.get_by_label("Reason").fill("The VPN has a second range")
+    press(engineer, "Plan and submit for review")
+    see(engineer, f"sshAccess: adds {source}", "3 in 2 stages")
+
+    approver.goto(engineer.url)
+    see(approver, "Differs from the rest", "Undoes drift")
+    check_accessibility(approver)
+    press(approver, "Approve 3 plans")
+    press(approver, "Apply in stages")
+    press(approver, "Start")
+    see(approver, "The next stage waits for a person.")
+    expect(approver.get_by_role("row", name=SHOP)).to_contain_text("Approved")
+    press(approver, "Release stage 3")
+
+    kops = approver.get_by_role("row", name=BILLING)
+    expect(kops).to_contain_text("Handed to kops")
+    engineer.goto(kops.get_by_role("link").get_attribute("href"))
+    press(engineer, "Run it here")
+    see(approver, "3 of 3 clusters are applied.")
+    for name, environment in ((WEB, "development"), (SHOP, "production"), (BILLING, "production")):
+        assert source in Account(sandbox, name, environment).ssh_sources()
+    assert source not in Account(sandbox, BATCH).ssh_sources()
+    follow(approver, "Evidence")
+    expect(approver.get_by_role("row", name="engineer approver")).to_have_count(3)
+    check_accessibility(approver)

@@ -4,7 +4,7 @@ import pytest
 
 from clusters import jobs
 from clusters.changes import proposals
-from clusters.models import Account, Cluster, DestroyPreview, HealthCheck, Plan, Run, Scan
+from clusters.models import Account, Cluster, DestroyPreview, HealthCheck, Plan, Preview, Run, Scan
 from planner import api
 from tests.clusters.pages import text_of
 from tests.planner import conftest
@@ -21,6 +21,7 @@ class Dashboard:
     def work(self):
         for job, waiting in (
             (jobs.make_plan, Plan.objects.filter(state="planning")),
+            (jobs.make_preview, Preview.objects.filter(state="planning")),
             (jobs.apply_run, Run.objects.filter(state="queued")),
             (jobs.read_store, self.account.lookups.filter(finished_at=None)),
             (jobs.check_drift, Cluster.objects.exclude(check_requested_at=None)),

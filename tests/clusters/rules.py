@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from tests.clusters import examples
 
 # Each holds the one role of that name, in the account that all rows belong to.
-ENGINEER, APPROVER, AUDITOR, KUBECONFIG = (
-    frozenset([name]) for name in ("engineer", "approver", "auditor", "kubeconfig")
+ENGINEER, APPROVER, AUDITOR, KUBECONFIG, EMERGENCY = (
+    frozenset([name]) for name in ("engineer", "approver", "auditor", "kubeconfig", "emergency")
 )
 ADMIN = frozenset(["admin"])  # holds no role
 OUTSIDER = frozenset(["outsider"])  # engineer, approver and auditor in another account
 OWNER = ENGINEER  # of the draft, the look-up and the token, which a fellow engineer can't reach
 ENGINEERS = ENGINEER | {"fellow"}
 DECIDERS = ENGINEERS | APPROVER
-MEMBERS = DECIDERS | AUDITOR | KUBECONFIG | ADMIN
+MEMBERS = DECIDERS | AUDITOR | KUBECONFIG | EMERGENCY | ADMIN
 SIGNED_IN = MEMBERS | OUTSIDER
 ANYONE = SIGNED_IN | {"nobody"}
 
@@ -30,7 +30,7 @@ class Rule:
 CLUSTER_ACTS = {
     **dict.fromkeys(["scale", "restore", "revert_drift", "unprotect", "plan_destroy"], ENGINEERS),
     **dict.fromkeys(["remove", "roll", "upgrade", "restore_backup", "catch_up"], ENGINEERS),
-    **dict.fromkeys(["back_up", "newest_image"], ENGINEERS),
+    **dict.fromkeys(["back_up", "newest_image", "manage_in_git"], ENGINEERS),
     **dict.fromkeys(["check_drift", "check_health", "preview_destroy"], MEMBERS),
     "protect": DECIDERS,
 }
@@ -45,6 +45,15 @@ PLAN_ACTS = {
         ["plan_again", "take_free_blocks", "withdraw", "include_rolling_update"], ENGINEERS
     ),
     "check_progress": MEMBERS,
+    **dict.fromkeys(["schedule", "unschedule"], DECIDERS),
+    "add_ticket": ENGINEERS,
+    "emergency_apply": EMERGENCY,
+    "review_emergency": APPROVER,
+}
+PLAN_FORM = {"text": "Why?", "apply_at": "2040-01-01T10:00"}
+SET_ACTS = {
+    **dict.fromkeys(["approve", "start", "release", "resume", "stop", "skip"], DECIDERS),
+    **dict.fromkeys(["plan_again", "withdraw"], ENGINEERS),
 }
 ACCOUNT_FORM = {"alias": "new", "aws_id": "333333333333", "environment": "staging", "approvals": 0}
 ACCOUNT_FORM |= {"regions": "us-east-1", "read_role": "read", "write_role": "write"}
@@ -85,6 +94,20 @@ RULES = {
     "/people/groups/<int:pk>/remove/": Rule("group_role", POST=ADMIN),
     "/": Rule(GET=SIGNED_IN, POST=SIGNED_IN),
     "/reviews/": Rule(GET=SIGNED_IN),
+    "/compare/": Rule(GET=SIGNED_IN),
+    "/change-sets/": Rule(GET=SIGNED_IN),
+    "/change-sets/new/": Rule(GET=ENGINEERS | OUTSIDER, POST=ENGINEERS | OUTSIDER),
+    "/change-sets/<int:pk>/": Rule("change_set", GET=MEMBERS, acts=SET_ACTS, form={"at_once": 1}),
+    "/change-sets/<int:pk>/evidence/": Rule("change_set", GET=MEMBERS),
+    "/previews/<int:pk>/": Rule("preview", GET=MEMBERS),
+    "/accounts/<int:pk>/guardrails/": Rule("account", GET=MEMBERS, POST=ADMIN),
+    "/register/": Rule(GET=SIGNED_IN),
+    "/register/changes.csv": Rule(GET=SIGNED_IN),
+    "/register/roles.csv": Rule(GET=SIGNED_IN),
+    "/register/evidence.zip": Rule(GET=SIGNED_IN),
+    "/api/v1/previews": Rule(POST=ENGINEERS, form=SUBMISSION),
+    "/api/v1/previews/<int:id>": Rule("preview", GET=MEMBERS),
+    "/api/v1/clusters/<int:id>/outputs": Rule("cluster", GET=MEMBERS),
     "/search/": Rule(GET=SIGNED_IN),
     "/addresses/": Rule(GET=SIGNED_IN, POST=SIGNED_IN),
     "/addresses/reserved/": Rule(
@@ -108,7 +131,7 @@ RULES = {
     "/clusters/<int:pk>/cause-drift/": Rule("cluster", POST=MEMBERS),
     "/clusters/<int:pk>/kubeconfig/": Rule("cluster", POST=KUBECONFIG),
     "/kubeconfigs/<int:pk>/": Rule("kubeconfig", GET=KUBECONFIG, POST=KUBECONFIG),
-    "/plans/<int:pk>/": Rule("plan", GET=MEMBERS, acts=PLAN_ACTS, form={"text": "Why?"}),
+    "/plans/<int:pk>/": Rule("plan", GET=MEMBERS, acts=PLAN_ACTS, form=PLAN_FORM),
     "/plans/<int:pk>/plan.json": Rule("plan", GET=MEMBERS),
     "/plans/<int:pk>/apply.sh": Rule("plan", GET=MEMBERS),
     "/plans/<int:pk>/run-script/": Rule("plan", POST=MEMBERS),

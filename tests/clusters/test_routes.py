@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 
 from clusters.models import Draft, Event, Role
 from clusters.web.api.operations import api
-from clusters.web.forms import cluster, plan
+from clusters.web.forms import change_sets, cluster, plan
 from tests.clusters import examples
 from tests.clusters import world as worlds
 from tests.clusters.rules import ANYONE, ENGINEERS, MEMBERS, OWNER, RULES
@@ -59,7 +59,7 @@ def tables_written():
 
 
 def leaks(reply, sent):
-    text = reply.getvalue().decode() + str(reply.headers) + str(reply.cookies)
+    text = reply.getvalue().decode(errors="replace") + str(reply.headers) + str(reply.cookies)
     return [name for name in (*OURS, "our-alias") if name in text and name not in str(sent)]
 
 
@@ -77,6 +77,7 @@ def test_each_route_operation_button_and_role_has_a_rule():
         assert {verb.upper() for verb in verbs} == {method for method, *_ in requests_of(rule)}
     assert set(RULES["/clusters/<int:pk>/"].acts) == set(cluster.ACTS)
     assert set(RULES["/plans/<int:pk>/"].acts) == set(plan.ACTS)
+    assert set(RULES["/change-sets/<int:pk>/"].acts) == set(change_sets.ACTS)
     assert set(Role.values) <= ANYONE
 
 

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.test import Client
 
 from clusters.identity.tokens import create_token
-from clusters.models import Draft, Identity, ReservedCidr, Role
+from clusters.models import ChangeSet, Draft, Identity, ReservedCidr, Role
 from clusters.web.auth.single_sign_on import Provider
 from tests.clusters import examples
 from tests.clusters.conftest import make_user
@@ -43,6 +43,11 @@ def world(flow, edit_plan, admin, outsider, settings, monkeypatch):
     account, engineer, cluster = flow.account, flow.engineer, edit_plan.cluster
     make_user("fellow", account, Role.ENGINEER)
     make_user("auditor", account, Role.AUDITOR)
+    make_user("emergency", account, Role.EMERGENCY)
+    change_set = ChangeSet.objects.create(
+        title="Move", edit={"kind": "image"}, reason="For the sale", key="1"
+    )
+    change_set.members.create(cluster=cluster, plan=edit_plan, stage=1)
     holder = make_user("kubeconfig", account, Role.KUBECONFIG)
     cookies, tokens = {}, {}
     for user in User.objects.filter(username__in=SIGNED_IN):
@@ -58,6 +63,8 @@ def world(flow, edit_plan, admin, outsider, settings, monkeypatch):
         account=account,
         cluster=cluster,
         plan=edit_plan,
+        change_set=change_set,
+        preview=account.previews.create(name=examples.NAME, manifest=examples.MANIFEST),
         run=cluster.runs.get(),
         person=engineer,
         token=engineer.tokens.get(),

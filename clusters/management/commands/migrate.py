@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connection
 
-from clusters.inventory import scan_index
+from clusters.inventory import field_index, scan_index
 from clusters.server import StartError, checks
 
 LOCK = int.from_bytes(b"sheermig")
@@ -20,15 +20,16 @@ class Command(migrate.Command):
         with _alone():
             output = super().execute(*args, **options)
             if not (options["plan"] or options["check_unapplied"]):
-                _index_old_scans()
+                _index_old_rows()
             return output
 
 
-def _index_old_scans() -> None:
+def _index_old_rows() -> None:
     """Here and not in a migration, which must not depend on code that changes."""
     with suppress(StartError):  # if migrated only to an earlier target
         checks.migrations()
         scan_index.index_missing()
+        field_index.index_missing()
 
 
 @contextmanager

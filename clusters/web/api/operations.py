@@ -14,9 +14,9 @@ from ninja.pagination import LimitOffsetPagination, paginate
 
 from clusters.audit import reading
 from clusters.audit.log import record_download
-from clusters.changes import kops_plans, proposals
+from clusters.changes import kops_plans, previews, proposals
 from clusters.changes.revisions import read_manifest
-from clusters.models import Account, Cluster, Event, Identity, Plan, Revision, Run, Token
+from clusters.models import Account, Cluster, Event, Identity, Plan, Preview, Revision, Run, Token
 from clusters.permissions.errors import Forbidden, InvalidManifest, Refused
 from clusters.web.api import schemas
 from clusters.web.api.reference import Reference
@@ -81,9 +81,31 @@ def submit_revision(request: Request, submission: schemas.Submission) -> Status[
         if not base:
             raise HttpError(404, f"The cluster has no revision {number}.")
     plan = proposals.submit(
-        request.auth, account, submission.manifest, submission.reason, cluster=cluster, base=base
+        *(request.auth, account, submission.manifest, submission.reason),
+        cluster=cluster,
+        base=base,
+        git=submission.git.dict() if submission.git else None,
+        overwrite=submission.overwrite,
     )
     return Status(202, plan)
+
+
+@api.post(
+    "/previews",
+    response={202: schemas.PreviewOut} | dict.fromkeys((403, 404, 409, 422), schemas.Problem),
+    tags=["previews"],
+)
+def request_preview(request: Request, asked: schemas.PreviewRequest) -> Status[Preview]:
+    """What a manifest would do. It replaces no plan, can't be approved, and expires in a week."""
+    account, _ = _named(request, asked.account, asked.manifest)
+    git = asked.git.dict() if asked.git else None
+    preview = previews.request_preview(request.auth, account, asked.manifest, asked.reason, git)
+    return Status(202, preview)
+
+
+@api.get("/previews/{int:id}", response=schemas.PreviewOut, tags=["previews"])
+def read_preview(request: Request, id: int) -> Preview:
+    return get_object_or_404(Preview.objects.visible_to(request.auth.owner), pk=id)
 
 
 def _named(request: Request, alias: str, text: str) -> tuple[Account, Cluster | None]:
@@ -123,6 +145,19 @@ def read_cluster(request: Request, id: int) -> Cluster:
     cluster = get_object_or_404(Cluster.objects.visible_to(request.auth.owner), pk=id)
     record_download(request.auth, cluster, f"the manifest of {cluster}")
     return cluster
+
+
+@api.get(
+    "/clusters/{int:id}/outputs",
+    response={200: schemas.ClusterOutputs, 409: schemas.Problem},
+    tags=["clusters"],
+)
+def read_outputs(request: Request, id: int) -> dict[str, object]:
+    """The IDs and addresses that other systems need, as of the last apply or drift check."""
+    cluster = get_object_or_404(Cluster.objects.visible_to(request.auth.owner), pk=id)
+    if not cluster.outputs:
+        raise Refused(f"{cluster} isn't fully built, so its outputs aren't known.")
+    return {"cluster": cluster.name, "read_at": cluster.checked_at, "outputs": cluster.outputs}
 
 
 @api.get("/plans", response=list[schemas.PlanSummary], tags=["plans"])

@@ -6,19 +6,32 @@ from typing import Any
 from django.conf import settings
 from ninja import Field, Schema
 
-from clusters.models import Plan, Run
+from clusters.models import Plan, Preview, Run
 from planner import api
 
+_URL = r"^(https?://[!-~]{1,2000})?$"
 
-class Submission(Schema):
+
+class Git(Schema):
+    commit: str = Field("", pattern=r"^([0-9a-f]{7,64})?$")
+    commit_url: str = Field("", pattern=_URL)
+    pull_request: str = Field("", description="The address of its page.", pattern=_URL)
+
+
+class PreviewRequest(Schema):
     account: str = Field(..., pattern=r"^[\w-]+$", description="The account's alias or ID.")
     manifest: str = Field(
         ..., min_length=1, description="The cluster and its instance groups, as YAML."
     )
     reason: str = Field(..., min_length=1)
+    git: Git | None = Field(None, description="Given, even if empty, for a manifest from Git.")
+
+
+class Submission(PreviewRequest):
     base_revision: int | None = Field(
         None, description="If given, the submission is refused once the cluster has moved past it."
     )
+    overwrite: bool = Field(False, description="Even if it undoes what didn't come from Git.")
 
 
 class ManifestOfAccount(Schema):
@@ -48,6 +61,7 @@ class ClusterSummary(Schema):
     applied_by: str
     sync_state: str
     protected: bool
+    git_path: str = Field(..., description="Empty unless it is managed in Git.")
     revision: int | None = Field(None, alias="head.number")
     applied_revision: int | None = Field(None, alias="applied.number")
     latest_plan_id: int | None
@@ -81,34 +95,71 @@ class PlanSummary(Schema):
     error: str
     created_at: datetime
     expires_at: datetime | None
+    apply_at: datetime | None
+    git: Git | None
 
     @staticmethod
-    def resolve_review_url(plan: Plan) -> str:
+    def resolve_review_url(plan: Plan | Preview) -> str:
         return f"{settings.SITE_URL}{plan.get_absolute_url()}"
+
+
+class ViolationOut(Schema):
+    rule: str
+    forbids: bool
+    effect: str
+    text: str
+
+
+class _Reviewed(Schema):
+    body: dict[str, Any] | None = Field(None, description="Findings and resources, once planned.")
+    violations: list[ViolationOut] = Field(..., description="Of the account's guardrails.")
+    cost: str | None = Field(None, alias="estimate.summary")
+
+    @staticmethod
+    def resolve_body(plan: Plan | Preview) -> dict[str, Any] | None:
+        return plan.body.model_dump(mode="json") if plan.body else None
+
+
+class PreviewOut(_Reviewed):
+    id: int
+    review_url: str
+    cluster: str = Field(..., alias="name")
+    account: str = Field(..., alias="account.alias")
+    state: str
+    error: str
+    undoes: str = Field(..., description="Why submitting it would be refused; empty if not.")
+    git: Git | None
+    expires_at: datetime
+
+    @staticmethod
+    def resolve_review_url(preview: Preview) -> str:
+        return PlanSummary.resolve_review_url(preview)
+
+
+class ClusterOutputs(Schema):
+    cluster: str
+    read_at: datetime | None
+    outputs: api.Outputs
 
 
 class ApprovalOut(Schema):
     approver_name: str
     digest: str
     independent: bool
+    emergency: bool
     confirmed: list[str]
     created_at: datetime
     withdrawn_at: datetime | None
 
 
-class PlanDetail(PlanSummary):
+class PlanDetail(PlanSummary, _Reviewed):
     approvals: list[ApprovalOut]
-    body: dict[str, Any] | None = Field(None, description="Findings and resources, once planned.")
     settings: list[api.Setting] | None = Field(None, alias="analysis.settings")
     risks: list[api.Risk] | None = Field(None, alias="analysis.risks")
     replaces_nodes: list[str] | None = Field(None, alias="analysis.replaces_nodes")
     access: list[api.AccessPath] | None = Field(None, alias="analysis.access")
     opened: list[api.AccessPath] | None = Field(None, alias="analysis.opened")
     closed: list[api.AccessPath] | None = Field(None, alias="analysis.closed")
-
-    @staticmethod
-    def resolve_body(plan: Plan) -> dict[str, Any] | None:
-        return plan.body.model_dump(mode="json") if plan.body else None
 
 
 class StepOut(Schema):

@@ -67,8 +67,13 @@ class AccountForm(EditForm):
             "approvals",
             "notice_emails",
             "webhook_url",
+            "notify_progress",
         ]
-        labels = {"approvals": "Approval policy", "kops_role": "Role for kops"}
+        labels = {
+            "approvals": "Approval policy",
+            "kops_role": "Role for kops",
+            "notify_progress": "Notify of approvals and successes too",
+        }
         widgets = {
             "read_role": forms.TextInput(_MONO),
             "write_role": forms.TextInput(_MONO),

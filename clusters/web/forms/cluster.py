@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.core.validators import URLValidator
 
 from clusters.models import Cluster
 from clusters.permissions.actions import actions_on
@@ -33,6 +34,19 @@ class ClusterActionForm(forms.Form):
         error_messages={"invalid": "Write it in full, such as 1.35.2."},
     )
     backup = forms.CharField(label="Backup", max_length=100)
+    git_path = forms.RegexField(
+        r"^(?!.*(^|/)\.\.(/|$))[\w.@+=-]+(/[\w.@+=-]+)*$",
+        label="Path",
+        max_length=500,
+        strip=True,
+        error_messages={"invalid": "Write it from the top folder, such as clusters/shop.yaml."},
+    )
+    git_url = forms.URLField(
+        label="Repository",
+        max_length=2000,
+        assume_scheme="https",
+        validators=[URLValidator(["http", "https"])],
+    )
     force = forms.BooleanField(label="Up-to-date instances too")
     cloud_only = forms.BooleanField(label="Without the API")
 

@@ -1,8 +1,11 @@
+from zoneinfo import ZoneInfo
+
 from django import forms
 from django.http import QueryDict
 
 from clusters.models import Plan
 from clusters.permissions.actions import actions_on
+from clusters.web.forms.guardrails import LocalTime
 
 ACTS = actions_on(Plan)
 
@@ -24,3 +27,11 @@ class DecisionForm(forms.Form):
     text = forms.CharField(label="Comment", required=False)
     seen_run = forms.IntegerField(label="Run", required=False, min_value=0, max_value=2**62)
     address = forms.CharField(label="Resource", required=False, max_length=1000)
+    seen_apply_at = forms.DateTimeField(label="Scheduled time", required=False)
+
+    def __init__(self, data: QueryDict, zone: ZoneInfo) -> None:
+        super().__init__(data)
+        field = self.fields["apply_at"] = LocalTime(
+            label="Time", required=data.get("act") == "schedule"
+        )
+        field.zone = zone

@@ -2,10 +2,11 @@
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
-from clusters.models import Account, Plan
+from clusters.models import Account, Cluster, Plan
 from clusters.permissions.actions import as_administrator
 
 
@@ -27,3 +28,11 @@ def administrator(request: HttpRequest, words: str, account: Account | None = No
 def visible_plan(request: HttpRequest, pk: int) -> Plan:
     plans = Plan.objects.visible_to(current_user(request))
     return get_object_or_404(plans.select_related("cluster__account", "revision", "base"), pk=pk)
+
+
+def selected_clusters(request: HttpRequest) -> QuerySet[Cluster]:
+    """Those that the query names in `cluster`, singly or with commas, and that the user may see."""
+    words = ",".join(request.GET.getlist("cluster")).split(",")[:1000]
+    pks = [int(word) for word in words if word.isascii() and word.isdecimal() and len(word) < 18]
+    clusters = Cluster.objects.visible_to(current_user(request)).listed()
+    return clusters.filter(pk__in=pks).select_related("account", "latest_plan")

@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from clusters.audit.log import record_download
-from clusters.changes import cluster_settings, proposals, service_accounts
+from clusters.changes import cluster_settings, git, proposals, service_accounts
 from clusters.inventory import destroy_previews, drift, health, images, resource_index
-from clusters.models import Cluster, HealthCheck, Plan, Revision
+from clusters.models import Cluster, HealthCheck, Plan, Preview, Revision
 from clusters.permissions.actions import blocked_actions, why_not
 from clusters.web.charts import changes, ownership
 from clusters.web.forms.cluster import ClusterActionForm
@@ -42,6 +42,7 @@ TABS = {
     "addresses": "Addresses",
     "ownership": "Ownership",
     "irsa": "Service accounts",
+    "outputs": "Outputs",
     "drift": "Drift",
     "revisions": "Revisions",
     "settings": "Settings",
@@ -102,6 +103,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
         context |= kops.of_cluster(request, cluster, tab)
     query = context["query"] = query_text(request, "q")
     if tab == "overview":
+        previews = Preview.objects.visible_to(user).filter(cluster=cluster)
         groups = [group for group in (body.groups if body else ()) if query.lower() in group.name]
         context |= {
             "plans": cluster.plans.all()[:8],
@@ -109,6 +111,7 @@ def cluster(request: HttpRequest, pk: int) -> HttpResponse:
             "groups": paginate(request, groups, GROUPS_A_PAGE),
             "many_groups": body and len(body.groups) > GROUPS_A_PAGE,
             "newer_images": images.newer_images(cluster) if cluster.built else {},
+            "previews": previews.defer("manifest", "body_data", "estimate_data")[:5],
             "release": api.release_of(cluster.kubernetes_version),
         }
     elif tab == "health":
@@ -165,6 +168,8 @@ def _act(request: HttpRequest, cluster: Cluster, given: dict[str, Any]) -> HttpR
         case "protect":
             cluster_settings.protect(user, cluster)
             messages.success(request, "Deletion protection is on.")
+        case "manage_in_git":
+            git.manage(user, cluster, given["git_path"], given["git_url"])
         case "remove":
             cluster_settings.remove(user, cluster, seen_plan=seen)
             messages.success(request, f"{cluster} is removed from Sheerplan. AWS is as it was.")

@@ -224,7 +224,8 @@ def _act(request: HttpRequest, step: WizardStep, anchor: str) -> HttpResponse:
 
 def _submit(request: HttpRequest, step: WizardStep) -> HttpResponse:
     editor, form = step.editor, ReasonForm(request.POST)
-    form.fields["reason"].required = not editor.state.imported
+    in_git = editor.draft.cluster and editor.draft.cluster.git_path
+    form.fields["reason"].required = not (editor.state.imported or in_git)
     if step.unfinished or editor.design.manifest is None:
         form.add_error(None, "Some of what you typed isn't in the manifest yet. Fix that first.")
     elif request.POST.get("reviewed", step.fingerprint) != step.fingerprint:
@@ -252,7 +253,7 @@ def _propose(request: HttpRequest, editor: DraftEditor, account: Account, reason
     if not draft.cluster and (taken := names.findings(account, draft.name)):
         raise Refused(f"{taken[0].message} {taken[0].fix}")
     return proposals.submit(
-        user, account, editor.manifest, reason,
+        user, account, editor.manifest, reason or "An edit for Git",
         cluster=draft.cluster, base=draft.base, seen_plan=seen,
     )  # fmt: skip
 

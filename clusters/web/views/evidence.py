@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from clusters.audit.log import record_download
+from clusters.evidence import archive
 from clusters.evidence.plan import evidence_of
 from clusters.web.views.access import current_user, visible_plan
 from clusters.web.views.audit import last_verification
@@ -33,7 +34,6 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     plan = visible_plan(request, pk)
     record_download(current_user(request), plan, f"the evidence of {plan}")
-    evidence, events = evidence_of(plan)
-    whole = evidence.model_dump(mode="json") | {"events": [event.exported() for event in events]}
+    whole = archive.as_json(plan)
     headers = saved_as(f"plan-{pk}-evidence.json")
     return JsonResponse(whole, headers=headers, json_dumps_params={"indent": 2})

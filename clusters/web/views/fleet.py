@@ -11,15 +11,17 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
 from clusters import sandbox
-from clusters.inventory import drift
-from clusters.models import Account, Cluster, Plan
+from clusters.inventory import drift, field_index
+from clusters.models import Account, ChangeSet, Cluster, Emergency, Plan
 from clusters.templatetags.states import SYNC_STATES
+from clusters.web.forms.change_sets import COMMON_FIELDS
 from clusters.web.views.access import current_user
 from clusters.web.views.helpers import paginate, query_choice, query_text
 from clusters.web.views.inbox import inbox
 from clusters.web.views.onboarding import onboarding_steps
+from planner import api
 
-PAGE = 40
+PAGE, MOST_FIELDS = 40, 6
 COLUMNS = {
     "name": "Cluster",
     "environment": "Environment",
@@ -61,13 +63,23 @@ def fleet(request: HttpRequest) -> HttpResponse:
         for key in keys:
             key.reverse_ordering()
     group = query_choice(request, "group", GROUPINGS)
-    shown = _filtered(request, listed).annotate(title=GROUPINGS[group])
+    shown = filtered(request, listed).annotate(title=GROUPINGS[group])
     rows = shown.select_related("account", "latest_plan").order_by("title", *keys, "name", "pk")
     page = paginate(request, rows, PAGE)
     sizes = dict(shown.order_by().values_list("title").annotate(Count("pk"))) if group else {}
     seeding = bool(settings.SANDBOX_URL) and sandbox.seeding()
     designable = Account.objects.where(user, "engineer")
+    fields, unknown = _fields(request)
+    values = field_index.values(page, fields) if fields else {}
+    for cluster in page:
+        cluster.field_values = values.get(cluster.pk, ())
+    unended = ChangeSet.objects.visible_to(user).exclude(state__in=ChangeSet.ENDED)
     context = inbox(request, user, listed) | {
+        "fields": fields,
+        "unknown_fields": unknown,
+        "field_names": COMMON_FIELDS,
+        "change_sets": list(unended[:3]),
+        "emergencies": Emergency.objects.unreviewed_for(user).select_related("plan__cluster"),
         "total": listed.count(),
         "page": page,
         "groups": [
@@ -93,15 +105,24 @@ def fleet(request: HttpRequest) -> HttpResponse:
     return render(request, "fleet/page.html", context)
 
 
+def _fields(request: HttpRequest) -> tuple[list[str], list[str]]:
+    """The manifest fields that are asked for as columns, and those of them that kops lacks."""
+    words = query_text(request, "fields").replace(",", " ").split()
+    asked = list(dict.fromkeys(word.removeprefix("spec.") for word in words))[:MOST_FIELDS]
+    known = [field for field in asked if api.is_field(field)]
+    return known, [field for field in asked if field not in known]
+
+
 def _busy(cluster: Cluster) -> bool:
     state = cluster.latest_plan.state if cluster.latest_plan else None
     return bool(cluster.check_requested_at) or state in (Plan.State.PLANNING, Plan.State.APPLYING)
 
 
-def _filtered(request: HttpRequest, clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+def filtered(request: HttpRequest, clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
     where = Q()
     for word in query_text(request, "q").split():
-        where &= Q.create([(f"{field}__icontains", word) for field in FILTERED], Q.OR)
+        in_row = Q.create([(f"{field}__icontains", word) for field in FILTERED], Q.OR)
+        where &= in_row | Q(field_index.mentioning(word))
     if account := query_text(request, "account"):
         where &= Q(account__alias=account)
     if state := query_text(request, "state"):

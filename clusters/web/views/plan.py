@@ -7,12 +7,13 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 
 from clusters import backends, queue
 from clusters.audit.log import record_download
-from clusters.changes import applying, approvals, proposals, review, rounds
+from clusters.changes import applying, approvals, proposals, review, rounds, schedules
 from clusters.inventory import drift
-from clusters.models import Plan
+from clusters.models import Member, Plan
 from clusters.permissions.actions import blocked_actions
 from clusters.web.charts import changes, settings
 from clusters.web.forms.plan import DecisionForm
@@ -50,7 +51,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     if is_htmx_target(request, "checking"):
         return poll_reply(plan.cluster.check_requested_at)
     if request.method == "POST":
-        form = DecisionForm(request.POST)
+        form = DecisionForm(request.POST, plan.cluster.account.guardrails.zone)
         if response := submit_form(request, form, lambda given: _decide(request, plan, given)):
             return response
         plan = visible_plan(request, pk)
@@ -82,6 +83,9 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "no_worker": plan.state == Plan.State.PLANNING and not queue.workers("plan"),
         "ticked": request.POST.getlist("ticks"),
         "unsent": _unsent(request, context),
+        "member": Member.objects.filter(plan=plan).select_related("change_set").first(),
+        "emergencies": plan.emergencies.all(),
+        **_timing(plan),
         **next_steps(plan),
     }
     if plan.cluster.built_by_kops:
@@ -89,6 +93,17 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     if body:
         context |= _review(request, plan, body)
     return render(request, "plan/page.html", context)
+
+
+def _timing(plan: Plan) -> dict[str, Any]:
+    guardrails, now = plan.cluster.account.guardrails, timezone.now()
+    opens = plan.apply_at or guardrails.next_open(now)
+    return {
+        "time_zone": guardrails.time_zone,
+        "not_now": plan.state in ("proposed", "approved") and plan.why_not_now(),
+        "scheduled_for": plan.apply_at and guardrails.local(plan.apply_at),
+        "next_open": f"{opens.astimezone(guardrails.zone):%Y-%m-%dT%H:%M}" if opens > now else "",
+    }
 
 
 def next_steps(plan: Plan) -> dict[str, Any]:
@@ -164,7 +179,20 @@ def _decide(request: HttpRequest, plan: Plan, given: dict[str, Any]) -> HttpResp
         case "ask_for_changes":
             review.ask_for_changes(user, plan, given["text"])
         case "approve":
-            review.approve(user, plan, *signed)
+            review.approve(user, plan, *signed, seen_apply_at=given["seen_apply_at"])
+        case "schedule" if given["digest"]:
+            schedules.approve_and_schedule(user, plan, given["apply_at"], *signed)
+        case "schedule":
+            schedules.schedule(user, plan, given["apply_at"])
+        case "unschedule":
+            schedules.unschedule(user, plan)
+        case "add_ticket":
+            review.add_ticket(user, plan, given["text"])
+        case "emergency_apply":
+            reason = given["text"]
+            return redirect(review.emergency_apply(user, plan, reason, *signed, seen_run=seen_run))
+        case "review_emergency":
+            review.review_emergency(user, plan, given["text"])
         case "withdraw":
             review.withdraw(user, plan)
         case "withdraw_approval":

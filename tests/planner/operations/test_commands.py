@@ -1,9 +1,11 @@
+import json
 from functools import partial
 from pathlib import Path
 
 import yaml
 
-from planner import api
+from planner import api, cli
+from tests.planner.account.designs import PRIVATE, design
 from tests.planner.cli.conftest import sheerplan, workplace  # noqa: F401
 from tests.planner.operations.conftest import small
 
@@ -45,3 +47,20 @@ def test_day_two_on_the_command_line(sheerplan, boot, monkeypatch):  # noqa: F81
     cluster.nodes.clear()
     sick = sheerplan("health", "c.yaml", "--json")
     assert (sick.status, sick.json["state"], len(sick.json["problems"])) == (1, "unhealthy", 2)
+
+
+def test_outputs_and_the_detailed_exit_code(emulated, tmp_path, capsys):
+    (file := tmp_path / "cluster.yaml").write_text(text := design(subnets=PRIVATE))
+
+    def run(*words):
+        return cli.main([*words, str(file)]), capsys.readouterr().out
+
+    status, printed = run("outputs", "--json")
+    assert (status, json.loads(printed)["findings"][0]["code"]) == (1, "not-built")
+    assert (run("plan")[0], run("plan", "--detailed-exitcode")[0]) == (0, 3)
+    emulated.given(text)
+    assert run("plan", "--detailed-exitcode")[0] == 0
+    (address,) = emulated.ec2.describe_addresses()["Addresses"]
+    assert f"nat_addresses = {address['PublicIp']}\n" in run("outputs")[1]
+    file.write_text(design(subnets=PRIVATE, sshAccess=["wrong"]))
+    assert (run("plan", "--detailed-exitcode")[0], run("outputs")[0]) == (1, 0)

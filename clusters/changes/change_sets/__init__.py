@@ -1,0 +1,1 @@
+"""One change over many clusters. Read edits.py, opening.py and stages.py, in that order."""
