@@ -130,6 +130,7 @@ def open_plan(
     if last and last.is_open:
         transition(last, Plan.State.SUPERSEDED)
         record(actor, "supersede", f"replaced {last} with {plan}", last)
+        announce_review(last)
     if backend.applies_revision and not cluster.built:
         protect_in_production(cluster)
     if not backend.reads_aws:

@@ -51,7 +51,7 @@ def submit(
         revision = create_revision(
             user, cluster, manifest, reason, parent, edited_here=actor == user
         )
-        if git is not None:
+        if git and git["commit"]:
             revision.in_git = True
             revision.save(update_fields=["in_git"])
         return open_plan(actor, revision, reason, seen_plan=seen_plan, git=git)

@@ -11,6 +11,7 @@ from clusters.audit.log import record
 from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.changes.applying import already_started, start_apply
 from clusters.changes.approvals import APPROVAL_TIME, LATE_START, confirmations, sync_approval_state
+from clusters.changes.change_sets.events import announce_review
 from clusters.inventory.drift import queue_check
 from clusters.models import Cluster, Event, Plan, Rollout, Run
 from clusters.models.transitions import transition
@@ -55,6 +56,7 @@ def withdraw(user: User, plan: Plan) -> None:
             cluster.head = cluster.base
             cluster.save(update_fields=["head"])
         record(user, "withdraw", f"withdrew {plan}", plan)
+        announce_review(plan)
         if Rollout.objects.filter(plan=plan).exists():  # kops may have run all the same
             queue_check(cluster)
 

@@ -7,7 +7,7 @@ from clusters.models import Event
 
 CONTEXT = (
     *("request", "plan", "add_ticket", "join_set", "no_second_person"),
-    *("emergency", "review_emergency"),
+    *("emergency", "review_emergency", "drift"),
 )
 
 

@@ -67,7 +67,12 @@ def _notice_pipeline(cluster: Cluster, state: api.KopsState) -> None:
     if plan and cluster.base and isinstance(backend, HandOver) and plan.is_covered:
         moved = api.unstored(cluster.base.sources, state)
         if moved - api.unstored(plan.revision.sources, state):
+            against = plan.why_forbidden or plan.why_not_now()
             backend.apply(None, [approval.approver_name for approval in plan.valid_approvals()])
+            if against:  # it may have begun in time, so this says only what was seen
+                text = f"found kops applying {plan} while the guardrails didn't allow that"
+                seen = [f"When kops was first seen applying it: {against}"]
+                queue_notification(record(None, "drift", text, plan, guardrails=seen))
 
 
 def differing(cluster: Cluster, state: api.KopsState) -> frozenset[str]:

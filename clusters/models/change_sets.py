@@ -96,7 +96,8 @@ class Member(models.Model):
 
     @property
     def is_finished(self) -> bool:
-        return self.skipped or (self.is_applied and bool(self.health) and not self.problem)
+        checked = self.is_applied and bool(self.health) and not self.problem
+        return self.skipped or checked or bool(self.cluster.removed_at)
 
 
 def wake_change_sets(cluster_id: int) -> None:
@@ -104,6 +105,11 @@ def wake_change_sets(cluster_id: int) -> None:
     running = Member.objects.filter(cluster=cluster_id, change_set__state=ChangeSet.State.RUNNING)
     for pk in running.values_list("change_set", flat=True):
         enqueue("advance_change_set", pk)
+
+
+def waits_for_its_stage(plan: Plan) -> bool:
+    members = Member.objects.filter(plan=plan, skipped=False)
+    return members.exclude(change_set__state__in=ChangeSet.ENDED).exists()
 
 
 def is_in_running_set(plan: Plan) -> bool:

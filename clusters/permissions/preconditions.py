@@ -10,6 +10,7 @@ from clusters.audit.log import Subject
 from clusters.backends.base import write_blockers
 from clusters.backends.operations import kubernetes_blockers
 from clusters.models import AppliedBy, Cluster, KopsReading, Plan, Role, Run
+from clusters.models.change_sets import waits_for_its_stage
 from clusters.models.plans import CIDR_RESERVED
 from clusters.models.reserved_cidrs import OVERLAPS_RESERVED
 
@@ -186,6 +187,8 @@ def apply(user: User, plan: Plan) -> Reasons:
 
 def schedule(user: User, plan: Plan) -> Reasons:
     yield from _current(plan, "proposed", "approved")
+    if waits_for_its_stage(plan):
+        yield "Its change set starts this plan, in its stage and its change window."
     yield from _applicable(plan)
 
 

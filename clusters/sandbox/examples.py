@@ -10,9 +10,11 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from clusters.changes import applying, previews, proposals, review
+from clusters.changes import applying, git, previews, proposals, review
+from clusters.changes.change_sets import opening
+from clusters.changes.change_sets.edits import FleetEdit
 from clusters.inventory import scans
-from clusters.models import Account, Cluster, Plan
+from clusters.models import Account, ChangeSet, Cluster, Plan
 from clusters.sandbox import seed_resources
 from clusters.sandbox.aws import REGION, client, where
 from clusters.sandbox.drift import cause_drift
@@ -87,7 +89,7 @@ def build() -> None:
         scans.request_scan(team.engineer, team.account, REGION)
     for cluster in (batch, search):
         wait_for_plan(cluster, Plan.State.PLANNING)
-    _pull_request(development, wait_until_built(web))
+    _fleet_changes(development, production)
 
 
 def _shop(team: Team) -> Cluster:
@@ -164,8 +166,27 @@ def _edit_to_review(team: Team, batch: Cluster) -> None:
         proposals.submit(team.engineer, team.account, manifest, reason, cluster=batch)
 
 
-def _pull_request(team: Team, web: Cluster) -> None:
-    if web.applied and not web.previews.exists():
-        edit = api.Edit(f"Cluster/{web.name}", "spec.metricsServer.enabled", True)
-        manifest, reason = api.edit(web.applied.manifest, [edit]), "Install metrics-server"
-        previews.request_preview(team.engineer, team.account, manifest, reason, {})
+def _fleet_changes(development: Team, production: Team) -> None:
+    """Last, so that all else can be tried meanwhile."""
+    teams = {"docs": development, "status": production, "blog": development}
+    clusters = []
+    for number, (name, team) in enumerate(teams.items()):
+        cidr = (f"10.{50 + number}.0.0/16",)
+        clusters.append(
+            team.submit("minimal", f"{name}.k8s.local", "A small site", network_cidr=cidr)
+        )
+        team.approve(clusters[-1])
+    docs, status, blog = map(wait_until_built, clusters)
+    engineer = development.engineer
+    if not ChangeSet.objects.exists():
+        field = api.FieldEdit(action="add", field="sshAccess", value="198.51.100.128/25")
+        choices = [opening.Choice(docs, 1, 1), opening.Choice(status, 1, 2)]
+        edit, reason = FleetEdit(kind="field", field=field), "The VPN gets a second range"
+        opening.open_set(engineer, edit, choices, reason, "example")
+    if blog.applied and not blog.git_path:
+        switch = api.Edit(f"Cluster/{blog.name}", "spec.metricsServer.enabled", True)
+        manifest = api.edit(blog.applied.manifest, [switch])
+        previews.request_preview(engineer, blog.account, manifest, "Install metrics-server", {})
+        git.manage(engineer, blog, "clusters/blog.yaml", "")
+    for cluster in (docs, status):
+        wait_for_plan(cluster, Plan.State.PLANNING)

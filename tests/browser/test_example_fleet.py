@@ -537,7 +537,7 @@ def test_the_ssh_sources_of_several_clusters_change_in_two_stages(sandbox, sign_
     press(approver, "Start")
     see(approver, "The next stage waits for a person.")
     expect(approver.get_by_role("row", name=SHOP)).to_contain_text("Approved")
-    press(approver, "Release stage 3")
+    press(approver, "Release stage 2")
 
     kops = approver.get_by_role("row", name=BILLING)
     expect(kops).to_contain_text("Handed to kops")

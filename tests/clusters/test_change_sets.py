@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clusters import jobs
 from clusters.audit import notifications
-from clusters.changes import planning, proposals, runs
+from clusters.changes import planning, proposals, review, runs, schedules
 from clusters.changes.change_sets import opening, stages
 from clusters.identity import guardrails
 from clusters.inventory import health
@@ -41,7 +41,7 @@ class Fleet:
     def built(self, name, account, edits=()):
         text = api.edit(examples.MANIFEST, edits).replace(examples.NAME, f"{name}.k8s.local")
         plan = proposals.submit(self.engineer, account, text, "It is there")
-        planning.finish_plan(plan, examples.body(account=account.aws_id), None)
+        planning.finish_plan(plan, examples.body(account=account.aws_id, resources=()), None)
         return fresh(plan.cluster)
 
     def preview(self, edit=VPN, **more):
@@ -148,7 +148,7 @@ def test_it_opens_once_and_only_from_the_revisions_that_were_previewed(
     assert [(m.cluster.name[0], m.stage) for m in ChangeSet.objects.get().members.all()] == [
         ("a", 1),
         ("b", 1),
-        ("p", 3),
+        ("p", 2),
     ]
     assert sorted(len(job) - 1 for job in queued("plan")) == [1, 2]  # one job for each account
 
@@ -220,7 +220,7 @@ def test_nobody_learns_of_a_cluster_that_they_may_not_see(fleet):
 
 
 def test_stages_go_in_order_within_the_limit_and_wait_for_health_and_a_person(fleet):
-    fleet.started(at_once=1, gates=[3])
+    fleet.started(at_once=1, gates=[2])
     assert fleet.running() == ["a"]
     run = runs.claim_run(Run.objects.get().pk)
     runs.end_run(run, "done", snapshot=run.plan.body)
@@ -231,13 +231,13 @@ def test_stages_go_in_order_within_the_limit_and_wait_for_health_and_a_person(fl
     fleet.end("b")
     assert (fleet.state, fleet.running()) == ("paused", [])
 
-    fleet.press("release", stage=3), fleet.press("release", stage=3)
+    fleet.press("release", stage=2), fleet.press("release", stage=2)
     fleet.end("p")
 
     assert (fleet.state, Run.objects.count()) == ("done", 3)
     evidence = text_of(fleet.page(suffix="evidence/"))
     assert evidence.count("jo sam Applied None") == 3
-    assert "sam released stage 3" in evidence
+    assert "sam released stage 2" in evidence
 
 
 @pytest.mark.parametrize(
@@ -325,7 +325,7 @@ def test_a_cluster_waits_for_its_change_window(fleet, admin):
 
 
 def test_the_reverse_takes_back_only_what_was_applied_and_has_not_moved_on(fleet):
-    fleet.started(at_once=2, gates=[3])
+    fleet.started(at_once=2, gates=[2])
     fleet.end("a"), fleet.end("b")
     opening.withdraw(fleet.engineer, fleet.set)
     b = fresh(fleet.member("b").cluster)
@@ -397,3 +397,75 @@ def test_the_fleet_shows_finds_and_compares_fields(fleet):
     compared = text_of(fleet.client.get("/compare/", {"cluster": [a.pk, big.pk]}))
     assert "Instance group nodes machineType not set m6i.xlarge" in compared
     assert "sshAccess" not in compared
+
+
+def test_whoever_opened_it_cannot_approve_what_a_colleague_planned_again(fleet):
+    fleet.opened()
+    fleet.engineer.grants.create(account=fleet.dev, role="approver")
+    colleague, a = make_user("kim", fleet.dev, "engineer"), fleet.member("a")
+    review.withdraw(colleague, a.plan)
+    opening.plan_again(colleague, fleet.set)
+    fleet.plan_all()
+    assert fleet.member("a").plan.state == "proposed"
+    assert fleet.page(fleet.engineer).context["signed"] == []
+
+
+def test_a_plan_that_accepts_drift_stands_apart(fleet):
+    fleet.opened()
+    assert "Accepts drift" not in text_of(fleet.page())
+    plan = fleet.member("a").plan
+    Plan.objects.filter(pk=plan.pk).update(
+        facts_data=plan.facts_data | {"finding_codes": ["accepts-drift"]}
+    )
+    assert "Differs from the rest Accepts drift" in text_of(fleet.page())
+
+
+@pytest.mark.parametrize("last", ["released", "skipped"])
+def test_a_gate_holds_though_its_own_stage_is_skipped(fleet, last):
+    fleet.opened()
+    for name, stage in (("b", 2), ("p", 3)):
+        fleet.set.members.filter(pk=fleet.member(name).pk).update(stage=stage)
+    fleet.press("approve"), fleet.press("start", at_once=1, gates=[2])
+    fleet.press("skip", member=fleet.member("b").pk)
+    fleet.end("a")
+    assert (fleet.state, fleet.running()) == ("paused", [])
+    if last == "released":
+        fleet.press("release", stage=3)
+    else:
+        fleet.press("skip", member=fleet.member("p").pk)
+    assert (fleet.state, fleet.running()) == (
+        ("running", ["p"]) if last == "released" else ("done", [])
+    )
+
+
+def test_a_member_is_not_scheduled_and_halts_the_set_once_it_is_forbidden(fleet, admin):
+    fleet.started()
+    with pytest.raises(Refused, match="Its change set starts this plan"):
+        schedules.schedule(
+            fleet.engineer, fleet.member("p").plan, timezone.now() + timedelta(hours=1)
+        )
+    guardrails.update(admin, fleet.prod, lambda _: {"to_internet": "forbid"})
+    jobs.advance_change_set(fleet.set.pk)
+    assert (fleet.state, "forbid" in fleet.member("p").problem) == ("halted", True)
+
+
+def test_it_goes_on_without_an_archived_account_and_without_a_plan_that_never_came(fleet):
+    fleet.send(fleet.preview())
+    fleet.set = ChangeSet.objects.get()
+    slow = fleet.member("a")
+    for member in fleet.set.members.exclude(pk=slow.pk):
+        planning.finish_plan(member.plan, examples.body(examples.OPEN_SSH), None)
+    assert not Notification.objects.exists()
+    for name in "ab":
+        stages.skip(fleet.engineer, fleet.set, fleet.member(name).pk)
+    assert Notification.objects.count() == 2
+    type(fleet.dev).objects.filter(pk=fleet.dev.pk).update(archived_at=timezone.now())
+    fleet.press("approve"), fleet.press("start", at_once=1)
+    assert fleet.running() == ["p"]
+
+
+def test_the_version_is_changed_only_by_an_upgrade(fleet):
+    edit = {"action": "set", "field": "spec.kubernetesVersion.", "value": "1.35.1"}
+    assert "Choose “Upgrade Kubernetes”" in text_of(fleet.preview(edit))
+    fleet.send(fleet.preview({"action": "upgrade", "version": "1.35.1"}))
+    assert [plan.purpose for plan in Plan.objects.open()] == ["upgrade"] * 3

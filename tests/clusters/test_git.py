@@ -66,6 +66,13 @@ def test_it_may_be_overwritten_and_git_may_undo_its_own(flow, cluster, from_git)
     assert from_git(examples.MANIFEST, cluster).state == "planning"
 
 
+def test_a_submission_without_a_commit_is_not_from_git(engineer, account, cluster, from_git):
+    asked = {"cluster": cluster, "git": COMMIT | {"commit": ""}}
+    proposals.submit(Token.objects.get(), account, examples.EDITED, "By hand", **asked)
+    with pytest.raises(Refused, match="didn't come from Git"):
+        from_git(SSH, cluster)
+
+
 def test_a_preview_replaces_and_claims_nothing_and_expires(edit_plan, engineer, client, planner):
     planner.plan.return_value = examples.body(*examples.CREATES, examples.OPEN_SSH)
     headers = {"Authorization": f"Bearer {create_token(engineer, 'ci', 7)}"}

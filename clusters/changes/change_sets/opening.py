@@ -24,7 +24,7 @@ from clusters.queue import enqueue
 
 MOST_CLUSTERS = 200
 STAGES = range(1, 6)
-USUAL_STAGE = {"development": 1, "staging": 2, "production": 3}
+USUAL_ORDER = ("development", "staging", "production")
 BATCH = 25  # plans in one job
 # A plan in one of these states will never be applied.
 LAPSED = ("blocked", "error", "rejected", "withdrawn", "superseded", "expired", "stale")
@@ -73,13 +73,19 @@ def open_set(
 
 
 def _open_plan(
-    user: User, change_set: ChangeSet, edit: FleetEdit, outcome: Outcome, ticket: str = ""
+    user: User, change_set: ChangeSet, edit: FleetEdit, outcome: Outcome, lapsed: Plan | None = None
 ) -> Plan:
+    """Whoever asked for the `lapsed` plan is an author of this one too, and can't approve it."""
     cluster, reason = outcome.cluster, change_set.reason
-    revision = create_revision(user, cluster, outcome.manifest, reason, outcome.base)
-    seen = cluster.latest_plan_id
     plan = open_plan(
-        user, revision, reason, edit.purpose, seen_plan=seen, ticket=ticket, queued=False
+        user,
+        create_revision(user, cluster, outcome.manifest, reason, outcome.base),
+        reason,
+        edit.purpose,
+        authors=lapsed.authors.values_list("pk", flat=True) if lapsed else (),
+        seen_plan=cluster.latest_plan_id,
+        ticket=lapsed.ticket if lapsed else "",
+        queued=False,
     )
     record(user, "join_set", f"put {plan} into {change_set}", plan, change_set=change_set.pk)
     return plan
@@ -124,7 +130,7 @@ def acting(
 
 
 def require_all(change_set: ChangeSet, own: Collection[Member]) -> None:
-    if len(own) < change_set.members.count():
+    if len(own) < change_set.members.filter(cluster__account__archived_at=None).count():
         raise Forbidden("This takes the same role in every account of the change set.")
 
 
@@ -143,7 +149,7 @@ def plan_again(user: User, change_set: ChangeSet) -> list[str]:
         for member in filter(is_lapsed, own):
             outcome = outcome_of(user, member.cluster, edit, member.plan)
             if outcome.manifest:
-                member.plan = _open_plan(user, change_set, edit, outcome, member.plan.ticket)
+                member.plan = _open_plan(user, change_set, edit, outcome, member.plan)
                 member.problem = ""
                 member.save(update_fields=["plan", "problem"])
                 again.append(member)

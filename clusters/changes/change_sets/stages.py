@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
 from clusters.changes import applying
-from clusters.changes.change_sets.events import tell
+from clusters.changes.change_sets.events import announce_review, tell
 from clusters.changes.change_sets.opening import acting, is_lapsed, require_all
 from clusters.inventory.health import queue_health_check
 from clusters.models import ChangeSet, Cluster, HealthCheck, Member, Plan
@@ -35,7 +35,7 @@ def release(user: User, change_set: ChangeSet, stage: int) -> None:
     with acting(user, change_set, "release a stage of") as members:
         require_all(change_set, members)
         if change_set.state == State.PAUSED and stage == _stage(members):
-            change_set.gates.remove(stage)
+            change_set.gates = [gate for gate in change_set.gates if gate > stage]
             _go_on(user, change_set, members, f"released stage {stage} of {change_set}")
 
 
@@ -86,6 +86,12 @@ def skip(user: User, change_set: ChangeSet, pk: int) -> None:
             Cluster.objects.filter(pk=member.cluster_id).update(head=member.cluster.base)
             record(user, "withdraw", f"withdrew {plan}", plan)
         tell(user, change_set, [member], f"skipped {member.cluster} in {change_set}")
+        announce_review(plan)
+        if (
+            change_set.state == State.PAUSED
+            and _stage(members := change_set.members.loaded()) is None
+        ):
+            _rest(change_set, members, State.DONE, "finished")
         advance(change_set.pk)
 
 
@@ -106,7 +112,9 @@ def advance(pk: int) -> None:
         for member in unfinished:
             _judge(member, checks.get(member.cluster_id))
         stage = _stage(members)
-        if stage in change_set.gates and not any(map(_halts, members)):
+        # A gate holds for the stages after it too, should its own have nothing left to run.
+        gated = stage and any(gate <= stage for gate in change_set.gates)
+        if gated and not any(map(_halts, members)):
             _rest(change_set, members, State.PAUSED, f"waits for a person at stage {stage} of")
             return
         current = [one for one in members if one.stage == stage and not one.is_finished]
@@ -127,7 +135,7 @@ def _stage(members: list[Member]) -> int | None:
 
 
 def _halts(member: Member) -> bool:
-    return bool(member.problem) and not member.skipped
+    return bool(member.problem) and not member.is_finished
 
 
 def _judge(member: Member, check: HealthCheck | None) -> None:
@@ -137,6 +145,8 @@ def _judge(member: Member, check: HealthCheck | None) -> None:
     if is_lapsed(member):
         member.problem = f"Its plan is “{plan.get_state_display()}”."
         member.problem = "Its plan has expired." if plan.is_open else member.problem
+    elif plan.state in (Plan.State.PROPOSED, Plan.State.APPROVED) and plan.why_forbidden:
+        member.problem = plan.why_forbidden
     elif plan.state == Plan.State.FAILED:
         member.problem = "Its run ended with changes left."
     elif plan.state == Plan.State.APPROVED and run and not plan.why_not_now():

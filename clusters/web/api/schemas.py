@@ -24,7 +24,7 @@ class PreviewRequest(Schema):
         ..., min_length=1, description="The cluster and its instance groups, as YAML."
     )
     reason: str = Field(..., min_length=1)
-    git: Git | None = Field(None, description="Given, even if empty, for a manifest from Git.")
+    git: Git | None = Field(None, description="With a commit, the revision counts as from Git.")
 
 
 class Submission(PreviewRequest):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from clusters.changes.change_sets.opening import is_lapsed
 from clusters.models import Member, Plan
 from clusters.models.guardrails import Violation
+from clusters.models.plans import ACCEPTS_DRIFT
 from clusters.web.charts.changes import RISK_TOPICS
 
 
@@ -22,16 +23,25 @@ class Alike:
         return self.members[0].plan
 
     @property
-    def risks(self) -> list[tuple[str, str, str, list[tuple[str, int]]]]:
-        """By topic: its heading, icon and tone, and each text with the clusters that have it."""
-        texts: dict[str, Counter[str]] = defaultdict(Counter)
+    def accepts_drift(self) -> bool:
+        return ACCEPTS_DRIFT in self.plan.facts.finding_codes
+
+    @property
+    def risks(self) -> list[tuple[str, str, str, list[tuple[str, str]]]]:
+        """By topic: its heading, icon and tone, and each text with who has it, unless all do."""
+        texts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for member in self.members:
-            name = member.cluster.name
             for risk in dict.fromkeys(member.plan.facts.risks):
-                general = risk.text.replace(name, "CLUSTER") if len(self.members) > 1 else risk.text
-                texts[risk.topic][general] += 1
+                name = member.cluster.name
+                texts[risk.topic][risk.text.replace(name, "CLUSTER")].append(name)
+
+        def shown(text: str, names: list[str]) -> tuple[str, str]:
+            text = text.replace("CLUSTER", names[0]) if len(names) == 1 else text
+            who = ", ".join(names) if len(names) <= 3 else f"{len(names)} of them"
+            return text, "" if len(names) == len(self.members) else f"Only {who}."
+
         return [
-            (heading, icon, tone, texts[topic].most_common())
+            (heading, icon, tone, [shown(*pair) for pair in texts[topic].items()])
             for topic, heading, icon, tone in RISK_TOPICS
             if topic in texts
         ]
@@ -43,7 +53,13 @@ def grouped(members: list[Member]) -> list[Alike]:
         plan = member.plan
         if plan.planned_at and not (member.skipped or plan.facts.errors):
             violations = plan.violations if plan.is_open else []
-            key = (plan.facts.settings, *plan.risk_topics, *plan.facts.ticks, *violations)
+            key: tuple[object, ...] = (
+                plan.facts.settings,
+                *plan.risk_topics,
+                *plan.facts.ticks,
+                *violations,
+            )
+            key += (ACCEPTS_DRIFT in plan.facts.finding_codes,)
             alike.setdefault(key, ([], violations))[0].append(member)
     most = max((len(same) for same, _ in alike.values()), default=0)
     groups = [Alike(same, violations, len(same) < most) for same, violations in alike.values()]

@@ -86,7 +86,7 @@ class FleetEditForm(forms.Form):
         try:
             field = api.FieldEdit(
                 action=action,
-                field=given["field"].removeprefix("spec."),
+                field=given["field"].removeprefix("spec.").rstrip("."),
                 value="" if action == "unset" else given["value"],
                 kind="InstanceGroup" if given["target"] else "Cluster",
                 role="" if given["target"] == "all" else given["target"],

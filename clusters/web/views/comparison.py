@@ -21,7 +21,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     rows = [
         {"group": group, "field": field, "sides": values, "same": _same(*values)}
         for group, field in sorted({*left, *right})
-        if all(group in own for own in groups)
+        if all(group in own for own in groups) and not field.endswith("].name")
         for values in [[side.get((group, field), ()) for side in sides]]
     ]
     context = {

@@ -38,11 +38,8 @@ def new(request: HttpRequest) -> HttpResponse:
         except Refused as refusal:
             messages.error(request, str(refusal))
     outcomes = [edits.checked(edits.outcome_of(user, c, edit)) for c in clusters if edit]
-    changing = [
-        (one, _stage(request, one.cluster, stages.get(one.cluster.pk)))
-        for one in outcomes
-        if one.manifest
-    ]
+    stages = stages or _usual_stages([one.cluster for one in outcomes if one.manifest])
+    changing = [(one, _stage(request, one.cluster, stages)) for one in outcomes if one.manifest]
     context = {
         "form": form,
         "edit": edit,
@@ -81,11 +78,16 @@ def _number(request: HttpRequest, name: str) -> int:
     return int(text) if text.isdecimal() else 0
 
 
-def _stage(request: HttpRequest, cluster: Cluster, earlier: int | None) -> int:
+def _usual_stages(clusters: list[Cluster]) -> dict[int, int]:
+    present = {cluster.account.environment for cluster in clusters}
+    order = [environment for environment in opening.USUAL_ORDER if environment in present]
+    return {cluster.pk: order.index(cluster.account.environment) + 1 for cluster in clusters}
+
+
+def _stage(request: HttpRequest, cluster: Cluster, usual: dict[int, int]) -> int:
     """As it was chosen before a refusal, where 0 leaves the cluster out."""
-    if (name := f"stage-{cluster.pk}") in request.POST:
-        return _number(request, name)
-    return earlier or opening.USUAL_STAGE[cluster.account.environment]
+    name = f"stage-{cluster.pk}"
+    return _number(request, name) if name in request.POST else usual[cluster.pk]
 
 
 def _open(request: HttpRequest, edit: edits.FleetEdit, clusters: list[Cluster]) -> ChangeSet:

@@ -30,7 +30,9 @@ def onboarding_steps(clusters: list[Cluster]) -> list[OnboardingStep]:
     plans = Plan.objects.filter(created_at__gt=start)
     applied = Plan.objects.filter(state=Plan.State.APPLIED, ended_at__gt=start)
     ours = [c for c in clusters if c.state == Cluster.State.LIVE and not c.built_by_kops]
-    newest = max((c for c in ours if not c.protected), key=lambda c: c.pk, default=None)
+    newest = max(
+        (c for c in ours if not (c.protected or c.git_path)), key=lambda c: c.pk, default=None
+    )
     page = newest.get_absolute_url() if newest else reverse("design-new")
     designed = plans.filter(base=None, purpose=Plan.Purpose.CHANGE).exists()
     approved = Approval.objects.filter(created_at__gt=start).exists()
