@@ -106,7 +106,7 @@ def test_the_reference_loads_nothing_from_elsewhere_and_only_submitting_writes(c
     assert ("https://" in page, "base_revision" in page) == (False, True)
     paths = client.get(reverse("api:openapi-json")).json()["paths"]
     posted = [path for path, verbs in paths.items() if set(verbs) != {"get"}]
-    assert posted == ["/api/v1/revisions", "/api/v1/approvals/check"]  # the second only asks
+    assert posted == ["/api/v1/revisions", "/api/v1/previews", "/api/v1/approvals/check"]
 
 
 @pytest.mark.parametrize(

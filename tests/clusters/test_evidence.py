@@ -36,6 +36,9 @@ from tests.clusters.test_audit_log import drop_triggers
 
 MISMATCH = "The database doesn't match the audit log."
 
+# Evidence has what the events hold, and these are of today's rules, prices and schedule.
+ONLY_IN_THE_API = {"violations", "cost", "apply_at"}
+
 
 @pytest.fixture
 def client(client, auditor):
@@ -276,7 +279,7 @@ def test_honest_use_gives_no_mismatch_and_the_same_as_the_api(client, flow, admi
             assert (evidence["mismatches"], evidence["unverified_events"]) == ([], [])
             rows = [PlanDetail.from_orm(plan), *map(RunDetail.from_orm, plan.runs.order_by("pk"))]
             for row, told in zip(rows, [evidence["plan"], *evidence["runs"]], strict=True):
-                expected = row.model_dump(mode="json")
+                expected = row.model_dump(mode="json", exclude=ONLY_IN_THE_API)
                 assert without_times(told, expected) == without_times(expected, expected)
             states.add(plan.state)
             if not plan.is_open:

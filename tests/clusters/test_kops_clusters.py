@@ -324,10 +324,16 @@ def test_a_pipeline_asks_whether_exactly_its_manifest_is_approved(team, client):
     assert approved(text) is None
     Plan.objects.filter(pk=plan.pk).update(expires_at=timezone.now() + timedelta(hours=1))
 
+    freeze = {"starts": "2020-01-01T00:00Z", "ends": "2120-01-01T00:00Z", "reason": "Sale"}
+    Account.objects.update(guardrails_data={"freezes": [freeze]})
+    assert approved(text) is None
+
     team.kops.replace(text)
     team.kops.update()
     assert (team.check().sync_state, fresh(plan).state) == ("synced", "applied")
-    assert evidence_of(fresh(plan))[0].plan.approved() == 1
+    evidence = evidence_of(fresh(plan))[0].plan
+    assert evidence.approved() == 1
+    assert "Changes are frozen" in evidence.exceptions[0]
     assert (approved(text), approved(team.kops.manifest)) == (plan.pk, None)
     team.kops.replace(edited(text, UPGRADE))
     team.check()

@@ -71,7 +71,8 @@ def test_a_mistyped_name_approves_nothing_and_keeps_the_ticks(client, approver, 
     response = press(client, approver, destroy_plan, "approve", ticks=ticks, typed_name="shop")
 
     assert destroy_plan.state == "proposed"
-    assert response.text.count("required checked") == len(ticks) == 3
+    decision = response.text.partition('aria-label="Decision"')[2].partition("</form>")[0]
+    assert decision.count("required checked") == len(ticks) == 3
     press(client, approver, destroy_plan, "approve", ticks=ticks, typed_name=examples.NAME)
     assert destroy_plan.state == "approved"
 

@@ -17,7 +17,7 @@ ADDRESSES = (
     *("/", "/?group=vpc&sort=version&q=k8s", "/reviews/", "/search/?q=k8s", "/search/?q=10.0.0.1"),
     *("/ownership/", "/ownership/?cluster=shop.k8s.local&show=deleted", "/ownership/export.csv"),
     *("/addresses/", "/addresses/?q=vpc", "/audit/", "/audit/?q=sale", "/audit/export.json"),
-    "/internet-access/",
+    *("/internet-access/", "/?fields=sshAccess", "/change-sets/", "/register/"),
     *("/accounts/", "/accounts/{account}/", "/people/", "/tokens/", "/import/", "/design/"),
     *(f"/clusters/{{cluster}}/?tab={tab}" for tab in cluster_page.TABS),
     *(f"/plans/{{plan}}/?tab={tab}" for tab in plan_page.TABS),

@@ -9,7 +9,8 @@ from html.parser import HTMLParser
 import pytest
 
 from clusters import jobs
-from clusters.models import Draft, Event, Identity, Plan
+from clusters.changes import proposals
+from clusters.models import Account, ChangeSet, Cluster, Draft, Event, Identity, Plan
 from clusters.web.views import cluster, plan
 from planner import api
 from tests.clusters import examples, test_notifications
@@ -20,7 +21,7 @@ from tests.clusters.rules import ACCOUNT_FORM, PERSON_FORM, RULES
 world, webhook = worlds.world, test_notifications.webhook
 
 PLACES = ["reason", "comment", "objection", "token", "group", "claim", "draft", "manifest", "label"]
-PLACES += ["risk", "vpc", "owner", "query", "store"]
+PLACES += ["risk", "vpc", "owner", "query", "store", "set", "preview", "freeze"]
 
 
 def nasty(place):
@@ -59,6 +60,12 @@ def littered(world, flow, client, admin):
     page = world.plan.get_absolute_url()
     post(engineer, page, {"act": "comment", "text": nasty("comment"), "address": item.address})
     post(flow.approver, page, {"act": "ask_for_changes", "text": nasty("objection")})
+    other = proposals.submit(engineer, account, manifest.replace("shop.", "b."), nasty("reason"))
+    flow.finish(flow.start(flow.approve(flow.planned(other, examples.body(*examples.CREATES)))))
+    ChangeSet.objects.update(title=nasty("set"), reason=nasty("set"))
+    account.previews.update(reason=nasty("preview"), manifest=manifest, undoes=nasty("preview"))
+    freeze = {"starts": "2020-01-01T00:00Z", "ends": "2120-01-01T00:00Z", "reason": nasty("freeze")}
+    Account.objects.update(guardrails_data={"freezes": [freeze]})
     post(engineer, "/tokens/", {"name": nasty("token"), "days": 7})
     group = {"group": nasty("group"), "role": "auditor", "accounts": account.pk}
     post(admin, "/people/groups/", group)
@@ -84,6 +91,11 @@ def addresses(world):
         "/clusters/<int:pk>/": [{"tab": tab} for tab in cluster.TABS],
         "/plans/<int:pk>/": [{"tab": tab, "resource": examples.GROUP.address} for tab in plan.TABS],
         "/design/<int:pk>/": [{"step": step} for step in ("basics", "review", "yaml")],
+        "/compare/": [{"cluster": list(Cluster.objects.values_list("pk", flat=True)), "all": 1}],
+        "/change-sets/new/": [
+            {"all": 1, "action": "set", "field": field, "value": nasty("query")}
+            for field in ("cloudLabels.a", nasty("query"))
+        ],
         "/search/": [{"q": "evil"}, {"q": nasty("query")}],
         **{route: [{}, {"q": nasty("query")}] for route in ("/", "/audit/", "/ownership/")},
     }
@@ -99,7 +111,10 @@ def test_in_pages_and_exports(littered):
     for who, url, query in addresses(littered):
         with littered.visit(who) as client:
             reply = client.get(url, query, follow=True)
-            text, kind = reply.getvalue().decode(), reply["Content-Type"].partition(";")[0]
+            text, kind = (
+                reply.getvalue().decode(errors="replace"),
+                reply["Content-Type"].partition(";")[0],
+            )
         assert (reply.status_code, "evil" in str(reply.headers)) == (200, False), url
         if kind == "text/html":
             Page().feed(text)
@@ -107,8 +122,10 @@ def test_in_pages_and_exports(littered):
         elif kind == "text/csv":
             header, *rows = csv.reader(io.StringIO(text, newline=""))
             assert {len(row) for row in rows} == {len(header)}, url
-            assert "evil" in text
+            assert "evil" in text or "'@channel" in text
             assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
+        elif kind == "application/zip":
+            assert "attachment" in reply["Content-Disposition"]
         elif kind == "application/json":
             json.loads(text)
         else:

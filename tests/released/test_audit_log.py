@@ -9,7 +9,7 @@ from clusters.models import Account, Approval, Event, Plan, PlanBody, Revision, 
 from clusters.web.api.schemas import PlanDetail, RunDetail
 from tests.clusters.conftest import make_account, make_user, redis  # noqa: F401
 from tests.clusters.pages import text_of
-from tests.clusters.test_evidence import MISMATCH, exported, page, without_times
+from tests.clusters.test_evidence import MISMATCH, ONLY_IN_THE_API, exported, page, without_times
 from tests.released.test_database import release, rolled_back, upgraded  # noqa: F401
 
 
@@ -33,7 +33,7 @@ def test_evidence_is_whole_and_says_what_is_not_covered(client):
         evidence = exported(client, plan)
         rows = [PlanDetail.from_orm(plan), *map(RunDetail.from_orm, plan.runs.order_by("pk"))]
         for row, told in zip(rows, [evidence["plan"], *evidence["runs"]], strict=True):
-            expected = row.model_dump(mode="json")
+            expected = row.model_dump(mode="json", exclude=ONLY_IN_THE_API)
             assert without_times(told, expected) == without_times(expected, expected)
         assert evidence["manifest"] == plan.revision.manifest
         assert evidence["manifest_before"] == (plan.base and plan.base.manifest)

@@ -94,7 +94,7 @@ def ticks(members: list[Member]) -> dict[str, str]:
     return words
 
 
-def note(member: Member, closed: str) -> str:
+def remark(member: Member, closed: str) -> str:
     """What more than its plan's state there is to say. `closed` is its account's `why_closed`."""
     plan = member.plan
     if member.skipped:

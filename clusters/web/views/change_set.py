@@ -115,7 +115,7 @@ def _stages(members: list[Member], deciding: set[int]) -> list[tuple[int, list[d
             "id": str(member.pk),
             "plan": member.plan,
             "cluster": member.cluster,
-            "note": shown.note(member, closed[member.cluster.account]),
+            "note": shown.remark(member, closed[member.cluster.account]),
             "approvers": ", ".join(approvers[member.plan_id]) if member.plan.is_open else "",
             "skippable": member.cluster.account_id in deciding
             and not member.is_finished

@@ -78,7 +78,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
         "fields": fields,
         "unknown_fields": unknown,
         "field_names": COMMON_FIELDS,
-        "change_sets": list(unended[:3]),
+        "change_sets": list(unended[:10]),
         "emergencies": Emergency.objects.unreviewed_for(user).select_related("plan__cluster"),
         "total": listed.count(),
         "page": page,

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.http import HttpRequest
 
-from clusters.models import Approval, Cluster, Plan
+from clusters.models import Approval, ChangeSet, Cluster, Member, Plan
 from clusters.web.views.helpers import paginate
 
 SHOWN = 6
@@ -40,7 +40,10 @@ def _of_latest_plan(user: User) -> Case:
     asked = Q(latest_plan__requester=user)
     agreed = Q(latest_plan__in=Approval.objects.current().filter(approver=user).values("plan"))
     unreviewed = Q(latest_plan__state=Plan.State.PROPOSED, latest_plan__approvals_needed=0)
+    # A change set stands for its plans.
+    in_a_set = Member.objects.filter(skipped=False).exclude(change_set__state__in=ChangeSet.ENDED)
     return Case(
+        When(latest_plan__in=in_a_set.values("plan"), then=Value("")),
         When(latest_plan__in=Plan.objects.to_review_by(user).values("pk"), then=Value("review")),
         When(latest_plan__state=Plan.State.FAILED, then=Value("failed")),
         When(asked | agreed, latest_plan__state=Plan.State.APPROVED, then=Value("approved")),

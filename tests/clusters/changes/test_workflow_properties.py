@@ -24,7 +24,7 @@ STEPS = 100
 TYPED = {"text": "Why?", "reason": "Sale", "typed_name": examples.NAME, "version": "1.34.2"}
 # How much likelier than others a button is pressed, so that plans get far. Removing ends it all.
 WEIGHTS = {"approve_and_apply": 8, "approve": 5, "apply": 8, "resume": 4, "plan_again": 3}
-WEIGHTS |= {"remove": 0, "upgrade": 0, "comment": 0.3, "withdraw": 0.3, "stop": 0.5}
+WEIGHTS |= {"remove": 0, "upgrade": 0, "schedule": 0, "comment": 0.3, "withdraw": 0.3, "stop": 0.5}
 PASS = 2  # and how likely it is that none is
 
 
