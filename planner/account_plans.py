@@ -1,7 +1,6 @@
 """Plans that read the account. For a cluster that kops built, a plan is a review for kops."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from planner.aws.access import Access
 from planner.aws.reader import Reader
@@ -16,24 +15,14 @@ def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bo
 
 
 def plan_each(
-    manifests: Iterable[Sequence[Source]], access: Access | None = None, *, at_once: int = 1
+    manifests: Iterable[Sequence[Source]], access: Access | None = None
 ) -> Iterator[Plan]:
-    """A plan for each, in order. A region is listed once, so all show it as the first found it.
-
-    With `at_once` above 1, later ones are read while the caller works on the earlier.
-    """
+    """A plan for each, in order. A region is listed once, so all show it as the first found it."""
     readers: dict[str, Reader] = {}
-
-    def one(sources: Sequence[Source]) -> Plan:
+    for sources in manifests:
         request = Request.of(sources)
         aws = request.reader(access or Access())
-        return _plan(request, aws and readers.setdefault(aws.region, aws))
-
-    if at_once == 1:
-        yield from map(one, manifests)
-        return
-    with ThreadPoolExecutor(at_once) as pool:
-        yield from pool.map(one, manifests)
+        yield _plan(request, aws and readers.setdefault(aws.region, aws))
 
 
 def _plan(request: Request, aws: Reader | None) -> Plan:

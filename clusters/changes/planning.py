@@ -45,7 +45,6 @@ _CONCLUDED = ("applied", "empty", "imported", "exported")
 _ENDED_BY_PLANNING = ("empty", "imported", "blocked", "error")
 
 CLAIM_TIME = timedelta(minutes=1)
-READ_AT_ONCE = 3  # plans of one job
 
 
 def pending_successor(user: User, plan: Plan) -> Plan | None:
@@ -147,9 +146,7 @@ def make_plan(*pks: int) -> None:
     plain = [plan for plan in plans if len(pks) > 1 and backends.for_plan(plan).shares_listings]
     if plain:
         access = plain[0].cluster.account.access(f"sheerplan-plan-{plain[0].pk}")
-        bodies = api.plan_each(
-            [plan.revision.sources for plan in plain], access, at_once=READ_AT_ONCE
-        )
+        bodies = api.plan_each([plan.revision.sources for plan in plain], access)
     for plan in plans:
         # A bug in one ends `bodies`, and the others then read for themselves.
         _compute(plan, partial(next, bodies, None) if plan in plain else lambda: None)

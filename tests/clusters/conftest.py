@@ -28,9 +28,7 @@ def planner(monkeypatch):
     for name in ("plan", "apply", "scan", "stored_clusters", "read_stored"):
         monkeypatch.setattr(api, name, getattr(calls, name))
     monkeypatch.setattr(api, "plan_each", calls.plan_each)
-    calls.plan_each.side_effect = lambda each, access, **_: (
-        calls.plan(one, access) for one in each
-    )
+    calls.plan_each.side_effect = lambda each, access: (calls.plan(one, access) for one in each)
     monkeypatch.setattr(api, "fetch_prices", Mock(side_effect=DENIED))
     return calls
 
