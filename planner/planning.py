@@ -206,6 +206,8 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
 
     if state.for_kops:
         findings = list(of_kops.that_hold(findings))
+    if not destroy and (state.for_kops or live.built_by_other_tool):
+        findings += of_kops.ignored_annotations(ctx.manifest)
 
     names = readable_names.by_id(ctx)
     before, after = Reachability.before(ctx, diff), Reachability.after(ctx, diff)

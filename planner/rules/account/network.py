@@ -11,7 +11,6 @@ from planner.kinds.ec2.gateways import NatGateway
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.elb.load_balancers import LoadBalancer
 from planner.kinds.route53 import DnsRecord
-from planner.manifest.models import NAT_GATEWAY_ZONE
 
 BALANCER_ADDRESSES = 8
 
@@ -37,12 +36,6 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         yield from check_vpc(ctx, ctx.vpc)
         yield from _routes(ctx, ctx.vpc)
         yield from _free_addresses(ctx, ctx.vpc)
-    if ctx.manifest.cluster.nat_gateway_subnet and ctx.state.live.built_by_other_tool:
-        yield (ctx.manifest.cluster.metadata.place / "annotations" / NAT_GATEWAY_ZONE).warning(
-            "field-without-effect",
-            f"{NAT_GATEWAY_ZONE} has no effect: kops creates a NAT gateway in each zone.",
-            "Set egress of the other zones' private subnets to the ID of one NAT gateway.",
-        )
     if not inventory.is_unknown(inventory.prefix_lists):
         yield from _prefix_lists(ctx, inventory)
     if ctx.manifest.cluster.uses_route53 and not inventory.is_unknown(inventory.hosted_zones):

@@ -7,6 +7,7 @@ from planner.aws.clients import Clients
 from planner.kops.commands import MOST_PRUNES
 from tests.planner.emulated import changed, errors, sources
 from tests.planner.kops.built import (
+    CLUSTER,
     CONTROL_PLANE,
     EVERYTHING,
     NAME,
@@ -35,6 +36,15 @@ def test_an_unedited_cluster_has_no_changes_and_no_advice_for_other_clusters(bui
     assert (state.unapplied, state.unread, state.old_instances) == ((), (), ())
     assert [instance.group for instance in state.instances] == [*BOTH]
     assert built.aws.writes == []
+
+
+def test_charts_that_kops_would_ignore_get_a_warning(built):
+    charts = "- {name: flux, repository: 'https://charts.example.com', version: 1.0.0}"
+    edit = api.Edit(CLUSTER, "metadata.annotations", {"sheerplan/helm-charts": charts})
+    plan = built.plan(api.edit(built.manifest, [edit]))
+    (found,) = (finding for finding in plan.findings if finding.code == "field-without-effect")
+    assert "kops installs no Helm charts" in found.message
+    assert (plan.changes, plan.risks) == ((), ())
 
 
 def test_no_key_and_no_secret_is_read(built, monkeypatch):
