@@ -96,6 +96,7 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             yield _row(item.label, item.title, "drift", item.id or "")
         for label, host in (("API", snapshot.endpoints.api), ("Bastion", snapshot.endpoints.ssh)):
             yield from [_row(f"{label} host name", host, "overview")] if host else ()
+        yield from _of_outputs(api.outputs(snapshot))
         for group in snapshot.groups:
             yield _row("Instance group", group.name, "overview")
         for image in dict.fromkeys(group.image for group in snapshot.groups if group.image):
@@ -112,6 +113,16 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             )
         for backup in check.health.backups:
             yield _row("etcd backup", backup.name, "health")
+
+
+def _of_outputs(outputs: api.Outputs) -> Iterator[dict[str, Any]]:
+    """Those that aren't a resource's name or ID."""
+    for label, values in (
+        ("Role ARN", outputs.role_arns.values()),
+        ("OIDC issuer", filter(None, [outputs.oidc_issuer])),
+        ("NAT address", outputs.nat_addresses or ()),
+    ):
+        yield from (_row(label, value, "outputs") for value in values)
 
 
 def _row(label: str, name: str, tab: str, aws_id: str = "", *other_names: str) -> dict[str, Any]:
