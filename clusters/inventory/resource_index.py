@@ -96,7 +96,7 @@ def _rows(cluster: Cluster) -> Iterator[dict[str, Any]]:
             yield _row(item.label, item.title, "drift", item.id or "")
         for label, host in (("API", snapshot.endpoints.api), ("Bastion", snapshot.endpoints.ssh)):
             yield from [_row(f"{label} host name", host, "overview")] if host else ()
-        yield from _of_outputs(api.outputs(snapshot))
+        yield from _of_outputs(outputs) if (outputs := cluster.outputs) else ()
         for group in snapshot.groups:
             yield _row("Instance group", group.name, "overview")
         for image in dict.fromkeys(group.image for group in snapshot.groups if group.image):
