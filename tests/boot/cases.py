@@ -74,6 +74,9 @@ def boot(cluster):
 
     def labelled():
         nodes = {node["metadata"]["name"]: node for node in cluster.get("nodes")["items"]}
+        # Kubernetes takes this taint off only some seconds after a node is Ready.
+        if any("/not-ready=" in taint for node in nodes.values() for taint in _taints(node)):
+            return None
         return "node-role.kubernetes.io/node" in nodes[worker.id]["metadata"]["labels"] and nodes
 
     nodes = cluster.wait("the leader has labelled the worker", labelled)
@@ -85,7 +88,7 @@ def boot(cluster):
     labels = {"kops.k8s.io/instancegroup": "nodes", "example.com/team": "web"}
     assert labels.items() <= node["metadata"]["labels"].items()
     assert node["spec"]["providerID"] == f"aws:///us-east-1a/{worker.id}"
-    assert _taints(node) == {"example.com/team=web:PreferNoSchedule"}
+    assert _taints(node) == {"example.com/team=web:PreferNoSchedule"}, _taints(node)
     for name, node in nodes.items():
         assert _taints(node) == {"node-role.kubernetes.io/control-plane=:NoSchedule"}
         pod = cluster.get("pod", f"kube-apiserver-{name}", "--namespace=kube-system")

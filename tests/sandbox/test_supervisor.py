@@ -91,8 +91,11 @@ def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(
         assert query(folder, fleet) == [
             ("batch.k8s.local", "live", False, 0, "proposed"),
             ("billing.k8s.local", "live", True, 0, "imported"),
+            ("blog.k8s.local", "live", False, 0, "applied"),
+            ("docs.k8s.local", "live", False, 0, "proposed"),
             ("search.k8s.local", "new", False, 0, "proposed"),
             ("shop.example.com", "live", False, 0, "applied"),
+            ("status.k8s.local", "live", False, 0, "proposed"),
             ("web.dev.example.com", "live", False, 1, "applied"),
         ], second.log.read_text()
         sharing = "select count(*) from clusters_cluster where vpc_id != '' group by vpc_id"
