@@ -1,12 +1,16 @@
 """Plans that read the account. For a cluster that kops built, a plan is a review for kops."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from planner.aws.access import Access
 from planner.aws.reader import Reader
+from planner.manifest.models import Manifest
 from planner.manifest.reader import Source
 from planner.planning import Request, plan_with_account
 from planner.plans import Pins, Plan
+
+AT_ONCE = 2  # one computes while the other waits for AWS; more only contend for the interpreter
 
 
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:
@@ -17,16 +21,28 @@ def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bo
 def plan_each(
     manifests: Iterable[Sequence[Source]], access: Access | None = None
 ) -> Iterator[Plan]:
-    """A plan for each, in order. A region is listed once, so all show it as the first found it."""
+    """A plan for each, in order. A region is listed once, so all show it as the first found it.
+
+    They are computed in the background from this call on.
+    """
+    pool = ThreadPoolExecutor(AT_ONCE)
+    requests = [pool.submit(Request.of, sources) for sources in manifests]
     readers: dict[str, Reader] = {}
-    for sources in manifests:
-        request = Request.of(sources)
-        aws = request.reader(access or Access())
-        yield _plan(request, aws and readers.setdefault(aws.region, aws))
+
+    def plan_one(read: Future[Request]) -> Plan:
+        request = read.result()
+        aws, region = request.reader(access or Access()), request.base_plan.region
+        others = (one.result() for one in requests if one is not read and not one.exception())
+        beside = [one.manifest for one in others if one.manifest and one.base_plan.region == region]
+        return _plan(request, aws and readers.setdefault(aws.region, aws), beside)
+
+    plans = pool.map(plan_one, requests)
+    pool.shutdown(wait=False)
+    return plans
 
 
-def _plan(request: Request, aws: Reader | None) -> Plan:
-    result = plan_with_account(request, aws, Pins())
+def _plan(request: Request, aws: Reader | None, others: Sequence[Manifest] = ()) -> Plan:
+    result = plan_with_account(request, aws, Pins(), others)
     if not (result.build_ctx and result.build_ctx.state.kops):
         return result.plan
     from planner.kops.review import review  # it would add to every other plan's start-up

@@ -95,14 +95,17 @@ def check(
     return plan_with_state(request, replace(state, for_kops=built_by_kops), Pins()).plan
 
 
-def plan_with_account(request: Request, aws: Reader | None, pins: Pins) -> PlanResult:
+def plan_with_account(
+    request: Request, aws: Reader | None, pins: Pins, planned_with: Sequence[Manifest] = ()
+) -> PlanResult:
+    """`planned_with` are the other manifests that the same reader is used for."""
     manifest, destroy = request.manifest, request.base_plan.destroy
     if manifest is None:
         return PlanResult(request.base_plan)
     if aws is None:
         return _unreadable(request, [] if request.base_plan.errors else [_no_region(manifest)])
     try:
-        state = discovery.read_account(aws, manifest, destroy, pins.images)
+        state = discovery.read_account(aws, manifest, destroy, pins.images, planned_with)
         ctx, diff = _compare(request, state, pins)
         assert state.discovery_ctx
         if lag.appeared(state.discovery_ctx, ctx.graph, state.live):

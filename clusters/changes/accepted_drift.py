@@ -59,7 +59,8 @@ def with_baseline_usage(cluster: Cluster, body: api.Plan) -> api.Plan:
 def last_built(cluster: Cluster) -> Cluster | None:
     """A cluster that was removed and submitted again is held to what it was before."""
     same_name = cluster.account.clusters.filter(name=cluster.name)
-    return same_name.exclude(state=Cluster.State.NEW).order_by("pk").last()
+    last = same_name.exclude(state=Cluster.State.NEW).order_by("pk").last()
+    return cluster if last == cluster else last  # which may have loaded its baseline already
 
 
 def _approved_states(cluster: Cluster, baseline: api.Plan) -> States:

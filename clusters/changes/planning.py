@@ -1,14 +1,10 @@
-"""From a request to a plan that awaits review: opening it, and the job that computes it."""
+"""From a request to a plan that awaits review: opening it, and storing what was computed."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from datetime import timedelta
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Q
-from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from clusters import backends
@@ -16,7 +12,7 @@ from clusters.audit.log import Actor, global_lock, record, user_of
 from clusters.audit.notifications import queue_notification
 from clusters.backends.base import Backend, Review
 from clusters.changes import kops_plans
-from clusters.changes.accepted_drift import COST_CAVEAT, accepted_drift, with_baseline_usage
+from clusters.changes.accepted_drift import accepted_drift
 from clusters.changes.approvals import REVIEW_TIME, ticks_of
 from clusters.changes.change_sets.events import announce_review
 from clusters.changes.cidr_reservations import overlap_findings
@@ -24,7 +20,6 @@ from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
 from clusters.changes.rounds import sent_back, unapplied_authors
 from clusters.inventory import destroy_previews, drift, kops, snapshots
-from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import (
     AppliedBy,
     ChangeSet,
@@ -36,15 +31,12 @@ from clusters.models import (
     Revision,
     Token,
 )
-from clusters.models.plans import PlanQuerySet
 from clusters.models.transitions import transition
 from clusters.queue import enqueue
 from planner import api
 
 _CONCLUDED = ("applied", "empty", "imported", "exported")
 _ENDED_BY_PLANNING = ("empty", "imported", "blocked", "error")
-
-CLAIM_TIME = timedelta(minutes=1)
 
 
 def pending_successor(user: User, plan: Plan) -> Plan | None:
@@ -76,7 +68,7 @@ def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: st
 
 def _is_repeated(actor: Actor, last: Plan, reason: str, seen_plan: int | None) -> bool:
     """Whether asking for what `last` does is a double click, or a CI job that ran twice."""
-    waiting = last.state in ("planning", "proposed", "approved") and not last.is_expired
+    waiting = last.state in Plan.NOT_BEGUN and not last.is_expired
     if isinstance(actor, Token):
         return waiting
     # A quick worker may have finished with the first click's plan.
@@ -140,58 +132,8 @@ def open_plan(
     return plan
 
 
-def make_plan(*pks: int) -> None:
-    """Several are of one account, and share its listings. All are claimed before the first read."""
-    plans = list(filter(None, map(claim_plan, pks)))
-    plain = [plan for plan in plans if len(pks) > 1 and backends.for_plan(plan).shares_listings]
-    if plain:
-        access = plain[0].cluster.account.access(f"sheerplan-plan-{plain[0].pk}")
-        bodies = api.plan_each([plan.revision.sources for plan in plain], access)
-    for plan in plans:
-        # A bug in one ends `bodies`, and the others then read for themselves.
-        _compute(plan, partial(next, bodies, None) if plan in plain else lambda: None)
-
-
-def _compute(plan: Plan, read_together: Callable[[], api.Plan | None]) -> None:
-    backend = backends.for_plan(plan)
-    access = plan.cluster.account.access(f"sheerplan-plan-{plan.pk}")
-
-    @retry_on_outage
-    def finish(body: api.Plan) -> None:
-        body = api.explain(body, plan.cluster.baseline, plan.cluster.latest_snapshot)
-        body = _with_settings(plan, backend, body)
-        finish_plan(plan, body, _estimate(plan, body, access) if backend.applies_revision else None)
-
-    try:
-        finish(read_together() or backend.make_plan(access))
-    except Exception as error:
-        retry_on_outage(fail_plan)(plan, error_message(error))
-
-
-def _with_settings(plan: Plan, backend: Backend, body: api.Plan) -> api.Plan:
-    if not (plan.base and plan.is_edit and backend.applies_revision):
-        return body
-    if not body.kops:
-        return api.with_settings(body, api.diff(plan.base.sources, plan.revision.sources))
-    if backend.imports(body):  # it equals the state store, and what it brings in is the news
-        step = api.kops_diff(plan.base.sources, plan.revision.sources)
-        changes = tuple(
-            one.model_copy(update={"traced": False}) for one in step.setting_changes or ()
-        )
-        return body.model_copy(update={"setting_changes": changes})
-    return body
-
-
-def _estimate(plan: Plan, body: api.Plan, access: api.Access) -> api.Estimate:
-    if not _accepted(plan, body):
-        return api.estimate(body, prices_for(access, body))
-    billed = with_baseline_usage(plan.cluster, body)
-    estimate = api.estimate(billed, prices_for(access, billed))
-    return estimate.model_copy(update={"caveat": f"{COST_CAVEAT} {estimate.caveat}".strip()})
-
-
-def _accepted(plan: Plan, body: api.Plan) -> list[api.Finding]:
-    """A plan with errors may lack resources that are there."""
+def accepted_by(plan: Plan, body: api.Plan) -> list[api.Finding]:
+    """The drift that it would accept. A plan with errors may lack resources that are there."""
     backend = backends.for_plan(plan)
     whole = backend.applies_revision and not backend.blocking_findings(body)
     return accepted_drift(plan, body) if whole and not backend.imports(body) else []
@@ -205,26 +147,6 @@ def _imports(plan: Plan, backend: Backend, body: api.Plan) -> bool:
     confirmed = body.kops and body.kops.files and not api.unstored(plan.revision.sources, body.kops)
     unread = not (plan.cluster.built or (body.kops and body.kops.files))
     return backend.imports(body) and bool(confirmed or unread)
-
-
-def prices_for(access: api.Access, body: api.Plan) -> api.Prices | None:
-    if access.sandbox_url or body.errors:
-        return None
-    try:
-        return api.fetch_prices(access, body)
-    except api.AwsError:
-        return None  # the estimate then names the built-in table as its source
-
-
-def unclaimed() -> PlanQuerySet:
-    """Planning only reads, so a second worker may take over from one that seems to be gone."""
-    free = Q(claimed_at=None) | Q(claimed_at__lt=Now() - CLAIM_TIME)
-    return Plan.objects.filter(free, state=Plan.State.PLANNING)
-
-
-def claim_plan(pk: int) -> Plan | None:
-    claimed = unclaimed().filter(pk=pk).update(claimed_at=Coalesce("claimed_at", Now()))
-    return Plan.objects.get(pk=pk) if claimed else None
 
 
 def fail_plan(plan: Plan, error: str) -> None:
@@ -270,7 +192,7 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
     created = {item.address for item in body.changes if item.action in ("create", "replace")}
     plan.subnet_cidrs = {s.name: s.cidr for s in body.subnets if s.cidr and s.address in created}
     plan.vpc_id, plan.vpc_cidrs = body.vpc_id or "", list(body.networks)
-    findings = (*overlap_findings(plan, body), *_accepted(plan, body), *body.findings)
+    findings = (*overlap_findings(plan, body), *accepted_by(plan, body), *body.findings)
     body = body.model_copy(update={"findings": findings})
     counts = backend.counts(body)
     plan.creates, plan.updates = counts["create"], counts["update"]
@@ -295,9 +217,9 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
 
 
 def _loses_api_address(plan: Plan, body: api.Plan) -> bool:
-    now = plan.cluster.latest_snapshot if plan.cluster.built else None
-    removes = plan.deletes or plan.replaces
-    return bool(removes and now and now.endpoints.api not in (None, body.endpoints.api))
+    removes = plan.cluster.built and (plan.deletes or plan.replaces)
+    now = plan.cluster.latest_snapshot if removes else None
+    return bool(now and now.endpoints.api not in (None, body.endpoints.api))
 
 
 def _conclude(plan: Plan, backend: Backend, body: api.Plan) -> None:

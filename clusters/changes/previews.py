@@ -3,7 +3,7 @@
 from clusters import backends
 from clusters.audit.log import Actor, record, user_of
 from clusters.changes.git import why_it_undoes
-from clusters.changes.planning import prices_for
+from clusters.changes.plan_job import prices_for
 from clusters.changes.revisions import check_region, identity, read_manifest
 from clusters.job_errors import error_message, retry_on_outage
 from clusters.models import Account, Preview

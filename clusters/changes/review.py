@@ -51,14 +51,19 @@ def withdraw(user: User, plan: Plan) -> None:
         if plan.state == Plan.State.WITHDRAWN:
             return  # a double click
         require(user, "withdraw", plan)
-        transition(plan, Plan.State.WITHDRAWN)
-        if (cluster := plan.cluster).state == Cluster.State.LIVE:
-            cluster.head = cluster.base
-            cluster.save(update_fields=["head"])
-        record(user, "withdraw", f"withdrew {plan}", plan)
-        announce_review(plan)
-        if Rollout.objects.filter(plan=plan).exists():  # kops may have run all the same
-            queue_check(cluster)
+        mark_withdrawn(user, plan)
+
+
+def mark_withdrawn(user: User, plan: Plan) -> None:
+    """For a caller that holds the lock, and has checked that the user may."""
+    transition(plan, Plan.State.WITHDRAWN)
+    if (cluster := plan.cluster).state == Cluster.State.LIVE:
+        cluster.head = cluster.base
+        cluster.save(update_fields=["head"])
+    record(user, "withdraw", f"withdrew {plan}", plan)
+    announce_review(plan)
+    if Rollout.objects.filter(plan=plan).exists():  # kops may have run all the same
+        queue_check(cluster)
 
 
 def approve(

@@ -48,7 +48,7 @@ def approve_and_schedule(
 
 def unschedule(user: User, plan: Plan) -> None:
     with audited_action(user, "unschedule", plan):
-        if plan.apply_at is None and plan.state in (Plan.State.PROPOSED, Plan.State.APPROVED):
+        if plan.apply_at is None and plan.state in Plan.WAITING:
             return  # a double click
         require(user, "unschedule", plan)
         Plan.objects.filter(pk=plan.pk).update(apply_at=None, scheduler=None)
@@ -58,7 +58,7 @@ def unschedule(user: User, plan: Plan) -> None:
 def start_due() -> None:
     """One that can't start isn't tried again: nobody expects it at another time."""
     with global_lock():
-        due = Plan.objects.filter(state__in=["proposed", "approved"], apply_at__lte=timezone.now())
+        due = Plan.objects.filter(state__in=Plan.WAITING, apply_at__lte=timezone.now())
         for plan in due.order_by("apply_at", "pk"):
             sync_approval_state(plan)
             if why := _why_not_start(plan):

@@ -15,7 +15,6 @@ from clusters.models import Event, Plan
 from clusters.models.analysis import analysis_of
 from planner import api
 
-_WAITING = (Plan.State.PROPOSED, Plan.State.APPROVED)
 _ENDINGS = (
     *("ask_for_changes", "withdraw", "supersede", "expire", "hand_over", "unprotect"),
     *("applied", "stale"),
@@ -194,7 +193,7 @@ def _approvals_needed(plan: Plan, sources: Sources) -> int:
 def _state(plan: Plan, sources: Sources) -> str:
     """Whether a waiting plan is approved follows from its approvals, and has no event."""
     recorded = sources.latest("state")
-    if recorded in _WAITING and plan.state in _WAITING:
+    if recorded in Plan.WAITING and plan.state in Plan.WAITING:
         return plan.state
     return sources.settle("the result", plan.state, recorded)
 
@@ -203,7 +202,7 @@ def _result(
     plan: Plan, state: str, needed: int, approvals: list[ApprovalRecord], sources: Sources
 ) -> dict[str, Any]:
     expiry = sources.latest("expires_at")
-    if state in _WAITING:
+    if state in Plan.WAITING:
         valid = [approval for approval in approvals if not approval.void]
         enough = len(valid) >= max(needed, 1) or any(approval.emergency for approval in valid)
         state, expiry = Plan.State.APPROVED if enough else Plan.State.PROPOSED, NOT_RECORDED

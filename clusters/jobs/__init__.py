@@ -2,7 +2,7 @@
 
 from clusters.audit.notifications import send_notification as send_notice
 from clusters.changes.change_sets.stages import advance as advance_change_set
-from clusters.changes.planning import make_plan
+from clusters.changes.plan_job import make_plan
 from clusters.changes.previews import make_preview
 from clusters.changes.runs import apply_run
 from clusters.identity.accounts import try_connection

@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from clusters.audit.log import global_lock, record
 from clusters.changes import schedules
-from clusters.changes.planning import fail_plan, unclaimed
+from clusters.changes.plan_job import unclaimed
+from clusters.changes.planning import fail_plan
 from clusters.changes.runs import WORKER_LOST, end_run
 from clusters.inventory.drift import in_batches, queue_checks
 from clusters.models import (
@@ -51,7 +52,7 @@ def sweep() -> None:
         for plan in Plan.objects.filter(state="planning", claimed_at__lt=Now() - PLANNING_TIME):
             fail_plan(plan, "The worker stopped before it had the plan. Plan again.")
         schedules.start_due()
-        waiting = Plan.objects.filter(state__in=["proposed", "approved"], expires_at__lte=now)
+        waiting = Plan.objects.filter(state__in=Plan.WAITING, expires_at__lte=now)
         for plan in waiting:
             what = f"the approval of {plan}" if plan.state == "approved" else f"{plan} unreviewed"
             transition(plan, Plan.State.EXPIRED)

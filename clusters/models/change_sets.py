@@ -91,6 +91,12 @@ class Member(models.Model):
         return self.plan.state in (Plan.State.APPLIED, Plan.State.EMPTY)
 
     @property
+    def is_lapsed(self) -> bool:
+        """Whether it needs a new plan."""
+        expired = self.plan.state in Plan.WAITING and self.plan.is_expired
+        return not self.skipped and (self.plan.state in Plan.LAPSED or expired)
+
+    @property
     def is_under_way(self) -> bool:
         return self.plan.state == Plan.State.APPLYING or self.plan.waits_for_kops
 

@@ -75,7 +75,14 @@ class Plan(models.Model):
         EXPIRED = "expired"
         STALE = "stale"
 
-    OPEN = (State.PLANNING, State.PROPOSED, State.APPROVED, State.APPLYING, State.FAILED)
+    WAITING = (State.PROPOSED, State.APPROVED)  # for an approval, or for its run
+    NOT_BEGUN = (State.PLANNING, *WAITING)
+    OPEN = (*NOT_BEGUN, State.APPLYING, State.FAILED)
+    # It has ended without being applied.
+    LAPSED = (
+        *(State.ERROR, State.BLOCKED, State.REJECTED, State.WITHDRAWN),
+        *(State.SUPERSEDED, State.EXPIRED, State.STALE),
+    )
     # A hand-over is open too, unless a release that didn't follow kops ended it at once.
     IS_OPEN = models.Q(state__in=OPEN) | models.Q(state=State.EXPORTED, ended_at=None)
 
@@ -163,8 +170,7 @@ class Plan(models.Model):
     @property
     def is_pending(self) -> bool:
         """Open, and not just waiting for the sweep to mark it as expired."""
-        waits = self.state in (self.State.PROPOSED, self.State.APPROVED)
-        return self.is_open and not (waits and self.is_expired)
+        return self.is_open and not (self.state in self.WAITING and self.is_expired)
 
     @property
     def counts(self) -> dict[str, int]:

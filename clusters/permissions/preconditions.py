@@ -40,7 +40,7 @@ def no_active_run(user: User, cluster: Cluster) -> Reasons:
 def no_other_open_plan(user: User, cluster: Cluster) -> Reasons:
     """A cluster has one open plan, and a one-click request mustn't void a colleague's."""
     yield from no_active_run(user, cluster)
-    waiting = cluster.plans.filter(state__in=["proposed", "approved"])
+    waiting = cluster.plans.filter(state__in=Plan.WAITING)
     if plan := _cached(
         cluster, "colleague's plan", lambda: waiting.exclude(requester=user).first()
     ):
@@ -133,7 +133,7 @@ def plan_again(user: User, plan: Plan) -> Reasons:
 
 
 def include_rolling_update(user: User, plan: Plan) -> Reasons:
-    yield from _state_is(plan, "proposed", "approved")
+    yield from _state_is(plan, *Plan.WAITING)
     is_own_edit = (plan.purpose, plan.applied_by) == (Plan.Purpose.CHANGE, AppliedBy.SHEERPLAN)
     if not (is_own_edit and plan.body and plan.body.replaces_nodes):
         yield "This plan leaves no instances to replace afterwards."
@@ -180,13 +180,13 @@ def startable(plan: Plan) -> Reasons:
 
 
 def apply(user: User, plan: Plan) -> Reasons:
-    yield from _state_is(plan, "proposed", "approved")
+    yield from _state_is(plan, *Plan.WAITING)
     yield from startable(plan)
     yield from _state_is(plan, "approved")
 
 
 def schedule(user: User, plan: Plan) -> Reasons:
-    yield from _current(plan, "proposed", "approved")
+    yield from _current(plan, *Plan.WAITING)
     if waits_for_its_stage(plan):
         yield "Its change set starts this plan, in its stage and its change window."
     yield from _applicable(plan)
@@ -239,7 +239,7 @@ def resume(user: User, plan: Plan) -> Reasons:
 
 
 def ask_for_changes(user: User, plan: Plan) -> Reasons:
-    yield from _state_is(plan, "proposed", "approved")
+    yield from _state_is(plan, *Plan.WAITING)
 
 
 def withdraw(user: User, plan: Plan) -> Reasons:

@@ -1,5 +1,6 @@
 """A worker's process: its start and its end, and each job's logs and counts."""
 
+import gc
 import logging
 import time
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ def run(queues: Sequence[str]) -> None:
 
 def prepare_to_fork() -> None:
     preload("botocore.session")
+    gc.set_threshold(100_000)  # a job holds an account's listings, and ends with its process
     connections.close_all()  # a fork must not share one
 
 

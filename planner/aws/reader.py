@@ -51,13 +51,24 @@ class Reader:
 
     def read(self, service: str, operation: str, **params: Any) -> Reply:
         """All pages, merged."""
-        key = json.dumps([service, operation, params], sort_keys=True)
+        return self._once(
+            [service, operation, params], lambda: self._all_pages(service, operation, params)
+        )
+
+    def first_page(self, service: str, operation: str, **params: Any) -> Reply:
+        return self._once(
+            [service, operation, params, "first"], lambda: self.page(service, operation, **params)
+        )
+
+    def _once(self, request: list[Any], ask: Callable[[], Reply]) -> Reply:
+        key = json.dumps(request, sort_keys=True)
         with self._lock:
-            first = key not in self._cache
-            reply = self._cache.setdefault(key, Future())
+            if first := key not in self._cache:
+                self._cache[key] = Future()
+            reply = self._cache[key]
         if first:
             try:
-                reply.set_result(self._all_pages(service, operation, params))
+                reply.set_result(ask())
             except BaseException as error:
                 reply.set_exception(error)
         return reply.result()
@@ -87,6 +98,8 @@ class Reader:
     @staticmethod
     def map(read: Callable[[T], U], arguments: Iterable[T]) -> list[U]:
         """In parallel, so that many reads take one round trip."""
+        if len(arguments := list(arguments)) < 2:
+            return [read(one) for one in arguments]
         with ThreadPoolExecutor(MAX_CONCURRENT_CALLS * 2) as pool:
             return list(pool.map(read, arguments))
 

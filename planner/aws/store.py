@@ -1,9 +1,13 @@
 """Where Sheerplan keeps a cluster's own objects in S3, and the claims that it records there."""
 
 import json
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
+from planner.aws.clients import Reply
 from planner.aws.errors import DENIED, AwsError, newer_format
 from planner.aws.reader import Reader
 from planner.aws.writer import Writer
@@ -13,6 +17,8 @@ FORMAT = 1
 FORMAT_KEY = "sheerplan-format"
 FORMAT_METADATA = {FORMAT_KEY: str(FORMAT)}
 CLAIMS, LEASE = "claims.json", "lease.json"
+# etcd's backups are hundreds of keys that no plan needs. They sort before all others.
+BACKUPS, AFTER_BACKUPS = "/sheerplan/backups/", "c"
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,34 @@ class Store:
 
     def at(self, name: str) -> dict[str, Any]:
         return {**self.in_bucket, "Key": self.prefix + name}
+
+    def etags(self, aws: Reader, others: Collection["Store"] = ()) -> dict[str, str]:
+        """Its objects by name, without the backups. `others` are the stores read beside it."""
+        start = self.prefix + AFTER_BACKUPS
+        reply = self._listed_with(aws, others) or aws.find(
+            "s3", "list_objects_v2", **self.in_bucket, Prefix=self.prefix, StartAfter=start
+        )
+        return {
+            row["Key"].removeprefix(self.prefix): row.get("ETag", "").strip('"')
+            for row in (reply or {}).get("Contents", [])
+            if row["Key"].startswith(self.prefix) and row["Key"] > start
+        }
+
+    def _listed_with(self, aws: Reader, others: Collection["Store"]) -> Reply | None:
+        """One page for all the stores in its bucket, if that has the whole of this one."""
+        prefixes = {self.prefix, *(one.prefix for one in others if one.in_bucket == self.in_bucket)}
+        if len(prefixes) == 1 or BACKUPS in self.prefix:
+            return None
+        common = commonprefix([*prefixes])  # noqa: RUF071 (S3's prefixes end at any character)
+        where = {"Prefix": common, "StartAfter": min(prefixes)}
+        with suppress(AwsError):  # a policy may allow only each cluster's own prefix
+            page = aws.first_page(
+                "s3", "list_objects_v2", **self.in_bucket, **where, Delimiter=BACKUPS
+            )
+            last = max((row["Key"] for row in page.get("Contents", [])), default="")
+            if not page.get("IsTruncated") or last[: len(self.prefix)] > self.prefix:
+                return page
+        return None
 
     def bucket_exists(self, aws: Reader) -> bool:
         try:

@@ -13,6 +13,7 @@ from planner.cost.prices import Prices, built_in_prices, rate_key
 from planner.plans import Plan
 
 API_REGION = "us-east-1"  # it answers for every commercial region, and only to their credentials
+SOURCE = "AWS Price List API"
 LINUX = {
     "operatingSystem": "Linux",
     "tenancy": "Shared",
@@ -35,8 +36,11 @@ PRODUCTS = {
 }
 
 
-def fetch_prices(access: Access, plan: Plan) -> Prices:
-    """Falls back to the built-in table if access is denied, or the list lacks the region."""
+def fetch_prices(access: Access, plan: Plan, known: Prices | None = None) -> Prices:
+    """Falls back to the built-in table if access is denied, or the list lacks the region.
+
+    The prices in `known`, an earlier result of today, aren't asked for again.
+    """
     used = {
         ("instance" if usage.meter == "spot" else usage.meter, usage.variant)
         for item in plan.resources
@@ -44,10 +48,12 @@ def fetch_prices(access: Access, plan: Plan) -> Prices:
     }
     if not (plan.region and used) or names.partition(plan.region) != "aws":
         return built_in_prices()
-    rates = {}
+    today = datetime.now(UTC).date().isoformat()
+    current = known and (known.region, known.date, known.source) == (plan.region, today, SOURCE)
+    rates = dict(known.rates) if known and current else {}
     try:
         aws = Reader(access, API_REGION)
-        for meter, variant in sorted(used):
+        for meter, variant in sorted(one for one in used if rate_key(*one) not in rates):
             service, attributes, usage_type = PRODUCTS[meter]
             filters = [
                 {"Type": "TERM_MATCH", "Field": name, "Value": value.format(variant)}
@@ -60,8 +66,7 @@ def fetch_prices(access: Access, plan: Plan) -> Prices:
         return built_in_prices()
     if not rates:
         return built_in_prices()
-    today = datetime.now(UTC).date().isoformat()
-    return Prices(region=plan.region, date=today, source="AWS Price List API", rates=rates)
+    return Prices(region=plan.region, date=today, source=SOURCE, rates=rates)
 
 
 def _rate(products: Iterable[str], usage_type: str) -> float | None:

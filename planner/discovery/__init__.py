@@ -1,6 +1,6 @@
 """All that a plan reads from the account, read in parallel and kept as one value."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -68,7 +68,11 @@ def store_of(aws: Reader, manifest: Manifest) -> Store:
 
 
 def read_account(
-    aws: Reader, manifest: Manifest, destroy: bool, pinned: Mapping[str, str]
+    aws: Reader,
+    manifest: Manifest,
+    destroy: bool,
+    pinned: Mapping[str, str],
+    planned_with: Sequence[Manifest] = (),
 ) -> AccountState:
     """Raises UnreadableError with every read that failed: none may pass for "absent"."""
     spec = manifest.spec
@@ -91,6 +95,7 @@ def read_account(
             () if destroy else dns.leader_records(manifest, zones())
         ),
         named_ids=manifest.values,
+        planned_with=[cache(partial(store_of, aws, other)) for other in planned_with],
     )
 
     def built_images() -> dict[str, str]:

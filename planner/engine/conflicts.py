@@ -31,9 +31,9 @@ def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
             f"A cluster called {live.cluster} exists in {region}: {title(one)} belongs to it.",
             f"Use zones in {region} if you mean that cluster, or give this one another name.",
         ).about("identity")
-    for one in live.all:
+    for one in (one for one in live.all if ownership.is_owned(one.found.tags, live.cluster)):
         owners = ownership.owners(one.found.tags)
-        if live.cluster in owners and len(owners) > 1 and not one.found.claimable:
+        if len(owners) > 1 and not one.found.claimable:
             yield place.error(
                 "two-owners",
                 f"{title(one)} is tagged as owned by {' and by '.join(owners)}.",

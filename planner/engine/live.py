@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from planner.engine.ownership import OF_THE_CLUSTER, Owner, classify
 from planner.engine.resource import Found, R_co, Ref, Resource, with_refs
@@ -46,6 +46,9 @@ class LiveState:
         }
         self.all = [LiveResource(self.named(one), owner, one.resource) for one, owner in classified]
         self._by_id = {(type(one.resource), one.id): one for one in self.all}
+        self._by_kind: dict[type[Resource], list[LiveResource[Any]]] = {}
+        for one in self.all:
+            self._by_kind.setdefault(type(one.resource), []).append(one)
 
     def owner_of(self, found: Found[Resource]) -> Owner:
         return classify(found, self.cluster, self.region, self.claims, self._named_ids)
@@ -55,13 +58,14 @@ class LiveState:
             name = self.names.get((ref.kind, ref.name)) if ref.is_id else None
             return ref if name is None else Ref(ref.kind, name)
 
-        return replace(found, resource=with_refs(found.resource, swap))
+        resource = with_refs(found.resource, swap)
+        return found if resource is found.resource else replace(found, resource=resource)
 
     def get(self, kind: type[R], aws_id: str) -> LiveResource[R] | None:
         return self._by_id.get((kind, aws_id))  # type: ignore[return-value]
 
     def of_kind(self, kind: type[R]) -> list[LiveResource[R]]:
-        return [one for one in self.all if type(one.resource) is kind]  # type: ignore[misc]
+        return [*self._by_kind.get(kind, ())]
 
     def built(self, kind: type[R]) -> dict[str, LiveResource[R]]:
         """The cluster's own, by name, whichever tool built them."""

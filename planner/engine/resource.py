@@ -1,6 +1,7 @@
 """A resource is a frozen value. One class describes both what is wanted and what was found."""
 
 import json
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
@@ -62,6 +63,8 @@ class DiscoveryContext:
     # Those of them that the manifest still wants, which needn't be checked for a delete.
     wanted_addresses: Callable[[], frozenset[str]] = frozenset
     named_ids: frozenset[str] = frozenset()  # every value in the manifest that may be an ID
+    # The stores of the clusters that are planned with this one, so that one call can ask for all.
+    planned_with: Sequence[Callable[[], Store]] = ()
 
     def is_owned(self, tags: Tags) -> bool:
         return ownership.is_owned(tags, self.cluster)
@@ -236,15 +239,17 @@ def parents_of(resource: Resource) -> set[str]:
 
 
 def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:
+    """The same object where nothing is swapped, as in most of an account's resources."""
     result: Any = value
-    if isinstance(result, WITHOUT_REFS):
-        return value
     if isinstance(value, Ref):
         result = swap(value)
-    elif isinstance(value, frozenset | tuple):
-        result = type(value)(with_refs(item, swap) for item in value)
-    elif is_dataclass(value) and not isinstance(value, type) and any(refs_in(value)):
-        result = replace(value, **{k: with_refs(v, swap) for k, v in vars(value).items()})
+    elif isinstance(value, (frozenset, tuple)):
+        items = [with_refs(item, swap) for item in value]
+        result = value if all(map(operator.is_, items, value)) else type(value)(items)
+    elif hasattr(value, "__dataclass_fields__"):
+        for name, old in vars(value).items():
+            if not isinstance(old, WITHOUT_REFS) and (new := with_refs(old, swap)) is not old:
+                result = replace(result, **{name: new})
     return result  # type: ignore[no-any-return]
 
 

@@ -10,19 +10,17 @@ from tests.bench.rig import LATENCY_MS, OpenTofu, rig
 from tests.planner.emulated import sources
 from tests.production.servers import Postgres, Redis
 
-CLUSTERS, MANY, RUNS = 20, 200, 3
+CLUSTERS, MANY, RUNS = 20, 200, 7
 EDIT = {"action": "add", "field": "sshAccess", "value": "203.0.113.64/26"}
 
 
 def measure():
-    with Postgres() as database, Redis() as queue, rig() as emulated:
+    with Postgres() as database, Redis() as queue, rig() as emulated, rig() as theirs:
         install(database.url, queue.url)
-        tofu = OpenTofu(emulated)
+        tofu = OpenTofu(theirs)
         tofu.run("apply", 3, latency_ms=0)
-        theirs = median(tofu.run("plan", 3).wall for _ in range(RUNS))
-        emulated.reset()
         team = Team(emulated)
-        yield from _planning(team, emulated, theirs)
+        yield from _planning(team, emulated, tofu)
         yield from _page(team)
 
 
@@ -54,11 +52,13 @@ class Team:
         return change_set, list(change_set.members.values_list("plan", flat=True))
 
 
-def _planning(team, emulated, theirs):
+def _planning(team, emulated, tofu):
     from clusters import jobs
     from clusters.models import Plan
+    from clusters.server.worker import prepare_to_fork
     from planner import api
 
+    prepare_to_fork()
     emulated.tune(latency_ms=0)
     texts = [manifest(3, f"bench-{n}.k8s.local") for n in range(CLUSTERS)]
     for text in texts:
@@ -76,8 +76,9 @@ def _planning(team, emulated, theirs):
         return wall, calls
 
     _, singly = cost(lambda pks: ([pk] for pk in pks))
-    runs = [cost(lambda pks: [pks]) for _ in range(RUNS)]
-    wall, calls = median(wall for wall, _ in runs), max(calls for _, calls in runs)
+    # In turns, since the machine's speed changes from minute to minute.
+    runs = [(*cost(lambda pks: [pks]), tofu.run("plan", 3).wall) for _ in range(RUNS)]
+    wall, calls, theirs = map(median, zip(*runs, strict=True))
     yield Figure("20 single plans: calls", singly)
     yield Figure("a set of 20: calls", calls)
     yield Figure("a set of 20: calls over those of 20 single plans", calls / singly, "x", 1 / 3)

@@ -378,6 +378,15 @@ def test_plans_of_one_job_share_their_listings_and_a_bug_in_one_spares_the_rest(
     assert [Plan.objects.get(pk=pk).state for pk in pks] == ["error", "proposed"]
 
 
+def test_plans_of_one_job_hand_on_the_prices(fleet, planner):
+    fleet.send(fleet.preview(q="dev"))
+    planner.plan.return_value = examples.body(examples.OPEN_SSH)
+    prices = api.Prices(region="us-east-1", date="2026-01-01", source="AWS", rates={})
+    api.fetch_prices.side_effect = [prices, prices]
+    jobs.make_plan(*Plan.objects.filter(state="planning").values_list("pk", flat=True))
+    assert [call.args[2] for call in api.fetch_prices.call_args_list] == [None, prices]
+
+
 def test_the_fleet_shows_finds_and_compares_fields(fleet):
     edits = [api.Edit(f"Cluster/{examples.NAME}", "spec.networking", {"cilium": {}})]
     edits.append(api.Edit("InstanceGroup/nodes", "spec.machineType", "m6i.xlarge"))

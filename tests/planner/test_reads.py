@@ -1,13 +1,17 @@
 """How many calls a plan takes. Times belong to the benchmarks."""
 
+import json
 from collections import Counter
 
 import pytest
 from botocore.loaders import create_loader
 
 from planner import api
+from planner.aws.clients import Clients
 from planner.aws.reader import Reader
 from planner.aws.service_models import LOADER
+from planner.aws.store import Store
+from planner.boot.node.settings import BALANCER
 from tests.bench.clusters import manifest
 from tests.planner.account.designs import design
 from tests.planner.emulated import sources
@@ -32,7 +36,7 @@ def test_a_plan_takes_no_more_calls_for_more_groups_or_for_other_users_resources
     aws.calls.clear()
     assert not aws.plan(manifest(4)).changes
     assert Counter(aws.calls) == few
-    assert few.total() <= 50
+    assert few.total() <= 49
 
 
 def test_plans_that_share_their_listings_equal_single_plans(aws):
@@ -45,6 +49,60 @@ def test_plans_that_share_their_listings_equal_single_plans(aws):
     assert list(api.plan_each(map(sources, texts), aws.access)) == singles
     assert aws.calls.count(("ec2", "describe_vpcs")) == 2  # once a region
     assert [bool(plan.changes) for plan in singles] == [False, False, True, True]
+
+
+def test_a_further_cluster_costs_only_the_reads_that_have_no_listing(aws):
+    aws.s3.create_bucket(Bucket="bench-state")
+    texts = [manifest(1, name) for name in ("a.k8s.local", "b.k8s.local")]
+    for text in texts:
+        aws.run(text)
+    single, alone = aws.plan(texts[1]), calls_of(aws, lambda: aws.plan(texts[0]))
+    plans = []
+    both = calls_of(aws, lambda: plans.extend(api.plan_each(map(sources, texts), aws.access)))
+    assert (plans[1], single.changes) == (single, ())
+    assert {operation: n for (_, operation), n in (both - alone).items()} == {
+        "describe_listeners": 2,
+        "describe_load_balancer_attributes": 2,
+        "describe_target_group_attributes": 2,
+        "describe_vpc_attribute": 2,
+        "get_instance_profile": 3,
+        "get_object": 3,
+    }
+
+    # The API's address is told from its ETag, so other bytes must be read.
+    key = "a.k8s.local/sheerplan/" + BALANCER
+    stored = json.loads(aws.s3.get_object(Bucket="bench-state", Key=key)["Body"].read())
+    for body, changes in ((stored, []), (stored | {"dns_name": "old.example"}, ["BalancerName"])):
+        aws.s3.put_object(Bucket="bench-state", Key=key, Body=json.dumps(body))
+        assert [item.kind for item in aws.plan(texts[0]).changes] == changes
+
+
+@pytest.mark.parametrize(
+    ("page", "refused", "listings"),
+    [(1000, False, 1), (5, False, 3), (3, False, 4), (1000, True, 4)],
+    ids=["one page", "ends in the second store", "ends with the first", "only its own prefix"],
+)
+def test_stores_in_one_bucket_share_a_page_only_if_it_has_all_of_theirs(
+    aws, monkeypatch, page, refused, listings
+):
+    stores = [Store("state", f"{name}/sheerplan/") for name in ("c/a", "c/b", "c/b.x")]
+    stores.append(Store("state", "c/sheerplan/backups/d/sheerplan/"))
+    for store in stores:
+        for name in ("backups/1", "backups/2", "claims.json", "pki/ca.key"):
+            aws.s3.put_object(Bucket="state", Key=store.prefix + name, Body=b"abc")
+    asked, call = [], Clients.call
+
+    def limited(self, service, operation, params):
+        asked.append(params["Prefix"])
+        if refused and params["Prefix"] == "c/":
+            raise api.AwsError("AccessDenied", "Not this prefix.")
+        return call(self, service, operation, params | {"MaxKeys": page})
+
+    monkeypatch.setattr(Clients, "call", limited)
+    reader, md5 = Reader(aws.access, "us-east-1"), "900150983cd24fb0d6963f7d28e17f72"
+    for store in stores:
+        assert store.etags(reader, stores) == {"claims.json": md5, "pki/ca.key": md5}
+    assert len(asked) == listings + 1  # the last one's prefix looks like backups
 
 
 def test_the_quicker_loader_gives_what_botocores_gives():

@@ -26,8 +26,6 @@ MOST_CLUSTERS = 200
 STAGES = range(1, 6)
 USUAL_ORDER = ("development", "staging", "production")
 BATCH = 25  # plans in one job
-# A plan in one of these states will never be applied.
-LAPSED = ("blocked", "error", "rejected", "withdrawn", "superseded", "expired", "stale")
 
 
 class Choice(NamedTuple):
@@ -134,19 +132,13 @@ def require_all(change_set: ChangeSet, own: Collection[Member]) -> None:
         raise Forbidden("This takes the same role in every account of the change set.")
 
 
-def is_lapsed(member: Member) -> bool:
-    plan = member.plan
-    waits = plan.state in (Plan.State.PROPOSED, Plan.State.APPROVED)
-    return not member.skipped and (plan.state in LAPSED or (waits and plan.is_expired))
-
-
 def plan_again(user: User, change_set: ChangeSet) -> list[str]:
     """The clusters whose plans have lapsed, each from its present revision. Returns what stays."""
     with acting(user, change_set, "plan again for", [Role.ENGINEER]) as own:
         if change_set.state in ChangeSet.ENDED:
             raise Refused("The change set has ended.")
         edit, again, left = FleetEdit.model_validate(change_set.edit), [], []
-        for member in filter(is_lapsed, own):
+        for member in (member for member in own if member.is_lapsed):
             outcome = outcome_of(user, member.cluster, edit, member.plan)
             if outcome.manifest:
                 member.plan = _open_plan(user, change_set, edit, outcome, member.plan)

@@ -6,13 +6,12 @@ from collections.abc import Collection
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters.audit.log import global_lock, record
-from clusters.changes import applying
-from clusters.changes.change_sets.events import announce_review, tell
-from clusters.changes.change_sets.opening import acting, is_lapsed, require_all
+from clusters.audit.log import global_lock
+from clusters.changes import applying, review
+from clusters.changes.change_sets.events import tell
+from clusters.changes.change_sets.opening import acting, require_all
 from clusters.inventory.health import queue_health_check
-from clusters.models import ChangeSet, Cluster, HealthCheck, Member, Plan
-from clusters.models.transitions import transition
+from clusters.models import ChangeSet, HealthCheck, Member, Plan
 from clusters.permissions.actions import why_not
 from clusters.permissions.errors import Refused
 
@@ -47,7 +46,7 @@ def resume(user: User, change_set: ChangeSet) -> None:
             return  # a double click
         for member in (member for member in members if not member.is_finished):
             plan = member.plan
-            if is_lapsed(member) or (plan.state == Plan.State.FAILED and not plan.is_covered):
+            if member.is_lapsed or (plan.state == Plan.State.FAILED and not plan.is_covered):
                 raise Refused(f"{member.cluster} needs a new plan. Plan it again, or skip it.")
             if plan.state == Plan.State.FAILED:
                 applying.resume(user, plan)
@@ -81,12 +80,9 @@ def skip(user: User, change_set: ChangeSet, pk: int) -> None:
         if change_set.state in ChangeSet.ENDED or member.plan.state == Plan.State.APPLYING:
             raise Refused("It can't be skipped while its run is under way, or after the set's end.")
         Member.objects.filter(pk=pk).update(skipped=True)
-        if (plan := member.plan).state in ("planning", "proposed", "approved"):
-            transition(plan, Plan.State.WITHDRAWN)
-            Cluster.objects.filter(pk=member.cluster_id).update(head=member.cluster.base)
-            record(user, "withdraw", f"withdrew {plan}", plan)
+        if member.plan.state in Plan.NOT_BEGUN:
+            review.mark_withdrawn(user, member.plan)
         tell(user, change_set, [member], f"skipped {member.cluster} in {change_set}")
-        announce_review(plan)
         if (
             change_set.state == State.PAUSED
             and _stage(members := change_set.members.loaded()) is None
@@ -114,20 +110,30 @@ def advance(pk: int) -> None:
         stage = _stage(members)
         # A gate holds for the stages after it too, should its own have nothing left to run.
         gated = stage and any(gate <= stage for gate in change_set.gates)
-        if gated and not any(map(_halts, members)):
-            _rest(change_set, members, State.PAUSED, f"waits for a person at stage {stage} of")
-            return
-        current = [one for one in members if one.stage == stage and not one.is_finished]
-        busy = sum(member.is_under_way for member in members if not member.skipped)
-        # A health check that is under way may yet halt it.
-        checking = any((c := checks.get(one.cluster_id)) and c.requested_at for one in current)
-        for member in () if checking else current:
-            if busy < change_set.at_once and not any(map(_halts, members)):
-                busy += _begin(change_set, member, checks.get(member.cluster_id))
+        if not (gated or any(map(_halts, members))):
+            _begin_stage(change_set, members, checks)
         if any(map(_halts, members)):
             _rest(change_set, members, State.HALTED, "halted")
+        elif gated:
+            _rest(change_set, members, State.PAUSED, f"waits for a person at stage {stage} of")
         elif stage is None:
             _rest(change_set, members, State.DONE, "finished")
+
+
+def _begin_stage(
+    change_set: ChangeSet, members: list[Member], checks: dict[int, HealthCheck]
+) -> None:
+    stage = _stage(members)
+    current = [one for one in members if one.stage == stage and not one.is_finished]
+    if any((check := checks.get(one.cluster_id)) and check.requested_at for one in current):
+        return  # that health check may yet halt it
+    busy = sum(member.is_under_way for member in members if not member.skipped)
+    for member in current:
+        if busy >= change_set.at_once:
+            return
+        busy += _begin(change_set, member, checks.get(member.cluster_id))
+        if member.problem:
+            return
 
 
 def _stage(members: list[Member]) -> int | None:
@@ -142,10 +148,10 @@ def _judge(member: Member, check: HealthCheck | None) -> None:
     """Notes what has come of its plan, and of the health check that follows a run."""
     plan, before = member.plan, (member.problem, member.health)
     run = plan.runs.first() if member.health_before else None
-    if is_lapsed(member):
+    if member.is_lapsed:
         member.problem = f"Its plan is “{plan.get_state_display()}”."
         member.problem = "Its plan has expired." if plan.is_open else member.problem
-    elif plan.state in (Plan.State.PROPOSED, Plan.State.APPROVED) and plan.why_forbidden:
+    elif plan.state in Plan.WAITING and plan.why_forbidden:
         member.problem = plan.why_forbidden
     elif plan.state == Plan.State.FAILED:
         member.problem = "Its run ended with changes left."

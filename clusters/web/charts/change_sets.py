@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from clusters.changes.change_sets.opening import is_lapsed
 from clusters.models import Member, Plan
 from clusters.models.guardrails import Violation
 from clusters.models.plans import ACCEPTS_DRIFT
@@ -71,7 +70,7 @@ def _weight(group: Alike) -> int:
 
 
 def total_cost(members: list[Member]) -> str:
-    counted = [one.plan for one in members if not (one.skipped or is_lapsed(one))]
+    counted = [one.plan for one in members if not (one.skipped or one.is_lapsed)]
     facts = [plan.facts for plan in counted if plan.planned_at]
     known = [(f.cost, f.cost_max) for f in facts if f.cost is not None and f.cost_max is not None]
     if not known:
@@ -106,9 +105,8 @@ def remark(member: Member, closed: str) -> str:
         return health.get(member.health, "")
     if plan.waits_for_kops:
         return "Run the script on its plan's page."
-    if is_lapsed(member):
+    if member.is_lapsed:
         return "Its plan has expired." if plan.is_open else ""
     if plan.state == Plan.State.PROPOSED and plan.needs_typed_name:
         return "It needs its name typed, so approve it on its plan's page."
-    waits = plan.state in (Plan.State.PROPOSED, Plan.State.APPROVED)
-    return (plan.why_forbidden or closed) if waits else ""
+    return (plan.why_forbidden or closed) if plan.state in Plan.WAITING else ""

@@ -82,7 +82,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "stage": min((member.stage for member in unfinished), default=None),
         "applied": sum(member.is_applied for member in members),
         "problems": [member for member in unfinished if member.problem],
-        "lapsed": [member for member in members if opening.is_lapsed(member)],
+        "lapsed": [member for member in members if member.is_lapsed],
         "planning": sum(member.plan.state == Plan.State.PLANNING for member in members),
         "unapproved": sum(m.plan.state == Plan.State.PROPOSED for m in unfinished),
         "signed": signed,

@@ -100,7 +100,7 @@ def _timing(plan: Plan) -> dict[str, Any]:
     opens = plan.apply_at or guardrails.next_open(now)
     return {
         "time_zone": guardrails.time_zone,
-        "not_now": plan.state in ("proposed", "approved") and plan.why_not_now(),
+        "not_now": plan.state in Plan.WAITING and plan.why_not_now(),
         "scheduled_for": plan.apply_at and guardrails.local(plan.apply_at),
         "next_open": f"{opens.astimezone(guardrails.zone):%Y-%m-%dT%H:%M}" if opens > now else "",
     }

@@ -49,14 +49,9 @@ def place_in(ctx: DiscoveryContext) -> dict[str, Any]:
     return {"store": store, "records": Ref(StateObjects, store.url)}
 
 
-def listing(ctx: DiscoveryContext) -> frozenset[str]:
-    """The one listing that all of these kinds read. It starts after backups/, which is long."""
-    if not ctx.store:
-        return frozenset()
-    store = ctx.store()
-    where = {"Prefix": store.prefix, "StartAfter": store.prefix + "c"}
-    reply = ctx.aws.find("s3", "list_objects_v2", **store.in_bucket, **where) or {}
-    return frozenset(row["Key"].removeprefix(store.prefix) for row in reply.get("Contents", []))
+def listing(ctx: DiscoveryContext) -> dict[str, str]:
+    """The one listing that all of these kinds read: each object's ETag, by name."""
+    return ctx.store().etags(ctx.aws, [store() for store in ctx.planned_with]) if ctx.store else {}
 
 
 def body(ctx: DiscoveryContext, key: str) -> bytes | None:

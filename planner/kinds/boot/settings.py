@@ -4,8 +4,9 @@ import base64
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from hashlib import md5
 from typing import Any, Self
 
 from planner.aws.reader import filters, tag_map
@@ -15,7 +16,7 @@ from planner.boot.node.settings import BALANCER, CONTROL_PLANE, NODES, SHARED, B
 from planner.boot.versions import Version
 from planner.engine.fields import InPlace, Json, NotCompared
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
-from planner.kinds.boot.base import INDEX, StoredObjects, body, document, found, listing, place_in
+from planner.kinds.boot.base import INDEX, StoredObjects, document, found, listing, place_in
 from planner.kinds.ec2.launch_templates import GZIP_MAGIC, LaunchTemplate
 from planner.kinds.elb.load_balancers import LoadBalancer, describe_nlb, load_balancer_rows
 from planner.names import cluster_tag
@@ -172,9 +173,11 @@ class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        if body(ctx, BALANCER) is not None:
-            host = str((document(ctx, BALANCER) or {}).get("dns_name", ""))
-            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in load_balancer_rows(ctx)}
+        if (etag := listing(ctx).get(BALANCER)) is not None:
+            rows = load_balancer_rows(ctx)
+            arns = {row["DNSName"]: row["LoadBalancerArn"] for row, _ in rows}
+            host = _host_with(etag, (row["DNSName"] for row, tags in rows if ctx.is_owned(tags)))
+            host = host or str((document(ctx, BALANCER) or {}).get("dns_name", ""))
             lb = LoadBalancer.with_id(arns[host]) if host in arns else host
             yield found(ctx, cls(name=BALANCER, balancer=lb, **place_in(ctx)))
 
@@ -199,6 +202,14 @@ class LoadBalancerName(StoredObjects, stored_name="BalancerName"):
                 "the control plane."
             )
             yield Risk(topic="nodes", text=text)
+
+
+def _host_with(etag: str, hosts: Iterable[str]) -> str | None:
+    """Saves reading the object. Its ETag is the MD5 of its bytes, unless KMS encrypts it."""
+    digests = {
+        md5(encode(Balancer(dns_name=h)), usedforsecurity=False).hexdigest(): h for h in hosts
+    }
+    return digests.get(etag)
 
 
 def _texts(value: Any) -> frozenset[str]:

@@ -10,6 +10,8 @@ from planner.engine.fields import CoManaged, Tags
 from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 from planner.names import NAME_TAG
 
+TAGS = "TagMap"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Ec2Resource(Resource):
@@ -30,8 +32,11 @@ class Ec2Resource(Resource):
 def rows(
     ctx: DiscoveryContext, operation: str, key: str, **params: Any
 ) -> Iterator[tuple[Reply, Tags]]:
-    for row in ctx.aws.read("ec2", operation, **params).get(key, []):
-        yield row, tag_map(row.get("Tags") or row.get("TagSet"))
+    listed = ctx.aws.read("ec2", operation, **params).get(key, [])
+    for row in listed:
+        if TAGS not in row:  # a listing is gone through many times, by each plan that shares it
+            row[TAGS] = tag_map(row.get("Tags") or row.get("TagSet"))
+        yield row, row[TAGS]
 
 
 def name_in(tags: Tags, resource_id: str) -> str:

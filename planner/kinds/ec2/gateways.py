@@ -66,12 +66,13 @@ def gateways_held(ctx: DiscoveryContext, row: Reply, tags: Tags, public: object)
 
 def gateways_of(ctx: DiscoveryContext, row: Reply) -> Gateways:
     """The cluster's internet gateway, if it is attached to the VPC of this row."""
-    vpc = Vpc.with_id(row.get("VpcId") or row.get("VPCId", ""))
-    found = InternetGateway.discover(ctx) if ctx.cluster else ()
+    vpc = row.get("VpcId") or row.get("VPCId", "")
+    listed = rows(ctx, "describe_internet_gateways", "InternetGateways") if ctx.cluster else ()
     return frozenset(
-        InternetGateway.with_id(one.id)
-        for one in found
-        if one.resource.vpc == vpc and ctx.is_owned(one.tags)
+        InternetGateway.with_id(gateway["InternetGatewayId"])
+        for gateway, tags in listed
+        if ctx.is_owned(tags)
+        and any(link["VpcId"] == vpc for link in gateway.get("Attachments", []))
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from ipaddress import IPv4Network, ip_network
 from typing import Any, NamedTuple, Self
 
@@ -43,7 +44,7 @@ class Rule:
             peer = SecurityGroup.with_id(group_id)
         else:
             block = row.get("CidrIpv4") or row.get("CidrIpv6")
-            peer = str(ip_network(block, strict=False)) if block else row["PrefixListId"]
+            peer = _canonical(block) if block else row["PrefixListId"]
         users = rule_users(tag_map(row.get("Tags")))
         return cls(protocol, ports, peer, row["IsEgress"], row["SecurityGroupRuleId"], users)
 
@@ -260,6 +261,11 @@ def _is_own(ctx: DiscoveryContext, group: Found[SecurityGroup]) -> bool:
     """A controller's security group that the manifest names by ID counts as shared."""
     named = group.id in ctx.named_ids and created_by_controller(group)
     return ctx.is_owned(group.tags) and not named
+
+
+@lru_cache(maxsize=1000)
+def _canonical(cidr: str) -> str:
+    return str(ip_network(cidr, strict=False))
 
 
 def _creator(

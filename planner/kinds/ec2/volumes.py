@@ -12,7 +12,7 @@ from planner.aws.reader import filters
 from planner.engine.fields import InPlace, NotCompared
 from planner.engine.resource import DiscoveryContext, Found, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
-from planner.names import CLUSTER_TAG_PREFIX, cluster_tag
+from planner.names import cluster_tag
 from planner.plans import Risk, Usage
 
 ETCD_TAG_PREFIX = "k8s.io/etcd/"
@@ -41,10 +41,12 @@ class Volume(Ec2Resource, stored_name="Volume"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        key = cluster_tag(ctx.cluster) if ctx.cluster else CLUSTER_TAG_PREFIX + "*"
+        key = cluster_tag("*" if ctx.planned_with or not ctx.cluster else ctx.cluster)
         for row, tags in rows(
             ctx, "describe_volumes", "Volumes", Filters=filters({"tag-key": [key]})
         ):
+            if ctx.cluster and cluster_tag(ctx.cluster) not in tags:
+                continue
             goes_with_instance = any(
                 a.get("DeleteOnTermination") for a in row.get("Attachments", [])
             )

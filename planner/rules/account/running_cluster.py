@@ -31,7 +31,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
     discovery_ctx, live = ctx.state.discovery_ctx, ctx.state.live
     if live.built_by_other_tool:
         return
-    keys = listing(discovery_ctx) if discovery_ctx else ()
+    keys = listing(discovery_ctx) if discovery_ctx else {}
     booted = {key.removeprefix(MEMBERS) for key in keys if key.startswith(MEMBERS)}
     groups = [one.resource for one in live.built(AutoscalingGroup).values()]
     control_plane = {

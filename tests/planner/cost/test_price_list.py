@@ -59,9 +59,11 @@ def prices_from():
     with HTTPServer(("127.0.0.1", 0), PriceList) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
-        def fetch(products):
+        def fetch(products, known=None):
             server.products = products
-            return fetch_prices(Access(sandbox_url=f"http://127.0.0.1:{server.server_port}"), PLAN)
+            return fetch_prices(
+                Access(sandbox_url=f"http://127.0.0.1:{server.server_port}"), PLAN, known
+            )
 
         yield fetch
         server.shutdown()
@@ -88,3 +90,13 @@ def test_each_price_is_picked_from_among_its_look_alikes(prices_from):
 @pytest.mark.parametrize("products", [None, []], ids=["refused", "region unknown"])
 def test_the_built_in_table_is_the_fallback(prices_from, products):
     assert prices_from(products) == built_in_prices()
+
+
+def test_only_todays_prices_of_the_same_region_are_not_asked_for_again(prices_from):
+    def nat_at(price):
+        return [product("EU-NatGateway-Hours", price, productFamily="NAT Gateway")]
+
+    known = prices_from(nat_at("0.05"))
+    assert prices_from(nat_at("0.06"), known).rates == {"nat": 0.05}
+    for other in ({"date": "2020-01-01"}, {"region": "us-east-1"}, {"source": "A table"}):
+        assert prices_from(nat_at("0.06"), known.model_copy(update=other)).rates == {"nat": 0.06}
