@@ -14,6 +14,7 @@ from clusters.changes.approvals import APPROVAL_TIME, LATE_START, confirmations,
 from clusters.changes.change_sets.events import announce_review
 from clusters.inventory.drift import queue_check
 from clusters.models import Cluster, Event, Plan, Rollout, Run
+from clusters.models.change_sets import waits_for_its_stage
 from clusters.models.transitions import transition
 from clusters.permissions.actions import audited_action, authorized, require
 from clusters.permissions.errors import Refused, checked_text
@@ -118,13 +119,17 @@ def emergency_apply(
     *,
     seen_run: int | None = None,
 ) -> Run | Plan:
-    """The user's own confirmation stands in for every approval, and for a change window."""
+    """The user's own confirmation stands in for every approval, a change window and a stage."""
     with audited_action(user, "emergency_apply", plan):
         if digest == plan.digest and (started := already_started(user, plan, seen_run)):
             return started
         require(user, "emergency_apply", plan)
         reason = checked_text(reason, "reason")
-        skips = {"its approval": plan.approvals_missing(), "a change window": plan.why_not_now()}
+        skips = {
+            "its approval": plan.approvals_missing(),
+            "a change window": plan.why_not_now(),
+            "its change set's stages": waits_for_its_stage(plan),
+        }
         skipped = [what for what, lacks in skips.items() if lacks]
         _approve(user, plan, digest, ticks, typed_name, emergency=True)
         plan.emergencies.create(user=user, user_name=user.username, reason=reason)

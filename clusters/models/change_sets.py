@@ -115,7 +115,10 @@ def wake_change_sets(cluster_id: int) -> None:
 
 def waits_for_its_stage(plan: Plan) -> bool:
     members = Member.objects.filter(plan=plan, skipped=False)
-    return members.exclude(change_set__state__in=ChangeSet.ENDED).exists()
+    return (
+        plan.state in Plan.WAITING
+        and members.exclude(change_set__state__in=ChangeSet.ENDED).exists()
+    )
 
 
 def is_in_running_set(plan: Plan) -> bool:

@@ -142,8 +142,14 @@ def _forbidden(actor: Actor, action: str, subject: Subject, held: set[str]) -> F
     return None
 
 
-def _refusal(actor: Actor, action: str, subject: Subject, held: set[str]) -> Refused | None:
-    reasons = RULES[action].reasons(user_of(actor), subject)
+def _refusal(
+    actor: Actor,
+    action: str,
+    subject: Subject,
+    held: set[str],
+    reasons: Iterator[str] | None = None,
+) -> Refused | None:
+    reasons = reasons or RULES[action].reasons(user_of(actor), subject)
     if action != "remove" and (archived := _account_of(subject).archived_reason):
         reasons = iter([archived])
     return _forbidden(actor, action, subject, held) or next(map(Refused, reasons), None)
@@ -151,6 +157,13 @@ def _refusal(actor: Actor, action: str, subject: Subject, held: set[str]) -> Ref
 
 def why_not(user: User, action: str, subject: Subject) -> str | None:
     refusal = _refusal(user, action, subject, _roles(user, subject))
+    return str(refusal) if refusal else None
+
+
+def why_not_in_its_stage(user: User, plan: Plan) -> str | None:
+    """The rule for `apply`, as the plan's change set asks it."""
+    reasons = preconditions.apply_in_its_stage(user, plan)
+    refusal = _refusal(user, "apply", plan, _roles(user, plan), reasons)
     return str(refusal) if refusal else None
 
 

@@ -179,16 +179,25 @@ def startable(plan: Plan) -> Reasons:
     yield from filter(None, [plan.why_not_now()])
 
 
-def apply(user: User, plan: Plan) -> Reasons:
+def _outside_a_change_set(plan: Plan) -> Reasons:
+    if waits_for_its_stage(plan):
+        yield "Its change set starts this plan, in its stage and its change window."
+
+
+def apply_in_its_stage(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, *Plan.WAITING)
     yield from startable(plan)
     yield from _state_is(plan, "approved")
 
 
+def apply(user: User, plan: Plan) -> Reasons:
+    yield from apply_in_its_stage(user, plan)
+    yield from _outside_a_change_set(plan)
+
+
 def schedule(user: User, plan: Plan) -> Reasons:
     yield from _current(plan, *Plan.WAITING)
-    if waits_for_its_stage(plan):
-        yield "Its change set starts this plan, in its stage and its change window."
+    yield from _outside_a_change_set(plan)
     yield from _applicable(plan)
 
 
@@ -208,7 +217,7 @@ def emergency_apply(user: User, plan: Plan) -> Reasons:
     if plan.purpose == Plan.Purpose.UNPROTECT:
         yield "Deletion protection is never lifted by one person in an emergency."
     yield from _applicable(plan)
-    if plan.is_covered and not plan.why_not_now():
+    if plan.is_covered and not (plan.why_not_now() or waits_for_its_stage(plan)):
         yield "Nothing holds this plan up, so it can be applied in the usual way."
 
 
@@ -221,6 +230,7 @@ def review_emergency(user: User, plan: Plan) -> Reasons:
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
+    yield from _outside_a_change_set(plan)
     yield from backends.for_plan(plan).blockers()
     if (missing := plan.approvals_missing()) > 1:
         more = "a second approval" if missing == 2 else f"{missing - 1} more approvals"

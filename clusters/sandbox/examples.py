@@ -3,14 +3,17 @@
 Each part is skipped if it is there already, so a start that was cut short can be finished.
 """
 
+import hashlib
 import time
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.utils import timezone
 
-from clusters.changes import applying, git, previews, proposals, review
+from clusters.changes import applying, git, previews, proposals, review, schedules
 from clusters.changes.change_sets import opening
 from clusters.changes.change_sets.edits import FleetEdit
 from clusters.inventory import scans
@@ -23,6 +26,7 @@ from planner import api
 
 ZONES = tuple(REGION + letter for letter in "abc")
 VPN = "192.0.2.0/24"
+REPOSITORY = "https://git.example.com/shop/clusters"
 POLL = 0.2  # seconds
 
 
@@ -168,25 +172,54 @@ def _edit_to_review(team: Team, batch: Cluster) -> None:
 
 def _fleet_changes(development: Team, production: Team) -> None:
     """Last, so that all else can be tried meanwhile."""
-    teams = {"docs": development, "status": production, "blog": development}
-    clusters = []
-    for number, (name, team) in enumerate(teams.items()):
-        cidr = (f"10.{50 + number}.0.0/16",)
-        clusters.append(
-            team.submit("minimal", f"{name}.k8s.local", "A small site", network_cidr=cidr)
-        )
-        team.approve(clusters[-1])
-    docs, status, blog = map(wait_until_built, clusters)
-    engineer = development.engineer
+    docs = development.submit(
+        "minimal", "docs.k8s.local", "The manuals", network_cidr=("10.50.0.0/16",)
+    )
+    status = production.submit(
+        "minimal", "status.k8s.local", "A status page", network_cidr=("10.51.0.0/16",)
+    )
+    blog = development.submit(
+        "minimal", "blog.k8s.local", "The company's blog", network_cidr=("10.52.0.0/16",)
+    )
+    if (plan := wait_for_plan(status, Plan.State.PLANNING)).state == Plan.State.PROPOSED:
+        admin, why = User.objects.get(username="admin"), "The status page's host is down"
+        review.emergency_apply(admin, plan, why, plan.digest)
+    for team, cluster in ((development, docs), (production, status), (development, blog)):
+        team.approve(cluster)
+    docs, status, blog = map(wait_until_built, (docs, status, blog))
     if not ChangeSet.objects.exists():
         field = api.FieldEdit(action="add", field="sshAccess", value="198.51.100.128/25")
         choices = [opening.Choice(docs, 1, 1), opening.Choice(status, 1, 2)]
         edit, reason = FleetEdit(kind="field", field=field), "The VPN gets a second range"
-        opening.open_set(engineer, edit, choices, reason, "example")
-    if blog.applied and not blog.git_path:
-        switch = api.Edit(f"Cluster/{blog.name}", "spec.metricsServer.enabled", True)
-        manifest = api.edit(blog.applied.manifest, [switch])
-        previews.request_preview(engineer, blog.account, manifest, "Install metrics-server", {})
-        git.manage(engineer, blog, "clusters/blog.yaml", "")
+        opening.open_set(development.engineer, edit, choices, reason, "example")
+    _from_git(development, blog)
     for cluster in (docs, status):
         wait_for_plan(cluster, Plan.State.PLANNING)
+
+
+def _from_git(team: Team, blog: Cluster) -> None:
+    """A merged commit that is to be applied in two days, and a pull request after it."""
+    if blog.git_path or not blog.applied:
+        return
+    engineer, grow = team.engineer, api.Edit(f"InstanceGroup/nodes-{ZONES[0]}", "spec.maxSize", 4)
+    merged = api.edit(blog.applied.manifest, [grow])
+    reason, commit = "Room for the launch", _commit(merged, 41)
+    plan = proposals.submit(engineer, team.account, merged, reason, cluster=blog, git=commit)
+    wait_for_plan(blog, Plan.State.PLANNING)
+    later = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=2)
+    schedules.schedule(engineer, plan, later)
+    switch = api.Edit(f"Cluster/{blog.name}", "spec.metricsServer.enabled", True)
+    asked = api.edit(merged, [switch])
+    previews.request_preview(
+        engineer, team.account, asked, "Install metrics-server", _commit(asked, 42)
+    )
+    git.manage(engineer, blog, "clusters/blog.yaml", "")
+
+
+def _commit(manifest: str, pull_request: int) -> dict[str, str]:
+    commit = hashlib.sha256(manifest.encode()).hexdigest()[:40]
+    return {
+        "commit": commit,
+        "commit_url": f"{REPOSITORY}/commit/{commit}",
+        "pull_request": f"{REPOSITORY}/pull/{pull_request}",
+    }

@@ -1,10 +1,12 @@
 """The sandbox's users and accounts, and when its example clusters are built."""
 
 import logging
+from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils import timezone
 
 from clusters import jobs
 from clusters.changes import runs
@@ -12,6 +14,7 @@ from clusters.identity import guardrails
 from clusters.identity.accounts import save_account
 from clusters.identity.users import save_user
 from clusters.models import Account, Plan, Role, Run
+from clusters.models.guardrails import Freeze
 from clusters.sandbox import BUILDING, BUILT, examples
 from clusters.sandbox.aws import REGION
 
@@ -64,6 +67,10 @@ def _set_up() -> None:
     save_user(admin, admin, [(account, role) for account in accounts for role in roles])
     production = accounts.get(environment=Account.Environment.PRODUCTION)
     guardrails.update(admin, production, lambda _: GUARDRAILS)
+    # A weekly window would keep whoever tries the sandbox from applying anything there.
+    sale = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=60)
+    freeze = Freeze(starts=sale, ends=sale + timedelta(days=3), reason="The big sale")
+    guardrails.add(admin, production, freeze)
 
 
 def build_examples() -> None:

@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from clusters import jobs
 from clusters.audit import notifications
-from clusters.changes import planning, proposals, review, runs, schedules
+from clusters.changes import applying, planning, proposals, review, runs, schedules
 from clusters.changes.change_sets import opening, stages
 from clusters.identity import guardrails
 from clusters.inventory import health
-from clusters.models import ChangeSet, Cluster, Event, HealthCheck, Notification, Plan, Run
+from clusters.models import Account, ChangeSet, Cluster, Event, HealthCheck, Notification, Plan, Run
 from clusters.models.guardrails import Freeze
 from clusters.permissions.errors import Forbidden, Refused
 from planner import api
@@ -456,6 +456,48 @@ def test_a_member_is_not_scheduled_and_halts_the_set_once_it_is_forbidden(fleet,
     guardrails.update(admin, fleet.prod, lambda _: {"to_internet": "forbid"})
     jobs.advance_change_set(fleet.set.pk)
     assert (fleet.state, "forbid" in fleet.member("p").problem) == ("halted", True)
+
+
+def test_only_the_set_starts_its_plans_unless_there_is_an_emergency(fleet):
+    fleet.opened()
+    plan = fleet.member("p").plan
+    with pytest.raises(Refused, match="Its change set starts this plan"):
+        review.approve_and_apply(fleet.approver, plan, plan.digest)
+    fleet.press("approve")
+    with pytest.raises(Refused, match="Its change set starts this plan"):
+        applying.apply(fleet.engineer, plan)
+    assert f"Open change set {fleet.set.pk}" in fleet.client.get(plan.get_absolute_url()).text
+    assert fleet.running() == []
+
+    review.emergency_apply(make_user("kim", fleet.prod, "emergency"), plan, "Now", plan.digest)
+    assert fleet.running() == ["p"]
+    assert Event.objects.get(action="emergency").text.endswith("without its change set's stages")
+    fleet.end("p")
+    fleet.press("start", fleet.engineer, at_once=2)
+    for name in "ab":
+        fleet.end(name)
+    assert fleet.state == "done"
+
+
+def test_a_skipped_cluster_is_planned_again_and_applied_on_its_own(fleet):
+    fleet.opened()
+    stages.skip(fleet.approver, fleet.set, fleet.member("a").pk)
+    withdrawn = fleet.member("a").plan
+    assert (withdrawn.state, withdrawn.cluster.head) == ("withdrawn", withdrawn.base)
+    plan = proposals.plan_again(fleet.engineer, withdrawn)
+    fleet.plan_all()
+    review.approve_and_apply(fleet.approver, plan, fresh(plan).digest)
+    assert fleet.running() == ["a"]
+
+
+def test_where_no_approval_is_required_a_plan_of_a_set_is_confirmed_on_its_page(fleet):
+    Account.objects.filter(pk=fleet.dev.pk).update(approvals=0)
+    fleet.opened()
+    plan = fleet.member("a").plan
+    page = fleet.client.get(url := plan.get_absolute_url()).text
+    assert ('value="approve"' in page, 'value="approve_and_apply"' in page) == (True, False)
+    fleet.client.post(url, {"act": "approve", "digest": plan.digest})
+    assert (fresh(plan).state, fleet.running()) == ("approved", [])
 
 
 def test_it_goes_on_without_an_archived_account_and_without_a_plan_that_never_came(fleet):

@@ -91,13 +91,23 @@ def test_a_first_start_that_is_stopped_builds_the_fleet_on_its_own_emulator(
         assert query(folder, fleet) == [
             ("batch.k8s.local", "live", False, 0, "proposed"),
             ("billing.k8s.local", "live", True, 0, "imported"),
-            ("blog.k8s.local", "live", False, 0, "applied"),
+            ("blog.k8s.local", "live", False, 0, "proposed"),
             ("docs.k8s.local", "live", False, 0, "proposed"),
             ("search.k8s.local", "new", False, 0, "proposed"),
             ("shop.example.com", "live", False, 0, "applied"),
             ("status.k8s.local", "live", False, 0, "proposed"),
             ("web.dev.example.com", "live", False, 1, "applied"),
         ], second.log.read_text()
+        unusual = """
+            select name, git is not null, apply_at is not null, e.user_name from clusters_cluster c
+            join clusters_plan p on p.cluster_id = c.id
+            left join clusters_emergency e on e.plan_id = p.id
+            where git is not null or apply_at is not null or e.id is not null order by name
+        """
+        assert query(folder, unusual) == [
+            ("blog.k8s.local", True, True, None),
+            ("status.k8s.local", False, False, "admin"),
+        ]
         sharing = "select count(*) from clusters_cluster where vpc_id != '' group by vpc_id"
         assert (2,) in query(folder, sharing)
         second.process.send_signal(signal.SIGKILL)

@@ -12,7 +12,7 @@ from clusters.changes.change_sets.events import tell
 from clusters.changes.change_sets.opening import acting, require_all
 from clusters.inventory.health import queue_health_check
 from clusters.models import ChangeSet, HealthCheck, Member, Plan
-from clusters.permissions.actions import why_not
+from clusters.permissions.actions import why_not_in_its_stage
 from clusters.permissions.errors import Refused
 
 MOST_AT_ONCE = 20
@@ -183,7 +183,7 @@ def _begin(change_set: ChangeSet, member: Member, check: HealthCheck | None) -> 
         member.problem = f"It was unhealthy before the change. {_trouble(check)}"
     elif user is None:
         member.problem = "The user who started the change set is gone."
-    elif why := why_not(user, "apply", plan):
+    elif why := why_not_in_its_stage(user, plan):
         member.problem = why
     else:
         applying.start_apply(user, plan)

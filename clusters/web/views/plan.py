@@ -14,6 +14,7 @@ from clusters.audit.log import record_download
 from clusters.changes import applying, approvals, proposals, review, rounds, schedules
 from clusters.inventory import drift
 from clusters.models import Member, Plan
+from clusters.models.change_sets import waits_for_its_stage
 from clusters.permissions.actions import blocked_actions
 from clusters.web.charts import changes, settings
 from clusters.web.forms.plan import DecisionForm
@@ -84,6 +85,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         "ticked": request.POST.getlist("ticks"),
         "unsent": _unsent(request, context),
         "member": Member.objects.filter(plan=plan).select_related("change_set").first(),
+        "in_stage": waits_for_its_stage(plan),
         "emergencies": plan.emergencies.all(),
         **_timing(plan),
         **next_steps(plan),
