@@ -127,6 +127,22 @@ def test_an_edit_of_a_cluster_in_git_ends_in_a_patch(
     assert from_git(examples.EDITED, cluster).state == "planning"
 
 
+def test_no_page_says_that_an_edit_of_a_cluster_in_git_replaces_its_open_plan(
+    client, engineer, cluster, from_git
+):
+    client.force_login(engineer)
+    url, plan = cluster.get_absolute_url(), from_git(examples.EDITED, cluster)
+
+    def pages():
+        return " ".join(
+            text_of(client.get(f"{url}?tab={tab}")) for tab in ("overview", "revisions")
+        )
+
+    assert f"Scaling replaces plan {plan.pk}" in pages()
+    client.post(url, {"act": "manage_in_git", "git_path": "clusters/shop.yaml"})
+    assert "replaces plan" not in pages()
+
+
 @pytest.mark.parametrize("before", ["a: 1\r\nb: 2\r\n", "a: 1\nb: 2", "a: '\x0c\u2028'\nb: 2\n"])
 def test_a_patch_fits_a_file_as_people_save_it(tmp_path, before):
     after = before.replace("2", "3")
