@@ -11,6 +11,7 @@ from clusters.changes.planning import pending_successor, replan
 from clusters.changes.runs import WORKER_LOST, end_run
 from clusters.inventory.drift import queue_check
 from clusters.models import Plan, Run
+from clusters.models.change_sets import wake_change_sets
 from clusters.permissions.actions import audited_action, require
 
 
@@ -55,6 +56,8 @@ def start_apply(user: User, plan: Plan) -> Run | Plan:
     approvals, resuming = plan.valid_approvals(), plan.state == Plan.State.FAILED
     Plan.objects.filter(pk=plan.pk).update(apply_at=None, scheduler=None)
     started = backends.for_plan(plan).apply(user, [each.approver_name for each in approvals])
+    if resuming:
+        wake_change_sets(plan.cluster_id)
     if plan.waits_for_kops:  # its script is made from a fresh read of the state store
         queue_check(plan.cluster)
     if not resuming and not any(each.independent or each.emergency for each in approvals):

@@ -127,3 +127,9 @@ def tighten(account: Account) -> None:
         plan.approvals_needed = plan.approvals_required
         plan.save(update_fields=["approvals_needed"])
         sync_approval_state(plan)
+
+
+def violations_of(plan: Plan) -> dict[str, list[str]]:
+    """For an event's details. The guardrails may change between a plan's events."""
+    texts = [f"{one.effect}: {one.text}" for one in plan.violations]
+    return {"guardrails": texts} if texts else {}

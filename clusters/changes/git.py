@@ -20,8 +20,10 @@ def why_it_undoes(cluster: Cluster, manifest: str) -> str:
     for revision in (cluster.base, open_plan and open_plan.revision):
         if not revision or revision.in_git:
             continue
-        earlier = cluster.revisions.filter(number__lt=revision.number).exclude(applied_at=None)
-        if not (known := earlier.filter(in_git=True).first() or earlier.last()):
+        earlier = cluster.revisions.filter(number__lt=revision.number)
+        applied = earlier.exclude(applied_at=None)
+        known = applied.filter(in_git=True).first() or applied.last()
+        if not (known := known or earlier.filter(in_git=True).first()):  # edited before its build
             continue
         was, now = api.field_values(known.sources), api.field_values(revision.sources)
         undone = [

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clusters.inventory import kops
 from clusters.models import AppliedBy, Cluster, KopsReading, Plan, Rollout
+from clusters.models.change_sets import waits_for_its_stage
 from clusters.models.plans import STORE_DIFFERS
 from planner import api
 
@@ -107,7 +108,7 @@ def approval_of(cluster: Cluster, manifest: str) -> tuple[Plan | None, str]:
         if plan.state == Plan.State.EXPORTED or (
             plan.state == Plan.State.APPROVED and plan.is_covered
         ):
-            why = plan.why_forbidden or plan.why_not_now()
+            why = plan.why_forbidden or plan.why_not_now() or waits_for_its_stage(plan)
             return (None, why) if why else (plan, "")
         if plan.revision != cluster.base:
             return (

@@ -13,8 +13,8 @@ from clusters.audit.notifications import queue_notification
 from clusters.backends.base import Backend, Review
 from clusters.changes import kops_plans
 from clusters.changes.accepted_drift import accepted_drift
-from clusters.changes.approvals import REVIEW_TIME, ticks_of
-from clusters.changes.change_sets.events import announce_review
+from clusters.changes.approvals import REVIEW_TIME, ticks_of, violations_of
+from clusters.changes.change_sets.events import announce_review, record_join
 from clusters.changes.cidr_reservations import overlap_findings
 from clusters.changes.cluster_settings import protect_in_production
 from clusters.changes.replacing import require_announced
@@ -60,9 +60,12 @@ def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: st
         git=plan.git if revision in (None, plan.revision) else None,
         ticket=plan.ticket,
     )
-    if plan.state not in _CONCLUDED:
-        waiting = Member.objects.filter(plan=plan, skipped=False)
-        waiting.exclude(change_set__state__in=ChangeSet.ENDED).update(plan=successor)
+    waiting = Member.objects.filter(plan=plan, skipped=False)
+    member = waiting.exclude(change_set__state__in=ChangeSet.ENDED).first()
+    if member and plan.state not in _CONCLUDED and successor != plan:
+        member.plan, member.problem = successor, ""
+        member.save(update_fields=["plan", "problem"])
+        record_join(user, member.change_set, successor)
     return successor
 
 
@@ -265,8 +268,7 @@ def _propose(plan: Plan, review: Review, touches: Any) -> None:
     transition(plan, Plan.State.PROPOSED, expires_at=deadline, approvals_needed=needed)
     text = f"put {plan} up for review: {review.summary}"
     details = {"digest": plan.digest, "risks": review.risks, **_settings(plan)}
-    if plan.violations:
-        details["guardrails"] = [f"{one.effect}: {one.text}" for one in plan.violations]
+    details |= violations_of(plan)
     event = record(None, "plan", text, plan, touches=touches, **details)
     if plan.approvals_needed and not Member.objects.filter(plan=plan, change_set__announced=False):
         queue_notification(event)

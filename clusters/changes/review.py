@@ -10,7 +10,13 @@ from django.utils import timezone
 from clusters.audit.log import record
 from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.changes.applying import already_started, start_apply
-from clusters.changes.approvals import APPROVAL_TIME, LATE_START, confirmations, sync_approval_state
+from clusters.changes.approvals import (
+    APPROVAL_TIME,
+    LATE_START,
+    confirmations,
+    sync_approval_state,
+    violations_of,
+)
 from clusters.changes.change_sets.events import announce_review
 from clusters.inventory.drift import queue_check
 from clusters.models import Cluster, Event, Plan, Rollout, Run
@@ -190,7 +196,7 @@ def _approve(
     text = f"approved {plan}" if approval.independent else f"confirmed {plan} without a review"
     # `comment` is always empty, and stays because exported events have had that key.
     details: dict[str, Any] = {"digest": digest, "confirmed": approval.confirmed, "comment": ""}
-    details |= {"emergency": True} if emergency else {}
+    details |= violations_of(plan) | ({"emergency": True} if emergency else {})
     if lasting != APPROVAL_TIME:
         details["expires_at"] = approval.expires_at.isoformat()
         text += f", until {approval.expires_at:%Y-%m-%d %H:%M} UTC"

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from clusters.models import Event
+from clusters.models.guardrails import EFFECTS, NO_TICKET
 
 CONTEXT = (
     *("request", "plan", "add_ticket", "join_set", "no_second_person"),
-    *("emergency", "review_emergency", "drift"),
+    *("emergency", "review_emergency", "drift", "approve"),
 )
+FORBIDDEN, LOOSENED = f"{EFFECTS['forbid']}:", "Forbidden until the rule was loosened:"
 
 
 class Context(NamedTuple):
@@ -23,14 +25,20 @@ def context_of(events: Iterable[Event]) -> Context:
     git, ticket, change_set = None, "", None
     exceptions: list[str] = []
     unreviewed: list[str] = []
+    forbidden: list[str] = []
     for event in events:
         details: dict[str, Any] = event.details
         copied = details.get("plan", {})
         git = copied.get("git") or git
         ticket = details.get("ticket") or copied.get("ticket") or ticket
         change_set = details.get("change_set", change_set)
-        exceptions += details.get("guardrails", ())
-        if event.action == "no_second_person":
+        for text in details.get("guardrails", ()):
+            (forbidden if text.startswith(FORBIDDEN) else exceptions).append(text)
+        if event.action == "add_ticket":
+            forbidden = [text for text in forbidden if NO_TICKET not in text]
+        elif event.action == "approve":  # which no plan gets while it is forbidden
+            exceptions += [text.replace(FORBIDDEN, LOOSENED, 1) for text in forbidden]
+        elif event.action == "no_second_person":
             exceptions.append("No second person approved it.")
         elif event.action == "plan" and copied.get("state") == "imported" and "settings" in details:
             exceptions.append("It was made with kops, without an approval.")
@@ -41,9 +49,4 @@ def context_of(events: Iterable[Event]) -> Context:
             exceptions += [f"{text}; reviewed by {event.actor_name}." for text in unreviewed]
             unreviewed = []
     exceptions += [f"{text}; not reviewed yet." for text in unreviewed]
-    return Context(git, ticket, change_set, [text for text in exceptions if not _was_mended(text)])
-
-
-def _was_mended(text: str) -> bool:
-    """What a guardrail forbade stopped the plan, and so is no exception that was made."""
-    return text.startswith("Forbidden:")
+    return Context(git, ticket, change_set, list(dict.fromkeys(exceptions)))

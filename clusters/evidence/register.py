@@ -71,9 +71,7 @@ def changes(
 def rows(plans: Sequence[Plan]) -> list[Row]:
     wanted = Event.objects.filter(plan_id__in=[plan.pk for plan in plans], result=Event.Result.OK)
     events = defaultdict(list)
-    for event in reading.read(
-        wanted.filter(action__in=[*CONTEXT, *STARTS, "approve"]).order_by("pk")
-    ):
+    for event in reading.read(wanted.filter(action__in=[*CONTEXT, *STARTS]).order_by("pk")):
         events[event.plan_id].append(event)
     return [_row(plan, events[plan.pk]) for plan in plans]
 

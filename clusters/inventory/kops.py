@@ -14,7 +14,7 @@ from clusters.audit.notifications import queue_notification, queue_progress
 from clusters.backends.kops import HandOver
 from clusters.inventory import snapshots
 from clusters.models import AppliedBy, Cluster, KopsReading, Plan, Revision, Rollout
-from clusters.models.change_sets import is_in_running_set
+from clusters.models.change_sets import is_in_running_set, waits_for_its_stage
 from clusters.models.transitions import transition
 from planner import api
 
@@ -67,10 +67,10 @@ def _notice_pipeline(cluster: Cluster, state: api.KopsState) -> None:
     if plan and cluster.base and isinstance(backend, HandOver) and plan.is_covered:
         moved = api.unstored(cluster.base.sources, state)
         if moved - api.unstored(plan.revision.sources, state):
-            against = plan.why_forbidden or plan.why_not_now()
+            against = plan.why_forbidden or plan.why_not_now() or waits_for_its_stage(plan)
             backend.apply(None, [approval.approver_name for approval in plan.valid_approvals()])
             if against:  # it may have begun in time, so this says only what was seen
-                text = f"found kops applying {plan} while the guardrails didn't allow that"
+                text = f"found kops applying {plan} while that wasn't allowed"
                 seen = [f"When kops was first seen applying it: {against}"]
                 queue_notification(record(None, "drift", text, plan, guardrails=seen))
 

@@ -27,6 +27,7 @@ class ChangeSet(models.Model):
         WITHDRAWN = "withdrawn"
 
     ENDED = (State.DONE, State.WITHDRAWN)
+    FOLLOWED = (State.RUNNING, State.HALTED, State.STOPPED)  # its runs may still end
 
     title = models.TextField()
     edit = models.JSONField()  # a `FleetEdit`
@@ -108,17 +109,17 @@ class Member(models.Model):
 
 def wake_change_sets(cluster_id: int) -> None:
     """After news of a cluster. Without this, they would wait for the next sweep."""
-    running = Member.objects.filter(cluster=cluster_id, change_set__state=ChangeSet.State.RUNNING)
-    for pk in running.values_list("change_set", flat=True):
+    begun = Member.objects.filter(cluster=cluster_id, change_set__state__in=ChangeSet.FOLLOWED)
+    for pk in begun.values_list("change_set", flat=True):
         enqueue("advance_change_set", pk)
 
 
-def waits_for_its_stage(plan: Plan) -> bool:
+def waits_for_its_stage(plan: Plan) -> str:
+    """Why nobody else may start it; empty if they may."""
     members = Member.objects.filter(plan=plan, skipped=False)
-    return (
-        plan.state in Plan.WAITING
-        and members.exclude(change_set__state__in=ChangeSet.ENDED).exists()
-    )
+    if plan.state in Plan.WAITING and members.exclude(change_set__state__in=ChangeSet.ENDED):
+        return "Its change set starts this plan, in its stage and its change window."
+    return ""
 
 
 def is_in_running_set(plan: Plan) -> bool:

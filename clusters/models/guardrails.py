@@ -14,6 +14,7 @@ from planner import api
 Effect = Literal["", "approval", "forbid"]
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EFFECTS = {"approval": "Needs another approver", "forbid": "Forbidden"}
+NO_TICKET = "It names no ticket"
 
 
 class _Data(BaseModel):
@@ -35,7 +36,8 @@ class PlanFacts(_Data):
     cost: float | None = 0  # what it adds a month, at the minimum sizes; None if unknown
     cost_max: float | None = 0  # and at the maximum sizes
     ended_version: str = ""
-    tags: tuple[str, ...] | None = None  # the keys of cloudLabels, if the plan brings a manifest
+    # The keys of cloudLabels. None unless the plan brings a manifest that does more than add some.
+    tags: tuple[str, ...] | None = None
 
     @classmethod
     def of(
@@ -58,12 +60,21 @@ class PlanFacts(_Data):
             cost=least,
             cost_max=None if unpriced else (estimate and estimate.change_max) or least,
             ended_version=(ended and body.kubernetes_version) or "",
-            tags=None if manifest is None else _tags(manifest),
+            tags=None if manifest is None or _only_adds_tags(body) else _tags(manifest),
         )
 
 
 def _words(path: api.AccessPath) -> str:
     return f"{path.traffic} to {path.source}"
+
+
+def _only_adds_tags(body: api.Plan) -> bool:
+    """A change set adds one at a time, so it couldn't otherwise add two that are required."""
+    of_cluster = (one for one in body.settings if one.document.startswith("Cluster/"))
+    added = [
+        one for one in of_cluster if one.path.startswith("spec.cloudLabels") and not one.before
+    ]
+    return 0 < len(added) == len(body.settings)
 
 
 def _tags(manifest: str) -> tuple[str, ...]:
@@ -153,7 +164,7 @@ class Guardrails(_Data):
         if lacking := [] if facts.tags is None else [t for t in self.tags if t not in facts.tags]:
             yield "tags", "forbid", f"spec.cloudLabels lacks {', '.join(lacking)}."
         if self.tickets and ticket is not None and not self.ticket_in(ticket):
-            yield "ticket", "forbid", f"It names no ticket such as {self.ticket_example}."
+            yield "ticket", "forbid", f"{NO_TICKET} such as {self.ticket_example}."
 
     def _over_cost(self, facts: PlanFacts) -> str:
         limit = f"the limit of ${self.cost_limit:,} a month"

@@ -179,11 +179,6 @@ def startable(plan: Plan) -> Reasons:
     yield from filter(None, [plan.why_not_now()])
 
 
-def _outside_a_change_set(plan: Plan) -> Reasons:
-    if waits_for_its_stage(plan):
-        yield "Its change set starts this plan, in its stage and its change window."
-
-
 def apply_in_its_stage(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, *Plan.WAITING)
     yield from startable(plan)
@@ -192,12 +187,12 @@ def apply_in_its_stage(user: User, plan: Plan) -> Reasons:
 
 def apply(user: User, plan: Plan) -> Reasons:
     yield from apply_in_its_stage(user, plan)
-    yield from _outside_a_change_set(plan)
+    yield from filter(None, [waits_for_its_stage(plan)])
 
 
 def schedule(user: User, plan: Plan) -> Reasons:
     yield from _current(plan, *Plan.WAITING)
-    yield from _outside_a_change_set(plan)
+    yield from filter(None, [waits_for_its_stage(plan)])
     yield from _applicable(plan)
 
 
@@ -230,7 +225,7 @@ def review_emergency(user: User, plan: Plan) -> Reasons:
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
-    yield from _outside_a_change_set(plan)
+    yield from filter(None, [waits_for_its_stage(plan)])
     yield from backends.for_plan(plan).blockers()
     if (missing := plan.approvals_missing()) > 1:
         more = "a second approval" if missing == 2 else f"{missing - 1} more approvals"

@@ -61,7 +61,8 @@ def _entry(value: Any, shape: Shape, place: Place, report: Report) -> Any:
     if value is None:
         message = "This list entry is empty, so it is ignored."
         finding = place.warning("empty-entry", message, "Fill it in or remove it.")
-        report.drop(place, finding.fixed_by(place.set_to(None)))
+        report.empty_entries.add((place.document, place.path))
+        report.add(finding.fixed_by(place.set_to(None)))
     return coerce(value, shape, place, report)
 
 

@@ -316,6 +316,8 @@ class Manifest:
     dropped: frozenset[tuple[str, str]] = frozenset()
     # Every document as plain data with scalars as text, unapplied fields too, by "Kind/name".
     raw: dict[str, dict[str, Any]] | None = None
+    # Of lists. They are only warned of, so rules still say what is missing.
+    empty_entries: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def name(self) -> str:

@@ -229,7 +229,14 @@ def _assemble(sources: Sequence[Source], binder: Binder) -> Manifest | None:
         return None
     groups = [_with_default_subnets(group, cluster, report) for group in groups]
     raw = {document.place.document: document.data for document in documents}
-    manifest = Manifest(cluster, tuple(groups), credentials, frozenset(report.dropped), raw)
+    manifest = Manifest(
+        cluster,
+        tuple(groups),
+        credentials,
+        frozenset(report.dropped),
+        raw,
+        frozenset(report.empty_entries),
+    )
     report.findings += unapplied_findings(manifest, binder.unapplied)
     return manifest
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 class Report:
     findings: list[Finding] = field(default_factory=list)
     dropped: set[tuple[str, str]] = field(default_factory=set)
+    empty_entries: set[tuple[str, str]] = field(default_factory=set)
     suggested_for: set[str] = field(default_factory=set)  # the unknown names that were looked up
 
     def add(self, finding: Finding) -> None:
@@ -72,7 +73,8 @@ def _subnet_was_dropped(dropped: frozenset[tuple[str, str]], cluster: str) -> bo
 def entries(manifest: Manifest, place: Place, values: Iterable[T]) -> Iterator[tuple[Place, T]]:
     """Each value of a list with its place in the file, where dropped entries count too."""
     places = (place / index for index in count())
-    kept = (entry for entry in places if (entry.document, entry.path) not in manifest.dropped)
+    absent = manifest.dropped, manifest.empty_entries
+    kept = (one for one in places if not any((one.document, one.path) in each for each in absent))
     return zip(kept, values, strict=False)
 
 

@@ -12,6 +12,7 @@ from clusters import jobs
 from clusters.audit import notifications
 from clusters.changes import applying, planning, proposals, review, runs, schedules
 from clusters.changes.change_sets import opening, stages
+from clusters.evidence import register
 from clusters.identity import guardrails
 from clusters.inventory import health
 from clusters.models import Account, ChangeSet, Cluster, Event, HealthCheck, Notification, Plan, Run
@@ -498,6 +499,44 @@ def test_where_no_approval_is_required_a_plan_of_a_set_is_confirmed_on_its_page(
     assert ('value="approve"' in page, 'value="approve_and_apply"' in page) == (True, False)
     fleet.client.post(url, {"act": "approve", "digest": plan.digest})
     assert (fresh(plan).state, fleet.running()) == ("approved", [])
+
+
+def test_a_halted_set_still_tells_what_becomes_of_its_runs(fleet):
+    fleet.started(at_once=2)
+    fleet.end("a", "failed")
+    fleet.end("b", found=UNHEALTHY)
+    assert "now unhealthy. Node i-1 isn't ready." in text_of(fleet.page())
+
+    applying.resume(fleet.engineer, fleet.member("a").plan)
+    jobs.advance_change_set(fleet.set.pk)
+    assert "changes left" not in text_of(fleet.page())
+    fleet.end("a")
+    fleet.checked("b", HEALTHY)
+    assert (fleet.state, fleet.running()) == ("halted", [])
+    fleet.press("resume", fleet.engineer)
+    assert fleet.running() == ["p"]
+
+
+def test_the_rest_of_a_run_whose_approval_expired_is_planned_on_its_page_and_stays_in_the_set(
+    fleet,
+):
+    fleet.started()
+    fleet.end("a", "failed")
+    failed = fleet.member("a").plan
+    failed.approvals.update(expires_at=timezone.now())
+    assert "Choose “Plan the rest”" in fleet.press("resume", fleet.engineer)
+    assert "Plan the rest" in fleet.client.get(failed.get_absolute_url()).text
+
+    rest = applying.resume(fleet.engineer, failed)
+    assert (fleet.member("a").plan, fleet.member("a").problem) == (rest, "")
+    assert register.rows([rest])[0].context.change_set == fleet.set.pk
+
+
+def test_two_required_tags_are_added_one_after_the_other(fleet, admin):
+    guardrails.update(admin, fleet.dev, lambda _: {"tags": ("owner", "costcenter")})
+    assert "lacks owner, costcenter" in text_of(fleet.preview(q="dev"))
+    fleet.opened({"action": "set", "field": "cloudLabels.owner", "value": "shop"}, q="dev")
+    assert [member.plan.why_forbidden for member in fleet.set.members.all()] == ["", ""]
 
 
 def test_it_goes_on_without_an_archived_account_and_without_a_plan_that_never_came(fleet):

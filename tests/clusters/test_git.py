@@ -59,6 +59,18 @@ def test_a_commit_does_not_undo_a_scale_up_from_the_dashboard(flow, cluster, fro
     assert from_git(SSH.replace("maxSize: 2", "maxSize: 5"), cluster).revision.in_git
 
 
+def test_nor_one_from_before_the_cluster_was_built(flow, from_git):
+    cluster = flow.planned(
+        from_git(examples.MANIFEST, None), examples.body(*examples.CREATES)
+    ).cluster
+    scaled = proposals.scale(
+        flow.engineer, cluster, "nodes", 2, 5, seen_plan=cluster.latest_plan_id
+    )
+    flow.planned(scaled, examples.body(resources=()))
+    with pytest.raises(Refused, match="maxSize of nodes"):
+        from_git(SSH, fresh(cluster))
+
+
 def test_it_may_be_overwritten_and_git_may_undo_its_own(flow, cluster, from_git):
     flow.propose(examples.body(), examples.EDITED, cluster)
     flow.planned(plan := from_git(SSH, cluster, overwrite=True), examples.body())
@@ -214,25 +226,45 @@ def pipeline(cluster, engineer, planner, monkeypatch, tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("event", ["pull_request", "push"])
-def test_the_script_of_the_docs_workflow(pipeline, serve, event):
+# As `gh api URL --jq FILTER` and `gh pr comment URL --body-file FILE`.
+GH = """#!/bin/sh
+case "$1 $2 $4" in
+  "api repos/shop/infra/commits/$COMMIT/pulls "*html_url*) echo "$MERGED_URL" ;;
+  "api repos/shop/infra/commits/$COMMIT/pulls "*title*) echo "$MERGED_TITLE" ;;
+  *) cp "$5" comment.md ;;
+esac
+"""
+
+
+@pytest.mark.parametrize(
+    ("event", "url", "title"),
+    [
+        ("pull_request", COMMIT["pull_request"], "-OPS-7 $(office)"),
+        ("push", COMMIT["pull_request"], "-OPS-7 $(office)"),
+        ("push", "", ""),
+    ],
+)
+def test_the_script_of_the_docs_workflow(pipeline, serve, event, url, title):
     page = (Path(__file__).parents[2] / "docs/git.md").read_text()
     workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     (step,) = (s for s in workflow["jobs"]["sheerplan"]["steps"] if "submit" in s.get("run", ""))
-    (pipeline / "gh").write_text('#!/bin/sh\ncp "$5" comment.md\n')
+    (pipeline / "gh").write_text(GH)
     (pipeline / "gh").chmod(0o755)
     env = os.environ | {"GITHUB_EVENT_NAME": event, "GITHUB_STEP_SUMMARY": "summary.md"}
     env |= {"COMMIT": COMMIT["commit"], "REPOSITORY": "https://example.com/infra"}
-    env["PULL_REQUEST"] = COMMIT["pull_request"] if event == "pull_request" else ""
+    env |= {"GITHUB_REPOSITORY": "shop/infra", "MERGED_URL": url, "MERGED_TITLE": title}
+    if event == "pull_request":
+        env |= {"PULL_REQUEST": url, "TITLE": title}
     env["PATH"] = f"{pipeline}:{Path(sys.executable).parent}:{env['PATH']}"
 
     command = ["bash", "-ec", step["run"]]
     done = serve(lambda: subprocess.run(command, env=env, capture_output=True, text=True))
 
     assert (done.returncode, done.stderr) == (0, "")
-    assert {"COMMIT", "REPOSITORY", "PULL_REQUEST"} <= step["env"].keys()
+    assert {"COMMIT", "REPOSITORY", "PULL_REQUEST", "TITLE"} <= step["env"].keys()
     made = Preview.objects.get() if event == "pull_request" else Plan.objects.open().get()
-    assert (made.reason, made.git["commit"]) == ("Let the *office* in", COMMIT["commit"])
+    assert made.reason == (title or "Let the *office* in")
+    assert (made.git["commit"], made.git["pull_request"]) == (COMMIT["commit"], url)
     comment = (pipeline / ("comment.md" if event == "pull_request" else "summary.md")).read_text()
     assert "- sshAccess: adds 198.51.100.0/24." in comment
     assert f"{made.get_absolute_url()})" in comment

@@ -292,3 +292,23 @@ def test_approvals_and_successes_are_told_only_where_wanted(flow, propose, accou
     assert topics() == {"Review requested"}
     type(account).objects.update(notify_progress=True)
     assert topics() == {"Review requested", "Approved", "Applied"}
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "expected"),
+    [
+        ("approval", "approval", ["Needs another approver"]),
+        ("", "approval", ["Needs another approver"]),
+        ("forbid", "approval", ["Needs another approver", "Forbidden until the rule was loosened"]),
+        ("forbid", "", ["Forbidden until the rule was loosened"]),
+    ],
+)
+def test_the_evidence_has_the_exception_also_if_the_rule_changed_meanwhile(
+    propose, admin, account, approver, first, then, expected
+):
+    guardrails.update(admin, account, lambda _: {"to_internet": first})
+    plan = propose()
+    guardrails.update(admin, account, lambda _: {"to_internet": then})
+    review.approve(approver, plan, plan.digest)
+    exceptions = evidence_of(fresh(plan))[0].plan.exceptions
+    assert [text.partition(":")[0] for text in exceptions] == expected

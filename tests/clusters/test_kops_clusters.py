@@ -7,12 +7,15 @@ import pytest
 from django.utils import timezone
 
 from clusters import jobs
-from clusters.changes import applying, approvals, cluster_settings, proposals, review
+from clusters.changes import applying, approvals, cluster_settings, kops_plans, proposals, review
+from clusters.changes.change_sets import opening
+from clusters.changes.change_sets.edits import FleetEdit
 from clusters.evidence.plan import evidence_of
 from clusters.identity.tokens import create_token
 from clusters.inventory import drift
 from clusters.models import Account, Cluster, Event, Notification, Plan, Rollout
 from clusters.permissions.errors import Forbidden, Refused
+from planner import api
 from tests.clusters.emulated import aws, dashboard  # noqa: F401
 from tests.clusters.jobs import fresh
 from tests.planner.kops.built import (  # noqa: F401
@@ -301,6 +304,22 @@ def test_a_new_ssh_key_is_refused_rather_than_ignored(team):
     plan = team.propose(manifest=f"{team.kops.manifest}{head}spec:\n  publicKey: {key}\n")
     assert plan.state == "blocked"
     assert "kops create sshpublickey" in team.page(plan)
+
+
+def test_a_pipeline_waits_for_its_change_set_or_is_an_exception(team):
+    field = api.FieldEdit(action="add", field="sshAccess", value="198.51.100.0/24")
+    choice = opening.Choice(team.cluster, team.cluster.base.number, 3)
+    change_set = opening.open_set(
+        team.engineer, FleetEdit(kind="field", field=field), [choice], "A VPN", "key"
+    )
+    plan = team.approve(team.done(change_set.members.get().plan))
+    found, why = kops_plans.approval_of(fresh(team.cluster), plan.revision.manifest)
+    assert (found, why[:31]) == (None, "Its change set starts this plan")
+
+    team.kops.replace(plan.revision.manifest)
+    team.kops.update()
+    team.check()
+    assert why in evidence_of(fresh(plan))[0].plan.exceptions[0]
 
 
 def test_a_pipeline_asks_whether_exactly_its_manifest_is_approved(team, client):

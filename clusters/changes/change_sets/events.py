@@ -35,6 +35,10 @@ def tell(
             (queue_progress if topic in ("approval", "success") else queue_notification)(event)
 
 
+def record_join(user: User, change_set: ChangeSet, plan: Plan) -> None:
+    record(user, "join_set", f"put {plan} into {change_set}", plan, change_set=change_set.pk)
+
+
 def _for_review(change_set: ChangeSet, members: list[Member]) -> dict[str, Any]:
     settings = Counter(text for member in members for text in member.plan.facts.settings)
     return {

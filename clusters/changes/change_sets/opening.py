@@ -14,7 +14,7 @@ from django.utils import timezone
 from clusters.audit.log import global_lock, record
 from clusters.changes import review
 from clusters.changes.change_sets.edits import FleetEdit, Outcome, outcome_of
-from clusters.changes.change_sets.events import tell
+from clusters.changes.change_sets.events import record_join, tell
 from clusters.changes.planning import open_plan
 from clusters.changes.revisions import create_revision
 from clusters.models import ChangeSet, Cluster, Event, Member, Plan, Role
@@ -85,7 +85,7 @@ def _open_plan(
         ticket=lapsed.ticket if lapsed else "",
         queued=False,
     )
-    record(user, "join_set", f"put {plan} into {change_set}", plan, change_set=change_set.pk)
+    record_join(user, change_set, plan)
     return plan
 
 

@@ -46,8 +46,13 @@ def resume(user: User, change_set: ChangeSet) -> None:
             return  # a double click
         for member in (member for member in members if not member.is_finished):
             plan = member.plan
-            if member.is_lapsed or (plan.state == Plan.State.FAILED and not plan.is_covered):
+            if member.is_lapsed:
                 raise Refused(f"{member.cluster} needs a new plan. Plan it again, or skip it.")
+            if plan.state == Plan.State.FAILED and not plan.is_covered:
+                raise Refused(
+                    f"The approval for {member.cluster} no longer holds. Choose “Plan the rest” "
+                    "on its plan's page, or skip it."
+                )
             if plan.state == Plan.State.FAILED:
                 applying.resume(user, plan)
             elif member.problem:
@@ -100,13 +105,17 @@ def _go_on(user: User, change_set: ChangeSet, members: list[Member], text: str) 
 
 def advance(pk: int) -> None:
     with global_lock():
-        if not (change_set := ChangeSet.objects.filter(pk=pk, state=State.RUNNING).first()):
+        if not (
+            change_set := ChangeSet.objects.filter(pk=pk, state__in=ChangeSet.FOLLOWED).first()
+        ):
             return
         members = change_set.members.loaded()
         unfinished = [member for member in members if not member.is_finished]
         checks = HealthCheck.objects.in_bulk([member.cluster_id for member in unfinished])
         for member in unfinished:
             _judge(member, checks.get(member.cluster_id))
+        if change_set.state != State.RUNNING:
+            return
         stage = _stage(members)
         # A gate holds for the stages after it too, should its own have nothing left to run.
         gated = stage and any(gate <= stage for gate in change_set.gates)
@@ -153,6 +162,8 @@ def _judge(member: Member, check: HealthCheck | None) -> None:
         member.problem = "Its plan has expired." if plan.is_open else member.problem
     elif plan.state in Plan.WAITING and plan.why_forbidden:
         member.problem = plan.why_forbidden
+    elif plan.state == Plan.State.APPLYING:
+        member.problem = ""  # it may have been resumed on its own page
     elif plan.state == Plan.State.FAILED:
         member.problem = "Its run ended with changes left."
     elif plan.state == Plan.State.APPROVED and run and not plan.why_not_now():
@@ -160,8 +171,8 @@ def _judge(member: Member, check: HealthCheck | None) -> None:
     elif member.is_applied and not (check and check.requested_at):
         member.health = check.state if check else "not checked"
         lost = member.health_before == "healthy" != member.health
-        if lost or member.health == "unhealthy":
-            member.problem = f"It is applied, and now {member.health}. {_trouble(check)}".strip()
+        trouble = f"It is applied, and now {member.health}. {_trouble(check)}".strip()
+        member.problem = trouble if lost or member.health == "unhealthy" else ""
     if plan.state == Plan.State.APPROVED and run:
         member.health_before = ""  # so that it counts as not begun
     if run or before != (member.problem, member.health):

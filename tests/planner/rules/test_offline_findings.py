@@ -262,3 +262,13 @@ def test_an_edit_can_add_the_next_entry_of_a_list_but_no_later_one():
         add_at(2)
     assert found(raised.value.findings, "edit-failed") == ["error edit-failed spec.sshAccess[2]"]
     assert "192.0.2.0/24" in add_at(1)
+
+
+def test_an_empty_list_entry_hides_no_error_and_moves_no_place():
+    def errors(subnets):
+        return {(one.code, one.path) for one in api.check(sources(design(subnets=subnets))).errors}
+
+    assert errors([None]) == errors([]) != set()
+    outside = {"name": "elsewhere", "zone": "us-east-1a", "type": "Public", "cidr": "9.0.0.0/24"}
+    moved = {(code, path.replace("[0].cidr", "[1].cidr")) for code, path in errors([outside])}
+    assert errors([None, outside]) == moved != errors([outside])
