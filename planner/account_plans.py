@@ -10,7 +10,7 @@ from planner.manifest.reader import Source
 from planner.planning import Request, plan_with_account
 from planner.plans import Pins, Plan
 
-AT_ONCE = 2  # one computes while the other waits for AWS; more only contend for the interpreter
+AT_ONCE = 4  # so that one computes while the others wait for AWS
 
 
 def plan(sources: Sequence[Source], access: Access | None = None, *, destroy: bool = False) -> Plan:

@@ -1,13 +1,15 @@
 """The job that computes plans: it reads the account, and adds the changed settings and the cost."""
 
+import gc
+import multiprocessing
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.db.models import Q
 from django.db.models.functions import Coalesce, Now
 
-from clusters import backends
+from clusters import aws_call_counts, backends
 from clusters.backends.base import Backend
 from clusters.changes.accepted_drift import COST_CAVEAT, with_baseline_usage
 from clusters.changes.planning import accepted_by, fail_plan, finish_plan
@@ -22,13 +24,14 @@ CLAIM_TIME = timedelta(minutes=1)
 def make_plan(*pks: int) -> None:
     """Several are of one account, and share its listings. All are claimed before the first read."""
     plans = list(filter(None, map(claim_plan, pks)))
-    job = _Job([plan for plan in plans if len(pks) > 1 and backends.for_plan(plan).shares_listings])
-    while plans:
-        plan = plans.pop(0)  # so that its large values are freed
-        try:
-            job.compute(plan)
-        except Exception as error:
-            retry_on_outage(fail_plan)(plan, error_message(error))
+    together = [plan for plan in plans if len(pks) > 1 and backends.for_plan(plan).shares_listings]
+    with _read_in_a_fork(together) as bodies:
+        job = _Job(together, bodies)
+        for plan in plans:
+            try:
+                job.compute(plan)
+            except Exception as error:
+                retry_on_outage(fail_plan)(plan, error_message(error))
 
 
 def unclaimed() -> PlanQuerySet:
@@ -54,14 +57,10 @@ def prices_for(
 
 
 class _Job:
-    def __init__(self, together: list[Plan]) -> None:
-        self._together = {plan.pk for plan in together}
-        self._bodies: Iterator[api.Plan] = iter(())
+    def __init__(self, together: list[Plan], bodies: Iterator[api.Plan]) -> None:
+        self._together, self._bodies = together, bodies
         self._diffs: dict[int, api.Plan] = {}
         self._prices: api.Prices | None = None
-        if together:
-            manifests = [plan.revision.sources for plan in together]
-            self._bodies = api.plan_each(manifests, _access(together[0]))
         for plan in together:  # while AWS answers
             if plan.base and plan.is_edit and not plan.cluster.built_by_kops:
                 with suppress(Exception):  # its own turn meets that again, and reports it
@@ -70,7 +69,7 @@ class _Job:
     def compute(self, plan: Plan) -> None:
         backend = backends.for_plan(plan)
         # A bug in one ends the shared reading, and the others then read for themselves.
-        body = next(self._bodies, None) if plan.pk in self._together else None
+        body = next(self._bodies, None) if plan in self._together else None
         retry_on_outage(self._finish)(plan, backend, body or backend.make_plan(_access(plan)))
 
     def _finish(self, plan: Plan, backend: Backend, body: api.Plan) -> None:
@@ -102,6 +101,38 @@ class _Job:
         if not accepts_drift:
             return estimate
         return estimate.model_copy(update={"caveat": f"{COST_CAVEAT} {estimate.caveat}".strip()})
+
+
+@contextmanager
+def _read_in_a_fork(plans: list[Plan]) -> Iterator[Iterator[api.Plan]]:
+    """Reading is half of the job's CPU time, so it gets a core. It never uses the database."""
+    if not plans:
+        yield iter(())
+        return
+    manifests, access = [plan.revision.sources for plan in plans], _access(plans[0])
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def send() -> None:
+        gc.disable()  # it lives for seconds, and a collection would copy the job's memory
+        receiver.close()  # so that sending fails once the job has ended
+        with suppress(Exception):  # the plan that then reads for itself reports it
+            for body in api.plan_each(manifests, access):
+                sender.send(body)
+        aws_call_counts.flush()
+
+    def receive() -> Iterator[api.Plan]:
+        with suppress(EOFError, OSError):
+            while True:
+                yield receiver.recv()
+
+    with sender:
+        (process := context.Process(target=send)).start()
+    try:
+        yield receive()
+    finally:
+        receiver.close()
+        process.join()
 
 
 def _access(plan: Plan) -> api.Access:

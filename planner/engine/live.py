@@ -12,7 +12,7 @@ from planner.names import MANAGED_TAG
 R = TypeVar("R", bound=Resource)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LiveResource(Generic[R_co]):
     found: Found[R_co]
     owner: Owner
@@ -45,24 +45,25 @@ class LiveState:
             if owner in OF_THE_CLUSTER
         }
         self.all = [LiveResource(self.named(one), owner, one.resource) for one, owner in classified]
-        self._by_id = {(type(one.resource), one.id): one for one in self.all}
+        self._by_id: dict[tuple[type[Resource], str], LiveResource[Any]] = {}
         self._by_kind: dict[type[Resource], list[LiveResource[Any]]] = {}
         for one in self.all:
-            self._by_kind.setdefault(type(one.resource), []).append(one)
+            self._by_id[kind := type(one.as_read), one.found.id] = one
+            self._by_kind.setdefault(kind, []).append(one)
 
     def owner_of(self, found: Found[Resource]) -> Owner:
         return classify(found, self.cluster, self.region, self.claims, self._named_ids)
 
     def named(self, found: Found[R]) -> Found[R]:
-        def swap(ref: Ref[Resource]) -> Ref[Resource]:
-            name = self.names.get((ref.kind, ref.name)) if ref.is_id else None
-            return ref if name is None else Ref(ref.kind, name)
-
-        resource = with_refs(found.resource, swap)
+        resource = with_refs(found.resource, self._named_ref)
         return found if resource is found.resource else replace(found, resource=resource)
 
+    def _named_ref(self, ref: Ref[Resource]) -> Ref[Resource]:
+        name = self.names.get((ref.kind, ref.name)) if ref.is_id else None
+        return ref if name is None else Ref(ref.kind, name)
+
     def get(self, kind: type[R], aws_id: str) -> LiveResource[R] | None:
-        return self._by_id.get((kind, aws_id))  # type: ignore[return-value]
+        return self._by_id.get((kind, aws_id))
 
     def of_kind(self, kind: type[R]) -> list[LiveResource[R]]:
         return [*self._by_kind.get(kind, ())]

@@ -212,13 +212,20 @@ def _compared_fields(kind: type[Resource]) -> Markers:
 compared_fields = cast(Callable[[type[Resource]], Markers], cache(_compared_fields))
 
 
-def referenced_kinds(kind: type[Resource]) -> set[type[Resource]]:
+def _referenced_kinds(kind: type[Resource]) -> frozenset[type[Resource]]:
     """The kinds that its `Ref` fields can point at."""
     hints = get_type_hints(kind)
     types = [hints[field.name] for field in fields(kind)]
     for hint in types:
         types += get_args(hint)
-    return {hint for hint in types if isinstance(hint, type) and issubclass(hint, Resource)}
+    return frozenset(
+        hint for hint in types if isinstance(hint, type) and issubclass(hint, Resource)
+    )
+
+
+referenced_kinds = cast(
+    Callable[[type[Resource]], frozenset[type[Resource]]], cache(_referenced_kinds)
+)
 
 
 def refs_in(value: Any) -> Iterator[Ref[Resource]]:

@@ -1,6 +1,9 @@
 """One change over many clusters. Plans come from the manifests alone, and tests end the runs."""
 
+import multiprocessing
+import os
 import re
+import signal
 from datetime import timedelta
 
 import pytest
@@ -370,13 +373,28 @@ def test_the_review_pages_queries_do_not_grow_with_the_set(fleet, admin):
     assert (fleet.opened().members.count(), queries()) == (7, few)
 
 
-def test_plans_of_one_job_share_their_listings_and_a_bug_in_one_spares_the_rest(fleet, planner):
+@pytest.mark.parametrize("end", [lambda: 1 / 0, lambda: os.kill(os.getpid(), signal.SIGKILL)])
+def test_plans_of_one_job_share_their_listings_and_a_bug_in_one_spares_the_rest(
+    fleet, planner, end
+):
+    def only_the_first(manifests, access):
+        yield examples.body(examples.SCALE)
+        end()
+
+    fleet.built("c", fleet.dev)
     fleet.send(fleet.preview(q="dev"))
+    planner.plan_each.side_effect = only_the_first
     planner.plan.side_effect = [KeyError("bug"), examples.body(examples.OPEN_SSH)]
-    plans = Plan.objects.filter(state="planning").order_by("pk")
-    jobs.make_plan(*(pks := list(plans.values_list("pk", flat=True))))
-    assert planner.plan_each.call_count == 1
-    assert [Plan.objects.get(pk=pk).state for pk in pks] == ["error", "proposed"]
+    plans = list(Plan.objects.filter(state="planning").order_by("pk"))
+    jobs.make_plan(*(plan.pk for plan in plans))
+
+    shared, failed, alone = map(fresh, plans)
+    assert (shared.state, failed.state, alone.state) == ("proposed", "error", "proposed")
+    assert [plan.body.changes[0].address for plan in (shared, alone)] == [
+        examples.SCALE.address,
+        examples.OPEN_SSH.address,
+    ]
+    assert multiprocessing.active_children() == []
 
 
 def test_plans_of_one_job_hand_on_the_prices(fleet, planner):
