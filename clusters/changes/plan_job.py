@@ -1,6 +1,7 @@
 """The job that computes plans: it reads the account, and adds the changed settings and the cost."""
 
 import gc
+import logging
 import multiprocessing
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ from clusters.models.plans import PlanQuerySet
 from planner import api
 
 CLAIM_TIME = timedelta(minutes=1)
+
+log = logging.getLogger(__name__)
 
 
 def make_plan(*pks: int) -> None:
@@ -116,9 +119,11 @@ def _read_in_a_fork(plans: list[Plan]) -> Iterator[Iterator[api.Plan]]:
     def send() -> None:
         gc.disable()  # it lives for seconds, and a collection would copy the job's memory
         receiver.close()  # so that sending fails once the job has ended
-        with suppress(Exception):  # the plan that then reads for itself reports it
+        try:
             for body in api.plan_each(manifests, access):
                 sender.send(body)
+        except Exception:
+            log.exception("The shared reading ended early, so the other plans read for themselves")
         aws_call_counts.flush()
 
     def receive() -> Iterator[api.Plan]:
