@@ -27,7 +27,7 @@ def take(browser, url):
         return signed_in(browser.new_context(base_url=url, **options), name)
 
     approver = page_of("approver")
-    save(approver, "fleet", 720)
+    save(approver, "fleet", 1000)
     follow(approver, "Change batch.k8s.local")
     save(approver, "plan", 1000)
 
