@@ -43,7 +43,7 @@ class Reader:
     def __init__(self, access: Access, region: str, clients: Clients | None = None) -> None:
         self.clients = clients or Clients(access, region)
         self.region = region
-        self._cache: dict[str, Future[Reply]] = {}
+        self._cache: dict[str, Future[Any]] = {}
         self._lock = threading.Lock()
 
     def fresh(self) -> "Reader":
@@ -60,12 +60,23 @@ class Reader:
             [service, operation, params, "first"], lambda: self.page(service, operation, **params)
         )
 
-    def _once(self, request: list[Any], ask: Callable[[], Reply]) -> Reply:
+    def tagged_rows(
+        self, operation: str, key: str, **params: Any
+    ) -> list[tuple[Reply, dict[str, str]]]:
+        """Of an EC2 listing, which each plan that shares it goes through many times."""
+
+        def with_tags() -> list[tuple[Reply, dict[str, str]]]:
+            rows = self.read("ec2", operation, **params).get(key, [])
+            return [(row, tag_map(row.get("Tags") or row.get("TagSet"))) for row in rows]
+
+        return self._once(["ec2", operation, params, key], with_tags)
+
+    def _once(self, request: list[Any], ask: Callable[[], T]) -> T:
         key = json.dumps(request, sort_keys=True)
         with self._lock:
             if first := key not in self._cache:
                 self._cache[key] = Future()
-            reply = self._cache[key]
+            reply: Future[T] = self._cache[key]
         if first:
             try:
                 reply.set_result(ask())

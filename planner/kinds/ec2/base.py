@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planner.aws.clients import Reply
-from planner.aws.reader import tag_list, tag_map
+from planner.aws.reader import tag_list
 from planner.engine.fields import CoManaged, Tags
 from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 from planner.names import NAME_TAG
-
-TAGS = "TagMap"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +30,7 @@ class Ec2Resource(Resource):
 def rows(
     ctx: DiscoveryContext, operation: str, key: str, **params: Any
 ) -> Iterator[tuple[Reply, Tags]]:
-    listed = ctx.aws.read("ec2", operation, **params).get(key, [])
-    for row in listed:
-        if TAGS not in row:  # a listing is gone through many times, by each plan that shares it
-            row[TAGS] = tag_map(row.get("Tags") or row.get("TagSet"))
-        yield row, row[TAGS]
+    return iter(ctx.aws.tagged_rows(operation, key, **params))
 
 
 def name_in(tags: Tags, resource_id: str) -> str:

@@ -71,9 +71,11 @@ def test_the_state_store_must_be_one_and_hold_the_cluster(aws):
     assert refusal(api.read_stored, "s3://state", NAME) == [("error", "too-large", config["Key"])]
 
 
-def test_without_a_zone_no_region_is_guessed(aws):
-    plan = aws.plan(design(subnets=[None]))  # an empty entry, which is only a warning itself
-    assert (errors(plan), aws.calls) == ([("no-region", "spec.subnets")], [])
+def test_without_a_zone_no_region_is_guessed(aws, monkeypatch):
+    text = design(subnets=[None])
+    assert errors(aws.plan(text)) == [("missing-field", "spec.subnets")]
+    monkeypatch.setattr("planner.planning.check_manifest", lambda _: ())  # should no rule say so
+    assert (errors(aws.plan(text)), aws.calls) == ([("no-region", "spec.subnets")], [])
 
 
 def test_a_denied_look_up_of_a_named_policy_is_only_a_warning(aws):
