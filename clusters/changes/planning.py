@@ -22,7 +22,6 @@ from clusters.changes.rounds import sent_back, unapplied_authors
 from clusters.inventory import destroy_previews, drift, kops, snapshots
 from clusters.models import (
     AppliedBy,
-    ChangeSet,
     Cluster,
     Event,
     Member,
@@ -60,8 +59,7 @@ def replan(user: User, plan: Plan, revision: Revision | None = None, purpose: st
         git=plan.git if revision in (None, plan.revision) else None,
         ticket=plan.ticket,
     )
-    waiting = Member.objects.filter(plan=plan, skipped=False)
-    member = waiting.exclude(change_set__state__in=ChangeSet.ENDED).first()
+    member = Member.objects.filter(plan=plan).in_unended_set().first()
     if member and plan.state not in _CONCLUDED and successor != plan:
         member.plan, member.problem = successor, ""
         member.save(update_fields=["plan", "problem"])

@@ -58,6 +58,9 @@ class MemberQuerySet(models.QuerySet["Member"]):
     def visible_to(self, user: User) -> "MemberQuerySet":
         return self.filter(cluster__account__in=Account.objects.visible_to(user))
 
+    def in_unended_set(self) -> "MemberQuerySet":
+        return self.filter(skipped=False).exclude(change_set__state__in=ChangeSet.ENDED)
+
     def loaded(self) -> list["Member"]:
         """In a fixed number of queries. Each plan shares its member's cluster."""
         members = list(self.select_related("cluster", "plan").prefetch_related("cluster__account"))
@@ -94,7 +97,7 @@ class Member(models.Model):
     @property
     def is_lapsed(self) -> bool:
         """Whether it needs a new plan."""
-        expired = self.plan.state in Plan.WAITING and self.plan.is_expired
+        expired = self.plan.is_open and not self.plan.is_pending
         return not self.skipped and (self.plan.state in Plan.LAPSED or expired)
 
     @property
@@ -116,8 +119,7 @@ def wake_change_sets(cluster_id: int) -> None:
 
 def waits_for_its_stage(plan: Plan) -> str:
     """Why nobody else may start it; empty if they may."""
-    members = Member.objects.filter(plan=plan, skipped=False)
-    if plan.state in Plan.WAITING and members.exclude(change_set__state__in=ChangeSet.ENDED):
+    if plan.state in Plan.WAITING and Member.objects.filter(plan=plan).in_unended_set().exists():
         return "Its change set starts this plan, in its stage and its change window."
     return ""
 
