@@ -28,7 +28,7 @@ from planner.manifest.differences import (
 from planner.manifest.models import Manifest
 from planner.manifest.reader import Source
 from planner.manifest.report import listed
-from planner.planning import PlanResult, Request, build, plan_with_state
+from planner.planning import PlanResult, Request, build, build_and_check, plan_with_state
 from planner.plans import Pins, Plan, Risk, SettingChange
 from planner.rules.account.outages import replaced_groups
 
@@ -55,10 +55,9 @@ def diff(old: Sequence[Source], new: Sequence[Source]) -> Plan:
 def compare_requests(before: Request, after: Request, *, for_kops: bool) -> Plan:
     if refusals := list(_not_comparable(before, after)):
         return after.base_plan.model_copy(update={"findings": ordered(refusals)})
-    built = plan_with_state(before, AccountState(for_kops=for_kops), Pins())
-    assert built.build_ctx
-    result = plan_with_state(after, _as_built(built.build_ctx), _pins(built.plan))
-    changes = tuple(_setting_changes(built.build_ctx.manifest, result))
+    built, known = build_and_check(before, AccountState(for_kops=for_kops))
+    result = plan_with_state(after, _as_built(built), _pins(built))
+    changes = tuple(_setting_changes(built.manifest, result))
     groups = tuple(group.model_copy(update={"running": None}) for group in result.plan.groups)
     resources = tuple(item.model_copy(update={"id": None}) for item in result.plan.resources)
     update = {
@@ -67,7 +66,7 @@ def compare_requests(before: Request, after: Request, *, for_kops: bool) -> Plan
         "setting_changes": changes,
         "setting_risks": tuple(_add_on_risks(changes, for_kops)),
     }
-    return with_old_findings(result.plan.model_copy(update=update), built.plan)
+    return with_old_findings(result.plan.model_copy(update=update), known)
 
 
 def with_settings(plan: Plan, step: Plan) -> Plan:
@@ -118,9 +117,10 @@ def _not_comparable(old: Request, new: Request) -> Iterator[Finding]:
         )
 
 
-def _pins(built: Plan) -> Pins:
+def _pins(built: BuildContext) -> Pins:
     """Subnets never move once they are built."""
-    return Pins(cidrs={s.name: s.cidr for s in built.subnets if s.cidr and not s.id})
+    own = ((s.name, built.layout.cidrs.get(s.name)) for s in built.spec.subnets if not s.id)
+    return Pins(cidrs={name: str(cidr) for name, cidr in own if cidr})
 
 
 def _as_built(ctx: BuildContext) -> AccountState:
@@ -152,7 +152,7 @@ def _setting_changes(old_manifest: Manifest, result: PlanResult) -> Iterator[Set
     for key, same in alike.items():
         caused = whole if len(alike) == 1 else None
         if 1 < len(alike) <= MOST_TRACED and (undone := without(same, old, new)):
-            state = _as_built(build(undone, AccountState(for_kops=for_kops), _pins(result.plan)))
+            state = _as_built(build(undone, AccountState(for_kops=for_kops), _pins(ctx)))
             caused = compare(ctx.graph, state.live, False, ctx.layout.networks)
         yield SettingChange(
             summary=swap if key == swap else _summary(same),

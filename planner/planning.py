@@ -153,6 +153,14 @@ def plan_with_state(request: Request, state: AccountState, pins: Pins) -> PlanRe
     return _as_plan(request, *_compare(request, state, pins))
 
 
+def build_and_check(
+    request: Request, state: AccountState
+) -> tuple[BuildContext, Sequence[Finding]]:
+    """Half the work of a plan, for the old side of an edit."""
+    ctx, diff = _compare(request, state, Pins())
+    return ctx, _findings(request, ctx, diff)[0]
+
+
 def _compare(request: Request, state: AccountState, pins: Pins) -> tuple[BuildContext, Diff]:
     assert request.manifest
     ctx = build(request.manifest, state, pins)
@@ -182,7 +190,10 @@ def _with_ranges_of(completed: Mapping[str, Any], manifest: Manifest) -> Manifes
     return replace(manifest, cluster=cluster)
 
 
-def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
+def _findings(
+    request: Request, ctx: BuildContext, diff: Diff
+) -> tuple[tuple[Finding, ...], list[Bystander]]:
+    """Also what is in the way of its deletes. Those that can wait are taken out of `diff`."""
     state, graph, live, destroy = ctx.state, ctx.graph, ctx.state.live, request.base_plan.destroy
     name = ctx.manifest.cluster.metadata.place / "name"
     findings = [*request.base_plan.findings, *conflicts.other_owners(live, name)]
@@ -211,7 +222,12 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
         findings = list(of_kops.that_hold(findings))
     if not destroy and (state.for_kops or live.built_by_other_tool):
         findings += of_kops.ignored_annotations(ctx.manifest)
+    return ordered(findings), in_the_way
 
+
+def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
+    state, live, destroy = ctx.state, ctx.state.live, request.base_plan.destroy
+    findings, in_the_way = _findings(request, ctx, diff)
     names = readable_names.by_id(ctx)
     before, after = Reachability.before(ctx, diff), Reachability.after(ctx, diff)
     risks = {} if destroy else risks_of_changes(ctx, diff, before, after)
@@ -220,7 +236,7 @@ def _as_plan(request: Request, ctx: BuildContext, diff: Diff) -> PlanResult:
         update={
             "account": state.inventory.account if state.inventory and state.discovery_ctx else None,
             "observed": live.built_by_other_tool,
-            "findings": ordered(findings),
+            "findings": findings,
             "resources": items,
             "kept": tuple(plan_items.kept(items)) if destroy and state.discovery_ctx else (),
             "in_the_way": tuple(readable_names.of_bystander(one, names) for one in in_the_way),

@@ -1,9 +1,10 @@
 """Stored plans compared with each other: what an approval covers, and what is drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from planner.findings import Finding
 from planner.plans import FieldChange, Item, Plan, Risk
 
 NAMED_ENTRIES = 3
@@ -108,12 +109,12 @@ def explain(plan: Plan, applied: Plan | None, checked: Plan | None = None) -> Pl
         )
         for item in plan.resources
     )
-    return with_old_findings(plan.model_copy(update={"resources": resources}), applied)
+    return with_old_findings(plan.model_copy(update={"resources": resources}), applied.findings)
 
 
-def with_old_findings(plan: Plan, before: Plan) -> Plan:
+def with_old_findings(plan: Plan, before: Iterable[Finding]) -> Plan:
     """Whatever their lines and indices, which an edit above them moves."""
-    known = {(f.severity, f.code, f.document, f.message) for f in before.findings}
+    known = {(f.severity, f.code, f.document, f.message) for f in before}
     findings = tuple(
         replace(f, old=(f.severity, f.code, f.document, f.message) in known) for f in plan.findings
     )
