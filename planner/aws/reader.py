@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -43,7 +43,8 @@ class Reader:
     def __init__(self, access: Access, region: str, clients: Clients | None = None) -> None:
         self.clients = clients or Clients(access, region)
         self.region = region
-        self._cache: dict[str, Future[Any]] = {}
+        self._cache: dict[Hashable, Future[Any]] = {}
+        self._parsed: dict[Hashable, tuple[Any, Reply]] = {}
         self._lock = threading.Lock()
 
     def fresh(self) -> "Reader":
@@ -51,28 +52,15 @@ class Reader:
 
     def read(self, service: str, operation: str, **params: Any) -> Reply:
         """All pages, merged."""
-        return self._once(
-            [service, operation, params], lambda: self._all_pages(service, operation, params)
-        )
+        key = service, operation, json.dumps(params, sort_keys=True)
+        return self.once(key, lambda: self._all_pages(service, operation, params))
 
     def first_page(self, service: str, operation: str, **params: Any) -> Reply:
-        return self._once(
-            [service, operation, params, "first"], lambda: self.page(service, operation, **params)
-        )
+        key = service, operation, json.dumps(params, sort_keys=True), "first page"
+        return self.once(key, lambda: self.page(service, operation, **params))
 
-    def tagged_rows(
-        self, operation: str, key: str, **params: Any
-    ) -> list[tuple[Reply, dict[str, str]]]:
-        """Of an EC2 listing, which each plan that shares it goes through many times."""
-
-        def with_tags() -> list[tuple[Reply, dict[str, str]]]:
-            rows = self.read("ec2", operation, **params).get(key, [])
-            return [(row, tag_map(row.get("Tags") or row.get("TagSet"))) for row in rows]
-
-        return self._once(["ec2", operation, params, key], with_tags)
-
-    def _once(self, request: list[Any], ask: Callable[[], T]) -> T:
-        key = json.dumps(request, sort_keys=True)
+    def once(self, key: Hashable, ask: Callable[[], T]) -> T:
+        """The first thread asks, and the others wait for its reply or its error."""
         with self._lock:
             if first := key not in self._cache:
                 self._cache[key] = Future()
@@ -83,6 +71,16 @@ class Reader:
             except BaseException as error:
                 reply.set_exception(error)
         return reply.result()
+
+    def parsed(self, parse: Callable[..., T], row: Reply, tags: Any, *facts: Hashable) -> T:
+        """`parse(row, tags, *facts)`, once for all plans that share the listing with this row.
+
+        Whatever depends on the cluster being planned must come in through `facts`.
+        """
+        if (key := (parse, id(row), facts)) not in self._parsed:
+            self._parsed[key] = parse(row, tags, *facts), row  # kept, so that its id isn't reused
+        result: T = self._parsed[key][0]
+        return result
 
     def find(self, service: str, operation: str, **params: Any) -> Reply | None:
         """None only if AWS says that there is no such thing; a refused read still raises."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from planner.builders.context import BuildContext
 from planner.plans import Bystander, Item
 
+EC2_ID = re.compile(r"[a-z]+-[0-9a-f]+")
 WORD = re.compile(r"(?<![\w.:/-])[\w-]+(?![\w:/-]|\.\w)")
 
 
@@ -13,11 +14,11 @@ def by_id(ctx: BuildContext) -> dict[str, str]:
     """Of the hosted zones, and of what isn't the cluster's own."""
     live, names = ctx.state.live, {zone.id: zone.name for zone in ctx.state.zones}
     for one in live.all:
-        own = (type(one.resource), one.id) in live.names
-        if not own and hasattr(one.resource, "tags"):
-            name = one.found.tags.get("Name") or one.found.aws_name
-            if name and re.fullmatch(r"[a-z]+-[0-9a-f]+", one.id):
-                names[one.id] = name
+        found = one.found
+        if hasattr(found.resource, "tags") and EC2_ID.fullmatch(found.id):
+            name = found.tags.get("Name") or found.aws_name
+            if name and (type(found.resource), found.id) not in live.names:
+                names[found.id] = name
     return names
 
 

@@ -48,6 +48,10 @@ def prefix_lists(aws: Reader) -> tuple[SeenPrefixList, ...]:
 
 
 def vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
+    return aws.once(vpcs, lambda: _vpcs(aws))
+
+
+def _vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
     listings = (
         ("describe_vpcs", "Vpcs"),
         ("describe_subnets", "Subnets"),
@@ -55,7 +59,7 @@ def vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
         ("describe_internet_gateways", "InternetGateways"),
     )
     networks, subnets, tables, gateways = aws.map(
-        lambda listing: list(rows(DiscoveryContext(aws), *listing)), listings
+        lambda listing: rows(DiscoveryContext(aws), *listing), listings
     )
     gateway_of = {
         link["VpcId"]: row["InternetGatewayId"]

@@ -14,7 +14,7 @@ from planner.names import MANAGED_TAG, REGION_TAG, cluster_tag
 
 
 def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
-    foreign = [one for one in live.all if one.owner is Owner.OTHER_TOOL]
+    foreign = live.of_owner(Owner.OTHER_TOOL)
     if foreign:
         more = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
         yield place.error(
@@ -24,7 +24,7 @@ def other_owners(live: LiveState, place: Place) -> Iterator[Finding]:
             f"{cluster_tag(live.cluster)}=owned without {MANAGED_TAG}.",
             "Change or delete it with the tool that built it, or give this cluster another name.",
         ).about("ownership")
-    if one := next((one for one in live.all if one.owner is Owner.OTHER_REGION), None):
+    if one := next(iter(live.of_owner(Owner.OTHER_REGION)), None):
         region = one.found.tags[REGION_TAG]
         yield place.error(
             "name-used-in-another-region",
@@ -56,8 +56,9 @@ def in_changes(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Finding]:
 
 def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
     taken = {
-        (type(one.resource), name): one
-        for one in live.all
+        (kind, name): one
+        for kind in {type(change.resource) for change in diff.changes if change.action == "create"}
+        for one in live.of_kind(kind)
         if one.owner is Owner.NEIGHBOUR and (name := one.resource.unique_name())
     }
     for change in diff.changes:

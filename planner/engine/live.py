@@ -47,7 +47,9 @@ class LiveState:
         self.all = [LiveResource(self.named(one), owner, one.resource) for one, owner in classified]
         self._by_id: dict[tuple[type[Resource], str], LiveResource[Any]] = {}
         self._by_kind: dict[type[Resource], list[LiveResource[Any]]] = {}
+        self._by_owner: dict[Owner, list[LiveResource[Resource]]] = {}
         for one in self.all:
+            self._by_owner.setdefault(one.owner, []).append(one)
             self._by_id[kind := type(one.as_read), one.found.id] = one
             self._by_kind.setdefault(kind, []).append(one)
 
@@ -55,8 +57,9 @@ class LiveState:
         return classify(found, self.cluster, self.region, self.claims, self._named_ids)
 
     def named(self, found: Found[R]) -> Found[R]:
-        resource = with_refs(found.resource, self._named_ref)
-        return found if resource is found.resource else replace(found, resource=resource)
+        if self.names.keys().isdisjoint(found.referenced_ids):  # as is most of an account
+            return found
+        return replace(found, resource=with_refs(found.resource, self._named_ref))
 
     def _named_ref(self, ref: Ref[Resource]) -> Ref[Resource]:
         name = self.names.get((ref.kind, ref.name)) if ref.is_id else None
@@ -68,17 +71,20 @@ class LiveState:
     def of_kind(self, kind: type[R]) -> list[LiveResource[R]]:
         return [*self._by_kind.get(kind, ())]
 
+    def of_owner(self, owner: Owner) -> list[LiveResource[Resource]]:
+        return [*self._by_owner.get(owner, ())]
+
     def built(self, kind: type[R]) -> dict[str, LiveResource[R]]:
         """The cluster's own, by name, whichever tool built them."""
         mine = (Owner.OURS, Owner.OTHER_TOOL)
         return {one.resource.name: one for one in self.of_kind(kind) if one.owner in mine}
 
-    @cached_property
+    @property
     def built_by_other_tool(self) -> bool:
-        return any(one.owner is Owner.OTHER_TOOL for one in self.all)
+        return Owner.OTHER_TOOL in self._by_owner
 
     @cached_property
     def built_by_kops(self) -> bool:
         """Not if only a stray resource of another tool is among Sheerplan's own."""
-        ours = (one for one in self.all if one.owner is Owner.OURS)
+        ours = self.of_owner(Owner.OURS)
         return self.built_by_other_tool and not any(MANAGED_TAG in one.found.tags for one in ours)

@@ -3,8 +3,8 @@
 import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import cache
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, wraps
 from ipaddress import IPv4Network
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_args, get_type_hints
 
@@ -50,6 +50,10 @@ class Found(Generic[R_co]):
     keep_because: str = ""
     protected: bool = False  # deletion protection is on
 
+    @cached_property
+    def referenced_ids(self) -> frozenset[tuple[type["Resource"], str]]:
+        return frozenset((ref.kind, ref.name) for ref in refs_in(self.resource) if ref.is_id)
+
 
 @dataclass(frozen=True)
 class DiscoveryContext:
@@ -77,6 +81,16 @@ class DiscoveryContext:
         return sorted(
             a.removeprefix(prefix) for a in self.known_addresses() if a.startswith(prefix)
         )
+
+
+def once_per_reader(read: Callable[[DiscoveryContext], T]) -> Callable[[DiscoveryContext], T]:
+    """For what is the same for all clusters. `read` isn't told which one is being planned."""
+
+    @wraps(read)
+    def shared(ctx: DiscoveryContext) -> T:
+        return ctx.aws.once(read, lambda: read(DiscoveryContext(ctx.aws)))
+
+    return shared
 
 
 @dataclass(frozen=True)
@@ -233,12 +247,13 @@ def refs_in(value: Any) -> Iterator[Ref[Resource]]:
         return
     if isinstance(value, Ref):
         yield value
-    elif isinstance(value, frozenset | tuple):
+    elif isinstance(value, (frozenset, tuple)):
         for item in value:
             yield from refs_in(item)
-    elif is_dataclass(value):
+    elif hasattr(value, "__dataclass_fields__"):
         for item in vars(value).values():
-            yield from refs_in(item)
+            if not isinstance(item, WITHOUT_REFS):
+                yield from refs_in(item)
 
 
 def parents_of(resource: Resource) -> set[str]:

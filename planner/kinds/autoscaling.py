@@ -11,7 +11,14 @@ from planner.aws.clients import Reply
 from planner.aws.errors import NOT_FOUND, AwsError
 from planner.aws.reader import tag_map
 from planner.engine.fields import CoManaged, InPlace, Json, NotCompared, Tags
-from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.engine.resource import (
+    DiscoveryContext,
+    Found,
+    Ref,
+    Resource,
+    WriteContext,
+    once_per_reader,
+)
 from planner.kinds.ec2.dependents import NetworkInterface
 from planner.kinds.ec2.gateways import InternetGateway
 from planner.kinds.ec2.instances import Instance
@@ -94,44 +101,47 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in group_rows(ctx):
-            policy = row.get("MixedInstancesPolicy")
-            mixed = (policy or {}).get("LaunchTemplate", {})
-            link = mixed.get("LaunchTemplateSpecification") or row.get("LaunchTemplate") or {}
-            template_id = link.get("LaunchTemplateId")
-            lifetime = tags.get(LIFETIME_TAG, "")
-            subnets = filter(None, row.get("VPCZoneIdentifier", "").replace(" ", "").split(","))
-            targets = frozenset(row.get("TargetGroupARNs", []))
-            deleted = _deleted_target_groups(ctx, targets)
-            group = cls(
-                name=row["AutoScalingGroupName"],
-                min_size=row["MinSize"],
-                max_size=row["MaxSize"],
-                template=LaunchTemplate.with_id(template_id) if template_id else None,
-                template_version=link.get("Version", "$Default"),
-                subnets=frozenset(map(Subnet.with_id, subnets)),
-                mixed_instances=policy
-                and mixed_instances(
-                    mixed.get("Overrides", []), policy.get("InstancesDistribution", {})
-                ),
-                target_groups=frozenset(map(TargetGroup.with_id, targets - deleted)),
-                deleted_target_groups=deleted,
-                classic_balancers=frozenset(
-                    map(ClassicLoadBalancer.with_id, row.get("LoadBalancerNames", []))
-                ),
-                suspended=frozenset(p["ProcessName"] for p in row.get("SuspendedProcesses", [])),
-                protected=row.get("NewInstancesProtectedFromScaleIn", False),
-                capacity_rebalance=row.get("CapacityRebalance", False),
-                max_lifetime=row.get(
-                    "MaxInstanceLifetime", int(lifetime) if lifetime.isdecimal() else 0
-                ),
-                warm_pool=_warm_pool(row.get("WarmPoolConfiguration")),
-                warm_pool_deleting=bool(row.get("WarmPoolConfiguration", {}).get("Status")),
-                tags=tags,
-                desired=row["DesiredCapacity"],
-            )
-            unreported = () if "CapacityRebalance" in row else ("capacity_rebalance",)
-            protected = row.get("DeletionProtection", "none") != "none"
-            yield Found(group, group.name, tags, unreported=unreported, protected=protected)
+            yield ctx.aws.parsed(cls._found, row, tags, _deleted_target_groups(ctx, row))
+
+    @classmethod
+    def _found(cls, row: Reply, tags: Tags, deleted: frozenset[str]) -> Found[Self]:
+        policy = row.get("MixedInstancesPolicy")
+        mixed = (policy or {}).get("LaunchTemplate", {})
+        link = mixed.get("LaunchTemplateSpecification") or row.get("LaunchTemplate") or {}
+        template_id = link.get("LaunchTemplateId")
+        lifetime = tags.get(LIFETIME_TAG, "")
+        subnets = filter(None, row.get("VPCZoneIdentifier", "").replace(" ", "").split(","))
+        targets = frozenset(row.get("TargetGroupARNs", []))
+        group = cls(
+            name=row["AutoScalingGroupName"],
+            min_size=row["MinSize"],
+            max_size=row["MaxSize"],
+            template=LaunchTemplate.with_id(template_id) if template_id else None,
+            template_version=link.get("Version", "$Default"),
+            subnets=frozenset(map(Subnet.with_id, subnets)),
+            mixed_instances=policy
+            and mixed_instances(
+                mixed.get("Overrides", []), policy.get("InstancesDistribution", {})
+            ),
+            target_groups=frozenset(map(TargetGroup.with_id, targets - deleted)),
+            deleted_target_groups=deleted,
+            classic_balancers=frozenset(
+                map(ClassicLoadBalancer.with_id, row.get("LoadBalancerNames", []))
+            ),
+            suspended=frozenset(p["ProcessName"] for p in row.get("SuspendedProcesses", [])),
+            protected=row.get("NewInstancesProtectedFromScaleIn", False),
+            capacity_rebalance=row.get("CapacityRebalance", False),
+            max_lifetime=row.get(
+                "MaxInstanceLifetime", int(lifetime) if lifetime.isdecimal() else 0
+            ),
+            warm_pool=_warm_pool(row.get("WarmPoolConfiguration")),
+            warm_pool_deleting=bool(row.get("WarmPoolConfiguration", {}).get("Status")),
+            tags=tags,
+            desired=row["DesiredCapacity"],
+        )
+        unreported = () if "CapacityRebalance" in row else ("capacity_rebalance",)
+        protected = row.get("DeletionProtection", "none") != "none"
+        return Found(group, group.name, tags, unreported=unreported, protected=protected)
 
     def create(self, ctx: WriteContext) -> str:
         self._write(
@@ -283,20 +293,27 @@ class AutoscalingGroup(Resource, stored_name="AutoscalingGroup"):
         ]
 
 
-def group_rows(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
+@once_per_reader
+def group_rows(ctx: DiscoveryContext) -> Sequence[tuple[Reply, Tags]]:
     reply = ctx.aws.read("autoscaling", "describe_auto_scaling_groups", MaxRecords=100)
-    for row in reply["AutoScalingGroups"]:
-        if not row.get("Status"):  # only a group that is being deleted has one
-            yield row, tag_map(row.get("Tags"))
+    # Only a group that is being deleted has a status.
+    staying = (row for row in reply["AutoScalingGroups"] if not row.get("Status"))
+    return [(row, tag_map(row.get("Tags"))) for row in staying]
 
 
-def _deleted_target_groups(ctx: DiscoveryContext, arns: frozenset[str]) -> frozenset[str]:
-    if not (arns and ctx.cluster):
+def _deleted_target_groups(ctx: DiscoveryContext, group: Reply) -> frozenset[str]:
+    if not ((arns := group.get("TargetGroupARNs")) and ctx.cluster):
         return frozenset()
-    rows = ctx.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
+    if not (missing := frozenset(arns) - _target_group_arns(ctx)):
+        return missing
     own = [f"/{names.elb_name(ctx.cluster, stem)}/" for stem in ("tcp", "tls", "bastion")]
-    missing = arns - {row["TargetGroupArn"] for row in rows}
     return frozenset(arn for arn in missing if any(name in arn for name in own))
+
+
+@once_per_reader
+def _target_group_arns(ctx: DiscoveryContext) -> frozenset[str]:
+    rows = ctx.aws.read("elbv2", "describe_target_groups")["TargetGroups"]
+    return frozenset(row["TargetGroupArn"] for row in rows)
 
 
 def _warm_pool(pool: Reply | None) -> WarmPool | None:

@@ -6,14 +6,14 @@ from collections import Counter
 import pytest
 from botocore.loaders import create_loader
 
-from planner import api
+from planner import api, discovery
 from planner.aws.clients import Clients
 from planner.aws.reader import Reader
 from planner.aws.service_models import LOADER
 from planner.aws.store import Store
 from planner.boot.node.settings import BALANCER
 from tests.bench.clusters import manifest
-from tests.planner.account.designs import design
+from tests.planner.account.designs import PRIVATE, design
 from tests.planner.emulated import sources
 
 
@@ -49,6 +49,41 @@ def test_plans_that_share_their_listings_equal_single_plans(aws):
     assert list(api.plan_each(map(sources, texts), aws.access)) == singles
     assert aws.calls.count(("ec2", "describe_vpcs")) == 2  # once a region
     assert [bool(plan.changes) for plan in singles] == [False, False, True, True]
+
+
+def test_what_one_cluster_saw_in_a_shared_listing_is_not_taken_for_anothers(aws):
+    """The guest is in the host's VPC and its second block, and lost its target group."""
+    host = design("host.k8s.local", subnets=PRIVATE, additionalNetworkCIDRs=["172.21.0.0/16"])
+    aws.run(host)
+    vpc = aws.named("vpcs", "host.k8s.local")["VpcId"]
+    subnets = [one | {"cidr": one["cidr"].replace(".20.", ".21.")} for one in PRIVATE]
+    shared = {"networkID": vpc, "additionalNetworkCIDRs": ["172.21.0.0/16"], "subnets": subnets}
+    aws.run(guest := design("guest.k8s.local", **shared))
+    (arn,) = aws.group("cp.masters.guest.k8s.local")["TargetGroupARNs"]
+    (balancer,) = aws.elbv2.describe_target_groups(TargetGroupArns=[arn])["TargetGroups"][0][
+        "LoadBalancerArns"
+    ]
+    (listener,) = aws.elbv2.describe_listeners(LoadBalancerArn=balancer)["Listeners"]
+    aws.elbv2.delete_listener(ListenerArn=listener["ListenerArn"])
+    aws.elbv2.delete_target_group(TargetGroupArn=arn)
+
+    def seen(text, reader=None):
+        reader = reader or Reader(aws.access, "us-east-1")
+        return discovery.read_account(reader, api.read(sources(text)).manifest, False, {}).found
+
+    alone = {text: seen(text) for text in (host, guest)}
+    for order in ((host, guest), (guest, host)):
+        reader = Reader(aws.access, "us-east-1")
+        assert {text: seen(text, reader) for text in order} == alone
+
+    by_host, by_guest = ({(type(f.resource), f.id): f for f in alone[t]} for t in (host, guest))
+    differing = {
+        key[0].stored_name for key in by_host.keys() & by_guest if by_host[key] != by_guest[key]
+    }
+    assert differing >= {
+        *("AutoscalingGroup", "InstanceProfile", "LaunchTemplate", "LoadBalancer"),
+        *("NatGateway", "Role", "Subnet"),
+    }
 
 
 def test_a_further_cluster_costs_only_the_reads_that_have_no_listing(aws):

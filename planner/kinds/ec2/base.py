@@ -1,11 +1,11 @@
 """What EC2's taggable kinds have in common."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from planner.aws.clients import Reply
-from planner.aws.reader import tag_list
+from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import CoManaged, Tags
 from planner.engine.resource import DiscoveryContext, Resource, WriteContext
 from planner.names import NAME_TAG
@@ -29,8 +29,12 @@ class Ec2Resource(Resource):
 
 def rows(
     ctx: DiscoveryContext, operation: str, key: str, **params: Any
-) -> Iterator[tuple[Reply, Tags]]:
-    return iter(ctx.aws.tagged_rows(operation, key, **params))
+) -> Sequence[tuple[Reply, Tags]]:
+    def with_tags() -> Sequence[tuple[Reply, Tags]]:
+        listed = ctx.aws.read("ec2", operation, **params).get(key, [])
+        return [(row, tag_map(row.get("Tags") or row.get("TagSet"))) for row in listed]
+
+    return ctx.aws.once((rows, operation, repr(params)), with_tags)
 
 
 def name_in(tags: Tags, resource_id: str) -> str:

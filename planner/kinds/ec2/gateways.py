@@ -1,13 +1,14 @@
 """Internet, egress-only and NAT gateways, and Elastic IPs."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.engine.fields import InPlace, NotCompared, Replace, Tags
-from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext, once_per_reader
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.subnets import Subnet
 from planner.kinds.ec2.vpc import Vpc
@@ -67,13 +68,17 @@ def gateways_held(ctx: DiscoveryContext, row: Reply, tags: Tags, public: object)
 def gateways_of(ctx: DiscoveryContext, row: Reply) -> Gateways:
     """The cluster's internet gateway, if it is attached to the VPC of this row."""
     vpc = row.get("VpcId") or row.get("VPCId", "")
-    listed = rows(ctx, "describe_internet_gateways", "InternetGateways") if ctx.cluster else ()
-    return frozenset(
-        InternetGateway.with_id(gateway["InternetGatewayId"])
-        for gateway, tags in listed
-        if ctx.is_owned(tags)
-        and any(link["VpcId"] == vpc for link in gateway.get("Attachments", []))
-    )
+    attached = _gateways_by_vpc(ctx).get(vpc, ()) if ctx.cluster else ()
+    return frozenset(InternetGateway.with_id(one.id) for one in attached if ctx.is_owned(one.tags))
+
+
+@once_per_reader
+def _gateways_by_vpc(ctx: DiscoveryContext) -> Mapping[str, list[Found[InternetGateway]]]:
+    by_vpc = defaultdict(list)
+    for one in InternetGateway.discover(ctx):
+        if one.resource.vpc:
+            by_vpc[one.resource.vpc.name].append(one)
+    return by_vpc
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,14 +169,21 @@ class NatGateway(Ec2Resource, stored_name="NatGateway"):
                 addresses = row.get("NatGatewayAddresses", [])
                 primary = (a.get("AllocationId") for a in addresses if a.get("IsPrimary", True))
                 allocation = next(primary, None)
-                gateway = cls(
-                    name=name_in(tags, row["NatGatewayId"]),
-                    subnet=Subnet.with_id(row["SubnetId"]) if row.get("SubnetId") else None,
-                    elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
-                    gateways=gateways_held(ctx, row, tags, allocation),
-                    tags=tags,
-                )
-                yield Found(gateway, row["NatGatewayId"], tags)
+                gateways = gateways_held(ctx, row, tags, allocation)
+                yield ctx.aws.parsed(cls._found, row, tags, allocation, gateways)
+
+    @classmethod
+    def _found(
+        cls, row: Reply, tags: Tags, allocation: str | None, gateways: Gateways
+    ) -> Found[Self]:
+        gateway = cls(
+            name=name_in(tags, row["NatGatewayId"]),
+            subnet=Subnet.with_id(row["SubnetId"]) if row.get("SubnetId") else None,
+            elastic_ip=ElasticIp.with_id(allocation) if allocation else None,
+            gateways=gateways,
+            tags=tags,
+        )
+        return Found(gateway, row["NatGatewayId"], tags)
 
     def create(self, ctx: WriteContext) -> str:
         allocation = self.elastic_ip and ctx.id(self.elastic_ip)

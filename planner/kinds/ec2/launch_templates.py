@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -13,7 +13,7 @@ from typing import Any, Self
 from planner.aws.clients import Reply
 from planner.aws.reader import filters, tag_list, tag_map
 from planner.engine.fields import InPlace, Lines, NotCompared, Tags
-from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
+from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext, once_per_reader
 from planner.kinds.ec2.base import Ec2Resource
 from planner.kinds.ec2.key_pairs import KeyPair
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -81,23 +81,16 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        # Versions carry no tags, and with the tags read apart no listing of templates is needed.
-        of_templates = filters({"resource-type": ["launch-template"]})
-        listings = (
-            partial(ctx.aws.read, "ec2", "describe_tags", Filters=of_templates),
-            partial(ctx.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]),
+        for row, tags in _latest_versions(ctx):
+            yield ctx.aws.parsed(cls._found, row, tags, ctx.is_owned(tags))
+
+    @classmethod
+    def _found(cls, row: Reply, tags: Tags, owned: bool) -> Found[Self]:
+        fields = _fields(row.get("LaunchTemplateData", {}), owned)
+        template = cls(
+            name=row["LaunchTemplateName"], tags=tags, version=row["VersionNumber"], **fields
         )
-        tagged, latest = ctx.aws.map(lambda read: read(), listings)
-        tags_by_id: dict[str, dict[str, str]] = defaultdict(dict)
-        for tag in tagged["Tags"]:
-            tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
-        for row in latest["LaunchTemplateVersions"]:
-            tags = tags_by_id[row["LaunchTemplateId"]]
-            fields = _fields(row.get("LaunchTemplateData", {}), ctx.is_owned(tags))
-            template = cls(
-                name=row["LaunchTemplateName"], tags=tags, version=row["VersionNumber"], **fields
-            )
-            yield Found(template, row["LaunchTemplateId"], tags)
+        return Found(template, row["LaunchTemplateId"], tags)
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(
@@ -206,6 +199,21 @@ class LaunchTemplate(Ec2Resource, stored_name="LaunchTemplate"):
 def price(text: str | None) -> str | None:
     """AWS pads prices with zeros."""
     return text.rstrip("0").removesuffix(".") if text and "." in text else text or None
+
+
+@once_per_reader
+def _latest_versions(ctx: DiscoveryContext) -> Sequence[tuple[Reply, Tags]]:
+    """Versions carry no tags, and with the tags read apart no listing of templates is needed."""
+    of_templates = filters({"resource-type": ["launch-template"]})
+    listings = (
+        partial(ctx.aws.read, "ec2", "describe_tags", Filters=of_templates),
+        partial(ctx.aws.read, "ec2", "describe_launch_template_versions", Versions=["$Latest"]),
+    )
+    tagged, latest = ctx.aws.map(lambda read: read(), listings)
+    tags_by_id: dict[str, dict[str, str]] = defaultdict(dict)
+    for tag in tagged["Tags"]:
+        tags_by_id[tag["ResourceId"]][tag["Key"]] = tag.get("Value", "")
+    return [(row, tags_by_id[row["LaunchTemplateId"]]) for row in latest["LaunchTemplateVersions"]]
 
 
 def _fields(data: Reply, in_full: bool) -> dict[str, Any]:

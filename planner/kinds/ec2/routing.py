@@ -144,7 +144,7 @@ class RouteTableAssociation(Resource, stored_name="Association"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        tables = list(rows(ctx, "describe_route_tables", "RouteTables"))
+        tables = rows(ctx, "describe_route_tables", "RouteTables")
         subnets = {row["SubnetId"]: tags for row, tags in rows(ctx, "describe_subnets", "Subnets")}
         for row, table_tags in tables:
             for link in row.get("Associations", []):

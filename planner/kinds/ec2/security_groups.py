@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from planner.engine.fields import NotCompared
+from planner.aws.clients import Reply
+from planner.engine.fields import NotCompared, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, rows
 from planner.kinds.ec2.vpc import Vpc
@@ -22,10 +23,14 @@ class SecurityGroup(Ec2Resource, stored_name="SecurityGroup"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in rows(ctx, "describe_security_groups", "SecurityGroups"):
-            name = row["GroupName"]
-            group = cls(name=name, vpc=Vpc.with_id(row["VpcId"]), tags=tags)
-            keep = "It is deleted only with its VPC." if name == "default" else ""
-            yield Found(group, row["GroupId"], tags, aws_name=name, keep_because=keep)
+            yield ctx.aws.parsed(cls._found, row, tags)
+
+    @classmethod
+    def _found(cls, row: Reply, tags: Tags) -> Found[Self]:
+        name = row["GroupName"]
+        group = cls(name=name, vpc=Vpc.with_id(row["VpcId"]), tags=tags)
+        keep = "It is deleted only with its VPC." if name == "default" else ""
+        return Found(group, row["GroupId"], tags, aws_name=name, keep_because=keep)
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(

@@ -36,7 +36,7 @@ class Rule:
     users: frozenset[str] | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, row: Reply) -> Self:
+    def of(cls, row: Reply, tags: Tags) -> Self:
         protocol: str = PROTOCOLS.get(row["IpProtocol"]) or row["IpProtocol"]
         ports = (row.get("FromPort", -1), row.get("ToPort", -1)) if protocol in WITH_PORTS else None
         peer: Ref[SecurityGroup] | str
@@ -45,7 +45,7 @@ class Rule:
         else:
             block = row.get("CidrIpv4") or row.get("CidrIpv6")
             peer = _canonical(block) if block else row["PrefixListId"]
-        users = rule_users(tag_map(row.get("Tags")))
+        users = rule_users(tags)
         return cls(protocol, ports, peer, row["IsEgress"], row["SecurityGroupRuleId"], users)
 
     def __str__(self) -> str:
@@ -117,7 +117,7 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         if not ctx.cluster:
             return
-        listed = list(rows(ctx, "describe_security_group_rules", "SecurityGroupRules"))
+        listed = rows(ctx, "describe_security_group_rules", "SecurityGroupRules")
         groups = {found.id: found for found in SecurityGroup.discover(ctx)}
         sets: dict[tuple[str, str], tuple[_Creator, list[Rule]]] = {
             # An owned group has its set even with no rule left in it.
@@ -129,7 +129,8 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
             group = groups.get(row["GroupId"])
             peer = groups.get(row.get("ReferencedGroupInfo", {}).get("GroupId"))
             if group and (creator := _creator(ctx, row, rule_tags, group, peer)):
-                sets.setdefault((group.id, creator.suffix), (creator, []))[1].append(Rule.of(row))
+                rule = ctx.aws.parsed(Rule.of, row, rule_tags)
+                sets.setdefault((group.id, creator.suffix), (creator, []))[1].append(rule)
         for (group_id, suffix), (creator, rules) in sets.items():
             group = groups[group_id]
             found = cls(
@@ -230,7 +231,9 @@ class SecurityGroupRules(Resource, stored_name="SecurityGroupRules"):
     def _listed(self, ctx: WriteContext) -> list[Rule]:
         in_group = filters({"group-id": [ctx.id(self.group)]})
         reply = ctx.aws.describe("ec2", "describe_security_group_rules", Filters=in_group) or {}
-        return [Rule.of(row) for row in reply.get("SecurityGroupRules", [])]
+        return [
+            Rule.of(row, tag_map(row.get("Tags"))) for row in reply.get("SecurityGroupRules", [])
+        ]
 
     def _revoke(self, ctx: WriteContext, direction: str, rules: frozenset[Rule]) -> None:
         """By ID: a rule made by hand may have host bits, or name another account's group."""

@@ -7,7 +7,7 @@ from typing import Self
 
 from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
-from planner.engine.fields import InPlace, NotCompared
+from planner.engine.fields import InPlace, NotCompared, Tags
 from planner.engine.resource import DiscoveryContext, Found, Ref, WriteContext
 from planner.kinds.ec2.base import Ec2Resource, name_in, rows
 from planner.kinds.ec2.vpc import (
@@ -43,7 +43,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        subnets = list(rows(ctx, "describe_subnets", "Subnets"))
+        subnets = rows(ctx, "describe_subnets", "Subnets")
         vpc_blocks = {
             row["VpcId"]: block["Ipv6CidrBlock"]
             for row, _ in rows(ctx, "describe_vpcs", "Vpcs")
@@ -56,19 +56,26 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         }
         for row, tags in subnets:
             vpc = {} if ctx.is_owned(tags) else own_vpcs.get(row["VpcId"], {})
-            ipv6 = next((block["Ipv6CidrBlock"] for block in ipv6_blocks(row)), None)
-            subnet = cls(
-                name=name_in(tags, row["SubnetId"]),
-                vpc=Vpc.with_id(row["VpcId"]),
-                zone=row["AvailabilityZone"],
-                cidr=IPv4Network(row["CidrBlock"], strict=False) if row.get("CidrBlock") else None,
-                ipv6=ipv6 and ipv6_slot(ipv6, vpc_blocks.get(row["VpcId"])),
-                dns64=row.get("EnableDns64", False),
-                blocks=frozenset(_blocks_around(row, vpc)),
-                tags=tags,
-            )
-            unreported = () if "EnableDns64" in row else ("dns64",)
-            yield Found(subnet, row["SubnetId"], tags, unreported=unreported)
+            blocks = frozenset(_blocks_around(row, vpc) if vpc else ())
+            yield ctx.aws.parsed(cls._found, row, tags, vpc_blocks.get(row["VpcId"]), blocks)
+
+    @classmethod
+    def _found(
+        cls, row: Reply, tags: Tags, ipv6_of_vpc: str | None, blocks: frozenset[Ref[VpcCidrBlock]]
+    ) -> Found[Self]:
+        ipv6 = next((block["Ipv6CidrBlock"] for block in ipv6_blocks(row)), None)
+        subnet = cls(
+            name=name_in(tags, row["SubnetId"]),
+            vpc=Vpc.with_id(row["VpcId"]),
+            zone=row["AvailabilityZone"],
+            cidr=IPv4Network(row["CidrBlock"], strict=False) if row.get("CidrBlock") else None,
+            ipv6=ipv6 and ipv6_slot(ipv6, ipv6_of_vpc),
+            dns64=row.get("EnableDns64", False),
+            blocks=blocks,
+            tags=tags,
+        )
+        unreported = () if "EnableDns64" in row else ("dns64",)
+        return Found(subnet, row["SubnetId"], tags, unreported=unreported)
 
     def create(self, ctx: WriteContext) -> str:
         reply = ctx.aws.write(

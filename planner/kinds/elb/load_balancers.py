@@ -1,6 +1,6 @@
 """Network load balancers, and the classic ones that the cloud controller creates for Services."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -9,7 +9,14 @@ from planner.aws.clients import Reply
 from planner.aws.errors import AwsError
 from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import InPlace, NotCompared, Replace, Tags
-from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.engine.resource import (
+    DiscoveryContext,
+    Found,
+    Ref,
+    Resource,
+    WriteContext,
+    once_per_reader,
+)
 from planner.kinds.ec2.base import name_in
 from planner.kinds.ec2.gateways import Gateways, InternetGateway, gateways_held, wait_until_free
 from planner.kinds.ec2.security_groups import SecurityGroup
@@ -28,7 +35,8 @@ class FixedAddress:
         return f"{self.value} in {self.subnet}"
 
 
-def load_balancer_rows(ctx: DiscoveryContext) -> list[tuple[Reply, Tags]]:
+@once_per_reader
+def load_balancer_rows(ctx: DiscoveryContext) -> Sequence[tuple[Reply, Tags]]:
     rows = ctx.aws.read("elbv2", "describe_load_balancers")["LoadBalancers"]
     tags = read_tags(ctx, "elbv2", [row["LoadBalancerArn"] for row in rows])
     named = ({"DNSName": ""} | row for row in rows)  # a gateway load balancer has no name in DNS
@@ -66,40 +74,46 @@ class LoadBalancer(ElbResource, stored_name="LoadBalancer"):
 
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
-        def found(listed: tuple[Reply, Tags]) -> Found[Self]:
-            row, tags = listed
-            arn, zones = row["LoadBalancerArn"], row.get("AvailabilityZones", [])
-            settings = _attributes(ctx, arn) if ctx.is_from_manifest(tags) else {}
-            logs = "/".join(settings.get(f"access_logs.s3.{k}", "") for k in ("bucket", "prefix"))
-            lb = cls(
-                name=name_in(tags, row["LoadBalancerName"]),
-                scheme=row.get("Scheme") or "internet-facing",
-                subnets=frozenset(Subnet.with_id(zone["SubnetId"]) for zone in zones),
-                security_groups=frozenset(
-                    map(SecurityGroup.with_id, row.get("SecurityGroups", []))
-                ),
-                fixed_addresses=frozenset(
-                    FixedAddress(Subnet.with_id(zone["SubnetId"]), value)
-                    for zone in zones
-                    for address in zone.get("LoadBalancerAddresses", [])
-                    if (value := address.get("AllocationId") or address.get("PrivateIPv4Address"))
-                ),
-                dualstack=row.get("IpAddressType") == "dualstack",
-                cross_zone=settings.get("load_balancing.cross_zone.enabled") == "true",
-                access_logs=logs.strip("/")
-                if settings.get("access_logs.s3.enabled") == "true"
-                else None,
-                aws_name=row["LoadBalancerName"],
-                dns_name=row["DNSName"],
-                gateways=gateways_held(ctx, row, tags, row.get("Scheme") == "internet-facing"),
-                tags=tags,
-            )
-            reported = any("LoadBalancerAddresses" in zone for zone in zones)
-            return Found(lb, arn, tags, unreported=() if reported else ("fixed_addresses",))
-
         listed = load_balancer_rows(ctx)
-        yield from ctx.aws.map(found, [one for one in listed if ctx.is_owned(one[1])])
-        yield from (found(one) for one in listed if not ctx.is_owned(one[1]))
+        described = [row["LoadBalancerArn"] for row, tags in listed if ctx.is_from_manifest(tags)]
+        settings = dict(
+            zip(described, ctx.aws.map(partial(_attributes, ctx), described), strict=True)
+        )
+        for row, tags in sorted(listed, key=lambda one: not ctx.is_owned(one[1])):
+            gateways = gateways_held(ctx, row, tags, row.get("Scheme") == "internet-facing")
+            attributes = tuple(settings.get(row["LoadBalancerArn"], {}).items())
+            yield ctx.aws.parsed(cls._found, row, tags, gateways, attributes)
+
+    @classmethod
+    def _found(
+        cls, row: Reply, tags: Tags, gateways: Gateways, attributes: Iterable[tuple[str, str]]
+    ) -> Found[Self]:
+        arn, zones = row["LoadBalancerArn"], row.get("AvailabilityZones", [])
+        settings = dict(attributes)
+        logs = "/".join(settings.get(f"access_logs.s3.{k}", "") for k in ("bucket", "prefix"))
+        lb = cls(
+            name=name_in(tags, row["LoadBalancerName"]),
+            scheme=row.get("Scheme") or "internet-facing",
+            subnets=frozenset(Subnet.with_id(zone["SubnetId"]) for zone in zones),
+            security_groups=frozenset(map(SecurityGroup.with_id, row.get("SecurityGroups", []))),
+            fixed_addresses=frozenset(
+                FixedAddress(Subnet.with_id(zone["SubnetId"]), value)
+                for zone in zones
+                for address in zone.get("LoadBalancerAddresses", [])
+                if (value := address.get("AllocationId") or address.get("PrivateIPv4Address"))
+            ),
+            dualstack=row.get("IpAddressType") == "dualstack",
+            cross_zone=settings.get("load_balancing.cross_zone.enabled") == "true",
+            access_logs=logs.strip("/")
+            if settings.get("access_logs.s3.enabled") == "true"
+            else None,
+            aws_name=row["LoadBalancerName"],
+            dns_name=row["DNSName"],
+            gateways=gateways,
+            tags=tags,
+        )
+        reported = any("LoadBalancerAddresses" in zone for zone in zones)
+        return Found(lb, arn, tags, unreported=() if reported else ("fixed_addresses",))
 
     def create(self, ctx: WriteContext) -> str:
         for allocation in sorted(self.exclusive_keys()):  # its last holder may only just be deleted

@@ -8,7 +8,14 @@ from planner import names
 from planner.aws.clients import Reply
 from planner.aws.reader import tag_list, tag_map
 from planner.engine.fields import CoManaged, InPlace, Json, Tags
-from planner.engine.resource import DiscoveryContext, Found, Ref, Resource, WriteContext
+from planner.engine.resource import (
+    DiscoveryContext,
+    Found,
+    Ref,
+    Resource,
+    WriteContext,
+    once_per_reader,
+)
 from planner.kinds.iam.documents import policy
 from planner.plans import Area, Risk
 
@@ -31,11 +38,11 @@ class IamResource(Resource):
         return self.name.lower()
 
 
-def role_rows(ctx: DiscoveryContext) -> Iterator[tuple[Reply, Tags]]:
+@once_per_reader
+def role_rows(ctx: DiscoveryContext) -> Sequence[tuple[Reply, Tags]]:
     """One listing gives every role with its tags and policies; ListRoles has neither."""
     reply = ctx.aws.read("iam", "get_account_authorization_details", Filter=["Role"], MaxItems=1000)
-    for row in reply.get("RoleDetailList", []):
-        yield row, tag_map(row.get("Tags"))
+    return [(row, tag_map(row.get("Tags"))) for row in reply.get("RoleDetailList", [])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +62,18 @@ class Role(IamResource, stored_name="Role"):
     @classmethod
     def discover(cls, ctx: DiscoveryContext) -> Iterator[Found[Self]]:
         for row, tags in role_rows(ctx):
-            trust = row.get("AssumeRolePolicyDocument") if ctx.is_owned(tags) else None
-            role = cls(
-                name=row["RoleName"],
-                trust=policy(trust["Statement"] if trust else []),
-                boundary=row.get("PermissionsBoundary", {}).get("PermissionsBoundaryArn"),
-                tags=tags,
-            )
-            yield Found(role, role.name, tags)
+            yield ctx.aws.parsed(cls._found, row, tags, ctx.is_owned(tags))
+
+    @classmethod
+    def _found(cls, row: Reply, tags: Tags, owned: bool) -> Found[Self]:
+        trust = row.get("AssumeRolePolicyDocument") if owned else None
+        role = cls(
+            name=row["RoleName"],
+            trust=policy(trust["Statement"] if trust else []),
+            boundary=row.get("PermissionsBoundary", {}).get("PermissionsBoundaryArn"),
+            tags=tags,
+        )
+        return Found(role, role.name, tags)
 
     def create(self, ctx: WriteContext) -> str:
         ctx.aws.write(
@@ -126,11 +137,16 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
         ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
         tags = dict(zip(ours, ctx.aws.map(tags_of, ours), strict=True))
         for row in rows:
-            name = row["InstanceProfileName"]
-            role = next((Role.with_id(role["RoleName"]) for role in row.get("Roles", [])), None)
-            yield Found(
-                cls(name=name, role=role, tags=tags.get(name, {})), name, tags.get(name, {})
-            )
+            if (name := row["InstanceProfileName"]) in tags:
+                yield cls._found(row, tags[name])
+            else:
+                yield ctx.aws.parsed(cls._found, row, {})
+
+    @classmethod
+    def _found(cls, row: Reply, tags: Tags) -> Found[Self]:
+        name = row["InstanceProfileName"]
+        role = next((Role.with_id(role["RoleName"]) for role in row.get("Roles", [])), None)
+        return Found(cls(name=name, role=role, tags=tags), name, tags)
 
     def create(self, ctx: WriteContext) -> str:
         ctx.aws.write(

@@ -38,7 +38,9 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
 
 
 def _tags(ctx: BuildContext) -> Iterator[Finding]:
-    found = {one.resource.address: one for one in ctx.state.live.all if one.found.tags}
+    live = ctx.state.live
+    kinds = {type(one.resource) for one in ctx.graph.wanted.values() if one.resource.shared}
+    found = {one.resource.address: one for k in kinds for one in live.of_kind(k) if one.found.tags}
     labels = ctx.spec.place / "cloudLabels"
     # A launch template has its Auto Scaling group's tags, so one finding covers both.
     for wanted in (w for w in ctx.graph.wanted.values() if type(w.resource) is not LaunchTemplate):

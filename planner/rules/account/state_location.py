@@ -26,7 +26,7 @@ def check(ctx: BuildContext) -> Iterator[Finding]:
         if store.url != state.store.url
         for finding in _keys_elsewhere(ctx, store)
     ]
-    built = any(one.owner is Owner.OURS for one in state.live.all)
+    built = state.live.of_owner(Owner.OURS)
     if built and not (findings or state.claims_file):
         findings.append(
             place.warning(
