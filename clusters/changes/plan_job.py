@@ -64,10 +64,15 @@ class _Job:
         self._together, self._bodies = together, bodies
         self._diffs: dict[int, api.Plan] = {}
         self._prices: api.Prices | None = None
-        for plan in together:  # while AWS answers
-            if plan.base and plan.is_edit and not plan.cluster.built_by_kops:
-                with suppress(Exception):  # its own turn meets that again, and reports it
-                    self._diffs[plan.pk] = api.diff(plan.base.sources, plan.revision.sources)
+        for plan in together:
+            with suppress(Exception):  # its own turn meets that again, and reports it
+                self._prepare(plan)
+
+    def _prepare(self, plan: Plan) -> None:
+        """What needs no reply of AWS, while the first plan waits for the listings."""
+        _ = plan.cluster.baseline, plan.cluster.latest_snapshot, plan.cluster.account
+        if plan.base and plan.is_edit and not plan.cluster.built_by_kops:
+            self._diffs[plan.pk] = api.diff(plan.base.sources, plan.revision.sources)
 
     def compute(self, plan: Plan) -> None:
         backend = backends.for_plan(plan)

@@ -214,6 +214,7 @@ def _store(plan: Plan, backend: Backend, body: api.Plan, estimate: api.Estimate 
         data=body.model_dump(mode="json"),
         estimate=estimate.model_dump(mode="json") if estimate else None,
     )
+    plan.body = body
     return body
 
 

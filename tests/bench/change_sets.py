@@ -57,6 +57,7 @@ def _planning(team, emulated, tofu):
     from clusters.models import Plan
     from clusters.server.worker import prepare_to_fork
     from planner import api
+    from planner.aws.service_models import LOADER
 
     prepare_to_fork()
     emulated.tune(latency_ms=0)
@@ -68,6 +69,7 @@ def _planning(team, emulated, tofu):
     def cost(batches):
         _, pks = team.open_set()
         emulated.tune(latency_ms=LATENCY_MS)
+        LOADER._cache.clear()  # a job's process starts without botocore's models
         start = time.monotonic()
         for batch in batches(pks):
             jobs.make_plan(*batch)
