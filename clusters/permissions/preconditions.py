@@ -15,16 +15,16 @@ from clusters.models.plans import CIDR_RESERVED
 from clusters.models.reserved_cidrs import OVERLAPS_RESERVED
 
 Reasons = Iterator[str]
-Row = TypeVar("Row", Plan, Run)
+T = TypeVar("T")
 
 
 def none(user: User, subject: Subject) -> Reasons:
     yield from ()
 
 
-def _cached(cluster: Cluster, key: str, look_up: Callable[[], Row | None]) -> Row | None:
+def _cached(subject: Cluster | Plan, key: str, look_up: Callable[[], T]) -> T:
     """`blocked_actions` asks the same of many rules, and brings a place to keep the answers."""
-    answers: dict[str, Row | None] = vars(cluster).get("answers", {})
+    answers: dict[str, T] = vars(subject).get("answers", {})
     if key not in answers:
         answers[key] = look_up()
     return answers[key]
@@ -179,6 +179,10 @@ def startable(plan: Plan) -> Reasons:
     yield from filter(None, [plan.why_not_now()])
 
 
+def _waits_for_its_stage(plan: Plan) -> str:
+    return _cached(plan, "stage", lambda: waits_for_its_stage(plan))
+
+
 def apply_in_its_stage(user: User, plan: Plan) -> Reasons:
     yield from _state_is(plan, *Plan.WAITING)
     yield from startable(plan)
@@ -187,12 +191,12 @@ def apply_in_its_stage(user: User, plan: Plan) -> Reasons:
 
 def apply(user: User, plan: Plan) -> Reasons:
     yield from apply_in_its_stage(user, plan)
-    yield from filter(None, [waits_for_its_stage(plan)])
+    yield from filter(None, [_waits_for_its_stage(plan)])
 
 
 def schedule(user: User, plan: Plan) -> Reasons:
     yield from _current(plan, *Plan.WAITING)
-    yield from filter(None, [waits_for_its_stage(plan)])
+    yield from filter(None, [_waits_for_its_stage(plan)])
     yield from _applicable(plan)
 
 
@@ -212,7 +216,7 @@ def emergency_apply(user: User, plan: Plan) -> Reasons:
     if plan.purpose == Plan.Purpose.UNPROTECT:
         yield "Deletion protection is never lifted by one person in an emergency."
     yield from _applicable(plan)
-    if plan.is_covered and not (plan.why_not_now() or waits_for_its_stage(plan)):
+    if plan.is_covered and not (plan.why_not_now() or _waits_for_its_stage(plan)):
         yield "Nothing holds this plan up, so it can be applied in the usual way."
 
 
@@ -225,7 +229,7 @@ def review_emergency(user: User, plan: Plan) -> Reasons:
 
 def approve_and_apply(user: User, plan: Plan) -> Reasons:
     yield from approve(user, plan)
-    yield from filter(None, [waits_for_its_stage(plan)])
+    yield from filter(None, [_waits_for_its_stage(plan)])
     yield from backends.for_plan(plan).blockers()
     if (missing := plan.approvals_missing()) > 1:
         more = "a second approval" if missing == 2 else f"{missing - 1} more approvals"
