@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clusters.audit import reading
 from clusters.audit.log import record
@@ -129,7 +129,8 @@ def tighten(account: Account) -> None:
         sync_approval_state(plan)
 
 
-def violations_of(plan: Plan) -> dict[str, list[str]]:
+def violations_of(plan: Plan) -> dict[str, Any]:
     """For an event's details. The guardrails may change between a plan's events."""
-    texts = [f"{one.effect}: {one.text}" for one in plan.violations]
-    return {"guardrails": texts} if texts else {}
+    by_text = {f"{one.effect}: {one.text}": one for one in plan.violations}
+    forbidden_by = {text: one.rule for text, one in by_text.items() if one.forbids}
+    return {"guardrails": [*by_text], "forbidden_by": forbidden_by} if by_text else {}

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from clusters.models import Event
-from clusters.models.guardrails import EFFECTS, NO_TICKET
 
 CONTEXT = (
     *("request", "plan", "add_ticket", "join_set", "no_second_person"),
     *("emergency", "review_emergency", "drift", "approve"),
 )
-FORBIDDEN, LOOSENED = f"{EFFECTS['forbid']}:", "Forbidden until the rule was loosened:"
+LOOSENED = "Forbidden until the rule was loosened:"
 
 
 class Context(NamedTuple):
@@ -25,7 +24,7 @@ def context_of(events: Iterable[Event]) -> Context:
     git, ticket, change_set = None, "", None
     exceptions: list[str] = []
     unreviewed: list[str] = []
-    forbidden: list[str] = []
+    forbidden: dict[str, str] = {}  # the rule behind each text
     for event in events:
         details: dict[str, Any] = event.details
         copied = details.get("plan", {})
@@ -33,11 +32,14 @@ def context_of(events: Iterable[Event]) -> Context:
         ticket = details.get("ticket") or copied.get("ticket") or ticket
         change_set = details.get("change_set", change_set)
         for text in details.get("guardrails", ()):
-            (forbidden if text.startswith(FORBIDDEN) else exceptions).append(text)
+            if rule := details.get("forbidden_by", {}).get(text):
+                forbidden[text] = rule
+            else:
+                exceptions.append(text)
         if event.action == "add_ticket":
-            forbidden = [text for text in forbidden if NO_TICKET not in text]
+            forbidden = {text: rule for text, rule in forbidden.items() if rule != "ticket"}
         elif event.action == "approve":  # which no plan gets while it is forbidden
-            exceptions += [text.replace(FORBIDDEN, LOOSENED, 1) for text in forbidden]
+            exceptions += [f"{LOOSENED} {text.partition(': ')[2]}" for text in forbidden]
         elif event.action == "no_second_person":
             exceptions.append("No second person approved it.")
         elif event.action == "plan" and copied.get("state") == "imported" and "settings" in details:

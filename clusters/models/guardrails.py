@@ -14,7 +14,6 @@ from planner import api
 Effect = Literal["", "approval", "forbid"]
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EFFECTS = {"approval": "Needs another approver", "forbid": "Forbidden"}
-NO_TICKET = "It names no ticket"
 
 
 class _Data(BaseModel):
@@ -164,7 +163,7 @@ class Guardrails(_Data):
         if lacking := [] if facts.tags is None else [t for t in self.tags if t not in facts.tags]:
             yield "tags", "forbid", f"spec.cloudLabels lacks {', '.join(lacking)}."
         if self.tickets and ticket is not None and not self.ticket_in(ticket):
-            yield "ticket", "forbid", f"{NO_TICKET} such as {self.ticket_example}."
+            yield "ticket", "forbid", f"It names no ticket such as {self.ticket_example}."
 
     def _over_cost(self, facts: PlanFacts) -> str:
         limit = f"the limit of ${self.cost_limit:,} a month"

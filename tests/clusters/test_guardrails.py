@@ -146,7 +146,8 @@ def test_a_ticket_is_in_the_reason_or_is_added_to_the_plan(flow, propose, guard,
         with pytest.raises(Refused, match="such as OPS-123"):
             review.add_ticket(flow.engineer, plan, text)
     client.post(plan.get_absolute_url(), {"act": "add_ticket", "text": "see OPS-42."})
-    assert evidence_of(flow.approve(plan))[0].plan.ticket == "OPS-42"
+    evidence = evidence_of(flow.approve(plan))[0].plan
+    assert (evidence.ticket, [*evidence.exceptions]) == ("OPS-42", [])
 
 
 def test_the_wizard_shows_a_violation(client, engineer, cluster, guard):
