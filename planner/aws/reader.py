@@ -75,7 +75,7 @@ class Reader:
     def parsed(self, parse: Callable[..., T], row: Reply, tags: Any, *facts: Hashable) -> T:
         """`parse(row, tags, *facts)`, once for all plans that share the listing with this row.
 
-        Whatever depends on the cluster being planned must come in through `facts`.
+        A row's `tags` must be the same for every cluster. What isn't goes into `facts`.
         """
         if (key := (parse, id(row), facts)) not in self._parsed:
             self._parsed[key] = parse(row, tags, *facts), row  # kept, so that its id isn't reused

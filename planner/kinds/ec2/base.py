@@ -34,7 +34,7 @@ def rows(
         listed = ctx.aws.read("ec2", operation, **params).get(key, [])
         return [(row, tag_map(row.get("Tags") or row.get("TagSet"))) for row in listed]
 
-    return ctx.aws.once((rows, operation, repr(params)), with_tags)
+    return ctx.aws.once((rows, operation, key, repr(params)), with_tags)
 
 
 def name_in(tags: Tags, resource_id: str) -> str:

@@ -138,7 +138,7 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
         tags = dict(zip(ours, ctx.aws.map(tags_of, ours), strict=True))
         for row in rows:
             if (name := row["InstanceProfileName"]) in tags:
-                yield cls._found(row, tags[name])
+                yield cls._found(row, tags[name])  # not shared: only this cluster read the tags
             else:
                 yield ctx.aws.parsed(cls._found, row, {})
 
