@@ -82,13 +82,14 @@ def _rest(clusters, built):
 def _insert(model, rows):
     """As `bulk_create` would, in a tenth of its time."""
     fields = model._meta.concrete_fields
-    usual = {field.attname: field.get_default() for field in fields}
+    usual = {f.attname: f.db_default if f.has_db_default() else f.get_default() for f in fields}
     as_json = [field.attname for field in fields if isinstance(field, JSONField)]
     statement = f"COPY {model._meta.db_table} ({', '.join(usual)}) FROM STDIN"
     with connection.cursor() as cursor, cursor.copy(statement) as copy:
         for given in rows:
             row = usual | given
-            copy.write_row([*(row | {name: json.dumps(row[name]) for name in as_json}).values()])
+            row |= {name: json.dumps(row[name]) for name in as_json if row[name] is not None}
+            copy.write_row([*row.values()])
 
 
 def _account(number):
