@@ -156,7 +156,7 @@ def plan_with_state(request: Request, state: AccountState, pins: Pins) -> PlanRe
 def build_and_check(
     request: Request, state: AccountState
 ) -> tuple[BuildContext, Sequence[Finding]]:
-    """Half the work of a plan, for the old side of an edit."""
+    """Without a plan's items, which the old side of an edit doesn't need."""
     ctx, diff = _compare(request, state, Pins())
     return ctx, _findings(request, ctx, diff)[0]
 
