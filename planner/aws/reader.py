@@ -44,7 +44,7 @@ class Reader:
         self.clients = clients or Clients(access, region)
         self.region = region
         self._cache: dict[Hashable, Future[Any]] = {}
-        self._parsed: dict[Hashable, tuple[Any, Reply]] = {}
+        self._parsed: dict[Hashable, tuple[Any, Reply, Any]] = {}
         self._lock = threading.Lock()
 
     def fresh(self) -> "Reader":
@@ -75,10 +75,10 @@ class Reader:
     def parsed(self, parse: Callable[..., T], row: Reply, tags: Any, *facts: Hashable) -> T:
         """`parse(row, tags, *facts)`, once for all plans that share the listing with this row.
 
-        A row's `tags` must be the same for every cluster. What isn't goes into `facts`.
+        The row and its tags count by identity, and `facts` by value.
         """
-        if (key := (parse, id(row), facts)) not in self._parsed:
-            self._parsed[key] = parse(row, tags, *facts), row  # kept, so that its id isn't reused
+        if (key := (parse, id(row), id(tags), facts)) not in self._parsed:
+            self._parsed[key] = parse(row, tags, *facts), row, tags  # kept, so that no id is reused
         result: T = self._parsed[key][0]
         return result
 

@@ -19,6 +19,8 @@ from planner.engine.resource import (
 from planner.kinds.iam.documents import policy
 from planner.plans import Area, Risk
 
+TAGS_NOT_READ: Tags = {}  # one object, so that all plans share their neighbours' instance profiles
+
 
 @dataclass(frozen=True, kw_only=True)
 class IamResource(Resource):
@@ -137,10 +139,9 @@ class InstanceProfile(IamResource, stored_name="InstanceProfile"):
         ours = sorted(possible & {row["InstanceProfileName"] for row in rows})
         tags = dict(zip(ours, ctx.aws.map(tags_of, ours), strict=True))
         for row in rows:
-            if (name := row["InstanceProfileName"]) in tags:
-                yield cls._found(row, tags[name])  # not shared: only this cluster read the tags
-            else:
-                yield ctx.aws.parsed(cls._found, row, {})
+            yield ctx.aws.parsed(
+                cls._found, row, tags.get(row["InstanceProfileName"], TAGS_NOT_READ)
+            )
 
     @classmethod
     def _found(cls, row: Reply, tags: Tags) -> Found[Self]:
