@@ -104,7 +104,7 @@ def read_account(
 
     def shared_vpc_dns() -> tuple[bool, bool]:
         mine = [
-            v for v in network.vpcs(aws) if v.id == spec.network_id and v.owner == aws.account()
+            v for v in network.vpcs(ctx) if v.id == spec.network_id and v.owner == aws.account()
         ]
         return dns_settings(ctx, mine[0].id) if mine else (True, True)
 
@@ -112,7 +112,7 @@ def read_account(
     basics: dict[str, Callable[[], Any]] = {
         "account": aws.account,
         "zones": lambda: network.availability_zones(aws),
-        "vpcs": lambda: network.vpcs(aws),
+        "vpcs": lambda: network.vpcs(ctx),
         "hosted_zones": lambda: network.hosted_zones(aws) if manifest.cluster.uses_route53 else (),
         "prefix_lists": lambda: network.prefix_lists(aws) if uses_lists else (),
     }

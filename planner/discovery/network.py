@@ -5,7 +5,7 @@ from collections import defaultdict
 from planner.aws.clients import Reply
 from planner.aws.reader import Reader
 from planner.engine.fields import Tags
-from planner.engine.resource import DiscoveryContext
+from planner.engine.resource import DiscoveryContext, once_per_reader
 from planner.inventory import SeenPrefixList, SeenSubnet, SeenVpc, SeenZone
 from planner.kinds.ec2.base import rows
 from planner.kinds.ec2.routing import destination_of, is_main, target_of
@@ -47,20 +47,15 @@ def prefix_lists(aws: Reader) -> tuple[SeenPrefixList, ...]:
     )
 
 
-def vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
-    return aws.once(vpcs, lambda: _vpcs(aws))
-
-
-def _vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
+@once_per_reader
+def vpcs(ctx: DiscoveryContext) -> tuple[SeenVpc, ...]:
     listings = (
         ("describe_vpcs", "Vpcs"),
         ("describe_subnets", "Subnets"),
         ("describe_route_tables", "RouteTables"),
         ("describe_internet_gateways", "InternetGateways"),
     )
-    networks, subnets, tables, gateways = aws.map(
-        lambda listing: rows(DiscoveryContext(aws), *listing), listings
-    )
+    networks, subnets, tables, gateways = ctx.aws.map(lambda listing: rows(ctx, *listing), listings)
     gateway_of = {
         link["VpcId"]: row["InternetGatewayId"]
         for row, _ in gateways
@@ -81,7 +76,7 @@ def _vpcs(aws: Reader) -> tuple[SeenVpc, ...]:
             name=tags.get("Name", ""),
             cidrs=tuple(block["CidrBlock"] for block in ipv4_blocks(row)) or (row["CidrBlock"],),
             ipv6_cidr=next((block["Ipv6CidrBlock"] for block in ipv6_blocks(row)), None),
-            owner=row.get("OwnerId") or aws.account(),
+            owner=row.get("OwnerId") or ctx.aws.account(),
             internet_gateway=gateway_of.get(row["VpcId"]),
             subnets=tuple(subnets_of[row["VpcId"]]),
             tags=tags,

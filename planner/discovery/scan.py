@@ -39,7 +39,7 @@ def scan(access: Access, region: str) -> Inventory:
 
     basics = (
         network.availability_zones,
-        network.vpcs,
+        lambda _: network.vpcs(ctx),
         network.hosted_zones,
         network.prefix_lists,
         compute.newest_images,

@@ -55,15 +55,16 @@ def in_changes(graph: Graph, live: LiveState, diff: Diff) -> Iterator[Finding]:
 
 
 def _taken_names(live: LiveState, diff: Diff) -> Iterator[Finding]:
+    creates = [change for change in diff.changes if change.action == "create"]
     taken = {
         (kind, name): one
-        for kind in {type(change.resource) for change in diff.changes if change.action == "create"}
+        for kind in {type(change.resource) for change in creates}
         for one in live.of_kind(kind)
         if one.owner is Owner.NEIGHBOUR and (name := one.resource.unique_name())
     }
-    for change in diff.changes:
+    for change in creates:
         holder = taken.get((type(change.resource), change.resource.unique_name()))
-        if change.action == "create" and change.wanted and holder:
+        if change.wanted and holder:
             why = ownership.reason(holder.owner, holder.found.tags, live.cluster)
             yield change.wanted.place.error(
                 "name-taken",

@@ -261,7 +261,7 @@ def parents_of(resource: Resource) -> set[str]:
 
 
 def with_refs(value: T, swap: Callable[[Ref[Resource]], Ref[Resource]]) -> T:
-    """The same object where nothing is swapped, as in most of an account's resources."""
+    """The same object where nothing is swapped."""
     result: Any = value
     if isinstance(value, Ref):
         result = swap(value)

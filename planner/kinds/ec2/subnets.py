@@ -56,7 +56,7 @@ class Subnet(Ec2Resource, stored_name="Subnet"):
         }
         for row, tags in subnets:
             vpc = {} if ctx.is_owned(tags) else own_vpcs.get(row["VpcId"], {})
-            blocks = frozenset(_blocks_around(row, vpc) if vpc else ())
+            blocks = frozenset(_blocks_around(row, vpc))
             yield ctx.aws.parsed(cls._found, row, tags, vpc_blocks.get(row["VpcId"]), blocks)
 
     @classmethod
